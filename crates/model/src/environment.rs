@@ -1,0 +1,115 @@
+//! An environment as the SDK hands it over: every shorthand is already expanded.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Location;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Environment {
+    pub name: String,
+    /// In the order of their definition.
+    pub services: Vec<Service>,
+    pub has_setup: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Service {
+    /// Its key in `services`, and its hostname.
+    pub name: String,
+    pub location: Option<Location>,
+    pub image: ImageSource,
+    /// Replaces the image's ENTRYPOINT and, as in Docker, clears its CMD.
+    pub entrypoint: Option<Vec<String>>,
+    /// Replaces the image's CMD.
+    pub command: Option<Vec<String>>,
+    pub env: BTreeMap<String, String>,
+    pub ports: Vec<u16>,
+    pub depends_on: Vec<String>,
+    pub ready_check: Option<ReadyCheck>,
+    pub ready_timeout_secs: Option<f64>,
+    pub volumes: Vec<Volume>,
+    pub files: Vec<File>,
+    pub user: Option<String>,
+    pub workdir: Option<String>,
+    pub has_setup: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum ImageSource {
+    Dockerfile(Build),
+    /// Also names a built-in image: `forkspec/debian` or `forkspec/node`.
+    Registry {
+        reference: String,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Build {
+    pub dockerfile: Dockerfile,
+    /// A folder, relative to the project's root.
+    pub context: String,
+    /// More ignore patterns, applied after the ignore file's.
+    pub exclude: Vec<String>,
+    pub args: BTreeMap<String, String>,
+    pub target: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub enum Dockerfile {
+    Content(String),
+    /// Relative to the project's root.
+    Path(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum ReadyCheck {
+    Http {
+        port: u16,
+        path: String,
+    },
+    Tcp {
+        port: u16,
+    },
+    Exec {
+        command: Vec<String>,
+    },
+    /// A regular expression, tried on each line. Flags are inline: `(?i)ready`.
+    Log {
+        pattern: String,
+    },
+    /// A job: ready when it exits with 0.
+    Exit,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Volume {
+    /// A file or folder of the project, copied into the fork.
+    pub source: Option<String>,
+    pub target: String,
+    /// Services that give the same name share the volume.
+    pub name: Option<String>,
+}
+
+/// A file written into a service's root before it starts.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct File {
+    pub path: String,
+    pub content: String,
+    pub mode: Option<u32>,
+}

@@ -1,0 +1,124 @@
+//! A test's timeline: its ops and assertions.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Location;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    /// From 1 in each test, in the order in which the events began.
+    pub seq: u32,
+    /// The step or poll that this event happened in.
+    pub parent_seq: Option<u32>,
+    /// Since the test began.
+    pub start_ms: f64,
+    /// Null for an op that had not ended when its test did.
+    pub duration_ms: Option<f64>,
+    pub location: Option<Location>,
+    /// Why the op threw.
+    pub error: Option<String>,
+    #[serde(flatten)]
+    pub detail: Detail,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Detail {
+    Http {
+        method: String,
+        url: String,
+        request_headers: Vec<(String, String)>,
+        request_body: Option<Text>,
+        status: Option<u16>,
+        response_headers: Vec<(String, String)>,
+        response_body: Option<Text>,
+    },
+    Sql {
+        service: String,
+        query: String,
+        params: Vec<Value>,
+        /// The first rows; `rowCount` counts all that were returned or changed.
+        rows: Vec<Value>,
+        row_count: Option<u32>,
+    },
+    Exec {
+        service: String,
+        command: String,
+        exit_code: Option<i32>,
+        stdout: Option<Text>,
+        stderr: Option<Text>,
+    },
+    /// One row for all attempts. The last attempt's ops are its children.
+    Poll {
+        label: String,
+        attempts: u32,
+        value: Option<Text>,
+    },
+    Step {
+        label: String,
+    },
+    Logs {
+        service: String,
+        output: Option<Text>,
+    },
+    ReadFile {
+        path: String,
+        content: Option<Text>,
+    },
+    /// A call to one of a service's helpers, such as a Redis command.
+    Helper {
+        service: String,
+        name: String,
+        args: Vec<Value>,
+        value: Option<Text>,
+    },
+    Assertion {
+        /// As written: `toBe`, `not.toContain`, `assert.equal`.
+        matcher: String,
+        passed: bool,
+        /// The user's own words, from `expect(value, message)` or `expectRaw`.
+        message: Option<String>,
+        /// The op that produced the value.
+        source_seq: Option<u32>,
+        /// What was read from that op's result.
+        path: Vec<String>,
+        expected: Option<String>,
+        actual: Option<String>,
+    },
+}
+
+/// A payload as recorded. The test itself always gets the whole value.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Text {
+    pub text: String,
+    /// Whether `text` is only the beginning.
+    pub truncated: bool,
+}
+
+/// Why a test failed.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    pub message: String,
+    /// The innermost line of the user's own code.
+    pub location: Option<Location>,
+    /// The user's frames, one a line.
+    pub stack: Option<String>,
+    /// Printed values, laid out over lines so that they can be compared.
+    pub expected: Option<String>,
+    pub actual: Option<String>,
+    /// The failed assertion, or the op that threw or never ended.
+    pub seq: Option<u32>,
+}
+
+impl Failure {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), ..Self::default() }
+    }
+}

@@ -1,0 +1,14 @@
+//! The data that every other part of forkspec agrees on. Nothing here does I/O.
+
+pub mod environment;
+pub mod event;
+pub mod exit_code;
+pub mod problem;
+pub mod run;
+pub mod suite;
+pub mod wire;
+
+#[cfg(test)]
+mod typescript;
+
+pub use problem::{Context, Location, Problem, Result};

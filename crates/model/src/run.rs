@@ -1,0 +1,192 @@
+//! The events of a run, which every report reads, and the record that they add up to.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::{Event, Failure};
+use crate::{Location, Problem};
+
+/// The format version of [`RunRecord`].
+pub const RECORD_VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum EngineKind {
+    Criu,
+    Replay,
+}
+
+impl fmt::Display for EngineKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Criu => "criu",
+            Self::Replay => "replay",
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum RunEvent {
+    /// Preparation began: `make the toolbox`, `build app`, `start db`. Several may be under way.
+    TaskStarted {
+        task: String,
+    },
+    /// A line of a task's output, such as a build step.
+    TaskOutput {
+        task: String,
+        line: String,
+    },
+    TaskFinished {
+        task: String,
+        duration_ms: u64,
+    },
+    /// The suite has loaded. Parents come before their children, in depth-first order.
+    Planned {
+        environment: String,
+        tests: Vec<PlannedTest>,
+        jobs: usize,
+    },
+    /// Sent before the first boot, and again if the run has to fall back on `replay`.
+    Engine(EngineKind),
+    /// Worth knowing, but the run goes on.
+    Warning(Problem),
+    Timed(Timing),
+    TestStarted {
+        id: String,
+    },
+    /// Sent once for every planned test, run or not, unless the run ends early.
+    TestFinished {
+        id: String,
+        outcome: Box<Outcome>,
+    },
+    /// Always the last event.
+    Finished {
+        end: End,
+        duration_ms: u64,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum End {
+    Completed,
+    /// The run could not be made.
+    Aborted(Problem),
+    Interrupted,
+}
+
+/// How long one of the engine's own steps took.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Timing {
+    pub step: Step,
+    pub duration_ms: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Step {
+    Boot,
+    Dump,
+    Restore,
+    /// An ancestor's body, run again to reach its end state.
+    Replay,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlannedTest {
+    pub id: String,
+    pub name: String,
+    pub group: Vec<String>,
+    /// The parent's id.
+    pub parent: Option<String>,
+    pub location: Option<Location>,
+    pub tags: Vec<String>,
+    /// False for a test that `--filter` or another test's `only` leaves out.
+    pub selected: bool,
+    /// Why the test is known in advance not to run.
+    pub skip: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Status {
+    Passed,
+    Failed,
+    /// Passed on a retry.
+    Flaky,
+    /// An ancestor failed.
+    Blocked,
+    Skipped,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    pub status: Status,
+    /// Why the test is blocked or skipped, or that it failed as expected.
+    pub reason: Option<String>,
+    pub duration_ms: u64,
+    /// From the start of its restore until the test could start; null without a restore.
+    pub fork_ms: Option<u64>,
+    pub error: Option<Failure>,
+    /// The failures of the attempts before the last one.
+    pub earlier_errors: Vec<Failure>,
+    pub events: Vec<Event>,
+    /// What was written during a failed test, for each service that wrote anything.
+    pub logs: Vec<ServiceLog>,
+}
+
+impl Outcome {
+    /// The outcome of a test that did not run.
+    pub fn not_run(status: Status, reason: impl Into<String>) -> Self {
+        Self {
+            status,
+            reason: Some(reason.into()),
+            duration_ms: 0,
+            fork_ms: None,
+            error: None,
+            earlier_errors: Vec::new(),
+            events: Vec::new(),
+            logs: Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ServiceLog {
+    /// Null for the test's own console output.
+    pub service: Option<String>,
+    /// The last lines.
+    pub lines: Vec<String>,
+    /// How many lines came before those.
+    pub omitted: usize,
+    /// A plain file with all of them, relative to the project's root.
+    pub path: Option<String>,
+}
+
+/// What `--json` writes, and what is kept of each run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunRecord {
+    pub version: u32,
+    pub engine: EngineKind,
+    pub environment: Option<String>,
+    pub exit_code: u8,
+    pub duration_ms: u64,
+    /// Why the run could not be made.
+    pub error: Option<Problem>,
+    pub warnings: Vec<Problem>,
+    pub timings: Vec<Timing>,
+    pub tests: Vec<TestRecord>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TestRecord {
+    #[serde(flatten)]
+    pub test: PlannedTest,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+}

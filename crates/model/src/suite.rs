@@ -1,0 +1,44 @@
+//! What discovery finds in a suite.
+
+use serde::{Deserialize, Serialize};
+
+use crate::environment::Environment;
+use crate::{Location, Problem};
+
+/// The result of loading a suite in a throwaway process.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub enum Discovery {
+    Suite(Suite),
+    Problem(Problem),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Suite {
+    pub environment: Environment,
+    /// In the order of their definition, so a parent comes before its children.
+    pub tests: Vec<TestDefinition>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct TestDefinition {
+    pub name: String,
+    /// The enclosing groups, outermost first.
+    pub group: Vec<String>,
+    /// An index into the suite's tests.
+    pub parent: Option<usize>,
+    /// The module whose import defines this test, relative to the project's root.
+    pub module: String,
+    pub location: Option<Location>,
+    pub timeout_ms: Option<u32>,
+    pub retries: u32,
+    pub skip: bool,
+    pub only: bool,
+    pub fails: bool,
+    pub always: bool,
+    pub tags: Vec<String>,
+}

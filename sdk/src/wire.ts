@@ -1,0 +1,201 @@
+// Generated from crates/model by `UPDATE_WIRE=1 cargo test -p forkspec-model`.
+
+export type JsonValue = number | string | boolean | Array<JsonValue> | { [key in string]?: JsonValue } | null;
+
+export type Location = {
+/**
+ * Relative to the project's root.
+ */
+file: string,
+/**
+ * From 1.
+ */
+line: number,
+/**
+ * From 1.
+ */
+column: number,
+/**
+ * The text of that line, so that reports need not read the project.
+ */
+text: string | null, };
+
+export type Problem = {
+/**
+ * One line that names the file, field or service.
+ */
+message: string, location: Location | null,
+/**
+ * Evidence, such as a service's last output. An entry may span lines.
+ */
+details: Array<string>,
+/**
+ * The fix.
+ */
+help: string | null, };
+
+export type Environment = { name: string,
+/**
+ * In the order of their definition.
+ */
+services: Array<Service>, hasSetup: boolean, };
+
+export type Service = {
+/**
+ * Its key in `services`, and its hostname.
+ */
+name: string, location: Location | null, image: ImageSource,
+/**
+ * Replaces the image's ENTRYPOINT and, as in Docker, clears its CMD.
+ */
+entrypoint: Array<string> | null,
+/**
+ * Replaces the image's CMD.
+ */
+command: Array<string> | null, env: { [key in string]?: string }, ports: Array<number>, dependsOn: Array<string>, readyCheck: ReadyCheck | null, readyTimeoutSecs: number | null, volumes: Array<Volume>, files: Array<File>, user: string | null, workdir: string | null, hasSetup: boolean, };
+
+export type ImageSource = { "type": "dockerfile" } & Build | { "type": "registry", reference: string, };
+
+export type Build = { dockerfile: Dockerfile,
+/**
+ * A folder, relative to the project's root.
+ */
+context: string,
+/**
+ * More ignore patterns, applied after the ignore file's.
+ */
+exclude: Array<string>, args: { [key in string]?: string }, target: string | null, };
+
+export type Dockerfile = { "content": string } | { "path": string };
+
+export type ReadyCheck = { "type": "http", port: number, path: string, } | { "type": "tcp", port: number, } | { "type": "exec", command: Array<string>, } | { "type": "log", pattern: string, } | { "type": "exit" };
+
+export type Volume = {
+/**
+ * A file or folder of the project, copied into the fork.
+ */
+source: string | null, target: string,
+/**
+ * Services that give the same name share the volume.
+ */
+name: string | null, };
+
+export type File = { path: string, content: string, mode: number | null, };
+
+export type Discovery = { "suite": Suite } | { "problem": Problem };
+
+export type Suite = { environment: Environment,
+/**
+ * In the order of their definition, so a parent comes before its children.
+ */
+tests: Array<TestDefinition>, };
+
+export type TestDefinition = { name: string,
+/**
+ * The enclosing groups, outermost first.
+ */
+group: Array<string>,
+/**
+ * An index into the suite's tests.
+ */
+parent: number | null,
+/**
+ * The module whose import defines this test, relative to the project's root.
+ */
+module: string, location: Location | null, timeoutMs: number | null, retries: number, skip: boolean, only: boolean, fails: boolean, always: boolean, tags: Array<string>, };
+
+export type Event = {
+/**
+ * From 1 in each test, in the order in which the events began.
+ */
+seq: number,
+/**
+ * The step or poll that this event happened in.
+ */
+parentSeq: number | null,
+/**
+ * Since the test began.
+ */
+startMs: number,
+/**
+ * Null for an op that had not ended when its test did.
+ */
+durationMs: number | null, location: Location | null,
+/**
+ * Why the op threw.
+ */
+error: string | null, } & ({ "kind": "http", method: string, url: string, requestHeaders: Array<[string, string]>, requestBody: Text | null, status: number | null, responseHeaders: Array<[string, string]>, responseBody: Text | null, } | { "kind": "sql", service: string, query: string, params: Array<JsonValue>,
+/**
+ * The first rows; `rowCount` counts all that were returned or changed.
+ */
+rows: Array<JsonValue>, rowCount: number | null, } | { "kind": "exec", service: string, command: string, exitCode: number | null, stdout: Text | null, stderr: Text | null, } | { "kind": "poll", label: string, attempts: number, value: Text | null, } | { "kind": "step", label: string, } | { "kind": "logs", service: string, output: Text | null, } | { "kind": "readFile", path: string, content: Text | null, } | { "kind": "helper", service: string, name: string, args: Array<JsonValue>, value: Text | null, } | { "kind": "assertion",
+/**
+ * As written: `toBe`, `not.toContain`, `assert.equal`.
+ */
+matcher: string, passed: boolean,
+/**
+ * The user's own words, from `expect(value, message)` or `expectRaw`.
+ */
+message: string | null,
+/**
+ * The op that produced the value.
+ */
+sourceSeq: number | null,
+/**
+ * What was read from that op's result.
+ */
+path: Array<string>, expected: string | null, actual: string | null, });
+
+export type Detail = { "kind": "http", method: string, url: string, requestHeaders: Array<[string, string]>, requestBody: Text | null, status: number | null, responseHeaders: Array<[string, string]>, responseBody: Text | null, } | { "kind": "sql", service: string, query: string, params: Array<JsonValue>,
+/**
+ * The first rows; `rowCount` counts all that were returned or changed.
+ */
+rows: Array<JsonValue>, rowCount: number | null, } | { "kind": "exec", service: string, command: string, exitCode: number | null, stdout: Text | null, stderr: Text | null, } | { "kind": "poll", label: string, attempts: number, value: Text | null, } | { "kind": "step", label: string, } | { "kind": "logs", service: string, output: Text | null, } | { "kind": "readFile", path: string, content: Text | null, } | { "kind": "helper", service: string, name: string, args: Array<JsonValue>, value: Text | null, } | { "kind": "assertion",
+/**
+ * As written: `toBe`, `not.toContain`, `assert.equal`.
+ */
+matcher: string, passed: boolean,
+/**
+ * The user's own words, from `expect(value, message)` or `expectRaw`.
+ */
+message: string | null,
+/**
+ * The op that produced the value.
+ */
+sourceSeq: number | null,
+/**
+ * What was read from that op's result.
+ */
+path: Array<string>, expected: string | null, actual: string | null, };
+
+export type Text = { text: string,
+/**
+ * Whether `text` is only the beginning.
+ */
+truncated: boolean, };
+
+export type Failure = { message: string,
+/**
+ * The innermost line of the user's own code.
+ */
+location: Location | null,
+/**
+ * The user's frames, one a line.
+ */
+stack: string | null,
+/**
+ * Printed values, laid out over lines so that they can be compared.
+ */
+expected: string | null, actual: string | null,
+/**
+ * The failed assertion, or the op that threw or never ended.
+ */
+seq: number | null, };
+
+export type ToHarness = { "type": "setup", job: number, service: string | null, } | { "type": "test", job: number, module: string, group: Array<string>, name: string, } | { "type": "reply", call: number, reply: Reply, };
+
+export type FromHarness = { "type": "event", event: Event, } | { "type": "call", call: number, request: Request, } | { "type": "done", job: number, failure: Failure | null, };
+
+export type Request = { "type": "exec", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, stdin: string | null, timeoutMs: number | null, } | { "type": "logs", service: string, };
+
+export type Reply = { "type": "exec", stdout: string, stderr: string, exitCode: number, } | { "type": "logs", output: string, } | { "type": "error", message: string, };
