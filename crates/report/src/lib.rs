@@ -1,1 +1,26 @@
+//! Everything that a user reads about a run: the terminal, JSON and JUnit.
+//! All of it is made from [`RunEvent`](forkspec_model::run::RunEvent)s alone.
 
+mod diff;
+mod failure;
+mod json;
+mod junit;
+mod line;
+mod list;
+mod op;
+mod problem;
+mod recorder;
+mod source;
+mod stream;
+mod summary;
+mod terminal;
+mod text;
+mod tree;
+mod units;
+
+pub use json::{json, list_json};
+pub use junit::junit;
+pub use list::print_list;
+pub use problem::{print_problem, render_problem};
+pub use recorder::Recorder;
+pub use terminal::Terminal;

@@ -1,0 +1,102 @@
+//! Why a test failed, from the message down to the logs.
+
+use forkspec_model::event::{Detail, Event, Failure};
+use forkspec_model::run::{Outcome, ServiceLog};
+
+use crate::line::{self, BOLD, CYAN, DIM, EVIDENCE_WIDTH, Line, PLAIN, RED, YELLOW};
+use crate::{diff, op, source, units};
+
+const MESSAGE_LINES: usize = 30;
+const STACK_LINES: usize = 8;
+const LOG_LINES: usize = 20;
+
+/// Every attempt of a failed or flaky test.
+pub fn attempts(outcome: &Outcome, columns: usize) -> Vec<Line> {
+    let mut blocks = vec![last_attempt(outcome, columns)];
+    for (index, error) in outcome.earlier_errors.iter().enumerate() {
+        let heading = Line::new(YELLOW.bold(), format!("Attempt {} failed", index + 1));
+        let repeats = |last: &Failure| Failure { seq: error.seq, ..last.clone() } == *error;
+        blocks.push(match &outcome.error {
+            Some(last) if repeats(last) => vec![heading.add(YELLOW, " in the same way")],
+            _ => [vec![heading], line::indent(earlier_attempt(error), 2)].concat(),
+        });
+    }
+    line::paragraphs(blocks)
+}
+
+pub fn last_attempt(outcome: &Outcome, columns: usize) -> Vec<Line> {
+    let cause = match (&outcome.error, &outcome.reason) {
+        (Some(error), _) => explain(error, &outcome.events, columns),
+        (None, Some(reason)) => line::block(PLAIN, reason),
+        (None, None) => Vec::new(),
+    };
+    line::paragraphs([cause].into_iter().chain(outcome.logs.iter().map(log)))
+}
+
+/// An outcome has only the last attempt's events, where this error's `seq` would name the wrong op.
+pub fn earlier_attempt(error: &Failure) -> Vec<Line> {
+    explain(error, &[], 0)
+}
+
+fn explain(failure: &Failure, events: &[Event], columns: usize) -> Vec<Line> {
+    let mut message = line::first(line::block(RED, &failure.message), MESSAGE_LINES);
+    message.extend(circumstances(failure, events));
+    let mut place = failure.location.as_ref().map(source::excerpt).unwrap_or_default();
+    place.extend(callers(failure));
+    line::paragraphs([
+        message,
+        place,
+        diff::compare(failure.expected.as_deref(), failure.actual.as_deref()),
+        op::behind(failure, events, columns),
+    ])
+}
+
+/// The user's own words for a failed assertion, and the steps that it was in.
+fn circumstances(failure: &Failure, events: &[Event]) -> Vec<Line> {
+    let find = |seq: Option<u32>| events.iter().find(|event| Some(event.seq) == seq);
+    let Some(event) = find(failure.seq) else { return Vec::new() };
+    let mut lines = match &event.detail {
+        Detail::Assertion { message: Some(words), .. } if !failure.message.contains(words) => {
+            line::first(line::block(PLAIN, words), MESSAGE_LINES)
+        }
+        _ => Vec::new(),
+    };
+    let parent = |child: &Event| find(child.parent_seq).filter(|parent| parent.seq < child.seq);
+    for outer in std::iter::successors(parent(event), |child| parent(child)).take(STACK_LINES) {
+        match &outer.detail {
+            Detail::Step { label } => lines.push(Line::new(DIM, format!("in step \"{label}\""))),
+            Detail::Poll { label, .. } => {
+                lines.push(Line::new(DIM, format!("in poll \"{label}\"")))
+            }
+            _ => {}
+        }
+    }
+    lines
+}
+
+/// The stack, less the frame that the excerpt shows.
+fn callers(failure: &Failure) -> Vec<Line> {
+    let shown = failure.location.as_ref().map(ToString::to_string);
+    let frames = failure.stack.iter().flat_map(|stack| stack.lines()).map(str::trim);
+    let mut frames = frames.filter(|frame| !frame.is_empty()).peekable();
+    frames.next_if(|frame| shown.as_ref().is_some_and(|shown| frame.contains(shown)));
+    let frames = frames.map(|frame| format!("from {}", frame.trim_start_matches("at ")));
+    line::first(frames.map(|frame| Line::new(DIM, frame)).collect(), STACK_LINES)
+}
+
+fn log(log: &ServiceLog) -> Vec<Line> {
+    let mut heading = match &log.service {
+        Some(service) => Line::new(BOLD, format!("{service} logged")),
+        None => Line::new(BOLD, "The test logged"),
+    };
+    if let Some(path) = &log.path {
+        heading = heading.add(PLAIN, "  ").add(CYAN, path);
+    }
+    let all = line::block(PLAIN, &log.lines.join("\n"));
+    let cut = all.len().saturating_sub(LOG_LINES);
+    let omitted = log.omitted.saturating_add(cut);
+    let note = Line::new(DIM, format!("… {}", units::count(omitted, "earlier line")));
+    let shown = (omitted > 0).then_some(note).into_iter().chain(all.into_iter().skip(cut));
+    let shown = shown.map(|line| Line::new(DIM, "│ ").join(line.clip(EVIDENCE_WIDTH)));
+    [heading].into_iter().chain(shown).collect()
+}

@@ -1,0 +1,133 @@
+//! JUnit XML, in Maven Surefire's dialect.
+
+use std::io;
+
+use forkspec_model::event::Failure;
+use forkspec_model::run::{RunRecord, Status, TestRecord};
+use forkspec_model::{Problem, exit_code};
+use quick_xml::events::{BytesDecl, BytesText, Event};
+
+use crate::line::{self, Line, PLAIN};
+use crate::summary::Counts;
+use crate::{failure, problem};
+
+type Writer = quick_xml::Writer<Vec<u8>>;
+
+const COLUMNS: usize = 100;
+
+/// The selected tests as a JUnit document, with a final newline.
+pub fn junit(record: &RunRecord) -> String {
+    let mut xml = Writer::new_with_indent(Vec::new(), ' ', 2);
+    document(&mut xml, record).expect("writing to memory can't fail");
+    String::from_utf8_lossy(&xml.into_inner()).into_owned() + "\n"
+}
+
+fn document(xml: &mut Writer, record: &RunRecord) -> io::Result<()> {
+    let suite = record.environment.as_deref().unwrap_or("forkspec");
+    let tests = || record.tests.iter().filter(|test| test.test.selected);
+    let counts = Counts::of(tests().map(|test| test.outcome.status));
+    // A CI server reads only test cases, so a run that went wrong without a failed test needs one.
+    let run_error = match (record.exit_code, &record.error) {
+        (_, Some(problem)) => Some(problem.clone()),
+        (exit_code::OK, None) => None,
+        (exit_code::TEST_FAILED, None) if counts.failed > 0 => None,
+        (exit_code::INTERRUPTED, None) => Some(Problem::new("the run was interrupted")),
+        (code, None) => Some(Problem::new(format!("the run ended with exit code {code}"))),
+    };
+    let errors = usize::from(run_error.is_some());
+    let [total, failures, errors, skipped] =
+        [counts.total() + errors, counts.failed, errors, counts.blocked + counts.skipped]
+            .map(|number| number.to_string());
+    let time = seconds(record.duration_ms);
+    let totals =
+        [("tests", &*total), ("failures", &failures), ("errors", &errors), ("time", &time)];
+
+    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
+    parent(xml, "testsuites", &[&[("name", "forkspec")], &totals[..]].concat(), |xml| {
+        let attributes = [&[("name", suite)], &totals[..], &[("skipped", &skipped)]].concat();
+        parent(xml, "testsuite", &attributes, |xml| {
+            tests().try_for_each(|test| test_case(xml, suite, test))?;
+            let Some(error) = &run_error else { return Ok(()) };
+            let attributes = [("name", "forkspec run"), ("classname", suite), ("time", "0.000")];
+            parent(xml, "testcase", &attributes, |xml| {
+                let attributes = [("message", first_line(&error.message)), ("type", "error")];
+                leaf(xml, "error", &attributes, &problem::error(error))
+            })
+        })
+    })
+}
+
+fn test_case(xml: &mut Writer, suite: &str, record: &TestRecord) -> io::Result<()> {
+    let TestRecord { test, outcome } = record;
+    let class = [&[suite.to_owned()], &test.group[..]].concat().join(".");
+    let time = seconds(outcome.duration_ms);
+    let place = test.location.as_ref().map(|at| (&at.file, at.line.to_string()));
+    let mut attributes = vec![("name", &*test.name), ("classname", &class), ("time", &time)];
+    if let Some((file, line)) = &place {
+        attributes.extend([("file", file.as_str()), ("line", line)]);
+    }
+    let reason = outcome.reason.as_deref();
+    let retries = |xml: &mut Writer, name| {
+        outcome.earlier_errors.iter().try_for_each(|error| earlier_attempt(xml, name, error))
+    };
+    match outcome.status {
+        Status::Passed => leaf(xml, "testcase", &attributes, &[]),
+        Status::Flaky => parent(xml, "testcase", &attributes, |xml| retries(xml, "flakyFailure")),
+        Status::Failed => parent(xml, "testcase", &attributes, |xml| {
+            let message = outcome.error.as_ref().map(|error| &*error.message).or(reason);
+            let attributes = [("message", first_line(message.unwrap_or(""))), ("type", "failure")];
+            leaf(xml, "failure", &attributes, &failure::last_attempt(outcome, COLUMNS))?;
+            retries(xml, "rerunFailure")
+        }),
+        Status::Blocked | Status::Skipped => parent(xml, "testcase", &attributes, |xml| {
+            leaf(xml, "skipped", &[("message", &crate::summary::note(outcome))], &[])
+        }),
+    }
+}
+
+fn earlier_attempt(xml: &mut Writer, name: &str, error: &Failure) -> io::Result<()> {
+    parent(xml, name, &[("message", first_line(&error.message)), ("type", "failure")], |xml| {
+        leaf(xml, "stackTrace", &[], &failure::earlier_attempt(error))
+    })
+}
+
+fn parent(
+    xml: &mut Writer,
+    name: &str,
+    attributes: &[(&str, &str)],
+    children: impl FnOnce(&mut Writer) -> io::Result<()>,
+) -> io::Result<()> {
+    start(xml, name, attributes).write_inner_content(children).map(drop)
+}
+
+fn leaf(
+    xml: &mut Writer,
+    name: &str,
+    attributes: &[(&str, &str)],
+    body: &[Line],
+) -> io::Result<()> {
+    let element = start(xml, name, attributes);
+    match body {
+        [] => element.write_empty().map(drop),
+        _ => element.write_text_content(BytesText::new(&line::render(body, false))).map(drop),
+    }
+}
+
+/// Values pass through [`Line`], since XML has no way to hold most control characters.
+fn start<'a>(
+    xml: &'a mut Writer,
+    name: &'a str,
+    attributes: &[(&str, &str)],
+) -> quick_xml::ElementWriter<'a, Vec<u8>> {
+    attributes.iter().fold(xml.create_element(name), |element, (key, value)| {
+        element.with_attribute((*key, Line::new(PLAIN, value).render(false).as_str()))
+    })
+}
+
+fn first_line(message: &str) -> &str {
+    message.trim_start().lines().next().unwrap_or("failed")
+}
+
+fn seconds(ms: u64) -> String {
+    format!("{}.{:03}", ms / 1_000, ms % 1_000)
+}

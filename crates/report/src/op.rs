@@ -1,0 +1,156 @@
+//! The op behind a failure: what was asked, and what came back.
+
+use forkspec_model::event::{Detail, Event, Failure, Text};
+use serde_json::Value;
+
+use crate::line::{self, BOLD, CYAN, DIM, Line, PLAIN};
+use crate::{text, units};
+
+const PAYLOAD_LINES: usize = 5;
+const LABEL_WIDTH: usize = 10;
+
+/// Follows `failure` back through the `events` of the same attempt.
+pub fn behind(failure: &Failure, events: &[Event], columns: usize) -> Vec<Line> {
+    let find = |seq: Option<u32>| events.iter().find(|event| Some(event.seq) == seq);
+    let (heading, op) = match find(failure.seq) {
+        Some(Event { detail: Detail::Assertion { source_seq, path, .. }, .. }) => {
+            let heading = match path.as_slice() {
+                [] => Line::new(BOLD, "The value came from"),
+                _ => Line::new(BOLD, "The value is ").add(CYAN, access(path)).add(BOLD, " of"),
+            };
+            (heading, find(*source_seq))
+        }
+        Some(op) if op.duration_ms.is_none() => (Line::new(BOLD, "This op never ended"), Some(op)),
+        Some(op) => (Line::new(BOLD, "This op threw"), Some(op)),
+        None => (Line::new(BOLD, "The last op was"), events.iter().rfind(|event| is_op(event))),
+    };
+    let Some(op) = op else { return Vec::new() };
+
+    let card = Card { failure, columns: columns.saturating_sub(LABEL_WIDTH + 4).max(20) };
+    let mut lines = card.describe(op);
+    if matches!(op.detail, Detail::Poll { .. } | Detail::Step { .. }) {
+        let inner = events.iter().rfind(|event| event.parent_seq == Some(op.seq) && is_op(event));
+        if let Some(inner) = inner {
+            lines.push(Line::new(DIM, "the last op in it was"));
+            lines.extend(line::indent(card.describe(inner), 2));
+        }
+    }
+    [vec![heading], line::indent(lines, 2)].concat()
+}
+
+fn is_op(event: &Event) -> bool {
+    !matches!(event.detail, Detail::Assertion { .. } | Detail::Step { .. })
+}
+
+/// A path as JavaScript would read it: `body.items[0]`.
+fn access(path: &[String]) -> String {
+    let mut access = String::new();
+    for key in path {
+        let is_name = key.chars().all(|c| c.is_alphanumeric() || "_$<>".contains(c));
+        access += &match key {
+            _ if key.parse::<i64>().is_ok() => format!("[{key}]"),
+            _ if key.is_empty() || !is_name => format!("[{}]", Value::from(key.as_str())),
+            _ if access.is_empty() => key.clone(),
+            _ => format!(".{key}"),
+        };
+    }
+    access
+}
+
+struct Card<'a> {
+    failure: &'a Failure,
+    /// The room for a payload, beside its label.
+    columns: usize,
+}
+
+impl Card<'_> {
+    // Headers are left out: they are where credentials travel, and CI logs are widely read.
+    fn describe(&self, op: &Event) -> Vec<Line> {
+        let (title, result, fields) = match &op.detail {
+            Detail::Http { method, url, request_body, status, response_body, .. } => (
+                format!("{method} {url}"),
+                status.map(|status| status.to_string()),
+                vec![self.text("request", request_body), self.text("response", response_body)],
+            ),
+            Detail::Sql { service, query, params, rows, row_count } => (
+                format!("sql on {service}"),
+                row_count.map(|rows| units::count(rows as usize, "row")),
+                vec![
+                    self.field("query", query),
+                    self.field("params", &values(params, ", ")),
+                    self.field("rows", &values(rows, "\n")),
+                ],
+            ),
+            Detail::Exec { service, command, exit_code, stdout, stderr } => (
+                format!("exec in {service}"),
+                exit_code.map(|code| format!("exit {code}")),
+                vec![
+                    self.field("command", command),
+                    self.text("stdout", stdout),
+                    self.text("stderr", stderr),
+                ],
+            ),
+            Detail::Poll { label, attempts, value } => (
+                format!("poll \"{label}\""),
+                Some(units::count(*attempts as usize, "attempt")),
+                vec![self.text("value", value)],
+            ),
+            Detail::Step { label } => (format!("step \"{label}\""), None, vec![]),
+            Detail::Logs { service, output } => {
+                (format!("logs of {service}"), None, vec![self.text("output", output)])
+            }
+            Detail::ReadFile { path, content } => {
+                (format!("readFile {path}"), None, vec![self.text("content", content)])
+            }
+            Detail::Helper { service, name, args, value } => (
+                format!("{service}.{name}({})", values(args, ", ")),
+                None,
+                vec![self.text("value", value)],
+            ),
+            Detail::Assertion { matcher, .. } => (matcher.clone(), None, vec![]),
+        };
+
+        let mut title = Line::new(PLAIN, title).clip(200);
+        if let Some(result) = result {
+            title = title.add(DIM, " → ").add(BOLD, result);
+        }
+        if let Some(ms) = op.duration_ms {
+            title = title.add(DIM, format!("  {}", units::duration(ms.round() as u64)));
+        }
+        let mut lines = [vec![title], fields.concat()].concat();
+        if let Some(error) = op.error.as_ref().filter(|e| !self.failure.message.contains(*e)) {
+            lines.extend(self.field("error", error));
+        }
+        let place = op.location.as_ref().filter(|&at| Some(at) != self.failure.location.as_ref());
+        lines.extend(
+            place.map(|at| Line::new(DIM, "at").pad(LABEL_WIDTH).add(CYAN, at.to_string())),
+        );
+        lines
+    }
+
+    fn text(&self, label: &str, payload: &Option<Text>) -> Vec<Line> {
+        match payload {
+            Some(Text { text, truncated: true }) => self.field(label, &format!("{text}…")),
+            Some(Text { text, .. }) => self.field(label, text),
+            None => Vec::new(),
+        }
+    }
+
+    fn field(&self, label: &str, payload: &str) -> Vec<Line> {
+        let mut source = text::output_lines(payload);
+        source.retain(|line| !line.trim().is_empty());
+        // A query in a template literal carries the indentation of the code around it.
+        let margin = |line: &String| line.len() - line.trim_start_matches(' ').len();
+        let margin = source.iter().map(margin).min().unwrap_or(0);
+        let mut lines = Vec::new();
+        for line in &source {
+            let line = text::escape(&line[margin..]);
+            lines.extend(text::wrap(&line, self.columns).map(|piece| Line::new(PLAIN, piece)));
+        }
+        line::labelled(Line::new(DIM, label).pad(LABEL_WIDTH), line::first(lines, PAYLOAD_LINES))
+    }
+}
+
+fn values(values: &[Value], separator: &str) -> String {
+    values.iter().map(Value::to_string).collect::<Vec<_>>().join(separator)
+}

@@ -1,0 +1,47 @@
+//! An error or a warning: what went wrong, where, the evidence, and the fix.
+
+use forkspec_model::Problem;
+
+use crate::line::{self, BOLD, CYAN, DIM, EVIDENCE_WIDTH, Line, PLAIN, RED, YELLOW};
+use crate::source;
+use crate::stream::{self, Sink};
+
+/// Of more evidence than twice this many lines, the beginning and the end are shown.
+const DETAIL_LINES: usize = 50;
+
+/// Writes to standard error, in colour on a terminal.
+pub fn print_problem(problem: &Problem) {
+    stream::stderr().print(&error(problem));
+}
+
+/// The text that [`print_problem`] writes, without colour. It ends with a newline.
+pub fn render_problem(problem: &Problem) -> String {
+    line::render(&error(problem), false)
+}
+
+pub fn error(problem: &Problem) -> Vec<Line> {
+    lines(Line::new(RED.bold(), "x "), problem)
+}
+
+pub fn warning(problem: &Problem) -> Vec<Line> {
+    lines(Line::new(YELLOW.bold(), "! "), problem)
+}
+
+fn lines(mark: Line, problem: &Problem) -> Vec<Line> {
+    let mut lines = line::first(line::block(BOLD, &problem.message), DETAIL_LINES);
+    lines.extend(problem.location.iter().flat_map(|location| source::excerpt(location)));
+
+    let details = problem.details.iter().flat_map(|detail| line::block(PLAIN, detail));
+    let mut details: Vec<_> = details.map(|line| line.clip(EVIDENCE_WIDTH)).collect();
+    if details.len() > 2 * DETAIL_LINES + 1 {
+        let middle = DETAIL_LINES..details.len() - DETAIL_LINES;
+        let note = Line::new(DIM, format!("… {} more lines", middle.len()));
+        details.splice(middle, [note]);
+    }
+    lines.extend(details);
+
+    if let Some(help) = &problem.help {
+        lines.extend(line::labelled(Line::new(CYAN.bold(), "help: "), line::block(PLAIN, help)));
+    }
+    line::labelled(mark, lines)
+}

@@ -1,0 +1,111 @@
+//! Adds a run's events up to its record, and decides the exit code.
+
+use std::collections::HashMap;
+
+use forkspec_model::run::{
+    End, EngineKind, Outcome, PlannedTest, RECORD_VERSION, RunEvent, RunRecord, Status, TestRecord,
+    Timing,
+};
+use forkspec_model::{Problem, exit_code};
+
+use crate::tree::title;
+use crate::units;
+
+#[derive(Debug, Default)]
+pub struct Recorder {
+    engine: Option<EngineKind>,
+    environment: Option<String>,
+    planned: Vec<PlannedTest>,
+    outcomes: HashMap<String, Outcome>,
+    warnings: Vec<Problem>,
+    timings: Vec<Timing>,
+    end: Option<End>,
+    duration_ms: u64,
+}
+
+impl Recorder {
+    pub fn event(&mut self, event: &RunEvent) {
+        match event {
+            RunEvent::Planned { environment, tests, .. } => {
+                self.environment = Some(environment.clone());
+                self.planned.clone_from(tests);
+            }
+            RunEvent::Engine(engine) => self.engine = Some(*engine),
+            RunEvent::Warning(problem) => self.warnings.push(problem.clone()),
+            RunEvent::Timed(timing) => self.timings.push(timing.clone()),
+            RunEvent::TestFinished { id, outcome } => {
+                // No second result may cover up a failure.
+                if self.outcome(id).is_none_or(|first| first.status != Status::Failed) {
+                    self.outcomes.insert(id.clone(), Outcome::clone(outcome));
+                }
+            }
+            RunEvent::Finished { end, duration_ms } => {
+                self.end = Some(end.clone());
+                self.duration_ms = *duration_ms;
+            }
+            RunEvent::TaskStarted { .. }
+            | RunEvent::TaskOutput { .. }
+            | RunEvent::TaskFinished { .. }
+            | RunEvent::TestStarted { .. } => {}
+        }
+    }
+
+    pub(crate) fn outcome(&self, id: &str) -> Option<&Outcome> {
+        self.outcomes.get(id)
+    }
+
+    /// The record has every planned test, in the planned order.
+    pub fn finish(mut self) -> RunRecord {
+        let (exit_code, error) = self.verdict();
+        let unfinished = match exit_code {
+            exit_code::INTERRUPTED => "the run was interrupted",
+            _ => "the run ended early",
+        };
+        let tests = self.planned.into_iter().map(|test| {
+            let outcome = self.outcomes.remove(&test.id).unwrap_or_else(|| {
+                let reason = if test.selected { unfinished } else { "not selected" };
+                Outcome::not_run(Status::Skipped, test.skip.as_deref().unwrap_or(reason))
+            });
+            TestRecord { test, outcome }
+        });
+        RunRecord {
+            version: RECORD_VERSION,
+            engine: self.engine.unwrap_or(EngineKind::Criu),
+            environment: self.environment,
+            exit_code,
+            duration_ms: self.duration_ms,
+            error,
+            warnings: self.warnings,
+            timings: self.timings,
+            tests: tests.collect(),
+        }
+    }
+
+    fn verdict(&self) -> (u8, Option<Problem>) {
+        let bug = |problem: Problem| {
+            (exit_code::NOT_RUN, Some(problem.help("this is a bug in forkspec: please report it")))
+        };
+        match &self.end {
+            None => return bug(Problem::new("the run stopped without a result")),
+            Some(End::Aborted(problem)) => return (exit_code::NOT_RUN, Some(problem.clone())),
+            Some(End::Interrupted) => return (exit_code::INTERRUPTED, None),
+            Some(End::Completed) => {}
+        }
+        let results = self.planned.iter().filter(|test| self.outcomes.contains_key(&test.id));
+        if results.count() != self.outcomes.len() {
+            return bug(Problem::new("the run's results do not match its planned tests"));
+        }
+        // Before the next check, since `--fail-fast` leaves tests unfinished on purpose.
+        if self.outcomes.values().any(|outcome| outcome.status == Status::Failed) {
+            return (exit_code::TEST_FAILED, None);
+        }
+        let lost = |test: &&PlannedTest| test.selected && self.outcome(&test.id).is_none();
+        let lost: Vec<_> = self.planned.iter().filter(lost).map(title).collect();
+        if lost.is_empty() {
+            return (exit_code::OK, None);
+        }
+        let message =
+            format!("the run ended with no result for {}", units::count(lost.len(), "test"));
+        bug(Problem::new(message).detail(lost.join("\n")))
+    }
+}

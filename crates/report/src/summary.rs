@@ -1,0 +1,169 @@
+//! The end of a run: each failure in full, then the totals.
+
+use anstyle::Style;
+use forkspec_model::exit_code;
+use forkspec_model::run::{Outcome, RunRecord, Status, Step, TestRecord};
+
+use crate::line::{self, BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW};
+use crate::tree::{Tree, title};
+use crate::{failure, units};
+
+const LABEL_WIDTH: usize = 9;
+const RECAP_LINES: usize = 10;
+
+/// How a status is shown. The marks differ in shape, so that none depends on colour.
+pub struct Look {
+    pub mark: &'static str,
+    pub tag: &'static str,
+    pub word: &'static str,
+    pub style: Style,
+}
+
+pub fn look(status: Status) -> Look {
+    let (mark, tag, word, style) = match status {
+        Status::Passed => ("✓", "PASS", "passed", GREEN),
+        Status::Failed => ("✗", "FAIL", "failed", RED.bold()),
+        Status::Flaky => ("~", "FLAKY", "flaky", YELLOW),
+        Status::Blocked => ("⊘", "BLOCKED", "blocked", YELLOW),
+        Status::Skipped => ("-", "SKIP", "skipped", DIM),
+    };
+    Look { mark, tag, word, style }
+}
+
+/// What there is to say about a result besides its times; often nothing.
+pub fn note(outcome: &Outcome) -> String {
+    let reason = outcome.reason.as_deref().unwrap_or_default();
+    match outcome.status {
+        Status::Blocked | Status::Skipped => with_reason(look(outcome.status).word, reason),
+        Status::Flaky => format!("passed on attempt {}", outcome.earlier_errors.len().max(1) + 1),
+        Status::Passed | Status::Failed => reason.to_owned(),
+    }
+}
+
+pub fn with_reason(word: &str, reason: &str) -> String {
+    match reason {
+        "" => word.to_owned(),
+        _ if reason.starts_with(word) => reason.to_owned(),
+        _ => format!("{word}: {reason}"),
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Counts {
+    pub passed: usize,
+    pub failed: usize,
+    pub flaky: usize,
+    pub blocked: usize,
+    pub skipped: usize,
+}
+
+impl Counts {
+    pub fn of(statuses: impl Iterator<Item = Status>) -> Self {
+        let mut counts = Self::default();
+        for status in statuses {
+            *match status {
+                Status::Passed => &mut counts.passed,
+                Status::Failed => &mut counts.failed,
+                Status::Flaky => &mut counts.flaky,
+                Status::Blocked => &mut counts.blocked,
+                Status::Skipped => &mut counts.skipped,
+            } += 1;
+        }
+        counts
+    }
+
+    pub fn total(&self) -> usize {
+        self.passed + self.failed + self.flaky + self.blocked + self.skipped
+    }
+
+    /// `1 failed, 9 passed`. Failures come first, where a narrow window still shows them.
+    pub fn line(&self) -> Line {
+        let counts = [
+            (self.failed, Status::Failed),
+            (self.passed, Status::Passed),
+            (self.flaky, Status::Flaky),
+            (self.blocked, Status::Blocked),
+            (self.skipped, Status::Skipped),
+        ];
+        let mut line = Line::default();
+        for (number, status) in counts.into_iter().filter(|(number, _)| *number > 0) {
+            let Look { word, style, .. } = look(status);
+            let comma = if line.width() > 0 { ", " } else { "" };
+            line = line.add(PLAIN, comma).add(style, format!("{number} {word}"));
+        }
+        line
+    }
+}
+
+fn with_status(record: &RunRecord, status: Status) -> impl Iterator<Item = &TestRecord> {
+    record.tests.iter().filter(move |test| test.outcome.status == status)
+}
+
+/// Flaky tests, then failed ones, which thus end up nearest to the prompt.
+pub fn failures(record: &RunRecord, tree: &Tree, columns: usize) -> Vec<Line> {
+    let columns = columns.min(100);
+    let tests = with_status(record, Status::Flaky).chain(with_status(record, Status::Failed));
+    line::paragraphs(tests.map(|TestRecord { test, outcome }| {
+        let Look { tag, style, .. } = look(outcome.status);
+        let heading = Line::new(style.bold(), tag).add(PLAIN, " ").add(BOLD, title(test));
+        let rule = "─".repeat(columns.saturating_sub(heading.width() + 2));
+        let mut lines = vec![heading.add(PLAIN, " ").add(DIM, rule)];
+        let ancestors = tree.find(&test.id).and_then(|index| tree.ancestors(index));
+        lines.extend(ancestors.map(|path| Line::new(DIM, format!("after {path}")).indent(2)));
+        let attempts = failure::attempts(outcome, columns.saturating_sub(2));
+        line::paragraphs([lines, line::indent(attempts, 2)])
+    }))
+}
+
+pub fn totals(record: &RunRecord) -> Vec<Line> {
+    let selected = record.tests.iter().filter(|test| test.test.selected);
+    let counts = Counts::of(selected.map(|test| test.outcome.status));
+    let mut tests = if counts.total() == 0 { Line::new(PLAIN, "none") } else { counts.line() };
+    let unselected = record.tests.len() - counts.total();
+    if unselected > 0 {
+        tests = tests.add(DIM, format!(", {unselected} not selected"));
+    }
+
+    let recap = with_status(record, Status::Failed).map(|TestRecord { test, outcome }| {
+        let place = outcome.error.as_ref().and_then(|error| error.location.as_ref());
+        let place = place.or(test.location.as_ref()).map(ToString::to_string);
+        Line::new(RED, title(test)).add(PLAIN, "  ").add(CYAN, place.unwrap_or_default())
+    });
+    let mut time = Line::new(PLAIN, units::duration(record.duration_ms));
+    match record.exit_code {
+        exit_code::INTERRUPTED => time = time.add(PLAIN, ", ").add(YELLOW.bold(), "interrupted"),
+        exit_code::NOT_RUN => time = time.add(PLAIN, ", ").add(RED.bold(), "ended early"),
+        _ => {}
+    }
+    let warnings = Line::new(YELLOW, format!("{}, above", record.warnings.len()));
+    let rows = [
+        ("Failed", line::first(recap.collect(), RECAP_LINES)),
+        ("Tests", vec![tests]),
+        ("Warnings", if record.warnings.is_empty() { vec![] } else { vec![warnings] }),
+        ("Engine", vec![Line::new(PLAIN, record.engine.to_string()).add(DIM, medians(record))]),
+        ("Time", vec![time]),
+    ];
+    let row = |(label, lines)| line::labelled(Line::new(DIM, label).pad(LABEL_WIDTH), lines);
+    rows.into_iter().flat_map(row).collect()
+}
+
+fn medians(record: &RunRecord) -> String {
+    let steps = [
+        (Step::Boot, "boot"),
+        (Step::Dump, "dump"),
+        (Step::Restore, "restore"),
+        (Step::Replay, "replay"),
+    ];
+    let medians = steps.into_iter().filter_map(|(step, name)| {
+        let timings = record.timings.iter().filter(|timing| timing.step == step);
+        let mut times: Vec<_> = timings.map(|timing| timing.duration_ms).collect();
+        times.sort_unstable();
+        let median = times.get(times.len() / 2)?.midpoint(times[(times.len() - 1) / 2]);
+        let repeats = if times.len() > 1 { format!(" ×{}", times.len()) } else { String::new() };
+        Some(format!("{name} {}{repeats}", units::duration(median)))
+    });
+    match medians.collect::<Vec<_>>().join(", ") {
+        none if none.is_empty() => none,
+        medians => format!(" (median {medians})"),
+    }
+}

@@ -1,0 +1,151 @@
+//! Decides what each event prints. It is given the time, so that tests can choose it.
+
+use forkspec_model::exit_code;
+use forkspec_model::run::{Outcome, RunEvent, Status};
+
+use super::canvas::Canvas;
+use super::progress::{Activity, Progress};
+use super::{live, plain};
+use crate::line::{self, BOLD, DIM, Line, PLAIN, YELLOW};
+use crate::stream::Sink;
+use crate::tree::{Tree, title};
+use crate::{Recorder, problem, summary, units};
+
+/// The width of rules and payloads where there is no window.
+const PLAIN_COLUMNS: usize = 100;
+
+pub struct View {
+    out: Canvas,
+    errors: Box<dyn Sink>,
+    is_live: bool,
+    has_printed: bool,
+    progress: Progress,
+    /// The summary comes from a record, so that it can't disagree with the exit code.
+    recorder: Recorder,
+}
+
+impl View {
+    pub fn new(out: Box<dyn Sink>, errors: Box<dyn Sink>) -> Self {
+        Self {
+            is_live: out.size().is_some(),
+            out: Canvas::new(out),
+            errors,
+            has_printed: false,
+            progress: Progress::default(),
+            recorder: Recorder::default(),
+        }
+    }
+
+    /// Prints what stays. The live area waits for the next tick, however fast events come.
+    pub fn event(&mut self, event: &RunEvent, now: u64) {
+        self.recorder.event(event);
+        match event {
+            RunEvent::TaskStarted { task } => {
+                if self.progress.start_task(task, now) && !self.is_live {
+                    self.print(&[plain::task_started(task)], now);
+                }
+            }
+            RunEvent::TaskOutput { task, line } => self.progress.task_output(task, line),
+            RunEvent::TaskFinished { task, duration_ms } => {
+                if self.progress.finish_task(task) {
+                    let line =
+                        if self.is_live { live::task_finished } else { plain::task_finished };
+                    self.print(&[line(task, *duration_ms)], now);
+                }
+            }
+            RunEvent::Planned { environment, tests, jobs } => {
+                self.progress.tree = Tree::new(tests);
+                self.progress.running.clear();
+                self.progress.latest = None;
+                let tests = units::count(self.progress.tree.rows.len(), "test");
+                let heading =
+                    Line::new(PLAIN, format!("Running {tests} in ")).add(BOLD, environment);
+                self.print(&[heading.add(DIM, format!(" ({})", units::count(*jobs, "job")))], now);
+            }
+            RunEvent::Warning(warning) => {
+                self.out.clear();
+                self.errors.print(&problem::warning(warning));
+                self.print(&[], now);
+            }
+            RunEvent::TestStarted { id } => {
+                if let Some(row) = self.progress.tree.find(id) {
+                    let name = title(&self.progress.tree.rows[row].test);
+                    self.progress.running.insert(row, Activity::new(name, now));
+                    self.progress.latest = Some(row);
+                }
+            }
+            RunEvent::TestFinished { id, outcome } => self.test_finished(id, outcome, now),
+            RunEvent::Finished { .. } => self.finish(),
+            RunEvent::Engine(_) | RunEvent::Timed(_) => {}
+        }
+    }
+
+    pub fn tick(&mut self, now: u64) {
+        if let Some(room) = self.out.room() {
+            let rows = self.progress.tree.rows.iter();
+            let outcomes: Vec<_> = rows.map(|row| self.recorder.outcome(&row.test.id)).collect();
+            self.out.draw(live::frame(&self.progress, &outcomes, room, now), room);
+        } else {
+            self.out.print(&plain::reminders(&mut self.progress, now));
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.out.clear();
+    }
+
+    fn print(&mut self, lines: &[Line], now: u64) {
+        self.has_printed = true;
+        self.out.print(lines);
+        if self.is_live {
+            self.tick(now);
+        }
+    }
+
+    fn test_finished(&mut self, id: &str, outcome: &Outcome, now: u64) {
+        let Some(row) = self.progress.tree.find(id) else { return };
+        self.progress.running.remove(&row);
+        // A skip may be known before the builds, which should keep the screen until they are done.
+        if outcome.status != Status::Skipped {
+            self.progress.latest = Some(row);
+        }
+        if !self.is_live {
+            self.print(&[plain::result(&title(&self.progress.tree.rows[row].test), outcome)], now);
+        }
+    }
+
+    fn finish(&mut self) {
+        let record = std::mem::take(&mut self.recorder).finish();
+        let Progress { tree, running, latest, .. } = std::mem::take(&mut self.progress);
+        let columns = self.out.room().map_or(PLAIN_COLUMNS, |room| room.columns);
+        let mut blocks = Vec::new();
+        // A run that ended before its first test has only its error to show.
+        if latest.is_some() || matches!(record.exit_code, exit_code::OK | exit_code::TEST_FAILED) {
+            if self.is_live {
+                let selected = record.tests.iter().filter(|test| test.test.selected);
+                let outcomes: Vec<_> = selected.map(|test| &test.outcome).collect();
+                blocks.push(live::final_tree(&tree, &outcomes, columns));
+            }
+            blocks.push(summary::failures(&record, &tree, columns));
+            blocks.push(summary::totals(&record));
+        }
+        if record.exit_code == exit_code::INTERRUPTED {
+            let names =
+                running.values().map(|test| Line::new(DIM, format!("during {}", test.name)));
+            let notice = vec![Line::new(YELLOW.bold(), "Interrupted")];
+            blocks.push([notice, line::indent(names.collect(), 2)].concat());
+        }
+
+        let mut lines = line::paragraphs(blocks);
+        if self.has_printed && !lines.is_empty() {
+            lines.insert(0, Line::default());
+        }
+        if record.error.is_some() && (self.has_printed || !lines.is_empty()) {
+            lines.push(Line::default());
+        }
+        self.out.print(&lines);
+        if let Some(error) = &record.error {
+            self.errors.print(&problem::error(error));
+        }
+    }
+}
