@@ -1,1 +1,4 @@
+//! What the agent, PID 1 of every container, shares with the runner.
 
+pub mod copy;
+pub mod protocol;

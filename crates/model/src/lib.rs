@@ -6,6 +6,8 @@ pub mod exit_code;
 pub mod problem;
 pub mod run;
 pub mod suite;
+pub mod tree;
+mod validate;
 pub mod wire;
 
 #[cfg(test)]

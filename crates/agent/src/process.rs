@@ -1,0 +1,86 @@
+//! Starts the agent's children, and reads what they write.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use forkspec_agent::protocol::Process;
+use rustix::fs::{Mode, OFlags, fchmod, fcntl_setfl};
+use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::process::Pid;
+
+use crate::doing;
+use crate::user::User;
+
+/// The child leads a session of its own, so a timeout can end all that it started.
+pub fn spawn(process: &Process, stdin: Stdio, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<Pid> {
+    let (program, args) =
+        process.command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
+    let User { uid, gid, groups, home } = User::find(process.user.as_deref())?;
+    let workdir = process.workdir.as_deref().unwrap_or("/");
+    std::fs::create_dir_all(workdir).map_err(doing(format!("enter {workdir}")))?;
+
+    let mut command = Command::new(program);
+    command.args(args).env_clear().env("HOME", home).envs(&process.env).current_dir(workdir);
+    command.stdin(stdin).stdout(stdout).stderr(stderr);
+    // SAFETY: the agent has one thread, so the child may call anything. Each pointer is to a
+    // local that outlives its call.
+    unsafe {
+        command.pre_exec(move || {
+            let mut none = std::mem::zeroed();
+            libc::sigemptyset(&mut none);
+            let failed = libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut()) < 0
+                || libc::setsid() < 0
+                || libc::setgroups(groups.len(), groups.as_ptr()) < 0
+                || libc::setgid(gid) < 0
+                || libc::setuid(uid) < 0;
+            if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+        });
+    }
+    let child = command.spawn().map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => io::Error::other(format!(
+            "{program:?}, or the interpreter that it needs, is not in the image"
+        )),
+        _ => doing(format!("run {program:?}"))(error),
+    })?;
+    Ok(Pid::from_child(&child))
+}
+
+/// The reading end of a child's output.
+pub struct Pipe {
+    fd: OwnedFd,
+    pub open: bool,
+}
+
+impl Pipe {
+    /// Also gives the writing end.
+    pub fn new() -> io::Result<(Self, OwnedFd)> {
+        let (fd, writer) = pipe_with(PipeFlags::CLOEXEC)?;
+        fcntl_setfl(&fd, OFlags::NONBLOCK)?;
+        let pipe = Self { fd, open: true };
+        pipe.share();
+        Ok((pipe, writer))
+    }
+
+    /// Lets any user open it again as /dev/stdout. A restore forgets this.
+    pub fn share(&self) {
+        let _ = fchmod(&self.fd, Mode::from_raw_mode(0o666));
+    }
+
+    /// All that has been written so far, and no more: a writer may never pause.
+    pub fn take(&mut self) -> Vec<u8> {
+        let waiting = rustix::io::ioctl_fionread(&self.fd).unwrap_or(0);
+        let mut bytes = vec![0; waiting.max(1) as usize];
+        let read = rustix::io::read(&self.fd, &mut bytes);
+        self.open = read != Ok(0);
+        bytes.truncate(read.unwrap_or(0));
+        bytes
+    }
+}
+
+impl AsFd for Pipe {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.fd.as_fd()
+    }
+}

@@ -1,0 +1,151 @@
+//! What the runner asks of an agent. Each connection carries one JSON request, ended by closing
+//! the writing half, and one response. So no connection is open when a snapshot is taken.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// An abstract Unix socket in the container's network namespace.
+pub const SOCKET: &str = "forkspec-agent";
+/// Where the agent answers DNS queries. Docker has the same address, and nginx files name it.
+pub const RESOLVER: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 11);
+/// Where the agent's own program must be mounted.
+pub const PROGRAM: &str = "/.forkspec/agent";
+/// All that a new agent prints, unless it fails.
+pub const GREETING: &str = "ready";
+
+/// Read from standard input by a new agent, which is still in the host's root.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Setup {
+    pub root: PathBuf,
+    pub hostname: String,
+    pub mounts: Vec<Mount>,
+    /// Written after the mounts are made.
+    pub files: Vec<File>,
+    /// The service's user, who owns its files and new volumes.
+    pub user: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Mount {
+    /// On the host, free of symbolic links.
+    pub source: PathBuf,
+    pub target: PathBuf,
+    pub kind: MountKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum MountKind {
+    ReadOnly,
+    Writable,
+    /// Handed to the service's user first.
+    Owned,
+    /// Filled first with what the image has at the target, as Docker fills a new volume.
+    Seeded,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct File {
+    pub path: PathBuf,
+    pub content: String,
+    pub mode: u32,
+    /// Whether the service's user owns it rather than root.
+    pub owned: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Process {
+    pub command: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// As in a Dockerfile's USER.
+    pub user: Option<String>,
+    pub workdir: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Replaces the names that DNS knows.
+    Hosts(BTreeMap<String, Ipv4Addr>),
+    /// Starts the service.
+    Start(Process),
+    /// Answered when the command has ended.
+    Exec {
+        process: Process,
+        stdin: Option<String>,
+        timeout_ms: Option<u64>,
+    },
+    Status,
+    /// The service's output from this byte on.
+    Output {
+        since: u64,
+    },
+    /// Hangs up on every `Exec` that still waits. The commands go on.
+    HangUp,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Response {
+    Done,
+    Exec(Finished),
+    Status(Status),
+    Output(Output),
+    Error(String),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Finished {
+    pub exit: Exit,
+    pub timed_out: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Status {
+    /// How the service ended, if it has.
+    pub exit: Option<Exit>,
+    /// How many bytes of output it has written.
+    pub written: u64,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Output {
+    pub text: String,
+    /// How many of the bytes that were asked for are no longer kept.
+    pub dropped: u64,
+    /// Where the last line begins if it has no end yet, else the end of the output.
+    pub next_line: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}
+
+impl Exit {
+    /// As a shell reports it.
+    pub fn code(self) -> i32 {
+        match self {
+            Self::Code(code) => code,
+            Self::Signal(signal) => 128 + signal,
+        }
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = match *self {
+            Self::Code(code) => return write!(f, "exited with code {code}"),
+            Self::Signal(libc::SIGABRT) => "SIGABRT",
+            Self::Signal(libc::SIGKILL) => "SIGKILL",
+            Self::Signal(libc::SIGSEGV) => "SIGSEGV",
+            Self::Signal(libc::SIGTERM) => "SIGTERM",
+            Self::Signal(signal) => return write!(f, "was killed by signal {signal}"),
+        };
+        write!(f, "was killed by {name}")
+    }
+}

@@ -1,0 +1,154 @@
+//! Turns a folder into the container's root.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::{PermissionsExt, lchown};
+use std::path::Path;
+
+use forkspec_agent::copy::copy_folder;
+use forkspec_agent::protocol::{File, Mount, MountKind, Setup};
+use rustix::fs::{Mode, statvfs};
+use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
+
+use crate::doing;
+use crate::user::User;
+
+const HOST: &str = "/.forkspec/host";
+const EMPTY: &str = "/.forkspec/empty";
+
+// Root in here is the host's uid 0, so these would be open to it. Docker guards the same paths.
+const READ_ONLY: &[&str] =
+    &["/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"];
+const MASKED: &[&str] = &[
+    "/proc/acpi",
+    "/proc/asound",
+    "/proc/kcore",
+    "/proc/keys",
+    "/proc/latency_stats",
+    "/proc/sched_debug",
+    "/proc/scsi",
+    "/proc/timer_list",
+    "/sys/devices/virtual/powercap",
+    "/sys/firmware",
+];
+
+pub fn enter(setup: &Setup) -> io::Result<()> {
+    rustix::process::umask(Mode::from_raw_mode(0o022));
+    rustix::system::sethostname(setup.hostname.as_bytes()).map_err(doing("set the hostname"))?;
+    // The root changes first, so that the image's symbolic links can't lead out of it.
+    pivot(&setup.root).map_err(doing("change the root"))?;
+    mount_kernel_folders().map_err(doing("mount /proc, /sys and /dev/pts"))?;
+
+    let user = User::find(setup.user.as_deref())?;
+    let mut mounts: Vec<_> = setup.mounts.iter().collect();
+    mounts.sort_by_key(|mount| mount.target.components().count());
+    // Before any mount hides what the image has.
+    for mount in &mounts {
+        fill(mount, &user).map_err(doing(format!("fill {}", mount.target.display())))?;
+    }
+    for mount in &mounts {
+        attach(mount).map_err(doing(format!("mount {}", mount.target.display())))?;
+    }
+    mount::unmount(HOST, UnmountFlags::DETACH).map_err(doing("detach the host's root"))?;
+    fs::remove_dir(HOST)?;
+
+    for file in &setup.files {
+        write(file, &user).map_err(doing(format!("write {}", file.path.display())))?;
+    }
+    Ok(())
+}
+
+fn pivot(root: &Path) -> io::Result<()> {
+    mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
+    mount::mount_bind(root, root)?;
+    std::env::set_current_dir(root)?;
+    fs::create_dir_all(&HOST[1..])?;
+    rustix::process::pivot_root(".", &HOST[1..])?;
+    std::env::set_current_dir("/")
+}
+
+fn mount_kernel_folders() -> io::Result<()> {
+    let inert = MountFlags::NOSUID | MountFlags::NOEXEC;
+    for folder in ["/proc", "/sys", EMPTY] {
+        fs::create_dir_all(folder)?;
+    }
+    mount::mount("proc", "/proc", "proc", inert | MountFlags::NODEV, None)?;
+    mount::mount("sysfs", "/sys", "sysfs", inert | MountFlags::NODEV | MountFlags::RDONLY, None)?;
+    let options = c"newinstance,ptmxmode=0666,mode=0620,gid=5";
+    mount::mount("devpts", "/dev/pts", "devpts", inert, options)?;
+    for path in READ_ONLY.iter().map(Path::new).filter(|path| path.exists()) {
+        bind_read_only(path, path)?;
+    }
+    // Not an empty tmpfs, as in Docker: CRIU would run `tar` for each one in every snapshot.
+    for path in MASKED.iter().map(Path::new).filter(|path| path.exists()) {
+        bind_read_only(Path::new(if path.is_dir() { EMPTY } else { "/dev/null" }), path)?;
+    }
+    Ok(())
+}
+
+fn bind_read_only(source: &Path, target: &Path) -> io::Result<()> {
+    mount::mount_bind(source, target)?;
+    // A user namespace may not clear these flags, so a remount has to repeat them.
+    let locked = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+    let kept = MountFlags::from_bits_truncate(statvfs(target)?.f_flag.bits() as u32) & locked;
+    Ok(mount::mount_remount(target, kept | MountFlags::BIND | MountFlags::RDONLY, "")?)
+}
+
+fn source(mount: &Mount) -> std::path::PathBuf {
+    Path::new(HOST).join(mount.source.strip_prefix("/").unwrap_or(&mount.source))
+}
+
+fn fill(mount: &Mount, user: &User) -> io::Result<()> {
+    match mount.kind {
+        MountKind::Seeded if mount.target.is_dir() => copy_folder(&mount.target, &source(mount)),
+        MountKind::Seeded | MountKind::Owned => hand_over(&source(mount), user),
+        MountKind::ReadOnly | MountKind::Writable => Ok(()),
+    }
+}
+
+fn hand_over(path: &Path, user: &User) -> io::Result<()> {
+    lchown(path, Some(user.uid), Some(user.gid))?;
+    if path.symlink_metadata()?.is_dir() {
+        for entry in fs::read_dir(path)? {
+            hand_over(&entry?.path(), user)?;
+        }
+    }
+    Ok(())
+}
+
+fn attach(mount: &Mount) -> io::Result<()> {
+    let (source, target) = (source(mount), &mount.target);
+    if target.exists() && target.is_dir() != source.is_dir() {
+        return Err(io::Error::other(match source.is_dir() {
+            true => "the volume is a folder, and the image has a file there",
+            false => "the volume is a file, and the image has a folder there",
+        }));
+    }
+    if source.is_dir() {
+        fs::create_dir_all(target)?;
+    } else if !target.exists() {
+        create_parent(target)?;
+        fs::File::create(target)?;
+    }
+    match mount.kind {
+        MountKind::ReadOnly => bind_read_only(&source, target),
+        _ => Ok(mount::mount_bind(&source, target)?),
+    }
+}
+
+fn write(file: &File, user: &User) -> io::Result<()> {
+    create_parent(&file.path)?;
+    // Such as an /etc/resolv.conf that points into /run.
+    if file.path.is_symlink() {
+        fs::remove_file(&file.path)?;
+    }
+    fs::write(&file.path, &file.content)?;
+    if file.owned {
+        hand_over(&file.path, user)?;
+    }
+    fs::set_permissions(&file.path, fs::Permissions::from_mode(file.mode))
+}
+
+fn create_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
+}
