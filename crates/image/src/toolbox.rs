@@ -1,0 +1,184 @@
+//! One Debian root with the programs that forkspec runs, which makes the host's own irrelevant.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, OnceLock};
+use std::time::{SystemTime, UNIX_EPOCH};
+use std::{env, fs};
+
+use forkspec_model::{Context, Problem, Result};
+
+use crate::bootstrap::{self, NpmPackage, Seed};
+use crate::disk::{self, Lock};
+use crate::enclosure::Enclosure;
+use crate::{Progress, criu, process};
+
+/// Raise it when the way of making the toolbox changes but none of the constants in its key do.
+const FORMAT: &str = "1";
+
+/// From `libbsd0` on, these are what the pinned CRIU links to.
+const PACKAGES: &str =
+    "buildah btrfs-progs mount libbsd0 libgnutls30t64 libnftables1 libprotobuf-c1";
+
+/// The one x86-64 build needs only SSE 4.2, and uses AVX2 where there is one.
+const BUN: NpmPackage = NpmPackage {
+    name: "@oven/bun-linux-x64",
+    version: "1.5.0",
+    sha512: "D42dKQKqEJGGJ7ECSHkF8BV2M/nTP6ZJPr1p1ph3LHo79R4WPicLRDewd9O7yLRnExExNmr033YebWE8INHAPg==",
+};
+
+/// For `forkspec/node`. Debian's own npm is some 350 packages, and takes minutes to install.
+const NPM: NpmPackage = NpmPackage {
+    name: "npm",
+    version: "10.9.4",
+    sha512: "OnUG836FwboQIbqtefDNlyR0gTHzIfwRfE3DuiNewBvnMnWEpB0VEXwBlFVgqpNzIgYo/MHh3d2Hel/pszapAA==",
+};
+
+const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
+
+#[derive(Debug, Clone)]
+pub struct Toolbox {
+    folder: PathBuf,
+    root: PathBuf,
+    id: String,
+    criu: Arc<OnceLock<Result<Vec<OsString>>>>,
+}
+
+impl Toolbox {
+    pub fn is_made(home: &Path) -> bool {
+        home.join("toolbox").join(key()).join("id").exists()
+    }
+
+    /// Opens the toolbox in `home`, making it first if need be.
+    pub fn ensure(home: &Path, progress: Progress) -> Result<Self> {
+        let all = std::path::absolute(home).context("can't find the cache")?.join("toolbox");
+        let folder = all.join(key());
+        if !Self::is_made(home) {
+            disk::make_private_dir(&all)?;
+            let waiting = || progress("Waiting for another forkspec that is making the toolbox");
+            let _lock = Lock::exclusive(&all.join("lock"), waiting)?;
+            if !Self::is_made(home) {
+                let work = all.join("unfinished");
+                let _ = fs::remove_dir_all(&work);
+                let _ = fs::remove_dir_all(&folder);
+                let made = make(&work, progress).and_then(|made| disk::rename(&made, &folder));
+                let _ = fs::remove_dir_all(&work);
+                made.map_err(|problem| problem.within("can't make the toolbox"))?;
+            }
+        }
+        let id = fs::read_to_string(folder.join("id")).context("can't open the toolbox")?;
+        Ok(Self { root: folder.join("root"), folder, id, criu: Arc::default() })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Runs one of the toolbox's programs on the host's files.
+    pub fn command(&self, program: &str) -> Command {
+        let folders = ["usr/local/bin", "usr/sbin", "usr/bin"];
+        let found =
+            folders.iter().map(|dir| self.root.join(dir).join(program)).find(|p| p.exists());
+        let file = found.unwrap_or_else(|| self.root.join("usr/bin").join(program));
+        let argv = self.loader(&[LIBRARIES], file);
+        let mut command = Command::new(&argv[0]);
+        command.args(&argv[1..]).env("LC_ALL", "C").env_remove("LD_PRELOAD").stdin(Stdio::null());
+        command
+    }
+
+    /// The start of a command line that runs a usable CRIU.
+    pub fn criu(&self) -> Result<Vec<OsString>> {
+        let choose = || {
+            let file = self.root.join(criu::PREFIX).join("usr/sbin/criu");
+            let own_libraries = format!("{}/{LIBRARIES}", criu::PREFIX);
+            let bundled = file.exists().then(|| self.loader(&[&own_libraries, LIBRARIES], file));
+            criu::choose(bundled, &self.folder)
+        };
+        self.criu.get_or_init(choose).clone()
+    }
+
+    fn loader(&self, libraries: &[&str], program: PathBuf) -> Vec<OsString> {
+        let folders: Vec<_> =
+            libraries.iter().map(|dir| self.root.join(dir).into_os_string()).collect();
+        vec![
+            self.root.join(LIBRARIES).join("ld-linux-x86-64.so.2").into(),
+            "--library-path".into(),
+            folders.join(":".as_ref()),
+            program.into(),
+        ]
+    }
+
+    /// Differs between two makings of one recipe, as Debian's packages may.
+    pub(crate) fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Holds what the built-in images are made of: `debian/`, `npm.tgz` and `root/`.
+    pub(crate) fn folder(&self) -> &Path {
+        &self.folder
+    }
+}
+
+fn key() -> String {
+    let mut recipe = vec![FORMAT, bootstrap::SUITE, PACKAGES, BUN.sha512, NPM.sha512];
+    recipe.extend(bootstrap::BASE_OPTIONS);
+    recipe.extend(bootstrap::BASE_FILES.iter().flat_map(|(path, text, _)| [*path, *text]));
+    recipe.extend(criu::PINS.map(|(_, sum)| sum));
+    disk::digest(recipe)[..16].to_owned()
+}
+
+/// Makes a toolbox somewhere under `work`, and says where.
+fn make(work: &Path, progress: Progress) -> Result<PathBuf> {
+    check_host()?;
+    let made = work.join("made");
+    let root = made.join("root");
+    disk::make_dir(&made)?;
+
+    progress("Downloading mmdebstrap and npm");
+    let seed = Seed::download(work, progress)?;
+    let bun = seed.npm_pack(&BUN, progress)?;
+    disk::rename(&seed.npm_pack(&NPM, progress)?, &made.join("npm.tgz"))?;
+    progress("Making a minimal Debian");
+    seed.make_debian("made/debian", progress)?;
+
+    progress("Installing buildah, btrfs-progs, CRIU and Bun");
+    let mut copy = Command::new("cp");
+    copy.arg("-a").arg(made.join("debian")).arg(&root);
+    process::run(copy, progress)?.or_fail("can't copy Debian")?;
+    let install = format!(
+        "set -e; apt='apt-get -qy -o Dir::Etc::SourceList=/run/sources.list'
+        $apt update; $apt install --no-install-recommends {PACKAGES}
+        rm -rf /var/lib/apt/lists/* /var/cache/apt/*.bin"
+    );
+    Enclosure::new(&root)
+        .online()
+        .file("/run/sources.list", format!("deb {} {} main\n", seed.mirror, bootstrap::SUITE))
+        .run(&["sh", "-c", &install], progress)?
+        .or_fail("can't install Debian's packages")?;
+    criu::install(&root, &seed.mirror, work, progress)?;
+    let mut untar = Command::new("tar");
+    untar.arg("-xzf").arg(bun).arg("-C").arg(root.join("usr/local/bin"));
+    untar.args(["--no-same-owner", "--strip-components=2", "package/bin/bun"]);
+    process::run(untar, progress)?.or_fail("can't unpack Bun")?;
+    disk::set_mode(&root.join("usr/local/bin/bun"), 0o755)?;
+
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    disk::write(&made.join("id"), disk::digest([key(), now.as_nanos().to_string()]), 0o644)?;
+    Ok(made)
+}
+
+fn check_host() -> Result<()> {
+    if env::consts::ARCH != "x86_64" {
+        return Err(Problem::new(format!("this machine is {}", env::consts::ARCH))
+            .help("run forkspec on an x86-64 machine"));
+    }
+    if !rustix::process::geteuid().is_root() {
+        return Err(Problem::new("it takes root").help("run forkspec with sudo"));
+    }
+    if process::answer(Command::new("apt-get").arg("--version")).is_none() {
+        return Err(Problem::new("this machine has no apt-get")
+            .help("run forkspec on Debian or Ubuntu, or in a virtual machine with either"));
+    }
+    Ok(())
+}
