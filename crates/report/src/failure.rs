@@ -18,7 +18,10 @@ pub fn attempts(outcome: &Outcome, columns: usize) -> Vec<Line> {
         let repeats = |last: &Failure| Failure { seq: error.seq, ..last.clone() } == *error;
         blocks.push(match &outcome.error {
             Some(last) if repeats(last) => vec![heading.add(YELLOW, " in the same way")],
-            _ => [vec![heading], line::indent(earlier_attempt(error), 2)].concat(),
+            _ => {
+                [vec![heading], line::indent(earlier_attempt(error, columns.saturating_sub(2)), 2)]
+                    .concat()
+            }
         });
     }
     line::paragraphs(blocks)
@@ -34,14 +37,15 @@ pub fn last_attempt(outcome: &Outcome, columns: usize) -> Vec<Line> {
 }
 
 /// An outcome has only the last attempt's events, where this error's `seq` would name the wrong op.
-pub fn earlier_attempt(error: &Failure) -> Vec<Line> {
-    explain(error, &[], 0)
+pub fn earlier_attempt(error: &Failure, columns: usize) -> Vec<Line> {
+    explain(error, &[], columns)
 }
 
 fn explain(failure: &Failure, events: &[Event], columns: usize) -> Vec<Line> {
     let mut message = line::first(line::block(RED, &failure.message), MESSAGE_LINES);
     message.extend(circumstances(failure, events));
-    let mut place = failure.location.as_ref().map(source::excerpt).unwrap_or_default();
+    let mut place =
+        failure.location.as_ref().map(|at| source::excerpt(at, columns)).unwrap_or_default();
     place.extend(callers(failure));
     line::paragraphs([
         message,

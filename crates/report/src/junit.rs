@@ -8,12 +8,11 @@ use forkspec_model::{Problem, exit_code};
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use crate::line::{self, Line, PLAIN};
-use crate::summary::Counts;
+use crate::stream::PLAIN_COLUMNS;
+use crate::summary::{Counts, note};
 use crate::{failure, problem};
 
 type Writer = quick_xml::Writer<Vec<u8>>;
-
-const COLUMNS: usize = 100;
 
 /// The selected tests as a JUnit document, with a final newline.
 pub fn junit(record: &RunRecord) -> String {
@@ -51,7 +50,7 @@ fn document(xml: &mut Writer, record: &RunRecord) -> io::Result<()> {
             let attributes = [("name", "forkspec run"), ("classname", suite), ("time", "0.000")];
             parent(xml, "testcase", &attributes, |xml| {
                 let attributes = [("message", first_line(&error.message)), ("type", "error")];
-                leaf(xml, "error", &attributes, &problem::error(error))
+                leaf(xml, "error", &attributes, &problem::error(error, PLAIN_COLUMNS))
             })
         })
     })
@@ -76,18 +75,18 @@ fn test_case(xml: &mut Writer, suite: &str, record: &TestRecord) -> io::Result<(
         Status::Failed => parent(xml, "testcase", &attributes, |xml| {
             let message = outcome.error.as_ref().map(|error| &*error.message).or(reason);
             let attributes = [("message", first_line(message.unwrap_or(""))), ("type", "failure")];
-            leaf(xml, "failure", &attributes, &failure::last_attempt(outcome, COLUMNS))?;
+            leaf(xml, "failure", &attributes, &failure::last_attempt(outcome, PLAIN_COLUMNS))?;
             retries(xml, "rerunFailure")
         }),
         Status::Blocked | Status::Skipped => parent(xml, "testcase", &attributes, |xml| {
-            leaf(xml, "skipped", &[("message", &crate::summary::note(outcome))], &[])
+            leaf(xml, "skipped", &[("message", &note(outcome))], &[])
         }),
     }
 }
 
 fn earlier_attempt(xml: &mut Writer, name: &str, error: &Failure) -> io::Result<()> {
     parent(xml, name, &[("message", first_line(&error.message)), ("type", "failure")], |xml| {
-        leaf(xml, "stackTrace", &[], &failure::earlier_attempt(error))
+        leaf(xml, "stackTrace", &[], &failure::earlier_attempt(error, PLAIN_COLUMNS))
     })
 }
 

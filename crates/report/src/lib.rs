@@ -14,6 +14,8 @@ mod source;
 mod stream;
 mod summary;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod text;
 mod tree;
 mod units;

@@ -10,8 +10,7 @@ use crate::units;
 /// Writes the selected tests to standard output.
 pub fn print_list(environment: &str, tests: &[PlannedTest]) {
     let mut out = stream::stdout();
-    let columns = out.size().map_or(120, |size| size.columns);
-    out.print(&list(environment, tests, columns));
+    out.print(&list(environment, tests, out.columns()));
 }
 
 /// One line a test, never cut to the window: this is what people search and copy names from.

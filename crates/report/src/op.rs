@@ -26,7 +26,7 @@ pub fn behind(failure: &Failure, events: &[Event], columns: usize) -> Vec<Line> 
     };
     let Some(op) = op else { return Vec::new() };
 
-    let card = Card { failure, columns: columns.saturating_sub(LABEL_WIDTH + 4).max(20) };
+    let card = Card { failure, columns: columns.saturating_sub(LABEL_WIDTH + 4).clamp(20, 120) };
     let mut lines = card.describe(op);
     if matches!(op.detail, Detail::Poll { .. } | Detail::Step { .. }) {
         let inner = events.iter().rfind(|event| event.parent_seq == Some(op.seq) && is_op(event));

@@ -4,32 +4,38 @@ use forkspec_model::Problem;
 
 use crate::line::{self, BOLD, CYAN, DIM, EVIDENCE_WIDTH, Line, PLAIN, RED, YELLOW};
 use crate::source;
-use crate::stream::{self, Sink};
+use crate::stream::{self, PLAIN_COLUMNS, Sink};
 
 /// Of more evidence than twice this many lines, the beginning and the end are shown.
 const DETAIL_LINES: usize = 50;
 
 /// Writes to standard error, in colour on a terminal.
 pub fn print_problem(problem: &Problem) {
-    stream::stderr().print(&error(problem));
+    let mut errors = stream::stderr();
+    errors.print(&error(problem, errors.columns()));
 }
 
 /// The text that [`print_problem`] writes, without colour. It ends with a newline.
 pub fn render_problem(problem: &Problem) -> String {
-    line::render(&error(problem), false)
+    line::render(&error(problem, PLAIN_COLUMNS), false)
 }
 
-pub fn error(problem: &Problem) -> Vec<Line> {
-    lines(Line::new(RED.bold(), "x "), problem)
+pub fn error(problem: &Problem, columns: usize) -> Vec<Line> {
+    lines(Line::new(RED.bold(), "x "), problem, columns)
 }
 
-pub fn warning(problem: &Problem) -> Vec<Line> {
-    lines(Line::new(YELLOW.bold(), "! "), problem)
+pub fn warning(problem: &Problem, columns: usize) -> Vec<Line> {
+    lines(Line::new(YELLOW.bold(), "! "), problem, columns)
 }
 
-fn lines(mark: Line, problem: &Problem) -> Vec<Line> {
+fn lines(mark: Line, problem: &Problem, columns: usize) -> Vec<Line> {
     let mut lines = line::first(line::block(BOLD, &problem.message), DETAIL_LINES);
-    lines.extend(problem.location.iter().flat_map(|location| source::excerpt(location)));
+    lines.extend(
+        problem
+            .location
+            .iter()
+            .flat_map(|location| source::excerpt(location, columns.saturating_sub(2))),
+    );
 
     let details = problem.details.iter().flat_map(|detail| line::block(PLAIN, detail));
     let mut details: Vec<_> = details.map(|line| line.clip(EVIDENCE_WIDTH)).collect();
@@ -41,7 +47,8 @@ fn lines(mark: Line, problem: &Problem) -> Vec<Line> {
     lines.extend(details);
 
     if let Some(help) = &problem.help {
-        lines.extend(line::labelled(Line::new(CYAN.bold(), "help: "), line::block(PLAIN, help)));
+        let help = line::first(line::block(PLAIN, help), DETAIL_LINES);
+        lines.extend(line::labelled(Line::new(CYAN.bold(), "help: "), help));
     }
     line::labelled(mark, lines)
 }

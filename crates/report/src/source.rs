@@ -5,10 +5,8 @@ use forkspec_model::Location;
 use crate::line::{CYAN, DIM, Line, PLAIN, RED};
 use crate::text;
 
-/// How much of a long line is shown on each side of the caret.
-const SIDE: usize = 80;
-
-pub fn excerpt(location: &Location) -> Vec<Line> {
+/// A line wider than `columns` is cut around the caret, which wrapping would put in the wrong place.
+pub fn excerpt(location: &Location, columns: usize) -> Vec<Line> {
     let mut lines = vec![Line::new(DIM, "at ").add(CYAN, location.to_string())];
     let Some(source) = location.text.as_deref().filter(|text| !text.trim().is_empty()) else {
         return lines;
@@ -16,11 +14,12 @@ pub fn excerpt(location: &Location) -> Vec<Line> {
     let (before, after) = source.split_at(byte_offset(source, location.column));
     let before = text::escape(&before.trim_start().replace('\t', " "));
     let after = text::escape(&after.trim_end().replace('\t', " "));
-    let shown = text::tail(&before, SIDE);
-    let lead = Line::new(DIM, if shown.len() < before.len() { "…" } else { "" }).add(PLAIN, shown);
     let number = location.line.to_string();
+    let room = columns.saturating_sub(number.len() + 3).max(20);
+    let shown = text::tail(&before, room.saturating_sub(text::width(&after)).max(room / 2));
+    let lead = Line::new(DIM, if shown.len() < before.len() { "…" } else { "" }).add(PLAIN, shown);
     let caret = Line::new(RED.bold(), "^").indent(lead.width());
-    let code = lead.join(Line::new(PLAIN, after).clip(SIDE));
+    let code = lead.add(PLAIN, after).clip(room);
     lines.push(Line::new(DIM, format!("{number} │ ")).join(code));
     lines.push(Line::new(DIM, "│ ").indent(number.len() + 1).join(caret));
     lines

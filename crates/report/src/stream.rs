@@ -1,10 +1,14 @@
 //! Standard output and standard error, and what each can show.
 
 use std::env;
+use std::ffi::OsStr;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 
 use crate::line::{self, Line};
+
+/// The width to lay text out for where there is no window.
+pub const PLAIN_COLUMNS: usize = 100;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Size {
@@ -19,6 +23,10 @@ pub trait Sink: Send {
     fn colour(&self) -> bool;
     /// Never fails: a reader that has gone away must not end the run.
     fn write(&mut self, text: &str);
+
+    fn columns(&self) -> usize {
+        self.size().map_or(PLAIN_COLUMNS, |size| size.columns)
+    }
 
     fn print(&mut self, lines: &[Line]) {
         self.write(&line::render(lines, self.colour()));
@@ -41,11 +49,17 @@ pub fn stderr() -> Stream<io::Stderr> {
 
 impl<W: IsTerminal> Stream<W> {
     fn new(writer: W) -> Self {
-        let is_screen =
-            writer.is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb");
-        let colour = is_screen && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let variable = |name| env::var_os(name).unwrap_or_default();
+        let (is_screen, colour) =
+            abilities(writer.is_terminal(), &variable("TERM"), &variable("NO_COLOR"));
         Self { writer, is_screen, colour }
     }
+}
+
+/// Whether the cursor may be moved, and whether colours may be used.
+fn abilities(is_terminal: bool, term: &OsStr, no_color: &OsStr) -> (bool, bool) {
+    let is_screen = is_terminal && term != "dumb";
+    (is_screen, is_screen && no_color.is_empty())
 }
 
 impl<W: Write + AsFd + Send> Sink for Stream<W> {
@@ -65,5 +79,34 @@ impl<W: Write + AsFd + Send> Sink for Stream<W> {
 
     fn write(&mut self, text: &str) {
         let _ = self.writer.write_all(text.as_bytes()).and_then(|()| self.writer.flush());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+    use std::os::fd::OwnedFd;
+
+    use super::*;
+
+    #[test]
+    fn no_color_keeps_the_live_view_and_a_dumb_terminal_has_neither() {
+        let of = |is_terminal, term: &str, no_color: &str| {
+            abilities(is_terminal, term.as_ref(), no_color.as_ref())
+        };
+        assert_eq!(of(true, "xterm", ""), (true, true));
+        assert_eq!(of(true, "xterm", "1"), (true, false));
+        assert_eq!(of(true, "dumb", ""), (false, false));
+        assert_eq!(of(false, "xterm", ""), (false, false));
+    }
+
+    #[test]
+    fn a_closed_pipe_is_ignored() {
+        let (reader, writer) = io::pipe().unwrap();
+        drop(reader);
+        let mut stream = Stream::new(File::from(OwnedFd::from(writer)));
+        stream.write("lost\n");
+        assert_eq!(stream.size(), None);
+        assert_eq!(stream.writer.write(b"x").unwrap_err().kind(), io::ErrorKind::BrokenPipe);
     }
 }

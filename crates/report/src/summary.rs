@@ -5,6 +5,7 @@ use forkspec_model::exit_code;
 use forkspec_model::run::{Outcome, RunRecord, Status, Step, TestRecord};
 
 use crate::line::{self, BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW};
+use crate::stream::PLAIN_COLUMNS;
 use crate::tree::{Tree, title};
 use crate::{failure, units};
 
@@ -101,12 +102,11 @@ fn with_status(record: &RunRecord, status: Status) -> impl Iterator<Item = &Test
 
 /// Flaky tests, then failed ones, which thus end up nearest to the prompt.
 pub fn failures(record: &RunRecord, tree: &Tree, columns: usize) -> Vec<Line> {
-    let columns = columns.min(100);
     let tests = with_status(record, Status::Flaky).chain(with_status(record, Status::Failed));
     line::paragraphs(tests.map(|TestRecord { test, outcome }| {
         let Look { tag, style, .. } = look(outcome.status);
         let heading = Line::new(style.bold(), tag).add(PLAIN, " ").add(BOLD, title(test));
-        let rule = "─".repeat(columns.saturating_sub(heading.width() + 2));
+        let rule = "─".repeat(columns.min(PLAIN_COLUMNS).saturating_sub(heading.width() + 2));
         let mut lines = vec![heading.add(PLAIN, " ").add(DIM, rule)];
         let ancestors = tree.find(&test.id).and_then(|index| tree.ancestors(index));
         lines.extend(ancestors.map(|path| Line::new(DIM, format!("after {path}")).indent(2)));

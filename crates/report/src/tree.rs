@@ -6,7 +6,6 @@ use anstyle::Style;
 use forkspec_model::run::PlannedTest;
 
 use crate::line::{DIM, Line};
-use crate::text;
 
 /// Of a path with more ancestors than this, the root and the nearest are named.
 const PATH_ANCESTORS: usize = 5;
@@ -73,7 +72,7 @@ impl Tree {
 
     /// The guides before a row's title, and those before any further line of that title. Levels
     /// that would take more than a third of `columns` give way to the depth as a number.
-    fn guides(&self, index: usize, columns: usize) -> (Line, Line) {
+    pub fn guides(&self, index: usize, columns: usize) -> (Line, Line) {
         let lineage = self.lineage(index);
         let depth = lineage.len() - 1;
         let levels = columns / 3 / GUIDE_WIDTH;
@@ -93,17 +92,6 @@ impl Tree {
     /// A row's guides and title, in a window that is `columns` wide.
     pub fn label(&self, index: usize, style: Style, columns: usize) -> Line {
         self.guides(index, columns).0.add(style, title(&self.rows[index].test))
-    }
-
-    /// Like [`Tree::label`], over as many lines of `width` as the title needs.
-    pub fn wrapped(&self, index: usize, style: Style, columns: usize, width: usize) -> Vec<Line> {
-        let (first, further) = self.guides(index, columns);
-        let room = width.saturating_sub(first.width()).max(8);
-        let title = text::escape(&title(&self.rows[index].test));
-        let guides = [first].into_iter().chain(std::iter::repeat(further));
-        let lines =
-            guides.zip(text::wrap(&title, room)).map(|(guide, piece)| guide.add(style, piece));
-        crate::line::first(lines.collect(), 10)
     }
 
     pub fn widest_label(&self, columns: usize) -> usize {

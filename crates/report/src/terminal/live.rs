@@ -10,13 +10,14 @@ use super::progress::Progress;
 use crate::line::{self, BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED};
 use crate::stream::Size;
 use crate::summary::{Counts, look, note};
-use crate::tree::Tree;
-use crate::units;
+use crate::tree::{Tree, title};
+use crate::{text, units};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const MARK_WIDTH: usize = 2;
 const TIME_WIDTH: usize = 9;
 const FORK_WIDTH: usize = "  fork 999 ms".len();
+const WRAPPED_LINES: usize = 10;
 const TASK_WIDTH: usize = 26;
 /// A narrower window gives the room of the fork times to the names.
 const FORK_COLUMNS: usize = 55;
@@ -67,13 +68,14 @@ pub fn frame(
     for &index in &shown {
         lines.extend((index > next).then(|| gap(index - next)));
         next = index + 1;
-        let (mark, style, facts) = match (outcomes[index], progress.running.get(&index)) {
+        let (mark, style, times) = match (outcomes[index], progress.running.get(&index)) {
             (Some(outcome), _) => layout.result(outcome),
             (None, Some(test)) => (spinner(now), BOLD, time(units::clock(now - test.began))),
             (None, None) => (Line::new(DIM, "·"), DIM, Line::default()),
         };
         let label = progress.tree.label(index, style, room.columns).clip(layout.label_width);
-        lines.push(mark.pad(MARK_WIDTH).join(label.pad(layout.label_width)).join(facts));
+        let note = outcomes[index].map(beside).unwrap_or_default();
+        lines.push(mark.pad(MARK_WIDTH).join(label.pad(layout.label_width)).join(times).join(note));
     }
     lines.extend((next > 0 && next < outcomes.len()).then(|| gap(outcomes.len() - next)));
     line::paragraphs([lines, footer])
@@ -121,15 +123,43 @@ pub fn final_tree(tree: &Tree, outcomes: &[&Outcome], columns: usize) -> Vec<Lin
     let layout = Layout::new(tree, columns);
     let mut lines = Vec::new();
     for (index, outcome) in outcomes.iter().enumerate() {
-        let (mark, style, facts) = layout.result(outcome);
-        let mut label = tree.wrapped(index, style, columns, layout.label_width);
-        label[0] = label[0].clone().pad(layout.label_width).join(facts);
-        // A reason gives way to the window: a blocked test's is only the name of a row above it.
-        let cut = if outcome.status == Status::Blocked { columns } else { usize::MAX };
-        let row = line::labelled(mark.pad(MARK_WIDTH), label);
-        lines.extend(row.into_iter().map(|line| line.clip(cut)));
+        let (mark, style, times) = layout.result(outcome);
+        let (guide, further) = tree.guides(index, columns);
+        let mut guides = std::iter::once(guide).chain(std::iter::repeat(further.clone()));
+        let mut wrap = |style, text: &str, width: usize| {
+            let text = text::escape(text);
+            let pieces = text::wrap(&text, width.saturating_sub(further.width()).max(8));
+            let lines = pieces.zip(&mut guides).map(|(piece, guide)| guide.add(style, piece));
+            line::first(lines.collect(), WRAPPED_LINES)
+        };
+        let test = &tree.rows[index].test;
+        let mut row = wrap(style, &title(test), layout.label_width);
+        let first = row[0].clone().pad(layout.label_width).join(times);
+        let noted = first.clone().join(beside(outcome));
+        let room = columns.saturating_sub(MARK_WIDTH);
+        // Why a test was not reached is the same for many rows, so that may be cut.
+        let is_unreached =
+            test.skip.is_none() && matches!(outcome.status, Status::Blocked | Status::Skipped);
+        if noted.width() <= room {
+            row[0] = noted;
+        } else if is_unreached {
+            row[0] = noted.clip(room.max(first.width()));
+        } else {
+            row[0] = first;
+            let note = note(outcome);
+            row.extend(if note.is_empty() { Vec::new() } else { wrap(DIM, &note, room) });
+        }
+        lines.extend(line::labelled(mark.pad(MARK_WIDTH), row));
     }
     lines
+}
+
+/// An outcome's note, to go at the end of its row.
+fn beside(outcome: &Outcome) -> Line {
+    match note(outcome) {
+        note if note.is_empty() => Line::default(),
+        note => Line::new(DIM, note).indent(2),
+    }
 }
 
 struct Layout {
@@ -140,25 +170,24 @@ struct Layout {
 impl Layout {
     fn new(tree: &Tree, columns: usize) -> Self {
         let shows_forks = columns >= FORK_COLUMNS;
-        let facts = TIME_WIDTH + if shows_forks { FORK_WIDTH } else { 0 };
-        let room = columns.saturating_sub(MARK_WIDTH + facts);
+        let times = TIME_WIDTH + if shows_forks { FORK_WIDTH } else { 0 };
+        let room = columns.saturating_sub(MARK_WIDTH + times);
         let label_width = tree.widest_label(columns).max(TASK_WIDTH - MARK_WIDTH).min(room);
         Self { label_width, shows_forks }
     }
 
-    /// A finished test's mark, the style of its name, and what follows the name.
+    /// A finished test's mark, the style of its name, and its times.
     fn result(&self, outcome: &Outcome) -> (Line, Style, Line) {
         let look = look(outcome.status);
-        let mut facts = time(units::duration(outcome.duration_ms));
+        let mark = Line::new(look.style, look.mark);
+        let mut times = time(units::duration(outcome.duration_ms));
         if let Some(ms) = outcome.fork_ms.filter(|_| self.shows_forks) {
-            facts = facts.add(DIM, format!("  fork {:>6}", units::duration(ms)));
+            times = times.add(DIM, format!("  fork {:>6}", units::duration(ms)));
         }
-        let (style, facts) = match outcome.status {
-            Status::Passed | Status::Flaky => (PLAIN, facts),
-            Status::Failed => (RED, facts),
-            Status::Blocked | Status::Skipped => (DIM, Line::default()),
-        };
-        let facts = facts.add(PLAIN, "  ").add(DIM, note(outcome));
-        (Line::new(look.style, look.mark), style, facts)
+        match outcome.status {
+            Status::Passed | Status::Flaky => (mark, PLAIN, times),
+            Status::Failed => (mark, RED, times),
+            Status::Blocked | Status::Skipped => (mark, DIM, Line::default()),
+        }
     }
 }

@@ -7,12 +7,9 @@ use super::canvas::Canvas;
 use super::progress::{Activity, Progress};
 use super::{live, plain};
 use crate::line::{self, BOLD, DIM, Line, PLAIN, YELLOW};
-use crate::stream::Sink;
+use crate::stream::{PLAIN_COLUMNS, Sink};
 use crate::tree::{Tree, title};
 use crate::{Recorder, problem, summary, units};
-
-/// The width of rules and payloads where there is no window.
-const PLAIN_COLUMNS: usize = 100;
 
 pub struct View {
     out: Canvas,
@@ -64,7 +61,7 @@ impl View {
             }
             RunEvent::Warning(warning) => {
                 self.out.clear();
-                self.errors.print(&problem::warning(warning));
+                self.errors.print(&problem::warning(warning, self.errors.columns()));
                 self.print(&[], now);
             }
             RunEvent::TestStarted { id } => {
@@ -145,7 +142,7 @@ impl View {
         }
         self.out.print(&lines);
         if let Some(error) = &record.error {
-            self.errors.print(&problem::error(error));
+            self.errors.print(&problem::error(error, self.errors.columns()));
         }
     }
 }

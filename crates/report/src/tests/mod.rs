@@ -1,0 +1,7 @@
+mod failures;
+mod harmless;
+mod live;
+mod piped;
+mod records;
+mod runs;
+mod screens;

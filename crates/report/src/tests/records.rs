@@ -1,0 +1,112 @@
+//! The exit code, and the files that machines read.
+
+use forkspec_model::event::Failure;
+use forkspec_model::run::{End, Outcome, PlannedTest, RunEvent, RunRecord, Status};
+use insta::assert_snapshot;
+use serde_json::{Value, json};
+
+use super::runs::*;
+use crate::{junit, list_json};
+
+/// How many test cases a CI server would show as red, after checking the totals against them.
+fn red_cases(xml: &str) -> usize {
+    let document = roxmltree::Document::parse(xml).unwrap();
+    let named = |name: &str| document.descendants().filter(|n| n.has_tag_name(name)).count();
+    let suite = document.descendants().find(|node| node.has_tag_name("testsuite")).unwrap();
+    for (total, element) in [
+        ("tests", "testcase"),
+        ("failures", "failure"),
+        ("errors", "error"),
+        ("skipped", "skipped"),
+    ] {
+        assert_eq!(suite.attribute(total), Some(&*named(element).to_string()), "{total}");
+    }
+    named("failure") + named("error")
+}
+
+#[test]
+fn only_a_complete_run_without_a_failure_is_green() {
+    let pass = |id| finished(id, passed(1, None));
+    let fail = |id| finished(id, failed(Failure::new("no"), vec![]));
+    let other = |status| finished("b", Outcome::not_run(status, "why"));
+    let completed = || end(End::Completed);
+    let cases: [(&str, Vec<RunEvent>, u8); 13] = [
+        ("all passed", vec![pass("a"), pass("b"), completed()], 0),
+        ("flaky", vec![pass("a"), other(Status::Flaky), completed()], 0),
+        ("skipped", vec![pass("a"), other(Status::Skipped), completed()], 0),
+        ("failed", vec![fail("a"), other(Status::Blocked), completed()], 1),
+        ("failed fast", vec![fail("a"), completed()], 1),
+        ("failed, then passed", vec![fail("a"), pass("a"), pass("b"), completed()], 1),
+        ("never started", vec![pass("a"), completed()], 2),
+        ("never finished", vec![pass("a"), started("b"), completed()], 2),
+        ("no end", vec![pass("a"), pass("b")], 2),
+        ("unplanned", vec![pass("a"), pass("b"), fail("stranger"), completed()], 2),
+        ("aborted", vec![pass("a"), pass("b"), end(End::Aborted(not_ready()))], 2),
+        ("interrupted", vec![pass("a"), pass("b"), end(End::Interrupted)], 130),
+        ("failed, then interrupted", vec![fail("a"), end(End::Interrupted)], 130),
+    ];
+    for (case, events, exit_code) in cases {
+        let unselected = PlannedTest { selected: false, ..test("c", None) };
+        let plan = planned(vec![test("a", None), test("b", Some("a")), unselected]);
+        let record = record(&[vec![plan], events].concat());
+        assert_eq!(record.exit_code, exit_code, "{case}");
+        assert_eq!(record.error.is_some(), exit_code == 2, "{case}");
+        assert_eq!(red_cases(&junit(&record)) == 0, exit_code == 0, "{case}");
+    }
+    assert_eq!(record(&[]).exit_code, 2);
+    assert_eq!(red_cases(&junit(&record(&[]))), 1);
+}
+
+#[test]
+fn unfinished_tests_are_skipped_with_a_reason_in_planned_order() {
+    let events = [
+        planned(suite()),
+        finished("logs out", passed(1, None)),
+        started("signs up"),
+        end(End::Interrupted),
+    ];
+    let tests = record(&events).tests;
+    assert_eq!(tests.iter().map(|test| test.test.clone()).collect::<Vec<_>>(), suite());
+    let skipped = |reason| Outcome::not_run(Status::Skipped, reason);
+    assert_eq!(tests[0].outcome, skipped("the run was interrupted"));
+    assert_eq!(tests[5].outcome, skipped("not selected"));
+    assert_eq!(tests[6].outcome, passed(1, None));
+    assert_eq!(tests[7].outcome, skipped("needs mail"));
+}
+
+#[test]
+fn json_has_the_promised_fields_and_reads_back() {
+    let record = record(&whole_run());
+    let text = crate::json(&record);
+    assert_eq!(serde_json::from_str::<RunRecord>(&text).unwrap(), record);
+    let value: Value = serde_json::from_str(&text).unwrap();
+    for (pointer, expected) in [
+        ("/version", json!(1)),
+        ("/engine", json!("criu")),
+        ("/exitCode", json!(1)),
+        ("/tests/0/parent", json!(null)),
+        ("/tests/0/forkMs", json!(null)),
+        ("/tests/0/error", json!(null)),
+        ("/tests/2/parent", json!("adds a feed")),
+        ("/tests/2/status", json!("failed")),
+        ("/tests/2/durationMs", json!(48)),
+        ("/tests/2/error/message", json!("expect(actual).toEqual(expected)")),
+        ("/tests/2/events/0/kind", json!("http")),
+        ("/tests/2/events/1/sourceSeq", json!(1)),
+        ("/tests/2/events/1/path", json!(["body", "entries", "0"])),
+    ] {
+        assert_eq!(value.pointer(pointer), Some(&expected), "{pointer}");
+    }
+}
+
+#[test]
+fn the_json_list_has_only_selected_tests() {
+    assert_snapshot!(list_json("reader", &suite()[5..7]));
+}
+
+#[test]
+fn junit_documents() {
+    assert_snapshot!("junit", junit(&record(&whole_run())));
+    let aborted = [planned(vec![test("signs up", None)]), end(End::Aborted(not_ready()))];
+    assert_snapshot!("junit_aborted", junit(&record(&aborted)));
+}
