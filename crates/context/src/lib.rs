@@ -1,1 +1,15 @@
+//! Which of a project's files a build or a volume gets, and their hashes.
+//!
+//! A run works from one frozen copy of the project, so what is hashed is what is read.
 
+mod build;
+mod frozen;
+pub mod ignore;
+mod late;
+mod pattern;
+mod project;
+mod selection;
+
+pub use build::{BuildContext, DockerfileText};
+pub use project::Project;
+pub use selection::Selection;

@@ -90,7 +90,14 @@ impl Enclosure {
             .map_err(|problem| problem.help("run as root; in a container, use --privileged"))?;
         rustix::process::umask(Mode::from_raw_mode(0o022));
         self.mount().with_context(|| format!("can't enter {}", self.root.display()))?;
-        self.files.iter().try_for_each(|(path, content)| disk::write(path.as_ref(), content, 0o644))
+        for (path, content) in &self.files {
+            disk::write(
+                path.as_ref(),
+                content,
+                if content.starts_with(b"#!") { 0o755 } else { 0o644 },
+            )?;
+        }
+        Ok(())
     }
 
     fn mount(&self) -> io::Result<()> {

@@ -3,14 +3,29 @@
 //! Everything here runs as root, and is safe when several processes or threads share one home.
 
 mod bootstrap;
+mod build;
+mod buildah;
+mod builtin;
+mod credentials;
 mod criu;
 mod disk;
+mod dockerfile;
 mod enclosure;
 mod host;
+mod images;
 mod mirror;
+mod packages;
+mod plan;
 mod process;
+mod prune;
+mod records;
+mod reference;
+mod registry;
 mod toolbox;
+mod words;
 
+pub use images::Images;
+pub use records::{Image, ImageConfig};
 pub use toolbox::Toolbox;
 
 /// Gets one line of output at a time.

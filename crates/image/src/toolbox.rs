@@ -12,7 +12,7 @@ use forkspec_model::{Context, Problem, Result};
 use crate::bootstrap::{self, NpmPackage, Seed};
 use crate::disk::{self, Lock};
 use crate::enclosure::Enclosure;
-use crate::{Progress, criu, process};
+use crate::{Progress, criu, process, records};
 
 /// Raise it when the way of making the toolbox changes but none of the constants in its key do.
 const FORMAT: &str = "1";
@@ -68,6 +68,7 @@ impl Toolbox {
             }
         }
         let id = fs::read_to_string(folder.join("id")).context("can't open the toolbox")?;
+        records::mark_used(&folder);
         Ok(Self { root: folder.join("root"), folder, id, criu: Arc::default() })
     }
 

@@ -1,0 +1,127 @@
+//! What a build reads of the project: its Dockerfile, its ignore file and its context.
+
+use std::cell::Cell;
+use std::fs;
+use std::path::Path;
+
+use forkspec_model::environment::{Build, Dockerfile};
+use forkspec_model::{Context, Problem, Result};
+
+use crate::ignore::Rules;
+use crate::pattern::{Pattern, clean};
+use crate::project::{Choice, Place, Project};
+use crate::selection::{Content, Selection};
+
+pub struct DockerfileText {
+    /// Relative to the project's root; none for a Dockerfile given by content.
+    pub file: Option<String>,
+    pub text: String,
+}
+
+pub struct BuildContext<'a> {
+    project: &'a Project,
+    top: Place<'a>,
+    rules: Rules,
+}
+
+impl Project {
+    pub fn dockerfile(&self, dockerfile: &Dockerfile) -> Result<DockerfileText> {
+        match dockerfile {
+            Dockerfile::Content(text) => Ok(DockerfileText { file: None, text: text.clone() }),
+            Dockerfile::Path(path) => {
+                let place = self.require("Dockerfile", path)?;
+                let file = Some(place.path.display().to_string());
+                Ok(DockerfileText { file, text: self.text(&place)? })
+            }
+        }
+    }
+
+    pub fn build_context(&self, build: &Build) -> Result<BuildContext<'_>> {
+        let top = self.require("build context", &build.context)?;
+        if !top.stat.file_type().is_dir() {
+            return Err(Problem::new(format!("build context \"{}\" is a file", build.context))
+                .help("`context` is the folder that COPY reads from"));
+        }
+        let own = match &build.dockerfile {
+            Dockerfile::Path(path) => Some(format!("{path}.dockerignore").into()),
+            Dockerfile::Content(_) => None,
+        };
+        let mut rules = Rules::default();
+        for candidate in own.into_iter().chain([top.path.join(".dockerignore")]) {
+            if let Ok(place) = self.find("ignore file", &candidate)? {
+                rules = Rules::parse(&place.path.to_string_lossy(), &self.text(&place)?)?;
+                break;
+            }
+        }
+        for pattern in &build.exclude {
+            rules.add(pattern).map_err(|problem| problem.within("exclude"))?;
+        }
+        Ok(BuildContext { project: self, top, rules })
+    }
+
+    fn text(&self, place: &Place) -> Result<String> {
+        let name = place.path.display();
+        let Some(Content::File { copy, .. }) = self.content(place)? else {
+            return Err(Problem::new(format!("\"{name}\" is a folder, where a file is needed")));
+        };
+        let bytes = fs::read(copy).with_context(|| format!("can't read {name}"))?;
+        // Read as bytes, UTF-16 would be patterns that match nothing, and secrets would be sent.
+        String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| {
+            Problem::new(format!("{name} is not UTF-8 text")).help("save it as UTF-8")
+        })
+    }
+}
+
+impl BuildContext<'_> {
+    /// The files that are not ignored, of those that `sources` reach. These are the sources of
+    /// the build's COPY, ADD and bind mounts, wildcards and all; `.` reaches everything.
+    pub fn select(&self, sources: &[String]) -> Result<Selection> {
+        // Docker keeps `../x` inside the context.
+        let sources: Vec<_> = sources.iter().map(|source| clean(&format!("/{source}"))).collect();
+        let mut patterns = Vec::new();
+        let mut everything = false;
+        for source in &sources {
+            match Pattern::new(source) {
+                Ok(pattern) if source != "." => patterns.push(pattern),
+                _ => everything = true,
+            }
+            // A name such as `[id]` is also looked for as it stands.
+            patterns.extend(
+                Pattern::new(&source.replace('[', "\\[")).ok().filter(|_| source.contains('[')),
+            );
+        }
+
+        let through_symlink = Cell::new(false);
+        let select = |everything: bool| {
+            self.project.select(&self.top, &|place, path| {
+                if self.project.is_left_out(&place.path) && !sources.iter().any(|s| names(s, path))
+                {
+                    return Choice::Skip;
+                }
+                let leads_on = || patterns.iter().any(|pattern| pattern.may_match_inside(path));
+                if place.stat.file_type().is_symlink()
+                    && (leads_on() || patterns.iter().any(|pattern| pattern.matches(path)))
+                {
+                    through_symlink.set(true);
+                }
+                let is_reached = everything || patterns.iter().any(|pattern| pattern.covers(path));
+                if is_reached && !self.rules.ignores(path) {
+                    Choice::Take
+                } else if (is_reached || leads_on()) && !self.rules.ignores_all_of(path) {
+                    Choice::Search
+                } else {
+                    Choice::Skip
+                }
+            })
+        };
+        let selection = select(everything)?;
+        // COPY follows a symlink that it names, which may lead anywhere in the context.
+        if through_symlink.get() && !everything { select(true) } else { Ok(selection) }
+    }
+}
+
+/// Whether `source` spells out the last component of `path`, as `.git/HEAD` does for `.git`.
+fn names(source: &str, path: &Path) -> bool {
+    let position = path.components().count() - 1;
+    Path::new(source).iter().nth(position) == path.file_name()
+}

@@ -1,0 +1,84 @@
+//! Files that are frozen only when a build or a volume asks for them: `.git/`, and caches.
+//!
+//! They are kept apart from the frozen tree, where a copy that this run didn't ask for would be
+//! stale.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use forkspec_model::{Context, Result};
+use sha2::{Digest, Sha256};
+
+use crate::frozen::{self, Hash, Source, Stat};
+
+#[derive(Debug)]
+pub struct LateFiles {
+    folder: PathBuf,
+    index: BTreeMap<OsString, (Stat, Hash)>,
+    is_saved: bool,
+    /// What this run has seen. It keeps seeing the same, whatever happens to the real files.
+    listings: HashMap<PathBuf, BTreeMap<OsString, Stat>>,
+    taken: HashSet<PathBuf>,
+}
+
+impl LateFiles {
+    /// Drops the copies of files that are gone.
+    pub fn open(folder: PathBuf, source: &Source) -> Result<Self> {
+        let opening = || format!("can't open {}", folder.display());
+        fs::create_dir_all(&folder).with_context(opening)?;
+        let mut index: BTreeMap<OsString, _> = frozen::load_index(&folder.join("index"));
+        index.retain(|path, _| source.root.join(path).exists());
+        let mut kept: HashSet<_> =
+            index.keys().map(|path| stored(&folder, path.as_ref())).collect();
+        kept.insert(folder.join("index"));
+        for entry in fs::read_dir(&folder).with_context(opening)?.flatten() {
+            if !kept.contains(&entry.path()) {
+                frozen::remove(&entry.path())?;
+            }
+        }
+        Ok(Self { folder, index, is_saved: true, listings: HashMap::new(), taken: HashSet::new() })
+    }
+
+    pub fn list(&mut self, source: &Source, folder: &Path) -> Result<BTreeMap<OsString, Stat>> {
+        if !self.listings.contains_key(folder) {
+            self.listings.insert(folder.to_owned(), source.list(folder)?);
+        }
+        Ok(self.listings[folder].clone())
+    }
+
+    /// The frozen copy of a file, and its hash. None if the file is gone.
+    pub fn take(
+        &mut self,
+        source: &Source,
+        path: &Path,
+        stat: &Stat,
+    ) -> Result<Option<(PathBuf, Hash)>> {
+        let copy = stored(&self.folder, path);
+        let key = path.as_os_str();
+        let is_current = || self.index.get(key).is_some_and(|(old, _)| old.vouches_for(stat));
+        if self.taken.insert(path.to_owned()) && !(is_current() && copy.exists()) {
+            self.is_saved = false;
+            self.index.remove(key);
+            frozen::remove(&copy)?;
+            let copied =
+                source.copy(path, stat, &copy).inspect_err(|_| _ = self.taken.remove(path));
+            self.index.extend(copied?.map(|hash| (key.to_owned(), (*stat, hash))));
+        }
+        Ok(self.index.get(key).map(|(_, hash)| (copy, *hash)))
+    }
+
+    pub fn save(&mut self) -> Result<()> {
+        if !self.is_saved {
+            frozen::save_index(&self.folder.join("index"), &self.index)?;
+            self.is_saved = true;
+        }
+        Ok(())
+    }
+}
+
+fn stored(folder: &Path, path: &Path) -> PathBuf {
+    folder.join(format!("{:x}", Sha256::digest(path.as_os_str().as_bytes())))
+}

@@ -1,0 +1,258 @@
+//! A project, frozen for one run.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use forkspec_model::problem::closest;
+use forkspec_model::{Context, Problem, Result};
+
+use crate::frozen::{self, Kind, Node, PRIVATE, Source, Stat, Update};
+use crate::late::LateFiles;
+use crate::selection::{Content, Entry, Selection};
+
+/// As in Linux.
+const MAX_SYMLINKS: usize = 40;
+
+#[derive(Debug)]
+pub struct Project {
+    source: Source,
+    /// The root as it was given, perhaps through a symlink.
+    alias: PathBuf,
+    suite: String,
+    files: PathBuf,
+    top: Node,
+    late: Mutex<LateFiles>,
+}
+
+/// A file, folder or symlink of the project.
+#[derive(Clone)]
+pub(crate) struct Place<'a> {
+    /// Relative to the root, with no symlink on the way.
+    pub path: PathBuf,
+    pub stat: Stat,
+    kind: &'a Kind,
+}
+
+pub(crate) enum Choice {
+    Take,
+    /// Only as the folder of something else that is taken.
+    Search,
+    Skip,
+}
+
+impl Project {
+    /// Brings the frozen copy in `into` up to date. The caller keeps other runs out of `into`.
+    pub fn freeze(root: &Path, suite: &str, into: &Path) -> Result<Self> {
+        let opening = |path: &Path| format!("can't open {}", path.display());
+        let alias = std::path::absolute(root).with_context(|| opening(root))?;
+        let root = fs::canonicalize(root).with_context(|| opening(root))?;
+        fs::create_dir_all(into).with_context(|| opening(into))?;
+        let into = fs::canonicalize(into).with_context(|| opening(into))?;
+        // The copies belong to root, set-uid bits and all.
+        fs::set_permissions(&into, Permissions::from_mode(0o700))
+            .with_context(|| opening(&into))?;
+        let home = std::env::var_os("FORKSPEC_HOME").and_then(|home| fs::canonicalize(home).ok());
+        let source = Source { root, own: home.into_iter().chain([into.clone()]).collect() };
+
+        let (files, index) = (into.join("files"), into.join("index"));
+        let stat = source.root_stat()?;
+        if !files.is_dir() {
+            frozen::remove(&index)?;
+            fs::create_dir(&files).with_context(|| opening(&files))?;
+        }
+        let mut update = Update { source: &source, files: &files, suite, changed: false };
+        let tree = update.folder(Path::new(""), frozen::load_index(&index), false)?;
+        if update.changed {
+            frozen::save_index(&index, &tree)?;
+        }
+        let late = Mutex::new(LateFiles::open(into.join("late"), &source)?);
+        let top = Node { stat, kind: Kind::Folder(tree) };
+        Ok(Self { source, alias, suite: suite.to_owned(), files, top, late })
+    }
+
+    /// The frozen tree. It lacks `.git`, `.forkspec` and folders with a `CACHEDIR.TAG`.
+    pub fn files(&self) -> &Path {
+        &self.files
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.source.root
+    }
+
+    pub fn suite(&self) -> &str {
+        &self.suite
+    }
+
+    pub fn check_volume(&self, source: &str) -> Result<()> {
+        self.require("volume source", source).map(drop)
+    }
+
+    /// The files that a volume gets.
+    pub fn volume(&self, source: &str) -> Result<Selection> {
+        let top = self.require("volume source", source)?;
+        let choose = |place: &Place, _: &Path| {
+            if self.is_left_out(&place.path) { Choice::Skip } else { Choice::Take }
+        };
+        self.select(&top, &choose)
+    }
+
+    /// Copies a file or folder of the project to `to`, which doesn't exist yet.
+    pub fn copy_volume(&self, source: &str, to: &Path) -> Result<()> {
+        self.volume(source)?.copy_to(to)
+    }
+
+    /// Whether this is one of the folders that a build or a volume gets only by naming it.
+    pub(crate) fn is_left_out(&self, path: &Path) -> bool {
+        path == Path::new(&self.suite) || PRIVATE.iter().any(|name| path.ends_with(name))
+    }
+
+    /// `what` says, for errors, what the user gave this path as.
+    pub(crate) fn require(&self, what: &str, path: &str) -> Result<Place<'_>> {
+        self.find(what, path.as_ref())?.map_err(|meant| {
+            Problem::new(format!("{what} \"{path}\" doesn't exist")).help(match meant {
+                Some(meant) => format!("did you mean \"{}\"?", meant.display()),
+                None => "a relative path starts at the project's root".into(),
+            })
+        })
+    }
+
+    /// Follows `path` as the kernel would, but never out of the project. For a path that doesn't
+    /// exist, the inner error is a similar one that does.
+    pub(crate) fn find(
+        &self,
+        what: &str,
+        path: &Path,
+    ) -> Result<Result<Place<'_>, Option<PathBuf>>> {
+        let named = format!("{what} \"{}\"", path.display());
+        let outside = |link: Option<String>| Problem {
+            details: link.into_iter().collect(),
+            ..Problem::new(format!("{named} is outside the project"))
+                .help("only the project's own files can be used: move or copy it into the project")
+        };
+        let top = Place { path: PathBuf::new(), stat: self.top.stat, kind: &self.top.kind };
+        let mut way = vec![top];
+        let mut rest = path.to_owned();
+        let mut links = Vec::new();
+        loop {
+            if rest.is_absolute() {
+                let inside = rest.strip_prefix(self.root()).or(rest.strip_prefix(&self.alias));
+                rest = inside.map_err(|_| outside(links.pop()))?.to_owned();
+                way.truncate(1);
+            }
+            let here = &way[way.len() - 1];
+            let mut components = rest.components();
+            let Some(next) = components.next() else { return Ok(Ok(here.clone())) };
+            let mut after = components.as_path().to_owned();
+            match next {
+                Component::ParentDir if way.len() == 1 => return Err(outside(links.pop())),
+                Component::ParentDir => drop(way.pop()),
+                Component::Normal(name) => {
+                    let mut children = self.children(here)?;
+                    let Some(child) = children.remove(name) else {
+                        let names = children.keys().filter_map(|name| name.to_str());
+                        let meant = closest(&name.to_string_lossy(), names);
+                        return Ok(Err(
+                            meant.map(|n| here.path.join(n).join(after).components().collect())
+                        ));
+                    };
+                    if !child.stat.file_type().is_symlink() {
+                        way.push(child);
+                    } else if let Some(Content::Symlink(target)) = self.content(&child)? {
+                        links.push(format!(
+                            "{} is a symlink to {}",
+                            child.path.display(),
+                            target.display()
+                        ));
+                        if links.len() > MAX_SYMLINKS {
+                            return Err(Problem::new(format!("{named} is a loop of symlinks")));
+                        }
+                        after = target.join(after);
+                    } else {
+                        return Ok(Err(None));
+                    }
+                }
+                _ => {}
+            }
+            rest = after;
+        }
+    }
+
+    /// `top`, and what `choose` wants of all below it. It is also given each path from `top`.
+    pub(crate) fn select(
+        &self,
+        top: &Place,
+        choose: &dyn Fn(&Place, &Path) -> Choice,
+    ) -> Result<Selection> {
+        let mut entries = Vec::new();
+        self.collect(top, PathBuf::new(), choose, &mut entries)?;
+        self.late().save()?;
+        Ok(Selection(entries))
+    }
+
+    fn collect(
+        &self,
+        place: &Place,
+        path: PathBuf,
+        choose: &dyn Fn(&Place, &Path) -> Choice,
+        entries: &mut Vec<Entry>,
+    ) -> Result<()> {
+        let Some(content) = self.content(place)? else { return Ok(()) };
+        entries.push(Entry { path: path.clone(), stat: place.stat, content });
+        for (name, child) in self.children(place)? {
+            let path = path.join(name);
+            let before = entries.len();
+            match choose(&child, &path) {
+                Choice::Take => self.collect(&child, path, choose, entries)?,
+                Choice::Search if child.stat.file_type().is_dir() => {
+                    self.collect(&child, path, choose, entries)?;
+                    if entries.len() == before + 1 {
+                        entries.pop();
+                    }
+                }
+                Choice::Search | Choice::Skip => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn children<'a>(&self, place: &Place<'a>) -> Result<BTreeMap<OsString, Place<'a>>> {
+        let child = |name: &OsString, stat: &Stat, kind| {
+            (name.clone(), Place { path: place.path.join(name), stat: *stat, kind })
+        };
+        Ok(match place.kind {
+            Kind::Folder(nodes) => {
+                nodes.iter().map(|(name, node)| child(name, &node.stat, &node.kind)).collect()
+            }
+            Kind::Late if place.stat.file_type().is_dir() => {
+                let listing = self.late().list(&self.source, &place.path)?;
+                listing.iter().map(|(name, stat)| child(name, stat, place.kind)).collect()
+            }
+            _ => BTreeMap::new(),
+        })
+    }
+
+    /// None if it has vanished before it could be frozen.
+    pub(crate) fn content(&self, place: &Place) -> Result<Option<Content>> {
+        let Place { path, stat, kind } = place;
+        Ok(match kind {
+            Kind::File(hash) => Some(Content::File { copy: self.files.join(path), hash: *hash }),
+            Kind::Symlink(target) => Some(Content::Symlink(target.into())),
+            Kind::Late if stat.file_type().is_file() => {
+                let taken = self.late().take(&self.source, path, stat)?;
+                taken.map(|(copy, hash)| Content::File { copy, hash })
+            }
+            Kind::Late if stat.file_type().is_symlink() => {
+                self.source.read_link(path)?.map(|target| Content::Symlink(target.into()))
+            }
+            Kind::Folder(_) | Kind::Late => Some(Content::Folder),
+        })
+    }
+
+    fn late(&self) -> MutexGuard<'_, LateFiles> {
+        self.late.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,97 @@
+//! Some of a project's frozen files: a build context or a volume.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, lchown, symlink};
+use std::path::{Path, PathBuf};
+
+use forkspec_model::{Context, Result};
+use sha2::{Digest, Sha256};
+
+use crate::frozen::{Hash, Stat};
+
+/// Containers have this many user and group ids.
+const IDS: u32 = 65_536;
+
+/// Every folder comes before what it holds. The top itself has the empty path.
+#[derive(Debug, Default)]
+pub struct Selection(pub(crate) Vec<Entry>);
+
+#[derive(Debug)]
+pub(crate) struct Entry {
+    pub path: PathBuf,
+    pub stat: Stat,
+    pub content: Content,
+}
+
+#[derive(Debug)]
+pub(crate) enum Content {
+    File { copy: PathBuf, hash: Hash },
+    Symlink(PathBuf),
+    Folder,
+}
+
+impl Selection {
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().map(|entry| entry.path.as_path()).filter(|path| *path != Path::new(""))
+    }
+
+    /// A hex digest of the paths, modes and contents. Times and owners don't count.
+    pub fn digest(&self) -> String {
+        let mut digest = Sha256::new();
+        for entry in &self.0 {
+            let (kind, content) = match &entry.content {
+                Content::File { hash, .. } => (b'f', &hash[..]),
+                Content::Symlink(target) => (b'l', target.as_os_str().as_bytes()),
+                Content::Folder => (b'd', &[][..]),
+            };
+            digest.update(entry.path.as_os_str().as_bytes());
+            digest.update([0, kind]);
+            digest.update(entry.stat.permissions().mode().to_le_bytes());
+            digest.update(content);
+            digest.update([0]);
+        }
+        format!("{:x}", digest.finalize())
+    }
+
+    /// Writes it all at `to`, which doesn't exist yet, with modes, times and owners.
+    pub fn copy_to(&self, to: &Path) -> Result<()> {
+        let target = |entry: &Entry| to.join(&entry.path).components().collect::<PathBuf>();
+        let writing = |entry| format!("can't write {}", target(entry).display());
+        if let Some(parent) = to.parent() {
+            fs::create_dir_all(parent)
+                .with_context(|| format!("can't make {}", parent.display()))?;
+        }
+        for entry in &self.0 {
+            entry.create(&target(entry)).with_context(|| writing(entry))?;
+        }
+        // Last and from the inside out, since filling a folder changes its time.
+        for entry in self.0.iter().rev() {
+            entry.stamp(&target(entry)).with_context(|| writing(entry))?;
+        }
+        Ok(())
+    }
+}
+
+impl Entry {
+    fn create(&self, at: &Path) -> io::Result<()> {
+        match &self.content {
+            Content::File { copy, .. } => {
+                io::copy(&mut File::open(copy)?, &mut File::create_new(at)?).map(drop)
+            }
+            Content::Symlink(target) => symlink(target, at),
+            Content::Folder => fs::create_dir(at),
+        }
+    }
+
+    fn stamp(&self, at: &Path) -> io::Result<()> {
+        let (user, group) = self.stat.owner;
+        lchown(at, (user < IDS).then_some(user), (group < IDS).then_some(group))?;
+        if !matches!(self.content, Content::Symlink(_)) {
+            File::open(at)?.set_modified(self.stat.modified())?;
+            fs::set_permissions(at, self.stat.permissions())?;
+        }
+        Ok(())
+    }
+}

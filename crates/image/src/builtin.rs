@@ -1,0 +1,81 @@
+//! The images that are made from the toolbox's own Debian, with no container registry.
+
+use std::path::Path;
+use std::process::Command;
+
+use forkspec_model::{Problem, Result};
+
+use crate::buildah::{Buildah, Job};
+use crate::records::{Image, ImageConfig};
+use crate::toolbox::Toolbox;
+use crate::{disk, process};
+
+const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+pub const NODE_DOCKERFILE: &str = r#"FROM forkspec/debian
+RUN apt-get update && apt-get install -y --no-install-recommends nodejs \
+ && rm -rf /var/lib/apt/lists/* /var/cache/apt/*.bin
+RUN --mount=type=bind,source=npm.tgz,target=/tmp/npm.tgz \
+    mkdir -p /usr/local/lib/node_modules/npm \
+ && tar -xzf /tmp/npm.tgz -C /usr/local/lib/node_modules/npm --strip-components=1 --no-same-owner \
+ && ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm \
+ && ln -s ../lib/node_modules/npm/bin/npx-cli.js /usr/local/bin/npx \
+ && chmod +x /usr/local/bin/npm /usr/local/bin/npx \
+ && echo prefix=/usr/local > /usr/local/lib/node_modules/npm/npmrc \
+ && useradd --create-home --uid 1000 --shell /bin/bash node
+CMD ["node"]
+"#;
+
+pub enum BuiltIn {
+    Debian,
+    Node,
+}
+
+impl BuiltIn {
+    /// Nothing under `forkspec/` is pulled: whoever owns that name in a registry isn't us.
+    pub fn named(reference: &str) -> Result<Option<Self>> {
+        match reference.strip_suffix(":latest").unwrap_or(reference).strip_prefix("forkspec/") {
+            None => Ok(None),
+            Some("debian") => Ok(Some(Self::Debian)),
+            Some("node") => Ok(Some(Self::Node)),
+            Some(_) => Err(Problem::new(format!("\"{reference}\" is not a built-in image"))
+                .help("the built-in images are forkspec/debian and forkspec/node, without a tag")),
+        }
+    }
+}
+
+/// Makes `forkspec/debian`, and leaves its id in `/job/id`.
+pub fn import_debian(buildah: &Buildah, job: &Job) -> Result<()> {
+    let script = r#"container=$(buildah from scratch)
+        root=$(buildah mount "$container")
+        cp -a /debian/. "$root/"
+        rm -rf "$root"/dev/*
+        buildah config --env "PATH=$1" --cmd bash "$container"
+        buildah commit --quiet --rm --identity-label=false --iidfile=/job/id "$container""#;
+    buildah
+        .enclosure_for(job)
+        .bind(&buildah.toolbox.folder().join("debian"), "/debian")
+        .run(&["sh", "-ec", script, "sh", PATH], &|_| ())?
+        .or_fail("can't make forkspec/debian")
+}
+
+/// Nothing builds on the harness's image, so it is unpacked straight from the toolbox.
+pub fn harness(toolbox: &Toolbox) -> Image {
+    let config = ImageConfig { env: vec![("PATH".into(), PATH.into())], ..ImageConfig::default() };
+    Image { id: disk::digest(["harness", toolbox.id()]), config }
+}
+
+pub fn unpack_harness(toolbox: &Toolbox, into: &Path) -> Result<()> {
+    let bun = "usr/local/bin/bun";
+    let parts = [
+        (toolbox.folder().join("debian/."), into.to_owned()),
+        (toolbox.root().join(bun), into.join(bun)),
+    ];
+    for (from, to) in parts {
+        let mut copy = Command::new("cp");
+        copy.arg("-a").arg(from).arg(to);
+        process::run(copy, &|_| ())?
+            .or_fail(format!("can't unpack the harness into {}", into.display()))?;
+    }
+    disk::entries(&into.join("dev")).iter().try_for_each(|device| disk::remove(device))
+}

@@ -1,0 +1,139 @@
+//! Installing a suite's npm dependencies into the cache, with the toolbox's Bun.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use forkspec_model::{Context, Problem, Result};
+use serde_json::{Map, Value};
+
+use crate::buildah::Buildah;
+use crate::disk::{self, Lock};
+use crate::{Progress, host, records};
+
+/// Under the images' folder: one folder for each key, and Bun's downloads.
+pub const INSTALLED: &str = "packages";
+pub const DOWNLOADS: &str = "downloads";
+
+/// The SDK is embedded, under both names.
+const EMBEDDED: [&str; 2] = ["forkspec", "@specific.dev/spectest"];
+const DEPENDENCIES: [&str; 3] = ["dependencies", "devDependencies", "optionalDependencies"];
+/// The other fields that bear on what is installed. The suite's own scripts are not run.
+const SETTINGS: [&str; 3] = ["overrides", "resolutions", "trustedDependencies"];
+const FILES: [&str; 7] = [
+    "bun.lock",
+    "bun.lockb",
+    "package-lock.json",
+    "yarn.lock",
+    "pnpm-lock.yaml",
+    "bunfig.toml",
+    ".npmrc",
+];
+
+pub fn install(
+    buildah: &Buildah,
+    manifest_dir: &Path,
+    progress: Progress,
+) -> Result<Option<PathBuf>> {
+    let shown = Path::new(manifest_dir.file_name().unwrap_or_default()).join("package.json");
+    let shown = shown.display();
+    let Some(original) = read(&manifest_dir.join("package.json"))? else { return Ok(None) };
+    let Some(manifest) = installable(&original).map_err(|problem| problem.within(&shown))? else {
+        return Ok(None);
+    };
+    let mut files = vec![("package.json", manifest.into_bytes())];
+    for name in FILES {
+        files.extend(read(&manifest_dir.join(name))?.map(|content| (name, content)));
+    }
+    let contents = files.iter().flat_map(|(name, content)| [name.as_bytes(), content]);
+    let key = disk::digest(contents.chain([buildah.toolbox.id().as_bytes()]));
+    let installed = buildah.folder.join(INSTALLED).join(&key);
+
+    let _not_pruning = Lock::shared(&buildah.lock_file())?;
+    let waiting = || progress("Waiting for another install of the same packages");
+    let _only_maker = Lock::exclusive(&buildah.folder.join("locks").join(&key), waiting)?;
+    if !installed.exists() {
+        progress(&format!("Installing the dependencies of {shown}"));
+        run_bun(buildah, &files, &installed, progress).map_err(|problem| problem.within(&shown))?;
+    }
+    records::mark_used(&installed);
+    Ok(Some(installed.join("node_modules")))
+}
+
+fn run_bun(
+    buildah: &Buildah,
+    files: &[(&str, Vec<u8>)],
+    installed: &Path,
+    progress: Progress,
+) -> Result<()> {
+    let job = buildah.job()?;
+    let mut npmrc = host::npmrc();
+    for (name, content) in files {
+        match *name {
+            ".npmrc" => npmrc += &String::from_utf8_lossy(content),
+            name => disk::write(&job.folder.join(name), content, 0o644)?,
+        }
+    }
+    let downloads = buildah.folder.join(DOWNLOADS);
+    disk::make_dir(&downloads)?;
+    records::mark_used(&downloads);
+    let mut enclosure = buildah.enclosure_for(&job).online().bind(&downloads, "/run/downloads");
+    for (name, value) in host::npm_variables(&npmrc) {
+        enclosure = enclosure.env(&name, value);
+    }
+    let script = "cd /job && bun install --no-progress --linker=hoisted --backend=copyfile --cache-dir=/run/downloads";
+    enclosure
+        .file("/run/.npmrc", host::portable_npmrc(&npmrc))
+        .run(&["sh", "-c", script], progress)?
+        .or_fail("its dependencies can't be installed")
+        .map_err(|problem| {
+            problem.help("check the names and versions, and `registry` in .npmrc")
+        })?;
+
+    // Only the packages are kept: the settings beside them may hold tokens.
+    let (modules, made) = (job.folder.join("node_modules"), job.folder.join("made"));
+    for folder in [&modules, &made, &buildah.folder.join(INSTALLED)] {
+        disk::make_dir(folder)?;
+    }
+    disk::rename(&modules, &made.join("node_modules"))?;
+    disk::rename(&made, installed)?;
+    job.finish()
+}
+
+fn read(file: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        content => content.map(Some).with_context(|| format!("can't read {}", file.display())),
+    }
+}
+
+/// The part of a `package.json` that Bun is to see. None if it has nothing to install.
+fn installable(original: &[u8]) -> Result<Option<String>> {
+    let json = original.strip_prefix("\u{feff}".as_bytes()).unwrap_or(original);
+    let mut manifest: Map<String, Value> =
+        serde_json::from_slice(json).context("it is not a JSON object")?;
+    manifest.retain(|field, _| DEPENDENCIES.contains(&&**field) || SETTINGS.contains(&&**field));
+    let mut is_empty = true;
+    for field in DEPENDENCIES {
+        let Some(list) = manifest.get_mut(field) else { continue };
+        let Some(list) = list.as_object_mut() else {
+            return Err(Problem::new(format!("\"{field}\" is not an object"))
+                .help("write it as { \"name\": \"version\" }"));
+        };
+        list.retain(|name, _| !EMBEDDED.contains(&&**name));
+        is_empty &= list.is_empty();
+        for (name, version) in list {
+            let version = version.as_str().unwrap_or_default();
+            if ["file:", "link:", "workspace:", "./", "../", "/"]
+                .iter()
+                .any(|start| version.starts_with(start))
+            {
+                return Err(Problem::new(format!(
+                    "\"{name}\" is a local package ({version}), which can't be installed"
+                ))
+                .help("remove it, and import its files by a relative path"));
+            }
+        }
+    }
+    Ok((!is_empty).then(|| Value::Object(manifest).to_string()))
+}
