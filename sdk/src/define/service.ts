@@ -1,0 +1,170 @@
+/** Checks a service and expands its shorthands. */
+
+import type * as wire from "../wire";
+import type { Input } from "./input";
+import { logPattern } from "./pattern";
+
+const FIELDS = [
+  "image",
+  "command",
+  "entrypoint",
+  "env",
+  "ports",
+  "dependsOn",
+  "readyCheck",
+  "volumes",
+  "files",
+  "user",
+  "workdir",
+  "setup",
+  "helpers",
+];
+const RULES = {
+  unsupported: ["tls", "hostnames", "coverage"],
+  aliases: {
+    build: "image",
+    cmd: "command",
+    args: "command",
+    healthcheck: "readyCheck",
+    healthCheck: "readyCheck",
+    working_dir: "workdir",
+    cwd: "workdir",
+  },
+};
+const HOSTNAME_LABEL = /^\w(?:[\w-]{0,61}\w)?$/;
+
+export function readService(name: string, entry: Input): wire.Service {
+  const service = entry.ownedBy(`service "${name}"`);
+  checkKey(name, service);
+  if (service.get("services").value !== undefined) service.unsupported("a service group");
+  if (typeof service.value === "function") service.expected("an object", "call it: add () after its name");
+  service.fields(FIELDS, RULES);
+  service.get("helpers").optional((helpers) => helpers.callback());
+  const check = service.get("readyCheck");
+  return {
+    name,
+    location: service.location,
+    image: readImage(service.get("image")),
+    entrypoint: service.get("entrypoint").optional((entrypoint) => entrypoint.command()),
+    command: service.get("command").optional((command) => command.command()),
+    env: service.get("env").variables(),
+    ports: service.get("ports").list((port) => port.port()),
+    dependsOn: service.get("dependsOn").list(readDependency),
+    readyCheck: check.optional(readReadyCheck),
+    readyTimeoutSecs: check.get("timeoutSecs").optional((limit) => limit.seconds()),
+    volumes: service.get("volumes").list(readVolume),
+    files: service.get("files").list(readFile),
+    user: service.get("user").optional((user) => user.string()),
+    workdir: service.get("workdir").optional((workdir) => workdir.absolutePath()),
+    hasSetup: service.get("setup").optional((setup) => setup.callback()) !== null,
+  };
+}
+
+function checkKey(name: string, service: Input): void {
+  const labels = name.split(".");
+  // A URL parser reads a name that ends in a number as an IPv4 address.
+  const numeric = /^(\d+|0x[\da-f]*)$/i.test(labels.at(-1) ?? "");
+  if (name.length > 63 || numeric || !labels.every((label) => HOSTNAME_LABEL.test(label))) {
+    service.fail(
+      "has a key that is not a valid hostname",
+      `use up to 63 letters, digits, "_" and inner "-", and not only digits`,
+    );
+  }
+}
+
+function readDependency(dependency: Input): string {
+  if (typeof dependency.value !== "string") dependency.expected("a string", "give the other service's key");
+  return dependency.string();
+}
+
+export function readImage(image: Input): wire.ImageSource {
+  if (typeof image.value === "string") {
+    image.expected("an object", `write { type: "registry", reference: ${JSON.stringify(image.value)} }`);
+  }
+  if (image.value === undefined) {
+    image.expected("an object", `add image: { type: "dockerfile", path } or { type: "registry", reference }`);
+  }
+  const type = image.get("type");
+  if (type.value === "archive") type.unsupported(`"archive"`);
+  image.entries();
+  if (type.oneOf(["dockerfile", "registry"]) === "registry") {
+    image.fields(["type", "reference"], { aliases: { name: "reference", image: "reference" } });
+    return { type: "registry", reference: image.get("reference").string() };
+  }
+  image.fields(["type", "content", "path", "context", "exclude", "args", "target"], {
+    unsupported: ["secrets"],
+    aliases: { dockerfile: "path", file: "path", buildArgs: "args" },
+  });
+  return {
+    type: "dockerfile",
+    dockerfile: readDockerfile(image),
+    context: image.get("context").optional((context) => context.string()) ?? ".",
+    exclude: image.get("exclude").list((pattern) => pattern.string()),
+    args: image.get("args").variables(),
+    target: image.get("target").optional((target) => target.string()),
+  };
+}
+
+function readDockerfile(image: Input): wire.Dockerfile {
+  const content = image.get("content").optional((field) => field.string());
+  const path = image.get("path").optional((field) => field.string());
+  if (content !== null && path !== null) image.fail(`has both "content" and "path"`, "keep one of them");
+  if (content !== null) return { content };
+  if (path !== null) return { path };
+  return image.fail("names no Dockerfile", `add "path", or the Dockerfile's text as "content"`);
+}
+
+function readReadyCheck(check: Input): wire.ReadyCheck {
+  check.entries();
+  const type = check.get("type").oneOf(["http", "tcp", "exec", "log", "exit"]);
+  const allow = (...own: string[]): Input => check.fields(["type", ...own, "timeoutSecs"]);
+  switch (type) {
+    case "http":
+      allow("port", "path");
+      return { type, port: check.get("port").port(), path: check.get("path").optional(readUrlPath) ?? "/" };
+    case "tcp":
+      return { type, port: allow("port").get("port").port() };
+    case "exec":
+      return { type, command: allow("command").get("command").nonEmptyCommand() };
+    case "log":
+      return { type, pattern: logPattern(allow("pattern").get("pattern")) };
+    case "exit":
+      allow();
+      return { type };
+  }
+}
+
+function readUrlPath(path: Input): string {
+  if (!path.string().startsWith("/")) path.expected(`a path that begins with "/"`, `write it like "/health"`);
+  return path.string().replace(/[^!-~]+/gu, (text) => encodeURIComponent(text.toWellFormed()));
+}
+
+function readVolume(volume: Input): wire.Volume {
+  if (typeof volume.value === "string")
+    volume.expected("an object", `write { source: "data", target: "/data" }`);
+  volume.fields(["source", "target", "name"], { aliases: { src: "source", destination: "target" } });
+  return {
+    source: volume.get("source").optional((source) => source.string()),
+    target: volume.get("target").absolutePath(),
+    name: volume.get("name").optional((name) => name.string()),
+  };
+}
+
+function readFile(file: Input): wire.File {
+  file.fields(["path", "content", "mode"], { aliases: { target: "path" } });
+  return {
+    path: file.get("path").absolutePath(),
+    content: file.get("content").text(),
+    mode: file.get("mode").optional(readMode),
+  };
+}
+
+function readMode(mode: Input): number {
+  const kind = "an octal number such as 0o755";
+  if (typeof mode.value !== "number") mode.expected(kind);
+  // As decimal numbers these are modes that nobody wants.
+  if ([400, 444, 500, 555, 600, 640, 644, 660, 664, 666, 700, 750, 755, 775, 777].includes(mode.value)) {
+    mode.expected(kind, `write 0o${mode.value}`);
+  }
+  return mode.integer(0, 0o7777, kind);
+}

@@ -1,0 +1,121 @@
+/** What a suite can say, as types. */
+
+import type { Context, ServiceContext, TestContext } from "../ops/types";
+
+export type Image =
+  | { type: "registry"; reference: string }
+  | ({ type: "dockerfile"; content: string; path?: never } & BuildOptions)
+  | ({ type: "dockerfile"; path: string; content?: never } & BuildOptions);
+
+export interface BuildOptions {
+  /** A folder of the project. Default: its root. */
+  context?: string;
+  /** More ignore patterns, applied after those of `.dockerignore`. */
+  exclude?: readonly string[];
+  args?: Readonly<Record<string, string>>;
+  target?: string;
+}
+
+/** A string runs under `/bin/sh -c`; an array is the program and its arguments. */
+export type Command = string | readonly string[];
+
+export type ReadyCheck = (
+  | { type: "http"; port: number; path?: string }
+  | { type: "tcp"; port: number }
+  | { type: "exec"; command: Command }
+  | { type: "log"; pattern: string | RegExp }
+  | { type: "exit" }
+) & { timeoutSecs?: number };
+
+export interface Volume {
+  /** A file or folder of the project, copied into the fork. */
+  source?: string;
+  target: string;
+  /** Services that give the same name share the volume. */
+  name?: string;
+}
+
+export interface ServiceFile {
+  path: string;
+  content: string;
+  mode?: number;
+}
+
+export interface Service<Helpers = unknown> {
+  image: Image;
+  /** Replaces the image's CMD. */
+  command?: Command;
+  /** Replaces the image's ENTRYPOINT, and clears its CMD. */
+  entrypoint?: Command;
+  env?: Readonly<Record<string, string>>;
+  ports?: readonly number[];
+  /** The keys of the services that are ready before this one starts. */
+  dependsOn?: readonly string[];
+  readyCheck?: ReadyCheck;
+  volumes?: readonly Volume[];
+  files?: readonly ServiceFile[];
+  user?: string;
+  workdir?: string;
+  /** Runs after the ready check, before the services that depend on this one start. */
+  setup?: (ctx: ServiceContext) => unknown;
+  /** Called once, on first use. What it returns is `ctx.svc.<key>`. */
+  helpers?: (ctx: ServiceContext) => Helpers;
+}
+
+/** `Svc` maps each service's key to its helpers. */
+export interface EnvironmentDefinition<Svc> {
+  name: string;
+  services: { [Key in keyof Svc]: Service<Svc[Key]> };
+  /** Runs last, when every service is ready. */
+  setup?: (ctx: Context<NoInfer<Svc>>) => unknown;
+}
+
+declare const result: unique symbol;
+declare const project: unique symbol;
+
+export interface Test<Result = unknown> {
+  readonly name: string;
+  readonly [result]: Result;
+}
+
+export interface Project {
+  readonly [project]: true;
+}
+
+export interface TestOptions {
+  /** In milliseconds. */
+  timeout?: number;
+  retries?: number;
+  skip?: boolean;
+  only?: boolean;
+  /** The test is expected to fail. */
+  fails?: boolean;
+  /** Selection never skips the test. */
+  always?: boolean;
+  tags?: readonly string[];
+}
+
+export type TestBody<Svc, Parent, Result> = (ctx: TestContext<Svc, Parent>) => Result | Promise<Result>;
+
+export interface Env<Svc = unknown> {
+  readonly name: string;
+  test<Result>(name: string, body: TestBody<Svc, undefined, Result>): Test<Result>;
+  test<Result>(
+    name: string,
+    options: TestOptions & { dependsOn?: never },
+    body: TestBody<Svc, undefined, Result>,
+  ): Test<Result>;
+  // Suites derive types from the last overload, so this one stays last.
+  test<Parent, Result>(
+    name: string,
+    options: TestOptions & { dependsOn: Test<Parent> },
+    body: TestBody<Svc, Parent, Result>,
+  ): Test<Result>;
+  /** Puts the tests that `define` defines under a name, and returns what it returns. */
+  group<T>(name: string, define: () => T): T;
+  /** Every test under `tests/`, or only those given and their ancestors. */
+  project(tests?: readonly Test[]): Project;
+}
+
+/** A test's context, for helper functions: `Ctx<typeof env>`. */
+export type Ctx<E, Parent = unknown> = E extends Env<infer Svc> ? TestContext<Svc, Parent> : never;

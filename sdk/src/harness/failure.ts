@@ -1,0 +1,63 @@
+/** Turns what a job threw, or left undone, into a `Failure`. */
+
+import { assertionFailures } from "../expect/record";
+import { PollTimeout } from "../ops/poll";
+import { errorFrames, type Frame, frameLocation, projectPath } from "../source/frames";
+import { SuiteError } from "../source/problem";
+import { errorMessage } from "../timeline/entry";
+import { errorSources, type Obligation } from "../timeline/job";
+import { shorten } from "../timeline/payload";
+import type { Failure, Location, Problem } from "../wire";
+
+export function errorFailure(error: unknown): Failure {
+  // A poll that timed out on an assertion shows that assertion's diff.
+  const cause = error instanceof PollTimeout ? error.cause : error;
+  const assertion = assertionFailures.get(cause as object);
+  const source = errorSources.get(error as object);
+  // A step only passes on what its body threw.
+  const thrower = source?.entry?.detail.kind === "step" ? undefined : source;
+  const candidates = [assertion?.entry.frames, thrower?.frames, errorFrames(error), source?.frames];
+  const frames = candidates.find((candidate) => candidate?.length) ?? [];
+
+  let message = errorMessage(error);
+  if (error instanceof SuiteError) {
+    message = withHelp(message, error.help);
+  } else if (!assertion && !(error instanceof PollTimeout)) {
+    if (thrower?.entry) message = `${thrower.what} failed: ${message}`;
+    else if (!(error instanceof Error)) message = `a value that is not an Error was thrown: ${message}`;
+    else if (error.name !== "Error" && error.message) message = `${error.name}: ${message}`;
+  }
+  return {
+    ...failure(message, frames, error instanceof SuiteError ? error.location : null),
+    expected: assertion?.expected ?? null,
+    actual: assertion?.actual ?? null,
+    seq: assertion?.entry.seq ?? thrower?.entry?.seq ?? null,
+  };
+}
+
+export function obligationFailure({ complaint, help, frames, entry }: Obligation): Failure {
+  return { ...failure(withHelp(complaint, help), frames), seq: entry?.seq ?? null };
+}
+
+export function problemFailure({ message, details, help, location }: Problem): Failure {
+  return failure(withHelp([message, ...details].join("\n"), help), [], location);
+}
+
+function withHelp(message: string, help: string | null): string {
+  return help ? `${message}\nhelp: ${help}` : message;
+}
+
+function failure(message: string, frames: Frame[], location: Location | null = null): Failure {
+  const stack = frames.map(({ name, path, line, column }) => {
+    const place = `${projectPath(path)}:${line}:${column}`;
+    return name && name !== "<anonymous>" ? `at ${name} (${place})` : `at ${place}`;
+  });
+  return {
+    message: shorten(message),
+    location: location ?? frameLocation(frames[0]),
+    stack: stack.length > 0 ? stack.join("\n") : null,
+    expected: null,
+    actual: null,
+    seq: null,
+  };
+}

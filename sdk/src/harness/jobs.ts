@@ -1,0 +1,136 @@
+/** Runs setups and tests, and decides whether they passed. */
+
+import type { DefinedProject } from "../define/environment";
+import type { DefinedTest } from "../define/test";
+import { type CallRunner, Contexts } from "../ops/context";
+import { SuiteError } from "../source/problem";
+import { Job } from "../timeline/job";
+import type { Event, Failure, Location } from "../wire";
+import { errorFailure, obligationFailure, problemFailure } from "./failure";
+import { importModule, loadProject } from "./load";
+import { loadProblem } from "./load-problem";
+
+/** How long a failed test waits for response bodies that its report should show. */
+const BODY_GRACE_MS = 100;
+
+interface LoadedSuite {
+  project: DefinedProject;
+  contexts: Contexts;
+}
+
+export class Jobs {
+  readonly #suite: Promise<LoadedSuite>;
+  /** What each test on the path to this fork returned. */
+  readonly #results = new Map<DefinedTest, unknown>();
+  /** For each running job, a function that fails it. */
+  readonly #running = new Set<(failure: Failure) => void>();
+  /** An error that came while no job ran. It fails the next one rather than go unseen. */
+  #unclaimed: Failure | null = null;
+
+  constructor(
+    private readonly folder: string,
+    callRunner: CallRunner,
+  ) {
+    this.#suite = loadProject(folder).then((project) => ({
+      project,
+      contexts: new Contexts(project.environment, callRunner),
+    }));
+    // Each job reports it.
+    this.#suite.catch(() => {});
+  }
+
+  /** For errors that no `await` leads to. */
+  failRunning(error: unknown, kind?: string): void {
+    const failure = errorFailure(error);
+    if (kind) failure.message = `${kind}: ${failure.message}`;
+    for (const fail of this.#running) fail(failure);
+    if (this.#running.size > 0) return;
+    console.error(failure.message);
+    this.#unclaimed ??= { ...failure, message: `before this began, earlier code failed: ${failure.message}` };
+  }
+
+  async setup(service: string | null): Promise<Failure | null> {
+    let suite: LoadedSuite;
+    try {
+      suite = await this.#suite;
+    } catch (error) {
+      return problemFailure(loadProblem(error, `${this.folder}/index.ts`, this.folder));
+    }
+    const { definition, wire } = suite.project.environment;
+    const location = wire.services.find(({ name }) => name === service)?.location ?? null;
+    return this.#run(new Job(null), location, () => {
+      if (service === null) return definition.setup?.(suite.contexts.forEnvironment());
+      const found = definition.services[service];
+      if (!found) throw new SuiteError(`there is no service "${service}"`, SAME_EVERY_TIME, null);
+      return found.setup?.(suite.contexts.forService(service));
+    });
+  }
+
+  async test(
+    module: string,
+    group: string[],
+    name: string,
+    send: (event: Event) => void,
+  ): Promise<Failure | null> {
+    let suite: LoadedSuite;
+    try {
+      suite = await this.#suite;
+      await importModule(module);
+    } catch (error) {
+      return problemFailure(loadProblem(error, module, this.folder));
+    }
+    const test = suite.project.tests.find((test) => test.name === name && Bun.deepEquals(test.group, group));
+    if (!test)
+      return errorFailure(
+        new SuiteError(`${module} did not define "${name}" this time`, SAME_EVERY_TIME, null),
+      );
+    return this.#run(new Job(send), test.location, async () => {
+      if (test.parent && !this.#results.has(test.parent)) {
+        throw new SuiteError(
+          `its parent "${test.parent.name}" has not run in this fork`,
+          null,
+          test.location,
+        );
+      }
+      this.#results.set(test, undefined);
+      const { body } = test;
+      this.#results.set(test, await body(suite.contexts.forTest(test, this.#results)));
+    });
+  }
+
+  /** `place` stands in when a failure has no frame of the user's. */
+  async #run(job: Job, place: Location | null, body: () => unknown): Promise<Failure | null> {
+    const failures: Failure[] = this.#unclaimed ? [this.#unclaimed] : [];
+    this.#unclaimed = null;
+    const over = Promise.withResolvers<void>();
+    const fail = (failure: Failure): void => {
+      failures.push(failure);
+      over.resolve();
+    };
+    const checkObligations = (): void => {
+      const [owed] = job.obligations;
+      if (owed) fail(obligationFailure(owed));
+    };
+
+    if (failures.length === 0) {
+      this.#running.add(fail);
+      job
+        .run(async () => await body())
+        .then(checkObligations, (error) => fail(errorFailure(error)))
+        .catch((error) => fail(errorFailure(new Error(`it threw a value that can't be read: ${error}`))))
+        .finally(over.resolve);
+      await over.promise;
+      // A rejection that nobody handles is reported only after the current turn of the event loop.
+      await new Promise(setImmediate);
+      checkObligations();
+    }
+    const deadline = performance.now() + BODY_GRACE_MS;
+    while (failures.length > 0 && job.recordings.size > 0 && performance.now() < deadline) await Bun.sleep(2);
+    this.#running.delete(fail);
+    job.end();
+    const [first] = failures;
+    return first ? { ...first, location: first.location ?? place } : null;
+  }
+}
+
+const SAME_EVERY_TIME = "a suite must define the same names every time that it is loaded";

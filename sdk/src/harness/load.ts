@@ -1,0 +1,53 @@
+/** Imports a suite, with the SDK served under its public names. */
+
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import * as components from "../components";
+import { DefinedEnvironment, DefinedProject } from "../define/environment";
+import { describeValue } from "../define/input";
+import * as sdk from "../index";
+import { locate, projectRoot, sourceLines } from "../source/frames";
+import { SuiteError } from "../source/problem";
+
+export const SDK_MODULES: ReadonlyMap<string, Record<string, unknown>> = new Map(
+  ["forkspec", "@specific.dev/spectest"].flatMap((name): [string, Record<string, unknown>][] => [
+    [name, { ...sdk }],
+    [`${name}/components`, { ...components }],
+  ]),
+);
+
+export function serveSdk(): void {
+  // The default of 10 frames often ends before the user's own.
+  Error.stackTraceLimit = 100;
+  Bun.plugin({
+    name: "forkspec",
+    setup(build) {
+      for (const [name, exports] of SDK_MODULES) build.module(name, () => ({ exports, loader: "object" }));
+    },
+  });
+}
+
+export function importModule(path: string): Promise<Record<string, unknown>> {
+  return import(resolve(projectRoot, path));
+}
+
+export async function loadProject(folder: string): Promise<DefinedProject> {
+  const index = `${folder}/index.ts`;
+  if (!existsSync(resolve(projectRoot, index))) {
+    throw new SuiteError(`${index} is missing`, "create it, with `export default env.project()`", null);
+  }
+  const exported = (await importModule(index)).default;
+  if (exported instanceof DefinedProject) return exported;
+
+  const lines = sourceLines(index);
+  const written = lines.findIndex((line) => /^\s*export\s+default\b/.test(line));
+  const place = locate(
+    index,
+    (written >= 0 ? written : lines.findLastIndex((line) => line.trim() !== "")) + 1,
+    1,
+  );
+  const help = "end it with `export default env.project();`";
+  if (exported === undefined) throw new SuiteError(`${index} has no default export`, help, place);
+  const kind = exported instanceof DefinedEnvironment ? "the environment" : describeValue(exported);
+  throw new SuiteError(`the default export of ${index} must be a project, but is ${kind}`, help, place);
+}

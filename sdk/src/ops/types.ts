@@ -1,0 +1,73 @@
+/** What tests, setups and helpers can do. */
+
+import type { Test } from "../define/types";
+import type { Carrier, MaybeWrapped, Unwrap, Wrapped, WrappedResponse } from "../provenance/types";
+
+export interface FetchInit extends Omit<RequestInit, "headers" | "body"> {
+  headers?: RequestInit["headers"] | Record<string, MaybeWrapped<string>>;
+  body?: RequestInit["body"] | Carrier<string>;
+}
+
+export type SpectestFetch = (
+  input: MaybeWrapped<string> | URL | Request,
+  init?: FetchInit,
+) => Promise<WrappedResponse>;
+
+export interface ExecOptions {
+  env?: Readonly<Record<string, MaybeWrapped<string>>>;
+  user?: string;
+  workdir?: string;
+  stdin?: MaybeWrapped<string>;
+  /** In milliseconds. */
+  timeout?: number;
+}
+
+export interface ExecResult {
+  stdout: string;
+  stderr: string;
+  exitCode: number;
+}
+
+export interface PollOptions {
+  /** In milliseconds. Default: 30,000. */
+  timeout?: number;
+  /** The pause between attempts, in milliseconds. Default: from 10, doubling up to 250. */
+  interval?: number;
+}
+
+/** `Svc` maps each service's key to its helpers. */
+export interface Context<Svc> {
+  fetch: SpectestFetch;
+  /** Runs a command in a service. An exit code other than 0 is a result, not an error. */
+  exec(
+    service: string,
+    command: string | readonly MaybeWrapped<string>[],
+    options?: ExecOptions,
+  ): Promise<Wrapped<ExecResult>>;
+  /** Repeats `probe` until it gives something other than null, undefined or false. */
+  poll<T>(
+    label: string,
+    probe: () => T | Promise<T>,
+    options?: PollOptions,
+  ): Promise<Wrapped<Unwrap<NonNullable<T>>>>;
+  /** What the service has written since it started. */
+  logs(service: string): Promise<Carrier<string>>;
+  /** A text file of the project. */
+  readFile(path: string): Promise<Carrier<string>>;
+  /** Puts the ops of `body` under one row of the timeline, and returns what it returns. */
+  step<T>(label: string, body: () => T | Promise<T>): Promise<T>;
+  readonly svc: Svc;
+}
+
+// biome-ignore lint/suspicious/noExplicitAny: a service is typed before its environment is
+export interface ServiceContext extends Context<Record<string, any>> {
+  /** This service's key, which is also its hostname. */
+  readonly service: string;
+}
+
+export interface TestContext<Svc, Parent> extends Context<Svc> {
+  /** What the parent returned. */
+  readonly parent: Parent;
+  /** What an ancestor returned. */
+  of<Result>(ancestor: Test<Result>): Result;
+}

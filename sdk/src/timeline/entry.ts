@@ -1,0 +1,106 @@
+/** One event of a test's timeline, from its beginning to its end. */
+
+import { inspect } from "node:util";
+import { type Origin, setNote } from "../provenance/link";
+import { callerFrames, type Frame, frameLocation } from "../source/frames";
+import type { Detail } from "../wire";
+import { currentScope, isRunningTest, mustAwait, type Scope } from "./job";
+import { shorten } from "./payload";
+
+/** Past this many, only failures are recorded, up to `FAILURE_RESERVE` more. */
+export const EVENT_LIMIT = 2000;
+const FAILURE_RESERVE = 100;
+
+export type DetailOf<Kind extends Detail["kind"]> = Extract<Detail, { kind: Kind }>;
+
+export class Entry<D extends Detail = Detail> implements Origin {
+  readonly scope: Scope | null = currentScope();
+  /** For an assertion, the op that produced its value. */
+  source: Origin | null = null;
+  readonly #startedAt = performance.now();
+  #seq: number | null = null;
+  #durationMs: number | null = null;
+  #error: string | null = null;
+  #held = false;
+
+  constructor(
+    readonly detail: D,
+    readonly frames: Frame[] = callerFrames(),
+  ) {
+    this.scope?.attempt?.entries.push(this);
+    this.#held = Boolean(this.scope?.attempt);
+  }
+
+  get seq(): number | null {
+    return this.scope && isRunningTest(this.scope.job) ? this.#seq : null;
+  }
+
+  get isRecorded(): boolean {
+    return Boolean(this.scope?.job.send) && (this.#seq !== null || this.#held);
+  }
+
+  end(error: string | null = null): void {
+    this.#durationMs = performance.now() - this.#startedAt;
+    this.#error = error;
+    this.publish();
+  }
+
+  /** Lets an event of a poll's last attempt into the timeline. */
+  release(): void {
+    this.#held = false;
+    this.publish();
+  }
+
+  /** Sends the event as it is now. It replaces what was sent before. */
+  publish(): void {
+    const job = this.scope?.job;
+    if (!job?.send || job.ended || this.#held) return;
+    const detail: Detail = this.detail;
+    if (this.#seq === null) {
+      const failed = this.#error !== null || (detail.kind === "assertion" && !detail.passed);
+      if (job.published >= EVENT_LIMIT + (failed ? FAILURE_RESERVE : 0)) return;
+      this.#seq = ++job.published;
+    }
+    job.send({
+      seq: this.#seq,
+      parentSeq: this.scope?.parent?.seq ?? null,
+      startMs: round(this.#startedAt - job.startedAt),
+      durationMs: this.#durationMs === null ? null : round(this.#durationMs),
+      location: frameLocation(this.frames[0]),
+      error: this.#error,
+      ...(detail.kind === "assertion" ? { ...detail, sourceSeq: this.source?.seq ?? null } : detail),
+    });
+  }
+}
+
+function round(milliseconds: number): number {
+  return Math.round(milliseconds * 1000) / 1000;
+}
+
+/** Runs `work` as an op. It fills in `entry.detail` as it learns more. */
+export function op<Kind extends Detail["kind"], T>(
+  what: string,
+  detail: DetailOf<Kind> & { kind: Kind },
+  work: (entry: Entry<DetailOf<Kind>>) => Promise<T>,
+): Promise<T> {
+  setNote(undefined);
+  const entry = new Entry<DetailOf<Kind>>(detail);
+  entry.publish();
+  const run = async (): Promise<T> => {
+    try {
+      const result = await work(entry);
+      entry.end();
+      return result;
+    } catch (error) {
+      entry.end(shorten(errorMessage(error)));
+      throw error;
+    }
+  };
+  return mustAwait(what, run(), entry);
+}
+
+export function errorMessage(error: unknown): string {
+  const message = (error as { message?: unknown } | null | undefined)?.message;
+  if (typeof message === "string" && message !== "") return message;
+  return typeof error === "string" ? error : inspect(error);
+}

@@ -1,0 +1,109 @@
+/** The test or setup that the running code belongs to. */
+
+import { AsyncLocalStorage } from "node:async_hooks";
+import { callerFrames, type Frame } from "../source/frames";
+import type { Event } from "../wire";
+import type { Entry } from "./entry";
+
+/** Work that must end before its job does. */
+export interface Obligation {
+  complaint: string;
+  help: string;
+  frames: Frame[];
+  entry?: Entry;
+}
+
+/** One try of a poll's probe. Its events are held back until it is known to be the last. */
+export interface Attempt {
+  entries: Entry[];
+  obligations: Set<Obligation>;
+}
+
+export interface Scope {
+  job: Job;
+  /** The step or poll that the code runs in. */
+  parent: Entry | null;
+  attempt: Attempt | null;
+}
+
+const scopes = new AsyncLocalStorage<Scope>();
+let runningTest: Job | null = null;
+
+export class Job {
+  readonly startedAt: number = performance.now();
+  readonly obligations = new Set<Obligation>();
+  /** Response bodies that are still being recorded. Calling one records what has arrived. */
+  readonly recordings = new Set<() => void>();
+  /** How many events have a number. */
+  published = 0;
+  ended = false;
+
+  /** Only a test has a timeline: for a setup, `send` is null. */
+  constructor(readonly send: ((event: Event) => void) | null) {}
+
+  run<T>(body: () => T): T {
+    if (this.send) runningTest = this;
+    return scopes.run({ job: this, parent: null, attempt: null }, body);
+  }
+
+  end(): void {
+    for (const finish of this.recordings) finish();
+    this.ended = true;
+    if (runningTest === this) runningTest = null;
+  }
+}
+
+/**
+ * Null outside any job, and in what an ended job left running. A callback that lost its async
+ * context belongs to the running test.
+ */
+export function currentScope(): Scope | null {
+  const scope = scopes.getStore() ?? (runningTest && { job: runningTest, parent: null, attempt: null });
+  return scope && !scope.job.ended ? scope : null;
+}
+
+export function runInScope<T>(scope: Scope | null, body: () => T): T {
+  return scope ? scopes.run(scope, body) : body();
+}
+
+export function isRunningTest(job: Job): boolean {
+  return job === runningTest;
+}
+
+export function insideJobBody(): boolean {
+  return runningTest !== null || scopes.getStore() !== undefined;
+}
+
+/** Fails the current job if it ends before the returned function is called. */
+export function oblige(obligation: Obligation): () => void {
+  const scope = currentScope();
+  const owed = (scope?.attempt ?? scope?.job)?.obligations;
+  owed?.add(obligation);
+  return () => {
+    owed?.delete(obligation);
+    scope?.job.obligations.delete(obligation);
+  };
+}
+
+/** Where an error's op began. The error's own stack is often only the runtime's. */
+export const errorSources = new WeakMap<object, { what: string; frames: Frame[]; entry?: Entry }>();
+
+/** The result is a promise of its own, so that a rejection nobody handles is still reported. */
+export async function mustAwait<T>(
+  what: string,
+  work: Promise<T>,
+  entry?: Entry,
+  frames?: Frame[],
+): Promise<T> {
+  const source = { what, frames: frames ?? entry?.frames ?? callerFrames(), entry };
+  const release = oblige({ ...source, complaint: `${what} was not awaited`, help: "put await before it" });
+  try {
+    return await work;
+  } catch (error) {
+    if (typeof error === "object" && error !== null && !errorSources.has(error))
+      errorSources.set(error, source);
+    throw error;
+  } finally {
+    release();
+  }
+}

@@ -1,0 +1,201 @@
+import { expect, test } from "bun:test";
+import { readdirSync, readlinkSync } from "node:fs";
+import { cleanUpAfterEach, Harness, harnessFor, IMAGE, INDEX, project, show } from "./runner";
+
+cleanUpAfterEach();
+
+const executed = ({ command }) => ({ type: "exec", stdout: command.at(-1), stderr: "", exitCode: 0 });
+
+test("a child gets its ancestors' values and module state, after a hang-up", async () => {
+  const harness = await harnessFor(`let counter = 0;
+    const root = env.test("root", async (ctx) => {
+      counter++;
+      return { map: new Map([[1, 2]]), result: await ctx.exec("app", "one"), run: (text) => ctx.exec("app", text) };
+    });
+    const middle = env.group("g", () => env.test("middle", { dependsOn: root }, () => () => counter));
+    env.test("leaf", { dependsOn: middle }, async (ctx) => {
+      const fresh = await ctx.of(root).run("two");
+      expect(ctx.of(root).result.stdout).toBe("one");
+      expect(fresh.stdout).toBe("two");
+      assert.equal(ctx.parent(), 1);
+      assert.equal(ctx.of(root).map.get(1), 2);
+    });
+    env.test("stranger", { dependsOn: root }, (ctx) => ctx.of(middle));`);
+  harness.answer = executed;
+  expect((await harness.run("middle")).failure.message).toBe('its parent "root" has not run in this fork');
+  await harness.pass("root");
+  await harness.hangUp();
+  await harness.connect();
+  await harness.pass("middle");
+  const events = await harness.pass("leaf");
+  expect(events.map(({ seq, sourceSeq, path }) => [seq, sourceSeq, path]).slice(0, 3)).toEqual([
+    [1, undefined, undefined],
+    [2, null, ["stdout"]],
+    [3, 1, ["stdout"]],
+  ]);
+  expect(show((await harness.run("stranger")).failure)).toMatchSnapshot();
+});
+
+test("a hang-up leaves the harness with only its listener", async () => {
+  const harness = await harnessFor(`env.test("t", () => {});`);
+  const folder = `/proc/${harness.child.pid}/fd`;
+  const sockets = () =>
+    readdirSync(folder).filter((fd) => readlinkSync(`${folder}/${fd}`).startsWith("socket:"));
+  await harness.pass("t");
+  const connected = sockets().length;
+  for (let round = 0; round < 3; round++) {
+    await harness.hangUp();
+    expect(sockets()).toHaveLength(connected - 1);
+    await harness.connect();
+    await harness.pass("t");
+  }
+});
+
+test("a test's module is imported only when it is about to run", async () => {
+  const harness = await harnessFor(`env.test("a", () => assert.equal(globalThis.loaded, undefined));`, {
+    "forkspec/tests/b.ts": `import { env } from "../index"; globalThis.loaded = true; env.test("b", () => {});`,
+  });
+  await harness.pass("a");
+  await harness.pass("b");
+  expect((await harness.run("a")).failure.actual).toBe("true");
+});
+
+test("setups run side by side, wrap their results and send no events", async () => {
+  const harness = await Harness.start(
+    project({
+      "forkspec/index.ts": `import { defineEnvironment, expect } from "forkspec";
+        const both = Promise.withResolvers();
+        let made = 0;
+        export const env = defineEnvironment({ name: "shop", services: {
+          a: { image: ${IMAGE}, setup: () => both.promise,
+               helpers: (ctx) => ({ made: ++made, say: (text) => ctx.exec(ctx.service, text) }) },
+          b: { image: ${IMAGE}, async setup(ctx) { both.resolve((await ctx.svc.a.say("hi")).stdout.unwrap()); } },
+          c: { image: ${IMAGE}, setup(ctx) { ctx.exec("c", "forgotten"); } },
+        }, async setup(ctx) {
+          expect((await ctx.svc.a.say("made " + ctx.svc.a.made)).stdout).toBe("made 2");
+        } });
+        export default env.project();`,
+    }),
+  );
+  harness.answer = executed;
+  expect(await Promise.all([harness.setup("a"), harness.setup("b")])).toEqual([null, null]);
+  expect(harness.requests[0].service).toBe("a");
+  expect((await harness.setup("c")).message).toStartWith('exec in "c" was not awaited');
+  expect(await harness.setup()).toMatchObject({ actual: '"made 1"', seq: null, location: { line: 10 } });
+  expect(harness.sent).toEqual([]);
+});
+
+const MUST_FAIL = {
+  "a thrown error": `throw new RangeError("too far")`,
+  "a thrown string": `throw "oops"`,
+  "a thrown undefined": `throw undefined`,
+  "an unhandled rejection": `Promise.reject(new Error("lost"))`,
+  "an assertion in a forgotten async callback": `[1].forEach(async (n) => { await null; expectRaw("n", n).toBe(2); })`,
+  "an exception in a timer": `setTimeout(() => { throw new Error("late"); }); await new Promise(() => {})`,
+  "process.exit": `process.exit(0)`,
+  "a caught process.exit": `try { process.exit(0); } catch {}`,
+  "an imported exit": `(await import("node:process")).exit(0)`,
+  "an op without await": `ctx.exec("app", "never")`,
+  "a failed op without await": `ctx.readFile("nope"); await Bun.sleep(100)`,
+  "a step without await": `ctx.step("s", () => Bun.sleep(50))`,
+  "an op without await in a probe": `await ctx.poll("p", () => { ctx.exec("app", "never"); return 1; })`,
+  "rejects without await": `expect(Bun.sleep(50)).rejects.toThrow()`,
+  "assert.rejects without await": `assert.rejects(Bun.sleep(50))`,
+  "a promise as the value": `expect(ctx.exec("app", "never")).toBeTruthy()`,
+  "a matcher that is not called": `expect(await ctx.readFile("note")).toBeFalsy`,
+  "a wrapped false in assert": `assert((await ctx.readFile("note")).transform("empty", (text) => !text))`,
+  "an unknown service": `await ctx.exec("ap", "true")`,
+  "an unknown option": `await ctx.exec("app", "true", { cwd: "/" })`,
+  "a service without helpers": `ctx.svc.app`,
+  "a refusal by the runner": `await ctx.logs("app")`,
+  "a file outside the project": `await ctx.readFile("../note")`,
+  "a test inside a test": `env.test("inner", () => {})`,
+  "the browser": `await ctx.browser()`,
+  "a diff": `expectRaw("the order", { id: 1, items: ["a", "b"] }).toEqual({ items: ["a", "c"], id: expect.any(Number) })`,
+  "invisible characters": `expect(await ctx.readFile("note")).toBe("one\\ntwo\\u00a0")`,
+};
+
+test("nothing that went wrong passes, and the next test is unharmed", async () => {
+  const source = Object.entries(MUST_FAIL).map(
+    ([name, body]) => `env.test("${name}", async (ctx) => {\n${body};\n});`,
+  );
+  const harness = await harnessFor(`${source.join("\n")}\nenv.test("fine", () => {});`, {
+    note: "one\ntwo ",
+  });
+  harness.answer = ({ type }) =>
+    type === "exec" ? new Promise(() => {}) : { type: "error", message: "no log" };
+  for (const name of Object.keys(MUST_FAIL)) {
+    const { failure } = await harness.run(name);
+    expect(failure, name).not.toBeNull();
+    expect(show(failure)).toMatchSnapshot(name);
+    if (/Bun.sleep\(50/.test(MUST_FAIL[name])) {
+      // What it left behind ends while no test runs, and may fail the next.
+      await Bun.sleep(100);
+      await harness.run("fine");
+    }
+    await harness.pass("fine");
+  }
+});
+
+test("an error between tests fails the next one", async () => {
+  const harness = await harnessFor(`
+    env.test("arms", () => void process.once("SIGUSR2", () => { throw new Error("late"); }));
+    env.test("next", () => {});`);
+  await harness.pass("arms");
+  harness.child.kill("SIGUSR2");
+  await harness.child.stderr.getReader().read();
+  expect((await harness.run("next")).failure.message).toBe(
+    "before this began, earlier code failed: uncaught exception: late",
+  );
+});
+
+test("a failure points at the innermost line of the user's code, and at its event", async () => {
+  const harness = await harnessFor(
+    `import { check } from "../checks";\nenv.test("t", (ctx) => check(ctx));`,
+    {
+      "forkspec/checks.ts": `import { expect } from "forkspec";
+interface Erased { line: true }
+export const check = async (ctx) => expect((await ctx.exec("app", "x")).exitCode, "the exit code").toBe(1);`,
+    },
+  );
+  harness.answer = executed;
+  const { failure, events } = await harness.run("t");
+  expect(failure).toMatchObject({
+    message: "the exit code: expected 0 to be 1",
+    location: { file: "forkspec/checks.ts", line: 3 },
+    expected: "1",
+    actual: "0",
+    seq: 2,
+  });
+  expect(events[1]).toMatchObject({
+    passed: false,
+    message: "the exit code",
+    sourceSeq: 1,
+    path: ["exitCode"],
+  });
+});
+
+test("an op's event arrives even if the test then loops for ever", async () => {
+  const harness = await harnessFor(`env.test("t", (ctx) => ctx.step("spin", () => { for (;;); }));`);
+  void harness.run("t");
+  while (harness.sent.length === 0) await Bun.sleep(5);
+  expect(harness.sent).toMatchObject([{ kind: "step", label: "spin", durationMs: null }]);
+});
+
+test("a suite that no longer loads fails the job, not the harness", async () => {
+  const guard = `if (process.argv[1].endsWith("main.ts")) throw new Error("only now");\n`;
+  const harness = await harnessFor(`env.test("t", () => {});`, { "forkspec/index.ts": guard + INDEX });
+  expect((await harness.run("t")).failure.message).toStartWith(
+    "forkspec/index.ts threw while loading: only now",
+  );
+  expect((await harness.setup()).location).toMatchObject({ file: "forkspec/index.ts", line: 1 });
+});
+
+test("a listed project runs its tests", async () => {
+  const index = INDEX.replace(
+    "env.project()",
+    `env.project([env.test("t", () => { throw new Error("ran"); })])`,
+  );
+  const harness = await Harness.start(project({ "forkspec/index.ts": index }));
+  expect((await harness.run("t")).failure.message).toBe("ran");
+});
