@@ -69,6 +69,8 @@ pub struct Process {
 pub enum Request {
     /// Replaces the names that DNS knows.
     Hosts(BTreeMap<String, Ipv4Addr>),
+    /// Follows the symbolic links in each path.
+    Resolve(Vec<PathBuf>),
     /// Starts the service.
     Start(Process),
     /// Answered when the command has ended.
@@ -89,6 +91,7 @@ pub enum Request {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Response {
     Done,
+    Paths(Vec<PathBuf>),
     Exec(Finished),
     Status(Status),
     Output(Output),

@@ -121,6 +121,10 @@ impl Agent {
         stream.read_to_end(&mut request)?;
         match serde_json::from_slice(&request)? {
             Request::Hosts(hosts) => self.hosts = hosts,
+            Request::Resolve(paths) => {
+                let paths = paths.iter().map(|path| path.canonicalize());
+                return Ok(Some(Response::Paths(paths.collect::<io::Result<_>>()?)));
+            }
             Request::Start(process) => {
                 // One pipe for both streams keeps their order.
                 let (pipe, writer) = Pipe::new()?;

@@ -1,1 +1,31 @@
+//! Containers, their network and disk, and snapshots of them all. Everything here needs root.
+#![allow(unsafe_code)]
 
+mod agent;
+mod cgroup;
+mod container;
+mod criu;
+mod disk;
+mod fork;
+mod isolate;
+mod launch;
+mod namespace;
+mod netlink;
+mod network;
+mod parallel;
+mod sandbox;
+mod snapshot;
+mod sockets;
+mod storage;
+mod subvolume;
+
+pub use agent::Agent;
+pub use container::{Container, ContainerPlan, MountPlan, Source};
+pub use criu::Criu;
+pub use disk::Disk;
+pub use fork::Fork;
+pub use forkspec_agent::protocol::{Exit, File, Finished, MountKind, Output, Process, Status};
+pub use isolate::{Host, Interrupt, Role, isolate};
+pub use parallel::parallel;
+pub use sandbox::{Sandbox, sweep};
+pub use snapshot::Snapshot;

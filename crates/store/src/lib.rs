@@ -1,1 +1,9 @@
+//! What outlives a run: the cache's folder, and the records of runs.
 
+mod caller;
+mod home;
+mod runs;
+
+pub use caller::Caller;
+pub use home::{Home, Part};
+pub use runs::RunFolder;

@@ -1,0 +1,26 @@
+//! Builds the agent as a static program, for the library to embed.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+fn main() {
+    let variable = |name| env::var(name).expect("Cargo sets this for build scripts");
+    let target = variable("TARGET");
+    // OUT_DIR is <target folder>/<profile>/build/<package>/out. All profiles share one agent.
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let folder = out.ancestors().nth(4).unwrap_or(&out).join("static");
+    let status = Command::new(variable("CARGO"))
+        .args(["build", "--package=forkspec-agent", "--bin=forkspec-agent", "--profile=agent"])
+        .args(["--target", &target, "--target-dir"])
+        .arg(&folder)
+        .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static")
+        .env("CARGO_BUILD_BUILD_DIR", &folder)
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status()
+        .expect("cargo can be run");
+    assert!(status.success(), "the agent did not build: it needs a static libc (libc6-dev)");
+    std::fs::copy(folder.join(target).join("agent/forkspec-agent"), out.join("agent"))
+        .expect("the agent was just built");
+    println!("cargo::rerun-if-changed=../agent");
+}

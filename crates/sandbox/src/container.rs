@@ -1,0 +1,144 @@
+//! One container: planned as data, then started as an agent in namespaces of its own.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use forkspec_agent::protocol::{File, GREETING, MountKind, Setup};
+
+use crate::agent::Agent;
+use crate::cgroup::Cgroup;
+use crate::launch::{Launch, Owned};
+use crate::namespace::Namespace;
+use crate::network::{self, Bridge};
+use crate::sandbox::Sandbox;
+use crate::sockets;
+use crate::storage::Storage;
+
+/// Ids keep their numbers, so images need no shifting. The namespace is there because CRIU may
+/// lack the right to read other users' limits outside of one.
+const ID_MAP: &str = "0 0 4294967295";
+
+#[derive(Debug, Clone)]
+pub struct ContainerPlan {
+    /// Also its hostname.
+    pub name: String,
+    /// From [`crate::Disk::image_root`].
+    pub image: PathBuf,
+    pub mounts: Vec<MountPlan>,
+    pub files: Vec<File>,
+    pub user: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct MountPlan {
+    pub source: Source,
+    pub target: PathBuf,
+    pub kind: MountKind,
+}
+
+#[derive(Debug, Clone)]
+pub enum Source {
+    /// The same in every fork, so it must be read-only.
+    Host(PathBuf),
+    /// An entry in the fork's folder of volumes.
+    Volume(String),
+    /// The container's own /dev/shm.
+    SharedMemory,
+}
+
+impl Source {
+    pub(crate) fn path(&self, storage: &Storage, container: &str) -> PathBuf {
+        match self {
+            Self::Host(path) => path.clone(),
+            Self::Volume(name) => storage.volumes().join(name),
+            Self::SharedMemory => storage.shared_memory(container),
+        }
+    }
+}
+
+/// What a restore has to know of a container, beyond its memory and its files.
+#[derive(Debug, Clone)]
+pub(crate) struct Member {
+    pub name: String,
+    /// Its place in the fork, which gives its address.
+    pub place: usize,
+    /// Their targets are free of symbolic links.
+    pub mounts: Vec<MountPlan>,
+}
+
+pub struct Container {
+    pub(crate) member: Member,
+    pub(crate) init: Owned,
+    pub(crate) cgroup: Cgroup,
+    pub agent: Agent,
+}
+
+impl Container {
+    /// Starts the agent alone. The service is started through it.
+    pub(crate) fn start(
+        sandbox: &Sandbox,
+        member: Member,
+        setup: &Setup,
+        cgroup: Cgroup,
+        bridge: &Bridge,
+    ) -> io::Result<Self> {
+        let (mut ours, theirs) = UnixStream::pair()?;
+        let init = Launch {
+            argv: &[sandbox.agent().into()],
+            namespaces: libc::CLONE_NEWUSER
+                | libc::CLONE_NEWPID
+                | libc::CLONE_NEWNS
+                | libc::CLONE_NEWNET
+                | libc::CLONE_NEWUTS
+                | libc::CLONE_NEWIPC
+                | libc::CLONE_NEWTIME,
+            cgroup: &cgroup,
+            fds: &[theirs.as_fd(); 3],
+            binds: &[],
+        }
+        .start()?;
+        drop(theirs);
+        for map in ["uid_map", "gid_map"] {
+            fs::write(format!("/proc/{}/{map}", init.pid), ID_MAP)?;
+        }
+        let namespace = Namespace::of(init.pid)?;
+        bridge.connect(member.place, &namespace)?;
+
+        ours.write_all(b"\n")?;
+        ours.write_all(&serde_json::to_vec(setup)?)?;
+        ours.shutdown(Shutdown::Write)?;
+        let mut answer = String::new();
+        ours.read_to_string(&mut answer)?;
+        match answer.as_str() {
+            GREETING => Ok(Self { member, init, cgroup, agent: Agent { namespace } }),
+            "" => Err(io::Error::other("its agent ended without a word")),
+            _ => Err(io::Error::other(answer)),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.member.name
+    }
+
+    /// Connects to the address at which the other containers reach this one.
+    pub fn connect(&self, port: u16, limit: Duration) -> io::Result<TcpStream> {
+        let address = SocketAddr::from((network::address(self.member.place), port));
+        let stream = self.agent.namespace.visit(|| TcpStream::connect_timeout(&address, limit))?;
+        // With nobody on a port in the ephemeral range, TCP can connect a socket to itself.
+        match stream.local_addr()? == address {
+            true => Err(io::ErrorKind::ConnectionRefused.into()),
+            false => Ok(stream),
+        }
+    }
+
+    /// The addresses of its TCP listeners.
+    pub fn listeners(&self) -> Vec<SocketAddr> {
+        let sockets = sockets::list(self.init.pid, "tcp");
+        sockets.iter().filter(|socket| socket.is_listening()).map(|socket| socket.local).collect()
+    }
+}

@@ -1,0 +1,38 @@
+//! Finds the process and the reason in the log of a failed dump or restore.
+
+use forkspec_model::Problem;
+
+/// Errors that CRIU also logs when all is well, or that only repeat that it failed.
+const NOISE: [&str; 3] = ["RLIMIT_NOFILE", "Dumping FAILED", "Restoring FAILED"];
+
+/// What some errors mean, and what to do about them.
+const KNOWN: [(&str, &str, &str); 1] = [(
+    "Can't dump half of stream unix connection",
+    "it holds a Unix-socket connection to another service, through a volume",
+    "connect the two over TCP",
+)];
+
+pub fn explain(log: &str, last_word: &str) -> Problem {
+    let errors: Vec<_> = log
+        .lines()
+        .filter(|line| !NOISE.iter().any(|noise| line.contains(noise)))
+        .filter_map(|line| Some(line.split_once("Error (")?.1.split_once("): ")?.1.trim()))
+        .collect();
+    let known = KNOWN.iter().find(|(sign, ..)| errors.iter().any(|error| error.contains(sign)));
+    let unparsed = || log.lines().next_back().unwrap_or(last_word);
+    let reason = known.map(|known| known.1).or(errors.first().copied()).unwrap_or_else(unparsed);
+    let mut problem = Problem::new(match errors.iter().find_map(|error| process_in(error)) {
+        Some(process) => format!("process {process:?}: {reason}"),
+        None => reason.to_owned(),
+    });
+    problem.details = errors.iter().take(6).map(|error| format!("CRIU: {error}")).collect();
+    problem.help = known.map(|known| known.2.to_owned());
+    problem
+}
+
+/// The name of the process that an error gives the id of. A failed dump leaves it alive.
+fn process_in(error: &str) -> Option<String> {
+    let (_, rest) = error.split_once("(pid: ")?;
+    let pid: u32 = rest.split_once(')')?.0.parse().ok()?;
+    Some(std::fs::read_to_string(format!("/proc/{pid}/comm")).ok()?.trim().to_owned())
+}

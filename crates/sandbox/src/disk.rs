@@ -1,0 +1,225 @@
+//! The disk: btrfs in a sparse file in the cache, on which a root is copied in milliseconds.
+//!
+//! It holds only what can be made again, so it runs without barriers or checksums. It stays
+//! mounted between runs. One that is found unmounted may have seen a crash, and is replaced.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use forkspec_model::{Context, Result};
+use rustix::fs::{CWD, FileType, Mode, StatVfsMountFlags, makedev, mknodat, statvfs};
+use rustix::mount::{self, MountFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
+
+use crate::isolate::Host;
+use crate::subvolume;
+
+const FOLDER: &str = "disk";
+const FILE: &str = "disk.img";
+/// Part of each unpacked image's name. Raise it when [`add_devices`] changes.
+const ROOT_VERSION: u32 = 1;
+
+#[derive(Clone)]
+pub struct Disk {
+    pub(crate) path: PathBuf,
+}
+
+impl Disk {
+    /// Mounts it on the host if need be, and here. `format` runs mkfs.btrfs on a file.
+    pub fn mount(
+        home: &Path,
+        host: &Host,
+        format: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<Self> {
+        let disk = Self { path: home.join(FOLDER) };
+        let _lock = disk.lock()?;
+        let file = home.join(FILE);
+        // btrfs turns read-only after a failed write, as on a full host.
+        if !host.visit(|| Ok(disk.is_mounted() && disk.is_writable() && file.exists()))? {
+            Self::discard(home, host)?;
+            create_sparse(&file).with_context(|| format!("could not make {}", file.display()))?;
+            format(&file)?;
+            host.visit(|| {
+                disk.attach(&file).context("could not mount the cache's disk").map_err(|problem| {
+                    problem.help(
+                        "the kernel needs loop devices and btrfs: try `modprobe -a loop btrfs`",
+                    )
+                })
+            })?;
+        }
+        let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
+        let failed = "could not open the cache's disk";
+        let tree = host.visit(|| mount::open_tree(CWD, &disk.path, flags).context(failed))?;
+        let _ = mount::unmount(&disk.path, UnmountFlags::DETACH);
+        let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH;
+        mount::move_mount(tree.as_fd(), "", CWD, &disk.path, flags).context(failed)?;
+        Ok(disk)
+    }
+
+    /// The disk, if it is mounted.
+    pub fn find(home: &Path) -> Option<Self> {
+        Some(Self { path: home.join(FOLDER) }).filter(Self::is_mounted)
+    }
+
+    /// Unmounts and deletes it. No run may be using it.
+    pub fn discard(home: &Path, host: &Host) -> Result<()> {
+        let unmount = || {
+            while let Some(disk) = Self::find(home) {
+                mount::unmount(&disk.path, UnmountFlags::DETACH)
+                    .with_context(|| format!("could not unmount {}", disk.path.display()))?;
+            }
+            Ok(())
+        };
+        host.visit(unmount)?;
+        unmount()?;
+        [FILE, FOLDER].into_iter().try_for_each(|name| {
+            let path = home.join(name);
+            subvolume::remove_all(&path)
+                .with_context(|| format!("could not remove {}", path.display()))
+        })
+    }
+
+    /// A folder for the frozen copy of the project with this key. It is this run's while the
+    /// file stays open; a second run of the same project gets another.
+    pub fn project_folder(&self, key: &str) -> Result<(PathBuf, File)> {
+        let claim = || {
+            for slot in 0.. {
+                let folder = self.path.join("projects").join(format!("{key}-{slot}"));
+                fs::create_dir_all(&folder)?;
+                let lock = File::create(folder.with_extension("lock"))?;
+                if lock.try_lock().is_ok() {
+                    return Ok((folder, lock));
+                }
+            }
+            Err(io::Error::other("every folder is taken"))
+        };
+        claim().context("could not make a folder for the project's copy")
+    }
+
+    /// The root of an image, ready for containers. `unpack` fills a folder with it, once.
+    pub fn image_root(
+        &self,
+        id: &str,
+        unpack: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
+        let root = self.path.join("images").join(format!("{id}-{ROOT_VERSION}"));
+        let partial = root.with_extension("partial");
+        let failed = "could not put an image on the cache's disk";
+        fs::create_dir_all(self.path.join("images")).context(failed)?;
+        let _lock = lock(&root.with_extension("lock")).context(failed)?;
+        if !root.exists() {
+            subvolume::remove_all(&partial)
+                .and_then(|()| subvolume::create(&partial))
+                .context(failed)?;
+            unpack(&partial)?;
+            add_devices(&partial).and_then(|()| fs::rename(&partial, &root)).context(failed)?;
+        }
+        Ok(root)
+    }
+
+    /// Held while the disk, or the set of runs on it, changes.
+    pub(crate) fn lock(&self) -> Result<File> {
+        let path = self.path.with_extension("lock");
+        lock(&path).with_context(|| format!("could not lock {}", path.display()))
+    }
+
+    fn is_mounted(&self) -> bool {
+        let device = |path: &Path| path.metadata().map(|meta| meta.dev()).ok();
+        device(&self.path).is_some_and(|own| Some(own) != device(&self.path.join("..")))
+    }
+
+    fn is_writable(&self) -> bool {
+        statvfs(&self.path).is_ok_and(|stat| !stat.f_flag.contains(StatVfsMountFlags::RDONLY))
+    }
+
+    fn attach(&self, file: &Path) -> io::Result<()> {
+        let (device, _open) = loop_device(file)?;
+        fs::create_dir_all(&self.path)?;
+        let options = c"nobarrier,nodatasum,notreelog,discard=async";
+        mount::mount(&device, &self.path, "btrfs", MountFlags::NOATIME, options)?;
+        // It holds copies of projects, and images' set-user-ID programs.
+        fs::set_permissions(&self.path, fs::Permissions::from_mode(0o700))
+    }
+}
+
+fn lock(path: &Path) -> io::Result<File> {
+    let file = File::create(path)?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// As large as the host's file system, so that the host's free space is the only limit.
+fn create_sparse(path: &Path) -> io::Result<()> {
+    let file = File::create(path)?;
+    file.set_permissions(fs::Permissions::from_mode(0o600))?;
+    let host = statvfs(path)?;
+    file.set_len((host.f_blocks * host.f_frsize).clamp(1 << 30, 1 << 40))
+}
+
+/// The device is freed once it is neither open nor mounted.
+fn loop_device(file: &Path) -> io::Result<(PathBuf, File)> {
+    const GET_FREE: libc::Ioctl = 0x4c82;
+    const CONFIGURE: libc::Ioctl = 0x4c0a;
+    const AUTOCLEAR: u32 = 4;
+    let open = |path: &Path| File::options().read(true).write(true).open(path);
+    let (control, file) = (open(Path::new("/dev/loop-control"))?, open(file)?);
+    // The kernel's `struct loop_config`, of which only `fd` and `info.lo_flags` are set.
+    let mut config = [0u32; 76];
+    (config[0], config[15]) = (file.as_raw_fd() as u32, AUTOCLEAR);
+    loop {
+        // SAFETY: this request has no argument.
+        let number = unsafe { libc::ioctl(control.as_raw_fd(), GET_FREE) };
+        if number < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        let path = PathBuf::from(format!("/dev/loop{number}"));
+        let device = open(&path)?;
+        // SAFETY: this request reads a `loop_config`, which is as large as `config`.
+        if unsafe { libc::ioctl(device.as_raw_fd(), CONFIGURE, &config) } == 0 {
+            return Ok((path, device));
+        }
+        // Busy means that someone else took it first.
+        let error = io::Error::last_os_error();
+        if error.kind() != io::ErrorKind::ResourceBusy {
+            return Err(error);
+        }
+    }
+}
+
+/// /dev is a plain folder of the root: a tmpfs or bound devices would slow every snapshot.
+fn add_devices(root: &Path) -> io::Result<()> {
+    let dev = root.join("dev");
+    for own in [&dev, &root.join(".forkspec")] {
+        subvolume::remove_all(own)?;
+    }
+    for folder in ["", "pts", "shm"] {
+        fs::create_dir(dev.join(folder))?;
+        fs::set_permissions(dev.join(folder), fs::Permissions::from_mode(0o755))?;
+    }
+    let devices = [
+        ("null", 1, 3),
+        ("zero", 1, 5),
+        ("full", 1, 7),
+        ("random", 1, 8),
+        ("urandom", 1, 9),
+        ("tty", 5, 0),
+    ];
+    for (name, major, minor) in devices {
+        mknodat(
+            CWD,
+            dev.join(name),
+            FileType::CharacterDevice,
+            Mode::empty(),
+            makedev(major, minor),
+        )?;
+        fs::set_permissions(dev.join(name), fs::Permissions::from_mode(0o666))?;
+    }
+    symlink("pts/ptmx", dev.join("ptmx"))?;
+    symlink("/proc/self/fd", dev.join("fd"))?;
+    for (number, name) in ["stdin", "stdout", "stderr"].into_iter().enumerate() {
+        symlink(format!("/proc/self/fd/{number}"), dev.join(name))?;
+    }
+    Ok(())
+}

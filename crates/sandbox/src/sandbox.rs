@@ -1,0 +1,91 @@
+//! What one run owns on the machine: a folder on the disk, a tmpfs and a cgroup.
+
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use forkspec_model::{Context, Result};
+use rustix::mount::{MountFlags, mount};
+
+use crate::cgroup::Cgroup;
+use crate::disk::Disk;
+use crate::subvolume;
+
+const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent"));
+/// Locked while its run lives. It holds the path of the run's cgroup.
+const CLAIM: &str = "claim";
+
+/// Nothing is undone when this is dropped. The run's namespaces take its processes and mounts
+/// with them, and [`sweep`] removes the rest.
+pub struct Sandbox {
+    pub(crate) folder: PathBuf,
+    pub(crate) cgroup: Cgroup,
+    count: AtomicU32,
+}
+
+impl Sandbox {
+    /// Call it in the worker of [`crate::isolate`].
+    pub fn new(disk: &Disk) -> Result<Arc<Self>> {
+        sweep(disk)?;
+        let _lock = disk.lock()?;
+        let id = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+        let folder = disk.path.join("runs").join(id.to_string());
+        let cgroup = Cgroup::current()?.path.join(format!("forkspec-{id}"));
+        let failed = "could not prepare the run's folder";
+        claim(&folder, &cgroup).context(failed)?;
+        let sandbox = Self { folder, cgroup: Cgroup::create(cgroup)?, count: AtomicU32::new(0) };
+        sandbox.fill_memory().context(failed)?;
+        Ok(Arc::new(sandbox))
+    }
+
+    /// A folder in memory that lasts as long as the run.
+    pub fn memory(&self) -> PathBuf {
+        self.folder.join("memory")
+    }
+
+    pub(crate) fn agent(&self) -> PathBuf {
+        self.memory().join("agent")
+    }
+
+    /// A name that no other fork or snapshot of the run has.
+    pub(crate) fn new_name(&self) -> String {
+        self.count.fetch_add(1, Ordering::Relaxed).to_string()
+    }
+
+    fn fill_memory(&self) -> std::io::Result<()> {
+        fs::create_dir(self.memory())?;
+        mount("forkspec", self.memory(), "tmpfs", MountFlags::empty(), c"mode=700,size=80%")?;
+        fs::write(self.agent(), AGENT)?;
+        fs::set_permissions(self.agent(), fs::Permissions::from_mode(0o755))
+    }
+}
+
+fn claim(folder: &Path, cgroup: &Path) -> std::io::Result<()> {
+    fs::create_dir_all(folder)?;
+    fs::write(folder.join(CLAIM), cgroup.to_string_lossy().as_bytes())?;
+    let claim = File::open(folder.join(CLAIM))?;
+    claim.lock()?;
+    // Forks are torn down in the background, so only the end of the process ends the claim.
+    std::mem::forget(claim);
+    Ok(())
+}
+
+/// Removes what runs that have ended left behind, however they ended.
+pub fn sweep(disk: &Disk) -> Result<()> {
+    let _lock = disk.lock()?;
+    for run in fs::read_dir(disk.path.join("runs")).into_iter().flatten().flatten() {
+        let claim = run.path().join(CLAIM);
+        if File::open(&claim).is_ok_and(|claim| claim.try_lock().is_err()) {
+            continue;
+        }
+        let cgroup = fs::read_to_string(&claim).unwrap_or_default();
+        // What can't go now is tried again by the next run.
+        if cgroup.is_empty() || (Cgroup { path: cgroup.into() }).remove().is_ok() {
+            let _ = subvolume::remove_all(&run.path());
+        }
+    }
+    Ok(())
+}

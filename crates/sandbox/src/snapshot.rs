@@ -1,0 +1,199 @@
+//! Snapshots of a whole fork, and forks made from them. An idle fork would survive these steps in
+//! any order. A busy one survives only this order: see docs/forks.md.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use forkspec_model::{Context, Problem, Result};
+
+use crate::agent::Agent;
+use crate::container::{Container, Member};
+use crate::criu::Criu;
+use crate::fork::{Fork, Ground};
+use crate::launch::Owned;
+use crate::namespace::Namespace;
+use crate::network::block_loopback;
+use crate::parallel::parallel;
+use crate::sandbox::Sandbox;
+use crate::sockets::{self, Socket};
+use crate::storage::Storage;
+
+/// How long to look for a moment at which no connection is half made or half gone.
+const QUIET_PATIENCE: Duration = Duration::from_secs(5);
+/// How often an unread datagram is worth another look. UDP is allowed to lose it.
+const DATAGRAM_TRIES: u32 = 3;
+/// Frozen processes send nothing new, but the kernel goes on with a transfer for about this long.
+const SETTLING: Duration = Duration::from_millis(20);
+const BULK_BYTES: u32 = 16 << 10;
+
+/// Memory images and disks, with a manifest of the containers. A restore follows the manifest,
+/// never the environment's definition.
+pub struct Snapshot {
+    sandbox: Arc<Sandbox>,
+    storage: Storage,
+    manifest: Vec<Entry>,
+}
+
+struct Entry {
+    member: Member,
+    /// Whether it has connections to itself, which the bridge can't hold back.
+    talks_to_itself: bool,
+}
+
+impl Fork {
+    /// The fork goes on afterwards, unless this fails. Whoever connected to it from outside must
+    /// have hung up.
+    pub fn snapshot(&self, criu: &Criu) -> Result<Snapshot> {
+        let storage = Storage::new(&self.sandbox);
+        self.containers.iter().try_for_each(|container| container.agent.hang_up())?;
+        let manifest = self.freeze_when_quiet()?;
+        self.ground.bridge.set_up(false).context("could not stop the bridge")?;
+        let dumps = parallel(self.containers.iter().zip(&manifest), |(container, entry)| {
+            let dump = || {
+                entry.block(&container.agent.namespace)?;
+                let mut call = criu.dump(&self.sandbox, container, &storage)?;
+                call.hold_at("post-dump")?;
+                Ok(call)
+            };
+            dump().map_err(|problem| entry.failed("snapshotted", problem))
+        })?;
+        // All memory is dumped and nothing has run since, so the disks agree with it.
+        storage.copy(&self.ground.storage)?;
+        self.reconnect(&manifest)?;
+        parallel(dumps.into_iter().zip(&manifest), |(call, entry)| {
+            call.finish().map_err(|problem| entry.failed("snapshotted", problem))
+        })?;
+        for container in &self.containers {
+            container.cgroup.set_frozen(false).context("could not thaw a container")?;
+        }
+        Ok(Snapshot { sandbox: self.sandbox.clone(), storage, manifest })
+    }
+
+    fn freeze_when_quiet(&self) -> Result<Vec<Entry>> {
+        let start = Instant::now();
+        let mut tries = 0;
+        loop {
+            self.freeze().context("could not freeze the fork")?;
+            let mut tcp = self.sockets("tcp");
+            if tcp.iter().flatten().any(|socket| socket.unsent > BULK_BYTES) {
+                std::thread::sleep(SETTLING);
+                tcp = self.sockets("tcp");
+            }
+            let udp = self.sockets("udp");
+            let leaving = tcp.iter().flatten().any(Socket::is_leaving);
+            // Only those that have to make progress are thawed, so the rest start nothing new.
+            let must_run = |&(place, _): &(usize, &Container)| {
+                tcp[place]
+                    .iter()
+                    .any(|socket| socket.is_arriving() || (leaving && socket.unread > 0))
+                    || (tries < DATAGRAM_TRIES && udp[place].iter().any(|socket| socket.unread > 0))
+            };
+            let busy: Vec<_> = self.containers.iter().enumerate().filter(must_run).collect();
+            if busy.is_empty() && !leaving {
+                let entry = |(container, sockets): (&Container, &Vec<Socket>)| Entry {
+                    member: container.member.clone(),
+                    talks_to_itself: sockets.iter().any(Socket::is_internal),
+                };
+                return Ok(self.containers.iter().zip(&tcp).map(entry).collect());
+            }
+            if start.elapsed() > QUIET_PATIENCE {
+                return Err(self.never_quiet(&tcp));
+            }
+            tries += 1;
+            // Now and then all of them, since one may be waiting for another.
+            let all = self.containers.iter().enumerate().collect();
+            for (_, container) in if tries % 8 == 0 { all } else { busy } {
+                container.cgroup.set_frozen(false).context("could not thaw a container")?;
+            }
+            std::thread::sleep(Duration::from_millis(tries.min(10).into()));
+        }
+    }
+
+    fn freeze(&self) -> io::Result<()> {
+        self.containers.iter().try_for_each(|container| container.cgroup.set_frozen(true))?;
+        self.containers.iter().try_for_each(|container| container.cgroup.wait_until_frozen())
+    }
+
+    fn sockets(&self, protocol: &str) -> Vec<Vec<Socket>> {
+        self.containers
+            .iter()
+            .map(|container| sockets::list(container.init.pid, protocol))
+            .collect()
+    }
+
+    fn never_quiet(&self, tcp: &[Vec<Socket>]) -> Problem {
+        let mut problem =
+            Problem::new("the environment can't be snapshotted without losing a connection");
+        for (container, sockets) in self.containers.iter().zip(tcp) {
+            let name = container.name();
+            if let Some(socket) = sockets.iter().find(|socket| socket.is_arriving()) {
+                let port = socket.local.port();
+                problem = problem
+                    .detail(format!("service {name:?} doesn't accept what waits on port {port}"));
+            }
+            if sockets.iter().any(Socket::is_leaving) {
+                problem = problem.detail(format!(
+                    "service {name:?} closed a connection whose peer doesn't read"
+                ));
+            }
+        }
+        problem
+    }
+
+    fn reconnect(&self, manifest: &[Entry]) -> Result<()> {
+        self.ground.bridge.set_up(true).context("could not start the bridge")?;
+        let blocked =
+            self.containers.iter().zip(manifest).filter(|(_, entry)| entry.talks_to_itself);
+        parallel(blocked, |(container, _)| {
+            block_loopback(&container.agent.namespace, false).context("could not unblock loopback")
+        })
+        .map(drop)
+    }
+}
+
+impl Snapshot {
+    pub fn restore(&self, criu: &Criu) -> Result<Fork> {
+        let mut fork = Fork::empty(&self.sandbox, self.manifest.len())?;
+        fork.ground.storage.copy(&self.storage)?;
+        let Ground { bridge, storage, .. } = &*fork.ground;
+        let restored = parallel(&self.manifest, |entry| {
+            let restore = || {
+                let member = entry.member.clone();
+                let cgroup = fork.ground.cgroup_for(member.place)?;
+                let mut call = criu.restore(&member, &self.storage, storage, &cgroup)?;
+                let pid = call.hold_at("setup-namespaces")?;
+                let init = Owned::adopt(pid).context("could not find its first process")?;
+                let namespace = Namespace::of(pid).context("could not find its network")?;
+                bridge.connect(member.place, &namespace).context("could not make its network")?;
+                entry.block(&namespace)?;
+                call.hold_at("post-restore")?;
+                Ok((call, Container { member, init, cgroup, agent: Agent { namespace } }))
+            };
+            restore().map_err(|problem| entry.failed("restored", problem))
+        })?;
+        let calls: Vec<_>;
+        (calls, fork.containers) = restored.into_iter().unzip();
+        // Every socket is back, so no packet can meet a missing peer and draw a reset.
+        fork.reconnect(&self.manifest)?;
+        parallel(calls.into_iter().zip(&self.manifest), |(call, entry)| {
+            call.finish().map_err(|problem| entry.failed("restored", problem))
+        })?;
+        Ok(fork)
+    }
+}
+
+impl Entry {
+    fn block(&self, namespace: &Namespace) -> Result<()> {
+        if !self.talks_to_itself {
+            return Ok(());
+        }
+        block_loopback(namespace, true)
+            .context("could not block loopback")
+            .map_err(|problem| problem.help("the kernel needs the modules sch_ingress and cls_bpf"))
+    }
+
+    fn failed(&self, verb: &str, problem: Problem) -> Problem {
+        problem.within(format!("service {:?} can't be {verb}", self.member.name))
+    }
+}

@@ -1,0 +1,89 @@
+//! The files of one fork or snapshot: roots and volumes on the disk, the rest in memory.
+
+use std::fs;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use forkspec_agent::copy::copy_folder;
+use forkspec_model::{Context, Result};
+
+use crate::parallel::parallel;
+use crate::sandbox::Sandbox;
+use crate::subvolume;
+
+/// No container has this name, since it isn't a hostname.
+const VOLUMES: &str = "+volumes";
+
+/// Its files are deleted when it is dropped.
+pub struct Storage {
+    pub name: String,
+    disk: PathBuf,
+    memory: PathBuf,
+}
+
+impl Storage {
+    pub fn new(sandbox: &Sandbox) -> Self {
+        let name = sandbox.new_name();
+        Self { disk: sandbox.folder.join(&name), memory: sandbox.memory().join(&name), name }
+    }
+
+    /// Each has a parent folder of its own. btrfs locks that folder while it makes a snapshot,
+    /// and snapshots that don't wait for each other share one commit.
+    pub fn root(&self, container: &str) -> PathBuf {
+        self.disk.join(container).join("root")
+    }
+
+    pub fn volumes(&self) -> PathBuf {
+        self.root(VOLUMES)
+    }
+
+    /// The container's /dev/shm.
+    pub fn shared_memory(&self, container: &str) -> PathBuf {
+        self.criu_folder(container).join("shm")
+    }
+
+    /// For CRIU's log and, in a snapshot, its images.
+    pub fn criu_folder(&self, container: &str) -> PathBuf {
+        self.memory.join(container)
+    }
+
+    pub fn add_container(&self, container: &str, image: &Path) -> io::Result<()> {
+        let shared = self.shared_memory(container);
+        fs::create_dir_all(&shared)?;
+        fs::set_permissions(shared, fs::Permissions::from_mode(0o1777))?;
+        fs::create_dir_all(self.disk.join(container))?;
+        subvolume::snapshot(image, &self.root(container))
+    }
+
+    pub fn add_volumes(&self) -> io::Result<()> {
+        fs::create_dir_all(self.disk.join(VOLUMES))?;
+        subvolume::create(&self.volumes())
+    }
+
+    /// Takes a copy of every root, volume and /dev/shm of `other`.
+    pub fn copy(&self, other: &Self) -> Result<()> {
+        let failed = "could not copy a fork's disks";
+        let copy = |name: &str| {
+            fs::create_dir_all(self.disk.join(name))?;
+            subvolume::snapshot(&other.root(name), &self.root(name))?;
+            match name {
+                VOLUMES => Ok(()),
+                _ => copy_folder(&other.shared_memory(name), &self.shared_memory(name)),
+            }
+        };
+        let entries = fs::read_dir(&other.disk).context(failed)?;
+        parallel(entries, |entry| {
+            entry.and_then(|entry| copy(&entry.file_name().to_string_lossy())).context(failed)
+        })
+        .map(drop)
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        // The sweep after the run takes whatever this can't.
+        let _ = fs::remove_dir_all(&self.memory);
+        let _ = subvolume::remove_all(&self.disk);
+    }
+}

@@ -1,0 +1,51 @@
+//! Writes files for the person who ran the command, even when it has become root.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{fchown, lchown};
+use std::path::Path;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Caller {
+    uid: Option<u32>,
+    gid: Option<u32>,
+}
+
+impl Caller {
+    /// Whoever called `sudo`, or else this process's own user.
+    pub fn find() -> Self {
+        let id = |name| std::env::var(name).ok().and_then(|id| id.parse().ok());
+        Self { uid: id("SUDO_UID"), gid: id("SUDO_GID") }
+    }
+
+    /// What is already there keeps its owner.
+    pub fn create_folders(self, path: &Path) -> io::Result<()> {
+        if path.as_os_str().is_empty() || path.is_dir() {
+            return Ok(());
+        }
+        path.parent().map_or(Ok(()), |parent| self.create_folders(parent))?;
+        match self.create_folder(path) {
+            Err(_) if path.is_dir() => Ok(()),
+            result => result,
+        }
+    }
+
+    pub(crate) fn create_folder(self, path: &Path) -> io::Result<()> {
+        fs::create_dir(path)?;
+        // Some file systems have no owners, and a process that isn't root has nothing to give.
+        let _ = lchown(path, self.uid, self.gid);
+        Ok(())
+    }
+
+    /// Makes or empties a file, and the folders above it.
+    pub fn create_file(self, path: &Path) -> io::Result<File> {
+        path.parent().map_or(Ok(()), |parent| self.create_folders(parent))?;
+        match File::create_new(path) {
+            Ok(file) => {
+                let _ = fchown(&file, self.uid, self.gid);
+                Ok(file)
+            }
+            Err(_) => File::create(path),
+        }
+    }
+}

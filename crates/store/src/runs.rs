@@ -1,0 +1,81 @@
+//! `.forkspec/runs/<number>/` in a project: one run's record, and its failed tests' logs.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use forkspec_model::{Context, Result};
+
+use crate::Caller;
+
+const FOLDER: &str = ".forkspec";
+const KEPT_RUNS: u64 = 50;
+
+#[derive(Debug, Clone)]
+pub struct RunFolder {
+    project: PathBuf,
+    /// Relative to the project.
+    folder: String,
+    caller: Caller,
+}
+
+impl RunFolder {
+    /// Takes the next number, and deletes the oldest runs.
+    pub fn create(project: &Path, caller: Caller) -> Result<Self> {
+        let own = project.join(FOLDER);
+        let number = take_number(&own, caller)
+            .with_context(|| format!("could not keep this run's record in {}", own.display()))?;
+        Ok(Self { project: project.into(), folder: format!("{FOLDER}/runs/{number}"), caller })
+    }
+
+    /// Gives the file's path, relative to the project. It appears whole or not at all.
+    pub fn write(&self, name: &str, content: &str) -> Result<String> {
+        let relative = format!("{}/{name}", self.folder);
+        let partial = self.project.join(format!("{relative}.partial"));
+        self.caller
+            .create_file(&partial)
+            .and_then(|mut file| file.write_all(content.as_bytes()))
+            .and_then(|()| fs::rename(&partial, self.project.join(&relative)))
+            .with_context(|| format!("could not write {relative}"))?;
+        Ok(relative)
+    }
+}
+
+fn take_number(own: &Path, caller: Caller) -> io::Result<u64> {
+    let (runs, ignore) = (own.join("runs"), own.join(".gitignore"));
+    caller.create_folders(&runs)?;
+    if !ignore.exists() {
+        caller.create_file(&ignore)?.write_all(b"*\n")?;
+    }
+    let names = fs::read_dir(&runs)?.flatten().map(|entry| entry.file_name());
+    let earlier: Vec<u64> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();
+    let mut number = earlier.iter().max().map_or(1, |last| last + 1);
+    loop {
+        match caller.create_folder(&runs.join(number.to_string())) {
+            Ok(()) => break,
+            // Another run began at the same moment.
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+            Err(error) => return Err(error),
+        }
+    }
+    for old in earlier.into_iter().filter(|old| old + KEPT_RUNS <= number) {
+        let _ = fs::remove_dir_all(runs.join(old.to_string()));
+    }
+    Ok(number)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_runs_and_keeps_the_newest() {
+        let project = tempfile::tempdir().unwrap();
+        let run = || RunFolder::create(project.path(), Caller::default()).unwrap();
+        let paths: Vec<_> =
+            (0..=KEPT_RUNS).map(|_| run().write("a/b.log", "text").unwrap()).collect();
+        assert_eq!(paths[1], ".forkspec/runs/2/a/b.log");
+        assert!(!project.path().join(&paths[0]).exists());
+        assert_eq!(fs::read_to_string(project.path().join(&paths[1])).unwrap(), "text");
+    }
+}
