@@ -24,6 +24,10 @@ pub fn run(
 ) -> Result<()> {
     disk::make_dir(&job.folder.join("context"))?;
     disk::write(&job.folder.join("Dockerfile"), &plan.text, 0o644)?;
+    disk::make_dir(&job.folder.join("heredocs"))?;
+    for (path, (content, mode)) in &plan.heredocs {
+        disk::write(&job.folder.join("heredocs").join(path), content, *mode)?;
+    }
     // The context is filtered already, and buildah reads ignore files differently from Docker.
     disk::write(&job.folder.join("ignore"), "", 0o644)?;
 
@@ -38,6 +42,7 @@ pub fn run(
         "--file=/job/Dockerfile",
         "--ignorefile=/job/ignore",
         "--iidfile=/job/id",
+        "--build-context=heredocs=/job/heredocs",
     ]
     .map(String::from)
     .to_vec();
@@ -91,7 +96,8 @@ impl Transcript<'_> {
             ));
         }
         let is_id = line.len() == 64 && line.bytes().all(|byte| byte.is_ascii_hexdigit());
-        if is_id || line.starts_with("--> ") || rest.starts_with("COMMIT") {
+        let chatter = ["--> ", "COMMIT", "subprocess exited with status"];
+        if is_id || chatter.iter().any(|start| rest.starts_with(start)) {
             return None;
         }
         if self.output.len() == KEPT_LINES {
@@ -106,10 +112,12 @@ impl Transcript<'_> {
         // buildah's own last words repeat the rewritten instruction; only the cause is news.
         let verdict = output.iter().rposition(|line| line.starts_with("Error: "));
         let verdict = verdict.map(|at| output.split_off(at).join(" ")).unwrap_or_default();
-        output.retain(|line| !line.starts_with("subprocess exited with status"));
-        let cause = verdict.rsplit_once("\": while running runtime: ").map(|(_, cause)| cause);
+        let cause = verdict.rfind("exit status ").map(|at| &verdict[at..]);
         let missing =
             verdict.split_once("copier: stat: ").and_then(|(_, rest)| rest.split('"').nth(1));
+        let unmounted =
+            verdict.split_once("lstat /job/context").and_then(|(_, rest)| rest.split(": ").next());
+        let missing = missing.or(unmounted);
 
         let Some(step) = self.step else {
             return Problem::new("the build failed").detail(output.join("\n")).detail(verdict);

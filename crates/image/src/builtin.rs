@@ -12,6 +12,14 @@ use crate::{disk, process};
 
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
+pub const DEBIAN_SCRIPT: &str = r#"container=$(buildah from scratch)
+    root=$(buildah mount "$container")
+    cp -a /debian/. "$root/"
+    echo debconf debconf/frontend select Noninteractive | chroot "$root" debconf-set-selections
+    rm -rf "$root"/dev/*
+    buildah config --env "PATH=$1" --cmd bash "$container"
+    buildah commit --quiet --rm --identity-label=false --iidfile=/job/id "$container""#;
+
 pub const NODE_DOCKERFILE: &str = r#"FROM forkspec/debian
 RUN apt-get update && apt-get install -y --no-install-recommends nodejs \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/*.bin
@@ -46,16 +54,10 @@ impl BuiltIn {
 
 /// Makes `forkspec/debian`, and leaves its id in `/job/id`.
 pub fn import_debian(buildah: &Buildah, job: &Job) -> Result<()> {
-    let script = r#"container=$(buildah from scratch)
-        root=$(buildah mount "$container")
-        cp -a /debian/. "$root/"
-        rm -rf "$root"/dev/*
-        buildah config --env "PATH=$1" --cmd bash "$container"
-        buildah commit --quiet --rm --identity-label=false --iidfile=/job/id "$container""#;
     buildah
         .enclosure_for(job)
         .bind(&buildah.toolbox.folder().join("debian"), "/debian")
-        .run(&["sh", "-ec", script, "sh", PATH], &|_| ())?
+        .run(&["sh", "-ec", DEBIAN_SCRIPT, "sh", PATH], &|_| ())?
         .or_fail("can't make forkspec/debian")
 }
 

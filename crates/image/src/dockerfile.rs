@@ -4,7 +4,7 @@ use forkspec_context::DockerfileText;
 use forkspec_model::problem::closest;
 use forkspec_model::{Location, Problem, Result};
 
-use crate::words;
+use crate::words::{self, Variables};
 
 const KEYWORDS: [&str; 18] = [
     "ADD",
@@ -144,6 +144,11 @@ impl Instruction {
         if rest.is_empty() && !["CMD", "ENTRYPOINT"].contains(&keyword) {
             return Err(origin.problem(format!("{keyword} needs an argument")));
         }
+        if ["ENV", "LABEL", "COPY", "ADD"].contains(&keyword)
+            && !rest.contains([' ', '\t', '=', ','])
+        {
+            return Err(origin.problem(format!("{keyword} needs two arguments")));
+        }
         let mut instruction =
             Self { origin, keyword, flags, arguments: rest.to_owned(), heredocs: Vec::new() };
         if ["RUN", "COPY", "ADD", "ONBUILD"].contains(&keyword) && instruction.json().is_none() {
@@ -192,8 +197,11 @@ impl Heredoc {
         false
     }
 
-    /// Whether its variables are left alone.
-    pub fn is_quoted(&self) -> bool {
-        self.marker.contains(['"', '\'', '\\'])
+    /// What COPY writes: variables are substituted unless the marker is quoted.
+    pub fn content(&self, variables: &Variables) -> Result<String, String> {
+        if self.marker.contains(['"', '\'', '\\']) {
+            return Ok(self.body.clone());
+        }
+        words::expand_text(&self.body, variables)
     }
 }

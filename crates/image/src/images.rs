@@ -101,12 +101,14 @@ impl Images {
 
     fn resolve(&self, reference: &str, progress: Progress) -> Result<Record> {
         match BuiltIn::named(reference)? {
-            Some(BuiltIn::Debian) => {
-                self.once(&disk::digest(["debian", self.buildah.toolbox.id()]), progress, |job| {
+            Some(BuiltIn::Debian) => self.once(
+                &disk::digest([builtin::DEBIAN_SCRIPT, self.buildah.toolbox.id()]),
+                progress,
+                |job| {
                     progress("Making forkspec/debian");
                     builtin::import_debian(&self.buildah, job)
-                })
-            }
+                },
+            ),
             Some(BuiltIn::Node) => self.node(progress).map_err(|problem| problem.within(reference)),
             None => {
                 let parsed = Reference::parse(reference)?;

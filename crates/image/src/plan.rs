@@ -24,6 +24,9 @@ const PLATFORM: [(&str, &str); 8] = [
     ("TARGETVARIANT", ""),
 ];
 
+/// Where a heredoc that starts with `#!` is while it runs.
+const SCRIPT: &str = "/.forkspec-script";
+
 #[derive(Debug)]
 pub struct Plan {
     pub text: String,
@@ -31,6 +34,8 @@ pub struct Plan {
     pub steps: Vec<Vec<Option<Origin>>>,
     /// What it reads from the context.
     pub sources: Vec<String>,
+    /// The files of the extra context `heredocs`, with their modes. A path holds its file's hash.
+    pub heredocs: BTreeMap<String, (String, u32)>,
 }
 
 /// Finds the image for a reference.
@@ -100,7 +105,7 @@ impl Plan {
             resolve,
             started: BTreeSet::new(),
             finished: BTreeMap::new(),
-            plan: Plan { text, steps: Vec::new(), sources: Vec::new() },
+            plan: Plan { text, steps: Vec::new(), sources: Vec::new(), heredocs: BTreeMap::new() },
         };
         planner.add_stage(last)?;
         Ok(planner.plan)
@@ -195,8 +200,10 @@ impl Planner<'_> {
             steps.push(None);
         }
         for instruction in &instructions[1..] {
-            text += &self.rewrite(instruction.clone(), &mut state)?.render();
-            steps.push(Some(instruction.origin.clone()));
+            for rewritten in self.rewrite(instruction.clone(), &mut state)? {
+                text += &rewritten.render();
+                steps.push(Some(rewritten.origin));
+            }
         }
         self.plan.text += &text;
         self.plan.steps.push(steps);
@@ -236,7 +243,7 @@ impl Planner<'_> {
         &mut self,
         mut instruction: Instruction,
         state: &mut Inheritance,
-    ) -> Result<Instruction> {
+    ) -> Result<Vec<Instruction>> {
         let variables: Variables =
             state.args.clone().into_iter().chain(state.env.clone()).collect();
         match instruction.keyword {
@@ -252,11 +259,14 @@ impl Planner<'_> {
                 state.env.extend(assigned.filter_map(|(name, value)| Some((name, value?))));
             }
             "ONBUILD" => state.has_triggers = true,
-            "COPY" | "ADD" => self.rewrite_copy(&mut instruction, &variables)?,
+            "COPY" | "ADD" => {
+                self.rewrite_copy(&mut instruction, &variables)?;
+                return self.heredocs_as_files(instruction, &variables);
+            }
             "RUN" => self.rewrite_run(&mut instruction, &variables)?,
             _ => {}
         }
-        Ok(instruction)
+        Ok(vec![instruction])
     }
 
     fn rewrite_copy(&mut self, copy: &mut Instruction, variables: &Variables) -> Result<()> {
@@ -285,6 +295,37 @@ impl Planner<'_> {
         Ok(())
     }
 
+    /// buildah strips the quotes from a copied heredoc, so we write the file for it.
+    fn heredocs_as_files(
+        &mut self,
+        mut copy: Instruction,
+        variables: &Variables,
+    ) -> Result<Vec<Instruction>> {
+        let heredocs = std::mem::take(&mut copy.heredocs);
+        if heredocs.is_empty() {
+            return Ok(vec![copy]);
+        }
+        let mut rest = words::split(&copy.arguments, self.escape);
+        rest.retain(|word| heredocs.iter().all(|heredoc| heredoc.marker != *word));
+        let Some(destination) = rest.last() else {
+            return Err(copy.origin.problem(format!("{} has no destination", copy.keyword)));
+        };
+        let mut files = Instruction { keyword: "COPY", arguments: String::new(), ..copy.clone() };
+        files.flags.retain(|flag| flag.starts_with("--ch"));
+        files.flags.push("--from=heredocs".into());
+        for heredoc in heredocs {
+            let content = heredoc.content(variables).map_err(|why| copy.origin.problem(why))?;
+            let name = heredoc.name.rsplit('/').next().unwrap_or_default();
+            let path = format!("{}/{name}", disk::digest([&content]));
+            files.arguments += &format!("{path} ");
+            self.plan.heredocs.insert(path, (content, 0o644));
+        }
+        files.arguments += destination;
+        let others =
+            (rest.len() > 1).then(|| Instruction { arguments: rest.join(" "), ..copy.clone() });
+        Ok(others.into_iter().chain([files]).collect())
+    }
+
     fn rewrite_run(&mut self, run: &mut Instruction, variables: &Variables) -> Result<()> {
         for flag in &mut run.flags {
             let Some(mount) = flag.strip_prefix("--mount=") else { continue };
@@ -303,7 +344,17 @@ impl Planner<'_> {
                 self.plan.sources.push(value("source").or(value("src")).unwrap_or(".").to_owned());
             }
         }
-        if !run.heredocs.is_empty() {
+        if let [script] = &run.heredocs[..]
+            && script.marker == run.arguments
+            && script.body.starts_with("#!")
+        {
+            // buildah would put the script under /dev, which is read-only in a chroot.
+            let path = format!("{}/script", disk::digest(["script", &script.body]));
+            run.flags
+                .push(format!("--mount=type=bind,from=heredocs,source={path},target={SCRIPT}"));
+            run.arguments = SCRIPT.into();
+            self.plan.heredocs.insert(path, (run.heredocs.remove(0).body, 0o755));
+        } else if !run.heredocs.is_empty() {
             // buildah's layer cache overlooks a heredoc's body, but not the flags, and a secret
             // that nobody supplies mounts nothing.
             let bodies = disk::digest(run.heredocs.iter().map(|heredoc| &heredoc.body));

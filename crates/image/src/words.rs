@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::iter::Peekable;
 use std::str::Chars;
 
+use regex::Regex;
+
 pub type Variables = BTreeMap<String, String>;
 
 /// Splits at white space outside quotes. The words keep their quotes.
@@ -57,8 +59,7 @@ impl Expander<'_> {
                 c if Some(c) == end => return Ok(result),
                 c if end == Some('\'') => result.push(c),
                 c if c == self.escape => {
-                    let is_special =
-                        |next: &char| is_bare || [c, '$'].contains(next) || Some(*next) == end;
+                    let is_special = |next: &char| end != Some('"') || [c, '$', '"'].contains(next);
                     result.push(self.chars.next_if(is_special).unwrap_or(c));
                 }
                 '"' | '\'' if is_bare => result += &self.until(Some(c))?,
@@ -86,12 +87,27 @@ impl Expander<'_> {
         if operator == '}' {
             return Ok(value.unwrap_or_default());
         }
+        let is_greedy = "#%".contains(operator) && self.chars.next_if_eq(&operator).is_some();
         let word = self.until(Some('}'))?;
         match operator {
             '-' => Ok(value.unwrap_or(word)),
             '+' => Ok(value.map(|_| word).unwrap_or_default()),
+            '#' | '%' => Ok(trim(&value.unwrap_or_default(), &word, operator == '#', is_greedy)),
             '?' => value.ok_or(format!("{name} is not set: {word}")),
             _ => Err(format!("the substitution ${{{name}{operator}{word}}} isn't supported here")),
         }
     }
+}
+
+/// Removes the shortest or the longest start or end that matches a pattern with `*` and `?`.
+fn trim(value: &str, pattern: &str, at_start: bool, is_greedy: bool) -> String {
+    let expression = regex::escape(pattern).replace("\\*", ".*").replace("\\?", ".");
+    let Ok(regex) = Regex::new(&format!("^{expression}$")) else { return value.to_owned() };
+    let cuts = (0..=value.len()).filter_map(|at| value.split_at_checked(at));
+    let kept = cuts.filter_map(|(start, end)| {
+        let (dropped, kept) = if at_start { (start, end) } else { (end, start) };
+        regex.is_match(dropped).then_some(kept)
+    });
+    let kept = if is_greedy { kept.min_by_key(|s| s.len()) } else { kept.max_by_key(|s| s.len()) };
+    kept.unwrap_or(value).to_owned()
 }
