@@ -1,1 +1,45 @@
-fn main() {}
+//! The `forkspec` command.
+
+mod commands;
+mod root;
+mod suite;
+mod worker;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Runs end-to-end tests on live forks of your real stack.
+#[derive(Parser)]
+#[command(name = "forkspec", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the tree of tests
+    Test(commands::test::Args),
+    /// Print the tree of tests, without building or booting a service
+    List(commands::list::Args),
+    /// Try a real snapshot and restore, and say what this machine lacks
+    Doctor(commands::doctor::Args),
+    /// Show the cache's size, or free it
+    Cache(commands::cache::Args),
+    /// Prove that adopting existing infrastructure into a stack changes nothing
+    Adopt(forkspec_adopt::Args),
+    #[command(name = root::RESUME, hide = true)]
+    Resume(root::Handover),
+}
+
+fn main() -> ExitCode {
+    ExitCode::from(match Cli::parse().command {
+        Command::Test(args) => commands::test::run(&args),
+        Command::List(args) => commands::list::run(&args),
+        Command::Doctor(args) => commands::doctor::run(&args),
+        Command::Cache(args) => commands::cache::run(&args),
+        Command::Adopt(args) => forkspec_adopt::run(args),
+        Command::Resume(handover) => worker::fail(&root::resume(&handover)),
+    })
+}

@@ -1,0 +1,129 @@
+//! `forkspec test`
+
+use std::fs::File;
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use clap::ValueEnum;
+use forkspec_model::run::{End, EngineKind, RunEvent, RunRecord};
+use forkspec_model::{Context, Result};
+use forkspec_report::{Recorder, Terminal, json, junit, print_problem};
+use forkspec_runner::Options;
+use forkspec_store::{Caller, RunFolder};
+
+use crate::{suite, worker};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    suite: suite::Args,
+    /// How tests get their parent's state [default: criu, and replay where that can't work]
+    #[arg(long)]
+    engine: Option<Engine>,
+    /// How many forks may run at once [default: the number of cores]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Start no more tests after the first failure
+    #[arg(long)]
+    fail_fast: bool,
+    /// Write the run's record as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Write a JUnit report
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Engine {
+    /// Restore a snapshot
+    Criu,
+    /// Boot afresh, and run the ancestors again
+    Replay,
+}
+
+/// A report's file. It is emptied at the start, so that a killed run leaves no earlier verdict.
+struct ReportFile<'a> {
+    path: &'a Path,
+    file: File,
+    render: fn(&RunRecord) -> String,
+}
+
+pub fn run(args: &Args) -> u8 {
+    let start = Instant::now();
+    let entered = args.suite.source().and_then(|source| Ok((source, worker::enter()?)));
+    let files = match args.report_files() {
+        Ok(files) => files,
+        Err(problem) => return worker::fail(&problem),
+    };
+    let (mut terminal, mut recorder) = (Terminal::stdout(), Recorder::default());
+    let mut listen = |event: &RunEvent| {
+        terminal.event(event);
+        recorder.event(event);
+    };
+    let folder = entered.as_ref().ok().and_then(|(source, _)| {
+        RunFolder::create(&source.root, Caller::find())
+            .map_err(|problem| listen(&RunEvent::Warning(problem)))
+            .ok()
+    });
+    let options = args.options(folder.clone());
+    let work = move |events: &_| {
+        entered.and_then(|(source, host)| forkspec_runner::test(&host, &source, &options, events))
+    };
+    let end = match worker::drive(work, &mut listen) {
+        Some(Ok(())) => End::Completed,
+        Some(Err(problem)) => End::Aborted(problem),
+        None => End::Interrupted,
+    };
+    listen(&RunEvent::Finished { end, duration_ms: start.elapsed().as_millis() as u64 });
+    drop(terminal);
+
+    let record = recorder.finish();
+    if let Some(Err(problem)) = folder.map(|folder| folder.write("run.json", &json(&record))) {
+        print_problem(&problem);
+    }
+    let write = |mut report: ReportFile| {
+        let written = report.file.write_all((report.render)(&record).as_bytes());
+        written.with_context(|| format!("could not write {}", report.path.display()))
+    };
+    files
+        .into_iter()
+        .try_for_each(write)
+        .map_or_else(|problem| worker::fail(&problem), |()| record.exit_code)
+}
+
+impl Args {
+    fn options(&self, folder: Option<RunFolder>) -> Options {
+        let is_on = |value: String| !["", "0", "false"].contains(&value.to_lowercase().as_str());
+        Options {
+            filter: self.suite.filter.clone(),
+            engine: self.engine.map(|engine| match engine {
+                Engine::Criu => EngineKind::Criu,
+                Engine::Replay => EngineKind::Replay,
+            }),
+            jobs: self
+                .jobs
+                .or(std::thread::available_parallelism().ok())
+                .map_or(1, NonZeroUsize::get),
+            fail_fast: self.fail_fast,
+            refuse_only: std::env::var("CI").is_ok_and(is_on),
+            folder,
+        }
+    }
+
+    fn report_files(&self) -> Result<Vec<ReportFile<'_>>> {
+        let mut files = Vec::new();
+        for (flag, path, render) in
+            [("--json", &self.json, json as fn(&_) -> _), ("--junit", &self.junit, junit)]
+        {
+            let Some(path) = path else { continue };
+            let file = Caller::find()
+                .create_file(path)
+                .with_context(|| format!("{flag}: could not write {}", path.display()))?;
+            files.push(ReportFile { path, file, render });
+        }
+        Ok(files)
+    }
+}

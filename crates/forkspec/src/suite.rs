@@ -1,0 +1,70 @@
+//! The flags that say which suite to load, and what it may see.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use forkspec_model::{Context, Problem, Result};
+use forkspec_runner::Source;
+
+const FOLDERS: [&str; 2] = ["forkspec", "spectest"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The project's root [default: the nearest folder upwards that holds a suite]
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// Only tests whose name or group matches, in any case, and their ancestors
+    #[arg(long, value_name = "REGEX")]
+    pub filter: Option<String>,
+    /// Let the suite see a variable of the host's, or give it one; may be repeated
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+}
+
+impl Args {
+    pub fn source(&self) -> Result<Source> {
+        let start = self.project.as_deref().unwrap_or(Path::new("."));
+        let start = start
+            .canonicalize()
+            .with_context(|| format!("could not open the project {}", start.display()))?;
+        // A project that is named may be named by its suite's folder.
+        let is_suite =
+            start.file_name().is_some_and(|name| FOLDERS.iter().any(|folder| name == *folder));
+        let levels = if self.project.is_some() { 1 + usize::from(is_suite) } else { usize::MAX };
+        for root in start.ancestors().take(levels) {
+            let found: Vec<_> = FOLDERS
+                .into_iter()
+                .filter(|suite| root.join(suite).join("index.ts").is_file())
+                .collect();
+            match found[..] {
+                [] => {}
+                [suite] => return Ok(Source { root: root.into(), suite, env: self.variables()? }),
+                _ => {
+                    return Err(Problem::new(format!(
+                        "{} has a suite in both forkspec/ and spectest/",
+                        root.display()
+                    ))
+                    .help("keep one of them: either name works with either import name"));
+                }
+            }
+        }
+        let place = if self.project.is_some() { "" } else { " or above it" };
+        Err(Problem::new(format!(
+            "there is no forkspec/index.ts or spectest/index.ts in {}{place}",
+            start.display()
+        ))
+        .help("write one, or name the project's root with --project"))
+    }
+
+    fn variables(&self) -> Result<BTreeMap<String, String>> {
+        let read = |entry: &String| match entry.split_once('=') {
+            Some(("", _)) => Err(Problem::new("--env needs a name before the =")),
+            Some((name, value)) => Ok((name.into(), value.into())),
+            None => std::env::var(entry).map(|value| (entry.clone(), value)).map_err(|_| {
+                Problem::new(format!("--env {entry}: there is no such variable, or it isn't text"))
+                    .help(format!("export it, or pass --env {entry}=VALUE"))
+            }),
+        };
+        self.env.iter().map(read).collect()
+    }
+}

@@ -1,0 +1,77 @@
+//! The frame around each command that works as root: namespaces, events, and Ctrl-C.
+
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
+
+use forkspec_model::run::RunEvent;
+use forkspec_model::{Problem, Result, exit_code};
+use forkspec_report::{Terminal, print_problem};
+use forkspec_runner::{Events, Host, Interrupt, Role, isolate, sweep};
+
+use crate::root::{self, Lifeline};
+
+const INTERRUPT_LATENCY: Duration = Duration::from_millis(25);
+
+/// Returns only in the worker, which is root. Every other process exits with the worker's code.
+pub fn enter() -> Result<Host> {
+    if !root::is_root() {
+        std::process::exit(root::run_again()?.into());
+    }
+    let lifeline = Lifeline::open()?;
+    match isolate()? {
+        Role::Worker(host) => {
+            lifeline.watch();
+            Ok(host)
+        }
+        Role::Supervisor(code) => {
+            sweep();
+            std::process::exit(code.into())
+        }
+    }
+}
+
+/// Does `work` on a thread and hands its events to `listen`. Gives nothing if it is interrupted:
+/// the thread is then left to end with the process, as is all that it started.
+pub fn drive<T: Send + 'static>(
+    work: impl FnOnce(&Events) -> Result<T> + Send + 'static,
+    mut listen: impl FnMut(&RunEvent),
+) -> Option<Result<T>> {
+    let (sender, events) = channel();
+    let thread = std::thread::spawn(move || work(&Events(sender)));
+    loop {
+        let event = events.recv_timeout(INTERRUPT_LATENCY);
+        // First, since Ctrl-C also kills a build, and that is no failure of the build.
+        if Interrupt::is_raised() {
+            return None;
+        }
+        match event {
+            Ok(event) => listen(&event),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => {
+                return Some(
+                    thread.join().unwrap_or_else(|_| Err(Problem::new("forkspec crashed"))),
+                );
+            }
+        }
+    }
+}
+
+/// As [`drive`], with progress on standard error. An interrupt ends the process.
+pub fn with_progress<T: Send + 'static>(
+    work: impl FnOnce(&Events) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let mut terminal = Terminal::stderr();
+    let result = drive(work, |event| terminal.event(event));
+    drop(terminal);
+    result.unwrap_or_else(|| std::process::exit(exit_code::INTERRUPTED.into()))
+}
+
+pub fn fail(problem: &Problem) -> u8 {
+    print_problem(problem);
+    exit_code::NOT_RUN
+}
+
+/// Unlike `print!`, this doesn't panic when the reader has gone.
+pub fn print(text: &str) {
+    let _ = std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes());
+}

@@ -1,0 +1,188 @@
+//! Boots an environment: each service starts as soon as those that it depends on are ready.
+
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use forkspec_context::Project;
+use forkspec_model::run::Step;
+use forkspec_model::wire::{FromHarness, ToHarness};
+use forkspec_model::{Problem, Result};
+use forkspec_sandbox::{Fork, Sandbox};
+
+use crate::blueprint::{Blueprint, Runnable};
+use crate::events::Events;
+use crate::link::Link;
+use crate::logs::last_output;
+use crate::ready;
+
+const SETUP_LIMIT: Duration = Duration::from_secs(300);
+const WATCH_INTERVAL: Duration = Duration::from_millis(100);
+/// A service with no check and no ports gets this long to show that it can't start.
+const GRACE: Duration = Duration::from_millis(250);
+
+pub struct Booter<'a> {
+    pub sandbox: &'a Arc<Sandbox>,
+    pub project: &'a Project,
+    pub blueprint: &'a Blueprint,
+    pub events: &'a Events,
+}
+
+struct Boot<'a> {
+    blueprint: &'a Blueprint,
+    events: &'a Events,
+    fork: &'a Fork,
+    link: OnceLock<Result<Link>>,
+    /// For each service: whether it came up, once that is known.
+    up: Vec<OnceLock<bool>>,
+}
+
+impl Booter<'_> {
+    pub fn boot(&self) -> Result<Fork> {
+        let Self { sandbox, project, blueprint, events } = *self;
+        events.timed(Step::Boot, || {
+            let fork = Fork::new(sandbox, &blueprint.containers, |folder| {
+                blueprint.fill_volumes(project, folder)
+            })?;
+            let up = blueprint.services.iter().map(|_| OnceLock::new()).collect();
+            Boot { blueprint, events, fork: &fork, link: OnceLock::new(), up }.run()?;
+            Ok(fork)
+        })
+    }
+}
+
+impl Boot<'_> {
+    fn run(mut self) -> Result<()> {
+        let services = &self.blueprint.services;
+        self.fork.containers()[services.len()].agent.start(self.blueprint.harness.clone())?;
+        self.watch(services.len(), |index| self.bring_up(index))?;
+        if self.blueprint.has_setup {
+            self.watch(1, |_| {
+                self.events.task("set up the environment", |progress| {
+                    progress("");
+                    self.setup(None)
+                })
+            })?;
+        }
+        self.link()?;
+        self.link.take().transpose()?.map_or(Ok(()), Link::hang_up)?;
+        self.check_alive()
+    }
+
+    /// Does the steps side by side. The first failure or death ends the fork, and with it the rest.
+    fn watch(&self, count: usize, step: impl Fn(usize) -> Result<()> + Sync) -> Result<()> {
+        std::thread::scope(|scope| {
+            let (sender, results) = channel();
+            for index in 0..count {
+                let (sender, step) = (sender.clone(), &step);
+                scope.spawn(move || sender.send(step(index)));
+            }
+            drop(sender);
+            loop {
+                let result = match results.recv_timeout(WATCH_INTERVAL) {
+                    Ok(Ok(())) | Err(RecvTimeoutError::Timeout) => self.check_alive(),
+                    // A death is more likely the cause than the effect.
+                    Ok(failure) => self.check_alive().and(failure),
+                    Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                };
+                if result.is_err() {
+                    for up in &self.up {
+                        let _ = up.set(false);
+                    }
+                    self.fork.kill();
+                    return result;
+                }
+            }
+        })
+    }
+
+    fn check_alive(&self) -> Result<()> {
+        for (service, container) in self.blueprint.services.iter().zip(self.fork.containers()) {
+            if let Some(exit) = container.agent.status()?.exit.filter(|_| !service.is_job()) {
+                return Err(ready::died(service, container, exit));
+            }
+        }
+        Ok(())
+    }
+
+    fn bring_up(&self, index: usize) -> Result<()> {
+        let (service, container) =
+            (&self.blueprint.services[index], &self.fork.containers()[index]);
+        let definition = &service.definition;
+        let mut others = self.blueprint.services.iter().zip(&self.up);
+        if others
+            .any(|(other, up)| definition.depends_on.contains(&other.definition.name) && !up.wait())
+        {
+            return Ok(());
+        }
+        self.events.task(&format!("start {}", service.name()), |progress| {
+            progress("");
+            container.agent.start(service.process.clone()).map_err(|problem| {
+                problem
+                    .within(format!("service {:?} could not be started", service.name()))
+                    .at(definition.location.clone())
+                    .help("check its command against its image; a command given as a string needs /bin/sh")
+            })?;
+            ready::wait(service, container)?;
+            if definition.has_setup { self.setup(Some(service)) } else { Ok(()) }
+        })?;
+        let _ = self.up[index].set(true);
+        if service.check.is_none() && definition.ports.is_empty() {
+            std::thread::sleep(GRACE);
+        }
+        Ok(())
+    }
+
+    fn link(&self) -> Result<&Link> {
+        self.link
+            .get_or_init(|| Link::connect(self.fork, self.blueprint))
+            .as_ref()
+            .map_err(Clone::clone)
+    }
+
+    fn setup(&self, service: Option<&Runnable>) -> Result<()> {
+        let name = service.map(|service| service.name().to_owned());
+        let what = name.as_ref().map_or("the environment's setup".into(), |name| {
+            format!("the setup of service {name:?}")
+        });
+        let reports = self.link()?.start(|job| ToHarness::Setup { job, service: name });
+        let deadline = Instant::now() + SETUP_LIMIT;
+        let problem = loop {
+            match reports.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                Ok(report) => match report? {
+                    FromHarness::Done { failure: None, .. } => return Ok(()),
+                    FromHarness::Done { failure: Some(failure), .. } => {
+                        let (first, rest) =
+                            failure.message.split_once('\n').unwrap_or((&failure.message, ""));
+                        let mut problem =
+                            Problem::new(format!("{what} failed: {first}")).at(failure.location);
+                        problem
+                            .details
+                            .extend(Some(rest.trim().to_owned()).filter(|rest| !rest.is_empty()));
+                        problem
+                            .details
+                            .extend(failure.expected.map(|value| format!("expected: {value}")));
+                        problem
+                            .details
+                            .extend(failure.actual.map(|value| format!("actual: {value}")));
+                        break problem;
+                    }
+                    _ => {}
+                },
+                Err(RecvTimeoutError::Timeout) => {
+                    break Problem::new(format!(
+                        "{what} did not end within {} s",
+                        SETUP_LIMIT.as_secs()
+                    ))
+                    .help("move slow work into the image's Dockerfile");
+                }
+                Err(RecvTimeoutError::Disconnected) => {
+                    let harness = &self.fork.containers()[self.blueprint.services.len()];
+                    break Problem::new(format!("the suite's process died in {what}"))
+                        .detail(last_output(&harness.agent));
+                }
+            }
+        };
+        Err(problem.or_at(service.and_then(|service| service.definition.location.clone())))
+    }
+}

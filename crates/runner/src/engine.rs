@@ -1,0 +1,159 @@
+//! The two ways to give a test a copy of the state that its parent left.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use forkspec_model::run::{EngineKind, RunEvent, Step};
+use forkspec_model::{Problem, Result};
+use forkspec_sandbox::{Criu, Fork, Snapshot};
+
+use crate::boot::Booter;
+use crate::events::Events;
+
+/// The environment as a boot and then some tests leave it.
+#[derive(Clone, Default)]
+pub struct State {
+    path: Vec<usize>,
+    /// The nearest snapshot, and how many tests of the path it holds.
+    kept: Option<(Arc<Snapshot>, usize)>,
+}
+
+impl State {
+    pub fn then(mut self, test: usize) -> Self {
+        self.path.push(test);
+        self
+    }
+}
+
+/// A fork on its way to a state.
+pub struct Start {
+    pub fork: Fork,
+    /// The tests that have to be run again in it.
+    pub replay: Vec<usize>,
+    pub restored_in: Option<Duration>,
+}
+
+trait Engine: Sync {
+    /// Does what makes later starts at `state`, which `fork` is in, quick.
+    fn keep(&self, fork: &Fork, state: &mut State) -> Result<()>;
+    fn start(&self, state: &State) -> Result<Start>;
+}
+
+/// Boots afresh every time. It works for anything, and is the baseline for the other.
+struct Replay<'a>(&'a Booter<'a>);
+
+impl Engine for Replay<'_> {
+    fn keep(&self, _: &Fork, _: &mut State) -> Result<()> {
+        Ok(())
+    }
+
+    fn start(&self, state: &State) -> Result<Start> {
+        Ok(Start { fork: self.0.boot()?, replay: state.path.clone(), restored_in: None })
+    }
+}
+
+struct Live<'a> {
+    criu: Criu,
+    booter: &'a Booter<'a>,
+}
+
+impl Engine for Live<'_> {
+    fn keep(&self, fork: &Fork, state: &mut State) -> Result<()> {
+        let snapshot = self.booter.events.timed(Step::Dump, || fork.snapshot(&self.criu))?;
+        state.kept = Some((Arc::new(snapshot), state.path.len()));
+        Ok(())
+    }
+
+    fn start(&self, state: &State) -> Result<Start> {
+        let Some((snapshot, held)) = &state.kept else { return Replay(self.booter).start(state) };
+        let start = Instant::now();
+        let fork = self.booter.events.timed(Step::Restore, || snapshot.restore(&self.criu))?;
+        Ok(Start { fork, replay: state.path[*held..].into(), restored_in: Some(start.elapsed()) })
+    }
+}
+
+/// The engine in use. It is `criu` until that fails, unless the user named one.
+pub struct Engines<'a> {
+    live: Option<Live<'a>>,
+    replay: Replay<'a>,
+    must_be_live: bool,
+    gave_up: AtomicBool,
+}
+
+/// CRIU, or nothing if the run is to be replayed.
+pub fn choose(
+    named: Option<EngineKind>,
+    criu: impl FnOnce() -> Result<Criu>,
+    events: &Events,
+) -> Result<Option<Criu>> {
+    let criu = match named {
+        Some(EngineKind::Replay) => None,
+        Some(EngineKind::Criu) => Some(criu().map_err(with_way_out)?),
+        None => criu().map_err(|problem| events.send(warning(problem))).ok(),
+    };
+    events.send(RunEvent::Engine(if criu.is_some() {
+        EngineKind::Criu
+    } else {
+        EngineKind::Replay
+    }));
+    Ok(criu)
+}
+
+impl<'a> Engines<'a> {
+    pub fn new(named: Option<EngineKind>, criu: Option<Criu>, booter: &'a Booter<'a>) -> Self {
+        Self {
+            live: criu.map(|criu| Live { criu, booter }),
+            replay: Replay(booter),
+            must_be_live: named == Some(EngineKind::Criu),
+            gave_up: AtomicBool::new(false),
+        }
+    }
+
+    /// Gives the fork back, unless a failed snapshot has spoilt it.
+    pub fn keep(&self, fork: Fork, state: &mut State) -> Result<Option<Fork>> {
+        match self.current().keep(&fork, state) {
+            Ok(()) => Ok(Some(fork)),
+            Err(problem) => self.give_up(problem).map(|()| None),
+        }
+    }
+
+    pub fn start(&self, state: &State) -> Result<Start> {
+        let restores = state.kept.is_some() && !self.gave_up.load(Ordering::SeqCst);
+        match self.current().start(state) {
+            Err(problem) if restores => {
+                self.give_up(problem).and_then(|()| self.replay.start(state))
+            }
+            result => result,
+        }
+    }
+
+    fn current(&self) -> &dyn Engine {
+        match &self.live {
+            Some(live) if !self.gave_up.load(Ordering::SeqCst) => live,
+            _ => &self.replay,
+        }
+    }
+
+    fn give_up(&self, problem: Problem) -> Result<()> {
+        if self.must_be_live {
+            return Err(with_way_out(problem));
+        }
+        if !self.gave_up.swap(true, Ordering::SeqCst) {
+            let events = self.replay.0.events;
+            events.send(warning(problem));
+            events.send(RunEvent::Engine(EngineKind::Replay));
+        }
+        Ok(())
+    }
+}
+
+fn warning(problem: Problem) -> RunEvent {
+    RunEvent::Warning(problem.detail("going on with the replay engine, which is slower"))
+}
+
+fn with_way_out(problem: Problem) -> Problem {
+    let way_out = "use --engine replay, which needs no snapshots";
+    let help = problem.help.as_ref().map_or(way_out.into(), |help| format!("{help}; or {way_out}"));
+    problem.help(help)
+}

@@ -1,0 +1,51 @@
+//! The sending end of a run's events.
+
+use std::sync::OnceLock;
+use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
+
+use forkspec_image::Progress;
+use forkspec_model::Result;
+use forkspec_model::run::{RunEvent, Step, Timing};
+
+#[derive(Clone)]
+pub struct Events(pub Sender<RunEvent>);
+
+pub fn milliseconds(duration: Duration) -> u64 {
+    duration.as_secs_f64().mul_add(1000.0, 0.5) as u64
+}
+
+impl Events {
+    pub fn send(&self, event: RunEvent) {
+        // Nobody listens once the run has been interrupted.
+        let _ = self.0.send(event);
+    }
+
+    /// A task is shown from its first line of progress on, so one that finds all in the cache
+    /// stays unseen. An empty line only shows it.
+    pub(crate) fn task<T>(
+        &self,
+        task: &str,
+        work: impl FnOnce(Progress) -> Result<T>,
+    ) -> Result<T> {
+        let (start, shown) = (Instant::now(), OnceLock::new());
+        let value = work(&|line: &str| {
+            shown.get_or_init(|| self.send(RunEvent::TaskStarted { task: task.into() }));
+            if !line.is_empty() {
+                self.send(RunEvent::TaskOutput { task: task.into(), line: line.into() });
+            }
+        })?;
+        if shown.get().is_some() {
+            let duration_ms = milliseconds(start.elapsed());
+            self.send(RunEvent::TaskFinished { task: task.into(), duration_ms });
+        }
+        Ok(value)
+    }
+
+    pub(crate) fn timed<T>(&self, step: Step, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let start = Instant::now();
+        let value = work()?;
+        self.send(RunEvent::Timed(Timing { step, duration_ms: milliseconds(start.elapsed()) }));
+        Ok(value)
+    }
+}

@@ -1,0 +1,125 @@
+//! The container in which the suite's TypeScript runs.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use forkspec_context::Project;
+use forkspec_model::suite::{Discovery, Suite};
+use forkspec_model::{Context, Problem, Result};
+use forkspec_sandbox::{ContainerPlan, Fork, MountKind, MountPlan, Process, Sandbox};
+use include_dir::{Dir, include_dir};
+
+use crate::events::Events;
+use crate::logs::tail;
+use crate::machine::Machine;
+use crate::project::Source;
+
+static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/src");
+
+pub const NAME: &str = "forkspec-harness";
+const SDK_MOUNT: &str = "/.forkspec/sdk";
+const PROJECT_MOUNT: &str = "/project";
+const DISCOVERY_FILE: &str = "/tmp/discovery.json";
+const DISCOVERY_LIMIT: Duration = Duration::from_secs(60);
+
+/// The suite sees these and the variables named with `--env`, whatever the host has.
+const ENV: [(&str, &str); 4] = [
+    ("PATH", "/usr/local/bin:/usr/bin:/bin"),
+    ("NO_COLOR", "1"),
+    ("DO_NOT_TRACK", "1"),
+    ("BUN_RUNTIME_TRANSPILER_CACHE_PATH", "0"),
+];
+
+pub struct Harness {
+    pub plan: ContainerPlan,
+    suite: &'static str,
+    env: BTreeMap<String, String>,
+}
+
+/// The harness's container with nothing of a project in it.
+pub fn bare(root: PathBuf) -> ContainerPlan {
+    // Each snapshot of a root has a page cache of its own. This way all forks share Bun's.
+    let mounts = vec![read_only(root.join("usr"), "/usr")];
+    ContainerPlan { name: NAME.into(), image: root, mounts, files: Vec::new(), user: None }
+}
+
+pub fn bun(args: &[&str]) -> Process {
+    // Left alone, Bun would load the project's .env and bunfig.toml, and fetch missing packages.
+    let bun = ["bun", "--no-env-file", "--no-install", "--config=/dev/null"];
+    Process {
+        command: bun.iter().chain(args).map(|&arg| arg.into()).collect(),
+        env: ENV.map(|(name, value)| (name.into(), value.into())).into(),
+        ..Process::default()
+    }
+}
+
+fn read_only(source: PathBuf, target: impl AsRef<Path>) -> MountPlan {
+    let source = forkspec_sandbox::Source::Host(source);
+    MountPlan { source, target: target.as_ref().into(), kind: MountKind::ReadOnly }
+}
+
+impl Harness {
+    pub fn prepare(
+        machine: &Machine,
+        source: &Source,
+        project: &Project,
+        events: &Events,
+    ) -> Result<Self> {
+        let mut plan = bare(machine.harness_root(events)?);
+        let sdk = machine.sandbox.memory().join("sdk");
+        fs::create_dir(&sdk).and_then(|()| SDK.extract(&sdk)).context("could not write the SDK")?;
+        plan.mounts.push(read_only(sdk, SDK_MOUNT));
+        plan.mounts.push(read_only(project.files().into(), PROJECT_MOUNT));
+
+        let suite = project.files().join(source.suite);
+        let packages = events.task("install the suite's packages", |progress| {
+            machine.images.install_packages(&suite, progress)
+        })?;
+        if let Some(packages) = packages {
+            // The project is mounted read-only, so the mount point has to be there already.
+            fs::create_dir_all(suite.join("node_modules"))
+                .context("could not make room for the suite's packages")?;
+            let target = format!("{PROJECT_MOUNT}/{}/node_modules", source.suite);
+            plan.mounts.push(read_only(packages, target));
+        }
+        Ok(Self { plan, suite: source.suite, env: source.env.clone() })
+    }
+
+    pub fn process(&self) -> Process {
+        self.script("main.ts", &[])
+    }
+
+    /// Loads the whole suite in a container that is then thrown away.
+    pub fn discover(&self, sandbox: &Arc<Sandbox>) -> Result<Suite> {
+        let fork = Fork::new(sandbox, std::slice::from_ref(&self.plan), |_| Ok(()))?;
+        let container = &fork.containers()[0];
+        let script = self.script("discover.ts", &[DISCOVERY_FILE]);
+        let done = container.agent.exec(script, None, Some(DISCOVERY_LIMIT))?;
+        let Ok(found) = fs::read(fork.root(container).join(&DISCOVERY_FILE[1..])) else {
+            let what = match done.timed_out {
+                true => format!("did not load within {} s", DISCOVERY_LIMIT.as_secs()),
+                false => format!("{} while it was loading", done.exit),
+            };
+            let mut problem = Problem::new(format!("the suite in {}/ {what}", self.suite));
+            problem.details.extend(tail(&(done.stdout + &done.stderr)));
+            return Err(problem.help(
+                "a module's top level should only define things: do the work in `setup` or a test",
+            ));
+        };
+        match serde_json::from_slice(&found).context("could not read what the suite defines")? {
+            Discovery::Suite(suite) => Ok(suite),
+            Discovery::Problem(problem) => Err(problem),
+        }
+    }
+
+    fn script(&self, name: &str, args: &[&str]) -> Process {
+        let script = format!("{SDK_MOUNT}/harness/{name}");
+        let mut process = bun(&[&[script.as_str(), self.suite], args].concat());
+        process.env.extend(self.env.clone());
+        process.workdir = Some(PROJECT_MOUNT.into());
+        process
+    }
+}

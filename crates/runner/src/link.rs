@@ -1,0 +1,177 @@
+//! A connection to a fork's harness: jobs go in, and events and calls come out.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{BufRead, BufReader, Write};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use forkspec_model::problem::closest;
+use forkspec_model::wire::{FromHarness, Reply, Request, ToHarness};
+use forkspec_model::{Context, Problem, Result};
+use forkspec_sandbox::{Agent, Fork, Process};
+
+use crate::blueprint::Blueprint;
+use crate::{harness, logs};
+
+const START_LIMIT: Duration = Duration::from_secs(120);
+const HANG_UP_LIMIT: Duration = Duration::from_secs(20);
+
+pub struct Link {
+    stream: UnixStream,
+    shared: Arc<Shared>,
+    count: AtomicU32,
+}
+
+/// What a job hears: its events and its end, or why the harness can't be understood.
+pub type Report = Result<FromHarness>;
+
+struct Shared {
+    writer: Mutex<UnixStream>,
+    /// Gone once the harness has closed the connection.
+    jobs: Mutex<Option<HashMap<u32, Sender<Report>>>>,
+    services: BTreeMap<String, (Agent, Process)>,
+}
+
+impl Link {
+    /// Waits for a harness that is still starting.
+    pub fn connect(fork: &Fork, blueprint: &Blueprint) -> Result<Self> {
+        let agent = &fork.containers()[blueprint.services.len()].agent;
+        let start = Instant::now();
+        let stream = loop {
+            if let Ok(stream) = agent.connect(harness::NAME) {
+                break stream;
+            }
+            let what = match agent.status()?.exit {
+                Some(exit) => exit.to_string(),
+                None if start.elapsed() > START_LIMIT => "did not start".into(),
+                None => {
+                    std::thread::sleep(Duration::from_millis(3));
+                    continue;
+                }
+            };
+            return Err(Problem::new(format!("the suite's process {what}"))
+                .detail(logs::last_output(agent)));
+        };
+        let copy = || stream.try_clone().context("could not connect to the harness");
+        let services =
+            blueprint.services.iter().zip(fork.containers()).map(|(service, container)| {
+                (service.name().to_owned(), (container.agent.clone(), service.process.clone()))
+            });
+        let shared = Arc::new(Shared {
+            writer: Mutex::new(copy()?),
+            jobs: Mutex::new(Some(HashMap::new())),
+            services: services.collect(),
+        });
+        let (listener, reader) = (shared.clone(), copy()?);
+        std::thread::spawn(move || listener.listen(reader));
+        Ok(Self { stream, shared, count: AtomicU32::new(0) })
+    }
+
+    /// The channel closes if the harness dies.
+    pub fn start(&self, message: impl FnOnce(u32) -> ToHarness) -> Receiver<Report> {
+        let (job, reports) = self.subscribe();
+        self.shared.send(&message(job));
+        reports
+    }
+
+    /// A snapshot can't hold a connection to the outside. Fails if the harness is too busy to
+    /// close its end.
+    pub fn hang_up(self) -> Result<()> {
+        let (_, reports) = self.subscribe();
+        let _ = self.stream.shutdown(Shutdown::Write);
+        let deadline = Instant::now() + HANG_UP_LIMIT;
+        loop {
+            match reports.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                Ok(_) => {}
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                Err(RecvTimeoutError::Timeout) => {
+                    return Err(Problem::new("the suite left code running that never yields"));
+                }
+            }
+        }
+    }
+
+    fn subscribe(&self) -> (u32, Receiver<Report>) {
+        let (job, (sender, reports)) = (self.count.fetch_add(1, Ordering::Relaxed), channel());
+        if let Some(jobs) = self.shared.jobs.lock().unwrap().as_mut() {
+            jobs.insert(job, sender);
+        }
+        (job, reports)
+    }
+}
+
+impl Shared {
+    fn send(&self, message: &ToHarness) {
+        let mut line = serde_json::to_vec(message).unwrap_or_default();
+        line.push(b'\n');
+        // The listener notices a harness that has gone.
+        let _ = self.writer.lock().unwrap().write_all(&line);
+    }
+
+    fn listen(self: Arc<Self>, stream: UnixStream) {
+        for line in BufReader::new(stream).split(b'\n').map_while(std::io::Result::ok) {
+            let report = serde_json::from_slice(&line).context("could not understand the harness");
+            if let Ok(FromHarness::Call { call, request }) = report {
+                let shared = self.clone();
+                std::thread::spawn(move || {
+                    let reply = shared
+                        .serve(request)
+                        .unwrap_or_else(|problem| Reply::Error { message: problem.message });
+                    shared.send(&ToHarness::Reply { call, reply });
+                });
+                continue;
+            }
+            for (id, job) in self.jobs.lock().unwrap().iter().flatten() {
+                if !matches!(report, Ok(FromHarness::Done { job, .. }) if job != *id) {
+                    let _ = job.send(report.clone());
+                }
+            }
+        }
+        self.jobs.lock().unwrap().take();
+    }
+
+    fn serve(&self, request: Request) -> Result<Reply> {
+        match request {
+            Request::Logs { service } => {
+                Ok(Reply::Logs { output: logs::whole(self.service(&service)?.0.output(0)?) })
+            }
+            Request::Exec { service, command, env, user, workdir, stdin, timeout_ms } => {
+                let (agent, base) = self.service(&service)?.clone();
+                let process = Process {
+                    command,
+                    env: base.env.into_iter().chain(env).collect(),
+                    user: user.or(base.user),
+                    workdir: workdir.or(base.workdir),
+                };
+                let limit = timeout_ms.map(|ms| Duration::from_millis(ms.into()));
+                let within = |problem: Problem| problem.within(format!("exec in {service:?}"));
+                let done = agent.exec(process, stdin, limit).map_err(within)?;
+                match timeout_ms.filter(|_| done.timed_out) {
+                    Some(ms) => {
+                        Err(within(Problem::new(format!("the command timed out after {ms} ms"))))
+                    }
+                    None => Ok(Reply::Exec {
+                        exit_code: done.exit.code(),
+                        stdout: done.stdout,
+                        stderr: done.stderr,
+                    }),
+                }
+            }
+        }
+    }
+
+    fn service(&self, name: &str) -> Result<&(Agent, Process)> {
+        self.services.get(name).ok_or_else(|| {
+            let names = self.services.keys().map(String::as_str);
+            let hint = match closest(name, names.clone()) {
+                Some(meant) => format!("did you mean {meant:?}?"),
+                None => format!("the services are: {}", names.collect::<Vec<_>>().join(", ")),
+            };
+            Problem::new(format!("there is no service {name:?}; {hint}"))
+        })
+    }
+}

@@ -1,0 +1,74 @@
+//! What a run needs of the machine, whatever the project: toolbox, disk, sandbox and images.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use forkspec_image::{Image, Images, Progress, Toolbox};
+use forkspec_model::{Context, Problem, Result};
+use forkspec_sandbox::{Criu, Disk, Host, Sandbox};
+use forkspec_store::Home;
+
+use crate::events::Events;
+
+pub struct Machine {
+    pub toolbox: Toolbox,
+    pub disk: Disk,
+    pub sandbox: Arc<Sandbox>,
+    pub images: Images,
+}
+
+impl Machine {
+    pub fn prepare(home: &Home, host: &Host, events: &Events) -> Result<Self> {
+        let toolbox = make_toolbox(home, events)?;
+        let disk = mount_disk(home, host, &toolbox)?;
+        Self::new(home, toolbox, disk)
+    }
+
+    pub fn new(home: &Home, toolbox: Toolbox, disk: Disk) -> Result<Self> {
+        let (sandbox, images) = (Sandbox::new(&disk)?, Images::open(home.path(), &toolbox)?);
+        Ok(Self { toolbox, disk, sandbox, images })
+    }
+
+    pub fn criu(&self) -> Result<Criu> {
+        Criu::new(&self.sandbox, self.toolbox.criu()?)
+    }
+
+    pub fn unpack(&self, image: &Image, progress: Progress) -> Result<PathBuf> {
+        self.disk.image_root(&image.id, |folder| {
+            progress("unpacking");
+            self.images.unpack(image, folder)
+        })
+    }
+
+    pub fn harness_root(&self, events: &Events) -> Result<PathBuf> {
+        events.task("make the harness's image", |progress| {
+            self.unpack(&self.images.harness(progress)?, progress)
+        })
+    }
+}
+
+pub fn make_toolbox(home: &Home, events: &Events) -> Result<Toolbox> {
+    events.task("make the toolbox", |progress| Toolbox::ensure(home.path(), progress))
+}
+
+pub fn mount_disk(home: &Home, host: &Host, toolbox: &Toolbox) -> Result<Disk> {
+    Disk::mount(home.path(), host, |file: &Path| {
+        let mut format = toolbox.command("mkfs.btrfs");
+        format.args(["--quiet", "--nodiscard", "--metadata=single", "--data=single"]).arg(file);
+        let output = format.output().context("could not run mkfs.btrfs")?;
+        match output.status.success() {
+            true => Ok(()),
+            false => Err(Problem::new(format!("could not format {}", file.display()))
+                .detail(String::from_utf8_lossy(&output.stderr))
+                .help("check that the cache's file system has free space")),
+        }
+    })
+}
+
+/// Removes what ended runs left on the disk. The supervisor calls it when the worker has gone.
+pub fn sweep() {
+    if let Some(disk) = Disk::find(&Home::location()) {
+        // The next run tries again, and says so if it fails.
+        let _ = forkspec_sandbox::sweep(&disk);
+    }
+}

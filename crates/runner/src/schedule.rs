@@ -1,0 +1,191 @@
+//! Which test runs next, and which states are worth keeping. It does no I/O.
+
+use std::collections::HashSet;
+
+/// With this many states waiting, finishing with one comes before starting long paths.
+const CROWDED: usize = 8;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Entry {
+    /// An earlier entry.
+    pub parent: Option<usize>,
+    /// If not, none of its descendants runs either.
+    pub runs: bool,
+    pub may_retry: bool,
+}
+
+/// `S` stands for the state that a test starts from.
+pub struct Schedule<S> {
+    entries: Vec<Entry>,
+    /// The number of tests on the longest path down from each test, and in all below it.
+    sizes: Vec<(usize, usize)>,
+    waiting: Vec<(usize, S)>,
+    one_at_a_time: bool,
+}
+
+/// What follows a boot, or a test that passed.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Branch {
+    /// The child that goes on in the live fork.
+    pub heir: usize,
+    pub others: Vec<usize>,
+    /// Whether anything will need this state again.
+    pub keep: bool,
+}
+
+impl<S> Schedule<S> {
+    pub fn new(entries: Vec<Entry>, jobs: usize) -> Self {
+        let mut sizes = vec![(1, 1); entries.len()];
+        for (index, entry) in entries.iter().enumerate().rev().filter(|(_, entry)| entry.runs) {
+            if let Some(parent) = entry.parent {
+                let ((height, count), above) = (sizes[index], sizes[parent]);
+                sizes[parent] = (above.0.max(height + 1), above.1 + count);
+            }
+        }
+        Self { entries, sizes, waiting: Vec::new(), one_at_a_time: jobs == 1 }
+    }
+
+    /// Nothing follows a leaf.
+    pub fn branch(&self, parent: Option<usize>) -> Option<Branch> {
+        let mut others: Vec<_> = self.children(parent).collect();
+        let heir = others.remove(self.most_urgent(others.iter().copied())?);
+        Some(Branch { heir, keep: !others.is_empty() || self.entries[heir].may_retry, others })
+    }
+
+    pub fn offer(&mut self, test: usize, state: S) {
+        self.waiting.push((test, state));
+    }
+
+    pub fn take(&mut self) -> Option<(usize, S)> {
+        let place = self.most_urgent(self.waiting.iter().map(|(test, _)| *test))?;
+        Some(self.waiting.remove(place))
+    }
+
+    /// The tests that would have run below one that failed.
+    pub fn descendants(&self, test: usize) -> Vec<usize> {
+        let mut found = vec![test];
+        for (index, entry) in self.entries.iter().enumerate().skip(test) {
+            if entry.runs && entry.parent.is_some_and(|parent| found.binary_search(&parent).is_ok())
+            {
+                found.push(index);
+            }
+        }
+        found.split_off(1)
+    }
+
+    fn children(&self, parent: Option<usize>) -> impl Iterator<Item = usize> {
+        (0..self.entries.len())
+            .filter(move |&index| self.entries[index].runs && self.entries[index].parent == parent)
+    }
+
+    /// A place in `tests`. Ties go to the test that was defined first.
+    fn most_urgent(&self, tests: impl Iterator<Item = usize>) -> Option<usize> {
+        let states: HashSet<_> =
+            self.waiting.iter().map(|(test, _)| self.entries[*test].parent).collect();
+        let rank = |test: usize| match self.sizes[test] {
+            (_, count) if states.len() >= CROWDED => count,
+            // The order can't shorten the run, so it is the one that the user reads.
+            _ if self.one_at_a_time => 0,
+            (height, _) => usize::MAX - height,
+        };
+        tests.enumerate().min_by_key(|&(_, test)| (rank(test), test)).map(|(place, _)| place)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn schedule(parents: &[Option<usize>], jobs: usize) -> Schedule<Option<usize>> {
+        Schedule::new(
+            parents.iter().map(|&parent| Entry { parent, runs: true, may_retry: false }).collect(),
+            jobs,
+        )
+    }
+
+    #[derive(Default)]
+    struct Tally {
+        order: Vec<usize>,
+        dumps: usize,
+        restores: usize,
+        most_states: usize,
+    }
+
+    /// One worker, on whom every test passes. A state is the test that left it.
+    fn simulate(parents: &[Option<usize>], jobs: usize) -> Tally {
+        let (mut schedule, mut tally, mut state) =
+            (schedule(parents, jobs), Tally::default(), None);
+        loop {
+            let test = match schedule.branch(state) {
+                Some(Branch { heir, others, keep }) => {
+                    tally.dumps += usize::from(keep);
+                    others.into_iter().for_each(|other| schedule.offer(other, state));
+                    heir
+                }
+                None => {
+                    let Some((test, from)) = schedule.take() else { return tally };
+                    (state, tally.restores) = (from, tally.restores + 1);
+                    test
+                }
+            };
+            assert_eq!(state, parents[test]);
+            let states: HashSet<_> = schedule.waiting.iter().map(|(_, state)| state).collect();
+            tally.most_states = tally.most_states.max(states.len());
+            tally.order.push(test);
+            state = Some(test);
+        }
+    }
+
+    #[test]
+    fn the_longest_path_goes_first_unless_there_is_one_job() {
+        let parents = [None, None, Some(1), Some(1), Some(3)];
+        assert_eq!(simulate(&parents, 2).order, [1, 3, 4, 0, 2]);
+        assert_eq!(simulate(&parents, 1).order, [0, 1, 2, 3, 4]);
+    }
+
+    #[test]
+    fn a_deep_comb_keeps_few_states_at_once() {
+        let parents: Vec<_> =
+            (0..200_usize).map(|index| (index / 2).checked_sub(1).map(|level| level * 2)).collect();
+        assert!(simulate(&parents, 2).most_states <= CROWDED + 1);
+    }
+
+    #[test]
+    fn an_only_child_needs_its_parent_kept_only_to_retry() {
+        let entry = |parent, runs, may_retry| Entry { parent, runs, may_retry };
+        let entries =
+            vec![entry(None, true, false), entry(Some(0), true, true), entry(None, false, false)];
+        let schedule = Schedule::<()>::new(entries, 1);
+        assert_eq!(schedule.branch(None), Some(Branch { heir: 0, others: vec![], keep: false }));
+        assert_eq!(schedule.branch(Some(0)), Some(Branch { heir: 1, others: vec![], keep: true }));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn every_test_runs_once_with_no_needless_dump_or_restore(
+            picks in prop::collection::vec(any::<usize>(), 1..60),
+            jobs in 1..3_usize,
+        ) {
+            let parents: Vec<_> = picks.iter().enumerate().map(|(index, pick)| (pick % (index + 1)).checked_sub(1)).collect();
+            let all = || 0..parents.len();
+            let children = |parent| parents.iter().filter(|&&other| other == parent).count();
+            let mut tally = simulate(&parents, jobs);
+            tally.order.sort_unstable();
+            prop_assert_eq!(tally.order, all().collect::<Vec<_>>());
+            prop_assert_eq!(tally.restores + 1, all().filter(|&test| children(Some(test)) == 0).count());
+            prop_assert_eq!(tally.dumps, all().map(Some).chain([None]).filter(|&state| children(state) > 1).count());
+
+            let is_below_first = |&test: &usize| std::iter::successors(parents[test], |&up| parents[up]).any(|up| up == 0);
+            prop_assert_eq!(schedule(&parents, jobs).descendants(0), all().filter(is_below_first).collect::<Vec<_>>());
+        }
+    }
+}
