@@ -9,6 +9,7 @@ use forkspec_runner::Source;
 const FOLDERS: [&str; 2] = ["forkspec", "spectest"];
 
 #[derive(clap::Args)]
+#[group(id = "suite")]
 pub struct Args {
     /// The project's root [default: the nearest folder upwards that holds a suite]
     #[arg(long, value_name = "DIR")]
