@@ -46,6 +46,7 @@ test("tests are found under tests/, parents first, each with the module that def
       "forkspec/tests/types.d.ts": "throw 1",
       "forkspec/tests/node_modules/x/index.ts": "throw 1",
       "forkspec/tests/.#a.ts": "throw 1",
+      "forkspec/tests/fixture.js": "throw 1",
       "forkspec/tests/data.json": "{",
     }),
   );
@@ -138,6 +139,7 @@ const BAD_SUITES = {
   "a fake": module(`import { defineFake } from "@specific.dev/spectest"; defineFake();`),
   "a module that throws": module(`\nJSON.parse("{");`),
   "a module that rejects": module(`Promise.reject(new Error("lost"));`),
+  "tests in a .js file": module("", { "forkspec/tests/b.js": `${ENV}env.test("b", () => {});` }),
   "a module that exits": module("process.exit(0);"),
   "a module that never ends": module("await new Promise(() => {});"),
   "an import cycle": module(

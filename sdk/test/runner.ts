@@ -74,12 +74,12 @@ export class Harness {
   requests = [];
   answer = () => ({ type: "error", message: "this test gave no answer" });
 
-  static async start(root) {
+  static async start(root, flags = []) {
     const harness = new Harness();
     const discovery = await discover(root);
     if (discovery.problem) throw new Error(show(discovery.problem));
     harness.suite = discovery.suite;
-    harness.child = Bun.spawn([...BUN, `${HARNESS}/main.ts`, "forkspec", harness.name], {
+    harness.child = Bun.spawn([...BUN, ...flags, `${HARNESS}/main.ts`, "forkspec", harness.name], {
       cwd: root,
       env: ENV,
       stdout: "pipe",

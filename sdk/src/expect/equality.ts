@@ -1,4 +1,7 @@
-/** Deep equality by Jest's rules. */
+/**
+ * Deep equality by Jest's rules, less two ways in which Jest's pass without checking anything: it
+ * ignores trailing undefined items, and in a subset lets an object without members match anything.
+ */
 
 import { inspect } from "node:util";
 
@@ -52,7 +55,7 @@ function compareObjects(a: Members, b: Members, mode: Mode, compare: Compare): b
   if (mode === "subset" && isRecord(b)) return keys(b).every((key) => key in a && compare(a[key], b[key]));
   if (tag(a) !== tag(b)) return false;
   if (mode === "strict" && prototypeOf(a) !== prototypeOf(b)) return false;
-  if (a instanceof Error && b instanceof Error) return a.name === b.name && a.message === b.message;
+  if (a instanceof Error && b instanceof Error) return a.message === b.message;
   if (a instanceof RegExp || a instanceof URL) return String(a) === String(b);
   if ([Date, Number, String, Boolean].some((type) => a instanceof type))
     return Object.is(a.valueOf(), b.valueOf());

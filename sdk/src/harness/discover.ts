@@ -4,7 +4,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { type DefinedProject, environments } from "../define/environment";
 import type { DefinedTest } from "../define/test";
-import { projectRoot } from "../source/frames";
+import { loadedUserFiles, locate, projectPath, projectRoot, sourceLines } from "../source/frames";
 import { SuiteError } from "../source/problem";
 import type { Discovery, Suite } from "../wire";
 import { encodeLine } from "./encode";
@@ -13,13 +13,25 @@ import { loadProblem } from "./load-problem";
 
 const exit = process.exit.bind(process);
 
-function testModules(folder: string): string[] {
+function filesUnderTests(folder: string, pattern: string): string[] {
   const cwd = resolve(projectRoot, folder, "tests");
   if (!existsSync(cwd)) return [];
-  return [...new Bun.Glob("**/*.ts").scanSync({ cwd, followSymlinks: true })]
+  return [...new Bun.Glob(pattern).scanSync({ cwd, followSymlinks: true })]
     .filter((path) => !path.endsWith(".d.ts") && !path.split("/").includes("node_modules"))
     .sort()
     .map((path) => `${folder}/tests/${path}`);
+}
+
+/** Scripts of other kinds may be fixtures, so they are not imported. One with tests is a mistake. */
+function refuseOverlookedTests(folder: string): void {
+  const loaded = new Set(loadedUserFiles().map(projectPath));
+  for (const file of filesUnderTests(folder, "**/*.{js,jsx,mjs,cjs,tsx,mts,cts}")) {
+    const line = loaded.has(file) ? -1 : sourceLines(file).findIndex((text) => /\benv\.test\(/.test(text));
+    // A compiler's output may lie beside its source.
+    if (line < 0 || loaded.has(file.replace(/\.js$/, ".ts"))) continue;
+    const message = `${file} defines tests that would never run`;
+    throw new SuiteError(message, `give it a name that ends in ".ts"`, locate(file, line + 1, 1));
+  }
 }
 
 function describeSuite(project: DefinedProject, importedBy: ReadonlyMap<DefinedTest, string>): Suite {
@@ -69,10 +81,11 @@ async function discover(folder: string, output: string): Promise<void> {
       for (const test of project.environment.tests.slice(importedBy.size)) importedBy.set(test, module);
     };
     noteNewTests();
-    for (module of project.listed ? [] : testModules(folder)) {
+    for (module of project.listed ? [] : filesUnderTests(folder, "**/*.ts")) {
       await importModule(module);
       noteNewTests();
     }
+    if (!project.listed) refuseOverlookedTests(folder);
     // A rejection that nobody handles is reported only after the current turn of the event loop.
     await new Promise(setImmediate);
     finish({ suite: describeSuite(project, importedBy) });

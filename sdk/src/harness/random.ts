@@ -3,7 +3,8 @@
  * snapshot copies, so they are replaced by ones that read from the kernel.
  */
 
-import { closeSync, openSync, readSync } from "node:fs";
+import { type Pointer, toArrayBuffer } from "bun:ffi";
+import { closeSync, openSync, readFileSync, readSync } from "node:fs";
 
 type Callback = (error: Error | null, value?: unknown) => void;
 type AnyFunction = (...args: unknown[]) => unknown;
@@ -11,9 +12,26 @@ type AnyFunction = (...args: unknown[]) => unknown;
 const pool = Buffer.alloc(4096);
 let used = pool.length;
 
-/** Forgets the bytes that a sibling fork has too. */
+/**
+ * Keys come from BoringSSL's own generator. It reseeds when the kernel zeroes a page that it marked
+ * "wipe on fork", but a restore is not a fork to the kernel, so `reseed` zeroes that page.
+ */
+let wipedOnFork: Uint8Array[] = [];
+
+/** Forgets the state that a sibling fork has too. */
 export function reseed(): void {
   used = pool.length;
+  for (const page of wipedOnFork) page.fill(0);
+}
+
+function findWipedOnFork(): Uint8Array[] {
+  const mappings = readFileSync("/proc/self/smaps", "latin1").split(/^(?=[\da-f]+-[\da-f]+ )/m);
+  return mappings
+    .filter((mapping) => /^VmFlags:.* wf\b/m.test(mapping))
+    .map((mapping) => {
+      const [start = 0, end = 0] = mapping.split("-", 2).map((address) => Number.parseInt(address, 16));
+      return new Uint8Array(toArrayBuffer(start as Pointer, 0, end - start));
+    });
 }
 
 function fill(target: Uint8Array): void {
@@ -101,7 +119,10 @@ export function replaceGenerators(): void {
   replace(Crypto.prototype, "getRandomValues", fillView);
   replace(Crypto.prototype, "randomUUID", randomUUID);
 
-  const nodeCrypto: object = require("node:crypto");
+  const nodeCrypto: typeof import("node:crypto") = require("node:crypto");
+  // BoringSSL maps its page on first use.
+  nodeCrypto.generateKeySync("aes", { length: 128 });
+  wipedOnFork = findWipedOnFork();
   for (const name of ["randomBytes", "pseudoRandomBytes", "prng", "rng"]) replace(nodeCrypto, name, fillView);
   for (const name of ["randomFill", "randomFillSync"]) {
     replace(nodeCrypto, name, (_, target, offset, size) => fillRange(target, offset, size));

@@ -30,13 +30,13 @@ export class Contexts {
     private readonly environment: DefinedEnvironment,
     private readonly callRunner: CallRunner,
   ) {
-    for (const key of Object.keys(environment.definition.services)) {
+    for (const [key, service] of Object.entries(environment.definition.services)) {
       let made: { helpers: unknown } | undefined;
       const get = (): unknown => {
         made ??= { helpers: this.#makeHelpers(key) };
         return made.helpers;
       };
-      Object.defineProperty(this.#svc, key, { get, enumerable: true });
+      Object.defineProperty(this.#svc, key, { get, enumerable: service.helpers !== undefined });
     }
   }
 
@@ -90,7 +90,7 @@ export class Contexts {
   }
 
   #checkService(service: unknown): void {
-    const keys = Object.keys(this.#svc);
+    const keys = Object.keys(this.environment.definition.services);
     const key = Input.argument("the service's key", service).string();
     if (!keys.includes(key))
       throw new SuiteError(`there is no service "${key}"`, suggest(key, keys, "services"));

@@ -2,7 +2,7 @@
 
 import { inspect } from "node:util";
 import { mustAwait } from "../timeline/job";
-import { extend, type Link, linkOf, type Origin, register, setNote, takeLink } from "./link";
+import { extend, type Link, type Origin, register, setNote, takeLink } from "./link";
 import type { Provenanced, Wrapped } from "./types";
 import { unwrapDeep, unwrapShallow } from "./unwrap";
 
@@ -161,7 +161,7 @@ function method(raw: object, link: Link, key: string | symbol, original: Method)
 
 /** A predicate that returns a wrapped `false` means false, though every wrapper is truthy. */
 function rawArgument(argument: unknown): unknown {
-  if (typeof argument !== "function" || linkOf(argument)) return unwrapShallow(argument);
+  if (typeof argument !== "function") return unwrapDeep(argument);
   return function (this: unknown, ...args: unknown[]): unknown {
     return unwrapDeep(argument.apply(this, args));
   };
