@@ -13,8 +13,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["config", "stage", "profile", "env_file"])]
     pub plan: Option<PathBuf>,
 
-    /// The Alchemy stage to plan
-    #[arg(long, required_unless_present = "plan", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    /// The Alchemy stage to plan [default: $ALCHEMY_STAGE]
+    #[arg(long)]
     pub stage: Option<String>,
 
     /// The Alchemy stack's file
