@@ -1,5 +1,8 @@
 //! What a fork keeps, and what it doesn't share.
 
+mod busy;
+mod fallback;
 mod inheritance;
 #[path = "../project/mod.rs"]
 mod project;
+mod runtimes;

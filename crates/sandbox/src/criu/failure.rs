@@ -5,12 +5,11 @@ use forkspec_model::Problem;
 /// Errors that CRIU also logs when all is well, or that only repeat that it failed.
 const NOISE: [&str; 3] = ["RLIMIT_NOFILE", "Dumping FAILED", "Restoring FAILED"];
 
-/// What some errors mean, and what to do about them.
-const KNOWN: [(&str, &str, &str); 1] = [(
-    "Can't dump half of stream unix connection",
-    "it holds a Unix-socket connection to another service, through a volume",
-    "connect the two over TCP",
-)];
+/// Whether the error is about a Unix socket whose other end is in another container.
+fn is_foreign_socket(error: &str) -> bool {
+    (error.contains("Unix socket") && error.contains("not found"))
+        || error.contains("half of stream unix connection")
+}
 
 pub fn explain(log: &str, last_word: &str) -> Problem {
     let errors: Vec<_> = log
@@ -18,15 +17,18 @@ pub fn explain(log: &str, last_word: &str) -> Problem {
         .filter(|line| !NOISE.iter().any(|noise| line.contains(noise)))
         .filter_map(|line| Some(line.split_once("Error (")?.1.split_once("): ")?.1.trim()))
         .collect();
-    let known = KNOWN.iter().find(|(sign, ..)| errors.iter().any(|error| error.contains(sign)));
-    let unparsed = || log.lines().next_back().unwrap_or(last_word);
-    let reason = known.map(|known| known.1).or(errors.first().copied()).unwrap_or_else(unparsed);
+    let foreign = errors.iter().any(|error| is_foreign_socket(error));
+    let reason = match errors.first() {
+        _ if foreign => "it holds a Unix-socket connection to another service, through a volume",
+        Some(first) => first,
+        None => log.lines().next_back().unwrap_or(last_word),
+    };
     let mut problem = Problem::new(match errors.iter().find_map(|error| process_in(error)) {
         Some(process) => format!("process {process:?}: {reason}"),
         None => reason.to_owned(),
     });
     problem.details = errors.iter().take(6).map(|error| format!("CRIU: {error}")).collect();
-    problem.help = known.map(|known| known.2.to_owned());
+    problem.help = foreign.then(|| "connect the two over TCP".to_owned());
     problem
 }
 

@@ -1,0 +1,47 @@
+use crate::project::Project;
+
+#[test]
+fn what_criu_cannot_dump_is_named_and_replayed() {
+    let project = Project::suite(
+        r#"
+        const node = (script) => ({
+          image: { type: "registry", reference: "forkspec/node" },
+          command: ["node", "-e", script],
+          volumes: [{ name: "sockets", target: "/sockets" }],
+          readyCheck: { type: "log", pattern: "up" },
+        });
+        export const env = defineEnvironment({
+          name: "unix socket",
+          services: {
+            server: node(`require("net").createServer(() => {}).listen("/sockets/s", () => console.log("up"))`),
+            client: {
+              ...node(`require("net").connect("/sockets/s", () => console.log("up"))`),
+              dependsOn: ["server"],
+            },
+          },
+        });
+        const add = async (ctx) => (await ctx.exec("server", "printf x >> /marks; cat /marks")).stdout;
+        const parent = env.test("parent", async (ctx) => expect(await add(ctx)).toBe("x"));
+        for (const name of ["a", "b"]) {
+          env.test(name, { dependsOn: parent }, async (ctx) => expect(await add(ctx)).toBe("xx"));
+        }
+        "#,
+    );
+    let cause = r#"" can't be snapshotted: process "node": it holds a Unix-socket connection to another service"#;
+
+    let run = project.test(&[]).passes(3);
+    assert_eq!(run.record["engine"], "replay");
+    assert!(
+        run.record["warnings"][0]["message"].as_str().unwrap().contains(cause),
+        "{}",
+        run.output()
+    );
+
+    let run = project.test(&["--engine", "criu"]).exits(2);
+    assert!(
+        run.record["error"]["message"].as_str().unwrap().contains(cause),
+        "{}",
+        run.output()
+    );
+    assert!(run.stderr.contains("--engine replay"));
+}
