@@ -10,7 +10,7 @@ use forkspec_model::{Context, Problem, Result};
 use crate::ignore::Rules;
 use crate::pattern::{Pattern, clean};
 use crate::project::{Choice, Place, Project};
-use crate::selection::{Content, Selection};
+use crate::selection::{Content, Entry, Selection};
 
 pub struct DockerfileText {
     /// Relative to the project's root; none for a Dockerfile given by content.
@@ -73,6 +73,16 @@ impl Project {
 }
 
 impl BuildContext<'_> {
+    /// Whether a source of a COPY matches anything that is sent.
+    pub fn has_match(&self, source: &str) -> Result<bool> {
+        let Ok(pattern) = Pattern::new(&clean(&format!("/{source}"))) else { return Ok(true) };
+        let selection = self.select(&[source.to_owned()])?;
+        let leads_on = |entry: &Entry| {
+            matches!(entry.content, Content::Symlink(_)) && pattern.may_match_inside(&entry.path)
+        };
+        Ok(selection.paths().any(|path| pattern.matches(path)) || selection.0.iter().any(leads_on))
+    }
+
     /// The files that are not ignored, of those that `sources` reach. These are the sources of
     /// the build's COPY, ADD and bind mounts, wildcards and all; `.` reaches everything.
     pub fn select(&self, sources: &[String]) -> Result<Selection> {

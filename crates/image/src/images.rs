@@ -11,7 +11,7 @@ use crate::buildah::{Buildah, Job};
 use crate::builtin::{self, BuiltIn};
 use crate::disk::{self, Lock};
 use crate::dockerfile::Dockerfile;
-use crate::plan::Plan;
+use crate::plan::{Lookups, Plan};
 use crate::records::{Image, Record, Records};
 use crate::reference::Reference;
 use crate::words::Variables;
@@ -86,8 +86,11 @@ impl Images {
     fn build(&self, build: &Build, project: &Project, progress: Progress) -> Result<Record> {
         let dockerfile = Dockerfile::parse(&project.dockerfile(&build.dockerfile)?)?;
         let context = project.build_context(build)?;
-        let resolve = |reference: &str| self.resolve(reference, progress);
-        let plan = Plan::new(&dockerfile, &build.args, build.target.as_deref(), &resolve)?;
+        let lookups = Lookups {
+            image: &|reference| self.resolve(reference, progress),
+            has_match: &|source| context.has_match(source),
+        };
+        let plan = Plan::new(&dockerfile, &build.args, build.target.as_deref(), &lookups)?;
         let files = context.select(&plan.sources)?;
 
         let digest = files.digest();
@@ -122,9 +125,10 @@ impl Images {
 
     fn node(&self, progress: Progress) -> Result<Record> {
         let source = DockerfileText { file: None, text: builtin::NODE_DOCKERFILE.into() };
-        let (args, resolve) =
-            (Variables::new(), |reference: &str| self.resolve(reference, progress));
-        let plan = Plan::new(&Dockerfile::parse(&source)?, &args, None, &resolve)?;
+        let args = Variables::new();
+        let lookups =
+            Lookups { image: &|name| self.resolve(name, progress), has_match: &|_| Ok(true) };
+        let plan = Plan::new(&Dockerfile::parse(&source)?, &args, None, &lookups)?;
         self.once(&disk::digest(["node", &plan.text]), progress, |job| {
             progress("Making forkspec/node");
             let npm = fs::read(self.buildah.toolbox.folder().join("npm.tgz"))

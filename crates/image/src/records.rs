@@ -31,6 +31,9 @@ pub struct ImageConfig {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Record {
     pub image: Image,
+    /// From SHELL; empty for the default.
+    #[serde(default)]
+    pub shell: Vec<String>,
     /// It has ONBUILD instructions, which may read anything in a context.
     pub has_triggers: bool,
 }
@@ -70,12 +73,11 @@ impl Record {
         let inspection: Inspection =
             serde_json::from_slice(json).context("can't read the image's configuration")?;
         let given = inspection.docker.config.unwrap_or_default();
-        let shell = given.shell.filter(|shell| !shell.is_empty());
-        let shell = shell.unwrap_or_else(|| vec!["/bin/sh".into(), "-c".into()]);
+        let shell = given.shell.unwrap_or_default();
         let test = given.healthcheck.and_then(|check| check.test).unwrap_or_default();
         let healthcheck = match test.split_first() {
             Some((kind, argv)) if kind == "CMD" => Some(argv.to_vec()),
-            Some((kind, line)) if kind == "CMD-SHELL" => Some([&shell, line].concat()),
+            Some((kind, line)) if kind == "CMD-SHELL" => Some(in_shell(&shell, line.join(" "))),
             _ => None,
         };
         let pair =
@@ -89,8 +91,14 @@ impl Record {
             healthcheck,
         };
         let has_triggers = given.on_build.is_some_and(|triggers| !triggers.is_empty());
-        Ok(Self { image: Image { id: inspection.id, config }, has_triggers })
+        Ok(Self { image: Image { id: inspection.id, config }, shell, has_triggers })
     }
+}
+
+/// The command that runs `script` in an image's shell.
+pub fn in_shell(shell: &[String], script: String) -> Vec<String> {
+    let shell = if shell.is_empty() { &["/bin/sh".into(), "-c".into()] } else { shell };
+    [shell, &[script]].concat()
 }
 
 /// One file for each key. Its modification time is its last use.

@@ -3,15 +3,19 @@
 //! That one has only the stages that the target needs, and names every image by its id. So its
 //! text, the arguments and the context are all that a build reads.
 
+mod rewrite;
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use forkspec_model::problem::closest;
 use forkspec_model::{Problem, Result};
 
 use crate::dockerfile::{Dockerfile, Instruction, Origin};
+use crate::host;
 use crate::records::Record;
 use crate::words::{self, Variables};
-use crate::{disk, host};
 
 const PLATFORM: [(&str, &str); 8] = [
     ("BUILDARCH", "amd64"),
@@ -24,9 +28,6 @@ const PLATFORM: [(&str, &str); 8] = [
     ("TARGETVARIANT", ""),
 ];
 
-/// Where a heredoc that starts with `#!` is while it runs.
-const SCRIPT: &str = "/.forkspec-script";
-
 #[derive(Debug)]
 pub struct Plan {
     pub text: String,
@@ -38,8 +39,12 @@ pub struct Plan {
     pub heredocs: BTreeMap<String, (String, u32)>,
 }
 
-/// Finds the image for a reference.
-pub type Resolve<'a> = &'a dyn Fn(&str) -> Result<Record>;
+/// What planning needs to know of the world.
+pub struct Lookups<'a> {
+    pub image: &'a dyn Fn(&str) -> Result<Record>,
+    /// Whether a COPY's source matches anything in the context.
+    pub has_match: &'a dyn Fn(&str) -> Result<bool>,
+}
 
 struct Stage<'a> {
     name: Option<String>,
@@ -52,6 +57,8 @@ struct Stage<'a> {
 struct Inheritance {
     env: Variables,
     args: Variables,
+    /// From SHELL; empty for the default.
+    shell: Vec<String>,
     has_triggers: bool,
 }
 
@@ -60,7 +67,7 @@ struct Planner<'a> {
     given: &'a Variables,
     globals: Variables,
     stages: &'a [Stage<'a>],
-    resolve: Resolve<'a>,
+    lookups: &'a Lookups<'a>,
     started: BTreeSet<usize>,
     finished: BTreeMap<usize, Inheritance>,
     plan: Plan,
@@ -71,7 +78,7 @@ impl Plan {
         dockerfile: &Dockerfile,
         args: &Variables,
         target: Option<&str>,
-        resolve: Resolve,
+        lookups: &Lookups,
     ) -> Result<Self> {
         let escape = dockerfile.escape;
         let mut globals =
@@ -102,7 +109,7 @@ impl Plan {
             given: args,
             globals,
             stages: &stages,
-            resolve,
+            lookups,
             started: BTreeSet::new(),
             finished: BTreeMap::new(),
             plan: Plan { text, steps: Vec::new(), sources: Vec::new(), heredocs: BTreeMap::new() },
@@ -200,6 +207,10 @@ impl Planner<'_> {
             steps.push(None);
         }
         for instruction in &instructions[1..] {
+            if let Some(label) = self.cache_breaker(instruction, &state) {
+                text += &label;
+                steps.push(None);
+            }
             for rewritten in self.rewrite(instruction.clone(), &mut state)? {
                 text += &rewritten.render();
                 steps.push(Some(rewritten.origin));
@@ -224,142 +235,19 @@ impl Planner<'_> {
         if image == "scratch" {
             return Ok((image.to_owned(), Inheritance::default()));
         }
-        let Record { image, has_triggers } = (self.resolve)(image).map_err(|cause| {
-            let mut problem = origin.problem(cause.message);
-            problem.details.extend(cause.details);
-            Problem { help: cause.help, ..problem }
-        })?;
+        let Record { image, shell, has_triggers } =
+            (self.lookups.image)(image).map_err(|cause| {
+                let mut problem = origin.problem(cause.message);
+                problem.details.extend(cause.details);
+                Problem { help: cause.help, ..problem }
+            })?;
         let env = image.config.env.into_iter().collect();
-        Ok((image.id, Inheritance { env, args: Variables::new(), has_triggers }))
+        Ok((image.id, Inheritance { env, args: Variables::new(), shell, has_triggers }))
     }
 
     fn source_of(&mut self, from: &str, origin: &Origin) -> Result<String> {
         let numbered = from.parse().ok().filter(|index| *index < self.stages.len());
         let stage = numbered.or_else(|| self.stages.iter().rposition(|stage| stage.is_named(from)));
         Ok(self.stage_or_image(stage, from, origin)?.0)
-    }
-
-    fn rewrite(
-        &mut self,
-        mut instruction: Instruction,
-        state: &mut Inheritance,
-    ) -> Result<Vec<Instruction>> {
-        let variables: Variables =
-            state.args.clone().into_iter().chain(state.env.clone()).collect();
-        match instruction.keyword {
-            "ARG" => {
-                for (name, default) in assignments(&instruction, &variables, self.escape) {
-                    let value =
-                        self.given.get(&name).or(default.as_ref()).or(self.globals.get(&name));
-                    state.args.extend(value.cloned().map(|value| (name, value)));
-                }
-            }
-            "ENV" => {
-                let assigned = assignments(&instruction, &variables, self.escape).into_iter();
-                state.env.extend(assigned.filter_map(|(name, value)| Some((name, value?))));
-            }
-            "ONBUILD" => state.has_triggers = true,
-            "COPY" | "ADD" => {
-                self.rewrite_copy(&mut instruction, &variables)?;
-                return self.heredocs_as_files(instruction, &variables);
-            }
-            "RUN" => self.rewrite_run(&mut instruction, &variables)?,
-            _ => {}
-        }
-        Ok(vec![instruction])
-    }
-
-    fn rewrite_copy(&mut self, copy: &mut Instruction, variables: &Variables) -> Result<()> {
-        // `--link` only changes how layers are cached, and buildah doesn't know it.
-        copy.flags.retain(|flag| flag != "--link" && !flag.starts_with("--link="));
-        if let Some(flag) = copy.flags.iter_mut().find(|flag| flag.starts_with("--from=")) {
-            let from = words::expand(&flag["--from=".len()..], variables, self.escape);
-            let from = from.map_err(|why| copy.origin.problem(why))?;
-            *flag = format!("--from={}", self.source_of(&from, &copy.origin)?);
-            return Ok(());
-        }
-        let split =
-            || words::split(&copy.arguments, self.escape).into_iter().map(String::from).collect();
-        let mut sources = copy.json().unwrap_or_else(split);
-        sources.pop();
-        for source in
-            sources.iter().filter(|source| !source.starts_with("<<") && !source.contains("://"))
-        {
-            // A `$` that is left comes from a value that we couldn't work out.
-            let known = words::expand(source, variables, self.escape)
-                .ok()
-                .filter(|path| !path.contains('$'));
-            self.plan.sources.push(known.unwrap_or_else(|| ".".into()));
-            self.plan.sources.extend(source.contains(['\\', '\'', '"']).then(|| source.clone()));
-        }
-        Ok(())
-    }
-
-    /// buildah strips the quotes from a copied heredoc, so we write the file for it.
-    fn heredocs_as_files(
-        &mut self,
-        mut copy: Instruction,
-        variables: &Variables,
-    ) -> Result<Vec<Instruction>> {
-        let heredocs = std::mem::take(&mut copy.heredocs);
-        if heredocs.is_empty() {
-            return Ok(vec![copy]);
-        }
-        let mut rest = words::split(&copy.arguments, self.escape);
-        rest.retain(|word| heredocs.iter().all(|heredoc| heredoc.marker != *word));
-        let Some(destination) = rest.last() else {
-            return Err(copy.origin.problem(format!("{} has no destination", copy.keyword)));
-        };
-        let mut files = Instruction { keyword: "COPY", arguments: String::new(), ..copy.clone() };
-        files.flags.retain(|flag| flag.starts_with("--ch"));
-        files.flags.push("--from=heredocs".into());
-        for heredoc in heredocs {
-            let content = heredoc.content(variables).map_err(|why| copy.origin.problem(why))?;
-            let name = heredoc.name.rsplit('/').next().unwrap_or_default();
-            let path = format!("{}/{name}", disk::digest([&content]));
-            files.arguments += &format!("{path} ");
-            self.plan.heredocs.insert(path, (content, 0o644));
-        }
-        files.arguments += destination;
-        let others =
-            (rest.len() > 1).then(|| Instruction { arguments: rest.join(" "), ..copy.clone() });
-        Ok(others.into_iter().chain([files]).collect())
-    }
-
-    fn rewrite_run(&mut self, run: &mut Instruction, variables: &Variables) -> Result<()> {
-        for flag in &mut run.flags {
-            let Some(mount) = flag.strip_prefix("--mount=") else { continue };
-            let mount = words::expand(mount, variables, self.escape)
-                .map_err(|why| run.origin.problem(why))?;
-            let value = |key: &str| {
-                mount.split(',').find_map(|field| field.strip_prefix(key)?.strip_prefix('='))
-            };
-            if let Some(from) = value("from") {
-                let renamed = format!("from={}", self.source_of(from, &run.origin)?);
-                let fields = mount
-                    .split(',')
-                    .map(|field| if field.starts_with("from=") { &renamed } else { field });
-                *flag = format!("--mount={}", fields.collect::<Vec<_>>().join(","));
-            } else if value("type").is_none_or(|kind| kind == "bind") {
-                self.plan.sources.push(value("source").or(value("src")).unwrap_or(".").to_owned());
-            }
-        }
-        if let [script] = &run.heredocs[..]
-            && script.marker == run.arguments
-            && script.body.starts_with("#!")
-        {
-            // buildah would put the script under /dev, which is read-only in a chroot.
-            let path = format!("{}/script", disk::digest(["script", &script.body]));
-            run.flags
-                .push(format!("--mount=type=bind,from=heredocs,source={path},target={SCRIPT}"));
-            run.arguments = SCRIPT.into();
-            self.plan.heredocs.insert(path, (run.heredocs.remove(0).body, 0o755));
-        } else if !run.heredocs.is_empty() {
-            // buildah's layer cache overlooks a heredoc's body, but not the flags, and a secret
-            // that nobody supplies mounts nothing.
-            let bodies = disk::digest(run.heredocs.iter().map(|heredoc| &heredoc.body));
-            run.flags.push(format!("--mount=type=secret,id={bodies}"));
-        }
-        Ok(())
     }
 }
