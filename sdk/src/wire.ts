@@ -38,7 +38,7 @@ export type Environment = { name: string,
 /**
  * In the order of their definition.
  */
-services: Array<Service>, hasSetup: boolean, };
+services: Array<Service>, fakes: Array<Fake>, hasSetup: boolean, };
 
 export type Service = {
 /**
@@ -52,7 +52,11 @@ entrypoint: Array<string> | null,
 /**
  * Replaces the image's CMD.
  */
-command: Array<string> | null, env: { [key in string]?: string }, ports: Array<number>, dependsOn: Array<string>, readyCheck: ReadyCheck | null, readyTimeoutSecs: number | null, volumes: Array<Volume>, files: Array<File>, user: string | null, workdir: string | null, hasSetup: boolean, };
+command: Array<string> | null, env: { [key in string]?: string }, ports: Array<number>,
+/**
+ * More names for its own address, written as a route's is.
+ */
+hostnames: Array<string>, routes: Array<Route>, dependsOn: Array<string>, readyCheck: ReadyCheck | null, readyTimeoutSecs: number | null, volumes: Array<Volume>, files: Array<File>, user: string | null, workdir: string | null, hasSetup: boolean, };
 
 export type ImageSource = { "type": "dockerfile" } & Build | { "type": "registry", reference: string, };
 
@@ -81,6 +85,56 @@ source: string | null, target: string,
 name: string | null, };
 
 export type File = { path: string, content: string, mode: number | null, };
+
+export type Route = {
+/**
+ * In lower case. `*.example.com` stands for every name below example.com.
+ */
+hostname: string,
+/**
+ * Only requests at or below this path. It begins with a slash.
+ */
+path: string,
+/**
+ * Whether the service gets the request without that path.
+ */
+stripPath: boolean, port: number, };
+
+export type Fake = {
+/**
+ * Its key in `fakes`.
+ */
+key: string, name: string, location: Location | null,
+/**
+ * In lower case. `*.example.com` stands for every name below example.com.
+ */
+hostnames: Array<string>,
+/**
+ * Null for a fake with a handler.
+ */
+replay: Replay | null, };
+
+export type Replay = { mode: Mode,
+/**
+ * Relative to the project's root.
+ */
+cassette: string,
+/**
+ * Each secret's name, and the placeholder that the sandbox holds in its stead.
+ */
+secrets: { [key in string]?: string }, };
+
+export type Mode = "auto" | "record" | "replay";
+
+export type UpstreamRequest = {
+/**
+ * The fake's key.
+ */
+fake: string, method: string, url: string, headers: Array<[string, string]>, bodyBase64: string, };
+
+export type UpstreamResponse = { status: number, headers: Array<[string, string]>, bodyBase64: string, };
+
+export type AttachmentKind = "replay" | "cast" | "screenshot" | "accessibility" | "console" | "requests";
 
 export type Discovery = { "suite": Suite } | { "problem": Problem };
 
@@ -124,7 +178,31 @@ durationMs: number | null, location: Location | null,
 /**
  * Why the op threw.
  */
-error: string | null, } & ({ "kind": "http", method: string, url: string, requestHeaders: Array<[string, string]>, requestBody: Text | null, status: number | null, responseHeaders: Array<[string, string]>, responseBody: Text | null, } | { "kind": "sql", service: string, query: string, params: Array<JsonValue>,
+error: string | null, } & ({ "kind": "http", method: string, url: string, requestHeaders: Array<[string, string]>, requestBody: Text | null, status: number | null, responseHeaders: Array<[string, string]>, responseBody: Text | null, } | { "kind": "fake", fake: string,
+/**
+ * The service that called. Null for the test or its browser.
+ */
+caller: string | null, method: string, url: string, requestHeaders: Array<[string, string]>, requestBody: Text | null, status: number | null, responseHeaders: Array<[string, string]>, responseBody: Text | null, } | { "kind": "control", action: string, services: Array<string>, } | { "kind": "browser", session: string,
+/**
+ * The method, such as `click`, or the retrying matcher.
+ */
+action: string,
+/**
+ * The locator, as Playwright prints it.
+ */
+target: string | null, args: Array<JsonValue>,
+/**
+ * The page's address afterwards.
+ */
+url: string | null, value: Text | null, } | { "kind": "terminal", service: string,
+/**
+ * The name of its attachment.
+ */
+terminal: string,
+/**
+ * `run`, `open`, `type`, `press`, `screen`, `waitFor` and the like.
+ */
+action: string, input: string | null, screen: Text | null, exitCode: number | null, } | { "kind": "sql", service: string, query: string, params: Array<JsonValue>,
 /**
  * The first rows; `rowCount` counts all that were returned or changed.
  */
@@ -146,7 +224,31 @@ sourceSeq: number | null,
  */
 path: Array<string>, expected: string | null, actual: string | null, });
 
-export type Detail = { "kind": "http", method: string, url: string, requestHeaders: Array<[string, string]>, requestBody: Text | null, status: number | null, responseHeaders: Array<[string, string]>, responseBody: Text | null, } | { "kind": "sql", service: string, query: string, params: Array<JsonValue>,
+export type Detail = { "kind": "http", method: string, url: string, requestHeaders: Array<[string, string]>, requestBody: Text | null, status: number | null, responseHeaders: Array<[string, string]>, responseBody: Text | null, } | { "kind": "fake", fake: string,
+/**
+ * The service that called. Null for the test or its browser.
+ */
+caller: string | null, method: string, url: string, requestHeaders: Array<[string, string]>, requestBody: Text | null, status: number | null, responseHeaders: Array<[string, string]>, responseBody: Text | null, } | { "kind": "control", action: string, services: Array<string>, } | { "kind": "browser", session: string,
+/**
+ * The method, such as `click`, or the retrying matcher.
+ */
+action: string,
+/**
+ * The locator, as Playwright prints it.
+ */
+target: string | null, args: Array<JsonValue>,
+/**
+ * The page's address afterwards.
+ */
+url: string | null, value: Text | null, } | { "kind": "terminal", service: string,
+/**
+ * The name of its attachment.
+ */
+terminal: string,
+/**
+ * `run`, `open`, `type`, `press`, `screen`, `waitFor` and the like.
+ */
+action: string, input: string | null, screen: Text | null, exitCode: number | null, } | { "kind": "sql", service: string, query: string, params: Array<JsonValue>,
 /**
  * The first rows; `rowCount` counts all that were returned or changed.
  */
@@ -192,10 +294,18 @@ expected: string | null, actual: string | null,
  */
 seq: number | null, };
 
-export type ToHarness = { "type": "setup", job: number, service: string | null, } | { "type": "test", job: number, module: string, group: Array<string>, name: string, } | { "type": "reply", call: number, reply: Reply, };
+export type ToHarness = { "type": "setup", job: number, service: string | null, } | { "type": "test", job: number, module: string, group: Array<string>, name: string, } | { "type": "eval", job: number, code: string, } | { "type": "record", job: number, fakes: Array<string>, } | { "type": "reply", call: number, reply: Reply, };
 
-export type FromHarness = { "type": "event", event: Event, } | { "type": "call", call: number, request: Request, } | { "type": "done", job: number, failure: Failure | null, };
+export type FromHarness = { "type": "event", event: Event, } | { "type": "attachment", kind: AttachmentKind, name: string, base64: string, } | { "type": "value", printed: string, json: JsonValue, } | { "type": "call", call: number, request: Request, } | { "type": "done", job: number, failure: Failure | null, };
 
-export type Request = { "type": "exec", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, stdin: string | null, timeoutMs: number | null, } | { "type": "logs", service: string, };
+export type Request = { "type": "exec", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, stdin: string | null, timeoutMs: number | null, } | { "type": "logs", service: string, } | { "type": "startService", service: Service, } | { "type": "stopService", service: string, } | { "type": "restartService", service: string, } | { "type": "cuts", pairs: Array<[string, string]>, } | { "type": "upstream" } & UpstreamRequest | { "type": "openTerminal", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, cols: number, rows: number, } | { "type": "useTerminal", service: string, terminal: number,
+/**
+ * Columns and rows.
+ */
+resize: [number, number] | null, input: string | null,
+/**
+ * Hangs up, as closing a terminal's window does.
+ */
+close: boolean, };
 
-export type Reply = { "type": "exec", stdout: string, stderr: string, exitCode: number, } | { "type": "logs", output: string, } | { "type": "error", message: string, };
+export type Reply = { "type": "exec", stdout: string, stderr: string, exitCode: number, } | { "type": "logs", output: string, } | { "type": "done" } | { "type": "upstream" } & UpstreamResponse | { "type": "terminal", terminal: number, outputBase64: string, exitCode: number | null, } | { "type": "error", message: string, };

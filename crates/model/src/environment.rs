@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Location;
+use crate::fake::Fake;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -13,7 +14,22 @@ pub struct Environment {
     pub name: String,
     /// In the order of their definition.
     pub services: Vec<Service>,
+    pub fakes: Vec<Fake>,
     pub has_setup: bool,
+}
+
+/// A name at which the gateway passes HTTP and HTTPS on to a service.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Route {
+    /// In lower case. `*.example.com` stands for every name below example.com.
+    pub hostname: String,
+    /// Only requests at or below this path. It begins with a slash.
+    pub path: String,
+    /// Whether the service gets the request without that path.
+    pub strip_path: bool,
+    pub port: u16,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -30,6 +46,9 @@ pub struct Service {
     pub command: Option<Vec<String>>,
     pub env: BTreeMap<String, String>,
     pub ports: Vec<u16>,
+    /// More names for its own address, written as a route's is.
+    pub hostnames: Vec<String>,
+    pub routes: Vec<Route>,
     pub depends_on: Vec<String>,
     pub ready_check: Option<ReadyCheck>,
     pub ready_timeout_secs: Option<f64>,

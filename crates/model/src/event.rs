@@ -37,6 +37,45 @@ pub enum Detail {
         response_headers: Vec<(String, String)>,
         response_body: Option<Text>,
     },
+    /// A call that a fake answered.
+    Fake {
+        fake: String,
+        /// The service that called. Null for the test or its browser.
+        caller: Option<String>,
+        method: String,
+        url: String,
+        request_headers: Vec<(String, String)>,
+        request_body: Option<Text>,
+        status: Option<u16>,
+        response_headers: Vec<(String, String)>,
+        response_body: Option<Text>,
+    },
+    /// A change to the environment itself: `startService`, `cut` and the like.
+    Control {
+        action: String,
+        services: Vec<String>,
+    },
+    Browser {
+        session: String,
+        /// The method, such as `click`, or the retrying matcher.
+        action: String,
+        /// The locator, as Playwright prints it.
+        target: Option<String>,
+        args: Vec<Value>,
+        /// The page's address afterwards.
+        url: Option<String>,
+        value: Option<Text>,
+    },
+    Terminal {
+        service: String,
+        /// The name of its attachment.
+        terminal: String,
+        /// `run`, `open`, `type`, `press`, `screen`, `waitFor` and the like.
+        action: String,
+        input: Option<String>,
+        screen: Option<Text>,
+        exit_code: Option<i32>,
+    },
     Sql {
         service: String,
         query: String,
@@ -98,6 +137,27 @@ pub struct Text {
     pub text: String,
     /// Whether `text` is only the beginning.
     pub truncated: bool,
+}
+
+/// What a file that belongs to a test holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub enum AttachmentKind {
+    /// One page's rrweb events, one JSON value a line, from a full snapshot on. Their timestamps
+    /// are the wall clock's.
+    Replay,
+    /// An asciicast, version 2. Its times count from the test's start, and what the screen showed
+    /// at that moment is at time 0.
+    Cast,
+    /// A PNG.
+    Screenshot,
+    /// The page's accessibility tree, as text.
+    Accessibility,
+    /// The page's console errors and uncaught exceptions, as text.
+    Console,
+    /// The page's failed requests, as text.
+    Requests,
 }
 
 /// Why a test failed.

@@ -3,6 +3,7 @@
 pub mod environment;
 pub mod event;
 pub mod exit_code;
+pub mod fake;
 pub mod problem;
 pub mod run;
 pub mod suite;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Event, Failure};
+use crate::event::{AttachmentKind, Event, Failure};
 use crate::{Location, Problem};
 
 /// The format version of [`RunRecord`].
@@ -136,6 +136,41 @@ pub struct Outcome {
     pub events: Vec<Event>,
     /// What was written during a failed test, for each service that wrote anything.
     pub logs: Vec<ServiceLog>,
+    /// The wall clock at the test's start, in milliseconds since 1970.
+    pub started_at: Option<u64>,
+    /// The last lines that were written during the test, passed or failed, in order of time.
+    pub lines: Vec<LogLine>,
+    /// How many lines came before those.
+    pub omitted_lines: usize,
+    pub attachments: Vec<Attachment>,
+    /// Names that were looked up during the test, and that nothing answers to.
+    pub unknown_hosts: Vec<UnknownHost>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LogLine {
+    /// Null for the test's own console output.
+    pub service: Option<String>,
+    /// Since the test began.
+    pub at_ms: f64,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub kind: AttachmentKind,
+    /// A terminal's name or a browser session's. A session's later pages add ` (2)` and so on.
+    pub name: String,
+    /// Relative to the project's root.
+    pub path: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct UnknownHost {
+    /// The service that asked. Null for the test or its browser.
+    pub service: Option<String>,
+    pub hostname: String,
 }
 
 impl Outcome {
@@ -150,6 +185,11 @@ impl Outcome {
             earlier_errors: Vec::new(),
             events: Vec::new(),
             logs: Vec::new(),
+            started_at: None,
+            lines: Vec::new(),
+            omitted_lines: 0,
+            attachments: Vec::new(),
+            unknown_hosts: Vec::new(),
         }
     }
 }

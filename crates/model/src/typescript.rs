@@ -2,7 +2,7 @@
 
 use ts_rs::TS;
 
-use crate::{Location, Problem, environment, event, suite, wire};
+use crate::{Location, Problem, environment, event, fake, suite, wire};
 
 macro_rules! declarations {
     ($($type:ty),* $(,)?) => { [$(format!("export {}\n", <$type>::decl())),*].join("\n") };
@@ -22,6 +22,13 @@ fn the_sdk_has_the_current_wire_types() {
         environment::ReadyCheck,
         environment::Volume,
         environment::File,
+        environment::Route,
+        fake::Fake,
+        fake::Replay,
+        fake::Mode,
+        fake::UpstreamRequest,
+        fake::UpstreamResponse,
+        event::AttachmentKind,
         suite::Discovery,
         suite::Suite,
         suite::TestDefinition,

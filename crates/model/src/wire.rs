@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Event, Failure};
+use crate::environment::Service;
+use crate::event::{AttachmentKind, Event, Failure};
+use crate::fake::{UpstreamRequest, UpstreamResponse};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -17,6 +19,10 @@ pub enum ToHarness {
     Setup { job: u32, service: Option<String> },
     /// Imports `module` and runs the test that it defines under this group and name.
     Test { job: u32, module: String, group: Vec<String>, name: String },
+    /// Runs a snippet with `ctx`, after the test that ran last, and prints its value.
+    Eval { job: u32, code: String },
+    /// From now on these fakes, given by their keys, record instead of replaying.
+    Record { job: u32, fakes: Vec<String> },
     /// Answers a [`FromHarness::Call`].
     Reply { call: u32, reply: Reply },
 }
@@ -29,6 +35,17 @@ pub enum FromHarness {
     /// sent when it begins and again when it ends, so a hung test shows what it waits for.
     Event {
         event: Box<Event>,
+    },
+    /// More bytes of one of the running test's files.
+    Attachment {
+        kind: AttachmentKind,
+        name: String,
+        base64: String,
+    },
+    /// The value of a snippet, sent before its job is done.
+    Value {
+        printed: String,
+        json: serde_json::Value,
     },
     Call {
         call: u32,
@@ -54,14 +71,69 @@ pub enum Request {
         timeout_ms: Option<u32>,
     },
     /// What the service has written since it started, its ancestors' share included.
-    Logs { service: String },
+    Logs {
+        service: String,
+    },
+    /// Answered when the service is ready. The harness then runs its `setup`.
+    StartService {
+        service: Box<Service>,
+    },
+    StopService {
+        service: String,
+    },
+    /// Starts it again on the files that it has, after stopping it if it runs.
+    RestartService {
+        service: String,
+    },
+    /// Replaces the pairs of services that can't reach each other.
+    Cuts {
+        pairs: Vec<(String, String)>,
+    },
+    /// Refused unless the fake is recording.
+    Upstream(UpstreamRequest),
+    /// Starts a command on a new PTY.
+    OpenTerminal {
+        service: String,
+        command: Vec<String>,
+        env: BTreeMap<String, String>,
+        user: Option<String>,
+        workdir: Option<String>,
+        cols: u16,
+        rows: u16,
+    },
+    /// Does what is asked, in the fields' order, and at once gives the output not yet taken.
+    UseTerminal {
+        service: String,
+        terminal: u32,
+        /// Columns and rows.
+        resize: Option<(u16, u16)>,
+        input: Option<String>,
+        /// Hangs up, as closing a terminal's window does.
+        close: bool,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Reply {
-    Exec { stdout: String, stderr: String, exit_code: i32 },
-    Logs { output: String },
-    Error { message: String },
+    Exec {
+        stdout: String,
+        stderr: String,
+        exit_code: i32,
+    },
+    Logs {
+        output: String,
+    },
+    Done,
+    Upstream(UpstreamResponse),
+    /// `exitCode` is set once the command has ended and all its output has been given.
+    Terminal {
+        terminal: u32,
+        output_base64: String,
+        exit_code: Option<i32>,
+    },
+    Error {
+        message: String,
+    },
 }
