@@ -32,8 +32,11 @@ function freePort() {
   return port;
 }
 
+/** The suite's own variables must not steer the connection. */
+const FOREIGN_URL = `process.env.DATABASE_URL = "postgres://127.0.0.1:1/other?search_path=elsewhere";`;
+
 function index(service) {
-  return `import { defineEnvironment } from "forkspec"; import { postgres, redis } from "forkspec/components";
+  return `import { defineEnvironment } from "forkspec"; import { postgres, redis } from "forkspec/components"; ${FOREIGN_URL}
 export const env = defineEnvironment({ name: "shop", services: { localhost: ${service} } });
 export default env.project();`;
 }

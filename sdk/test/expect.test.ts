@@ -11,11 +11,16 @@ const jest = require("expect").expect;
 const fromOp = (value) => wrap(value, { seq: 7 });
 
 function passes(run) {
+  // Capturing stacks would be most of these tests' time.
+  const limit = Error.stackTraceLimit;
+  Error.stackTraceLimit = 0;
   try {
     run();
     return true;
   } catch {
     return false;
+  } finally {
+    Error.stackTraceLimit = limit;
   }
 }
 

@@ -96,11 +96,11 @@ const MUST_FAIL = {
   "a caught process.exit": `try { process.exit(0); } catch {}`,
   "an imported exit": `(await import("node:process")).exit(0)`,
   "an op without await": `ctx.exec("app", "never")`,
-  "a failed op without await": `ctx.readFile("nope"); await Bun.sleep(100)`,
-  "a step without await": `ctx.step("s", () => Bun.sleep(50))`,
+  "a failed op without await": `ctx.readFile("nope"); await new Promise(() => {})`,
+  "a step without await": `ctx.step("s", () => new Promise(() => {}))`,
   "an op without await in a probe": `await ctx.poll("p", () => { ctx.exec("app", "never"); return 1; })`,
-  "rejects without await": `expect(Bun.sleep(50)).rejects.toThrow()`,
-  "assert.rejects without await": `assert.rejects(Bun.sleep(50))`,
+  "rejects without await": `expect(new Promise(() => {})).rejects.toThrow()`,
+  "assert.rejects without await": `assert.rejects(new Promise(() => {}))`,
   "a promise as the value": `expect(ctx.exec("app", "never")).toBeTruthy()`,
   "a matcher that is not called": `expect(await ctx.readFile("note")).toBeFalsy`,
   "a wrapped false in assert": `assert((await ctx.readFile("note")).transform("empty", (text) => !text))`,
@@ -128,11 +128,6 @@ test("nothing that went wrong passes, and the next test is unharmed", async () =
     const { failure } = await harness.run(name);
     expect(failure, name).not.toBeNull();
     expect(show(failure)).toMatchSnapshot(name);
-    if (/Bun.sleep\(50/.test(MUST_FAIL[name])) {
-      // What it left behind ends while no test runs, and may fail the next.
-      await Bun.sleep(100);
-      await harness.run("fine");
-    }
     await harness.pass("fine");
   }
 });

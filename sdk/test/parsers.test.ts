@@ -15,6 +15,7 @@ test.each([
   // biome-ignore lint/correctness/noEmptyCharacterClassInRegex: Rust has no such class
   [/[[a&&b~]x[^]/, String.raw`[\[a\&\&b\~]x[\s\S]`],
   [/(?<port>\p{L}+)\u{1F600}/u, String.raw`(?<port>\p{L}+)\u{1F600}`],
+  [/[\w-.a-z]/, String.raw`[\w\-.a-z]`],
   [/up/y, "^(?:up)"],
 ])("the log pattern %p", (value, rust) => {
   expect(pattern(value)).toBe(rust);

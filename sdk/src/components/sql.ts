@@ -23,8 +23,10 @@ export interface Login {
 
 /** One connection, opened on first use and again after the server closes it. */
 export function connect(login: Login): Bun.SQL {
+  // Without a URL, Bun would take settings from a DATABASE_URL that the suite was given.
+  const url = `postgres://${login.hostname}:${login.port}`;
   // Without prepared statements Bun never learns a parameter's type, and sends its text as it is.
-  return new Bun.SQL({ adapter: "postgres", ...login, max: 1, prepare: false, tls: false });
+  return new Bun.SQL({ adapter: "postgres", url, ...login, max: 1, prepare: false, tls: false });
 }
 
 type Rows = object[] & { count?: number | null };

@@ -31,8 +31,10 @@ function translate(source: string, unicode: boolean, refuse: (what: string) => n
     if (piece.startsWith("\\")) return translateEscape(piece, inClass, unicode, refuse);
     if (inClass) {
       inClass = !piece.endsWith("]");
-      // Rust nests classes, and reads &&, ~~ and -- in one as set operators.
-      return piece === "-" && source[offset - 1] === "-" ? "\\-" : piece.replace(/[[&~]/, "\\$&");
+      // Rust nests classes, reads &&, ~~ and -- in one as set operators, and refuses [\w-.].
+      if (piece !== "-") return piece.replace(/[[&~]/, "\\$&");
+      const [before, after] = [source.slice(0, offset), source.slice(offset + 1)];
+      return /(-|\\[dsw])$/i.test(before) || /^\\[dsw]/i.test(after) ? "\\-" : piece;
     }
     if (piece === "[]") return "[^\\s\\S]";
     if (piece === "[^]") return "[\\s\\S]";
