@@ -20,7 +20,7 @@ use crate::sockets::{self, Socket};
 use crate::storage::Storage;
 
 /// How long to look for a moment at which no connection is half made or half gone.
-const QUIET_PATIENCE: Duration = Duration::from_secs(5);
+const QUIET_PATIENCE: Duration = Duration::from_secs(15);
 /// How often an unread datagram is worth another look. UDP is allowed to lose it.
 const DATAGRAM_TRIES: u32 = 3;
 /// Frozen processes send nothing new, but the kernel goes on with a transfer for about this long.
@@ -106,7 +106,8 @@ impl Fork {
             for (_, container) in if tries % 8 == 0 { all } else { busy } {
                 container.cgroup.set_frozen(false).context("could not thaw a container")?;
             }
-            std::thread::sleep(Duration::from_millis(tries.min(10).into()));
+            // Ever longer, since on a loaded machine they may not get a turn at once.
+            std::thread::sleep(Duration::from_millis(1 << tries.min(8)));
         }
     }
 
