@@ -30,23 +30,19 @@ env.group("refreshing", () => {
     expect(await alice.entries()).toHaveLength(3);
   });
 
-  const broken = env.test(
-    "keeps the entries of a feed that is gone",
-    { dependsOn: subscribed },
-    async (ctx) => {
-      const { alice, feedId } = ctx.parent;
-      const move = await ctx.exec("feeds", "mv /srv/feeds/sky.xml /srv/feeds/moved.xml");
-      expect(move.exitCode).toBe(0);
+  const broken = env.test("notes that a feed is gone", { dependsOn: subscribed }, async (ctx) => {
+    const { alice, feedId } = ctx.parent;
+    const move = await ctx.exec("feeds", "mv /srv/feeds/sky.xml /srv/feeds/moved.xml");
+    expect(move.exitCode).toBe(0);
 
-      const response = await alice.send("PUT", `/feeds/${feedId}/refresh`);
-      expect(response.ok).toBe(false);
+    const response = await alice.send("PUT", `/feeds/${feedId}/refresh`);
+    expect(response.ok).toBe(false);
 
-      const feed = await alice.get<Feed>(`/feeds/${feedId}`);
-      expect(feed.parsing_error_count).toBe(1);
-      expect(await alice.entries()).toHaveLength(3);
-      return ctx.parent;
-    },
-  );
+    const feed = await alice.get<Feed>(`/feeds/${feedId}`);
+    expect(feed.parsing_error_count).toBe(1);
+    expect(await alice.entries()).toHaveLength(3);
+    return ctx.parent;
+  });
 
   env.test("follows the feed to its new address", { dependsOn: broken }, async (ctx) => {
     const { alice, feedId } = ctx.parent;
