@@ -1,5 +1,6 @@
 /** `expect` and `expectRaw`. */
 
+import { isRetried, RETRYING_MATCHERS, retry } from "../browser/expect";
 import { extend, type Link, linkOf, takeLink } from "../provenance/link";
 import { unwrapDeep, unwrapShallow } from "../provenance/unwrap";
 import { callerFrames, type Frame } from "../source/frames";
@@ -8,7 +9,7 @@ import { errorSources, mustAwait, oblige } from "../timeline/job";
 import { asymmetricMatchers } from "./asymmetric";
 import { formatBlock, formatInline } from "./format";
 import { brief, type Matcher, Misuse, matchers, Thrown, type Verdict } from "./matchers";
-import { assertionFailures, recordAssertion } from "./record";
+import { AssertionError, assertionFailures, recordAssertion } from "./record";
 import type { Expect, ExpectRaw } from "./types";
 
 type Settling = "resolves" | "rejects";
@@ -24,10 +25,6 @@ interface Subject {
   decodings: number;
   /** Says that a matcher was called. */
   used: () => void;
-}
-
-export class AssertionError extends Error {
-  override name = "AssertionError";
 }
 
 class Expectation {
@@ -63,6 +60,12 @@ class Expectation {
         value(this: Expectation, ...args: unknown[]): Promise<void> | undefined {
           const subject = this.#subject;
           subject.used();
+          if (isRetried(subject.value)) {
+            throw new SuiteError(
+              `${name} is for a value, and can't look into a locator or a page`,
+              "use a retrying matcher such as toBeVisible or toHaveText, or read a value first",
+            );
+          }
           const call = { name, matcher, args: args.map(unwrapDeep), frames: callerFrames() };
           if (subject.settling) {
             const what = `expect(...).${subject.settling}.${name}`;
@@ -70,6 +73,14 @@ class Expectation {
           }
           judge(subject, call);
           return undefined;
+        },
+      });
+    }
+    for (const name of RETRYING_MATCHERS) {
+      Object.defineProperty(Expectation.prototype, name, {
+        value(this: Expectation, ...args: unknown[]): Promise<void> {
+          this.#subject.used();
+          return retry(name, this.#subject, args);
         },
       });
     }

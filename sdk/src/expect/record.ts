@@ -23,6 +23,10 @@ export interface AssertionFailure {
   actual: string | null;
 }
 
+export class AssertionError extends Error {
+  override name = "AssertionError";
+}
+
 /** By the error that the assertion threw. */
 export const assertionFailures = new WeakMap<object, AssertionFailure>();
 

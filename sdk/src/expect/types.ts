@@ -1,5 +1,6 @@
 /** The types of `expect`. */
 
+import type { Browser, BrowserMatchers, Locator, LocatorMatchers } from "../browser/types";
 import type { MaybeWrapped, Provenanced } from "../provenance/types";
 
 type Class = abstract new (...args: never[]) => unknown;
@@ -64,6 +65,8 @@ export interface AsymmetricMatchers extends InvertibleMatchers {
 }
 
 export interface Expect extends AsymmetricMatchers {
+  (locator: Locator, message?: string): LocatorMatchers;
+  (browser: Browser, message?: string): BrowserMatchers;
   /** For a plain value, use `expectRaw`. */
   (value: Provenanced | null | undefined, message?: string): Expectation;
   (promise: PromiseLike<unknown>, message?: string): PromiseExpectation;

@@ -1,0 +1,66 @@
+/** The images, fonts and stylesheets that a session's pages loaded, for replays with no network. */
+
+import type { Response } from "playwright-core";
+
+const KINDS = new Set(["image", "font", "stylesheet"]);
+/** Bytes of one file, and characters of all that are kept. */
+const FILE_LIMIT = 1024 * 1024;
+const TOTAL_LIMIT = 32 * 1024 * 1024;
+
+const CSS_URL = /url\(\s*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"')]+))\s*\)/g;
+
+/** Replaces each `url()` for which `replace` has an answer. */
+export function replaceCssUrls(css: string, replace: (url: string) => string | undefined): string {
+  return css.replace(CSS_URL, (whole, double?: string, single?: string, bare?: string) => {
+    const url = double ?? single ?? bare ?? "";
+    const replacement = /^(data:|#)/.test(url) ? undefined : replace(url);
+    return replacement === undefined ? whole : `url("${replacement}")`;
+  });
+}
+
+export class Assets {
+  /** Each is called with the URL of a file that has arrived. */
+  readonly listeners = new Set<(url: string) => void>();
+  /** A stylesheet's text or another file's data URL, the least recently loaded first. */
+  readonly #byUrl = new Map<string, string>();
+  #size = 0;
+
+  get(url: string): string | undefined {
+    return this.#byUrl.get(url);
+  }
+
+  async keep(response: Response): Promise<void> {
+    const kind = response.request().resourceType();
+    const headers = response.headers();
+    if (!KINDS.has(kind) || !response.ok() || Number(headers["content-length"]) > FILE_LIMIT) return;
+    // A page that has moved on no longer has the body.
+    const body = await response.body().catch(() => undefined);
+    if (!body?.length || body.length > FILE_LIMIT) return;
+    const type = /^[\w.+-]+\/[\w.+-]+/.exec(headers["content-type"] ?? "")?.[0] ?? "application/octet-stream";
+    const content =
+      kind === "stylesheet"
+        ? replaceCssUrls(body.toString(), (url) => URL.parse(url, response.url())?.href)
+        : `data:${type};base64,${body.toString("base64")}`;
+    // The page knows the file by the URL that it asked for.
+    let request = response.request();
+    for (let earlier = request.redirectedFrom(); earlier; earlier = earlier.redirectedFrom())
+      request = earlier;
+    this.#set(request.url(), content);
+  }
+
+  #set(url: string, content: string): void {
+    this.#delete(url);
+    this.#byUrl.set(url, content);
+    this.#size += content.length;
+    for (const oldest of this.#byUrl.keys()) {
+      if (this.#size <= TOTAL_LIMIT) break;
+      this.#delete(oldest);
+    }
+    for (const listener of this.listeners) listener(url);
+  }
+
+  #delete(url: string): void {
+    this.#size -= this.#byUrl.get(url)?.length ?? 0;
+    this.#byUrl.delete(url);
+  }
+}

@@ -1,0 +1,169 @@
+/** Puts a call to Playwright in the timeline, and words its failure. */
+
+import { stripVTControlCharacters } from "node:util";
+import { formatInline } from "../expect/format";
+import { type Origin, setNote } from "../provenance/link";
+import { unwrapShallow } from "../provenance/unwrap";
+import { type DetailOf, Entry, errorMessage, op } from "../timeline/entry";
+import { recordText, shorten, TEXT_LIMIT } from "../timeline/payload";
+import type { Text } from "../wire";
+import { recordArguments } from "./arguments";
+import { MASK } from "./passwords";
+import { describeTarget, isPlaywrightObject, type Target, typeOf } from "./target";
+import { demandAwait } from "./waiting";
+
+export type BrowserEntry = Entry<DetailOf<"browser">>;
+
+const TYPING = /^(fill|type|pressSequentially|insertText)$/;
+const CALL_LOG_LINES = 12;
+
+export function describeCall(target: Target, action: string, args: readonly unknown[]): DetailOf<"browser"> {
+  const { session } = target;
+  return {
+    kind: "browser",
+    session: target.tab()?.name ?? session.name,
+    action,
+    target: describeTarget(target),
+    args: recordArguments(args).map((argument) => (session.passwords.has(argument) ? MASK : argument)),
+    url: pageUrl(target),
+    value: null,
+  };
+}
+
+export function pageUrl(target: Target): string | null {
+  const url = target.tab()?.page.url();
+  return url === undefined ? null : shorten(url, 2048);
+}
+
+/** Opens the session if need be, and fills in what wasn't known before. */
+export async function ready(target: Target, entry: BrowserEntry): Promise<void> {
+  target.session.use();
+  if (target.raw()) return;
+  await target.session.open();
+  Object.assign(entry.detail, { session: target.tab()?.name, target: describeTarget(target) });
+}
+
+export function browserOp(
+  target: Target,
+  action: string,
+  args: readonly unknown[],
+  start: () => Promise<unknown>,
+  present: (value: unknown, origin: Origin) => unknown,
+): Promise<unknown> {
+  // Only once text has been typed is it known whether the field was for a password.
+  const typed = TYPING.test(action)
+    ? args.map(unwrapShallow).findLast((arg) => typeof arg === "string")
+    : undefined;
+  const hidden = args.map((argument) => (typed && unwrapShallow(argument) === typed ? MASK : argument));
+  const detail = describeCall(target, action, hidden);
+  const what = `${detail.target ?? "browser"}.${action}`;
+  const work = async (entry: BrowserEntry): Promise<unknown> => {
+    let done = false;
+    try {
+      await ready(target, entry);
+      const hasOwnLimit =
+        action.startsWith("waitFor") || args.some((arg) => Object.hasOwn(Object(arg), "timeout"));
+      const value = await (hasOwnLimit ? start() : unlessBlocked(target, start()));
+      done = true;
+      detail.value = recordValue(target, value);
+      return present(value, entry);
+    } catch (error) {
+      throw reword(error, target, typed);
+    } finally {
+      detail.url = pageUrl(target);
+      if (typed && done && !target.session.passwords.hasPart(typed)) detail.args = recordArguments(args);
+    }
+  };
+  return demandAwait(what, op(what, detail, work));
+}
+
+/** A read that Playwright answers at once, such as `url()`. */
+export function recordRead(target: Target, action: string, args: readonly unknown[], value: unknown): Origin {
+  setNote(undefined);
+  const entry = new Entry({ ...describeCall(target, action, args), value: recordValue(target, value) });
+  entry.end();
+  return entry;
+}
+
+/** Data is JSON, so that the report can point into it. */
+export function recordValue(target: Target, value: unknown): Text | null {
+  if (value === undefined) return null;
+  if (typeof value === "string") return recordText(target.session.passwords.has(value) ? MASK : value);
+  if (ArrayBuffer.isView(value)) return recordText(`(${value.byteLength} bytes)`);
+  if (isPlaywrightObject(value)) return recordText(summarize(value));
+  try {
+    return recordText(
+      JSON.stringify(value, (_, item) => (isPlaywrightObject(item) ? summarize(item) : item)),
+    );
+  } catch {
+    return recordText(formatInline(value, TEXT_LIMIT));
+  }
+}
+
+function summarize(object: Record<string, unknown>): string {
+  const facts = ["status", "message", "suggestedFilename", "url"].flatMap((name) => {
+    const read = object[name];
+    return typeof read === "function" ? [read.call(object)] : [];
+  });
+  return [typeOf(object), ...facts].join(" ");
+}
+
+export function defaultTimeout(target: Target): number {
+  return target.tab()?.timeout ?? target.session.timeout;
+}
+
+/** Calls such as `evaluate` have no time limit, and would wait for ever behind a dialog. */
+async function unlessBlocked<T>(target: Target, work: Promise<T>): Promise<T> {
+  const startedAt = performance.now();
+  const blocked = Promise.withResolvers<never>();
+  const timer = setInterval(() => {
+    const since = Math.max(startedAt, target.tab()?.dialog?.since ?? Number.POSITIVE_INFINITY);
+    const limit = defaultTimeout(target);
+    if (limit > 0 && performance.now() - since > limit)
+      blocked.reject(new Error(`Timeout ${limit}ms exceeded.`));
+  }, 250);
+  try {
+    return await Promise.race([work, blocked.promise]);
+  } finally {
+    clearInterval(timer);
+  }
+}
+
+/** What stands in the way of every call, if anything does. */
+export function obstacle(target: Target): string | undefined {
+  const tab = target.tab();
+  if (tab?.crash) {
+    tab.crash.reported = true;
+    return tab.crash.what;
+  }
+  if (!tab?.dialog || tab.page.isClosed() || target.type === "Dialog") return undefined;
+  return `${tab.dialog.text} is open, and holds up the page until it is accepted or dismissed`;
+}
+
+/** Keeps the error's class, so that a test can still tell a `TimeoutError`. */
+function reword(error: unknown, target: Target, typed: string | undefined): unknown {
+  if (!(error instanceof Error)) return error;
+  const [head = "", log] = stripVTControlCharacters(errorMessage(error)).split(/\n+Call log:\n/);
+  const reason = head.replace(/^[\w$.]+: (Error: )?/, "").replace(/\n+Browser logs:.*/s, "");
+  const steps = callLog(log?.split("\n") ?? []).filter(
+    (line) => !typed || !/^\s*- (fill|\w+\.type)\(/.test(line),
+  );
+  const inTheWay = obstacle(target);
+  const lines = target.tab()?.crash ? [inTheWay] : [inTheWay, listMatches(reason), ...steps];
+  error.message = lines.filter(Boolean).join("\n").trimEnd();
+  return error;
+}
+
+/** Playwright repeats its steps on every try. Each is shown once, and the last ones matter most. */
+export function callLog(lines: readonly string[]): string[] {
+  const steps = lines.map((line) => stripVTControlCharacters(line).replace(/^\s*(- |\d+ × )?/, ""));
+  const telling = steps.filter((step) => step !== "" && !/^(waiting \d+ms|retrying \w+ action)/.test(step));
+  return [...new Set(telling)].slice(-CALL_LOG_LINES).map((step) => `  - ${shorten(step, 500)}`);
+}
+
+export function listMatches(reason: string): string {
+  const [, count, list] = /strict mode violation: .*? resolved to (\d+) elements:(.*)/s.exec(reason) ?? [];
+  if (list === undefined) return reason;
+  const help = "help: narrow it with .filter() or a name, or choose one with .first() or .nth()";
+  return `the locator matches ${count} elements, but must match one:${list.trimEnd()}\n${help}`;
+}

@@ -1,0 +1,34 @@
+/** Keeps what was typed into password fields out of the report. */
+
+export const MASK = "********";
+
+export class Passwords {
+  readonly #seen = new Set<string>();
+
+  add(text: string): void {
+    if (text !== "") this.#seen.add(text);
+  }
+
+  has(value: unknown): boolean {
+    return this.#seen.has(value as string);
+  }
+
+  /** Also true of a part, since a password may be typed in several goes. */
+  hasPart(text: string): boolean {
+    return text !== "" && this.#seen.values().some((password) => password.endsWith(text));
+  }
+
+  /** Playwright prints a field's value after its name or as a child, and may quote it. */
+  hideInTree(tree: string): string {
+    const forms = new Set(
+      this.#seen.values().flatMap((password) => {
+        const plain = password.replace(/\s+/g, " ").trim();
+        return [plain, JSON.stringify(plain)];
+      }),
+    );
+    return tree.replace(/^\s*- '?(?:textbox|text:).*$/gm, (line) => {
+      const colon = [...line.matchAll(/: /g)].find(({ index }) => forms.has(line.slice(index + 2)));
+      return colon ? `${line.slice(0, colon.index)}: ${MASK}` : line;
+    });
+  }
+}

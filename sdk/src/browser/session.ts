@@ -1,0 +1,141 @@
+/** One browser session: its cookies and storage, its first page, and the pages that it opened. */
+
+import { AsyncLocalStorage } from "node:async_hooks";
+import type {
+  BrowserContext,
+  BrowserContextOptions,
+  Browser as Chromium,
+  Dialog,
+  Page,
+} from "playwright-core";
+import { oblige } from "../timeline/job";
+import { Assets } from "./assets";
+import type { TestFiles } from "./files";
+import { Passwords } from "./passwords";
+import { installRecorder } from "./recorder";
+import { Tab } from "./tab";
+
+const DEFAULT_TIMEOUT_MS = 5000;
+
+/** Playwright's events run in the context that started it, and outlive the test that did. */
+const outsideAnyTest = AsyncLocalStorage.snapshot();
+
+export class Session {
+  readonly passwords: Passwords = new Passwords();
+  timeout: number = DEFAULT_TIMEOUT_MS;
+  /** The page that `ctx.browser()` stands for, once it is open. */
+  main: Tab | undefined;
+  /** Calls without a result, such as `on`, that were made before the page was open. */
+  readonly early: (() => void)[] = [];
+  readonly #tabs = new Map<Page, Tab>();
+  readonly #assets = new Assets();
+  #context: BrowserContext | undefined;
+  #opening: Promise<void> | undefined;
+  #pagesOpened = 0;
+  /** The files of the last test that used this session. */
+  #files: TestFiles | null = null;
+
+  constructor(
+    readonly name: string,
+    readonly options: BrowserContextOptions,
+    private readonly chromium: () => Promise<Chromium>,
+    private readonly runningTest: () => TestFiles | null,
+  ) {}
+
+  open(): Promise<void> {
+    this.#opening ??= outsideAnyTest(() => this.#open()).catch((error) => {
+      this.#opening = undefined;
+      throw error;
+    });
+    return this.#opening;
+  }
+
+  /** A blank page takes the place of one that was closed, or whose crash has failed a test. */
+  forgetLostPage(): void {
+    const { main } = this;
+    if (!main || !(main.crash ? main.crash.reported : main.page.isClosed())) return;
+    this.main = undefined;
+    this.#opening = undefined;
+  }
+
+  setTimeout(milliseconds: number): void {
+    this.timeout = milliseconds;
+    this.#context?.setDefaultTimeout(milliseconds);
+  }
+
+  /** Only a test that uses the session gets its replay. */
+  use(): void {
+    const files = this.runningTest();
+    if (files === this.#files) return;
+    this.#files = files;
+    for (const tab of this.#tabs.values()) tab.recordInto(files);
+  }
+
+  tab(page: Page): Tab {
+    const known = this.#tabs.get(page);
+    if (known) return known;
+    const name = ++this.#pagesOpened === 1 ? this.name : `${this.name} (${this.#pagesOpened})`;
+    const tab = new Tab(page, name, this.#assets, this.passwords, this.#files);
+    this.#tabs.set(page, tab);
+    page.on("crash", () => this.#crashed(tab, "the page crashed"));
+    return tab;
+  }
+
+  async endTest(failed: boolean): Promise<void> {
+    if (!this.#files) return;
+    this.#files = null;
+    await Promise.allSettled([...this.#tabs.values()].map((tab) => tab.endTest(failed)));
+  }
+
+  async #open(): Promise<void> {
+    this.#context ??= await this.#newContext(await this.chromium());
+    this.main = this.tab(await this.#context.newPage());
+    for (const call of this.early.splice(0)) call();
+  }
+
+  async #newContext(chromium: Chromium): Promise<BrowserContext> {
+    const context = await chromium.newContext(this.options);
+    context.setDefaultTimeout(this.timeout);
+    const tabOf = (page: Page | null): Tab | undefined => (page ? this.tab(page) : undefined);
+    await installRecorder(context, {
+      events: (page, lines) => this.tab(page).replay.receive(lines),
+      password: (text) => this.passwords.add(text),
+    });
+    context.on("page", tabOf);
+    context.on("response", (response) => void this.#assets.keep(response));
+    context.on("dialog", (dialog) => this.#dialogOpened(context, dialog));
+    context.on("dialogclosed", (dialog) => tabOf(dialog.page())?.setDialog(null));
+    // The context's events include a pop-up's first ones, which come before its `page` event.
+    context.on("console", (message) => tabOf(message.page())?.noteConsole(message));
+    context.on("weberror", (error) => tabOf(error.page())?.noteException(error.error()));
+    context.on("close", () => {
+      this.#context = undefined;
+    });
+    chromium.on("disconnected", () => {
+      if (this.main) this.#crashed(this.main, "the browser crashed");
+    });
+    return context;
+  }
+
+  /** Playwright closes a dialog that nobody listens for, and this listener must not change that. */
+  #dialogOpened(context: BrowserContext, dialog: Dialog): void {
+    const page = dialog.page();
+    const listeners = (emitter: unknown): number => (emitter as NodeJS.EventEmitter).listenerCount("dialog");
+    if (listeners(context) > 1 || (page && listeners(page) > 0)) {
+      if (page) this.tab(page).setDialog(dialog);
+    } else {
+      (dialog.type() === "beforeunload" ? dialog.accept() : dialog.dismiss()).catch(() => {});
+    }
+  }
+
+  /** The test fails even if it never looks at the page again, or its children would inherit it. */
+  #crashed(tab: Tab, what: string): void {
+    if (tab.crash) return;
+    tab.crash = { what, reported: this.runningTest() !== null };
+    outsideAnyTest(oblige, {
+      complaint: `${what} (browser session "${tab.name}")`,
+      help: "a crash most often means that memory ran out",
+      frames: [],
+    });
+  }
+}

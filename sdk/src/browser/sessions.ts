@@ -1,0 +1,91 @@
+/** `ctx.browser()`: the sessions of this fork, by name. */
+
+import type { Browser as Chromium } from "playwright-core";
+import { Input } from "../define/input";
+import { unwrapDeep } from "../provenance/unwrap";
+import { SuiteError } from "../source/problem";
+import { launchChromium } from "./chromium";
+import type { TestFiles } from "./files";
+import { sessionHandle } from "./handle";
+import { Session } from "./session";
+import type { BrowserOptions, OpeningBrowser } from "./types";
+
+const DEFAULT_NAME = "default";
+
+const OPTIONS = [
+  "timeout",
+  "baseURL",
+  "bypassCSP",
+  "colorScheme",
+  "deviceScaleFactor",
+  "extraHTTPHeaders",
+  "geolocation",
+  "hasTouch",
+  "httpCredentials",
+  "ignoreHTTPSErrors",
+  "isMobile",
+  "javaScriptEnabled",
+  "locale",
+  "offline",
+  "permissions",
+  "reducedMotion",
+  "serviceWorkers",
+  "storageState",
+  "timezoneId",
+  "userAgent",
+  "viewport",
+] as const;
+
+export type OptionName = (typeof OPTIONS)[number];
+
+export class Sessions {
+  readonly #byName = new Map<string, Session>();
+  #chromium: Promise<Chromium> | undefined;
+
+  constructor(private readonly files: () => TestFiles | null) {}
+
+  open(...given: unknown[]): OpeningBrowser {
+    const [first, second] = given.map(unwrapDeep);
+    const [givenName, givenOptions] =
+      typeof first === "object" && !second ? [undefined, first] : [first, second];
+    const nameInput = Input.argument("the name of a browser session", givenName);
+    const name = nameInput.optional((input) => input.string()) ?? DEFAULT_NAME;
+    if (/ \(\d+\)$/.test(name)) nameInput.fail("ends like the name of a pop-up", "drop the brackets");
+    const input = Input.argument("ctx.browser", givenOptions === undefined ? {} : givenOptions).fields(
+      OPTIONS,
+    );
+    const timeout = input.get("timeout").optional((field) => field.milliseconds());
+    const { timeout: _, ...options } = input.value as BrowserOptions;
+
+    let session = this.#byName.get(name);
+    if (!session) {
+      session = new Session(name, options, () => this.#launch(), this.files);
+      this.#byName.set(name, session);
+    }
+    for (const [key, value] of Object.entries(options)) {
+      if (Bun.deepEquals(value, session.options[key as keyof typeof options])) continue;
+      throw new SuiteError(
+        `browser session "${name}" is already open with another "${key}"`,
+        `give the option where the session is first opened, or open a new one: ctx.browser("other", { ${key} })`,
+      );
+    }
+    if (timeout !== null) session.setTimeout(timeout);
+    session.forgetLostPage();
+    return sessionHandle(session);
+  }
+
+  async endTest(failed: boolean): Promise<void> {
+    await Promise.allSettled([...this.#byName.values()].map((session) => session.endTest(failed)));
+  }
+
+  #launch(): Promise<Chromium> {
+    const forget = (): void => {
+      this.#chromium = undefined;
+    };
+    if (!this.#chromium) {
+      this.#chromium = launchChromium();
+      this.#chromium.then((chromium) => chromium.on("disconnected", forget), forget);
+    }
+    return this.#chromium;
+  }
+}

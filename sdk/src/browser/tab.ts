@@ -1,0 +1,119 @@
+/** One page of a session, and what the report shows of it. */
+
+import type { ConsoleMessage, Dialog, Page, Request } from "playwright-core";
+import { formatInline } from "../expect/format";
+import { errorMessage } from "../timeline/entry";
+import { shorten } from "../timeline/payload";
+import type { Assets } from "./assets";
+import type { TestFiles } from "./files";
+import type { Passwords } from "./passwords";
+import { askRecorder } from "./recorder";
+import { Replay } from "./replay";
+import { within } from "./waiting";
+
+/** How long a failed test waits for its screenshot and accessibility tree. */
+const EVIDENCE_MS = 5000;
+/** How long any test waits for the last events of its replay. */
+const LAST_EVENTS_MS = 250;
+const LINE_LIMIT = 4096;
+const TREE_PIECE = 8192;
+
+export class Tab {
+  readonly replay: Replay;
+  /** `reported` says whether it has failed a test. */
+  crash: { what: string; reported: boolean } | undefined;
+  /** The default wait, where this page has its own. */
+  timeout: number | undefined;
+  /** The `alert`, `confirm` or `prompt` that holds up the page's scripts. */
+  dialog: { text: string; since: number } | null = null;
+  #files: TestFiles | null;
+
+  constructor(
+    readonly page: Page,
+    readonly name: string,
+    assets: Assets,
+    private readonly passwords: Passwords,
+    files: TestFiles | null,
+  ) {
+    this.#files = files;
+    this.replay = new Replay(name, assets);
+    this.replay.recordInto(files);
+    page.on("close", () => this.replay.stopInlining());
+    page.on("response", (response) => {
+      if (response.status() < 400) return;
+      this.#noteRequest(response.request(), `${response.status()} ${response.statusText()}`.trim());
+    });
+    page.on("requestfailed", (request) => {
+      const reason = request.failure()?.errorText ?? "failed";
+      // Every navigation and download aborts some.
+      if (reason !== "net::ERR_ABORTED") this.#noteRequest(request, reason);
+    });
+  }
+
+  setDialog(dialog: Dialog | null): void {
+    const text = dialog && `the ${dialog.type()} dialog ${formatInline(dialog.message(), 200)}`;
+    this.dialog = text === null ? null : { text, since: performance.now() };
+  }
+
+  /** Begins a test's replay with the page as that test found it. */
+  recordInto(files: TestFiles | null): void {
+    if (this.page.isClosed()) return;
+    this.#files = files;
+    this.replay.recordInto(files);
+    if (!files) return;
+    if (this.dialog || this.crash) this.replay.repeatLastState();
+    else void askRecorder(this.page, "snapshot");
+  }
+
+  noteConsole(message: ConsoleMessage): void {
+    if (message.type() !== "error" && message.type() !== "assert") return;
+    const { url, lineNumber } = message.location();
+    this.#note("console", url ? `${message.text()}\n    at ${url}:${lineNumber + 1}` : message.text());
+  }
+
+  noteException(error: Error): void {
+    this.#note("console", `Uncaught ${error.stack || errorMessage(error)}`);
+  }
+
+  async endTest(failed: boolean): Promise<void> {
+    const files = this.#files;
+    if (files && !this.page.isClosed()) {
+      const obstacle = this.crash?.what ?? (this.dialog && `${this.dialog.text} is open`);
+      if (obstacle) {
+        if (failed) files.append("accessibility", this.name, `(the page can't be read: ${obstacle})\n`);
+      } else {
+        if (failed) await Promise.allSettled([this.#attachScreenshot(files), this.#attachTree(files)]);
+        await within(LAST_EVENTS_MS, askRecorder(this.page, "flush"));
+      }
+    }
+    this.replay.inlineLateAssets();
+    this.replay.recordInto(null);
+    this.#files = null;
+  }
+
+  async #attachScreenshot(files: TestFiles): Promise<void> {
+    const png = await within(EVIDENCE_MS, this.page.screenshot({ timeout: EVIDENCE_MS, caret: "initial" }));
+    if (png) files.append("screenshot", this.name, png, () => null);
+  }
+
+  async #attachTree(files: TestFiles): Promise<void> {
+    const reading = this.page.ariaSnapshot({ timeout: EVIDENCE_MS }).catch(() => undefined);
+    const tree = (await within(EVIDENCE_MS, reading)) ?? "(the page can't be read: it did not answer)";
+    const text = `${this.passwords.hideInTree(tree) || "(the page is empty)"}\n`;
+    for (let start = 0; start < text.length; ) {
+      // A piece must not end between the halves of a surrogate pair.
+      const end = start + TREE_PIECE + ((text.codePointAt(start + TREE_PIECE - 1) ?? 0) > 0xffff ? 1 : 0);
+      files.append("accessibility", this.name, text.slice(start, end), (notice) => `\n(${notice})\n`);
+      start = end;
+    }
+  }
+
+  #noteRequest(request: Request, outcome: string): void {
+    this.#note("requests", `${request.method()} ${shorten(request.url(), 2048)}: ${outcome}`);
+  }
+
+  /** Written at once, since a test that runs out of time gets no last word. */
+  #note(kind: "console" | "requests", text: string): void {
+    this.#files?.append(kind, this.name, `${shorten(text, LINE_LIMIT)}\n`);
+  }
+}
