@@ -1,4 +1,4 @@
-//! Builds the agent as a static program, for the library to embed.
+//! Builds the agent and the gateway as static programs, for the library to embed.
 
 use std::env;
 use std::path::PathBuf;
@@ -7,11 +7,12 @@ use std::process::Command;
 fn main() {
     let variable = |name| env::var(name).expect("Cargo sets this for build scripts");
     let target = variable("TARGET");
-    // OUT_DIR is <target folder>/<profile>/build/<package>/out. All profiles share one agent.
+    // OUT_DIR is <target folder>/<profile>/build/<package>/out. All profiles share one build.
     let out = PathBuf::from(variable("OUT_DIR"));
     let folder = out.ancestors().nth(4).unwrap_or(&out).join("static");
     let status = Command::new(variable("CARGO"))
-        .args(["build", "--package=forkspec-agent", "--bin=forkspec-agent", "--profile=agent"])
+        .args(["build", "--package=forkspec-agent", "--package=forkspec-gateway", "--bins"])
+        .args(["--features=forkspec-gateway/program", "--profile=agent"])
         .args(["--target", &target, "--target-dir"])
         .arg(&folder)
         .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static")
@@ -20,7 +21,9 @@ fn main() {
         .status()
         .expect("cargo can be run");
     assert!(status.success(), "the agent did not build: it needs a static libc (libc6-dev)");
-    std::fs::copy(folder.join(target).join("agent/forkspec-agent"), out.join("agent"))
-        .expect("the agent was just built");
-    println!("cargo::rerun-if-changed=../agent");
+    for name in ["agent", "gateway"] {
+        std::fs::copy(folder.join(&target).join(format!("agent/forkspec-{name}")), out.join(name))
+            .expect("the program was just built");
+        println!("cargo::rerun-if-changed=../{name}");
+    }
 }

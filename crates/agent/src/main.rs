@@ -4,10 +4,14 @@
 mod confine;
 mod dns;
 mod exec;
+mod keystore;
 mod output;
 mod process;
 mod root;
 mod server;
+mod service;
+mod terminal;
+mod trust;
 mod user;
 
 use std::io::{self, Read};

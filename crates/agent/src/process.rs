@@ -35,7 +35,10 @@ pub fn spawn(process: &Process, stdin: Stdio, stdout: OwnedFd, stderr: OwnedFd) 
                 || libc::setgroups(groups.len(), groups.as_ptr()) < 0
                 || libc::setgid(gid) < 0
                 || libc::setuid(uid) < 0;
-            if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+            let error = failed.then(io::Error::last_os_error);
+            // This does nothing unless the input is a terminal.
+            libc::ioctl(0, libc::TIOCSCTTY, 0);
+            error.map_or(Ok(()), Err)
         });
     }
     let child = command.spawn().map_err(|error| match error.kind() {

@@ -14,6 +14,9 @@ pub const SOCKET: &str = "forkspec-agent";
 pub const RESOLVER: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 11);
 /// Where the agent's own program must be mounted.
 pub const PROGRAM: &str = "/.forkspec/agent";
+/// The environment's CA alone, and the bundle that has it among the image's own.
+pub const CERTIFICATE: &str = "/etc/forkspec/ca.pem";
+pub const BUNDLE: &str = "/etc/ssl/certs/ca-certificates.crt";
 /// All that a new agent prints, unless it fails.
 pub const GREETING: &str = "ready";
 
@@ -71,8 +74,30 @@ pub enum Request {
     Hosts(BTreeMap<String, Ipv4Addr>),
     /// Follows the symbolic links in each path.
     Resolve(Vec<PathBuf>),
-    /// Starts the service.
+    /// Takes the names that were asked for since the last time, and that DNS doesn't know.
+    UnknownNames,
+    /// Adds a CA wherever programs look for one, and to these bundles too.
+    Trust {
+        pem: String,
+        bundles: Vec<PathBuf>,
+        service: Process,
+    },
+    /// Starts a process that is meant to last.
     Start(Process),
+    /// Sends the service this signal. Answered when every process has ended.
+    Stop {
+        signal: i32,
+    },
+    OpenTerminal {
+        process: Process,
+        size: (u16, u16),
+    },
+    UseTerminal(TerminalUse),
+    /// The last lines of output from this byte on.
+    Lines {
+        since: u64,
+        most: usize,
+    },
     /// Answered when the command has ended.
     Exec {
         process: Process,
@@ -92,10 +117,37 @@ pub enum Request {
 pub enum Response {
     Done,
     Paths(Vec<PathBuf>),
+    Names(Vec<String>),
+    Terminal(TerminalOutput),
+    Lines(Lines),
     Exec(Finished),
     Status(Status),
     Output(Output),
     Error(String),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct TerminalUse {
+    pub terminal: u32,
+    /// Columns and rows.
+    pub resize: Option<(u16, u16)>,
+    pub input: Option<String>,
+    pub close: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct TerminalOutput {
+    pub terminal: u32,
+    pub base64: String,
+    /// Set once the command has ended and all its output has been given.
+    pub exit: Option<Exit>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Lines {
+    /// Each with the wall clock at its start, in microseconds since 1970.
+    pub last: Vec<(u64, String)>,
+    pub omitted: usize,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -1,24 +1,28 @@
 //! The agent's one loop: requests, children, their output, and DNS.
 
-use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::net::{Ipv4Addr, UdpSocket};
+use std::net::UdpSocket;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use forkspec_agent::protocol::{Exit, GREETING, RESOLVER, Request, Response, SOCKET, Status};
+use forkspec_agent::protocol::{
+    Exit, GREETING, RESOLVER, Request, Response, SOCKET, Status, TerminalOutput,
+};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
+use rustix::process::{Pid, Signal, WaitOptions, wait};
 
+use crate::dns::Resolver;
 use crate::exec::Exec;
 use crate::output::Log;
 use crate::process::{Pipe, spawn};
-use crate::{dns, doing};
+use crate::service::Service;
+use crate::terminal::Terminal;
+use crate::{doing, trust};
 
 /// In Docker the service is PID 1, so `kill -HUP 1` is meant for it.
 const FORWARDED: [Signal; 6] =
@@ -26,9 +30,9 @@ const FORWARDED: [Signal; 6] =
 
 #[derive(Default)]
 struct Agent {
-    hosts: BTreeMap<String, Ipv4Addr>,
-    service: Option<Pid>,
-    exit: Option<Exit>,
+    resolver: Resolver,
+    service: Service,
+    terminals: Vec<Terminal>,
     log: Log,
     /// The service's output, and that of whatever a finished command left running.
     logged: Vec<Pipe>,
@@ -58,7 +62,7 @@ pub fn serve() -> io::Result<Infallible> {
         }
         let mut query = [0; 1500];
         if let Ok((length, from)) = resolver.recv_from(&mut query)
-            && let Some(reply) = dns::answer(&query[..length], &agent.hosts)
+            && let Some(reply) = agent.resolver.answer(&query[..length])
         {
             let _ = resolver.send_to(&reply, from);
         }
@@ -71,32 +75,45 @@ impl Agent {
         let fds = pipes.filter(|pipe| pipe.open).map(AsFd::as_fd);
         let fds = fds.chain(sources.iter().map(|source| source.as_fd()));
         let mut fds: Vec<_> = fds.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-        let deadline = self.waiting.iter().filter_map(|(exec, _)| exec.deadline).min();
+        fds.extend(self.terminals.iter().filter_map(Terminal::interest));
+        let deadlines = self.waiting.iter().filter_map(|(exec, _)| exec.deadline);
+        let deadline = deadlines.chain(self.service.deadline).min();
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let _ = poll(&mut fds, left.and_then(|left| Timespec::try_from(left).ok()).as_ref());
     }
 
     fn forward(&self, number: i32) {
-        let signal = FORWARDED.into_iter().find(|signal| signal.as_raw() == number);
-        if let (Some(service), Some(signal)) = (self.service, signal) {
-            let _ = kill_process(service, signal);
+        if let Some(signal) = FORWARDED.into_iter().find(|signal| signal.as_raw() == number) {
+            self.service.signal(signal);
+        }
+    }
+
+    fn reaped(&mut self, pid: Pid, exit: Exit) {
+        self.service.reaped(pid, exit);
+        for terminal in self.terminals.iter_mut().filter(|terminal| terminal.pid == pid) {
+            terminal.exit.get_or_insert(exit);
+        }
+        if let Some(index) = self.waiting.iter().position(|(exec, _)| exec.pid == pid) {
+            let (mut exec, stream) = self.waiting.swap_remove(index);
+            respond(stream, &exec.finish(exit));
+            self.logged.extend(exec.pipes);
         }
     }
 
     fn tend(&mut self) {
-        while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
-            let exit = match status.terminating_signal() {
-                Some(signal) => Exit::Signal(signal),
-                None => Exit::Code(status.exit_status().unwrap_or_default()),
-            };
-            if self.service.take_if(|service| *service == pid).is_some() {
-                self.exit = Some(exit);
-            } else if let Some(index) = self.waiting.iter().position(|(exec, _)| exec.pid == pid) {
-                let (mut exec, stream) = self.waiting.swap_remove(index);
-                respond(stream, &exec.finish(exit));
-                self.logged.extend(exec.pipes);
+        let childless = loop {
+            match wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) => {
+                    let code = Exit::Code(status.exit_status().unwrap_or_default());
+                    self.reaped(pid, status.terminating_signal().map_or(code, Exit::Signal));
+                }
+                other => break other.is_err(),
             }
+        };
+        for stream in self.service.tend(childless) {
+            respond(stream, &Response::Done);
         }
+        self.terminals.iter_mut().for_each(Terminal::tend);
         for (exec, _) in &mut self.waiting {
             exec.tend();
         }
@@ -120,7 +137,39 @@ impl Agent {
         let mut request = Vec::new();
         stream.read_to_end(&mut request)?;
         match serde_json::from_slice(&request)? {
-            Request::Hosts(hosts) => self.hosts = hosts,
+            Request::Hosts(hosts) => self.resolver.hosts = hosts,
+            Request::UnknownNames => {
+                let names = std::mem::take(&mut self.resolver.unknown);
+                return Ok(Some(Response::Names(names.into_iter().collect())));
+            }
+            Request::Trust { pem, bundles, service } => trust::install(&pem, &bundles, &service)?,
+            Request::Stop { signal } => {
+                self.service.stop(
+                    Signal::from_named_raw(signal).unwrap_or(Signal::TERM),
+                    stream.try_clone()?,
+                );
+                // With no child, no signal will wake the loop.
+                self.tend();
+                return Ok(None);
+            }
+            Request::OpenTerminal { process, size } => {
+                let terminal = self.terminals.len() as u32;
+                self.terminals.push(Terminal::open(&process, size)?);
+                return Ok(Some(Response::Terminal(TerminalOutput {
+                    terminal,
+                    base64: String::new(),
+                    exit: None,
+                })));
+            }
+            Request::UseTerminal(request) => {
+                let terminal = self.terminals.get_mut(request.terminal as usize);
+                let terminal =
+                    terminal.ok_or_else(|| io::Error::other("there is no such terminal"))?;
+                return Ok(Some(Response::Terminal(terminal.apply(request)?)));
+            }
+            Request::Lines { since, most } => {
+                return Ok(Some(Response::Lines(self.log.lines(since, most))));
+            }
             Request::Resolve(paths) => {
                 let paths = paths.iter().map(|path| path.canonicalize());
                 return Ok(Some(Response::Paths(paths.collect::<io::Result<_>>()?)));
@@ -128,8 +177,7 @@ impl Agent {
             Request::Start(process) => {
                 // One pipe for both streams keeps their order.
                 let (pipe, writer) = Pipe::new()?;
-                self.service = Some(spawn(&process, Stdio::null(), writer.try_clone()?, writer)?);
-                self.exit = None;
+                self.service.started(spawn(&process, Stdio::null(), writer.try_clone()?, writer)?);
                 self.logged.push(pipe);
             }
             Request::Exec { process, stdin, timeout_ms } => {
@@ -139,7 +187,7 @@ impl Agent {
                 return Ok(None);
             }
             Request::Status => {
-                let status = Status { exit: self.exit, written: self.log.written };
+                let status = Status { exit: self.service.exit, written: self.log.written };
                 return Ok(Some(Response::Status(status)));
             }
             Request::Output { since } => return Ok(Some(Response::Output(self.log.since(since)))),

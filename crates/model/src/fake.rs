@@ -29,6 +29,24 @@ pub struct Replay {
     pub cassette: String,
     /// Each secret's name, and the placeholder that the sandbox holds in its stead.
     pub secrets: BTreeMap<String, String>,
+    /// More names of fields and headers in which the upstream issues a token.
+    pub tokens: Vec<String>,
+    pub matching: Matching,
+}
+
+/// When two requests count as the same.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Matching {
+    /// Names of parameters; `*` is all.
+    pub ignore_query: Vec<String>,
+    /// Names of JSON or form fields, at any depth; `*` is the whole body.
+    pub ignore_body: Vec<String>,
+    /// Paths in which a `*` stands for any one segment.
+    pub paths: Vec<String>,
+    /// Request headers that count, in lower case.
+    pub headers: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +69,8 @@ pub struct UpstreamRequest {
     pub url: String,
     pub headers: Vec<(String, String)>,
     pub body_base64: String,
+    /// How many matching calls this fork has made before.
+    pub position: u32,
 }
 
 /// The real answer, with every secret taken out.

@@ -25,6 +25,7 @@ fn the_sdk_has_the_current_wire_types() {
         environment::Route,
         fake::Fake,
         fake::Replay,
+        fake::Matching,
         fake::Mode,
         fake::UpstreamRequest,
         fake::UpstreamResponse,

@@ -8,7 +8,10 @@ use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use forkspec_agent::protocol::{Finished, Output, Process, Request, Response, SOCKET, Status};
+use forkspec_agent::protocol::{
+    Finished, Lines, Output, Process, Request, Response, SOCKET, Status, TerminalOutput,
+    TerminalUse,
+};
 use forkspec_model::{Context, Problem, Result};
 
 use crate::namespace::Namespace;
@@ -58,7 +61,33 @@ impl Agent {
         self.namespace.visit(|| UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?))
     }
 
-    pub(crate) fn set_hosts(&self, hosts: BTreeMap<String, Ipv4Addr>) -> Result<()> {
+    /// Returns when every process of the container has ended.
+    pub fn stop(&self, signal: i32) -> Result<()> {
+        ask!(self, Request::Stop { signal }, Response::Done => ())
+    }
+
+    pub fn trust(&self, pem: &str, bundles: Vec<PathBuf>, service: Process) -> Result<()> {
+        ask!(self, Request::Trust { pem: pem.into(), bundles, service }, Response::Done => ())
+    }
+
+    pub fn lines(&self, since: u64, most: usize) -> Result<Lines> {
+        ask!(self, Request::Lines { since, most }, Response::Lines(lines) => lines)
+    }
+
+    /// Those that were looked up in vain since the last call.
+    pub fn take_unknown_names(&self) -> Result<Vec<String>> {
+        ask!(self, Request::UnknownNames, Response::Names(names) => names)
+    }
+
+    pub fn open_terminal(&self, process: Process, size: (u16, u16)) -> Result<TerminalOutput> {
+        ask!(self, Request::OpenTerminal { process, size }, Response::Terminal(output) => output)
+    }
+
+    pub fn use_terminal(&self, request: TerminalUse) -> Result<TerminalOutput> {
+        ask!(self, Request::UseTerminal(request), Response::Terminal(output) => output)
+    }
+
+    pub fn set_hosts(&self, hosts: BTreeMap<String, Ipv4Addr>) -> Result<()> {
         ask!(self, Request::Hosts(hosts), Response::Done => ())
     }
 

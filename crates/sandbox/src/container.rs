@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Read, Write};
-use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpStream};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -14,7 +14,7 @@ use crate::agent::Agent;
 use crate::cgroup::Cgroup;
 use crate::launch::{Launch, Owned};
 use crate::namespace::Namespace;
-use crate::network::{self, Bridge};
+use crate::network;
 use crate::sandbox::Sandbox;
 use crate::sockets;
 use crate::storage::Storage;
@@ -85,7 +85,7 @@ impl Container {
         member: Member,
         setup: &Setup,
         cgroup: Cgroup,
-        bridge: &Bridge,
+        connect: impl FnOnce(&Namespace) -> io::Result<()>,
     ) -> io::Result<Self> {
         let (mut ours, theirs) = UnixStream::pair()?;
         let init = Launch {
@@ -107,7 +107,7 @@ impl Container {
             fs::write(format!("/proc/{}/{map}", init.pid), ID_MAP)?;
         }
         let namespace = Namespace::of(init.pid)?;
-        bridge.connect(member.place, &namespace)?;
+        connect(&namespace)?;
 
         ours.write_all(b"\n")?;
         ours.write_all(&serde_json::to_vec(setup)?)?;
@@ -125,9 +125,14 @@ impl Container {
         &self.member.name
     }
 
+    /// The same in every fork.
+    pub fn address(&self) -> Ipv4Addr {
+        network::address(self.member.place)
+    }
+
     /// Connects to the address at which the other containers reach this one.
     pub fn connect(&self, port: u16, limit: Duration) -> io::Result<TcpStream> {
-        let address = SocketAddr::from((network::address(self.member.place), port));
+        let address = SocketAddr::from((self.address(), port));
         let stream = self.agent.namespace.visit(|| TcpStream::connect_timeout(&address, limit))?;
         // With nobody on a port in the ephemeral range, TCP can connect a socket to itself.
         match stream.local_addr()? == address {

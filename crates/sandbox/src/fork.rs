@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, RwLock};
 
 use forkspec_agent::protocol::{File, Mount, MountKind, PROGRAM, RESOLVER, Setup};
 use forkspec_model::{Context, Result};
 
 use crate::cgroup::Cgroup;
 use crate::container::{Container, ContainerPlan, Member, MountPlan, Source};
-use crate::network::{self, Bridge};
+use crate::network::{self, Bridge, Layout};
 use crate::parallel::parallel;
 use crate::sandbox::Sandbox;
 use crate::storage::Storage;
@@ -18,7 +18,10 @@ use crate::storage::Storage;
 /// Dropping it kills its processes at once, and removes the rest in the background.
 pub struct Fork {
     pub(crate) sandbox: Arc<Sandbox>,
-    pub(crate) containers: Vec<Container>,
+    /// In the order of their places.
+    pub(crate) containers: RwLock<Vec<Arc<Container>>>,
+    /// Locked for the whole of a change to the fork.
+    pub(crate) layout: Mutex<Layout>,
     pub(crate) ground: Arc<Ground>,
 }
 
@@ -31,7 +34,10 @@ pub(crate) struct Ground {
 
 impl Ground {
     pub fn cgroup_for(&self, place: usize) -> Result<Cgroup> {
-        Cgroup::create(self.cgroup.path.join(place.to_string()))
+        let cgroup = Cgroup { path: self.cgroup.path.join(place.to_string()) };
+        // Left by a container that could not be made.
+        let _ = cgroup.remove();
+        Cgroup::create(cgroup.path)
     }
 }
 
@@ -42,37 +48,65 @@ impl Drop for Ground {
 }
 
 impl Fork {
-    pub(crate) fn empty(sandbox: &Arc<Sandbox>, size: usize) -> Result<Self> {
+    pub(crate) fn empty(sandbox: &Arc<Sandbox>, layout: Layout) -> Result<Self> {
         let storage = Storage::new(sandbox);
-        let bridge = Bridge::new(size).context("could not make a fork's bridge")?;
+        let bridge = Bridge::new().context("could not make a fork's bridge")?;
         let cgroup = Cgroup::create(sandbox.cgroup.path.join(&storage.name))?;
         let ground = Arc::new(Ground { bridge, storage, cgroup });
-        Ok(Self { sandbox: sandbox.clone(), containers: Vec::new(), ground })
+        Ok(Self {
+            sandbox: sandbox.clone(),
+            containers: RwLock::default(),
+            layout: layout.into(),
+            ground,
+        })
     }
 
-    /// Makes the containers, with only their agents running. If they have volumes, `fill` makes
-    /// them in the folder that it is given.
+    /// See [`Fork::add`].
     pub fn new(
         sandbox: &Arc<Sandbox>,
         plans: &[ContainerPlan],
         fill: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<Self> {
-        let mut fork = Self::empty(sandbox, plans.len())?;
-        let Ground { bridge, storage, .. } = &*fork.ground;
+        let fork = Self::empty(sandbox, Layout::default())?;
+        fork.add(plans, fill)?;
+        fork.ground.bridge.set_up(true).context("could not start a fork's bridge")?;
+        Ok(fork)
+    }
+
+    /// Makes containers, with only their agents running. If they have volumes, `fill` makes the
+    /// new ones in the folder that it is given.
+    pub fn add(
+        &self,
+        plans: &[ContainerPlan],
+        fill: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<()> {
+        let (mut layout, earlier) = (self.layout.lock().unwrap(), self.containers());
+        let storage = &self.ground.storage;
         let mut mounts = plans.iter().flat_map(|plan| &plan.mounts);
         if mounts.any(|mount| matches!(mount.source, Source::Volume(_))) {
             storage.add_volumes().context("could not make a fork's volumes")?;
             fill(&storage.volumes())?;
         }
-        let names = plans.iter().map(|plan| plan.name.clone());
+        let names = earlier.iter().map(|container| container.name().to_owned());
+        let names = names.chain(plans.iter().map(|plan| plan.name.clone()));
         let hosts = names.zip((0..).map(network::address)).collect();
-        let containers = parallel(plans.iter().enumerate(), |(place, plan)| {
-            fork.start(place, plan, &hosts)
+        let grown = Layout { size: earlier.len() + plans.len(), ..layout.clone() };
+        let added = parallel((earlier.len()..).zip(plans), |(place, plan)| {
+            self.start(place, plan, &hosts, &grown)
                 .map_err(|problem| problem.within(format!("service {:?}", plan.name)))
         })?;
-        bridge.set_up(true).context("could not start a fork's bridge")?;
-        fork.containers = containers;
-        Ok(fork)
+        apply(&grown, &earlier)?;
+        *layout = grown;
+        self.containers.write().unwrap().extend(added.into_iter().map(Arc::new));
+        Ok(())
+    }
+
+    /// Replaces the pairs of containers between which no packet passes. Other names are ignored.
+    pub fn set_cuts(&self, pairs: &[(String, String)]) -> Result<()> {
+        let (mut layout, containers) = (self.layout.lock().unwrap(), self.containers());
+        let place = |name: &str| containers.iter().position(|container| container.name() == name);
+        layout.cuts = pairs.iter().filter_map(|(a, b)| place(a).zip(place(b))).collect();
+        apply(&layout, &containers)
     }
 
     fn start(
@@ -80,6 +114,7 @@ impl Fork {
         place: usize,
         plan: &ContainerPlan,
         hosts: &BTreeMap<String, Ipv4Addr>,
+        layout: &Layout,
     ) -> Result<Container> {
         let Ground { bridge, storage, .. } = &*self.ground;
         storage.add_container(&plan.name, &plan.image).context("could not copy its image")?;
@@ -106,7 +141,8 @@ impl Fork {
         let targets = mounts.iter().map(|mount| mount.target.clone()).collect();
         let member = Member { name: plan.name.clone(), place, mounts };
         let cgroup = self.ground.cgroup_for(place)?;
-        let mut container = Container::start(&self.sandbox, member, &setup, cgroup, bridge)
+        let connect = |namespace: &_| bridge.connect(place, namespace, layout);
+        let mut container = Container::start(&self.sandbox, member, &setup, cgroup, connect)
             .context("could not make its container")?;
         container.agent.set_hosts(hosts.clone())?;
         for (mount, target) in
@@ -117,14 +153,14 @@ impl Fork {
         Ok(container)
     }
 
-    /// In the order of their plans.
-    pub fn containers(&self) -> &[Container] {
-        &self.containers
+    /// In the order in which they were added.
+    pub fn containers(&self) -> Vec<Arc<Container>> {
+        self.containers.read().unwrap().clone()
     }
 
     /// Ends every process, and with that every call that waits for one.
     pub fn kill(&self) {
-        for container in &self.containers {
+        for container in self.containers() {
             container.init.kill();
         }
     }
@@ -142,6 +178,14 @@ impl Drop for Fork {
         let remains = (std::mem::take(&mut self.containers), self.ground.clone());
         std::thread::spawn(move || drop(remains));
     }
+}
+
+fn apply(layout: &Layout, containers: &[Arc<Container>]) -> Result<()> {
+    containers.iter().try_for_each(|container| {
+        layout
+            .apply(container.member.place, &container.agent.namespace)
+            .context("could not change the network")
+    })
 }
 
 /// Names are in /etc/hosts as well as DNS, since a snapshot can't hold a datagram in flight.

@@ -24,7 +24,10 @@ pub use container::{Container, ContainerPlan, MountPlan, Source};
 pub use criu::Criu;
 pub use disk::Disk;
 pub use fork::Fork;
-pub use forkspec_agent::protocol::{Exit, File, Finished, MountKind, Output, Process, Status};
+pub use forkspec_agent::protocol::{
+    BUNDLE, CERTIFICATE, Exit, File, Finished, MountKind, Output, Process, Status, TerminalOutput,
+    TerminalUse,
+};
 pub use isolate::{Host, Interrupt, Role, isolate};
 pub use parallel::parallel;
 pub use sandbox::{Sandbox, sweep};

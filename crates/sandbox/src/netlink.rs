@@ -56,6 +56,11 @@ impl Netlink {
         self.request(kind, libc::NLM_F_CREATE | libc::NLM_F_EXCL | libc::NLM_F_ACK, body).map(drop)
     }
 
+    pub fn replace(&self, kind: u16, body: Body) -> io::Result<()> {
+        self.request(kind, libc::NLM_F_CREATE | libc::NLM_F_REPLACE | libc::NLM_F_ACK, body)
+            .map(drop)
+    }
+
     pub fn change(&self, kind: u16, body: Body) -> io::Result<()> {
         self.request(kind, libc::NLM_F_ACK, body).map(drop)
     }

@@ -3,7 +3,7 @@
 
 use std::fs;
 use std::io;
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::os::fd::{AsFd, AsRawFd};
 use std::time::{Duration, Instant};
 
@@ -49,19 +49,52 @@ fn hardware_address(place: usize) -> Vec<u8> {
     [&[0x02, 0x42][..], &address(place).octets()].concat()
 }
 
+/// Who is on the bridge, and who can't reach whom.
+#[derive(Debug, Clone, Default)]
+pub struct Layout {
+    pub size: usize,
+    /// Pairs of places.
+    pub cuts: Vec<(usize, usize)>,
+}
+
+impl Layout {
+    pub fn is_cut(&self, place: usize, peer: IpAddr) -> bool {
+        self.cuts
+            .iter()
+            .any(|&(a, b)| (a == place && address(b) == peer) || (b == place && address(a) == peer))
+    }
+
+    /// Tells a container every other's hardware address for good, since an ARP request lost while
+    /// the bridge is down would stall a connection for a second. For one that it is cut off from
+    /// it gets an address that nobody has, so its packets vanish as on a broken cable.
+    pub fn apply(&self, place: usize, container: &Namespace) -> io::Result<()> {
+        let netlink = container.visit(Netlink::open)?;
+        for other in (0..self.size).filter(|&other| other != place) {
+            let mut hardware = hardware_address(other);
+            hardware[1] += u8::from(self.is_cut(place, address(other).into()));
+            let state = libc::NUD_PERMANENT.to_ne_bytes();
+            let entry =
+                Body::new(&[&[libc::AF_INET as u8, 0, 0, 0], &ETH0.to_ne_bytes(), &state, &[0; 2]])
+                    .with(libc::NDA_DST, address(other).octets())
+                    .with(libc::NDA_LLADDR, hardware);
+            netlink.replace(libc::RTM_NEWNEIGH, entry)?;
+        }
+        Ok(())
+    }
+}
+
 pub struct Bridge {
     namespace: Namespace,
-    ports: usize,
 }
 
 impl Bridge {
     /// It starts down.
-    pub fn new(ports: usize) -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         let namespace = Namespace::new()?;
         let data = Body::new(&[]).with(IFLA_BR_MCAST_SNOOPING, [0]);
         let bridge = link(BRIDGE, Some(false)).with_text(IFLA_IFNAME, "bridge");
         configure(&namespace)?.create(libc::RTM_NEWLINK, of_kind(bridge, "bridge", data))?;
-        Ok(Self { namespace, ports })
+        Ok(Self { namespace })
     }
 
     pub fn set_up(&self, up: bool) -> io::Result<()> {
@@ -69,7 +102,7 @@ impl Bridge {
     }
 
     /// Gives a container's empty namespace its loopback and eth0.
-    pub fn connect(&self, place: usize, container: &Namespace) -> io::Result<()> {
+    pub fn connect(&self, place: usize, container: &Namespace, layout: &Layout) -> io::Result<()> {
         let (inside, outside) = (configure(container)?, self.namespace.visit(Netlink::open)?);
         let port = FIRST_PORT + place as u32;
         let one_queue = |link: Body| {
@@ -89,15 +122,7 @@ impl Bridge {
         inside.change(libc::RTM_SETLINK, link(ETH0, Some(true)))?;
         let own = Body::new(&[&[libc::AF_INET as u8, PREFIX_BITS, 0, 0], &ETH0.to_ne_bytes()]);
         inside.create(libc::RTM_NEWADDR, own.with(libc::IFA_LOCAL, address(place).octets()))?;
-        // An ARP request lost while the bridge is down would stall a connection for a second.
-        for other in (0..self.ports).filter(|&other| other != place) {
-            let state = libc::NUD_PERMANENT.to_ne_bytes();
-            let entry =
-                Body::new(&[&[libc::AF_INET as u8, 0, 0, 0], &ETH0.to_ne_bytes(), &state, &[0; 2]])
-                    .with(libc::NDA_DST, address(other).octets())
-                    .with(libc::NDA_LLADDR, hardware_address(other));
-            inside.create(libc::RTM_NEWNEIGH, entry)?;
-        }
+        layout.apply(place, container)?;
         wait_for_carrier(&outside, port)?;
         wait_for_carrier(&inside, ETH0)
     }

@@ -15,6 +15,7 @@ use crate::disk::Disk;
 use crate::subvolume;
 
 const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent"));
+const GATEWAY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gateway"));
 /// Locked while its run lives. It holds the path of the run's cgroup.
 const CLAIM: &str = "claim";
 
@@ -46,6 +47,11 @@ impl Sandbox {
         self.folder.join("memory")
     }
 
+    /// The gateway's program, to be mounted into a container.
+    pub fn gateway(&self) -> PathBuf {
+        self.memory().join("gateway")
+    }
+
     pub(crate) fn agent(&self) -> PathBuf {
         self.memory().join("agent")
     }
@@ -58,8 +64,12 @@ impl Sandbox {
     fn fill_memory(&self) -> std::io::Result<()> {
         fs::create_dir(self.memory())?;
         mount("forkspec", self.memory(), "tmpfs", MountFlags::empty(), c"mode=700,size=80%")?;
-        fs::write(self.agent(), AGENT)?;
-        fs::set_permissions(self.agent(), fs::Permissions::from_mode(0o755))
+        [(self.agent(), AGENT), (self.gateway(), GATEWAY)].into_iter().try_for_each(
+            |(path, program)| {
+                fs::write(&path, program)?;
+                fs::set_permissions(path, fs::Permissions::from_mode(0o755))
+            },
+        )
     }
 }
 

@@ -13,7 +13,7 @@ use crate::criu::Criu;
 use crate::fork::{Fork, Ground};
 use crate::launch::Owned;
 use crate::namespace::Namespace;
-use crate::network::block_loopback;
+use crate::network::{Layout, block_loopback};
 use crate::parallel::parallel;
 use crate::sandbox::Sandbox;
 use crate::sockets::{self, Socket};
@@ -33,6 +33,7 @@ pub struct Snapshot {
     sandbox: Arc<Sandbox>,
     storage: Storage,
     manifest: Vec<Entry>,
+    layout: Layout,
 }
 
 struct Entry {
@@ -46,10 +47,11 @@ impl Fork {
     /// have hung up.
     pub fn snapshot(&self, criu: &Criu) -> Result<Snapshot> {
         let storage = Storage::new(&self.sandbox);
-        self.containers.iter().try_for_each(|container| container.agent.hang_up())?;
+        self.containers().iter().try_for_each(|container| container.agent.hang_up())?;
         let manifest = self.freeze_when_quiet()?;
+        let layout = self.layout.lock().unwrap().clone();
         self.ground.bridge.set_up(false).context("could not stop the bridge")?;
-        let dumps = parallel(self.containers.iter().zip(&manifest), |(container, entry)| {
+        let dumps = parallel(self.containers().iter().zip(&manifest), |(container, entry)| {
             let dump = || {
                 entry.block(&container.agent.namespace)?;
                 let mut call = criu.dump(&self.sandbox, container, &storage)?;
@@ -64,15 +66,15 @@ impl Fork {
         parallel(dumps.into_iter().zip(&manifest), |(call, entry)| {
             call.finish().map_err(|problem| entry.failed("snapshotted", problem))
         })?;
-        for container in &self.containers {
+        for container in self.containers() {
             container.cgroup.set_frozen(false).context("could not thaw a container")?;
         }
-        Ok(Snapshot { sandbox: self.sandbox.clone(), storage, manifest })
+        Ok(Snapshot { sandbox: self.sandbox.clone(), storage, manifest, layout })
     }
 
     fn freeze_when_quiet(&self) -> Result<Vec<Entry>> {
         let start = Instant::now();
-        let mut tries = 0;
+        let (containers, mut tries) = (self.containers(), 0);
         loop {
             self.freeze().context("could not freeze the fork")?;
             let mut tcp = self.sockets("tcp");
@@ -83,26 +85,26 @@ impl Fork {
             let udp = self.sockets("udp");
             let leaving = tcp.iter().flatten().any(Socket::is_leaving);
             // Only those that have to make progress are thawed, so the rest start nothing new.
-            let must_run = |&(place, _): &(usize, &Container)| {
+            let must_run = |&(place, _): &(usize, &Arc<Container>)| {
                 tcp[place]
                     .iter()
                     .any(|socket| socket.is_arriving() || (leaving && socket.unread > 0))
                     || (tries < DATAGRAM_TRIES && udp[place].iter().any(|socket| socket.unread > 0))
             };
-            let busy: Vec<_> = self.containers.iter().enumerate().filter(must_run).collect();
+            let busy: Vec<_> = containers.iter().enumerate().filter(must_run).collect();
             if busy.is_empty() && !leaving {
-                let entry = |(container, sockets): (&Container, &Vec<Socket>)| Entry {
+                let entry = |(container, sockets): (&Arc<Container>, &Vec<Socket>)| Entry {
                     member: container.member.clone(),
                     talks_to_itself: sockets.iter().any(Socket::is_internal),
                 };
-                return Ok(self.containers.iter().zip(&tcp).map(entry).collect());
+                return Ok(self.containers().iter().zip(&tcp).map(entry).collect());
             }
             if start.elapsed() > QUIET_PATIENCE {
                 return Err(self.never_quiet(&tcp));
             }
             tries += 1;
             // Now and then all of them, since one may be waiting for another.
-            let all = self.containers.iter().enumerate().collect();
+            let all = containers.iter().enumerate().collect();
             for (_, container) in if tries % 8 == 0 { all } else { busy } {
                 container.cgroup.set_frozen(false).context("could not thaw a container")?;
             }
@@ -112,21 +114,25 @@ impl Fork {
     }
 
     fn freeze(&self) -> io::Result<()> {
-        self.containers.iter().try_for_each(|container| container.cgroup.set_frozen(true))?;
-        self.containers.iter().try_for_each(|container| container.cgroup.wait_until_frozen())
+        self.containers().iter().try_for_each(|container| container.cgroup.set_frozen(true))?;
+        self.containers().iter().try_for_each(|container| container.cgroup.wait_until_frozen())
     }
 
+    /// Those that lead across a cut are left out: they would never settle.
     fn sockets(&self, protocol: &str) -> Vec<Vec<Socket>> {
-        self.containers
-            .iter()
-            .map(|container| sockets::list(container.init.pid, protocol))
-            .collect()
+        let layout = self.layout.lock().unwrap();
+        let list = |container: Arc<Container>| {
+            let mut all = sockets::list(container.init.pid, protocol);
+            all.retain(|socket| !layout.is_cut(container.member.place, socket.remote.ip()));
+            all
+        };
+        self.containers().into_iter().map(list).collect()
     }
 
     fn never_quiet(&self, tcp: &[Vec<Socket>]) -> Problem {
         let mut problem =
             Problem::new("the environment can't be snapshotted without losing a connection");
-        for (container, sockets) in self.containers.iter().zip(tcp) {
+        for (container, sockets) in self.containers().iter().zip(tcp) {
             let name = container.name();
             if let Some(socket) = sockets.iter().find(|socket| socket.is_arriving()) {
                 let port = socket.local.port();
@@ -145,7 +151,7 @@ impl Fork {
     fn reconnect(&self, manifest: &[Entry]) -> Result<()> {
         self.ground.bridge.set_up(true).context("could not start the bridge")?;
         let blocked =
-            self.containers.iter().zip(manifest).filter(|(_, entry)| entry.talks_to_itself);
+            self.containers().into_iter().zip(manifest).filter(|(_, entry)| entry.talks_to_itself);
         parallel(blocked, |(container, _)| {
             block_loopback(&container.agent.namespace, false).context("could not unblock loopback")
         })
@@ -155,7 +161,7 @@ impl Fork {
 
 impl Snapshot {
     pub fn restore(&self, criu: &Criu) -> Result<Fork> {
-        let mut fork = Fork::empty(&self.sandbox, self.manifest.len())?;
+        let mut fork = Fork::empty(&self.sandbox, self.layout.clone())?;
         fork.ground.storage.copy(&self.storage)?;
         let Ground { bridge, storage, .. } = &*fork.ground;
         let restored = parallel(&self.manifest, |entry| {
@@ -166,15 +172,17 @@ impl Snapshot {
                 let pid = call.hold_at("setup-namespaces")?;
                 let init = Owned::adopt(pid).context("could not find its first process")?;
                 let namespace = Namespace::of(pid).context("could not find its network")?;
-                bridge.connect(member.place, &namespace).context("could not make its network")?;
+                bridge
+                    .connect(member.place, &namespace, &self.layout)
+                    .context("could not make its network")?;
                 entry.block(&namespace)?;
                 call.hold_at("post-restore")?;
-                Ok((call, Container { member, init, cgroup, agent: Agent { namespace } }))
+                Ok((call, Arc::new(Container { member, init, cgroup, agent: Agent { namespace } })))
             };
             restore().map_err(|problem| entry.failed("restored", problem))
         })?;
-        let calls: Vec<_>;
-        (calls, fork.containers) = restored.into_iter().unzip();
+        let (calls, containers): (Vec<_>, Vec<_>) = restored.into_iter().unzip();
+        fork.containers = containers.into();
         // Every socket is back, so no packet can meet a missing peer and draw a reset.
         fork.reconnect(&self.manifest)?;
         parallel(calls.into_iter().zip(&self.manifest), |(call, entry)| {

@@ -9,7 +9,7 @@ const LISTEN: u8 = 10;
 #[derive(Debug, PartialEq, Eq)]
 pub struct Socket {
     pub local: SocketAddr,
-    remote: SocketAddr,
+    pub remote: SocketAddr,
     state: u8,
     /// Bytes that the peer has not acknowledged.
     pub unsent: u32,

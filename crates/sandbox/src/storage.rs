@@ -53,12 +53,13 @@ impl Storage {
         fs::create_dir_all(&shared)?;
         fs::set_permissions(shared, fs::Permissions::from_mode(0o1777))?;
         fs::create_dir_all(self.disk.join(container))?;
+        subvolume::remove_all(&self.root(container))?;
         subvolume::snapshot(image, &self.root(container))
     }
 
     pub fn add_volumes(&self) -> io::Result<()> {
         fs::create_dir_all(self.disk.join(VOLUMES))?;
-        subvolume::create(&self.volumes())
+        if self.volumes().exists() { Ok(()) } else { subvolume::create(&self.volumes()) }
     }
 
     /// Takes a copy of every root, volume and /dev/shm of `other`.

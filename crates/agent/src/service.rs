@@ -1,0 +1,69 @@
+//! The container's lasting processes: how they ended, and how they are stopped.
+
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use forkspec_agent::protocol::Exit;
+use rustix::process::{Pid, Signal, kill_process};
+
+/// As in Docker.
+const GRACE: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct Service {
+    /// The first is the service itself. The harness has the gateway beside it.
+    running: Vec<Pid>,
+    /// The first end that nobody asked for.
+    pub exit: Option<Exit>,
+    /// Who waits for a stop.
+    stopping: Vec<UnixStream>,
+    pub deadline: Option<Instant>,
+}
+
+impl Service {
+    pub fn started(&mut self, pid: Pid) {
+        self.running.push(pid);
+        self.exit = None;
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        if let Some(&pid) = self.running.first() {
+            let _ = kill_process(pid, signal);
+        }
+    }
+
+    pub fn reaped(&mut self, pid: Pid, exit: Exit) {
+        let Some(index) = self.running.iter().position(|&running| running == pid) else { return };
+        self.running.remove(index);
+        if self.stopping.is_empty() {
+            self.exit.get_or_insert(exit);
+        } else {
+            // It may have been only a shell around the real server.
+            signal_all(libc::SIGTERM);
+        }
+    }
+
+    pub fn stop(&mut self, signal: Signal, caller: UnixStream) {
+        if self.running.is_empty() {
+            signal_all(libc::SIGTERM);
+        }
+        self.signal(signal);
+        self.stopping.push(caller);
+        self.deadline.get_or_insert(Instant::now() + GRACE);
+    }
+
+    /// Gives those who waited for a stop, once the agent has no child left.
+    pub fn tend(&mut self, childless: bool) -> Vec<UnixStream> {
+        if self.deadline.take_if(|deadline| childless || *deadline <= Instant::now()).is_some() {
+            signal_all(libc::SIGKILL);
+        }
+        if childless { std::mem::take(&mut self.stopping) } else { Vec::new() }
+    }
+}
+
+/// From PID 1 of a namespace, this reaches every other process in it and none outside.
+fn signal_all(signal: libc::c_int) {
+    assert_eq!(std::process::id(), 1);
+    // SAFETY: the call has no memory arguments.
+    unsafe { libc::kill(-1, signal) };
+}
