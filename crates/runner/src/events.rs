@@ -23,11 +23,7 @@ impl Events {
 
     /// A task is shown from its first line of progress on, so one that finds all in the cache
     /// stays unseen. An empty line only shows it.
-    pub(crate) fn task<T>(
-        &self,
-        task: &str,
-        work: impl FnOnce(Progress) -> Result<T>,
-    ) -> Result<T> {
+    pub fn task<T>(&self, task: &str, work: impl FnOnce(Progress) -> Result<T>) -> Result<T> {
         let (start, shown) = (Instant::now(), OnceLock::new());
         let value = work(&|line: &str| {
             shown.get_or_init(|| self.send(RunEvent::TaskStarted { task: task.into() }));

@@ -10,12 +10,14 @@ use forkspec_model::{Context, Problem, Result};
 const DEFAULT: &str = "/var/cache/forkspec";
 
 /// All that is measured or deleted. FORKSPEC_HOME may hold other things, which aren't ours.
-const PARTS: [(&str, &[&str]); 4] = [
-    ("toolbox", &["toolbox"]),
-    ("images", &["images"]),
-    ("packages", &["packages"]),
-    ("disk", &["disk.img"]),
+const PARTS: [Part; 3] = [
+    Part { name: "toolbox", entry: "toolbox", holds: "Debian with CRIU, buildah and Bun" },
+    Part { name: "images", entry: "images", holds: "layers, build caches and suites' packages" },
+    Part { name: "disk", entry: "disk.img", holds: "unpacked images and copies of projects" },
 ];
+/// Where the disk is mounted.
+const MOUNT_POINT: &str = "disk";
+const LOCK: &str = "cache.lock";
 
 pub struct Home {
     path: PathBuf,
@@ -24,7 +26,8 @@ pub struct Home {
 
 pub struct Part {
     pub name: &'static str,
-    pub bytes: u64,
+    pub holds: &'static str,
+    entry: &'static str,
 }
 
 impl Home {
@@ -37,9 +40,10 @@ impl Home {
     /// Makes the folder if need be. While this lives, nothing cleans the cache.
     pub fn open() -> Result<Self> {
         let location = Self::location();
+        refuse_foreign(&location)?;
         let open = || {
             fs::create_dir_all(&location)?;
-            let lock = File::create(location.join("cache.lock"))?;
+            let lock = File::create(location.join(LOCK))?;
             lock.lock_shared()?;
             std::io::Result::Ok(Self { path: location.canonicalize()?, lock })
         };
@@ -60,18 +64,16 @@ impl Home {
         })
     }
 
-    pub fn parts(&self) -> Vec<Part> {
+    /// Each with its size in bytes.
+    pub fn parts(&self) -> Vec<(Part, u64)> {
         let mut seen = HashSet::new();
-        let part = |(name, entries): (&'static str, &[&str])| Part {
-            name,
-            bytes: entries.iter().map(|entry| size(&self.path.join(entry), &mut seen)).sum(),
-        };
-        PARTS.map(part).into()
+        let sizes = PARTS.map(|part| size(&self.path.join(part.entry), &mut seen));
+        PARTS.into_iter().zip(sizes).collect()
     }
 
     /// Deletes every part. The disk must be unmounted.
     pub fn empty(&self) -> Result<()> {
-        for path in PARTS.iter().flat_map(|part| part.1).map(|entry| self.path.join(entry)) {
+        for path in PARTS.map(|part| self.path.join(part.entry)) {
             let removed = match path.symlink_metadata() {
                 Ok(meta) if meta.is_dir() => fs::remove_dir_all(&path),
                 Ok(_) => fs::remove_file(&path),
@@ -80,6 +82,25 @@ impl Home {
             removed.with_context(|| format!("could not remove {}", path.display()))?;
         }
         Ok(())
+    }
+}
+
+/// A folder that was never a cache may have an `images` of its own, which must not be deleted.
+/// Ours are open to root alone.
+fn refuse_foreign(location: &Path) -> Result<()> {
+    let is_foreign = |entry: &&str| {
+        let meta = location.join(entry).symlink_metadata();
+        meta.is_ok_and(|meta| meta.uid() != 0 || meta.mode() & 0o077 != 0)
+    };
+    let mut entries = PARTS.iter().map(|part| part.entry).chain([MOUNT_POINT]);
+    // The lock comes before any part, so it is looked for after them.
+    match entries.find(is_foreign).filter(|_| !location.join(LOCK).exists()) {
+        None => Ok(()),
+        Some(entry) => Err(Problem::new(format!(
+            "{} can't be the cache: it has an entry {entry:?} that forkspec did not make",
+            location.display()
+        ))
+        .help("set FORKSPEC_HOME to a new or empty folder")),
     }
 }
 

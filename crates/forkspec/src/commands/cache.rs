@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use forkspec_model::{Result, exit_code};
+use forkspec_runner::Host;
 use forkspec_runner::cache::{clean, prune};
 use forkspec_store::Home;
 
@@ -35,30 +36,36 @@ pub fn run(args: &Args) -> u8 {
 
 fn act(action: Option<Action>) -> Result<String> {
     let host = worker::enter()?;
-    worker::with_progress(move |_| {
+    worker::with_progress(move |events| {
         let home = Home::open()?;
-        let total = || home.parts().iter().map(|part| part.bytes).sum::<u64>();
-        let Some(action) = action else {
-            let parts = home.parts();
-            let rows = parts.iter().map(|part| (part.name, part.bytes));
-            let rows = rows.chain([("total", parts.iter().map(|part| part.bytes).sum())]);
-            let rows: String =
-                rows.map(|(name, bytes)| format!("  {name:<9}{:>9}\n", size(bytes))).collect();
-            return Ok(format!("{}\n{rows}", home.path().display()));
-        };
-        let before = total();
-        match action {
-            Action::Prune => prune(&home, &host)?,
-            Action::Clean => clean(&home, &host)?,
-        }
-        let after = total();
-        Ok(format!(
-            "freed {}; {} now holds {}\n",
-            size(before.saturating_sub(after)),
-            home.path().display(),
-            size(after)
-        ))
+        let task = if action.is_some() { "free the cache" } else { "measure the cache" };
+        events.task(task, |progress| {
+            progress("");
+            action.map_or_else(|| Ok(sizes(&home)), |action| free(action, &home, &host))
+        })
     })
+}
+
+fn free(action: Action, home: &Home, host: &Host) -> Result<String> {
+    home.exclude_runs()?;
+    let total = || home.parts().iter().map(|(_, bytes)| bytes).sum::<u64>();
+    let before = total();
+    match action {
+        Action::Prune => prune(home, host)?,
+        Action::Clean => clean(home, host)?,
+    }
+    let after = total();
+    let (freed, path) = (size(before.saturating_sub(after)), home.path().display());
+    Ok(format!("freed {freed}; {path} now holds {}\n", size(after)))
+}
+
+fn sizes(home: &Home) -> String {
+    let parts = home.parts();
+    let row = |name: &str, bytes| format!("  {name:<8}{:>9}", size(bytes));
+    let rows =
+        parts.iter().map(|(part, bytes)| format!("{}  {}\n", row(part.name, *bytes), part.holds));
+    let total = row("total", parts.iter().map(|(_, bytes)| bytes).sum());
+    format!("{}\n{}{total}\n", home.path().display(), rows.collect::<String>())
 }
 
 fn size(bytes: u64) -> String {
