@@ -43,7 +43,8 @@ impl Booter<'_> {
         events.timed(Step::Boot, || {
             let fork = Fork::new(sandbox, &blueprint.containers, |folder| {
                 blueprint.fill_volumes(project, folder)
-            })?;
+            })
+            .map_err(|problem| place(blueprint, problem))?;
             let up = blueprint.services.iter().map(|_| OnceLock::new()).collect();
             Boot { blueprint, events, fork: &fork, link: OnceLock::new(), up }.run()?;
             Ok(fork)
@@ -51,20 +52,33 @@ impl Booter<'_> {
     }
 }
 
+/// The sandbox names the service whose container it could not make, but knows no source lines.
+fn place(blueprint: &Blueprint, problem: Problem) -> Problem {
+    let is_named =
+        |service: &&Runnable| problem.message.starts_with(&format!("service {:?}", service.name()));
+    let Some(service) = blueprint.services.iter().find(is_named) else { return problem };
+    let help = problem
+        .help
+        .clone()
+        .unwrap_or("check its user, volumes and files against its image".into());
+    problem.or_at(service.definition.location.clone()).help(help)
+}
+
 impl Boot<'_> {
     fn run(mut self) -> Result<()> {
         let services = &self.blueprint.services;
         self.fork.containers()[services.len()].agent.start(self.blueprint.harness.clone())?;
         self.watch(services.len(), |index| self.bring_up(index))?;
-        if self.blueprint.has_setup {
-            self.watch(1, |_| {
-                self.events.task("set up the environment", |progress| {
+        // Even with no setup, this waits until index.ts has loaded. Otherwise each root would load
+        // it for itself, and on its own clock.
+        self.watch(1, |_| {
+            self.events.task("set up the environment", |progress| {
+                if self.blueprint.has_setup {
                     progress("");
-                    self.setup(None)
-                })
-            })?;
-        }
-        self.link()?;
+                }
+                self.setup(None)
+            })
+        })?;
         self.link.take().transpose()?.map_or(Ok(()), Link::hang_up)?;
         self.check_alive()
     }
@@ -183,6 +197,13 @@ impl Boot<'_> {
                 }
             }
         };
-        Err(problem.or_at(service.and_then(|service| service.definition.location.clone())))
+        let mut all = self.blueprint.services.iter().zip(self.fork.containers());
+        let own = all.find(|(other, _)| service.is_some_and(|own| own.name() == other.name()));
+        Err(match own {
+            Some((service, container)) => problem
+                .or_at(service.definition.location.clone())
+                .detail(last_output(&container.agent)),
+            None => problem,
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! Workers that follow the schedule. Each holds one fork at a time, and takes it as far down the
 //! tree as it can.
 
+use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Condvar, Mutex, MutexGuard};
 
@@ -13,7 +14,7 @@ use forkspec_store::RunFolder;
 
 use crate::attempt::{self, Attempt};
 use crate::blueprint::Blueprint;
-use crate::engine::{Engines, State};
+use crate::engine::{Engines, Start, State};
 use crate::events::{Events, milliseconds};
 use crate::logs;
 use crate::schedule::{Entry, Schedule};
@@ -197,28 +198,47 @@ impl Dispatcher<'_> {
         &self,
         test: usize,
         state: &State,
-        live: Option<Fork>,
+        mut live: Option<Fork>,
     ) -> Result<(Fork, Option<u64>, Attempt)> {
-        let Run { tree, blueprint, engines, events, .. } = self.run;
-        let (fork, replay, fork_ms) = match live {
-            Some(fork) => (fork, Vec::new(), None),
-            None => engines
-                .start(state)
-                .map(|start| (start.fork, start.replay, start.restored_in.map(milliseconds)))?,
-        };
-        for ancestor in replay.into_iter().map(|ancestor| &tree.tests()[ancestor]) {
+        let Run { tree, blueprint, engines, .. } = self.run;
+        let mut failures = HashMap::<usize, u32>::new();
+        loop {
+            let Start { fork, replay, restored_in } = match live.take() {
+                Some(fork) => Start { fork, replay: Vec::new(), restored_in: None },
+                None => engines.start(state)?,
+            };
+            let attempt = match self.replay(&fork, &replay)? {
+                None => attempt::run(&fork, blueprint, &tree.tests()[test]),
+                Some((ancestor, attempt)) => {
+                    // A flaky ancestor has its retries here too, or the engines would disagree.
+                    let count = failures.entry(ancestor).or_default();
+                    *count += 1;
+                    if *count <= tree.tests()[ancestor].retries {
+                        continue;
+                    }
+                    attempt
+                }
+            };
+            return Ok((fork, restored_in.map(milliseconds), attempt));
+        }
+    }
+
+    /// Runs ancestors again. Gives the first that fails, with an attempt that says so.
+    fn replay(&self, fork: &Fork, ancestors: &[usize]) -> Result<Option<(usize, Attempt)>> {
+        let Run { tree, blueprint, events, .. } = self.run;
+        for &index in ancestors {
+            let ancestor = &tree.tests()[index];
             let mut attempt =
-                events.timed(Step::Replay, || Ok(attempt::run(&fork, blueprint, ancestor)))?;
+                events.timed(Step::Replay, || Ok(attempt::run(fork, blueprint, ancestor)))?;
             if let Some(failure) = &mut attempt.failure {
                 failure.message = format!(
                     "its ancestor {:?} failed when it was replayed: {}",
                     ancestor.name, failure.message
                 );
-                return Ok((fork, fork_ms, Attempt { body_failed: false, ..attempt }));
+                return Ok(Some((index, Attempt { body_failed: false, ..attempt })));
             }
         }
-        let attempt = attempt::run(&fork, blueprint, &tree.tests()[test]);
-        Ok((fork, fork_ms, attempt))
+        Ok(None)
     }
 
     fn block_descendants(&self, test: usize) {
