@@ -27,7 +27,10 @@ impl Args {
         let start = self.project.as_deref().unwrap_or(Path::new("."));
         let start = start
             .canonicalize()
-            .with_context(|| format!("could not open the project {}", start.display()))?;
+            .with_context(|| format!("could not open the project {}", start.display()))
+            .map_err(|problem| {
+                problem.help("give --project the folder that holds forkspec/ or spectest/")
+            })?;
         // A project that is named may be named by its suite's folder.
         let is_suite =
             start.file_name().is_some_and(|name| FOLDERS.iter().any(|folder| name == *folder));

@@ -42,6 +42,9 @@ pub fn drive<T: Send + 'static>(
         let event = events.recv_timeout(INTERRUPT_LATENCY);
         // First, since Ctrl-C also kills a build, and that is no failure of the build.
         if Interrupt::is_raised() {
+            let waiting = event.into_iter().chain(events.try_iter());
+            let results = waiting.filter(|event| matches!(event, RunEvent::TestFinished { .. }));
+            results.for_each(|result| listen(&result));
             return None;
         }
         match event {

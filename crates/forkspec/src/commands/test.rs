@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io::Write;
 use std::num::NonZeroUsize;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::ValueEnum;
 use forkspec_model::run::{End, EngineKind, RunEvent, RunRecord};
-use forkspec_model::{Context, Result};
+use forkspec_model::{Context, Problem, Result};
 use forkspec_report::{Recorder, Terminal, json, junit, print_problem};
 use forkspec_runner::Options;
 use forkspec_store::{Caller, RunFolder};
@@ -23,7 +24,7 @@ pub struct Args {
     #[arg(long)]
     engine: Option<Engine>,
     /// How many forks may run at once [default: the number of cores]
-    #[arg(long, short, value_name = "N")]
+    #[arg(long, short, value_name = "N", value_parser = parse_jobs)]
     jobs: Option<NonZeroUsize>,
     /// Start no more tests after the first failure
     #[arg(long)]
@@ -114,7 +115,7 @@ impl Args {
     }
 
     fn report_files(&self) -> Result<Vec<ReportFile<'_>>> {
-        let mut files = Vec::new();
+        let mut files: Vec<ReportFile> = Vec::new();
         for (flag, path, render) in
             [("--json", &self.json, json as fn(&_) -> _), ("--junit", &self.junit, junit)]
         {
@@ -122,8 +123,27 @@ impl Args {
             let file = Caller::find()
                 .create_file(path)
                 .with_context(|| format!("{flag}: could not write {}", path.display()))?;
+            if files.iter().any(|other| is_same_file(&other.file, &file)) {
+                return Err(Problem::new(format!(
+                    "{flag}: {} is another report's file",
+                    path.display()
+                ))
+                .help("give each report a file of its own"));
+            }
             files.push(ReportFile { path, file, render });
         }
         Ok(files)
     }
+}
+
+fn parse_jobs(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "give a whole number, 1 or more")
+}
+
+/// Two reports can share a pipe or /dev/null, but in one file they would overwrite each other.
+fn is_same_file(one: &File, other: &File) -> bool {
+    let identity = |file: &File| {
+        file.metadata().ok().filter(|meta| meta.is_file()).map(|meta| (meta.dev(), meta.ino()))
+    };
+    identity(one).is_some_and(|one| Some(one) == identity(other))
 }

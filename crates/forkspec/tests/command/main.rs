@@ -1,0 +1,21 @@
+//! The real command, run as a user runs it.
+
+mod background;
+mod bad_boots;
+mod bad_suites;
+mod booting;
+mod cache;
+mod discovery;
+mod engines;
+mod failures;
+mod flags;
+mod images;
+mod interrupts;
+mod options;
+#[path = "../project/mod.rs"]
+mod project;
+mod screen;
+mod services;
+mod stack;
+mod sudo;
+mod volumes;
