@@ -39,8 +39,11 @@ export class Probe {
   *run(changed: readonly string[]): Steps<Findings> {
     const consulted = new Set<string>();
     const attributes = new Set<string>();
-    const olds = this.noting(this.withLive(changed), consulted);
-    const answer = yield* this.question.diff({ olds, output: this.noting({ ...this.live }, attributes) });
+    const olds = this.withLive(changed);
+    const answer = yield* this.question.diff({
+      olds: this.noting(olds, consulted),
+      output: this.noting({ ...this.live }, attributes),
+    });
     const recheck = changed.length > 0 ? answer : undefined;
     if (answer !== "noop") return recheck ? { recheck } : { blind: [] };
     if (!(yield* this.looksAtLiveObject(attributes))) return { recheck, blind: [] };
@@ -48,7 +51,10 @@ export class Probe {
     for (const name of [...consulted].sort()) {
       if (!(yield* this.isAccountedFor(name))) blind.push(name);
     }
-    return blind.length > 0 ? { recheck, blind } : { recheck };
+    if (blind.length === 0 && !(yield* this.comparesWholeRecord(olds))) return { recheck };
+    // Any other name came from the provider's code, which might have made it from a value.
+    const isField = (name: string): boolean => Object.hasOwn({ ...this.declared, ...this.live }, name);
+    return { recheck, blind: blind.filter(isField) };
   }
 
   /** The same fields, noting which of them the diff consults, or looks for. */
@@ -76,6 +82,11 @@ export class Probe {
   private withLive(names: readonly string[]): Fields {
     const asProp = (name: string): unknown => this.values.asProp(this.live[name], this.declared[name]);
     return { ...this.declared, ...Object.fromEntries(names.map((name) => [name, asProp(name)])) };
+  }
+
+  /** Then it takes every undeclared prop to be unset, including any that the read doesn't report. */
+  private *comparesWholeRecord(olds: Fields): Steps<boolean> {
+    return (yield* this.question.diff({ olds: { ...olds, forkspecProbe: true } })) !== "noop";
   }
 
   /** Attributes go first: unlike props, they seldom decide where a provider connects to. */
@@ -119,14 +130,22 @@ export class Probe {
   private *isComparedUnderAnotherName(name: string): Steps<boolean> {
     const variants = this.values.variants(this.declared[name], MOST_VARIANTS + 1);
     if (variants.length > MOST_VARIANTS) return false;
+    let isCompared = false;
     for (const variant of variants) {
       const { olds, news } = this.redeclared(name, variant);
-      const isIgnored = (yield* this.question.diff({ olds })) === "noop";
-      if (isIgnored || objects(yield* this.question.diff({ olds, news }))) continue;
-      // A prop that picks the object out matches it, or the read wouldn't have found it.
-      const { answer } = yield* this.question.read({ olds, output: undefined });
-      if (answer !== "absent") return false;
+      if (objects(yield* this.question.diff({ olds, news })) || (yield* this.findsNothingBy(olds))) {
+        isCompared = true;
+        continue;
+      }
+      // A part that the diff ignores is one that the provider doesn't manage.
+      const answers = [yield* this.question.diff({ olds }), yield* this.question.diff({ news })];
+      if (answers.some((answer) => answer !== "noop")) return false;
     }
-    return true;
+    return isCompared;
+  }
+
+  /** A prop that picks the object out matches it, or the read wouldn't have found it. */
+  private *findsNothingBy(olds: Fields | undefined): Steps<boolean> {
+    return (yield* this.question.read({ olds, output: undefined })).answer === "absent";
   }
 }

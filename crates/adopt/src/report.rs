@@ -10,7 +10,7 @@ use crate::plan::{Fact, Plan, Planned, Read, Recheck, Row};
 use crate::verdict::{self, Verdict};
 
 /// A longer name pushes its own line's columns aside, instead of widening every line.
-const WIDEST_COLUMN: usize = 60;
+const WIDEST_COLUMN: usize = 100;
 
 pub struct Report<'a> {
     plan: &'a Plan,

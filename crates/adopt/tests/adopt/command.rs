@@ -36,6 +36,8 @@ pub fn offline(program: impl AsRef<Path>, folder: &Path, home: &Path) -> Command
         ("ALCHEMY_TELEMETRY_DISABLED", "1"),
         ("CHECKPOINT_DISABLE", "1"),
         ("NO_COLOR", "1"),
+        // Optimising a program that lives for a second only costs time.
+        ("BUN_JSC_useDFGJIT", "0"),
     ]);
     command.env("BUN_RUNTIME_TRANSPILER_CACHE_PATH", tool("").join("bun-cache"));
     command

@@ -211,7 +211,10 @@ fn an_action_invocation_is_a_write() {
           }
         }
         action "local_command" "greet" {
-          config { command = "CANARY" }
+          config {
+            command   = "true"
+            arguments = ["CANARY"]
+          }
         }"#;
     let plan = Workspace::new("terraform", main).plan(&["-invoke=action.local_command.greet"]);
     assert_snapshot!(report(&plan, 1));
