@@ -86,35 +86,28 @@ impl BuildContext<'_> {
     /// The files that are not ignored, of those that `sources` reach. These are the sources of
     /// the build's COPY, ADD and bind mounts, wildcards and all; `.` reaches everything.
     pub fn select(&self, sources: &[String]) -> Result<Selection> {
-        // Docker keeps `../x` inside the context.
-        let sources: Vec<_> = sources.iter().map(|source| clean(&format!("/{source}"))).collect();
-        let mut patterns = Vec::new();
-        let mut everything = false;
-        for source in &sources {
-            match Pattern::new(source) {
-                Ok(pattern) if source != "." => patterns.push(pattern),
-                _ => everything = true,
-            }
-            // A name such as `[id]` is also looked for as it stands.
-            patterns.extend(
-                Pattern::new(&source.replace('[', "\\[")).ok().filter(|_| source.contains('[')),
-            );
-        }
+        let sources: Vec<_> = sources.iter().map(|text| Source::new(text)).collect();
+        let everything = sources.iter().any(|source| source.patterns.is_empty());
 
         let through_symlink = Cell::new(false);
         let select = |everything: bool| {
             self.project.select(&self.top, &|place, path| {
-                if self.project.is_left_out(&place.path) && !sources.iter().any(|s| names(s, path))
-                {
-                    return Choice::Skip;
-                }
-                let leads_on = || patterns.iter().any(|pattern| pattern.may_match_inside(path));
+                // In a folder that is left out, only the sources that name it count.
+                let mut folders =
+                    path.ancestors().zip(place.path.ancestors()).take(path.iter().count());
+                let left_out = folders.find(|(_, from_root)| self.project.is_left_out(from_root));
+                let counts =
+                    |source: &&Source| left_out.is_none_or(|(folder, _)| source.names(folder));
+                let patterns = || sources.iter().filter(counts).flat_map(|source| &source.patterns);
+
+                let leads_on = || patterns().any(|pattern| pattern.may_match_inside(path));
                 if place.stat.file_type().is_symlink()
-                    && (leads_on() || patterns.iter().any(|pattern| pattern.matches(path)))
+                    && (leads_on() || patterns().any(|pattern| pattern.matches(path)))
                 {
                     through_symlink.set(true);
                 }
-                let is_reached = everything || patterns.iter().any(|pattern| pattern.covers(path));
+                let is_reached = everything && left_out.is_none()
+                    || patterns().any(|pattern| pattern.covers(path));
                 if is_reached && !self.rules.ignores(path) {
                     Choice::Take
                 } else if (is_reached || leads_on()) && !self.rules.ignores_all_of(path) {
@@ -130,8 +123,24 @@ impl BuildContext<'_> {
     }
 }
 
-/// Whether `source` spells out the last component of `path`, as `.git/HEAD` does for `.git`.
-fn names(source: &str, path: &Path) -> bool {
-    let position = path.components().count() - 1;
-    Path::new(source).iter().nth(position) == path.file_name()
+struct Source {
+    path: String,
+    /// None for one that may reach everything.
+    patterns: Vec<Pattern>,
+}
+
+impl Source {
+    fn new(text: &str) -> Self {
+        // Docker keeps `../x` inside the context.
+        let path = clean(&format!("/{text}"));
+        // A name such as `[id]` is also looked for as it stands.
+        let literal = path.contains('[').then(|| path.replace('[', "\\["));
+        let forms = literal.iter().chain([&path]).filter(|form| *form != ".");
+        Self { patterns: forms.filter_map(|form| Pattern::new(form).ok()).collect(), path }
+    }
+
+    /// Whether it spells out the last component of `path`, as `.git/HEAD` does for `.git`.
+    fn names(&self, path: &Path) -> bool {
+        Path::new(&self.path).iter().nth(path.iter().count() - 1) == path.file_name()
+    }
 }

@@ -3,9 +3,9 @@
 //! The host's apt downloads the seed: mmdebstrap, npm and all that they need, unpacked but not
 //! configured. Those two then run inside it, so the host's own versions don't matter.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{fs, iter};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -81,12 +81,7 @@ impl Seed {
         process::run(download, progress)?.or_fail("can't download Debian's packages")?;
 
         progress("Unpacking mmdebstrap and npm");
-        let root = work.join("seed");
-        let mut packages = disk::entries(&apt.join("archives"));
-        packages.retain(|file| file.extension().is_some_and(|extension| extension == "deb"));
-        for package in packages {
-            unpack_deb(&package, &root)?;
-        }
+        unpack_debs(&apt.join("archives"), &work.join("seed"))?;
         Ok(Self { work: work.to_owned(), mirror })
     }
 
@@ -157,10 +152,17 @@ impl Seed {
     }
 }
 
-pub fn unpack_deb(package: &Path, into: &Path) -> Result<()> {
-    let mut unpack = Command::new("dpkg-deb");
-    unpack.arg("--extract").arg(package).arg(into);
-    process::run(unpack, &|_| ())?.or_fail(format!("can't unpack {}", package.display()))
+/// Unpacks every package in a folder, without running its scripts.
+pub fn unpack_debs(folder: &Path, into: &Path) -> Result<()> {
+    for package in disk::entries(folder) {
+        if package.extension().is_some_and(|extension| extension == "deb") {
+            let mut unpack = Command::new("dpkg-deb");
+            unpack.arg("--extract").arg(&package).arg(into);
+            process::run(unpack, &|_| ())?
+                .or_fail(format!("can't unpack {}", package.display()))?;
+        }
+    }
+    Ok(())
 }
 
 /// Settings that keep apt away from the host's sources, state and hooks, but on its network.
@@ -201,15 +203,46 @@ fn choose_mirror(apt: &Path, progress: Progress) -> Result<String> {
         "check the network and http_proxy, or set {} to a mirror's address",
         mirror::VARIABLE
     ));
-    for mirror in mirror::candidates() {
-        disk::write(&apt.join("sources.list"), format!("deb {mirror} {SUITE} main\n"), 0o600)?;
-        let mut update = apt_get(apt);
-        update.args(["update", "-o", "APT::Update::Error-Mode=any"]);
-        let outcome = process::run(update, progress)?;
-        if outcome.succeeded {
-            return Ok(mirror);
+    let known = mirror::chosen().map_or_else(mirror::on_host, |chosen| vec![chosen]);
+    let fallback =
+        iter::once_with(|| mirror::chosen().is_none().then(|| default_mirror(apt, progress)));
+    for mirror in known.into_iter().map(Ok).chain(fallback.flatten()) {
+        let attempt = mirror.and_then(|mirror| {
+            disk::write(&apt.join("sources.list"), format!("deb {mirror} {SUITE} main\n"), 0o600)?;
+            let mut update = apt_get(apt);
+            update.args(["update", "-o", "APT::Update::Error-Mode=any"]);
+            process::run(update, progress)?.or_fail("apt-get update failed").map(|()| mirror)
+        });
+        match attempt {
+            Ok(mirror) => return Ok(mirror),
+            Err(failure) => {
+                let lines = failure.details.iter().flat_map(|detail| detail.lines());
+                problem
+                    .details
+                    .extend(lines.filter(|line| line.starts_with("E:")).map(String::from));
+            }
         }
-        problem.details.extend(outcome.tail.into_iter().filter(|line| line.starts_with("E:")));
     }
     Err(problem)
+}
+
+/// Ubuntu's apt settings name no Debian mirror, but its debootstrap package does.
+fn default_mirror(apt: &Path, progress: Progress) -> Result<String> {
+    let folder = apt.join("debootstrap");
+    disk::make_dir(&folder.join("lists/partial"))?;
+    let host_apt_get = |args: &[&str]| {
+        let mut command = apt_get(apt);
+        command.args(mirror::host_sources()).arg("-o");
+        command.arg(format!("Dir::State::Lists={}", folder.join("lists").display()));
+        command.args(args).current_dir(&folder);
+        process::run(command, progress)
+    };
+    // One broken source fails the update, though the others may do.
+    host_apt_get(&["update"])?;
+    host_apt_get(&["download", "debootstrap"])?.or_fail("can't download debootstrap")?;
+    unpack_debs(&folder, &folder)?;
+    let script = fs::read_to_string(folder.join("usr/sbin/debootstrap")).unwrap_or_default();
+    let address = script.lines().find_map(|line| line.strip_prefix("DEF_MIRROR="));
+    let address = address.ok_or_else(|| Problem::new("debootstrap names no mirror"))?;
+    Ok(address.trim_matches('"').to_owned())
 }

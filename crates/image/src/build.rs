@@ -116,13 +116,17 @@ impl Transcript<'_> {
         let missing =
             verdict.split_once("copier: stat: ").and_then(|(_, rest)| rest.split('"').nth(1));
         let unmounted =
-            verdict.split_once("lstat /job/context").and_then(|(_, rest)| rest.split(": ").next());
+            verdict.split_once("/job/context/").filter(|_| verdict.contains("no such file"));
+        let unmounted = unmounted.and_then(|(_, rest)| rest.split([':', '"']).next());
         let missing = missing.or(unmounted);
 
         let Some(step) = self.step else {
             return Problem::new("the build failed").detail(output.join("\n")).detail(verdict);
         };
-        let failed = format!("the build failed at `{}`", step.text.trim());
+        let first_line = step.text.trim();
+        let shown =
+            first_line.strip_suffix('\\').map_or(first_line.into(), |start| format!("{start}..."));
+        let failed = format!("the build failed at `{shown}`");
         let mut problem = match (cause, missing) {
             (Some(cause), _) => step.problem(format!("{failed} ({cause})")),
             (_, Some(path)) if !step.text.contains("--from") => step

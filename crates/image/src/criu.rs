@@ -51,8 +51,8 @@ pub fn install(root: &Path, mirror: &str, work: &Path, progress: Progress) -> Re
             progress("The mirror didn't give the pinned CRIU; going on without it");
             return Ok(());
         }
-        bootstrap::unpack_deb(&work.join(name), &staged)?;
     }
+    bootstrap::unpack_debs(work, &staged)?;
     disk::rename(&staged, &root.join(PREFIX))
 }
 

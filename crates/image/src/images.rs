@@ -22,17 +22,20 @@ const FORMAT: &str = "1";
 
 #[derive(Debug, Clone)]
 pub struct Images {
+    home: PathBuf,
     buildah: Buildah,
     records: Records,
 }
 
 impl Images {
     pub fn open(home: &Path, toolbox: &Toolbox) -> Result<Self> {
-        let all = std::path::absolute(home).context("can't find the cache")?.join("images");
+        let home = std::path::absolute(home).context("can't find the cache")?;
+        let all = home.join("images");
         disk::make_private_dir(&all)?;
         let folder = all.join(FORMAT);
         disk::make_dir(&folder.join("locks"))?;
         Ok(Self {
+            home,
             records: Records(folder.join("records")),
             buildah: Buildah::open(folder, toolbox)?,
         })
@@ -80,7 +83,7 @@ impl Images {
 
     /// Drops what no run has used for a week, and layers of no image. Returns the bytes freed.
     pub fn prune(&self) -> Result<u64> {
-        prune::run(&self.buildah, &self.records)
+        prune::run(&self.buildah, &self.records, &self.home.join("toolbox"))
     }
 
     fn build(&self, build: &Build, project: &Project, progress: Progress) -> Result<Record> {

@@ -7,12 +7,27 @@ use crate::process;
 
 pub const VARIABLE: &str = "FORKSPEC_DEBIAN_MIRROR";
 
+pub fn chosen() -> Option<String> {
+    let mirror = env::var(VARIABLE).ok().filter(|mirror| !mirror.is_empty())?;
+    Some(mirror.trim_end_matches('/').to_owned())
+}
+
+/// The options that give an apt with settings of its own the host's sources and keys.
+pub fn host_sources() -> Vec<String> {
+    let mut options = Vec::new();
+    for name in ["SourceList", "SourceParts", "Trusted", "TrustedParts"] {
+        let mut ask = Command::new("apt-config");
+        let answer = process::answer(ask.args(["shell", "P", &format!("Dir::Etc::{name}/f")]));
+        if let Some(path) = answer.as_ref().and_then(|answer| answer.split('\'').nth(1)) {
+            options.extend(["-o".into(), format!("Dir::Etc::{name}={path}")]);
+        }
+    }
+    options
+}
+
 /// The addresses that may be Debian mirrors, likeliest first. A vendor's repository can look like
 /// one; it then fails the check of Debian's signature.
-pub fn candidates() -> Vec<String> {
-    if let Some(mirror) = env::var(VARIABLE).ok().filter(|mirror| !mirror.is_empty()) {
-        return vec![mirror.trim_end_matches('/').to_owned()];
-    }
+pub fn on_host() -> Vec<String> {
     let mut list = Command::new("apt-get");
     list.args(["indextargets", "--no-release-info", "--format"]);
     list.arg("$(REPO_URI) $(RELEASE) $(COMPONENT)");

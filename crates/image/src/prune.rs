@@ -21,9 +21,8 @@ const SCRIPT: &str = r#"buildah images --noheading --format '{{.Name}}:{{.Tag}}'
     xargs --no-run-if-empty buildah rmi < /run/stale
     buildah rmi --prune"#;
 
-pub fn run(buildah: &Buildah, records: &Records) -> Result<u64> {
+pub fn run(buildah: &Buildah, records: &Records, toolboxes: &Path) -> Result<u64> {
     let alone = Lock::exclusive(&buildah.lock_file(), || ())?;
-    let toolboxes = buildah.toolbox.folder().parent().unwrap_or(buildah.toolbox.folder());
     let size = || size_of(&buildah.folder) + size_of(toolboxes);
     let before = size();
     buildah.sweep(&alone)?;

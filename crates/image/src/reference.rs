@@ -19,7 +19,9 @@ pub struct Reference {
 impl Reference {
     pub fn parse(text: &str) -> Result<Self> {
         let invalid = |why: &str| {
-            let shown = crate::process::without_logins(text);
+            // What comes before an `@` may be a login.
+            let login = text.rsplit_once('@').filter(|(_, rest)| rest.contains('/'));
+            let shown = login.map_or(text.into(), |(_, rest)| format!("...@{rest}"));
             Problem::new(format!("\"{shown}\" is not an image reference: {why}"))
                 .help("write name, name:tag or host/name:tag")
         };
@@ -72,5 +74,52 @@ pub fn canonical_host(address: &str) -> &str {
     match host.strip_suffix(DEFAULT_REGISTRY) {
         Some("index." | "registry-1.") => DEFAULT_REGISTRY,
         _ => host,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn short_names_are_completed() {
+        let cases = [
+            ("redis", format!("{DEFAULT_REGISTRY}/library/redis:latest")),
+            ("team/app:1.0", format!("{DEFAULT_REGISTRY}/team/app:1.0")),
+            ("localhost/app", "localhost/app:latest".into()),
+            ("host.test:5000/a/b:v1@sha256:00ff", "host.test:5000/a/b@sha256:00ff".into()),
+        ];
+        for (text, full) in cases {
+            assert_eq!(Reference::parse(text).unwrap().to_string(), full);
+        }
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        let cases = [
+            "",
+            "Redis",
+            "redis:",
+            "redis 7",
+            "redis@7",
+            "https://me:secret@host.test/app",
+            "me:secret@host.test/app",
+        ];
+        let messages = cases.map(|text| Reference::parse(text).unwrap_err().message);
+        insta::assert_snapshot!(messages.join("\n"));
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn a_complete_reference_reads_as_itself(text in "[ab1./:@é]{0,10}") {
+            if let Ok(reference) = Reference::parse(&text) {
+                prop_assert_eq!(Reference::parse(&reference.to_string()).unwrap(), reference);
+            }
+        }
     }
 }

@@ -59,11 +59,14 @@ impl Toolbox {
             let waiting = || progress("Waiting for another forkspec that is making the toolbox");
             let _lock = Lock::exclusive(&all.join("lock"), waiting)?;
             if !Self::is_made(home) {
-                let work = all.join("unfinished");
-                let _ = fs::remove_dir_all(&work);
-                let _ = fs::remove_dir_all(&folder);
-                let made = make(&work, progress).and_then(|made| disk::rename(&made, &folder));
-                let _ = fs::remove_dir_all(&work);
+                let is_unfinished = |path: &PathBuf| path.is_dir() && !path.join("id").exists();
+                for remains in disk::entries(&all).into_iter().filter(is_unfinished) {
+                    let _ = fs::remove_dir_all(remains);
+                }
+                // Under a new name, since the apt of a run that was killed may still be at work.
+                let work = tempfile::tempdir_in(&all).context("can't make the toolbox")?;
+                let made =
+                    make(work.path(), progress).and_then(|made| disk::rename(&made, &folder));
                 made.map_err(|problem| problem.within("can't make the toolbox"))?;
             }
         }

@@ -111,3 +111,24 @@ fn trim(value: &str, pattern: &str, at_start: bool, is_greedy: bool) -> String {
     let kept = if is_greedy { kept.min_by_key(|s| s.len()) } else { kept.max_by_key(|s| s.len()) };
     kept.unwrap_or(value).to_owned()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_expand_as_in_docker() {
+        let variables = Variables::from([("V".into(), "1.2.3".into()), ("E".into(), "".into())]);
+        let cases = [
+            ("$V/${V}x/$NONE.", "1.2.3/1.2.3x/."),
+            (r#"'$V' "$V's" \$V "\a\"""#, r#"$V 1.2.3's $V \a""#),
+            ("${E:-a}${E-b}${NONE-c}", "ac"),
+            ("${E:+a}${E+b}${V:+$V}", "b1.2.3"),
+            ("${V%.*} ${V%%.*} ${V#*.} ${V##*.} ${V#x}", "1.2 1 2.3 3 1.2.3"),
+            ("5$ $", "5$ $"),
+        ];
+        for (word, expected) in cases {
+            assert_eq!(expand(word, &variables, '\\').unwrap(), expected);
+        }
+    }
+}

@@ -56,6 +56,11 @@ impl Planner<'_> {
                 state.env.extend(assigned.filter_map(|(name, value)| Some((name, value?))));
             }
             "SHELL" => state.shell = instruction.json().unwrap_or_default(),
+            // buildah would run these under /bin/sh, whatever SHELL says.
+            "CMD" | "ENTRYPOINT" if !state.shell.is_empty() && instruction.json().is_none() => {
+                let argv = in_shell(&state.shell, instruction.arguments);
+                instruction.arguments = serde_json::Value::from(argv).to_string();
+            }
             "ONBUILD" => state.has_triggers = true,
             "COPY" | "ADD" => return self.copy(instruction, &variables),
             "RUN" => {
@@ -167,8 +172,8 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// With a heredoc on a RUN, buildah's cache overlooks both its body and what is mounted. So
-    /// buildah gets the command that the heredoc stands for.
+    /// buildah's cache overlooks a heredoc's body, and it can't run one with `#!` in a chroot. So it
+    /// gets the command that the heredoc stands for.
     fn inline_heredocs(&mut self, run: &mut Instruction, shell: &[String]) {
         let argv = match &std::mem::take(&mut run.heredocs)[..] {
             [] => return,

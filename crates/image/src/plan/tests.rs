@@ -84,7 +84,7 @@ fn mistakes_are_named() {
         ("FROM base\nENV A", None),
         ("FROM base\nCOPY a", None),
         ("FROM base\nRUN <<EOF\ntrue\n  EOF", None),
-        ("ARG V\nFROM base:${V:?give a version}", None),
+        ("ARG V\nFROM base:${V:?required}", None),
         ("FROM base AS a\nCOPY --from=b / /\nFROM a AS b", None),
         ("FROM base AS build", Some("biuld")),
     ];

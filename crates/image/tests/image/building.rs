@@ -1,0 +1,262 @@
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+
+use forkspec_image::ImageConfig;
+use forkspec_model::environment::{Build, Dockerfile, ImageSource};
+
+use crate::fixture::*;
+
+fn with_arg(dockerfile: &str, value: &str) -> ImageSource {
+    ImageSource::Dockerfile(Build {
+        args: [("V".into(), value.into())].into(),
+        ..inline(dockerfile)
+    })
+}
+
+#[test]
+fn the_configuration_is_dockers() {
+    let fixture = Fixture::new();
+    let dockerfile = r#"FROM scratch
+        ENV PATH=/bin A="b=c d"
+        USER 5:6
+        WORKDIR /srv
+        SHELL ["/bin/bash", "-ec"]
+        HEALTHCHECK --interval=5s CMD test -f ready
+        ENTRYPOINT ["tini", "--"]
+        CMD serve $A"#;
+    let strings = |items: &[&str]| items.iter().map(|item| item.to_string()).collect::<Vec<_>>();
+    let expected = ImageConfig {
+        entrypoint: strings(&["tini", "--"]),
+        cmd: strings(&["/bin/bash", "-ec", "serve $A"]),
+        env: vec![("PATH".into(), "/bin".into()), ("A".into(), "b=c d".into())],
+        user: Some("5:6".into()),
+        workdir: Some("/srv".into()),
+        healthcheck: Some(strings(&["/bin/bash", "-ec", "test -f ready"])),
+    };
+    assert_eq!(fixture.build(dockerfile).unwrap().config, expected);
+
+    let healthcheck =
+        |line| fixture.build(&format!("{dockerfile}\n{line}")).unwrap().config.healthcheck;
+    assert_eq!(healthcheck(r#"HEALTHCHECK CMD ["ping", "a b"]"#), Some(strings(&["ping", "a b"])));
+    assert_eq!(healthcheck("HEALTHCHECK NONE"), None);
+}
+
+#[test]
+fn only_a_change_in_what_is_sent_rebuilds_and_earlier_layers_are_reused() {
+    let fixture = Fixture::new();
+    let dockerfile = format!("{SHELL}RUN echo first step\nCOPY . /app");
+    fixture.write(".dockerignore", "*.log");
+    fixture.write("main.js", "1");
+    let first = fixture.build(&dockerfile).unwrap();
+    insta::assert_snapshot!(fixture.progress().join("\n"), @r"
+    [1/4] FROM scratch AS shell
+    [2/4] COPY shell /
+    [3/4] RUN echo first step
+    first step
+    [4/4] COPY . /app
+    ");
+
+    for unsent in ["debug.log", "forkspec/tests/a.ts", ".git/HEAD", ".forkspec/run.json"] {
+        fixture.write(unsent, "new");
+    }
+    fixture.write("main.js", "1");
+    assert_eq!(fixture.build(&dockerfile).unwrap(), first);
+    assert_eq!(fixture.progress(), [""; 0]);
+
+    fixture.write("main.js", "2");
+    let second = fixture.build(&dockerfile).unwrap();
+    assert!(!fixture.progress().contains(&"first step".into()));
+    assert_ne!(second.id, first.id);
+    let app = fixture.unpack(&second).join("app");
+    assert_eq!(names(&app), [".dockerignore", "main.js", "shell"]);
+    assert_eq!(fs::read_to_string(app.join("main.js")).unwrap(), "2");
+}
+
+#[test]
+fn a_dockerfile_by_path_with_its_own_ignore_file_a_context_and_a_target() {
+    let fixture = Fixture::new();
+    let dockerfile = "\u{feff}FROM 127.0.0.1:1/unreachable AS unused\r\n\
+        FROM scratch AS Files\r\nCOPY . \\\r\n /all\r\n\
+        FROM scratch AS app\r\nCOPY --link --from=files /all /\r\nCOPY optional* /\r\n\
+        FROM 127.0.0.1:1/unreachable\r\n";
+    fixture.write("docker/api.Dockerfile", dockerfile);
+    fixture.write(
+        "docker/api.Dockerfile.dockerignore",
+        "\u{feff}*\r\n!**.go\r\n!app/\\[id\\]/page.tsx\r\n",
+    );
+    for file in [".dockerignore", "main.go", "main_test.go", "notes.txt", "app/[id]/page.tsx"] {
+        fixture.write(&format!("api/{file}"), "main.go");
+    }
+    let build = Build {
+        dockerfile: Dockerfile::Path("docker/api.Dockerfile".into()),
+        context: "api".into(),
+        exclude: vec!["*_test.go".into()],
+        target: Some("app".into()),
+        ..inline("")
+    };
+    let root = fixture.unpack(&fixture.get(&ImageSource::Dockerfile(build)).unwrap());
+    assert_eq!(names(&root), ["app", "main.go"]);
+    assert!(root.join("app/[id]/page.tsx").is_file());
+}
+
+#[test]
+fn heredocs_mean_what_they_do_in_docker() {
+    let fixture = Fixture::new();
+    let dockerfile = format!(
+        r#"{SHELL}ARG V=1
+COPY <<EOF /expanded
+{{"it's": "$V", "kept": "\$V"}}
+
+# not a comment
+EOF
+COPY --chmod=755 <<-'first' <<second /two/
+	"$V"
+	first
+2
+second
+RUN <<EOF
+echo "it's $V" > /plain
+EOF
+RUN <<EOF
+#!/bin/sh -e
+echo $- > /script
+EOF
+RUN cat <<A > /both && cat <<"B" >> /both
+$V
+A
+$V
+B
+"#
+    );
+    let root = fixture.unpack(&fixture.build(&dockerfile).unwrap());
+    let read = |path| fs::read_to_string(root.join(path)).unwrap();
+    assert_eq!(read("expanded"), "{\"it's\": \"1\", \"kept\": \"$V\"}\n\n# not a comment\n");
+    assert_eq!([read("two/first"), read("two/second")], ["\"$V\"\n", "2\n"]);
+    assert_eq!(root.join("two/first").metadata().unwrap().mode() & 0o777, 0o755);
+    assert_eq!([read("plain"), read("script"), read("both")], ["it's 1\n", "e\n", "1\n$V\n"]);
+    assert!(!root.join(".forkspec-script").exists());
+}
+
+#[test]
+fn a_changed_heredoc_or_argument_is_never_answered_from_the_cache() {
+    let fixture = Fixture::new();
+    let uses = [
+        "RUN <<EOF\necho BODY $V > /out\nEOF",
+        "RUN <<EOF\n#!/bin/sh\necho BODY $V > /out\nEOF",
+        "COPY <<EOF /out\nBODY $V\nEOF",
+        "FROM shell\nARG G\nRUN echo BODY $G > /out",
+        "ENV COPY=$V\nFROM shell\nRUN echo BODY $COPY > /out",
+    ];
+    for instruction in uses {
+        for (body, value) in [("a", "1"), ("b", "1"), ("b", "2")] {
+            let dockerfile =
+                format!("ARG V\nARG G=$V\n{SHELL}ARG V\n{}", instruction.replace("BODY", body));
+            let image = fixture.get(&with_arg(&dockerfile, value)).unwrap();
+            assert_eq!(fixture.read(&image, "out"), format!("{body} {value}\n"), "{instruction}");
+        }
+    }
+    for user in ["1", "2"] {
+        let image = fixture.get(&with_arg("ARG V\nFROM scratch\nARG V\nUSER $V", user)).unwrap();
+        assert_eq!(image.config.user.unwrap(), user);
+    }
+}
+
+#[test]
+fn a_changed_mount_is_never_answered_from_the_cache() {
+    let fixture = Fixture::new();
+    for mount in ["target=/m", "type=bind,source=data,target=/m/data", "from=data,target=/m"] {
+        let dockerfile = format!(
+            "FROM scratch AS data\nCOPY data /data\n{SHELL}\
+             RUN --mount={mount} --mount=type=bind,source=shell,target=/other <<EOF\ncat /m/data > /out\nEOF"
+        );
+        for content in ["1", "2"] {
+            fixture.write("data", content);
+            assert_eq!(
+                fixture.read(&fixture.build(&dockerfile).unwrap(), "out"),
+                content,
+                "{mount}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_cache_mount_outlives_a_build_and_stays_out_of_the_image() {
+    let fixture = Fixture::new();
+    let dockerfile = format!(
+        "{SHELL}ARG V\nRUN --mount=type=cache,target=/c echo $V >> /c/log; cat /c/log > /out"
+    );
+    fixture.get(&with_arg(&dockerfile, "1")).unwrap();
+    let root = fixture.unpack(&fixture.get(&with_arg(&dockerfile, "2")).unwrap());
+    assert_eq!(fs::read_to_string(root.join("out")).unwrap(), "1\n2\n");
+    assert!(!root.join("c/log").exists());
+}
+
+#[test]
+fn a_copy_may_name_what_is_left_out_or_go_through_a_symlink() {
+    let fixture = Fixture::new();
+    fixture.write(".git/HEAD", "main");
+    fixture.write("forkspec/seed.sql", "select");
+    fixture.write("real/conf", "on");
+    fixture.write("run.sh", "");
+    symlink("real", fixture.path("project/link")).unwrap();
+    let dockerfile = "FROM scratch\nCOPY .git/HEAD forkspec/seed.sql link/conf run.sh /";
+    for mode in [0o644, 0o755] {
+        fs::set_permissions(fixture.path("project/run.sh"), fs::Permissions::from_mode(mode))
+            .unwrap();
+        let root = fixture.unpack(&fixture.build(dockerfile).unwrap());
+        assert_eq!(names(&root), ["HEAD", "conf", "run.sh", "seed.sql"]);
+        assert_eq!(root.join("run.sh").metadata().unwrap().mode() & 0o777, mode);
+    }
+}
+
+#[test]
+fn a_failed_build_names_the_service_the_step_and_its_output() {
+    let fixture = Fixture::new();
+    fixture.write(".dockerignore", "secret.env");
+    fixture.write("secret.env", "");
+    fixture.write(
+        "Dockerfile",
+        &format!("{SHELL}RUN echo fine\nRUN echo compiling; \\\n echo broken >&2; exit 3"),
+    );
+    let by_path = |path: &str| {
+        fixture.get(&ImageSource::Dockerfile(Build {
+            dockerfile: Dockerfile::Path(path.into()),
+            ..inline("")
+        }))
+    };
+    let failures = [
+        by_path("Dockerfile"),
+        by_path("Dockerfle"),
+        fixture.build("FROM scratch\nCOPY secret.env /"),
+        fixture.build("FROM scratch\nCOPY --parents shell/bin /"),
+        fixture.build(&format!("{SHELL}FROM scratch\nCOPY --from=shell /missing /")),
+        fixture.build(&format!("{SHELL}RUN --mount=source=missing,target=/m true")),
+        fixture.build(&format!("{SHELL}RUN [\"missing\"]")),
+        fixture.build("FROM forkspec/python"),
+    ];
+    insta::assert_snapshot!(failures.map(|failure| failure.unwrap_err().to_string()).join("\n\n"));
+}
+
+#[test]
+fn a_build_sees_the_hosts_proxy_and_ca_but_the_image_keeps_neither() {
+    let certificate = "-----BEGIN CERTIFICATE-----\nb3VyIG93biBDQQ==\n-----END CERTIFICATE-----\n";
+    let fixture = Fixture::new();
+    if !is_child() {
+        write(&fixture.path("ca.pem"), format!("-----BEGIN PRIVATE KEY-----\n{certificate}"));
+        let mut child =
+            child("building::a_build_sees_the_hosts_proxy_and_ca_but_the_image_keeps_neither");
+        child.env("https_proxy", "http://127.0.0.1:9").env_remove("HTTPS_PROXY");
+        return assert_passes(child.env("NODE_EXTRA_CA_CERTS", fixture.path("ca.pem")));
+    }
+    let dockerfile = format!("{SHELL}USER 1000\nRUN echo $HTTPS_PROXY; cat $SSL_CERT_FILE");
+    let image = fixture.build(&dockerfile).unwrap();
+    let seen = fixture.progress().join("\n") + "\n";
+    assert!(seen.contains("http://127.0.0.1:9\n") && seen.contains(certificate));
+    assert!(!seen.contains("PRIVATE KEY"));
+
+    assert_eq!(image.config.env.iter().map(|(name, _)| name).collect::<Vec<_>>(), ["PATH"]);
+    let mut search = std::process::Command::new("grep");
+    search.args(["-rlF", "-e", "127.0.0.1:9", "-e", "b3VyIG93biBDQQ"]).arg(fixture.path("home"));
+    assert_eq!(search.output().unwrap().status.code(), Some(1));
+}

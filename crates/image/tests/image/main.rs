@@ -1,0 +1,8 @@
+//! These tests run as root, with the toolbox in `$FORKSPEC_HOME`, which they make if need be.
+
+mod building;
+mod built_in;
+mod fixture;
+mod packages;
+mod registry;
+mod sharing;
