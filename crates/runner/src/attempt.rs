@@ -18,6 +18,8 @@ const DEFAULT_LIMIT_MS: u32 = 300_000;
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 /// A dying service's connections close a moment before its parent learns of its end.
 const LAST_BREATH: Duration = Duration::from_millis(30);
+/// After a death, the body gets this long to fail in its own words, which say more than ours.
+const AFTERMATH: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Attempt {
@@ -87,7 +89,7 @@ impl Running<'_> {
         let limit_ms = timeout_ms.unwrap_or(DEFAULT_LIMIT_MS);
         let link = Link::connect(self.fork, self.blueprint)?;
         let reports = link.start(|job| ToHarness::Test { job, module, group, name });
-        let deadline = Instant::now() + Duration::from_millis(limit_ms.into());
+        let mut deadline = Instant::now() + Duration::from_millis(limit_ms.into());
         let mut next_watch = Instant::now() + WATCH_INTERVAL;
         loop {
             match reports
@@ -113,7 +115,10 @@ impl Running<'_> {
                 )));
             }
             if Instant::now() >= next_watch {
-                self.death().map_or(Ok(()), Err)?;
+                if self.death().is_some() {
+                    // The caller names the death, not the timeout.
+                    deadline = deadline.min(Instant::now() + AFTERMATH);
+                }
                 next_watch = Instant::now() + WATCH_INTERVAL;
             }
         }
