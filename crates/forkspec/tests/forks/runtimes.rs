@@ -94,7 +94,7 @@ fn each_runtime_forks_twice_over_and_works_after_ten_idle_seconds() {
         const image = (content) => ({ type: "dockerfile", content, context: "src" });
         const debian = (packages) =>
           `FROM forkspec/debian\nRUN apt-get update && apt-get install -y --no-install-recommends ${packages}\n`;
-        const musl = `${debian("musl-tools")}COPY counter.c /\n`;
+        const musl = `${debian("musl-tools binutils")}COPY counter.c /\n`;
         const server = (content, command) => ({ image: image(content), command, ports: [80] });
         export const env = defineEnvironment({
           name: "runtimes",
