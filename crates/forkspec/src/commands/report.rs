@@ -1,0 +1,182 @@
+//! `forkspec report`
+
+use std::fs;
+use std::io::{IsTerminal, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use forkspec_image::{Images, Toolbox};
+use forkspec_model::run::{RunEvent, RunRecord};
+use forkspec_model::{Context, Problem, Result, exit_code};
+use forkspec_store::{Caller, Home};
+
+use crate::{root, worker};
+
+const RUNS: &str = ".forkspec/runs";
+const RECORD: &str = "run.json";
+const TIMELINE: &str = "timeline.html";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run's number, or a file that `test --json` wrote [default: the latest run]
+    run: Option<PathBuf>,
+    /// The project's root [default: the nearest folder upwards that holds a suite]
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// Where to write the timeline [default: beside the run's record]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// The one part that needs root has a process of its own, so that the rest stays the caller's.
+    #[arg(long, hide = true)]
+    make_viewer: bool,
+}
+
+pub fn run(args: &Args) -> u8 {
+    let done = match args.make_viewer {
+        true => worker::enter().and_then(|_| make_viewer()).map(drop),
+        false => args.write().map(|file| {
+            worker::print(&format!("{}\n", file.display()));
+            open(&file);
+        }),
+    };
+    done.map_or_else(|problem| worker::fail(&problem), |()| exit_code::OK)
+}
+
+/// The timeline of a run that has just ended.
+pub fn html(record: &RunRecord, project_root: &Path) -> Result<String> {
+    let record = serde_json::to_value(record).context("could not read the run's record")?;
+    forkspec_timeline::html(&record, project_root, &viewer()?)
+}
+
+/// The viewer's folder in the cache. The first call makes it, and shows its progress.
+pub fn viewer() -> Result<PathBuf> {
+    let home = Home::location();
+    if let Some(folder) = forkspec_timeline::bundled(&home) {
+        return Ok(folder);
+    }
+    if root::is_root() {
+        return make_viewer();
+    }
+    let status = std::env::current_exe()
+        .and_then(|own| Command::new(own).args(["report", "--make-viewer"]).status())
+        .context("could not make the timeline's viewer")?;
+    if !status.success() {
+        // It has said why.
+        std::process::exit(status.code().unwrap_or(exit_code::INTERRUPTED.into()));
+    }
+    forkspec_timeline::bundled(&home).ok_or_else(|| {
+        Problem::new(format!("could not read the timeline's viewer in {}", home.display()))
+            .help("let your user enter that folder, or set FORKSPEC_HOME to one that it can")
+    })
+}
+
+fn make_viewer() -> Result<PathBuf> {
+    worker::with_progress(|events| {
+        let (task, start) = (|| "make the timeline's viewer".to_owned(), Instant::now());
+        events.send(RunEvent::TaskStarted { task: task() });
+        let progress =
+            |line: &str| events.send(RunEvent::TaskOutput { task: task(), line: line.into() });
+        let home = Home::open()?;
+        let toolbox = Toolbox::ensure(home.path(), &progress)?;
+        let images = Images::open(home.path(), &toolbox)?;
+        let folder = forkspec_timeline::bundle(&toolbox, &images, home.path(), &progress)?;
+        let duration_ms = start.elapsed().as_millis() as u64;
+        events.send(RunEvent::TaskFinished { task: task(), duration_ms });
+        Ok(folder)
+    })
+}
+
+impl Args {
+    fn write(&self) -> Result<PathBuf> {
+        let (project, file) = self.find()?;
+        let json = fs::read(&file)
+            .with_context(|| format!("could not read {}", file.display()))
+            .map_err(|problem| problem.help("give a run's number, or a file that --json wrote"))?;
+        let record =
+            forkspec_timeline::parse(&json).map_err(|problem| problem.within(file.display()))?;
+        let out = self.out.clone().unwrap_or_else(|| match project_of(&file) {
+            Some(_) => file.with_file_name(TIMELINE),
+            None => file.with_extension("html"),
+        });
+        if out.canonicalize().is_ok_and(|out| file.canonicalize().is_ok_and(|file| file == out)) {
+            return Err(Problem::new(format!("{} is the run's record itself", out.display()))
+                .help("name another file with --out"));
+        }
+        let html = forkspec_timeline::html(&record, &project, &viewer()?)?;
+        Caller::find()
+            .create_file(&out)
+            .and_then(|mut file| file.write_all(html.as_bytes()))
+            .with_context(|| format!("could not write {}", out.display()))
+            .map_err(|problem| problem.help("name another file with --out"))?;
+        Ok(out)
+    }
+
+    /// The project's root, and the record's file.
+    fn find(&self) -> Result<(PathBuf, PathBuf)> {
+        let project = self.project()?;
+        let wanted = match &self.run {
+            None => None,
+            Some(run) => match run.to_str().and_then(|run| run.parse::<u64>().ok()) {
+                Some(number) => Some(number),
+                None => {
+                    let file = if run.is_dir() { run.join(RECORD) } else { run.clone() };
+                    let own = project_of(&file).filter(|_| self.project.is_none());
+                    return Ok((own.unwrap_or(project), file));
+                }
+            },
+        };
+        let record = |number: u64| project.join(RUNS).join(number.to_string()).join(RECORD);
+        let folders = fs::read_dir(project.join(RUNS)).into_iter().flatten().flatten();
+        let numbers = folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok());
+        let Some(latest) = numbers.filter(|&number| record(number).is_file()).max() else {
+            return Err(Problem::new(format!("{} has no finished run", project.display()))
+                .help("run `forkspec test` first, or name the project's root with --project"));
+        };
+        let number = wanted.unwrap_or(latest);
+        let file = record(number);
+        if !file.is_file() {
+            return Err(Problem::new(format!(
+                "{} has no finished run {number}",
+                project.display()
+            ))
+            .help(format!("the latest is {latest}, and {RUNS}/ has those that are kept")));
+        }
+        Ok((project, file))
+    }
+
+    /// A folder with runs counts as a project too: a CI artifact has no suite.
+    fn project(&self) -> Result<PathBuf> {
+        let start = self.project.as_deref().unwrap_or(Path::new("."));
+        let start = start
+            .canonicalize()
+            .with_context(|| format!("could not open the project {}", start.display()))?;
+        let is_suite = start.ends_with("forkspec") || start.ends_with("spectest");
+        let levels = if self.project.is_some() { 1 + usize::from(is_suite) } else { usize::MAX };
+        let signs = [RUNS, "forkspec/index.ts", "spectest/index.ts"];
+        let is_project = |folder: &&Path| signs.iter().any(|sign| folder.join(sign).exists());
+        Ok(start.ancestors().take(levels).find(is_project).unwrap_or(&start).into())
+    }
+}
+
+/// The project, for a record that is in a run's folder.
+fn project_of(file: &Path) -> Option<PathBuf> {
+    let file = file.canonicalize().ok()?;
+    let runs = file.ancestors().nth(2).filter(|runs| runs.ends_with(RUNS))?;
+    runs.ancestors().nth(2).map(PathBuf::from)
+}
+
+/// The path has been printed, so a desktop that can't open it is no error.
+fn open(file: &Path) {
+    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(is_set);
+    if root::is_root() || !has_desktop || !std::io::stdout().is_terminal() {
+        return;
+    }
+    if let Some(file) = file.canonicalize().ok().filter(|file| file.is_file()) {
+        let mut opener = Command::new("xdg-open");
+        opener.arg(file).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        let _ = opener.process_group(0).spawn();
+    }
+}

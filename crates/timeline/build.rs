@@ -1,0 +1,5 @@
+//! `include_dir` can't tell Cargo which folder it read.
+
+fn main() {
+    println!("cargo::rerun-if-changed=../../ui/src");
+}

@@ -1,0 +1,149 @@
+/** A test's ops in order: which are unfolded, which is chosen, and the keys that move among them. */
+
+import type { JSX } from "preact";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useKeys, useSetting } from "../hooks";
+import type { Event, Test } from "../record";
+import { goToEvent, linkTo, type Route } from "../route";
+import { count, output, visible } from "../words";
+import { arrange, type Row } from "./arrange";
+import { Items, type View } from "./rows";
+
+/** The SDK's `EVENT_LIMIT`. */
+const EVENT_LIMIT = 2000;
+
+interface Props {
+  test: Test;
+  testId: string;
+  route: Route;
+  selected: Event | undefined;
+  culprit: Event | undefined;
+}
+
+export function Timeline({ test, testId, route, selected, culprit }: Props): JSX.Element {
+  const [logs, setLogs] = useSetting("logs", "shown");
+  const switchLogs = (): void => setLogs(logs === "shown" ? "hidden" : "shown");
+  const { items, rows } = useMemo(
+    () => arrange(test.events, logs === "shown" ? test.lines : []),
+    [test, logs],
+  );
+  const [folds, setFolds] = useState(new Map<number, boolean>());
+  const [copied, setCopied] = useState(false);
+  const list = useRef<HTMLDivElement>(null);
+  /** How the chosen event was reached. A link or a failure unfolds all that it takes to see it. */
+  const cause = useRef<"link" | "key" | "click">("link");
+  const mustScroll = useRef<ScrollLogicalPosition | null>(null);
+
+  const isOpen = ({ event }: Row): boolean => folds.get(event.seq) ?? event.kind === "step";
+  const setOpen = (changed: Row[], open: boolean): void =>
+    setFolds((old) => new Map([...old, ...changed.map(({ event }) => [event.seq, open] as const)]));
+  const choose = (seq: number, by: "key" | "click"): void => {
+    cause.current = by;
+    goToEvent(testId, seq);
+  };
+  const current = rows.get(selected?.seq ?? 0);
+
+  useLayoutEffect(() => {
+    const by = cause.current;
+    cause.current = "link";
+    setCopied(false);
+    if (by === "key") list.current?.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+    if (by !== "link" || !current) return;
+    const last = current.event.kind === "poll" ? current.inner.at(-1) : undefined;
+    const path = last && !Array.isArray(last) ? [last] : [];
+    for (let row: Row | null = current; row; row = row.parent) path.push(row);
+    setOpen(path, true);
+    mustScroll.current = "nearest";
+  }, [route]);
+  useLayoutEffect(() => {
+    const row = list.current?.querySelector("[aria-current]");
+    if (!mustScroll.current || !row || !list.current) return;
+    mustScroll.current = null;
+    // The verdict above may still grow, so the op is put near the top rather than just in view.
+    const top =
+      (row.closest(".op") ?? row).getBoundingClientRect().top - list.current.getBoundingClientRect().top;
+    list.current.scrollTop += top - list.current.clientHeight / 4;
+    row.scrollIntoView({ block: "nearest" });
+  }, [folds]);
+
+  const move = (step: number): void => {
+    const shown = [...(list.current?.querySelectorAll<HTMLElement>("[data-seq]") ?? [])];
+    const next = shown[shown.findIndex((row) => row.hasAttribute("aria-current")) + step];
+    if (next) choose(Number(next.dataset.seq), "key");
+    if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
+  };
+  const fold = (): void => {
+    if (current && isOpen(current)) setOpen([current], false);
+    else if (current?.parent) choose(current.parent.event.seq, "key");
+  };
+  const copyLink = (seq: number | undefined): void => {
+    const link = new URL(linkTo(testId, seq), location.href).href;
+    navigator.clipboard?.writeText(link).then(() => setCopied(true), console.warn);
+  };
+  useKeys({
+    j: () => move(1),
+    k: () => move(-1),
+    ArrowDown: () => move(1),
+    ArrowUp: () => move(-1),
+    ArrowRight: () => current && setOpen([current], true),
+    ArrowLeft: fold,
+    Enter: () => current && setOpen([current], !isOpen(current)),
+    e: () => culprit && goToEvent(testId, culprit.seq),
+    c: () => copyLink(selected?.seq),
+    l: switchLogs,
+  });
+
+  const view: View = { testId, totalMs: test.durationMs, selected, isOpen, setOpen, choose, copyLink };
+  const assertions = test.events.filter((event) => event.kind === "assertion").length;
+  return (
+    <section class="timeline" aria-label="Timeline">
+      <header>
+        <h2>Timeline</h2>
+        <span class="facts">
+          {count(test.events.length - assertions, "op")} · {count(assertions, "assertion")}
+        </span>
+        <output>{copied && "Link copied"}</output>
+        {test.lines.length > 0 && (
+          <button
+            type="button"
+            aria-pressed={logs === "shown"}
+            title="Show or hide log lines (l)"
+            onClick={switchLogs}
+          >
+            Logs
+          </button>
+        )}
+      </header>
+      <div class="rows" ref={list}>
+        {route.event !== null && !rows.has(route.event) && (
+          <p class="notice">The link names event {route.event}, which this test doesn't have.</p>
+        )}
+        {test.events.length >= EVENT_LIMIT && (
+          <p class="notice">
+            Cut at {count(EVENT_LIMIT, "event")}: after those, only failures were recorded.
+          </p>
+        )}
+        {test.omittedLines > 0 && logs === "shown" && (
+          <p class="note">
+            Only the last log lines are here: {count(test.omittedLines, "earlier line")} left out.
+          </p>
+        )}
+        {test.events.length === 0 && <p class="note">This test made no ops and no assertions.</p>}
+        <Items items={items} view={view} />
+        {test.logs.map(({ service, lines, omitted, path }) => (
+          <details key={service} class="service-log">
+            <summary>
+              Log of {visible(service ?? "the test")}
+              <span class="facts">
+                {omitted > 0 && "the last "}
+                {count(lines.length, "line")}
+                {path && ` · all in ${visible(path)}`}
+              </span>
+            </summary>
+            <pre>{output(lines.join("\n"))}</pre>
+          </details>
+        ))}
+      </div>
+    </section>
+  );
+}
