@@ -1,0 +1,199 @@
+/** Reads cassettes. Only the runner writes them. */
+
+import { readFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { locate, projectRoot } from "../source/frames";
+import { SuiteError, suggest } from "../source/problem";
+import type * as wire from "../wire";
+import { findInJson, isRecord, type JsonPath, parseExactly } from "./json";
+
+const VERSION = 1;
+const BODY_FIELDS = ["json", "indent", "newline", "text", "base64"];
+const RESTORE = "restore it from version control, or delete it and record again";
+
+export interface Message {
+  headers: Headers;
+  body: Buffer<ArrayBuffer>;
+}
+
+export interface CassetteRequest extends Message {
+  method: string;
+  url: string;
+}
+
+export interface CassetteResponse extends Message {
+  status: number;
+}
+
+export interface Call {
+  request: CassetteRequest;
+  response: CassetteResponse;
+}
+
+/** Throws for a damaged cassette. A missing one matters only when a request needs it. */
+export function checkCassettes(fakes: readonly wire.Fake[]): void {
+  for (const { replay, location } of fakes) if (replay) readCassette(replay.cassette, location);
+}
+
+/** Null if there is no such file. `owner` is the place of its fake. */
+export function readCassette(path: string, owner: wire.Location | null): Call[] | null {
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(resolve(projectRoot, path));
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === "ENOENT") return null;
+    const why = code === "EISDIR" ? "is a folder" : `can't be read (${code})`;
+    throw new SuiteError(`the cassette ${path} ${why}`, `give "cassette" the path of a file`, owner);
+  }
+  return new Reader(path, bytes).calls();
+}
+
+class Reader {
+  readonly #text: string;
+
+  constructor(
+    private readonly path: string,
+    bytes: Buffer,
+  ) {
+    try {
+      // With `stream`, a file that ends inside a character is reported as cut short.
+      this.#text = new TextDecoder("utf-8", { fatal: true }).decode(bytes, { stream: true });
+    } catch {
+      throw new SuiteError(`the cassette ${path} is not UTF-8 text`, RESTORE, {
+        ...locate(path, 1, 1),
+        text: null,
+      });
+    }
+  }
+
+  calls(): Call[] {
+    const root = this.#parse();
+    if (!isRecord(root) || !Number.isInteger(root.version) || Number(root.version) < 1) {
+      this.#failAt(0, `has no "version", so it is not one of forkspec's`, `give "cassette" another path`);
+    }
+    if (Number(root.version) > VERSION) {
+      const complaint = `has version ${root.version}, and this forkspec reads up to ${VERSION}`;
+      this.#failAt(findInJson(this.#text, ["version"]) ?? 0, complaint, "upgrade forkspec");
+    }
+    const { calls } = this.#object(root, [], ["version", "calls"]);
+    if (!Array.isArray(calls)) this.#wrong(["calls"], "an array");
+    return calls.map((call, index) => {
+      const { request, response } = this.#object(call, ["calls", index], ["request", "response"]);
+      return {
+        request: this.#request(request, ["calls", index, "request"]),
+        response: this.#response(response, ["calls", index, "response"]),
+      };
+    });
+  }
+
+  #parse(): unknown {
+    const text = this.#text;
+    try {
+      return parseExactly(text);
+    } catch {
+      const conflict = text.search(/^(<{7}|={7}|>{7})(\s|$)/m);
+      if (conflict >= 0) {
+        this.#failAt(
+          conflict,
+          "has merge-conflict marks",
+          "resolve the conflict, or keep one side and record again",
+        );
+      }
+      if (text.startsWith("version https://git-lfs"))
+        this.#failAt(0, "is a Git LFS pointer", "run `git lfs pull`");
+      const end = text.trimEnd().length;
+      if (end === 0) this.#failAt(0, "is empty", RESTORE);
+      const mistake = findInJson(text, null) ?? 0;
+      // What is left may be the beginning of a word, a number or an escape.
+      const cut = /^[\w\\.+-]{0,5}$/.test(text.slice(mistake, end));
+      this.#failAt(Math.min(mistake, end), cut ? "is cut short" : "is not valid JSON", RESTORE);
+    }
+  }
+
+  #request(value: unknown, path: JsonPath): CassetteRequest {
+    const fields = this.#object(value, path, ["method", "url", "headers", ...BODY_FIELDS]);
+    const { method, url } = fields;
+    if (typeof method !== "string" || method === "") this.#wrong([...path, "method"], "a method");
+    if (typeof url !== "string" || !/^https?:\/\//.test(url) || !URL.canParse(url)) {
+      this.#wrong([...path, "url"], "an absolute URL");
+    }
+    return { method: method.toUpperCase(), url, ...this.#message(fields, path) };
+  }
+
+  #response(value: unknown, path: JsonPath): CassetteResponse {
+    const fields = this.#object(value, path, ["status", "headers", ...BODY_FIELDS]);
+    const { status } = fields;
+    if (typeof status !== "number" || !Number.isInteger(status) || status < 200 || status > 599) {
+      this.#wrong([...path, "status"], "a number from 200 to 599");
+    }
+    return { status, ...this.#message(fields, path) };
+  }
+
+  #message(fields: Record<string, unknown>, path: JsonPath): Message {
+    const headers = new Headers();
+    const given = fields.headers ?? {};
+    if (!isRecord(given)) this.#wrong([...path, "headers"], "an object");
+    for (const [name, values] of Object.entries(given)) {
+      for (const value of [values].flat()) {
+        if (typeof value !== "string")
+          this.#wrong([...path, "headers", name], "a string or an array of strings");
+        try {
+          headers.append(name, value);
+        } catch {
+          this.#wrong([...path, "headers", name], "a valid header");
+        }
+      }
+    }
+    return { headers, body: this.#body(fields, path) };
+  }
+
+  #body(fields: Record<string, unknown>, path: JsonPath): Buffer<ArrayBuffer> {
+    const { json, indent, newline, text, base64 } = fields;
+    if ([json, text, base64].filter((body) => body !== undefined).length > 1) {
+      this.#wrong(path, `an object with only one of "json", "text" and "base64"`);
+    }
+    if (indent !== undefined && indent !== 2 && indent !== 4) this.#wrong([...path, "indent"], "2 or 4");
+    if (newline !== undefined && typeof newline !== "boolean")
+      this.#wrong([...path, "newline"], "true or false");
+    if (json !== undefined) return Buffer.from(JSON.stringify(json, null, indent) + (newline ? "\n" : ""));
+    if (base64 !== undefined) {
+      const bytes = Buffer.from(typeof base64 === "string" ? base64 : "", "base64");
+      if (bytes.toString("base64") !== base64) this.#wrong([...path, "base64"], "base64");
+      return bytes;
+    }
+    const lines = text === undefined ? [] : [text].flat();
+    if (lines.some((line) => typeof line !== "string"))
+      this.#wrong([...path, "text"], "a string or an array of lines");
+    return Buffer.from(lines.join("\n"));
+  }
+
+  #object(value: unknown, path: JsonPath, known: string[]): Record<string, unknown> {
+    if (!isRecord(value)) this.#wrong(path, "an object");
+    const unknown = Object.keys(value).find((key) => !known.includes(key));
+    if (unknown === undefined) return value;
+    const complaint = `has an unknown field "${label([...path, unknown])}"`;
+    this.#failAt(
+      findInJson(this.#text, [...path, unknown]) ?? 0,
+      complaint,
+      suggest(unknown, known, "fields"),
+    );
+  }
+
+  #wrong(path: JsonPath, kind: string): never {
+    const offset = findInJson(this.#text, path) ?? findInJson(this.#text, path.slice(0, -1)) ?? 0;
+    this.#failAt(offset, `needs ${kind} at "${label(path)}"`, `correct it, ${RESTORE}`);
+  }
+
+  #failAt(offset: number, complaint: string, help: string): never {
+    const lines = this.#text.slice(0, offset).split("\n");
+    const place = locate(this.path, lines.length, (lines.at(-1)?.length ?? 0) + 1);
+    throw new SuiteError(`the cassette ${this.path} ${complaint}`, help, place);
+  }
+}
+
+function label(path: JsonPath): string {
+  return path
+    .map((part, index) => (typeof part === "number" ? `[${part}]` : index ? `.${part}` : part))
+    .join("");
+}

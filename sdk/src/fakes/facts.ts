@@ -1,0 +1,119 @@
+/** What a request is matched on. crates/record/src/matching.rs follows the same rules. */
+
+import { isUtf8 } from "node:buffer";
+import { createHash } from "node:crypto";
+import type { Matching } from "../wire";
+import type { CassetteRequest } from "./cassette";
+import { isRecord, parseExactly } from "./json";
+
+/** Each part of a request that counts, such as `query.page` or `body.items[0].id`, and its value. */
+export type Facts = Map<string, string>;
+
+const BOUNDARY = "forkspec-boundary";
+const SHOWN_DIFFERENCES = 8;
+const SHOWN_CHARACTERS = 80;
+/** A request to another path is further away than one with any number of other fields. */
+const WEIGHTS: Readonly<Record<string, number>> = { path: 1e6, method: 1e5, origin: 1e4 };
+
+export function factsOf(request: CassetteRequest, matching: Matching): Facts {
+  const url = new URL(request.url);
+  const path = matching.paths.find((pattern) => fits(url.pathname, pattern)) ?? url.pathname;
+  const facts: Facts = new Map(Object.entries({ method: request.method, origin: url.origin, path }));
+  addParameters(facts, "query", url.searchParams, matching.ignoreQuery);
+  const type = request.headers.get("content-type") ?? "";
+  const boundary = /^multipart\/.*;\s*boundary="?([^";]+)/i.exec(type)?.[1];
+  // Clients make up a boundary for each request.
+  const steady = (text: string): string => (boundary ? text.replaceAll(boundary, BOUNDARY) : text);
+  for (const name of matching.headers) {
+    const value = request.headers.get(name);
+    if (value !== null) facts.set(member("headers", name), JSON.stringify(steady(value)));
+  }
+  if (request.body.length === 0 || matching.ignoreBody.includes("*")) return facts;
+
+  const body = boundary ? Buffer.from(steady(request.body.toString("latin1")), "latin1") : request.body;
+  if (!isUtf8(body)) {
+    const sum = createHash("sha256").update(body).digest("hex").slice(0, 32);
+    return facts.set("body", `${body.length} bytes with the checksum ${sum}`);
+  }
+  const text = body.toString();
+  const json = parseDocument(text);
+  if (json !== undefined) addJson(facts, "body", json, matching.ignoreBody);
+  else if (!/^application\/x-www-form-urlencoded/i.test(type)) facts.set("body", JSON.stringify(text));
+  else addParameters(facts, "form", new URLSearchParams(text), matching.ignoreBody);
+  return facts;
+}
+
+/** Equal for requests that match. */
+export function identity(facts: Facts): string {
+  return JSON.stringify([...facts].sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+export function differingNames(a: Facts, b: Facts): string[] {
+  return [...new Set([...a.keys(), ...b.keys()])].filter((name) => a.get(name) !== b.get(name));
+}
+
+export function distance(a: Facts, b: Facts): number {
+  const segments = (facts: Facts): string[] => facts.get("path")?.split("/") ?? [];
+  const [ours, theirs] = [segments(a), segments(b)];
+  const shared = ours.filter((segment, index) => segment === theirs[index]).length;
+  const times = (name: string): number =>
+    name === "path" ? Math.max(ours.length, theirs.length) - shared : 1;
+  return differingNames(a, b).reduce((sum, name) => sum + (WEIGHTS[name] ?? 1) * times(name), 0);
+}
+
+export function describeDifferences(sent: Facts, recorded: Facts): string[] {
+  const names = differingNames(sent, recorded);
+  const lines = names.slice(0, SHOWN_DIFFERENCES).map((name) => {
+    const [ours = "nothing", theirs = "nothing"] = [sent.get(name), recorded.get(name)];
+    let same = 0;
+    while (same < ours.length && ours[same] === theirs[same]) same++;
+    const from = same > SHOWN_CHARACTERS / 2 ? same - SHOWN_CHARACTERS / 4 : 0;
+    return `${name}: sent ${excerpt(ours, from)}, recorded ${excerpt(theirs, from)}`;
+  });
+  if (names.length > lines.length) lines.push(`and ${names.length - lines.length} more`);
+  return lines;
+}
+
+function excerpt(text: string, from: number): string {
+  const end = from + SHOWN_CHARACTERS;
+  return `${from > 0 ? "..." : ""}${text.slice(from, end)}${text.length > end ? "..." : ""}`;
+}
+
+function fits(path: string, pattern: string): boolean {
+  const [segments, wanted] = [path.split("/"), pattern.split("/")];
+  return (
+    segments.length === wanted.length && wanted.every((part, at) => part === "*" || part === segments[at])
+  );
+}
+
+function parseDocument(text: string): unknown {
+  try {
+    return /^\s*[[{]/.test(text) ? parseExactly(text) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function member(parent: string, name: string): string {
+  return /^[\w-]+$/.test(name) ? `${parent}.${name}` : `${parent}[${JSON.stringify(name)}]`;
+}
+
+function addParameters(facts: Facts, parent: string, parameters: URLSearchParams, ignored: string[]): void {
+  for (const name of new Set(parameters.keys())) {
+    // Forms spell a nested field as `metadata[sent_at]`.
+    if (ignored.some((other) => other === "*" || other === name || name.includes(`[${other}]`))) continue;
+    facts.set(member(parent, name), JSON.stringify(parameters.getAll(name)).slice(1, -1));
+  }
+}
+
+function addJson(facts: Facts, name: string, value: unknown, ignored: string[]): void {
+  if (Array.isArray(value) && value.length > 0) {
+    for (const [index, item] of value.entries()) addJson(facts, `${name}[${index}]`, item, ignored);
+  } else if (isRecord(value)) {
+    const keys = Object.keys(value).filter((key) => !ignored.includes(key));
+    if (keys.length === 0) facts.set(name, "{}");
+    for (const key of keys) addJson(facts, member(name, key), value[key], ignored);
+  } else {
+    facts.set(name, JSON.stringify(value));
+  }
+}

@@ -1,0 +1,7 @@
+/** The outside world, as an environment fakes it. */
+
+export { checkCassettes } from "./cassette";
+export { defineFake, readFakes, replayFake } from "./define";
+export { Fakes } from "./fakes";
+export { NoRecording } from "./player";
+export type { Fake, FakeDefinition, FakeHelpers, MatchOptions, ReplayFakeDefinition } from "./types";

@@ -1,0 +1,145 @@
+/** Answers for a replay fake: from its cassette, or while it records, through the runner. */
+
+import { brotliDecompressSync, unzipSync, zstdDecompressSync } from "node:zlib";
+import type { CallRunner } from "../ops/context";
+import { SuiteError } from "../source/problem";
+import { shorten } from "../timeline/payload";
+import type * as wire from "../wire";
+import { type CassetteRequest, type CassetteResponse, readCassette } from "./cassette";
+import type { ReplayFake } from "./define";
+import { describeDifferences, distance, type Facts, factsOf, identity } from "./facts";
+
+const DECODERS: ReadonlyMap<string, (bytes: Buffer) => Buffer<ArrayBuffer>> = new Map([
+  ["gzip", (bytes: Buffer) => unzipSync(bytes)],
+  ["deflate", (bytes: Buffer) => unzipSync(bytes)],
+  ["br", (bytes: Buffer) => brotliDecompressSync(bytes)],
+  ["zstd", (bytes: Buffer) => zstdDecompressSync(bytes)],
+]);
+
+export class NoRecording extends SuiteError {}
+
+/** The recorded answers to one request, in order. */
+interface Track {
+  request: CassetteRequest;
+  facts: Facts;
+  responses: CassetteResponse[];
+}
+
+export class Player {
+  recording = false;
+  readonly #replay: wire.Replay;
+  /** Null when there is no cassette. */
+  #tracks: Map<string, Track> | null | undefined;
+  /** How often each request has been made. It lives in memory, so it forks. */
+  readonly #positions = new Map<string, number>();
+
+  constructor(
+    private readonly key: string,
+    private readonly fake: ReplayFake,
+  ) {
+    this.#replay = fake.replay(key);
+  }
+
+  async answer(incoming: Request, callRunner: CallRunner): Promise<Response> {
+    const request = await readRequest(incoming);
+    const facts = factsOf(request, this.#replay.matching);
+    const id = identity(facts);
+    const position = this.#positions.get(id) ?? 0;
+    this.#positions.set(id, position + 1);
+    const { status, headers, body } = this.recording
+      ? await this.#record(request, position, callRunner)
+      : this.#play(request, facts, id, position);
+    const sent = new Headers(headers);
+    sent.delete("transfer-encoding");
+    if (request.method !== "HEAD") sent.delete("content-length");
+    return new Response(body.length > 0 ? body : null, { status, headers: sent });
+  }
+
+  async #record(
+    request: CassetteRequest,
+    position: number,
+    callRunner: CallRunner,
+  ): Promise<CassetteResponse> {
+    const reply = await callRunner({
+      type: "upstream",
+      fake: this.key,
+      method: request.method,
+      url: request.url,
+      headers: [...request.headers],
+      bodyBase64: request.body.toString("base64"),
+      position,
+    });
+    if (reply.type !== "upstream") {
+      const message = reply.type === "error" ? reply.message : `the runner answered with "${reply.type}"`;
+      throw new SuiteError(message, null, this.fake.location);
+    }
+    const body = Buffer.from(reply.bodyBase64, "base64");
+    return { status: reply.status, headers: new Headers(reply.headers), body };
+  }
+
+  #play(request: CassetteRequest, facts: Facts, id: string, position: number): CassetteResponse {
+    const { cassette } = this.#replay;
+    if (this.#tracks === undefined) this.#tracks = this.#load();
+    const miss = (details: string[], otherwise = ""): NoRecording => {
+      const first = `fake "${this.key}" has no recording of ${title(request)}`;
+      const record = this.#replay.mode === "replay" ? `set its mode to "auto" and record` : "record";
+      const help = `${record} the call with \`forkspec eval\`${otherwise}`;
+      return new NoRecording([first, ...details].join("\n"), help, this.fake.location);
+    };
+    if (!this.#tracks) throw miss([`its cassette ${cassette} does not exist`]);
+
+    const responses = this.#tracks.get(id)?.responses;
+    if (responses) {
+      // A second payment that gets the first one's answer would hide a bug. A poll is harmless.
+      const repeat = this.fake.repeat ?? ["GET", "HEAD", "OPTIONS"].includes(request.method);
+      const response = responses[position] ?? (repeat ? responses.at(-1) : undefined);
+      if (response) return response;
+      const count = responses.length === 1 ? "1 answer" : `${responses.length} answers`;
+      const used = `${cassette} has ${count} to it, and this is call ${position + 1}`;
+      throw miss([used], ", or set `match: { repeat: true }`");
+    }
+    const [nearest] = [...this.#tracks.values()]
+      .map((track) => ({ track, far: distance(facts, track.facts) }))
+      .sort((a, b) => a.far - b.far);
+    if (!nearest) throw miss([`its cassette ${cassette} has no calls`]);
+    const differences = describeDifferences(facts, nearest.track.facts).map((line) => `  ${line}`);
+    throw miss(
+      [`the nearest in ${cassette} is ${title(nearest.track.request)}`, ...differences],
+      `, or if that part changes on every run, leave it out with "match"`,
+    );
+  }
+
+  #load(): Map<string, Track> | null {
+    const calls = readCassette(this.#replay.cassette, this.fake.location);
+    if (!calls) return null;
+    const tracks = new Map<string, Track>();
+    for (const { request, response } of calls) {
+      const facts = factsOf(request, this.#replay.matching);
+      const id = identity(facts);
+      const track = tracks.get(id) ?? { request, facts, responses: [] };
+      track.responses.push(response);
+      tracks.set(id, track);
+    }
+    return tracks;
+  }
+}
+
+function title({ method, url }: CassetteRequest): string {
+  return `${method} ${shorten(url, 300)}`;
+}
+
+/** Compressed bytes differ from one client to the next, and would hide a placeholder. */
+async function readRequest(request: Request): Promise<CassetteRequest> {
+  const headers = new Headers(request.headers);
+  let body = Buffer.from(await request.arrayBuffer());
+  const decode = DECODERS.get(headers.get("content-encoding")?.toLowerCase() ?? "");
+  try {
+    if (decode) {
+      body = decode(body);
+      headers.delete("content-encoding");
+    }
+  } catch {
+    // What only claims to be compressed is matched and sent on as it is.
+  }
+  return { method: request.method, url: request.url, headers, body };
+}
