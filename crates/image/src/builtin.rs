@@ -1,16 +1,10 @@
 //! The images that are made from the toolbox's own Debian, with no container registry.
 
-use std::path::Path;
-use std::process::Command;
-
 use forkspec_model::{Problem, Result};
 
 use crate::buildah::{Buildah, Job};
-use crate::records::{Image, ImageConfig};
-use crate::toolbox::Toolbox;
-use crate::{disk, process};
 
-const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+pub const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 pub const DEBIAN_SCRIPT: &str = r#"container=$(buildah from scratch)
     root=$(buildah mount "$container")
@@ -59,25 +53,4 @@ pub fn import_debian(buildah: &Buildah, job: &Job) -> Result<()> {
         .bind(&buildah.toolbox.folder().join("debian"), "/debian")
         .run(&["sh", "-ec", DEBIAN_SCRIPT, "sh", PATH], &|_| ())?
         .or_fail("can't make forkspec/debian")
-}
-
-/// Nothing builds on the harness's image, so it is unpacked straight from the toolbox.
-pub fn harness(toolbox: &Toolbox) -> Image {
-    let config = ImageConfig { env: vec![("PATH".into(), PATH.into())], ..ImageConfig::default() };
-    Image { id: disk::digest(["harness", toolbox.id()]), config }
-}
-
-pub fn unpack_harness(toolbox: &Toolbox, into: &Path) -> Result<()> {
-    let bun = "usr/local/bin/bun";
-    let parts = [
-        (toolbox.folder().join("debian/."), into.to_owned()),
-        (toolbox.root().join(bun), into.join(bun)),
-    ];
-    for (from, to) in parts {
-        let mut copy = Command::new("cp");
-        copy.arg("-a").arg(from).arg(to);
-        process::run(copy, &|_| ())?
-            .or_fail(format!("can't unpack the harness into {}", into.display()))?;
-    }
-    disk::entries(&into.join("dev")).iter().try_for_each(|device| disk::remove(device))
 }

@@ -15,7 +15,7 @@ use crate::plan::{Lookups, Plan};
 use crate::records::{Image, Record, Records};
 use crate::reference::Reference;
 use crate::words::Variables;
-use crate::{Progress, Toolbox, build, packages, prune, registry};
+use crate::{Progress, Toolbox, build, harness, packages, prune, registry};
 
 /// The version of everything stored under `images/`.
 const FORMAT: &str = "1";
@@ -56,16 +56,16 @@ impl Images {
         Ok(record.map_err(|problem| problem.within(format!("service \"{service}\"")))?.image)
     }
 
-    /// A small Debian with Bun at `/usr/local/bin/bun`.
-    pub fn harness(&self, _progress: Progress) -> Result<Image> {
-        Ok(builtin::harness(&self.buildah.toolbox))
+    /// A small Debian with Bun at `/usr/local/bin/bun`, and Chromium.
+    pub fn harness(&self, progress: Progress) -> Result<Image> {
+        harness::ensure(&self.buildah.toolbox, progress)
     }
 
     /// Fills an empty folder with the image's root: owners, modes, xattrs and hard links too.
     pub fn unpack(&self, image: &Image, dir: &Path) -> Result<()> {
         let dir = fs::canonicalize(dir).with_context(|| format!("can't open {}", dir.display()))?;
-        if image.id == builtin::harness(&self.buildah.toolbox).id {
-            builtin::unpack_harness(&self.buildah.toolbox, &dir)
+        if image.id == harness::id(&self.buildah.toolbox) {
+            harness::unpack(&self.buildah.toolbox, &dir)
         } else {
             self.buildah.unpack(&image.id, &dir)
         }

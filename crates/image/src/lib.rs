@@ -11,6 +11,7 @@ mod criu;
 mod disk;
 mod dockerfile;
 mod enclosure;
+mod harness;
 mod host;
 mod images;
 mod mirror;
