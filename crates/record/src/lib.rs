@@ -1,1 +1,22 @@
-//! record
+//! Records cassettes. This runs on the host and is the only code that holds a real secret: it puts
+//! secrets into calls on their way out, and takes them out of all that comes back.
+
+mod cassette;
+mod file;
+mod flags;
+mod headers;
+mod insert;
+mod json;
+mod matching;
+mod message;
+mod recorder;
+mod replace;
+mod secrets;
+mod take;
+mod target;
+mod tokens;
+mod upstream;
+mod view;
+
+pub use flags::Flags;
+pub use recorder::Recorder;

@@ -1,0 +1,82 @@
+//! JSON that keeps the order of its keys.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+/// serde_json reads no deeper than 128, and a cassette adds some levels of its own.
+const DEEPEST: u32 = 64;
+const LARGEST_EXACT: f64 = 9_007_199_254_740_991.0;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Json {
+    Null,
+    Bool(bool),
+    Number(serde_json::Number),
+    String(String),
+    Array(Vec<Json>),
+    Object(IndexMap<String, Json>),
+}
+
+impl Json {
+    /// An object or an array. Anything else is better kept as text.
+    pub fn document(bytes: &[u8]) -> Option<Self> {
+        bytes.trim_ascii_start().first().filter(|first| matches!(first, b'{' | b'['))?;
+        serde_json::from_slice(bytes).ok()
+    }
+
+    /// As `JSON.stringify` lays it out.
+    pub fn print(&self, indent: Option<u8>) -> Vec<u8> {
+        let Some(indent) = indent else { return serde_json::to_vec(self).unwrap_or_default() };
+        let indent = vec![b' '; indent.into()];
+        let formatter = serde_json::ser::PrettyFormatter::with_indent(&indent);
+        let mut serializer = serde_json::Serializer::with_formatter(Vec::new(), formatter);
+        self.serialize(&mut serializer).map(|()| serializer.into_inner()).unwrap_or_default()
+    }
+
+    /// Sorts keys, and drops the fields with these names, at every depth.
+    pub fn normalize(&mut self, ignored: &[String]) {
+        match self {
+            Self::Array(items) => items.iter_mut().for_each(|item| item.normalize(ignored)),
+            Self::Object(fields) => {
+                fields.retain(|key, _| !ignored.contains(key));
+                fields.sort_keys();
+                fields.values_mut().for_each(|value| value.normalize(ignored));
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether a cassette can hold its value. An integer beyond 64 bits has been rounded.
+    pub fn is_storable(&self) -> bool {
+        self.all(DEEPEST, &|json| match json {
+            Self::Number(number) if number.is_f64() => {
+                number.as_f64().is_some_and(|n| n.abs() <= LARGEST_EXACT)
+            }
+            _ => true,
+        })
+    }
+
+    /// Whether JavaScript prints it as we do. It moves keys that are numbers to the front, and has
+    /// its own ways with `1.0` and exponents.
+    pub fn prints_alike(&self) -> bool {
+        self.all(DEEPEST, &|json| match json {
+            Self::Number(number) if number.is_f64() => {
+                let text = number.to_string();
+                !text.contains('e') && !text.ends_with(".0")
+            }
+            Self::Object(fields) => fields.keys().all(|key| key.parse::<u32>().is_err()),
+            _ => true,
+        })
+    }
+
+    fn all(&self, depth: u32, holds: &impl Fn(&Self) -> bool) -> bool {
+        let inner = |json: &Self| depth > 0 && json.all(depth - 1, holds);
+        holds(self)
+            && match self {
+                Self::Array(items) => items.iter().all(inner),
+                Self::Object(fields) => fields.values().all(inner),
+                _ => true,
+            }
+    }
+}

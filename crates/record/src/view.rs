@@ -1,0 +1,137 @@
+//! Text with one layer of escapes undone, which knows where each of its bytes came from.
+
+use std::ops::Range;
+
+pub struct View {
+    pub bytes: Vec<u8>,
+    /// Each escape's place here, and in the original.
+    escapes: Vec<(Range<usize>, Range<usize>)>,
+}
+
+/// What an escape stands for, and its own length.
+type Escape = (Meaning, usize);
+
+enum Meaning {
+    Byte(u8),
+    Char(char),
+    Nothing,
+}
+
+impl View {
+    /// Undoes the escapes of URLs, of JSON and other string literals, and of HTML and XML, all at
+    /// once since servers mix them. Gives nothing if there are none.
+    pub fn unescaped(data: &[u8]) -> Option<Self> {
+        Self::new(data, memchr::memchr3_iter(b'%', b'\\', b'&', data), |rest| match rest[0] {
+            b'%' => Some((Meaning::Byte(number(rest.get(1..3)?, 16)? as u8), 3)),
+            b'\\' => backslash(rest),
+            _ => entity(rest),
+        })
+    }
+
+    /// Joins lines, as PEM and mail wrap them. Gives nothing if there is only one.
+    pub fn joined(data: &[u8]) -> Option<Self> {
+        Self::new(data, memchr::memchr2_iter(b'\r', b'\n', data), |rest| {
+            Some((
+                Meaning::Nothing,
+                rest.iter().take_while(|byte| byte.is_ascii_whitespace()).count(),
+            ))
+        })
+    }
+
+    fn new(
+        data: &[u8],
+        starts: impl Iterator<Item = usize>,
+        read: impl Fn(&[u8]) -> Option<Escape>,
+    ) -> Option<Self> {
+        let mut view = Self { bytes: Vec::new(), escapes: Vec::new() };
+        let mut done = 0;
+        for start in starts {
+            let Some((meaning, length)) = (start >= done).then(|| read(&data[start..])).flatten()
+            else {
+                continue;
+            };
+            view.bytes.extend_from_slice(&data[done..start]);
+            let here = view.bytes.len();
+            match meaning {
+                Meaning::Byte(byte) => view.bytes.push(byte),
+                Meaning::Char(char) => view.bytes.extend(char.encode_utf8(&mut [0; 4]).bytes()),
+                Meaning::Nothing => {}
+            }
+            done = start + length;
+            view.escapes.push((here..view.bytes.len(), start..done));
+        }
+        (done > 0).then(|| {
+            view.bytes.extend_from_slice(&data[done..]);
+            view
+        })
+    }
+
+    /// The part of the original that a part of this, which isn't empty, stands for.
+    pub fn origin(&self, range: Range<usize>) -> Range<usize> {
+        self.origin_of_byte(range.start).start..self.origin_of_byte(range.end - 1).end
+    }
+
+    fn origin_of_byte(&self, at: usize) -> Range<usize> {
+        let before = &self.escapes[..self.escapes.partition_point(|(here, _)| here.start <= at)];
+        let start = match before.last() {
+            Some((here, there)) if at < here.end => return there.clone(),
+            Some((here, there)) => there.end + (at - here.end),
+            None => at,
+        };
+        start..start + 1
+    }
+}
+
+/// `data` with its escapes undone once.
+pub fn unescape(data: &[u8]) -> Vec<u8> {
+    View::unescaped(data).map_or_else(|| data.into(), |view| view.bytes)
+}
+
+fn number(digits: &[u8], radix: u32) -> Option<u32> {
+    digits.first()?;
+    digits.iter().try_fold(0u32, |sum, &digit| {
+        sum.checked_mul(radix)?.checked_add(char::from(digit).to_digit(radix)?)
+    })
+}
+
+fn backslash(rest: &[u8]) -> Option<Escape> {
+    let byte = match *rest.get(1)? {
+        b'u' => return unicode(rest),
+        b'x' => return Some((Meaning::Byte(number(rest.get(2..4)?, 16)? as u8), 4)),
+        b'n' => b'\n',
+        b'r' => b'\r',
+        b't' => b'\t',
+        b'b' => 8,
+        b'f' => 12,
+        other if other.is_ascii_punctuation() => other,
+        _ => return None,
+    };
+    Some((Meaning::Byte(byte), 2))
+}
+
+fn unicode(rest: &[u8]) -> Option<Escape> {
+    let unit = |at: usize| Some(number(rest.get(at..at + 6)?.strip_prefix(b"\\u")?, 16)? as u16);
+    let char = char::decode_utf16([unit(0)?, unit(6).unwrap_or(0)]).next()?.ok()?;
+    Some((Meaning::Char(char), 6 * char.len_utf16()))
+}
+
+fn entity(rest: &[u8]) -> Option<Escape> {
+    let end = rest.iter().take(12).position(|&byte| byte == b';')?;
+    let char = match &rest[1..end] {
+        b"amp" => '&',
+        b"lt" => '<',
+        b"gt" => '>',
+        b"quot" => '"',
+        b"apos" => '\'',
+        b"sol" => '/',
+        b"plus" => '+',
+        b"equals" => '=',
+        b"colon" => ':',
+        b"period" => '.',
+        b"lowbar" => '_',
+        [b'#', b'x' | b'X', digits @ ..] => char::from_u32(number(digits, 16)?)?,
+        [b'#', digits @ ..] => char::from_u32(number(digits, 10)?)?,
+        _ => return None,
+    };
+    Some((Meaning::Char(char), end + 1))
+}
