@@ -1,6 +1,16 @@
 /** What a suite imports from `forkspec`. */
 
+export type {
+  Browser,
+  BrowserMatchers,
+  BrowserOptions,
+  BrowserSession,
+  Frame,
+  Locator,
+  LocatorMatchers,
+} from "./browser/types";
 export { defineEnvironment } from "./define/environment";
+export { dnsName, proxy } from "./define/routes";
 export type {
   Command,
   Ctx,
@@ -8,7 +18,9 @@ export type {
   EnvironmentDefinition,
   Image,
   Project,
+  ProxyTarget,
   ReadyCheck,
+  Route,
   Service,
   ServiceFile,
   Test,
@@ -18,6 +30,8 @@ export type {
 export { assert } from "./expect/assert";
 export { expect, expectRaw } from "./expect/expect";
 export type { Expectation } from "./expect/types";
+export { defineFake, replayFake } from "./fakes";
+export type { Fake, FakeDefinition, MatchOptions, ReplayFakeDefinition } from "./fakes/types";
 export type {
   Context,
   ExecOptions,
@@ -37,3 +51,4 @@ export type {
   WrappedResponse,
 } from "./provenance/types";
 export { field } from "./provenance/wrap";
+export type { OpenTerminalOptions, Terminal, TerminalOptions, TerminalResult } from "./terminal/types";

@@ -122,7 +122,29 @@ cassette: string,
 /**
  * Each secret's name, and the placeholder that the sandbox holds in its stead.
  */
-secrets: { [key in string]?: string }, };
+secrets: { [key in string]?: string },
+/**
+ * More names of fields and headers in which the upstream issues a token.
+ */
+tokens: Array<string>, matching: Matching, };
+
+export type Matching = {
+/**
+ * Names of parameters; `*` is all.
+ */
+ignoreQuery: Array<string>,
+/**
+ * Names of JSON or form fields, at any depth; `*` is the whole body.
+ */
+ignoreBody: Array<string>,
+/**
+ * Paths in which a `*` stands for any one segment.
+ */
+paths: Array<string>,
+/**
+ * Request headers that count, in lower case.
+ */
+headers: Array<string>, };
 
 export type Mode = "auto" | "record" | "replay";
 
@@ -130,7 +152,11 @@ export type UpstreamRequest = {
 /**
  * The fake's key.
  */
-fake: string, method: string, url: string, headers: Array<[string, string]>, bodyBase64: string, };
+fake: string, method: string, url: string, headers: Array<[string, string]>, bodyBase64: string,
+/**
+ * How many matching calls this fork has made before.
+ */
+position: number, };
 
 export type UpstreamResponse = { status: number, headers: Array<[string, string]>, bodyBase64: string, };
 

@@ -5,7 +5,8 @@ import { readImage } from "../define/service";
 import type { Image, Service } from "../define/types";
 import { callerLocation } from "../source/frames";
 
-export interface ComponentOptions extends Pick<Service, "env" | "dependsOn" | "files" | "volumes" | "setup"> {
+export interface ComponentOptions
+  extends Pick<Service, "env" | "dependsOn" | "files" | "volumes" | "hostnames" | "setup"> {
   /** Replaces the built-in image. A string is a registry reference. */
   image?: Image | string;
   port?: number;
@@ -18,7 +19,7 @@ export interface Addressable {
   url(key: string): string;
 }
 
-const SHARED = ["image", "port", "settings", "env", "dependsOn", "files", "volumes", "setup"];
+const SHARED = ["image", "port", "settings", "env", "dependsOn", "files", "volumes", "hostnames", "setup"];
 
 export function readOptions(component: string, options: unknown, own: readonly string[]): Input {
   const call = callerLocation();

@@ -105,6 +105,7 @@ export function postgres(options: PostgresOptions = {}): PostgresService {
     dependsOn: options.dependsOn,
     files: options.files,
     volumes: options.volumes,
+    hostnames: options.hostnames,
     async setup(ctx: ServiceContext): Promise<void> {
       const login = { ...account, hostname: ctx.service };
       if (!ownImage) await createAccount(login);

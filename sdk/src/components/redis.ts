@@ -54,6 +54,7 @@ export function redis(options: RedisOptions = {}): RedisService {
     dependsOn: options.dependsOn,
     files: options.files,
     volumes: options.volumes,
+    hostnames: options.hostnames,
     setup: options.setup,
     helpers: (ctx) => redisHelpers(ctx.service, url(ctx.service)),
   };

@@ -1,10 +1,12 @@
 /** `defineEnvironment`, and the tests that are defined on its result. */
 
+import { readFakes } from "../fakes/define";
 import { callerLocation } from "../source/frames";
 import { SuiteError } from "../source/problem";
 import { insideJobBody } from "../timeline/job";
 import type * as wire from "../wire";
 import { Input } from "./input";
+import { addRoutes } from "./routes";
 import { readService } from "./service";
 import { DefinedTest } from "./test";
 import type { Env, EnvironmentDefinition } from "./types";
@@ -22,13 +24,15 @@ export class DefinedEnvironment {
   constructor(readonly definition: EnvironmentDefinition<Record<string, unknown>>) {
     const call = callerLocation();
     const input = Input.argument("the environment", definition, () => call);
-    input.fields(["name", "services", "setup"], { unsupported: ["fakes"] });
+    input.fields(["name", "services", "fakes", "routes", "setup"]);
     this.name = input.get("name").string();
     this.wire = {
       name: this.name,
       services: readServices(input.get("services")),
+      fakes: readFakes(input.get("fakes")),
       hasSetup: input.get("setup").optional((setup) => setup.callback()) !== null,
     };
+    addRoutes(input.get("routes"), this.wire.services);
     environments.push(this);
   }
 
@@ -96,7 +100,11 @@ function readServices(services: Input): wire.Service[] {
   });
 }
 
-export function defineEnvironment<Svc>(definition: EnvironmentDefinition<Svc>): Env<Svc> {
-  const environment = new DefinedEnvironment(definition as EnvironmentDefinition<Record<string, unknown>>);
-  return environment as unknown as Env<Svc>;
+export function defineEnvironment<Svc, Fakes = unknown>(
+  definition: EnvironmentDefinition<Svc, Fakes>,
+): Env<Svc, Fakes> {
+  const environment = new DefinedEnvironment(
+    definition as unknown as EnvironmentDefinition<Record<string, unknown>>,
+  );
+  return environment as unknown as Env<Svc, Fakes>;
 }

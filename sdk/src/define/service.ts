@@ -3,6 +3,7 @@
 import type * as wire from "../wire";
 import type { Input } from "./input";
 import { logPattern } from "./pattern";
+import { readHostname, readTls } from "./routes";
 
 const FIELDS = [
   "image",
@@ -10,6 +11,8 @@ const FIELDS = [
   "entrypoint",
   "env",
   "ports",
+  "tls",
+  "hostnames",
   "dependsOn",
   "readyCheck",
   "volumes",
@@ -20,7 +23,7 @@ const FIELDS = [
   "helpers",
 ];
 const RULES = {
-  unsupported: ["tls", "hostnames", "coverage"],
+  unsupported: ["coverage"],
   aliases: {
     build: "image",
     cmd: "command",
@@ -49,6 +52,8 @@ export function readService(name: string, entry: Input): wire.Service {
     command: service.get("command").optional((command) => command.command()),
     env: service.get("env").variables(),
     ports: service.get("ports").list((port) => port.port()),
+    hostnames: service.get("hostnames").list(readHostname),
+    routes: service.get("tls").list(readTls),
     dependsOn: service.get("dependsOn").list(readDependency),
     readyCheck: check.optional(readReadyCheck),
     readyTimeoutSecs: check.get("timeoutSecs").optional((limit) => limit.seconds()),

@@ -1,5 +1,6 @@
 /** What a suite can say, as types. */
 
+import type { Fake } from "../fakes/types";
 import type { Context, ServiceContext, TestContext } from "../ops/types";
 
 export type Image =
@@ -49,6 +50,10 @@ export interface Service<Helpers = unknown> {
   entrypoint?: Command;
   env?: Readonly<Record<string, string>>;
   ports?: readonly number[];
+  /** Names at which the gateway passes HTTPS and HTTP on to a port. `*.app.test` is a wildcard. */
+  tls?: readonly { hostname: string; port: number }[];
+  /** More names for the service's own address. */
+  hostnames?: readonly string[];
   /** The keys of the services that are ready before this one starts. */
   dependsOn?: readonly string[];
   readyCheck?: ReadyCheck;
@@ -62,12 +67,31 @@ export interface Service<Helpers = unknown> {
   helpers?: (ctx: ServiceContext) => Helpers;
 }
 
-/** `Svc` maps each service's key to its helpers. */
-export interface EnvironmentDefinition<Svc> {
+export interface ProxyTarget {
+  /** The service's key. */
+  service: string;
+  port: number;
+  /** Only requests at or below this path. */
+  path?: string;
+  /** Whether the service gets the request without that path. */
+  stripPath?: boolean;
+}
+
+declare const route: unique symbol;
+
+export interface Route {
+  readonly [route]: true;
+}
+
+/** `Svc` and `Fakes` map each service's and each fake's key to its helpers. */
+export interface EnvironmentDefinition<Svc, Fakes = unknown> {
   name: string;
   services: { [Key in keyof Svc]: Service<Svc[Key]> };
+  fakes?: { [Key in keyof Fakes]: Fake<Fakes[Key]> };
+  /** Each a `dnsName(...)` or a `proxy(...)`. */
+  routes?: readonly Route[];
   /** Runs last, when every service is ready. */
-  setup?: (ctx: Context<NoInfer<Svc>>) => unknown;
+  setup?: (ctx: Context<NoInfer<Svc>, NoInfer<Fakes>>) => unknown;
 }
 
 declare const result: unique symbol;
@@ -95,21 +119,23 @@ export interface TestOptions {
   tags?: readonly string[];
 }
 
-export type TestBody<Svc, Parent, Result> = (ctx: TestContext<Svc, Parent>) => Result | Promise<Result>;
+export type TestBody<Svc, Parent, Result, Fakes = unknown> = (
+  ctx: TestContext<Svc, Parent, Fakes>,
+) => Result | Promise<Result>;
 
-export interface Env<Svc = unknown> {
+export interface Env<Svc = unknown, Fakes = unknown> {
   readonly name: string;
-  test<Result>(name: string, body: TestBody<Svc, undefined, Result>): Test<Result>;
+  test<Result>(name: string, body: TestBody<Svc, undefined, Result, Fakes>): Test<Result>;
   test<Result>(
     name: string,
     options: TestOptions & { dependsOn?: never },
-    body: TestBody<Svc, undefined, Result>,
+    body: TestBody<Svc, undefined, Result, Fakes>,
   ): Test<Result>;
   // Suites derive types from the last overload, so this one stays last.
   test<Parent, Result>(
     name: string,
     options: TestOptions & { dependsOn: Test<Parent> },
-    body: TestBody<Svc, Parent, Result>,
+    body: TestBody<Svc, Parent, Result, Fakes>,
   ): Test<Result>;
   /** Puts the tests that `define` defines under a name, and returns what it returns. */
   group<T>(name: string, define: () => T): T;
@@ -118,4 +144,5 @@ export interface Env<Svc = unknown> {
 }
 
 /** A test's context, for helper functions: `Ctx<typeof env>`. */
-export type Ctx<E, Parent = unknown> = E extends Env<infer Svc> ? TestContext<Svc, Parent> : never;
+export type Ctx<E, Parent = unknown> =
+  E extends Env<infer Svc, infer Fakes> ? TestContext<Svc, Parent, Fakes> : never;

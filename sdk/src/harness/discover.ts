@@ -4,6 +4,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { type DefinedProject, environments } from "../define/environment";
 import type { DefinedTest } from "../define/test";
+import { checkCassettes } from "../fakes";
 import { loadedUserFiles, locate, projectPath, projectRoot, sourceLines } from "../source/frames";
 import { SuiteError } from "../source/problem";
 import type { Discovery, Suite } from "../wire";
@@ -76,6 +77,7 @@ async function discover(folder: string, output: string): Promise<void> {
 
   try {
     const project = await loadProject(folder);
+    checkCassettes(project.environment.wire.fakes);
     const importedBy = new Map<DefinedTest, string>();
     const noteNewTests = (): void => {
       for (const test of project.environment.tests.slice(importedBy.size)) importedBy.set(test, module);

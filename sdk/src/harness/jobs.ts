@@ -2,13 +2,17 @@
 
 import type { DefinedProject } from "../define/environment";
 import type { DefinedTest } from "../define/test";
+import { assert } from "../expect/assert";
+import { expect, expectRaw } from "../expect/expect";
+import { Fakes } from "../fakes";
 import { type CallRunner, Contexts } from "../ops/context";
 import { SuiteError } from "../source/problem";
 import { Job } from "../timeline/job";
-import type { Event, Failure, Location } from "../wire";
+import type { Failure, FromHarness, Location } from "../wire";
 import { errorFailure, obligationFailure, problemFailure } from "./failure";
 import { importModule, loadProject } from "./load";
 import { loadProblem } from "./load-problem";
+import { describeSnippetValue, runSnippet } from "./snippet";
 
 /** How long a failed test waits for response bodies that its report should show. */
 const BODY_GRACE_MS = 100;
@@ -16,7 +20,10 @@ const BODY_GRACE_MS = 100;
 interface LoadedSuite {
   project: DefinedProject;
   contexts: Contexts;
+  fakes: Fakes;
 }
+
+type Send = (message: FromHarness) => void;
 
 export class Jobs {
   readonly #suite: Promise<LoadedSuite>;
@@ -31,10 +38,11 @@ export class Jobs {
     private readonly folder: string,
     callRunner: CallRunner,
   ) {
-    this.#suite = loadProject(folder).then((project) => ({
-      project,
-      contexts: new Contexts(project.environment, callRunner),
-    }));
+    this.#suite = loadProject(folder).then((project) => {
+      const fakes = new Fakes(project.environment.definition.fakes);
+      fakes.listen(callRunner, (error, kind) => this.failRunning(error, kind));
+      return { project, fakes, contexts: new Contexts(project.environment, fakes, callRunner) };
+    });
     // Each job reports it.
     this.#suite.catch(() => {});
   }
@@ -66,12 +74,7 @@ export class Jobs {
     });
   }
 
-  async test(
-    module: string,
-    group: string[],
-    name: string,
-    send: (event: Event) => void,
-  ): Promise<Failure | null> {
+  async test(module: string, group: string[], name: string, send: Send): Promise<Failure | null> {
     let suite: LoadedSuite;
     try {
       suite = await this.#suite;
@@ -84,7 +87,12 @@ export class Jobs {
       return errorFailure(
         new SuiteError(`${module} did not define "${name}" this time`, SAME_EVERY_TIME, null),
       );
-    return this.#run(new Job(send), test.location, async () => {
+    const { interactive } = suite.contexts;
+    interactive.beforeTest((kind, name, bytes) => {
+      send({ type: "attachment", kind, name, base64: Buffer.from(bytes).toString("base64") });
+    });
+    const job = new Job((event) => send({ type: "event", event }));
+    const failure = await this.#run(job, test.location, async () => {
       if (test.parent && !this.#results.has(test.parent)) {
         throw new SuiteError(
           `its parent "${test.parent.name}" has not run in this fork`,
@@ -96,6 +104,23 @@ export class Jobs {
       const { body } = test;
       this.#results.set(test, await body(suite.contexts.forTest(test, this.#results)));
     });
+    await interactive.afterTest(failure !== null);
+    return failure;
+  }
+
+  /** `ctx.parent` is what the last test in this fork returned. */
+  async evaluate(code: string, send: Send): Promise<Failure | null> {
+    const { contexts } = await this.#suite;
+    const ctx = Object.assign(contexts.forEnvironment(), { parent: [...this.#results.values()].at(-1) });
+    return this.#run(new Job((event) => send({ type: "event", event })), null, async () => {
+      const value = await runSnippet(code, { ctx, assert, expect, expectRaw });
+      send({ type: "value", ...(await describeSnippetValue(value)) });
+    });
+  }
+
+  async record(fakes: readonly string[]): Promise<null> {
+    (await this.#suite).fakes.record(fakes);
+    return null;
   }
 
   /** `place` stands in when a failure has no frame of the user's. */

@@ -2,7 +2,9 @@
 
 import { recordGlobalFetch } from "../ops/fetch";
 import { SuiteError } from "../source/problem";
+import type { Failure, FromHarness } from "../wire";
 import { type JobMessage, RunnerConnection } from "./connection";
+import { errorFailure } from "./failure";
 import { Jobs } from "./jobs";
 import { serveSdk } from "./load";
 import { replaceGenerators, reseed } from "./random";
@@ -26,15 +28,21 @@ function serve(folder: string, socketName: string): void {
     throw error;
   };
 
-  const run = async (message: JobMessage): Promise<void> => {
-    const failure =
-      message.type === "setup"
-        ? await jobs.setup(message.service)
-        : await jobs.test(message.module, message.group, message.name, (event) =>
-            runner.send({ type: "event", event }),
-          );
-    runner.send({ type: "done", job: message.job, failure });
+  const send = (message: FromHarness): void => runner.send(message);
+  const perform = (message: JobMessage): Promise<Failure | null> => {
+    switch (message.type) {
+      case "setup":
+        return jobs.setup(message.service);
+      case "test":
+        return jobs.test(message.module, message.group, message.name, send);
+      case "eval":
+        return jobs.evaluate(message.code, send);
+      case "record":
+        return jobs.record(message.fakes);
+    }
   };
+  const run = async (message: JobMessage): Promise<void> =>
+    send({ type: "done", job: message.job, failure: await perform(message).catch(errorFailure) });
   runner.listen(socketName, { connected: reseed, job: (message) => void run(message) });
 }
 

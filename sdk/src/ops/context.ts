@@ -2,21 +2,24 @@
 
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
+import { createInteractive, type Interactive } from "../browser";
 import type { DefinedEnvironment } from "../define/environment";
 import { Input } from "../define/input";
 import { DefinedTest } from "../define/test";
-import { UNSUPPORTED_CONTEXT, unsupported } from "../define/unsupported";
+import type { Fakes } from "../fakes";
 import { unwrapDeep } from "../provenance/unwrap";
 import { wrap } from "../provenance/wrap";
 import { projectPath, projectRoot } from "../source/frames";
-import { SuiteError, suggest } from "../source/problem";
+import { SuiteError } from "../source/problem";
 import { op } from "../timeline/entry";
 import { runInScope } from "../timeline/job";
 import { recordText, shorten, TEXT_LIMIT } from "../timeline/payload";
 import type { Reply, Request } from "../wire";
+import { controlOps } from "./control";
 import { wrappedFetch } from "./fetch";
 import { poll } from "./poll";
-import type { Context, ServiceContext, TestContext } from "./types";
+import { Services } from "./services";
+import type { Context, ControlContext, ServiceContext, TestContext } from "./types";
 
 export type CallRunner = (request: Request) => Promise<Reply>;
 
@@ -24,20 +27,24 @@ type Helpers = Record<string, unknown>;
 
 /** Ops find their test by async context, so a `ctx` that a parent kept works in its children. */
 export class Contexts {
-  readonly #svc: Helpers = {};
+  readonly interactive: Interactive;
+  readonly #services = new Services((key) => this.forService(key));
+  readonly #control: ControlContext;
 
   constructor(
-    private readonly environment: DefinedEnvironment,
+    environment: DefinedEnvironment,
+    private readonly fakes: Fakes,
     private readonly callRunner: CallRunner,
   ) {
-    for (const [key, service] of Object.entries(environment.definition.services)) {
-      let made: { helpers: unknown } | undefined;
-      const get = (): unknown => {
-        made ??= { helpers: this.#makeHelpers(key) };
-        return made.helpers;
-      };
-      Object.defineProperty(this.#svc, key, { get, enumerable: service.helpers !== undefined });
-    }
+    for (const [key, service] of Object.entries(environment.definition.services))
+      this.#services.add(key, service);
+    this.interactive = createInteractive(callRunner);
+    this.#control = controlOps(
+      this.#services,
+      environment.wire.fakes.map(({ key }) => key),
+      (request) => this.#call(request),
+      (key) => this.forService(key),
+    );
   }
 
   forEnvironment(): Context<Helpers> {
@@ -48,20 +55,18 @@ export class Contexts {
       poll,
       readFile: readProjectFile,
       step,
-      svc: this.#svc,
+      svc: this.#services.helpers,
+      fakes: this.fakes.helpers,
+      browser: this.interactive.browser,
+      terminal: this.interactive.terminal,
+      openTerminal: this.interactive.openTerminal,
+      ...this.#control,
     };
-    for (const name of UNSUPPORTED_CONTEXT) {
-      Object.defineProperty(context, name, {
-        get(): never {
-          throw unsupported(`ctx.${name}`);
-        },
-      });
-    }
     return context as Context<Helpers>;
   }
 
   forService(service: string): ServiceContext {
-    return Object.assign(this.forEnvironment(), { service });
+    return Object.assign(this.forEnvironment(), { service }) as ServiceContext;
   }
 
   forTest(test: DefinedTest, results: ReadonlyMap<DefinedTest, unknown>): TestContext<unknown, unknown> {
@@ -76,26 +81,6 @@ export class Contexts {
     return Object.assign(this.forEnvironment(), { parent, of }) as TestContext<unknown, unknown>;
   }
 
-  #makeHelpers(key: string): unknown {
-    const make = this.environment.definition.services[key]?.helpers;
-    if (!make) throw new SuiteError(`service "${key}" has no helpers`, `add a "helpers" function to it`);
-    const helpers = make(this.forService(key));
-    if (helpers instanceof Promise) {
-      throw new SuiteError(
-        `service "${key}": "helpers" is async`,
-        `return an object of async functions instead`,
-      );
-    }
-    return helpers;
-  }
-
-  #checkService(service: unknown): void {
-    const keys = Object.keys(this.environment.definition.services);
-    const key = Input.argument("the service's key", service).string();
-    if (!keys.includes(key))
-      throw new SuiteError(`there is no service "${key}"`, suggest(key, keys, "services"));
-  }
-
   async #call<Type extends Request["type"]>(
     request: Request & { type: Type },
   ): Promise<Extract<Reply, { type: Type }>> {
@@ -104,8 +89,8 @@ export class Contexts {
     return reply as Extract<Reply, { type: Type }>;
   }
 
-  #exec(service: string, givenCommand: unknown, givenOptions: unknown = {}): Promise<unknown> {
-    this.#checkService(service);
+  #exec(key: unknown, givenCommand: unknown, givenOptions: unknown = {}): Promise<unknown> {
+    const service = this.#services.check(key);
     const written = unwrapDeep(givenCommand);
     const command = Input.argument("the command of ctx.exec", written).nonEmptyCommand();
     const options = Input.argument("ctx.exec", unwrapDeep(givenOptions));
@@ -138,8 +123,8 @@ export class Contexts {
     });
   }
 
-  #logs(service: string): Promise<unknown> {
-    this.#checkService(service);
+  #logs(key: unknown): Promise<unknown> {
+    const service = this.#services.check(key);
     return op(`logs of "${service}"`, { kind: "logs", service, output: null }, async (entry) => {
       const { output } = await this.#call({ type: "logs", service });
       entry.detail.output = recordText(output, TEXT_LIMIT);

@@ -1,6 +1,8 @@
 /** What tests, setups and helpers can do. */
 
-import type { Test } from "../define/types";
+import type { InteractiveContext } from "../browser";
+import type { Service, Test } from "../define/types";
+import type { Fake, FakeHelpers } from "../fakes/types";
 import type { Carrier, MaybeWrapped, Unwrap, Wrapped, WrappedResponse } from "../provenance/types";
 
 export interface FetchInit extends Omit<RequestInit, "headers" | "body"> {
@@ -35,8 +37,25 @@ export interface PollOptions {
   interval?: number;
 }
 
-/** `Svc` maps each service's key to its helpers. */
-export interface Context<Svc> {
+/** What these change holds in this test's fork and its children alone. */
+export interface ControlContext {
+  /** Adds a service. Gives its helpers, once it is ready and set up. */
+  startService<Helpers = undefined>(key: string, service: Service<Helpers>): Promise<Helpers>;
+  /** Ends its processes. Its files stay. */
+  stopService(key: string): Promise<void>;
+  /** Stops it if it runs, starts it on the files that it has, and waits until it is ready. */
+  restartService(key: string): Promise<void>;
+  readonly network: {
+    /** Nothing passes between two services, or a service and a fake, until `heal`. */
+    cut(a: string, b: string): Promise<void>;
+    /** Mends every cut. */
+    heal(): Promise<void>;
+    heal(a: string, b: string): Promise<void>;
+  };
+}
+
+/** `Svc` and `Fakes` map each service's and each fake's key to its helpers. */
+export interface Context<Svc, Fakes = unknown> extends ControlContext, InteractiveContext {
   fetch: SpectestFetch;
   /** Runs a command in a service. An exit code other than 0 is a result, not an error. */
   exec(
@@ -57,15 +76,16 @@ export interface Context<Svc> {
   /** Puts the ops of `body` under one row of the timeline, and returns what it returns. */
   step<T>(label: string, body: () => T | Promise<T>): Promise<T>;
   readonly svc: Svc;
+  readonly fakes: FakeHelpers<{ [Key in keyof Fakes]: Fake<Fakes[Key]> }>;
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: a service is typed before its environment is
-export interface ServiceContext extends Context<Record<string, any>> {
+export interface ServiceContext extends Context<Record<string, any>, Record<string, any>> {
   /** This service's key, which is also its hostname. */
   readonly service: string;
 }
 
-export interface TestContext<Svc, Parent> extends Context<Svc> {
+export interface TestContext<Svc, Parent, Fakes = unknown> extends Context<Svc, Fakes> {
   /** What the parent returned. */
   readonly parent: Parent;
   /** What an ancestor returned. */

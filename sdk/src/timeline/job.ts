@@ -24,6 +24,8 @@ export interface Scope {
   /** The step or poll that the code runs in. */
   parent: Entry | null;
   attempt: Attempt | null;
+  /** In a fake's handler, whose work may outlast the test. */
+  detached?: boolean;
 }
 
 const scopes = new AsyncLocalStorage<Scope>();
@@ -77,7 +79,7 @@ export function insideJobBody(): boolean {
 /** Fails the current job if it ends before the returned function is called. */
 export function oblige(obligation: Obligation): () => void {
   const scope = currentScope();
-  const owed = (scope?.attempt ?? scope?.job)?.obligations;
+  const owed = scope?.detached ? undefined : (scope?.attempt ?? scope?.job)?.obligations;
   owed?.add(obligation);
   return () => {
     owed?.delete(obligation);

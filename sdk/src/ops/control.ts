@@ -1,0 +1,84 @@
+/** Ops that change the environment itself. What they change forks with the test. */
+
+import { Input } from "../define/input";
+import { readService } from "../define/service";
+import type { Service } from "../define/types";
+import { unwrapDeep } from "../provenance/unwrap";
+import { callerLocation } from "../source/frames";
+import { SuiteError } from "../source/problem";
+import { op } from "../timeline/entry";
+import { runInScope } from "../timeline/job";
+import type { Request } from "../wire";
+import type { Services } from "./services";
+import type { ControlContext, ServiceContext } from "./types";
+
+type Pair = [string, string];
+
+export function controlOps(
+  services: Services,
+  fakes: readonly string[],
+  call: (request: Request) => Promise<unknown>,
+  contextFor: (service: string) => ServiceContext,
+): ControlContext {
+  const cuts = new Map<string, Pair>();
+
+  const change = (action: string, keys: string[], request: Request): Promise<void> =>
+    op(`${action}(${keys.join(", ")})`, { kind: "control", action, services: keys }, async () => {
+      await call(request);
+    });
+
+  const readPair = (a: unknown, b: unknown): Pair => {
+    const pair: Pair = [services.check(a, fakes), services.check(b, fakes)];
+    if (pair[0] === pair[1])
+      throw new SuiteError(`"${pair[0]}" can't be cut off from itself`, "name two services");
+    if (pair.every((key) => !services.has(key)))
+      throw new SuiteError("both are fakes", "name a service and a fake");
+    return pair;
+  };
+  const id = (pair: Pair): string => pair.toSorted().join(" ");
+
+  return {
+    startService<Helpers>(givenKey: string, service: Service<Helpers>): Promise<Helpers> {
+      const key = Input.argument("the key of ctx.startService", unwrapDeep(givenKey)).string();
+      if (services.has(key)) {
+        throw new SuiteError(
+          `there is already a service "${key}"`,
+          "to start it again, use ctx.restartService",
+        );
+      }
+      const location = callerLocation();
+      const wire = readService(
+        key,
+        Input.argument("ctx.startService", unwrapDeep(service), () => location),
+      );
+      return op(
+        `startService(${key})`,
+        { kind: "control", action: "startService", services: [key] },
+        async (entry) => {
+          await call({ type: "startService", service: wire });
+          services.add(key, service);
+          await runInScope(entry.scope && { ...entry.scope, parent: entry }, () =>
+            service.setup?.(contextFor(key)),
+          );
+          return (service.helpers && services.helpers[key]) as Helpers;
+        },
+      );
+    },
+    stopService: (key) => change("stopService", [key], { type: "stopService", service: services.check(key) }),
+    restartService: (key) =>
+      change("restartService", [key], { type: "restartService", service: services.check(key) }),
+    network: {
+      cut(a, b) {
+        const pair = readPair(a, b);
+        cuts.set(id(pair), pair);
+        return change("cut", pair, { type: "cuts", pairs: [...cuts.values()] });
+      },
+      heal(a?: string, b?: string) {
+        const pair = a === undefined && b === undefined ? null : readPair(a, b);
+        if (pair) cuts.delete(id(pair));
+        else cuts.clear();
+        return change("heal", pair ?? [], { type: "cuts", pairs: [...cuts.values()] });
+      },
+    },
+  };
+}
