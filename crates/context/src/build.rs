@@ -66,9 +66,11 @@ impl Project {
         };
         let bytes = fs::read(copy).with_context(|| format!("can't read {name}"))?;
         // Read as bytes, UTF-16 would be patterns that match nothing, and secrets would be sent.
-        String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| {
-            Problem::new(format!("{name} is not UTF-8 text")).help("save it as UTF-8")
-        })
+        let Some(text) = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')) else {
+            return Err(Problem::new(format!("{name} is not UTF-8 text")).help("save it as UTF-8"));
+        };
+        // So would a file whose lines end in a lone CR.
+        Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
     }
 }
 

@@ -247,6 +247,15 @@ fn a_context_holds_what_a_copy_reaches_and_no_rule_ignores() {
 }
 
 #[test]
+fn an_ignore_file_may_have_any_line_ends() {
+    let fixture = Fixture::with(&["app", "secret.env"]);
+    for end in ["\n", "\r\n", "\r"] {
+        fixture.write(".dockerignore", format!("\u{feff}secret.env{end}.dockerignore{end}"));
+        assert_eq!(listed(&fixture.sent(&["."])), "app");
+    }
+}
+
+#[test]
 fn a_digest_follows_names_modes_and_contents_but_not_times() {
     let fixture = Fixture::with(&["a"]);
     let digest = || fixture.sent(&["."]).digest();

@@ -101,8 +101,9 @@ impl Dockerfile {
                     let name = &heredoc.name;
                     let problem =
                         instruction.origin.problem(format!("the heredoc {name} never ends"));
-                    return Err(problem
-                        .help(format!("end it with a line that holds only {name}, not indented")));
+                    return Err(problem.help(format!(
+                        "end it with a line that holds only {name}, with no space around it"
+                    )));
                 }
             }
             instructions.push(instruction);
