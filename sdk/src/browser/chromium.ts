@@ -12,6 +12,7 @@ const CA = "/etc/forkspec/ca.pem";
 /** Every process is dumped and restored with each fork. Pages keep their own, to crash alone. */
 const FEW_PROCESSES = [
   "--no-zygote",
+  "--disable-site-isolation-trials",
   "--disable-gpu",
   "--in-process-gpu",
   // This replaces Playwright's list, so it repeats the feature that its screenshots use.

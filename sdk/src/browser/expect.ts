@@ -160,7 +160,8 @@ function judge({ entry, answer, timeout, target, subject, written, args, claim }
   });
   if (passed) return;
 
-  const problem = obstacle(target) ?? answer.errorMessage?.replace(/^Error: /, "");
+  const closed = target.tab()?.page.isClosed() ? "the page is closed" : undefined;
+  const problem = obstacle(target) ?? closed ?? answer.errorMessage?.replace(/^Error: /, "");
   let finding: string;
   if (problem === "element(s) not found") finding = `after ${timeout} ms no element matched it`;
   else if (problem !== undefined) finding = listMatches(problem);

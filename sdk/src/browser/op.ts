@@ -9,12 +9,14 @@ import { recordText, shorten, TEXT_LIMIT } from "../timeline/payload";
 import type { Text } from "../wire";
 import { recordArguments } from "./arguments";
 import { MASK } from "./passwords";
+import { askRecorder } from "./recorder";
 import { describeTarget, isPlaywrightObject, type Target, typeOf } from "./target";
-import { demandAwait } from "./waiting";
+import { demandAwait, within } from "./waiting";
 
 export type BrowserEntry = Entry<DetailOf<"browser">>;
 
 const TYPING = /^(fill|type|pressSequentially|insertText)$/;
+const RECORDER_MS = 2000;
 const CALL_LOG_LINES = 12;
 
 export function describeCall(target: Target, action: string, args: readonly unknown[]): DetailOf<"browser"> {
@@ -57,24 +59,32 @@ export function browserOp(
   const hidden = args.map((argument) => (typed && unwrapShallow(argument) === typed ? MASK : argument));
   const detail = describeCall(target, action, hidden);
   const what = `${detail.target ?? "browser"}.${action}`;
+  const { changes } = target.session.passwords;
   const work = async (entry: BrowserEntry): Promise<unknown> => {
-    let done = false;
     try {
       await ready(target, entry);
       const hasOwnLimit =
         action.startsWith("waitFor") || args.some((arg) => Object.hasOwn(Object(arg), "timeout"));
       const value = await (hasOwnLimit ? start() : unlessBlocked(target, start()));
-      done = true;
+      if (typed && (await wasPlainText(target, typed, changes))) detail.args = recordArguments(args);
       detail.value = recordValue(target, value);
       return present(value, entry);
     } catch (error) {
       throw reword(error, target, typed);
     } finally {
       detail.url = pageUrl(target);
-      if (typed && done && !target.session.passwords.hasPart(typed)) detail.args = recordArguments(args);
     }
   };
   return demandAwait(what, op(what, detail, work));
+}
+
+/** The recorder reports a password field before it answers. Without an answer the text stays hidden. */
+async function wasPlainText(target: Target, text: string, changesBefore: number): Promise<boolean> {
+  const { passwords, options } = target.session;
+  const tab = target.tab();
+  if (options.javaScriptEnabled === false) passwords.add(text);
+  const answered = tab && !tab.dialog && (await within(RECORDER_MS, askRecorder(tab.page, "flush")));
+  return answered === true && passwords.changes === changesBefore && !passwords.has(text);
 }
 
 /** A read that Playwright answers at once, such as `url()`. */
@@ -165,5 +175,5 @@ export function listMatches(reason: string): string {
   const [, count, list] = /strict mode violation: .*? resolved to (\d+) elements:(.*)/s.exec(reason) ?? [];
   if (list === undefined) return reason;
   const help = "help: narrow it with .filter() or a name, or choose one with .first() or .nth()";
-  return `the locator matches ${count} elements, but must match one:${list.trimEnd()}\n${help}`;
+  return `the locator matches ${count} elements instead of one:${list.trimEnd()}\n${help}`;
 }

@@ -3,19 +3,17 @@
 export const MASK = "********";
 
 export class Passwords {
+  /** Grows whenever a password field changes. */
+  changes = 0;
   readonly #seen = new Set<string>();
 
   add(text: string): void {
+    this.changes++;
     if (text !== "") this.#seen.add(text);
   }
 
   has(value: unknown): boolean {
     return this.#seen.has(value as string);
-  }
-
-  /** Also true of a part, since a password may be typed in several goes. */
-  hasPart(text: string): boolean {
-    return text !== "" && this.#seen.values().some((password) => password.endsWith(text));
   }
 
   /** Playwright prints a field's value after its name or as a child, and may quote it. */

@@ -67,7 +67,10 @@ export async function installRecorder(context: BrowserContext, listeners: Listen
   await context.addInitScript(pageScript());
 }
 
-/** A page that is still loading can't answer, and sends its snapshot when it has loaded. */
-export async function askRecorder(page: Page, request: "snapshot" | "flush"): Promise<void> {
-  await page.evaluate(`window[${CONTROL}].${request}()`).catch(() => {});
+/** Whether it answered. A page that is still loading can't, and sends its snapshot when it has loaded. */
+export async function askRecorder(page: Page, request: "snapshot" | "flush"): Promise<boolean> {
+  return page.evaluate(`window[${CONTROL}].${request}()`).then(
+    () => true,
+    () => false,
+  );
 }

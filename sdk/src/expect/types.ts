@@ -65,6 +65,8 @@ export interface AsymmetricMatchers extends InvertibleMatchers {
 }
 
 export interface Expect extends AsymmetricMatchers {
+  /** A value of type `any` may be any of those below. */
+  <T>(value: 0 extends 1 & T ? T : never, message?: string): Expectation & LocatorMatchers & BrowserMatchers;
   (locator: Locator, message?: string): LocatorMatchers;
   (browser: Browser, message?: string): BrowserMatchers;
   /** For a plain value, use `expectRaw`. */

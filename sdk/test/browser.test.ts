@@ -1,0 +1,77 @@
+/** The parts that need no Chromium. The rest is tested through real forks, in crates/forkspec. */
+
+import { expect, test } from "bun:test";
+import { Assets, replaceCssUrls } from "../src/browser/assets";
+import { TestFiles } from "../src/browser/files";
+import { Passwords } from "../src/browser/passwords";
+import { Replay } from "../src/browser/replay";
+
+function load(assets, url, kind, body) {
+  const request = { url: () => url, resourceType: () => kind, redirectedFrom: () => null };
+  return assets.keep({
+    url: () => url,
+    ok: () => true,
+    request: () => request,
+    headers: () => ({ "content-type": "image/png" }),
+    body: async () => Buffer.from(body),
+  });
+}
+
+test("files are inlined when they are known, and as changes when they come later", async () => {
+  const assets = new Assets();
+  const replay = new Replay("default", assets);
+  const events = [];
+  replay.recordInto(new TestFiles((_kind, _name, line) => events.push(JSON.parse(line))));
+  await load(assets, "http://app/early.png", "image", "early");
+
+  const element = (id, tagName, attributes) => ({ id, tagName, attributes });
+  const childNodes = [
+    element(2, "img", { src: "http://app/early.png" }),
+    element(3, "img", { srcset: "http://app/small.png 1x, http://app/late.png 2x" }),
+    element(4, "link", { rel: "stylesheet", href: "http://cdn/css/a.css" }),
+    element(5, "img", { src: "http://app/late.png" }),
+  ];
+  const changed = { source: 0, attributes: [{ id: 5, attributes: { src: "http://app/early.png" } }] };
+  const sent = [
+    { type: 3, data: { source: 2 } },
+    { type: 4, data: {} },
+    { type: 2, data: { node: { id: 1, childNodes } } },
+    { type: 3, data: changed },
+  ];
+  replay.receive(sent.map((event) => JSON.stringify(event)));
+  expect(events.map(({ type }) => type)).toEqual([4, 2, 3]);
+  expect(events[1].data.node.childNodes[0].attributes.src).toBe(`data:image/png;base64,${btoa("early")}`);
+
+  await load(assets, "http://app/late.png", "image", "late");
+  await load(assets, "http://cdn/b.png", "image", "b");
+  await load(assets, "http://cdn/css/a.css", "stylesheet", "p { background: url('../b.png') }");
+  replay.stopInlining();
+  expect(events[3].data.attributes).toEqual([
+    { id: 3, attributes: { src: `data:image/png;base64,${btoa("late")}`, srcset: "" } },
+    { id: 4, attributes: { _cssText: `p { background: url("data:image/png;base64,${btoa("b")}") }` } },
+  ]);
+});
+
+test("only real addresses in a stylesheet are replaced", () => {
+  const css = `url(a) url( "b c" ) url('d') url(#e) url(data:f) url("g`;
+  expect(replaceCssUrls(css, (url) => url.toUpperCase())).toBe(
+    `url("A") url("B C") url("D") url(#e) url(data:f) url("g`,
+  );
+});
+
+test("a password is hidden in the accessibility tree however it is printed", () => {
+  const passwords = new Passwords();
+  for (const password of ["plain", `a: "b"`, "two  spaces"]) passwords.add(password);
+  const lines = [
+    `- textbox "A: b": plain`,
+    `  - text: "a: \\"b\\""`,
+    "- textbox: two spaces",
+    `- textbox "Name": plainly`,
+  ];
+  expect(passwords.hideInTree(lines.join("\n")).split("\n")).toEqual([
+    `- textbox "A: b": ********`,
+    "  - text: ********",
+    "- textbox: ********",
+    `- textbox "Name": plainly`,
+  ]);
+});

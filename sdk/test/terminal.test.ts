@@ -1,0 +1,89 @@
+import { expect, test } from "bun:test";
+import { createInteractive } from "../src/browser";
+import { keySequence } from "../src/terminal/keys";
+
+/** A terminal whose program writes `chunks`, one for each call, and the files of its tests. */
+function scripted(chunks) {
+  const requests = [];
+  const live = createInteractive(async (request) => {
+    requests.push(request);
+    const outputBase64 = Buffer.from(chunks.shift() ?? "").toString("base64");
+    return { type: "terminal", terminal: 7, outputBase64, exitCode: null };
+  });
+  const during = async (body) => {
+    let cast = "";
+    live.beforeTest((_kind, _name, text) => {
+      cast += text;
+    });
+    await body();
+    await live.afterTest(false);
+    return cast
+      .split("\n")
+      .filter(Boolean)
+      .map((line) => JSON.parse(line));
+  };
+  return { live, requests, during };
+}
+
+test("keys are sent as xterm sends them", () => {
+  const keys = {
+    Enter: "\r",
+    "Control+C": "\x03",
+    "Ctrl+d": "\x04",
+    "Alt+b": "\x1bb",
+    "Shift+Tab": "\x1b[Z",
+    "+": "+",
+    "Alt++": "\x1b+",
+    ArrowUp: "\x1b[A",
+    "Control+ArrowLeft": "\x1b[1;5D",
+    F1: "\x1bOP",
+    F5: "\x1b[15~",
+    "Shift+Delete": "\x1b[3;2~",
+    é: "é",
+  };
+  for (const [key, sequence] of Object.entries(keys)) expect(keySequence(key, false)).toBe(sequence);
+  expect(keySequence("ArrowUp", true)).toBe("\x1bOA");
+  expect(() => keySequence("Entr", false)).toThrow(`there is no key "Entr"`);
+  expect(() => keySequence("Super+a", false)).toThrow("unknown modifier");
+  expect(() => keySequence("Control+1", false)).toThrow("has no code");
+  expect(() => keySequence("", false)).toThrow("there is no key");
+});
+
+test("a character or an escape code may be split between replies", async () => {
+  const bytes = Buffer.from("é\x1b[31m界\x1b[0m!");
+  const { live } = scripted([...bytes].map((byte) => [byte]));
+  const terminal = await live.openTerminal("app");
+  expect((await terminal.waitFor("!")).unwrap()).toBe("é界!");
+});
+
+test("each test's cast begins with the screen that it inherited, and nothing is asked between tests", async () => {
+  const chunks = ["gone\r\x1b[Kkept"];
+  const { live, requests, during } = scripted(chunks);
+  let terminal = null;
+  const first = await during(async () => {
+    terminal = await live.openTerminal("app", "sh", { cols: 20, rows: 4 });
+  });
+  expect(first).toEqual([
+    { version: 2, width: 20, height: 4 },
+    [expect.any(Number), "o", "gone\r\x1b[Kkept"],
+  ]);
+
+  const asked = requests.length;
+  expect(await during(() => Bun.sleep(120))).toEqual([]);
+  expect(requests).toHaveLength(asked);
+
+  chunks.push(" more");
+  const second = await during(() => terminal.resize(30, 5));
+  expect(second.slice(1)).toEqual([
+    [0, "o", "kept"],
+    [expect.any(Number), "r", "30x5"],
+    [expect.any(Number), "o", " more"],
+  ]);
+});
+
+test("a suite that uses neither loads no dependency", async () => {
+  const script = `await import("../src/browser"); await import("../src/expect/expect");
+    console.log(Object.keys(require.cache).filter((path) => path.includes("node_modules")).length)`;
+  const output = await Bun.$`${process.execPath} -e ${script}`.cwd(import.meta.dir).text();
+  expect(output).toBe("0\n");
+});
