@@ -13,12 +13,14 @@ interface Recorded {
 }
 
 const [FULL_SNAPSHOT, CHANGE, META] = [2, 3, 4];
-const [POINTER, INPUT] = [2, 5];
+const [POINTER, INPUT, MEDIA] = [2, 5, 7];
 const CLICK = 2;
 const TARGET = "data-forkspec-target";
 
 register("replay", (root, recording, startedAt): Screen => {
-  const events = jsonLines<Recorded>(recording, disarm).filter((event) => event.data && event.timestamp);
+  const events = jsonLines<Recorded>(recording, disarm).filter(
+    (event) => event.data && event.timestamp && event.data.source !== MEDIA,
+  );
   // A seek to just after a page's address, but before its content, would show the page before.
   events.forEach((event, index) => {
     const next = events[index + 1];
@@ -46,10 +48,12 @@ register("replay", (root, recording, startedAt): Screen => {
   });
   replayer.iframe.title = "The replayed page";
   replayer.iframe.inert = true;
+  const ending = events.findLast((event) => event.data.tag === "truncated");
   let shown: Recorded | undefined;
   let target: Element | undefined;
   return {
     span: [first - zero, (events.at(-1)?.timestamp ?? first) - zero],
+    note: ending && `This replay is ${ending.data.payload}.`.replace("cut here, at", "cut at"),
     show(ms, sinceMs) {
       const past = until(ms);
       if (past.at(-1) !== shown) {
@@ -76,9 +80,10 @@ function isAction({ type, data }: Recorded): boolean {
 function disarm(key: string, value: unknown): unknown {
   if (key !== "attributes" || typeof value !== "object" || !value || Array.isArray(value)) return value;
   const kept = Object.entries(value).flatMap(([name, text]) => {
-    if (/^(srcdoc|http-equiv|autofocus|ping|(image)?srcset|on.*)$/i.test(name)) return [];
+    if (/^(srcdoc|http-equiv|auto(focus|play)|rr_mediaState|ping|(image)?srcset|on.*)$/i.test(name))
+      return [];
     const isAddress = /^(src|(xlink:)?href|data|poster|background)$/i.test(name) && typeof text === "string";
-    if (!isAddress || /^(#|data:image\/)/.test(text)) return [[name, text]];
+    if (!isAddress || /^(#|data:)/.test(text)) return [[name, text]];
     return name === "href" ? [[name, "#"]] : [];
   });
   return Object.fromEntries(kept);

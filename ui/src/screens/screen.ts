@@ -3,6 +3,8 @@
 export interface Screen {
   /** When the recording begins and ends, in milliseconds since the test began. */
   span: [number, number];
+  /** Says that the recording was cut short. */
+  note?: string;
   /** Shows that moment. What was clicked or typed into since `sinceMs` is outlined. */
   show(ms: number, sinceMs: number): void;
   /** The page's address at that moment. */

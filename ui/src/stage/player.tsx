@@ -107,6 +107,7 @@ export function Player({ run, test, file, op }: Props): JSX.Element {
         </div>
         <code>{op ? headline(op).title : "the whole test"}</code>
       </div>
+      {screen?.note && <p class="notice">{visible(screen.note)}</p>}
     </div>
   );
 }
