@@ -229,7 +229,9 @@ fn apply(data: &[u8], edits: Vec<Edit>, escape: Escaper) -> Vec<u8> {
         if range.start >= done {
             result.extend_from_slice(&data[done..range.start]);
             done = range.end;
-            result.extend(escape(&data[range], with));
+            // A whole file that was packed again stands in no text.
+            let is_file = with.starts_with(GZIP);
+            result.extend(if is_file { with } else { escape(&data[range], with) });
         }
     }
     result.extend_from_slice(&data[done..]);

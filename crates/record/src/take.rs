@@ -141,3 +141,6 @@ fn hide_in_headers(hider: &Replacer, headers: &Headers) -> Result<Headers> {
     let kept = headers.iter().filter(|(name, _)| !hider.finds(name.as_bytes()));
     kept.map(|(name, value)| Ok((name.clone(), hider.replace(value)?))).collect()
 }
+
+#[cfg(test)]
+mod tests;

@@ -134,11 +134,12 @@ fn secret_part(value: &str, sure: bool) -> Option<&str> {
     {
         return Some(signature);
     }
-    let is_word = !value.contains(char::is_whitespace) && !value.contains("://");
-    let is_made_up = value.len() >= 16
-        || (value.len() >= 8 && value.contains(|char: char| char.is_ascii_digit()));
+    let is_unbroken = !value.contains(char::is_whitespace) && !value.contains("://");
+    // A language model's "token" is a piece of ordinary text.
+    let is_ordinary = value.chars().skip(1).all(char::is_lowercase);
+    let is_made_up = value.len() >= if is_ordinary { 20 } else { 8 };
     let is_token = (sure && value.len() >= SHORTEST)
-        || (is_word && is_made_up)
+        || (is_unbroken && is_made_up)
         || value.starts_with("-----BEGIN");
     is_token.then_some(value)
 }

@@ -1,0 +1,8 @@
+//! The recorder against an upstream on loopback.
+
+mod bad_input;
+mod cassettes;
+mod secrets;
+mod studio;
+mod tls;
+mod upstream;
