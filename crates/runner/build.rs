@@ -2,4 +2,5 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=../../sdk/src");
+    println!("cargo::rerun-if-changed=../../sdk/package.json");
 }

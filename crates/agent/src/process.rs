@@ -19,7 +19,7 @@ pub fn spawn(process: &Process, stdin: Stdio, stdout: OwnedFd, stderr: OwnedFd) 
         process.command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
     let User { uid, gid, groups, home } = User::find(process.user.as_deref())?;
     let workdir = process.workdir.as_deref().unwrap_or("/");
-    std::fs::create_dir_all(workdir).map_err(doing(format!("enter {workdir}")))?;
+    std::fs::read_dir(workdir).map_err(doing(format!("enter {workdir}")))?;
 
     let mut command = Command::new(program);
     command.args(args).env_clear().env("HOME", home).envs(&process.env).current_dir(workdir);

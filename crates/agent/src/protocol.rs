@@ -84,9 +84,10 @@ pub enum Request {
     },
     /// Starts a process that is meant to last.
     Start(Process),
-    /// Sends the service this signal. Answered when every process has ended.
+    /// Sends the service a signal, given as in a Dockerfile's STOPSIGNAL.
+    /// Answered when every process has ended.
     Stop {
-        signal: i32,
+        signal: String,
     },
     OpenTerminal {
         process: Process,

@@ -144,10 +144,7 @@ impl Agent {
             }
             Request::Trust { pem, bundles, service } => trust::install(&pem, &bundles, &service)?,
             Request::Stop { signal } => {
-                self.service.stop(
-                    Signal::from_named_raw(signal).unwrap_or(Signal::TERM),
-                    stream.try_clone()?,
-                );
+                self.service.stop(&signal, stream.try_clone()?);
                 // With no child, no signal will wake the loop.
                 self.tend();
                 return Ok(None);
@@ -175,6 +172,9 @@ impl Agent {
                 return Ok(Some(Response::Paths(paths.collect::<io::Result<_>>()?)));
             }
             Request::Start(process) => {
+                // As in Docker. A command's folder isn't made, since it may be a typing mistake.
+                let workdir = process.workdir.as_deref().unwrap_or("/");
+                std::fs::create_dir_all(workdir).map_err(doing(format!("make {workdir}")))?;
                 // One pipe for both streams keeps their order.
                 let (pipe, writer) = Pipe::new()?;
                 self.service.started(spawn(&process, Stdio::null(), writer.try_clone()?, writer)?);

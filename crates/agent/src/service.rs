@@ -43,7 +43,17 @@ impl Service {
         }
     }
 
-    pub fn stop(&mut self, signal: Signal, caller: UnixStream) {
+    pub fn stop(&mut self, signal: &str, caller: UnixStream) {
+        let signal = match signal.to_uppercase().trim_start_matches("SIG") {
+            "HUP" => Signal::HUP,
+            "INT" => Signal::INT,
+            "KILL" => Signal::KILL,
+            "QUIT" => Signal::QUIT,
+            "USR1" => Signal::USR1,
+            "USR2" => Signal::USR2,
+            "WINCH" => Signal::WINCH,
+            other => other.parse().ok().and_then(Signal::from_named_raw).unwrap_or(Signal::TERM),
+        };
         if self.running.is_empty() {
             signal_all(libc::SIGTERM);
         }

@@ -1,6 +1,7 @@
 //! The `forkspec` command.
 
 mod commands;
+mod hold;
 mod root;
 mod suite;
 mod worker;
@@ -23,6 +24,14 @@ enum Command {
     Test(commands::test::Args),
     /// Print the tree of tests, without building or booting a service
     List(commands::list::Args),
+    /// Write a run's timeline as one HTML file, and open it
+    Report(commands::report::Args),
+    /// Run a snippet in a throwaway fork, and print its value
+    Eval(commands::eval::Args),
+    /// Keep a fork running, with its ports on loopback
+    Up(commands::up::Args),
+    /// End the fork that `up` keeps running
+    Down(commands::down::Args),
     /// Try a real snapshot and restore, and say what this machine lacks
     Doctor(commands::doctor::Args),
     /// Show the cache's size, or free it
@@ -37,6 +46,10 @@ fn main() -> ExitCode {
     ExitCode::from(match Cli::parse().command {
         Command::Test(args) => commands::test::run(&args),
         Command::List(args) => commands::list::run(&args),
+        Command::Report(args) => commands::report::run(&args),
+        Command::Eval(args) => commands::eval::run(&args),
+        Command::Up(args) => commands::up::run(&args),
+        Command::Down(args) => commands::down::run(&args),
         Command::Doctor(args) => commands::doctor::run(&args),
         Command::Cache(args) => commands::cache::run(&args),
         Command::Adopt(args) => forkspec_adopt::run(args),

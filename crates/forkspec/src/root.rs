@@ -20,7 +20,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{getgid, getuid};
 
 pub const RESUME: &str = "__resume";
-const LIFELINE: &str = "FORKSPEC_LIFELINE";
+pub const LIFELINE: &str = "FORKSPEC_LIFELINE";
 const HELP: &str = "run it as root, or from a terminal where sudo can ask for your password";
 
 #[derive(clap::Args)]

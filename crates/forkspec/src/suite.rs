@@ -9,21 +9,32 @@ use forkspec_runner::Source;
 const FOLDERS: [&str; 2] = ["forkspec", "spectest"];
 
 #[derive(clap::Args)]
-#[group(id = "suite")]
-pub struct Args {
+pub struct Project {
     /// The project's root [default: the nearest folder upwards that holds a suite]
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Selection {
     /// Only tests whose name or group matches, in any case, and their ancestors
     #[arg(long, value_name = "REGEX")]
     pub filter: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[group(id = "suite")]
+pub struct Args {
+    #[command(flatten)]
+    project: Project,
     /// Let the suite see a variable of the host's, or give it one; may be repeated
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
 }
 
-impl Args {
-    pub fn source(&self) -> Result<Source> {
+impl Project {
+    /// Its root, and the name of its suite's folder.
+    pub fn find(&self) -> Result<(PathBuf, &'static str)> {
         let start = self.project.as_deref().unwrap_or(Path::new("."));
         let start = start
             .canonicalize()
@@ -42,7 +53,7 @@ impl Args {
                 .collect();
             match found[..] {
                 [] => {}
-                [suite] => return Ok(Source { root: root.into(), suite, env: self.variables()? }),
+                [suite] => return Ok((root.into(), suite)),
                 _ => {
                     return Err(Problem::new(format!(
                         "{} has a suite in both forkspec/ and spectest/",
@@ -58,6 +69,13 @@ impl Args {
             start.display()
         ))
         .help("write one, or name the project's root with --project"))
+    }
+}
+
+impl Args {
+    pub fn source(&self) -> Result<Source> {
+        let (root, suite) = self.project.find()?;
+        Ok(Source { root, suite, env: self.variables()? })
     }
 
     fn variables(&self) -> Result<BTreeMap<String, String>> {

@@ -12,11 +12,17 @@ use crate::root::{self, Lifeline};
 
 const INTERRUPT_LATENCY: Duration = Duration::from_millis(25);
 
-/// Returns only in the worker, which is root. Every other process exits with the worker's code.
-pub fn enter() -> Result<Host> {
+/// Returns only in a process that is root. Another exits with that one's code.
+pub fn become_root() -> Result<()> {
     if !root::is_root() {
         std::process::exit(root::run_again()?.into());
     }
+    Ok(())
+}
+
+/// Returns only in the worker, which is root. Every other process exits with the worker's code.
+pub fn enter() -> Result<Host> {
+    become_root()?;
     let lifeline = Lifeline::open()?;
     match isolate()? {
         Role::Worker(host) => {
@@ -49,8 +55,10 @@ pub fn drive<T: Send + 'static>(
         }
         match event {
             Ok(event) => listen(&event),
-            Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => {
+            Err(RecvTimeoutError::Timeout) if !thread.is_finished() => {}
+            // A fork that outlives the work keeps the channel open.
+            Err(_) => {
+                events.try_iter().for_each(|event| listen(&event));
                 return Some(
                     thread.join().unwrap_or_else(|_| Err(Problem::new("forkspec crashed"))),
                 );
@@ -77,4 +85,9 @@ pub fn fail(problem: &Problem) -> u8 {
 /// Unlike `print!`, this doesn't panic when the reader has gone.
 pub fn print(text: &str) {
     let _ = std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes());
+}
+
+/// As [`print`], to standard error.
+pub fn note(text: &str) {
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), text.as_bytes());
 }

@@ -26,6 +26,7 @@ pub struct ImageConfig {
     pub workdir: Option<String>,
     /// Ready to run.
     pub healthcheck: Option<Vec<String>>,
+    pub stop_signal: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -61,6 +62,7 @@ impl Record {
             user: Option<String>,
             working_dir: Option<String>,
             healthcheck: Option<Healthcheck>,
+            stop_signal: Option<String>,
             shell: Option<Vec<String>>,
             on_build: Option<Vec<String>>,
         }
@@ -89,6 +91,7 @@ impl Record {
             user: given.user.filter(|user| !user.is_empty()),
             workdir: given.working_dir.filter(|workdir| !workdir.is_empty()),
             healthcheck,
+            stop_signal: given.stop_signal.filter(|signal| !signal.is_empty()),
         };
         let has_triggers = given.on_build.is_some_and(|triggers| !triggers.is_empty());
         Ok(Self { image: Image { id: inspection.id, config }, shell, has_triggers })

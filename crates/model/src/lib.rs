@@ -4,6 +4,7 @@ pub mod environment;
 pub mod event;
 pub mod exit_code;
 pub mod fake;
+mod names;
 pub mod problem;
 pub mod run;
 pub mod suite;

@@ -17,6 +17,7 @@ impl Environment {
             self.check_dependencies(service, &mut Vec::new(), &mut acyclic)?;
             check_log_pattern(service).map_err(|problem| problem.at(service.location.clone()))?;
         }
+        self.check_names()?;
         self.check_volumes()
     }
 

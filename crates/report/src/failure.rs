@@ -1,7 +1,7 @@
 //! Why a test failed, from the message down to the logs.
 
-use forkspec_model::event::{Detail, Event, Failure};
-use forkspec_model::run::{Outcome, ServiceLog};
+use forkspec_model::event::{AttachmentKind, Detail, Event, Failure};
+use forkspec_model::run::{Attachment, Outcome, ServiceLog, UnknownHost};
 
 use crate::line::{self, BOLD, CYAN, DIM, EVIDENCE_WIDTH, Line, PLAIN, RED, YELLOW};
 use crate::{diff, op, source, units};
@@ -33,7 +33,43 @@ pub fn last_attempt(outcome: &Outcome, columns: usize) -> Vec<Line> {
         (None, Some(reason)) => line::block(PLAIN, reason),
         (None, None) => Vec::new(),
     };
-    line::paragraphs([cause].into_iter().chain(outcome.logs.iter().map(log)))
+    let logs = outcome.logs.iter().map(log);
+    line::paragraphs(
+        [cause, unknown_hosts(&outcome.unknown_hosts)]
+            .into_iter()
+            .chain(logs)
+            .chain([files(outcome)]),
+    )
+}
+
+/// Which names nothing answered to, and how to fake them.
+pub fn unknown_hosts<'a>(hosts: impl IntoIterator<Item = &'a UnknownHost>) -> Vec<Line> {
+    let hosts: Vec<_> = hosts.into_iter().collect();
+    let Some(first) = hosts.first() else { return Vec::new() };
+    let asked = hosts.iter().map(|UnknownHost { service, hostname }| {
+        let who = service.as_ref().map_or("the test".into(), |name| format!("service {name:?}"));
+        Line::new(YELLOW, format!("{who} looked up {hostname}, which nothing answers to"))
+    });
+    let help = format!(
+        "help: fake it with defineFake({{ hostnames: [{:?}], ... }}) in `fakes`",
+        first.hostname
+    );
+    [line::first(asked.collect(), STACK_LINES), vec![Line::new(DIM, help)]].concat()
+}
+
+/// Those that a person or a script can read as they are.
+fn files(outcome: &Outcome) -> Vec<Line> {
+    let file = |attachment: &Attachment| {
+        let label = match attachment.kind {
+            AttachmentKind::Replay | AttachmentKind::Cast => return None,
+            AttachmentKind::Screenshot => "screenshot",
+            AttachmentKind::Accessibility => "accessibility tree",
+            AttachmentKind::Console => "console errors",
+            AttachmentKind::Requests => "failed requests",
+        };
+        Some(Line::new(DIM, label).pad(20).add(CYAN, &attachment.path))
+    };
+    outcome.attachments.iter().filter_map(file).collect()
 }
 
 /// An outcome has only the last attempt's events, where this error's `seq` would name the wrong op.

@@ -23,6 +23,6 @@ mod units;
 pub use json::{json, list_json};
 pub use junit::junit;
 pub use list::print_list;
-pub use problem::{print_problem, render_problem};
+pub use problem::{print_failure, print_problem, render_problem};
 pub use recorder::Recorder;
 pub use terminal::Terminal;

@@ -72,6 +72,35 @@ impl Card<'_> {
                 status.map(|status| status.to_string()),
                 vec![self.text("request", request_body), self.text("response", response_body)],
             ),
+            Detail::Fake {
+                fake, caller, method, url, request_body, status, response_body, ..
+            } => (
+                format!(
+                    "{method} {url}, from {} to the fake {fake}",
+                    caller.as_deref().unwrap_or("the test")
+                ),
+                status.map(|status| status.to_string()),
+                vec![self.text("request", request_body), self.text("response", response_body)],
+            ),
+            Detail::Control { action, services } => {
+                (format!("{action}({})", services.join(", ")), None, vec![])
+            }
+            Detail::Browser { session, action, target, args, url, value } => (
+                format!("{}.{action}({})", target.as_ref().unwrap_or(session), values(args, ", ")),
+                None,
+                vec![
+                    self.field("page", url.as_deref().unwrap_or_default()),
+                    self.text("value", value),
+                ],
+            ),
+            Detail::Terminal { service, action, input, screen, exit_code, .. } => (
+                format!("terminal in {service}: {action}"),
+                exit_code.map(|code| format!("exit {code}")),
+                vec![
+                    self.field("input", input.as_deref().unwrap_or_default()),
+                    self.text("screen", screen),
+                ],
+            ),
             Detail::Sql { service, query, params, rows, row_count } => (
                 format!("sql on {service}"),
                 row_count.map(|rows| units::count(rows as usize, "row")),

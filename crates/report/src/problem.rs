@@ -1,10 +1,11 @@
 //! An error or a warning: what went wrong, where, the evidence, and the fix.
 
 use forkspec_model::Problem;
+use forkspec_model::run::Outcome;
 
 use crate::line::{self, BOLD, CYAN, DIM, EVIDENCE_WIDTH, Line, PLAIN, RED, YELLOW};
-use crate::source;
 use crate::stream::{self, PLAIN_COLUMNS, Sink};
+use crate::{failure, source};
 
 /// Of more evidence than twice this many lines, the beginning and the end are shown.
 const DETAIL_LINES: usize = 50;
@@ -13,6 +14,12 @@ const DETAIL_LINES: usize = 50;
 pub fn print_problem(problem: &Problem) {
     let mut errors = stream::stderr();
     errors.print(&error(problem, errors.columns()));
+}
+
+/// Writes what a failed test's report would say to standard error.
+pub fn print_failure(outcome: &Outcome) {
+    let mut errors = stream::stderr();
+    errors.print(&failure::last_attempt(outcome, errors.columns()));
 }
 
 /// The text that [`print_problem`] writes, without colour. It ends with a newline.

@@ -100,10 +100,13 @@ fn with_status(record: &RunRecord, status: Status) -> impl Iterator<Item = &Test
     record.tests.iter().filter(move |test| test.outcome.status == status)
 }
 
-/// Flaky tests, then failed ones, which thus end up nearest to the prompt.
+/// What passing tests looked up in vain, then flaky tests, then failed ones,
+/// which thus end up nearest to the prompt.
 pub fn failures(record: &RunRecord, tree: &Tree, columns: usize) -> Vec<Line> {
     let tests = with_status(record, Status::Flaky).chain(with_status(record, Status::Failed));
-    line::paragraphs(tests.map(|TestRecord { test, outcome }| {
+    let passed = with_status(record, Status::Passed).flat_map(|test| &test.outcome.unknown_hosts);
+    let unknown = failure::unknown_hosts(passed.collect::<std::collections::BTreeSet<_>>());
+    line::paragraphs([unknown].into_iter().chain(tests.map(|TestRecord { test, outcome }| {
         let Look { tag, style, .. } = look(outcome.status);
         let heading = Line::new(style.bold(), tag).add(PLAIN, " ").add(BOLD, title(test));
         let rule = "─".repeat(columns.min(PLAIN_COLUMNS).saturating_sub(heading.width() + 2));
@@ -112,7 +115,7 @@ pub fn failures(record: &RunRecord, tree: &Tree, columns: usize) -> Vec<Line> {
         lines.extend(ancestors.map(|path| Line::new(DIM, format!("after {path}")).indent(2)));
         let attempts = failure::attempts(outcome, columns.saturating_sub(2));
         line::paragraphs([lines, line::indent(attempts, 2)])
-    }))
+    })))
 }
 
 pub fn totals(record: &RunRecord) -> Vec<Line> {

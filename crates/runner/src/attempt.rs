@@ -2,18 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::RecvTimeoutError;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use forkspec_model::Problem;
-use forkspec_model::event::{Event, Failure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use forkspec_model::event::{AttachmentKind, Event, Failure};
+use forkspec_model::run::{LogLine, UnknownHost};
 use forkspec_model::suite::TestDefinition;
 use forkspec_model::wire::{FromHarness, ToHarness};
-use forkspec_sandbox::Fork;
+use forkspec_model::{Location, Problem};
 
-use crate::blueprint::Blueprint;
 use crate::link::Link;
+use crate::live::Live;
 use crate::logs;
 
+const KEPT_LINES: usize = 200;
 const DEFAULT_LIMIT_MS: u32 = 300_000;
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 /// A dying service's connections close a moment before its parent learns of its end.
@@ -30,29 +32,54 @@ pub struct Attempt {
     pub events: Vec<Event>,
     /// After a failure: what each service, and with no name the test, wrote meanwhile.
     pub output: Vec<(Option<String>, String)>,
+    /// Since 1970.
+    pub started_at: Duration,
+    pub lines: Vec<LogLine>,
+    pub omitted_lines: usize,
+    pub attachments: BTreeMap<(AttachmentKind, String), Vec<u8>>,
+    pub unknown_hosts: Vec<UnknownHost>,
+    /// A snippet's value, as printed and as JSON.
+    pub value: Option<(String, serde_json::Value)>,
 }
 
 struct Running<'a> {
-    fork: &'a Fork,
-    blueprint: &'a Blueprint,
-    test: &'a TestDefinition,
+    live: &'a Live,
+    location: Option<Location>,
     events: BTreeMap<u32, Event>,
+    attempt: Attempt,
 }
 
 /// The fork is fit for more tests only if there is no failure.
-pub fn run(fork: &Fork, blueprint: &Blueprint, test: &TestDefinition) -> Attempt {
-    let written = |container: &forkspec_sandbox::Container| {
-        container.agent.status().map_or(0, |status| status.written)
-    };
-    let marks: Vec<_> = fork.containers().iter().map(written).collect();
-    let mut running = Running { fork, blueprint, test, events: BTreeMap::new() };
+pub fn run(live: &Live, test: &TestDefinition) -> Attempt {
+    let TestDefinition { module, group, name, timeout_ms, location, .. } = test.clone();
+    perform(live, |job| ToHarness::Test { job, module, group, name }, timeout_ms, location)
+}
+
+/// Runs a test's body or a snippet.
+pub fn perform(
+    live: &Live,
+    job: impl FnOnce(u32) -> ToHarness,
+    limit_ms: Option<u32>,
+    location: Option<Location>,
+) -> Attempt {
+    let mut marks = BTreeMap::new();
+    for container in live.fork.containers() {
+        let _ = container.agent.take_unknown_names();
+        marks.insert(
+            container.name().to_owned(),
+            container.agent.status().map_or(0, |status| status.written),
+        );
+    }
+    let attempt =
+        Attempt { started_at: UNIX_EPOCH.elapsed().unwrap_or_default(), ..Attempt::default() };
+    let mut running = Running { live, location, events: BTreeMap::new(), attempt };
     let start = Instant::now();
-    let result = running.body();
+    let result = running.body(job, limit_ms.unwrap_or(DEFAULT_LIMIT_MS));
     let duration = start.elapsed();
     if result != Ok(None) {
         std::thread::sleep(LAST_BREATH);
     }
-    let (failure, body_failed) = match (running.death(), result) {
+    let (failure, body_failed) = match (live.death(), result) {
         (Some(death), Ok(Some(effect))) => {
             let message = format!("{}\nthe test then failed: {}", death.message, effect.message);
             (Some(Failure { message, ..effect }), false)
@@ -60,35 +87,51 @@ pub fn run(fork: &Fork, blueprint: &Blueprint, test: &TestDefinition) -> Attempt
         (Some(problem), _) | (None, Err(problem)) => (Some(running.interrupted_by(problem)), false),
         (None, Ok(failure)) => (failure, true),
     };
-    let mut output = Vec::new();
-    if failure.is_some() {
-        for (index, (container, mark)) in fork.containers().iter().zip(marks).enumerate() {
-            let text = logs::whole(container.agent.output(mark).unwrap_or_default());
-            if !text.trim().is_empty() {
-                output.push((
-                    blueprint.services.get(index).map(|service| service.name().into()),
-                    text,
-                ));
-            }
-        }
-    }
-    let body_failed = body_failed && failure.is_some();
-    Attempt {
+    let mut attempt = Attempt {
+        body_failed: body_failed && failure.is_some(),
         failure,
-        body_failed,
         duration,
         events: running.events.into_values().collect(),
-        output,
+        ..running.attempt
+    };
+    attempt.gather(live, &marks);
+    attempt
+}
+
+impl Attempt {
+    /// Takes what the containers wrote since `marks`, and what they looked up in vain.
+    fn gather(&mut self, live: &Live, marks: &BTreeMap<String, u64>) {
+        for (service, container) in live.members() {
+            let (agent, service) =
+                (&container.agent, service.map(|service| service.name().to_owned()));
+            let mark = marks.get(container.name()).copied().unwrap_or(0);
+            let names = agent.take_unknown_names().unwrap_or_default().into_iter();
+            self.unknown_hosts
+                .extend(names.map(|hostname| UnknownHost { service: service.clone(), hostname }));
+            let lines = agent.lines(mark, KEPT_LINES).unwrap_or_default();
+            self.omitted_lines += lines.omitted;
+            self.lines.extend(lines.last.into_iter().map(|(micros, text)| {
+                let since = Duration::from_micros(micros).saturating_sub(self.started_at);
+                LogLine { service: service.clone(), at_ms: since.as_micros() as f64 / 1000.0, text }
+            }));
+            let text =
+                self.failure.as_ref().map(|_| logs::whole(agent.output(mark).unwrap_or_default()));
+            self.output
+                .extend(text.filter(|text| !text.trim().is_empty()).map(|text| (service, text)));
+        }
+        self.lines.sort_by(|a, b| a.at_ms.total_cmp(&b.at_ms));
     }
 }
 
 impl Running<'_> {
     /// The body's own verdict, or what kept it from giving one.
-    fn body(&mut self) -> Result<Option<Failure>, Problem> {
-        let TestDefinition { module, group, name, timeout_ms, .. } = self.test.clone();
-        let limit_ms = timeout_ms.unwrap_or(DEFAULT_LIMIT_MS);
-        let link = Link::connect(self.fork, self.blueprint)?;
-        let reports = link.start(|job| ToHarness::Test { job, module, group, name });
+    fn body(
+        &mut self,
+        job: impl FnOnce(u32) -> ToHarness,
+        limit_ms: u32,
+    ) -> Result<Option<Failure>, Problem> {
+        let link = Link::connect(self.live)?;
+        let reports = link.start(job);
         let mut deadline = Instant::now() + Duration::from_millis(limit_ms.into());
         let mut next_watch = Instant::now() + WATCH_INTERVAL;
         loop {
@@ -100,6 +143,13 @@ impl Running<'_> {
                     FromHarness::Done { failure: Some(failure), .. } => return Ok(Some(*failure)),
                     FromHarness::Done { failure: None, .. } => {
                         return link.hang_up().map(|()| None);
+                    }
+                    FromHarness::Attachment { kind, name, base64 } => {
+                        let bytes = self.attempt.attachments.entry((kind, name)).or_default();
+                        bytes.extend(BASE64_STANDARD.decode(base64).unwrap_or_default());
+                    }
+                    FromHarness::Value { printed, json } => {
+                        self.attempt.value = Some((printed, json))
                     }
                     FromHarness::Call { .. } => {}
                 },
@@ -115,7 +165,7 @@ impl Running<'_> {
                 )));
             }
             if Instant::now() >= next_watch {
-                if self.death().is_some() {
+                if self.live.death().is_some() {
                     // The caller names the death, not the timeout.
                     deadline = deadline.min(Instant::now() + AFTERMATH);
                 }
@@ -124,31 +174,12 @@ impl Running<'_> {
         }
     }
 
-    fn death(&self) -> Option<Problem> {
-        self.fork.containers().iter().enumerate().find_map(|(index, container)| {
-            let service = self.blueprint.services.get(index);
-            let how = match container.agent.status() {
-                Ok(status) => status
-                    .exit
-                    .filter(|_| !service.is_some_and(|service| service.is_job()))?
-                    .to_string(),
-                Err(_) => "lost its container".into(),
-            };
-            Some(Problem::new(match service {
-                Some(service) => format!("service {:?} {how}", service.name()),
-                None => format!("the test's process {how}"),
-            }))
-        })
-    }
-
     /// Points at the op that the test was waiting for, if there was one.
     fn interrupted_by(&self, problem: Problem) -> Failure {
         let pending = self.events.values().rev().find(|event| event.duration_ms.is_none());
         Failure {
             seq: pending.map(|event| event.seq),
-            location: pending
-                .and_then(|event| event.location.clone())
-                .or(self.test.location.clone()),
+            location: pending.and_then(|event| event.location.clone()).or(self.location.clone()),
             ..Failure::new(problem.to_string())
         }
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use forkspec_context::Project;
 use forkspec_image::ImageConfig;
@@ -11,113 +12,118 @@ use forkspec_model::environment::{Environment, ImageSource, ReadyCheck, Service}
 use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{ContainerPlan, File, MountKind, MountPlan, Process, Source, parallel};
 
-use crate::events::Events;
+use crate::gateway;
 use crate::harness::{self, Harness};
-use crate::machine::Machine;
+use crate::project::Workshop;
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
+#[derive(Clone)]
 pub struct Blueprint {
-    /// The services in their order, and last the harness.
-    pub containers: Vec<ContainerPlan>,
-    pub services: Vec<Runnable>,
+    pub environment: Environment,
+    pub services: Vec<Arc<Runnable>>,
+    pub harness_plan: ContainerPlan,
     pub harness: Process,
-    pub has_setup: bool,
     volumes: Vec<Volume>,
+    /// The CA that the boot made, as PEM.
+    pub certificate: String,
+    pub has_gateway: bool,
+    pub cuts: Vec<(String, String)>,
 }
 
 /// A service, with what its image adds to its definition.
 pub struct Runnable {
     pub definition: Service,
+    pub plan: ContainerPlan,
     pub process: Process,
     /// Its own check, or else its image's HEALTHCHECK.
     pub check: Option<ReadyCheck>,
+    pub stop_signal: String,
 }
 
+#[derive(Clone)]
 struct Volume {
     name: Option<String>,
     source: Option<String>,
     shared: bool,
 }
 
+pub struct Unpacked {
+    root: PathBuf,
+    config: ImageConfig,
+}
+
+pub fn build_image(service: &Service, workshop: &Workshop) -> Result<Unpacked> {
+    let Workshop { machine, project, events, .. } = workshop;
+    let verb = if matches!(service.image, ImageSource::Dockerfile(_)) { "build" } else { "get" };
+    let task = events.task(&format!("{verb} the image of {}", service.name), |progress| {
+        let image = machine.images.get(&service.name, &service.image, project, progress)?;
+        Ok(Unpacked { root: machine.unpack(&image, progress)?, config: image.config })
+    });
+    task.map_err(|problem| problem.or_at(service.location.clone()))
+}
+
 impl Blueprint {
-    pub fn build(
-        machine: &Machine,
-        project: &Project,
-        harness: &Harness,
-        environment: &Environment,
-        events: &Events,
-    ) -> Result<Self> {
-        let services = &environment.services;
-        for service in services {
-            check(service, project).map_err(|problem| blame(service, problem))?;
-        }
+    pub fn build(workshop: &Workshop, harness: &Harness, environment: Environment) -> Result<Self> {
+        let services = &environment.services.clone();
+        services.iter().try_for_each(|service| check(service, workshop))?;
         // Services with the same image share one build.
         let is_first = |service: &&Service| {
             services.iter().find(|first| first.image == service.image) == Some(service)
         };
         let built = parallel(services.iter().filter(is_first), |service| {
-            let verb =
-                if matches!(service.image, ImageSource::Dockerfile(_)) { "build" } else { "get" };
-            let task = events.task(&format!("{verb} the image of {}", service.name), |progress| {
-                let image = machine.images.get(&service.name, &service.image, project, progress)?;
-                Ok((&service.image, (machine.unpack(&image, progress)?, image.config)))
-            });
-            task.map_err(|problem| problem.or_at(service.location.clone()))
+            Ok((&service.image, build_image(service, workshop)?))
         })?;
         let built: HashMap<_, _> = built.into_iter().collect();
 
         let mut blueprint = Self {
-            containers: Vec::new(),
+            environment,
             services: Vec::new(),
+            harness_plan: harness.plan.clone(),
             harness: harness.process(),
-            has_setup: environment.has_setup,
             volumes: Vec::new(),
+            certificate: String::new(),
+            has_gateway: false,
+            cuts: Vec::new(),
         };
         for service in services {
-            let (root, config) = &built[&service.image];
-            blueprint
-                .add(services, service, root, config)
-                .map_err(|problem| blame(service, problem))?;
+            blueprint.add(service, &built[&service.image])?;
         }
-        blueprint.containers.push(harness.plan.clone());
         Ok(blueprint)
     }
 
-    fn add(
+    /// The service must be one of the environment's.
+    pub fn add(
         &mut self,
-        all: &[Service],
         service: &Service,
-        root: &Path,
-        config: &ImageConfig,
-    ) -> Result<()> {
-        let process = process(service, config)?;
-        let mounts = service.volumes.iter().map(|volume| self.mount(all, volume)).collect();
+        Unpacked { root, config }: &Unpacked,
+    ) -> Result<Arc<Runnable>> {
+        let process = process(service, config).map_err(|problem| blame(service, problem))?;
+        let mounts = service.volumes.iter().map(|volume| self.mount(volume)).collect();
         let files = service.files.iter().map(|file| File {
             path: PathBuf::from(&file.path),
             content: file.content.clone(),
             mode: file.mode.unwrap_or(0o644),
             owned: true,
         });
-        self.containers.push(ContainerPlan {
+        let plan = ContainerPlan {
             name: service.name.clone(),
             image: root.into(),
             mounts,
             files: files.collect(),
             user: process.user.clone(),
-        });
+        };
         let health = config.healthcheck.clone().map(|command| ReadyCheck::Exec { command });
         let check = service.ready_check.clone().or(health);
-        self.services.push(Runnable { definition: service.clone(), process, check });
-        Ok(())
+        let stop_signal = config.stop_signal.clone().unwrap_or_else(|| "SIGTERM".into());
+        let added =
+            Arc::new(Runnable { definition: service.clone(), plan, process, check, stop_signal });
+        self.services.push(added.clone());
+        Ok(added)
     }
 
     /// The first service to name a volume fills it, or owns its copied source.
-    fn mount(
-        &mut self,
-        all: &[Service],
-        volume: &forkspec_model::environment::Volume,
-    ) -> MountPlan {
+    fn mount(&mut self, volume: &forkspec_model::environment::Volume) -> MountPlan {
         let is_same = |name: &Option<String>| name.is_some() && *name == volume.name;
         let (index, kind) = match self.volumes.iter().position(|known| is_same(&known.name)) {
             Some(index) => {
@@ -125,7 +131,9 @@ impl Blueprint {
                 (index, MountKind::Writable)
             }
             None => {
-                let uses = all
+                let uses = self
+                    .environment
+                    .services
                     .iter()
                     .flat_map(|service| &service.volumes)
                     .filter(|other| is_same(&other.name));
@@ -142,9 +150,13 @@ impl Blueprint {
         }
     }
 
+    /// Makes those that `folder` lacks.
     pub fn fill_volumes(&self, project: &Project, folder: &Path) -> Result<()> {
         for (index, volume) in self.volumes.iter().enumerate() {
             let path = folder.join(index.to_string());
+            if path.symlink_metadata().is_ok() {
+                continue;
+            }
             let mode = fs::Permissions::from_mode(if volume.shared { 0o777 } else { 0o755 });
             match &volume.source {
                 Some(source) => project.copy_volume(source, &path)?,
@@ -173,13 +185,15 @@ fn blame(service: &Service, problem: Problem) -> Problem {
 }
 
 /// What can be refused before any time goes into a build.
-fn check(service: &Service, project: &Project) -> Result<()> {
+pub fn check(service: &Service, workshop: &Workshop) -> Result<()> {
     if [harness::NAME, "localhost"].iter().any(|taken| service.name.eq_ignore_ascii_case(taken)) {
-        return Err(Problem::new("every fork already has a host of this name")
-            .help("give the service another key"));
+        let problem = Problem::new("every fork already has a host of this name");
+        return Err(blame(service, problem.help("give the service another key")));
     }
     let mut sources = service.volumes.iter().filter_map(|volume| volume.source.as_deref());
-    sources.try_for_each(|source| project.check_volume(source))
+    sources
+        .try_for_each(|source| workshop.project.check_volume(source))
+        .map_err(|problem| blame(service, problem))
 }
 
 fn process(service: &Service, image: &ImageConfig) -> Result<Process> {
@@ -198,6 +212,7 @@ fn process(service: &Service, image: &ImageConfig) -> Result<Process> {
         ("HOSTNAME".into(), service.name.clone()),
     ]);
     env.extend(image.env.iter().cloned().chain(service.env.clone()));
+    gateway::add_trust_variables(&mut env);
     let workdir = match (&service.workdir, &image.workdir) {
         (Some(own), base) => {
             Some(Path::new(base.as_deref().unwrap_or("/")).join(own).to_string_lossy().into())

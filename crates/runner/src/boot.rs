@@ -4,58 +4,64 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use forkspec_context::Project;
 use forkspec_model::run::Step;
 use forkspec_model::wire::{FromHarness, ToHarness};
 use forkspec_model::{Problem, Result};
-use forkspec_sandbox::{Fork, Sandbox};
+use forkspec_record::Recorder;
+use forkspec_sandbox::Fork;
 
 use crate::blueprint::{Blueprint, Runnable};
 use crate::events::Events;
 use crate::link::Link;
+use crate::live::Live;
 use crate::logs::last_output;
-use crate::ready;
+use crate::project::Workshop;
+use crate::{gateway, ready};
 
+const WHEN: &str = "during the boot";
 const SETUP_LIMIT: Duration = Duration::from_secs(300);
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 /// A service with no check and no ports gets this long to show that it can't start.
 const GRACE: Duration = Duration::from_millis(250);
 
-pub struct Booter<'a> {
-    pub sandbox: &'a Arc<Sandbox>,
-    pub project: &'a Project,
-    pub blueprint: &'a Blueprint,
-    pub events: &'a Events,
+pub struct Booter {
+    pub workshop: Arc<Workshop>,
+    pub blueprint: Arc<Blueprint>,
 }
 
 struct Boot<'a> {
     blueprint: &'a Blueprint,
     events: &'a Events,
-    fork: &'a Fork,
+    live: &'a Live,
     link: OnceLock<Result<Link>>,
     /// For each service: whether it came up, once that is known.
     up: Vec<OnceLock<bool>>,
 }
 
-impl Booter<'_> {
-    pub fn boot(&self) -> Result<Fork> {
-        let Self { sandbox, project, blueprint, events } = *self;
+impl Booter {
+    pub fn boot(&self, recorder: Option<Arc<Recorder>>) -> Result<Live> {
+        let (Workshop { machine, project, events, .. }, blueprint) =
+            (&*self.workshop, &self.blueprint);
         events.timed(Step::Boot, || {
-            let fork = Fork::new(sandbox, &blueprint.containers, |folder| {
+            let plans = blueprint.services.iter().map(|service| &service.plan);
+            let plans: Vec<_> = plans.chain([&blueprint.harness_plan]).cloned().collect();
+            let fork = Fork::new(&machine.sandbox, &plans, |folder| {
                 blueprint.fill_volumes(project, folder)
             })
             .map_err(|problem| place(blueprint, problem))?;
+            let live = Live::new(self.workshop.clone(), fork, blueprint.clone());
             let up = blueprint.services.iter().map(|_| OnceLock::new()).collect();
-            Boot { blueprint, events, fork: &fork, link: OnceLock::new(), up }.run()?;
-            Ok(fork)
+            Boot { blueprint, events, live: &live, link: OnceLock::new(), up }.run(recorder)?;
+            Ok(live)
         })
     }
 }
 
 /// The sandbox names the service whose container it could not make, but knows no source lines.
 fn place(blueprint: &Blueprint, problem: Problem) -> Problem {
-    let is_named =
-        |service: &&Runnable| problem.message.starts_with(&format!("service {:?}", service.name()));
+    let is_named = |service: &&Arc<Runnable>| {
+        problem.message.starts_with(&format!("service {:?}", service.name()))
+    };
     let Some(service) = blueprint.services.iter().find(is_named) else { return problem };
     let help = problem
         .help
@@ -65,15 +71,24 @@ fn place(blueprint: &Blueprint, problem: Problem) -> Problem {
 }
 
 impl Boot<'_> {
-    fn run(mut self) -> Result<()> {
-        let services = &self.blueprint.services;
-        self.fork.containers()[services.len()].agent.start(self.blueprint.harness.clone())?;
+    fn run(mut self, recorder: Option<Arc<Recorder>>) -> Result<()> {
+        let (services, harness) = (&self.blueprint.services, self.live.harness());
+        self.live.change(|blueprint| {
+            blueprint.certificate = gateway::create_authority(&harness)?;
+            gateway::trust(&harness, &blueprint.harness, &blueprint.certificate)?;
+            harness.agent.start(blueprint.harness.clone())?;
+            gateway::publish(self.live, blueprint)
+        })?;
+        // A service may call a fake as soon as it starts.
+        if !self.blueprint.environment.fakes.is_empty() {
+            self.link()?.record(self.live, recorder)?;
+        }
         self.watch(services.len(), |index| self.bring_up(index))?;
         // Even with no setup, this waits until index.ts has loaded. Otherwise each root would load
         // it for itself, and on its own clock.
         self.watch(1, |_| {
             self.events.task("set up the environment", |progress| {
-                if self.blueprint.has_setup {
+                if self.blueprint.environment.has_setup {
                     progress("");
                 }
                 self.setup(None)
@@ -103,25 +118,39 @@ impl Boot<'_> {
                     for up in &self.up {
                         let _ = up.set(false);
                     }
-                    self.fork.kill();
+                    let result = result.map_err(|problem| self.with_unknown_names(problem));
+                    self.live.fork.kill();
                     return result;
                 }
             }
         })
     }
 
+    /// A service that needs the outside world often says only that it failed.
+    fn with_unknown_names(&self, mut problem: Problem) -> Problem {
+        for (service, container) in self.live.services() {
+            for name in container.agent.take_unknown_names().unwrap_or_default() {
+                problem = problem.detail(format!(
+                    "service {:?} looked up {name}, which no service or fake has in its hostnames",
+                    service.name()
+                ));
+            }
+        }
+        problem
+    }
+
     fn check_alive(&self) -> Result<()> {
-        for (service, container) in self.blueprint.services.iter().zip(self.fork.containers()) {
+        for (service, container) in self.live.services() {
             if let Some(exit) = container.agent.status()?.exit.filter(|_| !service.is_job()) {
-                return Err(ready::died(service, container, exit));
+                return Err(ready::died(&service, &container, exit, WHEN));
             }
         }
         Ok(())
     }
 
     fn bring_up(&self, index: usize) -> Result<()> {
-        let (service, container) =
-            (&self.blueprint.services[index], &self.fork.containers()[index]);
+        let (service, container) = &self.live.service(self.blueprint.services[index].name())?;
+        gateway::trust(container, &service.process, &self.live.blueprint().certificate)?;
         let definition = &service.definition;
         let mut others = self.blueprint.services.iter().zip(&self.up);
         if others
@@ -131,13 +160,7 @@ impl Boot<'_> {
         }
         self.events.task(&format!("start {}", service.name()), |progress| {
             progress("");
-            container.agent.start(service.process.clone()).map_err(|problem| {
-                problem
-                    .within(format!("service {:?} could not be started", service.name()))
-                    .at(definition.location.clone())
-                    .help("check its command against its image; a command given as a string needs /bin/sh")
-            })?;
-            ready::wait(service, container)?;
+            ready::start(service, container, WHEN)?;
             if definition.has_setup { self.setup(Some(service)) } else { Ok(()) }
         })?;
         let _ = self.up[index].set(true);
@@ -148,10 +171,7 @@ impl Boot<'_> {
     }
 
     fn link(&self) -> Result<&Link> {
-        self.link
-            .get_or_init(|| Link::connect(self.fork, self.blueprint))
-            .as_ref()
-            .map_err(Clone::clone)
+        self.link.get_or_init(|| Link::connect(self.live)).as_ref().map_err(Clone::clone)
     }
 
     fn setup(&self, service: Option<&Runnable>) -> Result<()> {
@@ -191,14 +211,13 @@ impl Boot<'_> {
                     .help("move slow work into the image's Dockerfile");
                 }
                 Err(RecvTimeoutError::Disconnected) => {
-                    let harness = &self.fork.containers()[self.blueprint.services.len()];
+                    let harness = self.live.harness();
                     break Problem::new(format!("the suite's process died in {what}"))
                         .detail(last_output(&harness.agent));
                 }
             }
         };
-        let mut all = self.blueprint.services.iter().zip(self.fork.containers());
-        let own = all.find(|(other, _)| service.is_some_and(|own| own.name() == other.name()));
+        let own = service.and_then(|service| self.live.service(service.name()).ok());
         Err(match own {
             Some((service, container)) => problem
                 .or_at(service.definition.location.clone())

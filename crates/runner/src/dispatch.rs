@@ -9,20 +9,18 @@ use forkspec_model::event::Failure;
 use forkspec_model::run::{Outcome, PlannedTest, RunEvent, Status, Step};
 use forkspec_model::tree::Tree;
 use forkspec_model::{Problem, Result};
-use forkspec_sandbox::Fork;
 use forkspec_store::RunFolder;
 
 use crate::attempt::{self, Attempt};
-use crate::blueprint::Blueprint;
 use crate::engine::{Engines, Start, State};
 use crate::events::{Events, milliseconds};
+use crate::live::Live;
 use crate::logs;
 use crate::schedule::{Entry, Schedule};
 
 pub struct Run<'a> {
     pub tree: &'a Tree,
     pub plan: &'a [PlannedTest],
-    pub blueprint: &'a Blueprint,
     pub engines: &'a Engines<'a>,
     pub events: &'a Events,
     pub folder: Option<&'a RunFolder>,
@@ -46,7 +44,7 @@ struct Board {
 }
 
 /// A test to run, the state that it starts from, and perhaps a fork that is in that state.
-type Turn = (usize, State, Option<Fork>);
+type Turn = (usize, State, Option<Live>);
 
 impl Run<'_> {
     pub fn execute(&self) -> Result<()> {
@@ -127,7 +125,7 @@ impl Dispatcher<'_> {
         self.changed.notify_all();
     }
 
-    fn branch(&self, parent: Option<usize>, fork: Fork, mut state: State) -> Result<Option<Turn>> {
+    fn branch(&self, parent: Option<usize>, fork: Live, mut state: State) -> Result<Option<Turn>> {
         let Some(branch) = self.board().schedule.branch(parent) else { return Ok(None) };
         let fork = if branch.keep { self.run.engines.keep(fork, &mut state)? } else { Some(fork) };
         for other in branch.others {
@@ -138,7 +136,7 @@ impl Dispatcher<'_> {
     }
 
     /// Runs and reports a test. Gives its fork if its children can start from there.
-    fn test(&self, test: usize, state: &State, mut live: Option<Fork>) -> Result<Option<Fork>> {
+    fn test(&self, test: usize, state: &State, mut live: Option<Live>) -> Result<Option<Live>> {
         let (definition, id) = (&self.run.tree.tests()[test], &self.run.plan[test].id);
         self.run.events.send(RunEvent::TestStarted { id: id.clone() });
         let mut earlier_errors = Vec::new();
@@ -181,6 +179,11 @@ impl Dispatcher<'_> {
                 earlier_errors,
                 events: attempt.events,
                 logs: logs.collect(),
+                started_at: Some(milliseconds(attempt.started_at)),
+                lines: attempt.lines,
+                omitted_lines: attempt.omitted_lines,
+                attachments: logs::attach(id, attempt.attachments, self.run.folder),
+                unknown_hosts: attempt.unknown_hosts,
             };
             self.report(test, outcome);
             if status != Status::Failed && !expected {
@@ -198,9 +201,9 @@ impl Dispatcher<'_> {
         &self,
         test: usize,
         state: &State,
-        mut live: Option<Fork>,
-    ) -> Result<(Fork, Option<u64>, Attempt)> {
-        let Run { tree, blueprint, engines, .. } = self.run;
+        mut live: Option<Live>,
+    ) -> Result<(Live, Option<u64>, Attempt)> {
+        let Run { tree, engines, .. } = self.run;
         let mut failures = HashMap::<usize, u32>::new();
         loop {
             let Start { fork, replay, restored_in } = match live.take() {
@@ -208,7 +211,7 @@ impl Dispatcher<'_> {
                 None => engines.start(state)?,
             };
             let attempt = match self.replay(&fork, &replay)? {
-                None => attempt::run(&fork, blueprint, &tree.tests()[test]),
+                None => attempt::run(&fork, &tree.tests()[test]),
                 Some((ancestor, attempt)) => {
                     // A flaky ancestor has its retries here too, or the engines would disagree.
                     let count = failures.entry(ancestor).or_default();
@@ -224,12 +227,11 @@ impl Dispatcher<'_> {
     }
 
     /// Runs ancestors again. Gives the first that fails, with an attempt that says so.
-    fn replay(&self, fork: &Fork, ancestors: &[usize]) -> Result<Option<(usize, Attempt)>> {
-        let Run { tree, blueprint, events, .. } = self.run;
+    fn replay(&self, fork: &Live, ancestors: &[usize]) -> Result<Option<(usize, Attempt)>> {
+        let Run { tree, events, .. } = self.run;
         for &index in ancestors {
             let ancestor = &tree.tests()[index];
-            let mut attempt =
-                events.timed(Step::Replay, || Ok(attempt::run(fork, blueprint, ancestor)))?;
+            let mut attempt = events.timed(Step::Replay, || Ok(attempt::run(fork, ancestor)))?;
             if let Some(failure) = &mut attempt.failure {
                 failure.message = format!(
                     "its ancestor {:?} failed when it was replayed: {}",

@@ -6,17 +6,26 @@ use std::time::{Duration, Instant};
 
 use forkspec_model::run::{EngineKind, RunEvent, Step};
 use forkspec_model::{Problem, Result};
-use forkspec_sandbox::{Criu, Fork, Snapshot};
+use forkspec_sandbox::{Criu, Snapshot};
 
+use crate::blueprint::Blueprint;
 use crate::boot::Booter;
 use crate::events::Events;
+use crate::live::Live;
 
 /// The environment as a boot and then some tests leave it.
 #[derive(Clone, Default)]
 pub struct State {
     path: Vec<usize>,
-    /// The nearest snapshot, and how many tests of the path it holds.
-    kept: Option<(Arc<Snapshot>, usize)>,
+    kept: Option<Arc<Kept>>,
+}
+
+/// The snapshot that is nearest to a state.
+struct Kept {
+    snapshot: Snapshot,
+    blueprint: Arc<Blueprint>,
+    /// How many tests of the state's path it holds.
+    depth: usize,
 }
 
 impl State {
@@ -28,7 +37,7 @@ impl State {
 
 /// A fork on its way to a state.
 pub struct Start {
-    pub fork: Fork,
+    pub fork: Live,
     /// The tests that have to be run again in it.
     pub replay: Vec<usize>,
     pub restored_in: Option<Duration>,
@@ -36,46 +45,57 @@ pub struct Start {
 
 trait Engine: Sync {
     /// Does what makes later starts at `state`, which `fork` is in, quick.
-    fn keep(&self, fork: &Fork, state: &mut State) -> Result<()>;
+    fn keep(&self, fork: &Live, state: &mut State) -> Result<()>;
     fn start(&self, state: &State) -> Result<Start>;
 }
 
 /// Boots afresh every time. It works for anything, and is the baseline for the other.
-struct Replay<'a>(&'a Booter<'a>);
+struct Replay<'a>(&'a Booter);
 
 impl Engine for Replay<'_> {
-    fn keep(&self, _: &Fork, _: &mut State) -> Result<()> {
+    fn keep(&self, _: &Live, _: &mut State) -> Result<()> {
         Ok(())
     }
 
     fn start(&self, state: &State) -> Result<Start> {
-        Ok(Start { fork: self.0.boot()?, replay: state.path.clone(), restored_in: None })
+        Ok(Start { fork: self.0.boot(None)?, replay: state.path.clone(), restored_in: None })
     }
 }
 
-struct Live<'a> {
+struct Forking<'a> {
     criu: Criu,
-    booter: &'a Booter<'a>,
+    booter: &'a Booter,
 }
 
-impl Engine for Live<'_> {
-    fn keep(&self, fork: &Fork, state: &mut State) -> Result<()> {
-        let snapshot = self.booter.events.timed(Step::Dump, || fork.snapshot(&self.criu))?;
-        state.kept = Some((Arc::new(snapshot), state.path.len()));
+impl Engine for Forking<'_> {
+    fn keep(&self, fork: &Live, state: &mut State) -> Result<()> {
+        let snapshot =
+            self.booter.workshop.events.timed(Step::Dump, || fork.fork.snapshot(&self.criu))?;
+        state.kept =
+            Some(Arc::new(Kept { snapshot, blueprint: fork.blueprint(), depth: state.path.len() }));
         Ok(())
     }
 
     fn start(&self, state: &State) -> Result<Start> {
-        let Some((snapshot, held)) = &state.kept else { return Replay(self.booter).start(state) };
+        let Some(kept) = &state.kept else { return Replay(self.booter).start(state) };
         let start = Instant::now();
-        let fork = self.booter.events.timed(Step::Restore, || snapshot.restore(&self.criu))?;
-        Ok(Start { fork, replay: state.path[*held..].into(), restored_in: Some(start.elapsed()) })
+        let fork = self
+            .booter
+            .workshop
+            .events
+            .timed(Step::Restore, || kept.snapshot.restore(&self.criu))?;
+        let fork = Live::new(self.booter.workshop.clone(), fork, kept.blueprint.clone());
+        Ok(Start {
+            fork,
+            replay: state.path[kept.depth..].into(),
+            restored_in: Some(start.elapsed()),
+        })
     }
 }
 
 /// The engine in use. It is `criu` until that fails, unless the user named one.
 pub struct Engines<'a> {
-    live: Option<Live<'a>>,
+    live: Option<Forking<'a>>,
     replay: Replay<'a>,
     must_be_live: bool,
     gave_up: AtomicBool,
@@ -101,9 +121,9 @@ pub fn choose(
 }
 
 impl<'a> Engines<'a> {
-    pub fn new(named: Option<EngineKind>, criu: Option<Criu>, booter: &'a Booter<'a>) -> Self {
+    pub fn new(named: Option<EngineKind>, criu: Option<Criu>, booter: &'a Booter) -> Self {
         Self {
-            live: criu.map(|criu| Live { criu, booter }),
+            live: criu.map(|criu| Forking { criu, booter }),
             replay: Replay(booter),
             must_be_live: named == Some(EngineKind::Criu),
             gave_up: AtomicBool::new(false),
@@ -111,7 +131,7 @@ impl<'a> Engines<'a> {
     }
 
     /// Gives the fork back, unless a failed snapshot has spoilt it.
-    pub fn keep(&self, fork: Fork, state: &mut State) -> Result<Option<Fork>> {
+    pub fn keep(&self, fork: Live, state: &mut State) -> Result<Option<Live>> {
         match self.current().keep(&fork, state) {
             Ok(()) => Ok(Some(fork)),
             Err(problem) => self.give_up(problem).map(|()| None),
@@ -140,7 +160,7 @@ impl<'a> Engines<'a> {
             return Err(with_way_out(problem));
         }
         if !self.gave_up.swap(true, Ordering::SeqCst) {
-            let events = self.replay.0.events;
+            let events = &self.replay.0.workshop.events;
             events.send(warning(problem));
             events.send(RunEvent::Engine(EngineKind::Replay));
         }

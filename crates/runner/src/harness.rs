@@ -6,18 +6,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use forkspec_context::Project;
 use forkspec_model::suite::{Discovery, Suite};
 use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{ContainerPlan, Fork, MountKind, MountPlan, Process, Sandbox};
 use include_dir::{Dir, include_dir};
 
-use crate::events::Events;
+use crate::gateway;
 use crate::logs::tail;
-use crate::machine::Machine;
-use crate::project::Source;
+use crate::project::{Source, Workshop};
 
 static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/src");
+const SDK_MANIFEST: &str = include_str!("../../../sdk/package.json");
 
 pub const NAME: &str = "forkspec-harness";
 const SDK_MOUNT: &str = "/.forkspec/sdk";
@@ -26,11 +25,13 @@ const DISCOVERY_FILE: &str = "/tmp/discovery.json";
 const DISCOVERY_LIMIT: Duration = Duration::from_secs(60);
 
 /// The suite sees these and the variables named with `--env`, whatever the host has.
-const ENV: [(&str, &str); 4] = [
+const ENV: [(&str, &str); 5] = [
     ("PATH", "/usr/local/bin:/usr/bin:/bin"),
     ("NO_COLOR", "1"),
     ("DO_NOT_TRACK", "1"),
     ("BUN_RUNTIME_TRANSPILER_CACHE_PATH", "0"),
+    // A tail call would drop the frame that tells where an op was made.
+    ("BUN_JSC_useTailCalls", "0"),
 ];
 
 pub struct Harness {
@@ -62,16 +63,23 @@ fn read_only(source: PathBuf, target: impl AsRef<Path>) -> MountPlan {
 }
 
 impl Harness {
-    pub fn prepare(
-        machine: &Machine,
-        source: &Source,
-        project: &Project,
-        events: &Events,
-    ) -> Result<Self> {
+    pub fn prepare(workshop: &Workshop, source: &Source) -> Result<Self> {
+        let Workshop { machine, project, events, .. } = workshop;
         let mut plan = bare(machine.harness_root(events)?);
-        let sdk = machine.sandbox.memory().join("sdk");
-        fs::create_dir(&sdk).and_then(|()| SDK.extract(&sdk)).context("could not write the SDK")?;
+        let (sdk, manifest) =
+            (machine.sandbox.memory().join("sdk"), machine.sandbox.memory().join("manifest"));
+        [&sdk, &manifest]
+            .into_iter()
+            .try_for_each(fs::create_dir)
+            .and_then(|()| SDK.extract(&sdk))
+            .and_then(|()| fs::write(manifest.join("package.json"), SDK_MANIFEST))
+            .context("could not write the SDK")?;
+        let own = events.task("install the SDK's packages", |progress| {
+            machine.images.install_packages(&manifest, progress)
+        })?;
+        plan.mounts.extend(own.map(|packages| read_only(packages, "/.forkspec/node_modules")));
         plan.mounts.push(read_only(sdk, SDK_MOUNT));
+        plan.mounts.push(read_only(machine.sandbox.gateway(), gateway::PROGRAM));
         plan.mounts.push(read_only(project.files().into(), PROJECT_MOUNT));
 
         let suite = project.files().join(source.suite);
@@ -89,7 +97,9 @@ impl Harness {
     }
 
     pub fn process(&self) -> Process {
-        self.script("main.ts", &[])
+        let mut process = self.script("main.ts", &[]);
+        gateway::add_trust_variables(&mut process.env);
+        process
     }
 
     /// Loads the whole suite in a container that is then thrown away.

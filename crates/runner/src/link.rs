@@ -1,21 +1,20 @@
 //! A connection to a fork's harness: jobs go in, and events and calls come out.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use forkspec_model::problem::closest;
-use forkspec_model::wire::{FromHarness, Reply, Request, ToHarness};
+use forkspec_model::wire::{FromHarness, Reply, ToHarness};
 use forkspec_model::{Context, Problem, Result};
-use forkspec_sandbox::{Agent, Fork, Process};
+use forkspec_record::Recorder;
 
-use crate::blueprint::Blueprint;
-use crate::{harness, logs};
+use crate::live::{Live, Parts};
+use crate::{calls, harness, logs};
 
 const START_LIMIT: Duration = Duration::from_secs(120);
 const HANG_UP_LIMIT: Duration = Duration::from_secs(20);
@@ -33,13 +32,13 @@ struct Shared {
     writer: Mutex<UnixStream>,
     /// Gone once the harness has closed the connection.
     jobs: Mutex<Option<HashMap<u32, Sender<Report>>>>,
-    services: BTreeMap<String, (Agent, Process)>,
+    live: Weak<Parts>,
 }
 
 impl Link {
     /// Waits for a harness that is still starting.
-    pub fn connect(fork: &Fork, blueprint: &Blueprint) -> Result<Self> {
-        let agent = &fork.containers()[blueprint.services.len()].agent;
+    pub fn connect(live: &Live) -> Result<Self> {
+        let agent = &live.harness().agent;
         let start = Instant::now();
         let stream = loop {
             if let Ok(stream) = agent.connect(harness::NAME) {
@@ -57,14 +56,10 @@ impl Link {
                 .detail(logs::last_output(agent)));
         };
         let copy = || stream.try_clone().context("could not connect to the harness");
-        let services =
-            blueprint.services.iter().zip(fork.containers()).map(|(service, container)| {
-                (service.name().to_owned(), (container.agent.clone(), service.process.clone()))
-            });
         let shared = Arc::new(Shared {
             writer: Mutex::new(copy()?),
             jobs: Mutex::new(Some(HashMap::new())),
-            services: services.collect(),
+            live: live.downgrade(),
         });
         let (listener, reader) = (shared.clone(), copy()?);
         std::thread::spawn(move || listener.listen(reader));
@@ -76,6 +71,21 @@ impl Link {
         let (job, reports) = self.subscribe();
         self.shared.send(&message(job));
         reports
+    }
+
+    /// Waits until the fakes are served. With a recorder, those that it names record from now on.
+    pub fn record(&self, live: &Parts, recorder: Option<Arc<Recorder>>) -> Result<()> {
+        let fakes = recorder
+            .map(|recorder| live.recorder.get_or_init(|| recorder).recording())
+            .unwrap_or_default();
+        match self.start(|job| ToHarness::Record { job, fakes }).recv_timeout(START_LIMIT) {
+            Ok(Ok(FromHarness::Done { failure: None, .. })) => Ok(()),
+            Ok(Ok(FromHarness::Done { failure: Some(failure), .. })) => {
+                Err(Problem::new(failure.message).at(failure.location))
+            }
+            _ => Err(Problem::new("the fakes did not start")
+                .detail(logs::last_output(&live.harness().agent))),
+        }
     }
 
     /// A snapshot can't hold a connection to the outside. Fails if the harness is too busy to
@@ -118,9 +128,11 @@ impl Shared {
             if let Ok(FromHarness::Call { call, request }) = report {
                 let shared = self.clone();
                 std::thread::spawn(move || {
-                    let reply = shared
-                        .serve(request)
-                        .unwrap_or_else(|problem| Reply::Error { message: problem.message });
+                    let Some(live) = shared.live.upgrade() else { return };
+                    // The harness knows the place better: it is that of the op.
+                    let reply = calls::serve(&live, request).unwrap_or_else(|problem| {
+                        Reply::Error { message: problem.at(None).to_string() }
+                    });
                     shared.send(&ToHarness::Reply { call, reply });
                 });
                 continue;
@@ -132,46 +144,5 @@ impl Shared {
             }
         }
         self.jobs.lock().unwrap().take();
-    }
-
-    fn serve(&self, request: Request) -> Result<Reply> {
-        match request {
-            Request::Logs { service } => {
-                Ok(Reply::Logs { output: logs::whole(self.service(&service)?.0.output(0)?) })
-            }
-            Request::Exec { service, command, env, user, workdir, stdin, timeout_ms } => {
-                let (agent, base) = self.service(&service)?.clone();
-                let process = Process {
-                    command,
-                    env: base.env.into_iter().chain(env).collect(),
-                    user: user.or(base.user),
-                    workdir: workdir.or(base.workdir),
-                };
-                let limit = timeout_ms.map(|ms| Duration::from_millis(ms.into()));
-                let within = |problem: Problem| problem.within(format!("exec in {service:?}"));
-                let done = agent.exec(process, stdin, limit).map_err(within)?;
-                match timeout_ms.filter(|_| done.timed_out) {
-                    Some(ms) => {
-                        Err(within(Problem::new(format!("the command timed out after {ms} ms"))))
-                    }
-                    None => Ok(Reply::Exec {
-                        exit_code: done.exit.code(),
-                        stdout: done.stdout,
-                        stderr: done.stderr,
-                    }),
-                }
-            }
-        }
-    }
-
-    fn service(&self, name: &str) -> Result<&(Agent, Process)> {
-        self.services.get(name).ok_or_else(|| {
-            let names = self.services.keys().map(String::as_str);
-            let hint = match closest(name, names.clone()) {
-                Some(meant) => format!("did you mean {meant:?}?"),
-                None => format!("the services are: {}", names.collect::<Vec<_>>().join(", ")),
-            };
-            Problem::new(format!("there is no service {name:?}; {hint}"))
-        })
     }
 }

@@ -1,6 +1,9 @@
-//! Services' output, cut to size for a person to read.
+//! Services' output, cut to size for a person to read, and a test's other files.
 
-use forkspec_model::run::ServiceLog;
+use std::collections::BTreeMap;
+
+use forkspec_model::event::AttachmentKind;
+use forkspec_model::run::{Attachment, ServiceLog};
 use forkspec_sandbox::{Agent, Output};
 use forkspec_store::RunFolder;
 
@@ -48,4 +51,38 @@ pub fn keep(
         service,
         lines,
     }
+}
+
+/// Writes a test's attachments beside its logs.
+pub fn attach(
+    test: &str,
+    files: BTreeMap<(AttachmentKind, String), Vec<u8>>,
+    folder: Option<&RunFolder>,
+) -> Vec<Attachment> {
+    let mut taken = std::collections::BTreeSet::new();
+    let write = |((kind, name), bytes): ((AttachmentKind, String), Vec<u8>)| {
+        let ending = match kind {
+            AttachmentKind::Replay => "replay.jsonl",
+            AttachmentKind::Cast => "cast",
+            AttachmentKind::Screenshot => "png",
+            AttachmentKind::Accessibility => "accessibility.txt",
+            AttachmentKind::Console => "console.txt",
+            AttachmentKind::Requests => "requests.txt",
+        };
+        // The suite chose the name, so it must not choose the path.
+        let mut stem: String = name
+            .chars()
+            .take(60)
+            .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
+            .collect();
+        while !taken.insert((kind, stem.clone())) {
+            stem.push('_');
+        }
+        Some(Attachment {
+            kind,
+            name,
+            path: folder?.write(&format!("{test}/{stem}.{ending}"), bytes).ok()?,
+        })
+    };
+    files.into_iter().filter_map(write).collect()
 }

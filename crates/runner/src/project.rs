@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use forkspec_context::Project;
 use forkspec_model::Result;
-use forkspec_sandbox::Disk;
 use sha2::{Digest, Sha256};
+
+use crate::events::Events;
+use crate::machine::Machine;
 
 /// Where a suite is, and all else that it may see.
 #[derive(Debug, Clone)]
@@ -20,15 +23,19 @@ pub struct Source {
     pub env: BTreeMap<String, String>,
 }
 
-pub struct Frozen {
+/// All that it takes to build a project's services, at the boot or in a test.
+pub struct Workshop {
+    pub machine: Arc<Machine>,
     pub project: Project,
+    pub events: Events,
     _claim: File,
 }
 
-impl Source {
-    pub(crate) fn freeze(&self, disk: &Disk) -> Result<Frozen> {
-        let key = format!("{:x}", Sha256::digest(self.root.as_os_str().as_encoded_bytes()));
-        let (folder, claim) = disk.project_folder(&key[..16])?;
-        Ok(Frozen { project: Project::freeze(&self.root, self.suite, &folder)?, _claim: claim })
+impl Workshop {
+    pub fn open(machine: Arc<Machine>, source: &Source, events: &Events) -> Result<Self> {
+        let key = format!("{:x}", Sha256::digest(source.root.as_os_str().as_encoded_bytes()));
+        let (folder, claim) = machine.disk.project_folder(&key[..16])?;
+        let project = Project::freeze(&source.root, source.suite, &folder)?;
+        Ok(Self { machine, project, events: events.clone(), _claim: claim })
     }
 }

@@ -1,4 +1,4 @@
-//! Waits until a service that has been started is ready.
+//! Starts a service, and waits until it is ready.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::time::{Duration, Instant};
@@ -26,7 +26,15 @@ struct Probe<'a> {
     search: Option<(Regex, u64)>,
 }
 
-pub fn wait(service: &Runnable, container: &Container) -> Result<()> {
+/// `when` says at what point a death came, as in "during the boot".
+pub fn start(service: &Runnable, container: &Container, when: &str) -> Result<()> {
+    let written = container.agent.status()?.written;
+    container.agent.start(service.process.clone()).map_err(|problem| {
+        problem
+            .within(format!("service {:?} could not be started", service.name()))
+            .at(service.definition.location.clone())
+            .help("check its command against its image; a command given as a string needs /bin/sh")
+    })?;
     let start = Instant::now();
     let seconds = service.definition.ready_timeout_secs;
     let limit = seconds
@@ -34,7 +42,7 @@ pub fn wait(service: &Runnable, container: &Container) -> Result<()> {
         .unwrap_or(DEFAULT_LIMIT);
     let search = match &service.check {
         Some(ReadyCheck::Log { pattern }) => {
-            Some((Regex::new(pattern).context("readyCheck.pattern")?, 0))
+            Some((Regex::new(pattern).context("readyCheck.pattern")?, written))
         }
         _ => None,
     };
@@ -43,7 +51,7 @@ pub fn wait(service: &Runnable, container: &Container) -> Result<()> {
     loop {
         let verdict = match container.agent.status()?.exit {
             Some(Exit::Code(0)) if service.is_job() => Ok(()),
-            Some(exit) => return Err(died(service, container, exit)),
+            Some(exit) => return Err(died(service, container, exit, when)),
             None => probe.attempt()?,
         };
         let Err(reason) = verdict else { return Ok(()) };
@@ -63,10 +71,9 @@ pub fn wait(service: &Runnable, container: &Container) -> Result<()> {
     }
 }
 
-/// A service has exited during the boot.
-pub fn died(service: &Runnable, container: &Container, exit: Exit) -> Problem {
+pub fn died(service: &Runnable, container: &Container, exit: Exit, when: &str) -> Problem {
     let kind = if service.is_job() { "job" } else { "service" };
-    Problem::new(format!("{kind} {:?} {exit} during the boot", service.name()))
+    Problem::new(format!("{kind} {:?} {exit} {when}", service.name()))
         .at(service.definition.location.clone())
         .detail(last_output(&container.agent))
         .help(match exit {

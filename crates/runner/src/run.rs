@@ -1,5 +1,7 @@
 //! The way through: load, build, boot, fork.
 
+use std::sync::Arc;
+
 use forkspec_model::environment::Environment;
 use forkspec_model::run::{EngineKind, Outcome, PlannedTest, RunEvent, Status};
 use forkspec_model::tree::Tree;
@@ -14,7 +16,7 @@ use crate::engine::{self, Engines};
 use crate::events::Events;
 use crate::harness::Harness;
 use crate::machine::Machine;
-use crate::project::{Frozen, Source};
+use crate::project::{Source, Workshop};
 
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -29,19 +31,19 @@ pub struct Options {
     pub folder: Option<RunFolder>,
 }
 
-struct Loaded {
-    frozen: Frozen,
-    harness: Harness,
-    environment: Environment,
-    tree: Tree,
+pub(crate) struct Loaded {
+    pub workshop: Arc<Workshop>,
+    pub harness: Harness,
+    pub environment: Environment,
+    pub tree: Tree,
 }
 
-fn load(machine: &Machine, source: &Source, events: &Events) -> Result<Loaded> {
-    let frozen = source.freeze(&machine.disk)?;
-    let harness = Harness::prepare(machine, source, &frozen.project, events)?;
-    let suite = harness.discover(&machine.sandbox)?;
+pub(crate) fn load(machine: Arc<Machine>, source: &Source, events: &Events) -> Result<Loaded> {
+    let workshop = Arc::new(Workshop::open(machine, source, events)?);
+    let harness = Harness::prepare(&workshop, source)?;
+    let suite = harness.discover(&workshop.machine.sandbox)?;
     suite.environment.validate()?;
-    Ok(Loaded { frozen, harness, environment: suite.environment, tree: Tree::new(suite.tests)? })
+    Ok(Loaded { workshop, harness, environment: suite.environment, tree: Tree::new(suite.tests)? })
 }
 
 /// The environment's name and its tests. No service is built or booted.
@@ -53,22 +55,22 @@ pub fn list(
 ) -> Result<(String, Vec<PlannedTest>)> {
     let home = Home::open()?;
     let Loaded { environment, tree, .. } =
-        load(&Machine::prepare(&home, host, events)?, source, events)?;
+        load(Arc::new(Machine::prepare(&home, host, events)?), source, events)?;
     Ok((environment.name, tree.plan(filter)?))
 }
 
 /// Sends every event but the last. An error means that the run could not be made.
 pub fn test(host: &Host, source: &Source, options: &Options, events: &Events) -> Result<()> {
     let home = Home::open()?;
-    let machine = Machine::prepare(&home, host, events)?;
+    let machine = Arc::new(Machine::prepare(&home, host, events)?);
     let (loaded, criu) = std::thread::scope(|scope| {
         let criu = scope.spawn(|| engine::choose(options.engine, || machine.criu(), events));
         (
-            load(&machine, source, events),
+            load(machine.clone(), source, events),
             criu.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         )
     });
-    let (Loaded { frozen, harness, environment, tree }, criu) = (loaded?, criu?);
+    let (Loaded { workshop, harness, environment, tree }, criu) = (loaded?, criu?);
     if tree.tests().is_empty() {
         return Err(Problem::new(format!("the suite in {}/ has no tests", source.suite)).help(
             format!(
@@ -97,20 +99,10 @@ pub fn test(host: &Host, source: &Source, options: &Options, events: &Events) ->
         return Ok(());
     }
 
-    let project = &frozen.project;
-    let blueprint = &Blueprint::build(&machine, project, &harness, &environment, events)?;
-    let booter = Booter { sandbox: &machine.sandbox, project, blueprint, events };
+    let blueprint = Arc::new(Blueprint::build(&workshop, &harness, environment)?);
+    let booter = Booter { workshop, blueprint };
     let engines = &Engines::new(options.engine, criu, &booter);
     let Options { jobs, fail_fast, ref folder, .. } = *options;
-    Run {
-        tree: &tree,
-        plan: &plan,
-        blueprint,
-        engines,
-        events,
-        folder: folder.as_ref(),
-        jobs,
-        fail_fast,
-    }
-    .execute()
+    Run { tree: &tree, plan: &plan, engines, events, folder: folder.as_ref(), jobs, fail_fast }
+        .execute()
 }

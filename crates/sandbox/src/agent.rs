@@ -62,8 +62,8 @@ impl Agent {
     }
 
     /// Returns when every process of the container has ended.
-    pub fn stop(&self, signal: i32) -> Result<()> {
-        ask!(self, Request::Stop { signal }, Response::Done => ())
+    pub fn stop(&self, signal: &str) -> Result<()> {
+        ask!(self, Request::Stop { signal: signal.into() }, Response::Done => ())
     }
 
     pub fn trust(&self, pem: &str, bundles: Vec<PathBuf>, service: Process) -> Result<()> {

@@ -3,7 +3,9 @@
 mod caller;
 mod home;
 mod runs;
+mod up;
 
 pub use caller::Caller;
 pub use home::{Home, Part};
 pub use runs::RunFolder;
+pub use up::{UpFile, UpFolder};

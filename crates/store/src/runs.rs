@@ -23,30 +23,37 @@ impl RunFolder {
     /// Takes the next number, and deletes the oldest runs.
     pub fn create(project: &Path, caller: Caller) -> Result<Self> {
         let own = project.join(FOLDER);
-        let number = take_number(&own, caller)
+        let number = own_folder(project, caller)
+            .and_then(|own| take_number(&own, caller))
             .with_context(|| format!("could not keep this run's record in {}", own.display()))?;
         Ok(Self { project: project.into(), folder: format!("{FOLDER}/runs/{number}"), caller })
     }
 
     /// Gives the file's path, relative to the project. It appears whole or not at all.
-    pub fn write(&self, name: &str, content: &str) -> Result<String> {
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<String> {
         let relative = format!("{}/{name}", self.folder);
         let partial = self.project.join(format!("{relative}.partial"));
         self.caller
             .create_file(&partial)
-            .and_then(|mut file| file.write_all(content.as_bytes()))
+            .and_then(|mut file| file.write_all(content.as_ref()))
             .and_then(|()| fs::rename(&partial, self.project.join(&relative)))
             .with_context(|| format!("could not write {relative}"))?;
         Ok(relative)
     }
 }
 
-fn take_number(own: &Path, caller: Caller) -> io::Result<u64> {
-    let (runs, ignore) = (own.join("runs"), own.join(".gitignore"));
-    caller.create_folders(&runs)?;
+/// Makes `.forkspec/`, which keeps itself out of git.
+pub(crate) fn own_folder(project: &Path, caller: Caller) -> io::Result<PathBuf> {
+    let (own, ignore) = (project.join(FOLDER), project.join(FOLDER).join(".gitignore"));
     if !ignore.exists() {
         caller.create_file(&ignore)?.write_all(b"*\n")?;
     }
+    Ok(own)
+}
+
+fn take_number(own: &Path, caller: Caller) -> io::Result<u64> {
+    let runs = own.join("runs");
+    caller.create_folders(&runs)?;
     let names = fs::read_dir(&runs)?.flatten().map(|entry| entry.file_name());
     let earlier: Vec<u64> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();
     let mut number = earlier.iter().max().map_or(1, |last| last + 1);

@@ -47,6 +47,7 @@ WORKDIR /var/lib/postgresql
 RUN initdb --auth=trust --username=postgres --encoding=UTF8 --locale=C.UTF-8 --no-sync \\
  && echo 'host all all all trust' >> "$PGDATA/pg_hba.conf" \\
  && echo "unix_socket_directories = '/tmp'" >> "$PGDATA/postgresql.conf"
+STOPSIGNAL SIGINT
 CMD ["postgres"]
 `;
 

@@ -9,6 +9,8 @@ use crate::{suite, worker};
 pub struct Args {
     #[command(flatten)]
     suite: suite::Args,
+    #[command(flatten)]
+    selection: suite::Selection,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -16,7 +18,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> u8 {
     let listed = args.suite.source().and_then(|source| {
-        let (host, filter) = (worker::enter()?, args.suite.filter.clone());
+        let (host, filter) = (worker::enter()?, args.selection.filter.clone());
         worker::with_progress(move |events| {
             forkspec_runner::list(&host, &source, filter.as_deref(), events)
         })

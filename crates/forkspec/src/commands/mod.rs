@@ -2,5 +2,9 @@
 
 pub mod cache;
 pub mod doctor;
+pub mod down;
+pub mod eval;
 pub mod list;
+pub mod report;
 pub mod test;
+pub mod up;

@@ -9,17 +9,20 @@ use std::time::Instant;
 
 use clap::ValueEnum;
 use forkspec_model::run::{End, EngineKind, RunEvent, RunRecord};
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Problem, Result, exit_code};
 use forkspec_report::{Recorder, Terminal, json, junit, print_problem};
 use forkspec_runner::Options;
 use forkspec_store::{Caller, RunFolder};
 
+use super::report;
 use crate::{suite, worker};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     suite: suite::Args,
+    #[command(flatten)]
+    selection: suite::Selection,
     /// How tests get their parent's state [default: criu, and replay where that can't work]
     #[arg(long)]
     engine: Option<Engine>,
@@ -35,6 +38,9 @@ pub struct Args {
     /// Write a JUnit report
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Write the timeline as one HTML file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -49,8 +55,11 @@ enum Engine {
 struct ReportFile<'a> {
     path: &'a Path,
     file: File,
-    render: fn(&RunRecord) -> String,
+    render: Render,
 }
+
+/// It also gets the project's root.
+type Render = fn(&RunRecord, &Path) -> Result<String>;
 
 pub fn run(args: &Args) -> u8 {
     let start = Instant::now();
@@ -59,6 +68,11 @@ pub fn run(args: &Args) -> u8 {
         Ok(files) => files,
         Err(problem) => return worker::fail(&problem),
     };
+    // Now, so that a failure costs no run, and a Ctrl-C still gets its report.
+    let entered = entered.and_then(|entered| {
+        args.html.as_ref().map(|_| report::viewer()).transpose().map(|_| entered)
+    });
+    let root = entered.as_ref().map(|(source, _)| source.root.clone()).unwrap_or_default();
     let (mut terminal, mut recorder) = (Terminal::stdout(), Recorder::default());
     let mut listen = |event: &RunEvent| {
         terminal.event(event);
@@ -82,11 +96,15 @@ pub fn run(args: &Args) -> u8 {
     drop(terminal);
 
     let record = recorder.finish();
-    if let Some(Err(problem)) = folder.map(|folder| folder.write("run.json", &json(&record))) {
-        print_problem(&problem);
+    match folder.map(|folder| folder.write("run.json", json(&record))) {
+        Some(Err(problem)) => print_problem(&problem),
+        Some(Ok(_)) if record.exit_code == exit_code::TEST_FAILED => {
+            worker::print("Timeline forkspec report\n")
+        }
+        _ => {}
     }
     let write = |mut report: ReportFile| {
-        let written = report.file.write_all((report.render)(&record).as_bytes());
+        let written = report.file.write_all((report.render)(&record, &root)?.as_bytes());
         written.with_context(|| format!("could not write {}", report.path.display()))
     };
     files
@@ -99,7 +117,7 @@ impl Args {
     fn options(&self, folder: Option<RunFolder>) -> Options {
         let is_on = |value: String| !["", "0", "false"].contains(&value.to_lowercase().as_str());
         Options {
-            filter: self.suite.filter.clone(),
+            filter: self.selection.filter.clone(),
             engine: self.engine.map(|engine| match engine {
                 Engine::Criu => EngineKind::Criu,
                 Engine::Replay => EngineKind::Replay,
@@ -116,9 +134,12 @@ impl Args {
 
     fn report_files(&self) -> Result<Vec<ReportFile<'_>>> {
         let mut files: Vec<ReportFile> = Vec::new();
-        for (flag, path, render) in
-            [("--json", &self.json, json as fn(&_) -> _), ("--junit", &self.junit, junit)]
-        {
+        let kinds: [(_, _, Render); 3] = [
+            ("--json", &self.json, |record, _| Ok(json(record))),
+            ("--junit", &self.junit, |record, _| Ok(junit(record))),
+            ("--html", &self.html, report::html),
+        ];
+        for (flag, path, render) in kinds {
             let Some(path) = path else { continue };
             let file = Caller::find()
                 .create_file(path)

@@ -1,0 +1,84 @@
+//! `forkspec eval`
+
+use forkspec_model::run::{Outcome, ServiceLog, Status};
+use forkspec_model::{Result, exit_code};
+use forkspec_report::print_failure;
+use forkspec_runner::Attempt;
+use serde_json::json;
+
+use crate::{hold, worker};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    fork: hold::Args,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// TypeScript with ctx, expect and assert in scope. Its last expression is its value
+    code: String,
+}
+
+pub fn run(args: &Args) -> u8 {
+    let (attempt, printed, cassettes) = match evaluate(args) {
+        Ok(done) => done,
+        Err(problem) => {
+            if args.json {
+                worker::print(&format!(
+                    "{:#}\n",
+                    json!({ "version": 1, "ok": false, "value": null, "error": problem })
+                ));
+            }
+            return worker::fail(&problem);
+        }
+    };
+    let Attempt { failure, value, events, unknown_hosts, output, .. } = attempt;
+    let code = if failure.is_some() { exit_code::TEST_FAILED } else { exit_code::OK };
+    let (text, value) = value.filter(|_| failure.is_none()).unzip();
+    worker::note(&printed);
+    hold::announce(&cassettes);
+    if args.json {
+        let record = json!({
+            "version": 1,
+            "ok": failure.is_none(),
+            "value": value,
+            "error": failure,
+            "events": events,
+            "unknownHosts": unknown_hosts,
+            "cassettes": cassettes,
+        });
+        worker::print(&format!("{record:#}\n"));
+    } else if let Some(text) = text {
+        worker::print(&format!("{}\n", text.strip_suffix('\n').unwrap_or(&text)));
+    } else {
+        let log = |(service, text): (Option<String>, String)| ServiceLog {
+            service,
+            lines: text.lines().map(String::from).collect(),
+            omitted: 0,
+            path: None,
+        };
+        let logs = output.into_iter().filter(|(service, _)| service.is_some()).map(log).collect();
+        print_failure(&Outcome {
+            error: failure,
+            events,
+            unknown_hosts,
+            logs,
+            ..Outcome::not_run(Status::Failed, "")
+        });
+    }
+    code
+}
+
+/// Also gives what the snippet printed, and the cassettes that it recorded.
+fn evaluate(args: &Args) -> Result<(Attempt, String, Vec<String>)> {
+    let source = args.fork.suite.source()?;
+    let (mut held, code) =
+        (args.fork.hold(worker::enter()?, source, args.fork.record.clone())?, args.code.clone());
+    let (held, attempt, printed) = worker::with_progress(move |_| {
+        let attempt = held.eval(code);
+        let printed = held.take_output();
+        Ok((held, attempt, printed))
+    })?;
+    let cassettes = if attempt.failure.is_none() { held.finish()? } else { Vec::new() };
+    Ok((attempt, printed, cassettes))
+}

@@ -1,0 +1,34 @@
+//! The flags that `eval` and `up` share, and the fork that they give.
+
+use forkspec_model::Result;
+use forkspec_record::Flags;
+use forkspec_runner::{Held, Host, Source};
+
+use crate::{suite, worker};
+
+#[derive(clap::Args)]
+#[group(id = "hold")]
+pub struct Args {
+    #[command(flatten)]
+    pub suite: suite::Args,
+    /// Start where this test ends, given by its name or id
+    #[arg(long, value_name = "TEST")]
+    after: Option<String>,
+    #[command(flatten)]
+    pub record: Flags,
+}
+
+impl Args {
+    pub fn hold(&self, host: Host, source: Source, flags: Flags) -> Result<Held> {
+        let after = self.after.clone();
+        worker::with_progress(move |events| {
+            forkspec_runner::hold(&host, &source, after.as_deref(), &flags, events)
+        })
+    }
+}
+
+pub fn announce(cassettes: &[String]) {
+    for cassette in cassettes {
+        worker::note(&format!("recorded {cassette}\n"));
+    }
+}

@@ -1,0 +1,120 @@
+//! What the runner does for the harness.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use forkspec_model::environment::Service;
+use forkspec_model::wire::{Reply, Request};
+use forkspec_model::{Problem, Result};
+use forkspec_sandbox::{Exit, Process, TerminalOutput, TerminalUse};
+
+use crate::blueprint::{self, Runnable};
+use crate::live::Parts;
+use crate::{gateway, logs, ready};
+
+pub fn serve(live: &Parts, request: Request) -> Result<Reply> {
+    match request {
+        Request::Logs { service } => {
+            Ok(Reply::Logs { output: logs::whole(live.service(&service)?.1.agent.output(0)?) })
+        }
+        Request::Exec { service, command, env, user, workdir, stdin, timeout_ms } => {
+            let (runnable, container) = live.service(&service)?;
+            let process = beside(&runnable, command, env, user, workdir);
+            let limit = timeout_ms.map(|ms| Duration::from_millis(ms.into()));
+            let within = |problem: Problem| problem.within(format!("exec in {service:?}"));
+            let done = container.agent.exec(process, stdin, limit).map_err(within)?;
+            match timeout_ms.filter(|_| done.timed_out) {
+                Some(ms) => {
+                    Err(within(Problem::new(format!("the command timed out after {ms} ms"))))
+                }
+                None => Ok(Reply::Exec {
+                    exit_code: done.exit.code(),
+                    stdout: done.stdout,
+                    stderr: done.stderr,
+                }),
+            }
+        }
+        Request::OpenTerminal { service, command, env, user, workdir, cols, rows } => {
+            let (runnable, container) = live.service(&service)?;
+            let opened = container
+                .agent
+                .open_terminal(beside(&runnable, command, env, user, workdir), (cols, rows));
+            opened
+                .map(terminal_reply)
+                .map_err(|problem| problem.within(format!("terminal in {service:?}")))
+        }
+        Request::UseTerminal { service, terminal, resize, input, close } => {
+            let request = TerminalUse { terminal, resize, input, close };
+            live.service(&service)?.1.agent.use_terminal(request).map(terminal_reply)
+        }
+        Request::StartService { service } => add_service(live, *service).map(|()| Reply::Done),
+        Request::StopService { service } => {
+            let (service, container) = live.service(&service)?;
+            stop(&service, &container).map(|()| Reply::Done)
+        }
+        Request::RestartService { service } => {
+            let (service, container) = live.service(&service)?;
+            stop(&service, &container)?;
+            ready::start(&service, &container, "before it was ready").map(|()| Reply::Done)
+        }
+        Request::Cuts { pairs } => live.change(|blueprint| {
+            live.fork.set_cuts(&pairs)?;
+            blueprint.cuts = pairs;
+            gateway::publish(live, blueprint).map(|()| Reply::Done)
+        }),
+        Request::Upstream(request) => match live.recorder.get() {
+            Some(recorder) => recorder.call(request).map(Reply::Upstream),
+            None => {
+                Err(Problem::new("nothing leaves this fork: only `forkspec eval` and `up` record"))
+            }
+        },
+    }
+}
+
+/// A command with the service's own variables, user and folder, unless it has others.
+fn beside(
+    service: &Runnable,
+    command: Vec<String>,
+    env: BTreeMap<String, String>,
+    user: Option<String>,
+    workdir: Option<String>,
+) -> Process {
+    let base = service.process.clone();
+    Process {
+        command,
+        env: base.env.into_iter().chain(env).collect(),
+        user: user.or(base.user),
+        workdir: workdir.or(base.workdir),
+    }
+}
+
+fn terminal_reply(TerminalOutput { terminal, base64, exit }: TerminalOutput) -> Reply {
+    Reply::Terminal { terminal, output_base64: base64, exit_code: exit.map(Exit::code) }
+}
+
+/// A restart must not hide that the service had died by itself.
+fn stop(service: &Runnable, container: &forkspec_sandbox::Container) -> Result<()> {
+    match container.agent.status()?.exit.filter(|_| !service.is_job()) {
+        Some(_) => Err(Problem::new("it had died before it was to be stopped")),
+        None => container.agent.stop(&service.stop_signal),
+    }
+}
+
+fn add_service(live: &Parts, service: Service) -> Result<()> {
+    let workshop = &live.workshop;
+    blueprint::check(&service, workshop)?;
+    let image = blueprint::build_image(&service, workshop)?;
+    let name = service.name.clone();
+    live.change(|blueprint| {
+        blueprint.environment.services.push(service.clone());
+        blueprint.environment.validate()?;
+        let added = blueprint.add(&service, &image)?;
+        live.fork.add(std::slice::from_ref(&added.plan), |folder| {
+            blueprint.fill_volumes(&workshop.project, folder)
+        })?;
+        gateway::publish(live, blueprint)
+    })?;
+    let (service, container) = live.service(&name)?;
+    gateway::trust(&container, &service.process, &live.blueprint().certificate)?;
+    ready::start(&service, &container, "before it was ready")
+}
