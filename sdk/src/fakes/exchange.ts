@@ -143,13 +143,11 @@ export class Exchange {
     entry.end(shorten(errorMessage(error)));
     const aborted = this.incoming.signal.aborted && (error as Error | null)?.name === "AbortError";
     if (this.#abandoned || aborted) return;
-    if (error instanceof SuiteError) {
-      // This links the failure to its event.
+    // This links the failure to its event, unless it comes from an op of the handler's.
+    if (error instanceof Error && !errorSources.has(error)) {
       errorSources.set(error, { what: this.#call, frames: [], entry });
-      this.fail(error);
-    } else {
-      this.fail(error, `fake "${this.fake.key}" threw on ${this.#call}`);
     }
+    this.fail(error, error instanceof SuiteError ? undefined : `fake "${this.fake.key}" threw`);
   }
 }
 
