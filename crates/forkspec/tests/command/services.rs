@@ -93,6 +93,7 @@ fn exec_logs_and_read_file() {
           await sh(ctx, "app", "sleep 1000 &");
         });
         env.test("exec that can't be done", async (ctx) => {
+          await expect(ctx.exec("app", "true", { workdir: "/nowhere" })).rejects.toThrow("/nowhere");
           await expect(ctx.exec("app", "sleep 1000", { timeout: 50 })).rejects.toThrow("timed out after 50 ms");
           await expect(ctx.exec("app", ["missing"])).rejects.toThrow("missing");
           await expect(ctx.exec("app", "true", { user: "ghost" })).rejects.toThrow("ghost");
