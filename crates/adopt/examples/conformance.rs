@@ -35,9 +35,11 @@ struct Row {
     unknown: Vec<String>,
 }
 
-/// The recordings come without a key. These are model-labelled: name, exit code, imports, and the
-/// resource that changes, if any. Its field is `foo` where a recording names one.
-const PULUMI: [(&str, i32, usize, Option<&str>, &[&str]); 6] = [
+/// A name, the exit code, the number of imports, and the resource that changes with its fields.
+type Recording<'a> = (&'a str, i32, usize, Option<&'a str>, &'a [&'a str]);
+
+/// The recordings come without a key; these answers are model-labelled.
+const PULUMI: [Recording; 6] = [
     ("import_clean", 0, 1, None, &[]),
     ("read", 0, 0, None, &[]),
     ("import_update", 1, 1, Some("resA"), &["foo"]),

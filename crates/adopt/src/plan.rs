@@ -48,7 +48,7 @@ impl Row {
             resource_type,
             state_row: false,
             planned,
-            read: Read::NotRead,
+            read: Read::Skipped,
             diff: Diff::NotRun,
             recheck: None,
             changed: Vec::new(),
@@ -113,7 +113,7 @@ words! {
         Unowned = "unowned",
         Absent = "absent",
         Failed = "failed",
-        NotRead = "not-read",
+        Skipped = "not-read",
     }
 }
 

@@ -164,7 +164,7 @@ impl Resource {
         }
         Row {
             state_row: !imported && !matches!(planned, Planned::Create | Planned::Read),
-            read: if imported { Read::Found } else { Read::NotRead },
+            read: if imported { Read::Found } else { Read::Skipped },
             diff,
             changed: self.changed.into_iter().collect(),
             unknown: self.unknown.into_iter().collect(),

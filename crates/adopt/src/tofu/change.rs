@@ -86,7 +86,7 @@ impl ResourceChange {
         let mut row = Row {
             state_row: !importing && !matches!(planned, Planned::Create | Planned::Read),
             // The JSON doesn't say whether a resource that has state was refreshed.
-            read: if importing { Read::Found } else { Read::NotRead },
+            read: if importing { Read::Found } else { Read::Skipped },
             diff,
             ..Row::new(self.address, self.r#type, planned)
         };

@@ -2,7 +2,7 @@
 //!
 //! They stay JSON text: a parsed number is rounded, and two that differ could then look equal.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
@@ -20,26 +20,39 @@ pub struct Difference {
 
 /// `unknown` has the shape of `after`, with `true` where a value is known only after the apply.
 pub fn difference(before: Json, after: Json, unknown: Json) -> Difference {
-    let (differs, has_unknown) = (differ(before, after, unknown), any_marked(unknown));
-    let mut difference = Difference { differs, has_unknown, ..Difference::default() };
-    if (differs || has_unknown) && !is_marked(unknown) {
-        for (key, [before, after, unknown]) in aligned([before, after, unknown]) {
-            let Key::Field(name) = key else { continue };
-            if differ(before, after, unknown) {
-                difference.changed.push(name.clone());
-            }
-            if any_marked(unknown) {
-                difference.unknown.push(name);
-            }
+    let mut found = Difference { has_unknown: any_marked(unknown), ..Difference::default() };
+    if !found.has_unknown && text(before) == text(after) {
+        return found;
+    }
+    let are_objects = [before, after].iter().all(|&it| text(it).starts_with('{'));
+    let has_fields = are_objects && !is_marked(unknown);
+    let Some(fields) = aligned([before, after, unknown]).filter(|_| has_fields) else {
+        return Difference { differs: differ(before, after, unknown), ..found };
+    };
+    for (key, values @ [_, _, unknown]) in fields {
+        let is_changed = member_differs(&key, values);
+        let Key::Field(name) = key else { continue };
+        if any_marked(unknown) {
+            found.unknown.push(name.clone());
+        }
+        if is_changed {
+            found.changed.push(name);
         }
     }
-    difference
+    Difference { differs: !found.changed.is_empty(), ..found }
 }
 
 /// Whether two trees of sensitivity marks mark different places. Empty branches don't count.
 pub fn marks_differ(before: Json, after: Json) -> bool {
+    let mut members = aligned([before, after]).into_iter().flatten();
     is_marked(before) != is_marked(after)
-        || aligned([before, after]).any(|(_, [before, after])| marks_differ(before, after))
+        || members.any(|(_, [before, after])| marks_differ(before, after))
+}
+
+fn member_differs(key: &Key, [before, after, unknown]: [Json; 3]) -> bool {
+    // An unknown field is left out of `after`; an unknown element keeps its place.
+    let excused = matches!(key, Key::Field(_)) && is_marked(unknown);
+    (before.is_some() != after.is_some() && !excused) || differ(before, after, unknown)
 }
 
 fn differ(before: Json, after: Json, unknown: Json) -> bool {
@@ -48,16 +61,8 @@ fn differ(before: Json, after: Json, unknown: Json) -> bool {
         return false;
     }
     match (old.as_bytes()[0], new.as_bytes()[0]) {
-        (b'{', b'{') | (b'[', b'[') => match (children(before), children(after)) {
-            (Some(_), Some(_)) => {
-                aligned([before, after, unknown]).any(|(key, [old, new, mark])| {
-                    // An unknown field is left out of `after`; an unknown element keeps its place.
-                    let excused = matches!(key, Key::Field(_)) && is_marked(mark);
-                    (old.is_some() != new.is_some() && !excused) || differ(old, new, mark)
-                })
-            }
-            _ => true,
-        },
+        (b'{', b'{') | (b'[', b'[') => aligned([before, after, unknown])
+            .is_none_or(|members| members.iter().any(|(key, &values)| member_differs(key, values))),
         // One string has several spellings.
         (b'"', b'"') => match [old, new].map(serde_json::from_str::<String>) {
             [Ok(old), Ok(new)] => old != new,
@@ -78,40 +83,31 @@ fn is_marked(marks: Json) -> bool {
 fn any_marked(marks: Json) -> bool {
     let may_be = text(marks).contains("true");
     // Marks that can't be taken apart count as marked.
-    let inside = || children(marks).is_none_or(|all| all.into_values().map(Some).any(any_marked));
+    let inside = || aligned([marks]).is_none_or(|all| all.into_values().flatten().any(any_marked));
     may_be && (is_marked(marks) || inside())
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Key {
     Field(String),
     Index(usize),
 }
 
-/// A scalar has no children. `None` means that a key is not valid Unicode.
-fn children(value: Json<'_>) -> Option<BTreeMap<Key, &RawValue>> {
-    let text = text(value);
-    Some(match text.as_bytes()[0] {
-        b'{' => {
+/// The members of several values, side by side under each key that any of them has. A scalar has
+/// none. `None` means that a key is not valid Unicode.
+fn aligned<const N: usize>(values: [Json<'_>; N]) -> Option<BTreeMap<Key, [Json<'_>; N]>> {
+    let mut members = BTreeMap::new();
+    for (side, text) in values.map(text).into_iter().enumerate() {
+        let mut add = |key, value| members.entry(key).or_insert([None; N])[side] = Some(value);
+        if text.starts_with('{') {
             let fields: BTreeMap<String, &RawValue> = serde_json::from_str(text).ok()?;
-            fields.into_iter().map(|(name, value)| (Key::Field(name), value)).collect()
-        }
-        b'[' => {
+            fields.into_iter().for_each(|(name, value)| add(Key::Field(name), value));
+        } else if text.starts_with('[') {
             let items: Vec<&RawValue> = serde_json::from_str(text).ok()?;
-            items.into_iter().enumerate().map(|(at, value)| (Key::Index(at), value)).collect()
+            items.into_iter().enumerate().for_each(|(at, value)| add(Key::Index(at), value));
         }
-        _ => BTreeMap::new(),
-    })
-}
-
-/// The children of several values, side by side under each key that any of them has.
-fn aligned<const N: usize>(values: [Json<'_>; N]) -> impl Iterator<Item = (Key, [Json<'_>; N])> {
-    let all = values.map(|value| children(value).unwrap_or_default());
-    let keys: BTreeSet<Key> = all.iter().flat_map(BTreeMap::keys).cloned().collect();
-    keys.into_iter().map(move |key| {
-        let found = all.each_ref().map(|children| children.get(&key).copied());
-        (key, found)
-    })
+    }
+    Some(members)
 }
 
 #[cfg(test)]
