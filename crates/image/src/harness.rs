@@ -11,9 +11,13 @@ use crate::disk::{self, Lock};
 use crate::enclosure::Enclosure;
 use crate::records::{Image, ImageConfig};
 use crate::toolbox::Toolbox;
-use crate::{Progress, process};
+use crate::{Progress, backdate, process};
+
+/// Raise it when the way of making the image changes but `SCRIPT` doesn't.
+const FORMAT: &str = "1";
 
 const BUN: &str = "usr/local/bin/bun";
+const CHROMIUM: &str = "usr/lib/chromium/chromium-headless-shell";
 
 /// Mesa's drivers are a quarter of the size, and Chromium draws without them. The font cache is
 /// made here, or every first page would make it again.
@@ -27,7 +31,7 @@ const SCRIPT: &str = r#"libraries=/usr/lib/x86_64-linux-gnu
     rm -rf /var/lib/apt/lists/* /var/cache/apt/*.bin"#;
 
 pub fn id(toolbox: &Toolbox) -> String {
-    disk::digest(["harness", toolbox.id(), SCRIPT])
+    disk::digest(["harness", FORMAT, toolbox.id(), SCRIPT])
 }
 
 fn folder(toolbox: &Toolbox) -> PathBuf {
@@ -63,6 +67,7 @@ fn make(toolbox: &Toolbox, root: &Path, progress: Progress) -> Result<()> {
         .run(&["sh", "-ec", SCRIPT], progress)?
         .or_fail("can't install Chromium")
         .map_err(|problem| problem.help("check the network and http_proxy"))?;
+    backdate::apply(&root.join(CHROMIUM))?;
     disk::entries(&root.join("dev")).iter().try_for_each(|device| disk::remove(device))
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Everything here runs as root, and is safe when several processes or threads share one home.
 
+mod backdate;
 mod bootstrap;
 mod build;
 mod buildah;
