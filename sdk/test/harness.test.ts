@@ -110,7 +110,7 @@ const MUST_FAIL = {
   "a refusal by the runner": `await ctx.logs("app")`,
   "a file outside the project": `await ctx.readFile("../note")`,
   "a test inside a test": `env.test("inner", () => {})`,
-  "the browser": `await ctx.browser()`,
+  "a cut from itself": `await ctx.network.cut("app", "app")`,
   "a diff": `expectRaw("the order", { id: 1, items: ["a", "b"] }).toEqual({ items: ["a", "c"], id: expect.any(Number) })`,
   "invisible characters": `expect(await ctx.readFile("note")).toBe("one\\ntwo\\u00a0")`,
 };

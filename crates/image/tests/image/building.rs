@@ -32,6 +32,7 @@ fn the_configuration_is_dockers() {
         user: Some("5:6".into()),
         workdir: Some("/srv".into()),
         healthcheck: Some(strings(&["/bin/bash", "-ec", "test -f ready"])),
+        stop_signal: None,
     };
     assert_eq!(fixture.build(dockerfile).unwrap().config, expected);
 
