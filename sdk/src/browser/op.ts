@@ -159,7 +159,9 @@ function reword(error: unknown, target: Target, typed: string | undefined): unkn
     (line) => !typed || !/^\s*- (fill|\w+\.type)\(/.test(line),
   );
   const inTheWay = obstacle(target);
-  const lines = target.tab()?.crash ? [inTheWay] : [inTheWay, listMatches(reason), ...steps];
+  const lines = target.tab()?.crash
+    ? [inTheWay]
+    : [inTheWay, listMatches(reason), ...steps, navigationHelp(reason)];
   error.message = lines.filter(Boolean).join("\n").trimEnd();
   return error;
 }
@@ -176,4 +178,16 @@ export function listMatches(reason: string): string {
   if (list === undefined) return reason;
   const help = "help: narrow it with .filter() or a name, or choose one with .first() or .nth()";
   return `the locator matches ${count} elements instead of one:${list.trimEnd()}\n${help}`;
+}
+
+function navigationHelp(reason: string): string | undefined {
+  const [, code, address = ""] = /^net::(\w+) at (\S+)/.exec(reason) ?? [];
+  const url = URL.parse(address);
+  if (code === "ERR_CONNECTION_REFUSED" && /^(localhost|127\.0\.0\.1)$/.test(url?.hostname ?? "")) {
+    return "help: a service is reached by its key, as in http://app:3000";
+  }
+  if (code === "ERR_SSL_PROTOCOL_ERROR" && url?.protocol === "http:") {
+    return `help: the browser was sent on to HTTPS, so give the service a "tls" hostname and use that`;
+  }
+  return undefined;
 }

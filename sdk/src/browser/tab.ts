@@ -92,13 +92,13 @@ export class Tab {
   }
 
   async #attachScreenshot(files: TestFiles): Promise<void> {
-    const png = await within(EVIDENCE_MS, this.page.screenshot({ timeout: EVIDENCE_MS, caret: "initial" }));
+    const png = await persist((timeout) => this.page.screenshot({ timeout, caret: "initial" }));
     if (png) files.append("screenshot", this.name, png, () => null);
   }
 
   async #attachTree(files: TestFiles): Promise<void> {
-    const reading = this.page.ariaSnapshot({ timeout: EVIDENCE_MS }).catch(() => undefined);
-    const tree = (await within(EVIDENCE_MS, reading)) ?? "(the page can't be read: it did not answer)";
+    const read = await persist((timeout) => this.page.ariaSnapshot({ timeout }));
+    const tree = read ?? "(the page can't be read: it did not answer)";
     const text = `${this.passwords.hideInTree(tree) || "(the page is empty)"}\n`;
     for (let start = 0; start < text.length; ) {
       // A piece must not end between the halves of a surrogate pair.
@@ -116,4 +116,21 @@ export class Tab {
   #note(kind: "console" | "requests", text: string): void {
     this.#files?.append(kind, this.name, `${shorten(text, LINE_LIMIT)}\n`);
   }
+}
+
+/** A test often fails in the middle of a navigation, which cuts the first tries short. */
+async function persist<T>(read: (timeout: number) => Promise<T>): Promise<T | undefined> {
+  const deadline = performance.now() + EVIDENCE_MS;
+  for (
+    let left = EVIDENCE_MS, tries = 0;
+    left > 0 && tries < 5;
+    left = deadline - performance.now(), tries++
+  ) {
+    try {
+      return await within(left, read(left));
+    } catch {
+      await Bun.sleep(100);
+    }
+  }
+  return undefined;
 }
