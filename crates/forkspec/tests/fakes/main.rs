@@ -1,0 +1,11 @@
+//! Fakes and cassettes, through the real command.
+
+mod canary;
+mod handlers;
+#[path = "../project/mod.rs"]
+mod project;
+mod recording;
+mod search;
+mod shop;
+#[path = "../../../record/tests/record/upstream.rs"]
+mod upstream;
