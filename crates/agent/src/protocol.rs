@@ -106,6 +106,8 @@ pub enum Request {
         timeout_ms: Option<u64>,
     },
     Status,
+    /// Whether any process has work to do at this moment.
+    IsBusy,
     /// The service's output from this byte on.
     Output {
         since: u64,
@@ -123,6 +125,7 @@ pub enum Response {
     Lines(Lines),
     Exec(Finished),
     Status(Status),
+    Busy(bool),
     Output(Output),
     Error(String),
 }

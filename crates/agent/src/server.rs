@@ -20,7 +20,7 @@ use crate::dns::Resolver;
 use crate::exec::Exec;
 use crate::output::Log;
 use crate::process::{Pipe, spawn};
-use crate::service::Service;
+use crate::service::{self, Service};
 use crate::terminal::Terminal;
 use crate::{doing, trust};
 
@@ -186,6 +186,7 @@ impl Agent {
                 self.waiting.push((exec, stream.try_clone()?));
                 return Ok(None);
             }
+            Request::IsBusy => return Ok(Some(Response::Busy(service::is_busy()))),
             Request::Status => {
                 let status = Status { exit: self.service.exit, written: self.log.written };
                 return Ok(Some(Response::Status(status)));

@@ -71,6 +71,18 @@ impl Service {
     }
 }
 
+/// Whether another process runs or waits for the disk, or has ended and is ours to reap.
+pub fn is_busy() -> bool {
+    let pids = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = pids.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
+    pids.filter(|&pid| pid != 1).any(|pid| {
+        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+        // The state and the parent follow the name, which may hold anything.
+        stat.rsplit_once(") ")
+            .is_some_and(|(_, rest)| rest.starts_with(['R', 'D']) || rest.starts_with("Z 1 "))
+    })
+}
+
 /// From PID 1 of a namespace, this reaches every other process in it and none outside.
 fn signal_all(signal: libc::c_int) {
     assert_eq!(std::process::id(), 1);

@@ -20,6 +20,8 @@ const DEFAULT_LIMIT_MS: u32 = 300_000;
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 /// A dying service's connections close a moment before its parent learns of its end.
 const LAST_BREATH: Duration = Duration::from_millis(30);
+/// The longest wait, after a body has ended, for the services to come to rest.
+const SETTLING: Duration = Duration::from_millis(150);
 /// After a death, the body gets this long to fail in its own words, which say more than ours.
 const AFTERMATH: Duration = Duration::from_secs(1);
 
@@ -78,6 +80,12 @@ pub fn perform(
     let duration = start.elapsed();
     if result != Ok(None) {
         std::thread::sleep(LAST_BREATH);
+    }
+    // A service that crashes right after its answer is still at it.
+    let is_busy =
+        || live.services().iter().any(|(_, container)| container.agent.is_busy() == Ok(true));
+    while start.elapsed() < duration + SETTLING && is_busy() {
+        std::thread::sleep(Duration::from_millis(1));
     }
     let (failure, body_failed) = match (live.death(), result) {
         (Some(death), Ok(Some(effect))) => {

@@ -16,6 +16,7 @@ use crate::gateway;
 use crate::harness::{self, Harness};
 use crate::project::Workshop;
 
+const ENVIRONMENT_FILE: &str = "/.forkspec/environment.json";
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 #[derive(Clone)]
@@ -76,10 +77,20 @@ impl Blueprint {
         })?;
         let built: HashMap<_, _> = built.into_iter().collect();
 
+        // The harness loads the suite again, and checks that it defines the same.
+        let content =
+            serde_json::to_string(&environment).context("could not write the environment")?;
+        let mut harness_plan = harness.plan.clone();
+        harness_plan.files.push(File {
+            path: ENVIRONMENT_FILE.into(),
+            content,
+            mode: 0o644,
+            owned: false,
+        });
         let mut blueprint = Self {
             environment,
             services: Vec::new(),
-            harness_plan: harness.plan.clone(),
+            harness_plan,
             harness: harness.process(),
             volumes: Vec::new(),
             certificate: String::new(),
@@ -150,13 +161,16 @@ impl Blueprint {
         }
     }
 
-    /// Makes those that `folder` lacks.
-    pub fn fill_volumes(&self, project: &Project, folder: &Path) -> Result<()> {
-        for (index, volume) in self.volumes.iter().enumerate() {
+    pub fn volume_count(&self) -> usize {
+        self.volumes.len()
+    }
+
+    /// Makes the volumes from the one at `first` on.
+    pub fn fill_volumes(&self, project: &Project, folder: &Path, first: usize) -> Result<()> {
+        for (index, volume) in self.volumes.iter().enumerate().skip(first) {
             let path = folder.join(index.to_string());
-            if path.symlink_metadata().is_ok() {
-                continue;
-            }
+            // Left by a service that could not be added.
+            let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
             let mode = fs::Permissions::from_mode(if volume.shared { 0o777 } else { 0o755 });
             match &volume.source {
                 Some(source) => project.copy_volume(source, &path)?,

@@ -46,7 +46,7 @@ impl Booter {
             let plans = blueprint.services.iter().map(|service| &service.plan);
             let plans: Vec<_> = plans.chain([&blueprint.harness_plan]).cloned().collect();
             let fork = Fork::new(&machine.sandbox, &plans, |folder| {
-                blueprint.fill_volumes(project, folder)
+                blueprint.fill_volumes(project, folder, 0)
             })
             .map_err(|problem| place(blueprint, problem))?;
             let live = Live::new(self.workshop.clone(), fork, blueprint.clone());

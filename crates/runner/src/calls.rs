@@ -108,9 +108,10 @@ fn add_service(live: &Parts, service: Service) -> Result<()> {
     live.change(|blueprint| {
         blueprint.environment.services.push(service.clone());
         blueprint.environment.validate()?;
+        let first = blueprint.volume_count();
         let added = blueprint.add(&service, &image)?;
         live.fork.add(std::slice::from_ref(&added.plan), |folder| {
-            blueprint.fill_volumes(&workshop.project, folder)
+            blueprint.fill_volumes(&workshop.project, folder, first)
         })?;
         gateway::publish(live, blueprint)
     })?;

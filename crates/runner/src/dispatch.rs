@@ -18,6 +18,9 @@ use crate::live::Live;
 use crate::logs;
 use crate::schedule::{Entry, Schedule};
 
+/// How the harness marks a mistake in the suite, which is never the failure that was expected.
+const MISUSE: &str = "misuse in a test marked `fails`: ";
+
 pub struct Run<'a> {
     pub tree: &'a Tree,
     pub plan: &'a [PlannedTest],
@@ -142,7 +145,12 @@ impl Dispatcher<'_> {
         let mut earlier_errors = Vec::new();
         loop {
             let (fork, fork_ms, mut attempt) = self.attempt(test, state, live.take())?;
-            let expected = definition.fails && attempt.body_failed;
+            let expected = definition.fails
+                && attempt.body_failed
+                && attempt
+                    .failure
+                    .as_ref()
+                    .is_some_and(|failure| !failure.message.starts_with(MISUSE));
             let mut reason = None;
             if let Some(failure) = attempt.failure.take_if(|_| expected) {
                 reason = Some(format!(

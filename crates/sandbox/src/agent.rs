@@ -52,6 +52,10 @@ impl Agent {
         ask!(self, Request::Status, Response::Status(status) => status)
     }
 
+    pub fn is_busy(&self) -> Result<bool> {
+        ask!(self, Request::IsBusy, Response::Busy(busy) => busy)
+    }
+
     pub fn output(&self, since: u64) -> Result<Output> {
         ask!(self, Request::Output { since }, Response::Output(output) => output)
     }

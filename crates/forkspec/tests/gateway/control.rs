@@ -88,15 +88,31 @@ fn a_service_that_a_test_cannot_start_or_that_has_died_fails_it() {
         export const env = defineEnvironment({ name: "faults", services: { app: debian("exec sleep infinity") } });
         env.test("dies", (ctx) => ctx.startService("bad", debian("echo no licence; exit 3", { ports: [80] })));
         env.test("clashes", (ctx) => ctx.startService("twin", debian("true", { hostnames: ["app"] })));
+        env.test("crashes after its answer", async (ctx) => {
+          const script = `require("http").createServer((_, r) => r.end("fine", () => { throw 1 })).listen(80)`;
+          const image = { type: "registry", reference: "forkspec/node" };
+          await ctx.startService("node", { image, command: ["node", "-e", script], ports: [80] });
+          await ctx.fetch("http://node/");
+        });
+        env.test("tries again", async (ctx) => {
+          const files = (source, user) => debian("exec sleep infinity", { user, volumes: [{ source, target: "/file" }] });
+          await expect(ctx.startService("first", files("a", "nobody-here"))).rejects.toThrow("no user");
+          await ctx.startService("second", files("b", "root"));
+          expect((await ctx.exec("second", "cat /file")).stdout).toBe("b");
+        });
         env.test("hides a death", async (ctx) => {
           await ctx.exec("app", "kill 1; while grep -qs sleep /proc/[0-9]*/comm; do :; done");
           await ctx.restartService("app");
         });
         "#,
-    );
+    )
+    .file("a", "a")
+    .file("b", "b");
     let run = project.test(&[]).exits(1);
+    assert_eq!(run.test("tries again")["status"], "passed", "{}", run.output());
     let message = |name| run.test(name)["error"]["message"].as_str().unwrap();
     assert!(message("dies").starts_with("service \"bad\" exited with code 3"), "{}", run.output());
+    assert!(message("crashes after its answer").starts_with("service \"node\" exited"));
     assert!(message("dies").contains("no licence"));
     assert!(message("clashes").contains("the hostname app has two owners"), "{}", run.output());
     assert!(
