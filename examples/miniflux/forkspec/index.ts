@@ -1,11 +1,12 @@
-/** The environment: Miniflux, its database, and a web server with a feed to subscribe to. */
+/** The environment: Miniflux, its database, and fakes of the sites that it talks to. */
 
-import { defineEnvironment, type Image } from "forkspec";
+import { defineEnvironment } from "forkspec";
 import { postgres } from "forkspec/components";
 import { ADMIN_KEY, apiClient } from "./api";
-import { publisher } from "./publisher";
+import { almanac } from "./fakes/almanac";
+import { site } from "./fakes/site";
+import { webhook } from "./fakes/webhook";
 
-const image: Image = { type: "dockerfile", path: "Dockerfile", exclude: ["feeds"] };
 const db = postgres({ database: "miniflux" });
 
 export const env = defineEnvironment({
@@ -15,7 +16,7 @@ export const env = defineEnvironment({
     db,
 
     miniflux: {
-      image,
+      image: { type: "dockerfile", path: "Dockerfile", exclude: ["feeds"] },
       command: ["miniflux"],
       user: "miniflux",
       env: {
@@ -36,16 +37,10 @@ export const env = defineEnvironment({
         client: (key: string) => apiClient(ctx.fetch, key),
       }),
     },
-
-    feeds: {
-      image,
-      command: ["busybox", "httpd", "-f", "-vv", "-h", "/srv/feeds"],
-      ports: [80],
-      // Each fork has its own copy, so tests can change these files and yours stay as they are.
-      volumes: [{ source: "feeds", target: "/srv/feeds" }],
-      helpers: publisher,
-    },
   },
+
+  // These answer at their own hostnames. Nothing above tells Miniflux about them.
+  fakes: { site, webhook, almanac },
 
   // Runs at the end of the boot: every test starts with what it leaves.
   async setup(ctx) {

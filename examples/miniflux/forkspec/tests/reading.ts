@@ -52,7 +52,7 @@ env.group("reading", () => {
     expect(await ctx.readFile("feeds/sky.xml")).toContain("<script>track()</script>");
 
     const { content } = await alice.get<{ content: string }>(`/entries/${cometId}`);
-    expect(content).toContain('<a href="http://feeds/east"');
+    expect(content).toContain('<a href="https://nightsky.example/east"');
     expect(content).not.toContain("track()");
   });
 });

@@ -1,4 +1,4 @@
-/** Three siblings, three futures for one file: the feed grows, stays as it is, or disappears. */
+/** Three siblings, three futures for one feed: it grows, stays as it is, or disappears. */
 
 import { expect } from "forkspec";
 import type { Feed } from "../api";
@@ -8,7 +8,7 @@ import { COMET, METEORS, SATURN, subscribed } from "./subscribing";
 env.group("refreshing", () => {
   env.test("picks up a new item", { dependsOn: subscribed }, async (ctx) => {
     const { alice } = ctx.parent;
-    await ctx.svc.feeds.publish("sky.xml", "An eclipse on Friday");
+    ctx.fakes.site.publish("/sky.xml", "An eclipse on Friday");
 
     // This only queues the work.
     const response = await alice.send("PUT", "/feeds/refresh");
@@ -26,14 +26,14 @@ env.group("refreshing", () => {
     const response = await alice.send("PUT", `/feeds/${feedId}/refresh`);
     expect(response.status).toBe(204);
 
-    expect(await ctx.logs("feeds")).toContain("response:304");
+    // The one download was for the subscription.
+    expect(ctx.fakes.site.downloads("/sky.xml")).toBe(1);
     expect(await alice.entries()).toHaveLength(3);
   });
 
   const broken = env.test("notes that a feed is gone", { dependsOn: subscribed }, async (ctx) => {
     const { alice, feedId } = ctx.parent;
-    const move = await ctx.exec("feeds", "mv /srv/feeds/sky.xml /srv/feeds/moved.xml");
-    expect(move.exitCode).toBe(0);
+    ctx.fakes.site.move("/sky.xml", "/moved.xml");
 
     const response = await alice.send("PUT", `/feeds/${feedId}/refresh`);
     expect(response.ok).toBe(false);
@@ -46,9 +46,11 @@ env.group("refreshing", () => {
 
   env.test("follows the feed to its new address", { dependsOn: broken }, async (ctx) => {
     const { alice, feedId } = ctx.parent;
-    await ctx.svc.feeds.publish("moved.xml", "We have moved");
+    ctx.fakes.site.publish("/moved.xml", "We have moved");
 
-    const update = await alice.send("PUT", `/feeds/${feedId}`, { feed_url: "http://feeds/moved.xml" });
+    const update = await alice.send("PUT", `/feeds/${feedId}`, {
+      feed_url: "https://nightsky.example/moved.xml",
+    });
     expect(update.status).toBe(201);
     const refresh = await alice.send("PUT", `/feeds/${feedId}/refresh`);
     expect(refresh.status).toBe(204);

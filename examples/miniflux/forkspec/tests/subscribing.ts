@@ -14,9 +14,9 @@ export const subscribed = env.test("subscribes to a site's feed", { dependsOn: a
   const { alice } = ctx.parent;
 
   const url = await ctx.step("find the feed", async () => {
-    const response = await alice.send("POST", "/discover", { url: "http://feeds/" });
+    const response = await alice.send("POST", "/discover", { url: "https://nightsky.example/" });
     const found = await response.json<{ url: string }[]>();
-    expect(found).toMatchObject([{ url: "http://feeds/sky.xml" }]);
+    expect(found).toMatchObject([{ url: "https://nightsky.example/sky.xml" }]);
     return found[0]?.url;
   });
 
@@ -61,7 +61,9 @@ env.group("subscriptions", () => {
   });
 
   env.test("refuses the same feed twice", { dependsOn: subscribed }, async (ctx) => {
-    const response = await ctx.parent.alice.send("POST", "/feeds", { feed_url: "http://feeds/sky.xml" });
+    const response = await ctx.parent.alice.send("POST", "/feeds", {
+      feed_url: "https://nightsky.example/sky.xml",
+    });
     expect(response.status).toBe(400);
     expect(await response.text()).toContain("already exists");
   });

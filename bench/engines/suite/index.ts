@@ -1,0 +1,59 @@
+/** The environment: Miniflux, its database, and a web server with a feed to subscribe to. */
+
+import { defineEnvironment, type Image } from "forkspec";
+import { postgres } from "forkspec/components";
+import { ADMIN_KEY, apiClient } from "./api";
+import { publisher } from "./publisher";
+
+const image: Image = { type: "dockerfile", path: "forkspec/Dockerfile", exclude: ["feeds"] };
+const db = postgres({ database: "miniflux" });
+
+export const env = defineEnvironment({
+  name: "miniflux",
+  // A service's key is its hostname, for the other services and for tests.
+  services: {
+    db,
+
+    miniflux: {
+      image,
+      command: ["miniflux"],
+      user: "miniflux",
+      env: {
+        DATABASE_URL: db.url("db"),
+        LISTEN_ADDR: "0.0.0.0:8080",
+        RUN_MIGRATIONS: "1",
+        CREATE_ADMIN: "1",
+        ADMIN_USERNAME: "admin",
+        ADMIN_PASSWORD: "admin-password",
+        // Feeds are refreshed only when a test asks.
+        DISABLE_SCHEDULER_SERVICE: "1",
+      },
+      dependsOn: ["db"],
+      readyCheck: { type: "http", port: 8080, path: "/healthcheck" },
+      // Tests get these as ctx.svc.miniflux.
+      helpers: (ctx) => ({
+        admin: apiClient(ctx.fetch, ADMIN_KEY),
+        client: (key: string) => apiClient(ctx.fetch, key),
+      }),
+    },
+
+    feeds: {
+      image,
+      command: ["busybox", "httpd", "-f", "-vv", "-h", "/srv/feeds"],
+      ports: [80],
+      // Each fork has its own copy, so tests can change these files and yours stay as they are.
+      volumes: [{ source: "feeds", target: "/srv/feeds" }],
+      helpers: publisher,
+    },
+  },
+
+  // Runs at the end of the boot: every test starts with what it leaves.
+  async setup(ctx) {
+    await ctx.svc.db.sql`
+      insert into api_keys (user_id, token, description)
+      select id, ${ADMIN_KEY}, 'tests' from users where username = 'admin'`;
+  },
+});
+
+// Finds every module under tests/.
+export default env.project();
