@@ -49,6 +49,13 @@ function Origin({ failure, testId, events }: Props): JSX.Element | null {
   const event = events.find(({ seq }) => seq === failure.seq);
   const op = event?.kind === "assertion" ? events.find(({ seq }) => seq === event.sourceSeq) : event;
   if (!event || !op) return null;
+  // The message of a browser's failure names its locator already.
+  if (
+    op.kind === "browser" &&
+    event.kind === "assertion" &&
+    event.matcher.endsWith(op.action.replace("not.", ""))
+  )
+    return null;
   const { label, title, result } = headline(op);
   const path = event.kind === "assertion" ? access(event.path) : "";
   const threw = op.durationMs === null ? "Never ended:" : "Thrown by";

@@ -1,4 +1,4 @@
-/** What else went wrong during a test. The cause of a failure is often here. */
+/** What else went wrong during a test. The cause of a failure is often here, so the deepest comes first. */
 
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
@@ -10,7 +10,9 @@ const FIRST_LINES = 3;
 
 export function Leads({ test }: { test: Test }): JSX.Element {
   const alarming = test.error ? test.lines.filter((line) => isAlarming(output(line.text))) : [];
-  const files = test.attachments.filter(({ kind }) => kind === "console" || kind === "requests");
+  const files = ["requests", "console"].flatMap((kind) =>
+    test.attachments.filter((file) => file.kind === kind),
+  );
   const hasSessions = new Set(files.map((file) => file.name)).size > 1;
   const hosts = test.unknownHosts.map(
     ({ service, hostname }) => `${service ?? "The test"} looked up ${hostname}, and nothing answers to it.`,
@@ -22,15 +24,15 @@ export function Leads({ test }: { test: Test }): JSX.Element {
         lines={hosts}
         hint="A fork has no way out: give the name to a service or a fake."
       />
-      {files.map((file) => (
-        <FileLead key={file.path} file={file} named={hasSessions} />
-      ))}
       {[...Map.groupBy(alarming, (line) => line.service)].map(([service, lines]) => (
         <Lead
           key={service}
           title={`${service ?? "The test"} logged`}
           lines={lines.map((line) => line.text)}
         />
+      ))}
+      {files.map((file) => (
+        <FileLead key={file.path} file={file} named={hasSessions} />
       ))}
     </dl>
   );
@@ -55,7 +57,10 @@ interface LeadProps {
 function Lead({ title, lines, hint, note }: LeadProps): JSX.Element | null {
   const [whole, setWhole] = useState(false);
   if (lines.length === 0 && !note) return null;
-  const shown = whole || lines.length <= FIRST_LINES + 1 ? lines : lines.slice(0, FIRST_LINES);
+  // An indented line is a frame of the error above it.
+  const shown = whole
+    ? lines
+    : lines.filter((line, index) => index === 0 || !/^\s/.test(line)).slice(0, FIRST_LINES);
   return (
     <div>
       <dt>{visible(title)}</dt>

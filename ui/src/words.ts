@@ -2,6 +2,9 @@
 
 import type { Location } from "./record";
 
+// biome-ignore lint/suspicious/noControlCharactersInRegex: an escape code begins with one
+const COLOUR = /\x1b\[[\d;]*m/g;
+
 export function duration(ms: number): string {
   if (ms < 1) return "<1 ms";
   if (ms < 999.5) return `${Math.round(ms)} ms`;
@@ -38,13 +41,13 @@ export function visible(text: string): string {
   const unseen = /(?![\n\t])[\p{Cc}\p{Bidi_Control}\u200b\u2028\u2029\ufeff]/gu;
   return text.replaceAll("\r\n", "\n").replace(unseen, (character) => {
     const code = character.charCodeAt(0);
-    return code < 32 ? String.fromCharCode(0x2400 + code) : `\\u{${code.toString(16)}}`;
+    return code < 32 ? `\\x${code.toString(16).padStart(2, "0")}` : `\\u{${code.toString(16)}}`;
   });
 }
 
 /** A program's output, without its colours. */
 export function output(text: string): string {
-  return visible(text).replace(/␛\[[\d;]*m/g, "");
+  return visible(text.replace(COLOUR, ""));
 }
 
 export function oneLine(text: string): string {

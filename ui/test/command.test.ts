@@ -40,7 +40,20 @@ test("says what is wrong, and loses nothing", () => {
     ].map((args) => forkspec(root, "report", ...args)),
   ];
   expect(results.map((result) => result.exitCode)).toEqual([2, 2, 2, 2, 2, 2]);
-  expect(results.map((result) => result.stderr).join("\n")).toMatchInlineSnapshot();
+  expect(results.map((result) => result.stderr).join("\n")).toMatchInlineSnapshot(`
+    "x PROJECT has no finished run
+      help: run \`forkspec test\` first, or name the project's root with --project
+    x PROJECT has no finished run 11
+      help: the latest is 10, and .forkspec/runs/ has those that are kept
+    x could not read gone.json: No such file or directory (os error 2)
+      help: give a run's number, or a file that --json wrote
+    x newer.json: it has format version 99, and this forkspec reads up to 1
+      help: update forkspec
+    x ./src/shard.json is the run's record itself
+      help: name another file with --out
+    x could not write src: Is a directory (os error 21)
+      help: name another file with --out"
+  `);
   expect(readFileSync(join(root, "src/shard.json"), "utf8")).toBe(record);
   expect(existsSync(join(root, "newer.html"))).toBe(false);
 });

@@ -57,6 +57,7 @@ test("an item that an array method chose is highlighted only when it is certain"
     locate(places, [{ path, check: check(1, path, actual) }], isWhole)[0];
   expect(found(["<find>", "n"], "1").path).toEqual(["0", "n"]);
   expect(found(["<filter>", "0", "n"], "1").path).toEqual(["0", "n"]);
+  expect(found(["<find>"], "{ n: 1 }").path).toEqual(["0"]);
   expect(found(["<find>", "n"], "2").path).toEqual([]);
   expect(found(["<find>", "n"], "1", false).path).toEqual([]);
   expect(found(["<map>", "0", "n"], "1").path).toEqual([]);

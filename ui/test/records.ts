@@ -107,7 +107,7 @@ export const shop = runOf([
       http("http://app:3000/orders/7", text(order), {
         location: at(8, "const response = await ctx.fetch(url);"),
       }),
-      sql("select name, stock from products", [
+      sql("select stock, name from products", [
         { name: "tea", stock: 4 },
         { name: "cup", stock: null },
       ]),

@@ -75,8 +75,8 @@ test("a replay is cut per op, and a failure has the page's evidence", async () =
 
     await shows(
       page.locator(".leads > div"),
-      "Console errors TypeError: x",
       "Failed requests POST /save 500",
+      "Console errors TypeError: x",
     );
     await shows(page.locator(".accessibility pre"), '- button "Save"');
     await page.getByRole("button", { name: "Screenshot" }).click();
@@ -197,7 +197,7 @@ test("the application's text stays text", () => {
   return visit(write(runOf([failed], { environment: bad }), { bytes }), async (page) => {
     for (const seq of [2, 3, 4, 5]) await row(page, seq).click();
     await eventually(() => page.locator(".details").count(), 5);
-    const shown = `</script><!--<script>top.ran = true</script><img id=made src=x>␛]0;title␇\\u{202e}`;
+    const shown = `</script><!--<script>top.ran = true</script><img id=made src=x>\\x1b]0;title\\x07\\u{202e}`;
     await shows(page.locator("h1, .message, td span"), shown, shown, shown);
     await shows(page.locator(".accessibility pre"), `\ufffd\ufffd${shown}`);
     expect(await page.locator("#app").textContent()).not.toMatch(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/u);

@@ -49,7 +49,7 @@ test("puts assertions under their ops, log lines where they happened, and a poll
     expect(await page.locator(".row.check:not(.under)").getAttribute("data-seq")).toBe("13");
     await row(page, 4).click();
     await shows(page.locator("td.mark"), "tea");
-    await shows(page.locator("tbody tr"), "0 tea 4", "1 cup null");
+    await shows(page.locator("tbody tr"), "0 4 tea", "1 null cup");
     await row(page, 8).click();
     await shows(page.locator("mark"), "2 items");
     await row(page, 11).click();

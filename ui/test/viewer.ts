@@ -6,10 +6,16 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { chromium } from "playwright-core";
 
+// The one folder that Chromium shares with the host.
+process.env.TMPDIR = "/tmp";
+
 const command = resolve(process.env.FORKSPEC ?? join(import.meta.dir, "../../target/debug/forkspec"));
 
 export function forkspec(cwd, ...args) {
-  const { exitCode, stdout, stderr } = Bun.spawnSync([command, ...args], { cwd });
+  const { exitCode, stdout, stderr } = Bun.spawnSync([command, ...args], {
+    cwd,
+    env: { ...process.env, LC_ALL: "C", NO_COLOR: "1" },
+  });
   const clean = (bytes) => bytes.toString().replaceAll(cwd, "PROJECT").trim();
   return { exitCode, stdout: clean(stdout), stderr: clean(stderr) };
 }
@@ -28,13 +34,31 @@ export function projects() {
   };
 }
 
+const SUITE = `import { defineEnvironment } from "forkspec";
+  const web = { image: { type: "registry", reference: "forkspec/node" }, command: "sleep infinity" };
+  export const env = defineEnvironment({ name: "empty", services: { web } });
+  export default env.project([env.test("one", () => {})]);`;
+
+/** Not every host has a Chromium, so this is the one that forkspec keeps in its cache. */
+function cachedChromium(project) {
+  // Loading any suite installs it.
+  expect(forkspec(project({ "forkspec/index.ts": SUITE }), "list")).toMatchObject({ exitCode: 0 });
+  const home = process.env.FORKSPEC_HOME || "/var/cache/forkspec";
+  const program = "usr/lib/chromium/chromium-headless-shell";
+  const [found] = new Bun.Glob(`toolbox/*/harness-????????????????/${program}`).scanSync(home);
+  const root = Bun.$.escape(resolve(home, found.slice(0, -program.length)));
+  const inside = `mount --bind -o ro "$0" "$0"
+    for folder in proc dev tmp; do mount --rbind /$folder "$0/$folder"; done
+    HOME=${project({})} exec chroot "$0" /${program} "$@"`;
+  const script = join(project({}), "chromium");
+  writeFileSync(script, `#!/bin/sh\nexec unshare --mount sh -ec '${inside}' ${root} "$@"\n`, { mode: 0o755 });
+  return script;
+}
+
 export async function viewer() {
-  const executablePath =
-    process.env.CHROMIUM ?? Bun.which("chromium-headless-shell") ?? Bun.which("chromium");
-  if (!executablePath) throw new Error("install chromium-headless-shell, or name a Chromium in CHROMIUM");
-  const browser = await chromium.launch({ executablePath });
-  afterAll(() => browser.close());
   const project = projects();
+  const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? cachedChromium(project) });
+  afterAll(() => browser.close());
   return {
     browser,
     /** Gives the timeline's address. `files` are attachments, by name. */

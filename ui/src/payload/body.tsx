@@ -2,14 +2,24 @@
 
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import type { JsonValue, Text } from "../record";
+import type { EventOf, Text } from "../record";
 import { access, count, output, visible } from "../words";
 import { type Line, layOut, unquote } from "./layout";
 import { type Found, locate, type Mark, type Place, startsWith, tone } from "./marks";
 
-export function Body({ payload, marks = [] }: { payload: Text; marks?: Mark[] }): JSX.Element {
+interface BodyProps {
+  payload: Text;
+  marks?: Mark[];
+  /** For text whose own layout matters, even if it looks like JSON. */
+  verbatim?: boolean;
+}
+
+export function Body({ payload, marks = [], verbatim = false }: BodyProps): JSX.Element {
   const { text, truncated } = payload;
-  const lines = useMemo(() => layOut(text, truncated), [text, truncated]);
+  const isText =
+    verbatim ||
+    marks.some((mark) => mark.path.length === 0 && needle(mark) !== "" && mark.check.actual?.startsWith('"'));
+  const lines = useMemo(() => (isText ? null : layOut(text, truncated)), [text, truncated, isText]);
   const found = locate(lines?.filter((line) => !line.closes) ?? [], marks, !truncated);
   const isBlock = lines ? lines.length > 1 : text.length > 80 || text.trim().includes("\n");
   return (
@@ -44,14 +54,17 @@ function Member({ line, found }: { line: Line; found: Found[] }): JSX.Element {
   );
 }
 
+function needle({ check: { matcher, expected } }: Mark): string {
+  return /toContain|toMatch/.test(matcher) && expected ? output(unquote(expected)) : "";
+}
+
 /** Text has no paths, but what `toContain` looked for can be found in it. */
 function Plain({ text, marks }: { text: string; marks: Mark[] }): JSX.Element {
   const shown = output(text).replace(/\n$/, "");
   const hits = marks.flatMap((mark) => {
-    const { matcher, expected } = mark.check;
-    const needle = /toContain|toMatch/.test(matcher) && expected ? output(unquote(expected)) : "";
-    const start = needle ? shown.indexOf(needle) : -1;
-    return start < 0 ? [] : [{ mark, start, end: start + needle.length }];
+    const wanted = needle(mark);
+    const start = wanted ? shown.indexOf(wanted) : -1;
+    return start < 0 ? [] : [{ mark, start, end: start + wanted.length }];
   });
   const parts: ComponentChildren[] = [];
   let done = 0;
@@ -70,17 +83,10 @@ function Plain({ text, marks }: { text: string; marks: Mark[] }): JSX.Element {
   );
 }
 
-export function Table({
-  rows,
-  total,
-  marks,
-}: {
-  rows: JsonValue[];
-  total: number | null;
-  marks: Mark[];
-}): JSX.Element {
+export function Table({ event, marks }: { event: EventOf<"sql">; marks: Mark[] }): JSX.Element {
+  const { query, rows, rowCount: total } = event;
   const cells = rows.map((row) => new Map(Object.entries(row ?? {})));
-  const columns = [...new Set(cells.flatMap((row) => [...row.keys()]))];
+  const columns = inOrderOf(query, [...new Set(cells.flatMap((row) => [...row.keys()]))]);
   const places = cells.flatMap((row, index): Place[] => [
     { path: [`${index}`], text: "" },
     ...Array.from(row, ([column, cell]) => ({ path: [`${index}`, column], text: JSON.stringify(cell) })),
@@ -128,6 +134,13 @@ export function Table({
       )}
     </>
   );
+}
+
+/** The record has the columns in alphabetical order. A query that names them all tells their own. */
+function inOrderOf(query: string, columns: string[]): string[] {
+  const words = query.split(/[^\p{L}\d_]+/u);
+  if (!columns.every((column) => words.includes(column))) return columns;
+  return columns.toSorted((a, b) => words.indexOf(a) - words.indexOf(b));
 }
 
 function Cell({ value }: { value: unknown }): JSX.Element {

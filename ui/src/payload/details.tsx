@@ -51,7 +51,7 @@ function fields(event: Event, marks: Mark[]): ComponentChildren {
         ),
         event.rowCount !== null && (
           <Field name="rows">
-            <Table rows={event.rows} total={event.rowCount} marks={marks} />
+            <Table event={event} marks={marks} />
           </Field>
         ),
       ];
@@ -160,7 +160,7 @@ function body(name: string, payload: Text | null, marks: Mark[]): JSX.Element | 
   if (!payload || (payload.text === "" && marks.length === 0)) return null;
   return (
     <Field name={name}>
-      <Body payload={payload} marks={marks} />
+      <Body payload={payload} marks={marks} verbatim={name === "screen" || name === "output"} />
     </Field>
   );
 }

@@ -1,7 +1,7 @@
 /** Finds the part of a payload that an assertion checked. */
 
 import type { Assertion } from "../record";
-import { unquote } from "./layout";
+import { layOut, unquote } from "./layout";
 
 /** A value in a payload. */
 export interface Place {
@@ -57,15 +57,17 @@ function onlyItem(places: Place[], head: string[], rest: string[], check: Assert
   const pick = rest[picking] ?? "";
   const picks = PICKS_AN_ITEM.includes(pick) || (picking > 0 && /^\d+$/.test(pick));
   if (!picks || check.actual === null) return undefined;
-  const [tail, actual] = [rest.slice(picking + 1), check.actual];
-  const matches = places.filter(
-    ({ path, text }) =>
-      path.length === head.length + 1 + tail.length &&
-      startsWith(path, head) &&
-      startsWith(path.slice(head.length + 1), tail) &&
-      unquote(text) === unquote(actual),
-  );
-  return matches.length === 1 ? matches[0]?.path : undefined;
+  const tail = rest.slice(picking + 1);
+  const members = layOut(check.actual, false) ?? [{ path: [], text: check.actual }];
+  const leaves = members.filter(({ text }) => !/^[[\]{}]$/.test(text));
+  const texts = new Map(places.map(({ path, text }) => [JSON.stringify(path), unquote(text)]));
+  const matches = places
+    .filter(({ path }) => path.length === head.length + 1 && startsWith(path, head))
+    .map(({ path }) => [...path, ...tail])
+    .filter((path) =>
+      leaves.every((leaf) => texts.get(JSON.stringify([...path, ...leaf.path])) === unquote(leaf.text)),
+    );
+  return matches.length === 1 ? matches[0] : undefined;
 }
 
 /** The classes of something that `marks` point at. A failure outranks a pass. */

@@ -84,7 +84,7 @@ function disarm(key: string, value: unknown): unknown {
       return [];
     const isAddress = /^(src|(xlink:)?href|data|poster|background)$/i.test(name) && typeof text === "string";
     if (!isAddress || /^(#|data:)/.test(text)) return [[name, text]];
-    return name === "href" ? [[name, "#"]] : [];
+    return name === "href" ? [[name, "data:,"]] : [];
   });
   return Object.fromEntries(kept);
 }

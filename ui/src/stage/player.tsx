@@ -57,12 +57,11 @@ export function Player({ run, test, file, op }: Props): JSX.Element {
 
   if (error) return <p class="notice">{`${visible(file.path)} can't be played: ${error}`}</p>;
   const address = screen?.address(ms);
-  const isEarly =
-    screen &&
-    ms < screen.span[0] &&
-    test.events.some(
-      (event) => event.kind === "browser" && event.startMs < screen.span[0] && event.action === "goto",
-    );
+  // An inherited page was there before its recording began. One that this test opened was not.
+  const isOwn = test.events.some(
+    (event) => event.kind === "browser" && event.action === "open" && event.session === file.name,
+  );
+  const isEarly = isOwn && screen && ms < screen.span[0];
   const share = (value: number): string => `${(100 * value) / total}%`;
   return (
     <div class={`player ${file.kind}`}>
