@@ -139,8 +139,19 @@ impl Disk {
         fs::create_dir_all(&self.path)?;
         let options = c"nobarrier,nodatasum,notreelog,discard=async";
         mount::mount(&device, &self.path, "btrfs", MountFlags::NOATIME, options)?;
+        limit_read_ahead(&device);
         // It holds copies of projects, and images' set-user-ID programs.
         fs::set_permissions(&self.path, fs::Permissions::from_mode(0o700))
+    }
+}
+
+/// Each fork's root has a page cache of its own, which starts empty. At btrfs's usual 4 MiB, the
+/// first touch of a program's page would read all of it again.
+fn limit_read_ahead(device: &Path) {
+    for system in fs::read_dir("/sys/fs/btrfs").into_iter().flatten().flatten() {
+        if system.path().join("devices").join(device.file_name().unwrap_or_default()).exists() {
+            let _ = fs::write(system.path().join("bdi/read_ahead_kb"), "128");
+        }
     }
 }
 

@@ -142,7 +142,9 @@ impl Fork {
         let member = Member { name: plan.name.clone(), place, mounts };
         let cgroup = self.ground.cgroup_for(place)?;
         let connect = |namespace: &_| bridge.connect(place, namespace, layout);
-        let mut container = Container::start(&self.sandbox, member, &setup, cgroup, connect)
+        let mut container = bridge
+            .visit(|| Container::start(&self.sandbox, member, &setup, cgroup, connect))
+            .flatten()
             .context("could not make its container")?;
         container.agent.set_hosts(hosts.clone())?;
         for (mount, target) in

@@ -40,6 +40,11 @@ const SETTINGS: [(&str, &str); 3] = [
     ("ipv4/ip_unprivileged_port_start", "0"),
 ];
 
+/// In the bridge's namespace, for those that are made from inside it. A dump walks a container's
+/// tables of sockets several times, and without these they are the host's, which are huge.
+const BRIDGE_SETTINGS: [(&str, &str); 3] =
+    [SETTINGS[0], ("ipv4/tcp_child_ehash_entries", "4096"), ("ipv4/udp_child_hash_entries", "256")];
+
 /// The address of a fork's container, by its place. It is the same in every fork.
 pub fn address(place: usize) -> Ipv4Addr {
     Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits() + place as u32)
@@ -93,8 +98,14 @@ impl Bridge {
         let namespace = Namespace::new()?;
         let data = Body::new(&[]).with(IFLA_BR_MCAST_SNOOPING, [0]);
         let bridge = link(BRIDGE, Some(false)).with_text(IFLA_IFNAME, "bridge");
-        configure(&namespace)?.create(libc::RTM_NEWLINK, of_kind(bridge, "bridge", data))?;
+        configure(&namespace, BRIDGE_SETTINGS)?
+            .create(libc::RTM_NEWLINK, of_kind(bridge, "bridge", data))?;
         Ok(Self { namespace })
+    }
+
+    /// Whatever makes a container's network namespace is started in here.
+    pub fn visit<T>(&self, step: impl FnOnce() -> T) -> io::Result<T> {
+        self.namespace.visit(|| Ok(step()))
     }
 
     pub fn set_up(&self, up: bool) -> io::Result<()> {
@@ -103,7 +114,8 @@ impl Bridge {
 
     /// Gives a container's empty namespace its loopback and eth0.
     pub fn connect(&self, place: usize, container: &Namespace, layout: &Layout) -> io::Result<()> {
-        let (inside, outside) = (configure(container)?, self.namespace.visit(Netlink::open)?);
+        let (inside, outside) =
+            (configure(container, SETTINGS)?, self.namespace.visit(Netlink::open)?);
         let port = FIRST_PORT + place as u32;
         let one_queue = |link: Body| {
             link.with_number(libc::IFLA_NUM_TX_QUEUES, 1).with_number(libc::IFLA_NUM_RX_QUEUES, 1)
@@ -162,11 +174,11 @@ pub fn block_loopback(container: &Namespace, blocked: bool) -> io::Result<()> {
     netlink.create(libc::RTM_NEWTFILTER, filter.with(libc::TCA_OPTIONS, options))
 }
 
-fn configure(namespace: &Namespace) -> io::Result<Netlink> {
+fn configure(namespace: &Namespace, settings: [(&str, &str); 3]) -> io::Result<Netlink> {
     namespace.visit(|| {
-        for (name, value) in SETTINGS {
+        for (name, value) in settings {
             match fs::write(format!("/proc/sys/net/{name}"), value) {
-                // A kernel without IPv6 or MPTCP.
+                // This kernel lacks the feature.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 result => result?,
             }

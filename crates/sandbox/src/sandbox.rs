@@ -63,7 +63,10 @@ impl Sandbox {
 
     fn fill_memory(&self) -> std::io::Result<()> {
         fs::create_dir(self.memory())?;
-        mount("forkspec", self.memory(), "tmpfs", MountFlags::empty(), c"mode=700,size=80%")?;
+        let mount =
+            |options| mount("forkspec", self.memory(), "tmpfs", MountFlags::empty(), options);
+        // Memory images are written, read and freed faster in large pages, where the kernel has them.
+        mount(c"mode=700,size=80%,huge=within_size").or_else(|_| mount(c"mode=700,size=80%"))?;
         [(self.agent(), AGENT), (self.gateway(), GATEWAY)].into_iter().try_for_each(
             |(path, program)| {
                 fs::write(&path, program)?;

@@ -168,7 +168,8 @@ impl Snapshot {
             let restore = || {
                 let member = entry.member.clone();
                 let cgroup = fork.ground.cgroup_for(member.place)?;
-                let mut call = criu.restore(&member, &self.storage, storage, &cgroup)?;
+                let call = bridge.visit(|| criu.restore(&member, &self.storage, storage, &cgroup));
+                let mut call = call.context("could not reach the bridge")??;
                 let pid = call.hold_at("setup-namespaces")?;
                 let init = Owned::adopt(pid).context("could not find its first process")?;
                 let namespace = Namespace::of(pid).context("could not find its network")?;

@@ -51,13 +51,15 @@ STOPSIGNAL SIGINT
 CMD ["postgres"]
 `;
 
-/** A fork needs no durability, and every page of memory is copied into each fork. */
+/** A fork needs no durability, and every process and page of memory is copied into each fork. */
 const SETTINGS = {
   listen_addresses: "*",
   fsync: "off",
   synchronous_commit: "off",
   full_page_writes: "off",
-  shared_buffers: "32MB",
+  shared_buffers: "16MB",
+  autovacuum: "off",
+  max_logical_replication_workers: "0",
   jit: "off",
   timezone: "UTC",
 };
