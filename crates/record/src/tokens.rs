@@ -72,12 +72,12 @@ impl Tokens {
                     continue;
                 };
                 let lower = name.to_lowercase();
-                let sure = ["sess", "sid", "auth", "token"].iter().any(|word| lower.contains(word));
-                consider(
-                    name.trim(),
-                    value.trim_matches([' ', '"']).as_bytes(),
-                    sure && value.len() >= 8,
-                );
+                let sure = lower.ends_with("sid")
+                    || ["sess", "token"].iter().any(|word| lower.contains(word));
+                // Other cookies hold settings too, such as a region, which must stay as they are.
+                if value.len() >= if sure || lower.contains("auth") { 8 } else { 16 } {
+                    consider(name.trim(), value.trim_matches([' ', '"']).as_bytes(), sure);
+                }
             } else if self.likely.is_match(name.as_bytes()) {
                 consider(name, text.rsplit(' ').next().unwrap_or_default().as_bytes(), false);
             }

@@ -67,6 +67,8 @@ impl Client {
             .proxy(Proxy::try_from_env().filter(|_| server.secure || !server.loopback));
         if server.secure {
             let roots = self.roots.get_or_init(host_roots).clone();
+            // ring lacks post-quantum key exchange, but the alternative is a far larger build.
+            #[allow(deprecated)]
             let ring = rustls::crypto::ring::default_provider().into();
             let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(ring);
             config = config.tls_config(tls.root_certs(roots).build());

@@ -108,6 +108,8 @@ fn an_issued_token_is_replaced_in_both_directions() {
             200,
             &[
                 "set-cookie: sid=REALcookie%3D; Expires=Wed, 01 Jan 2031 00:00:00 GMT; Path=/",
+                "set-cookie: region=us-east-1",
+                "set-cookie: remember=REAL0123456789abc",
                 "x-auth-token: REALheader",
             ],
             r#"{"access_token":"REAL\/access","again":"REAL%2Faccess","ticket":"REALticket","pass":"REALpass1","id_token":"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.REALsignatureREALsig","link":"https://x.test/?a=1\u0026X-Amz-Signature=REAL0signed","password":"known-to-app-1","token":"word","api_key":"1/abc"}"#,

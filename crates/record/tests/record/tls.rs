@@ -35,6 +35,7 @@ fn read_head(stream: impl Read) -> io::Result<String> {
 fn secure_upstream() -> (u16, String) {
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_string()]).unwrap();
     let key = PrivateKeyDer::try_from(made.signing_key.serialize_der()).unwrap();
+    #[allow(deprecated)]
     let builder = ServerConfig::builder().with_no_client_auth();
     let config = Arc::new(builder.with_single_cert(vec![made.cert.der().clone()], key).unwrap());
     let port = serve(move |stream| {
