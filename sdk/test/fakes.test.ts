@@ -55,6 +55,10 @@ test("a handler answers, its calls are events, and helpers see its state", async
     env.test("webhook", async () => {
       const silent = Bun.serve({ port: 0, hostname: "127.0.0.1", fetch: () => new Promise(() => {}) });
       await call("pay", "${URL}/hook", { method: "POST", body: silent.url.href });
+      const { promise, resolve } = Promise.withResolvers();
+      const quick = Bun.serve({ port: 0, hostname: "127.0.0.1", fetch: () => new Response(void setTimeout(resolve, 50)) });
+      await call("pay", "${URL}/hook", { method: "POST", body: quick.url.href });
+      await promise;
     });`,
   );
   const events = await harness.pass("parent");

@@ -70,7 +70,11 @@ class Reader {
   calls(): Call[] {
     const root = this.#parse();
     if (!isRecord(root) || !Number.isInteger(root.version) || Number(root.version) < 1) {
-      this.#failAt(0, `has no "version", so it is not one of forkspec's`, `give "cassette" another path`);
+      this.#failAt(
+        0,
+        `has no "version" number, so it is not one of forkspec's`,
+        `give "cassette" another path`,
+      );
     }
     if (Number(root.version) > VERSION) {
       const complaint = `has version ${root.version}, and this forkspec reads up to ${VERSION}`;
@@ -114,7 +118,8 @@ class Reader {
   #request(value: unknown, path: JsonPath): CassetteRequest {
     const fields = this.#object(value, path, ["method", "url", "headers", ...BODY_FIELDS]);
     const { method, url } = fields;
-    if (typeof method !== "string" || method === "") this.#wrong([...path, "method"], "a method");
+    if (typeof method !== "string" || !/^[A-Za-z_-]+$/.test(method))
+      this.#wrong([...path, "method"], "a method");
     if (typeof url !== "string" || !/^https?:\/\//.test(url) || !URL.canParse(url)) {
       this.#wrong([...path, "url"], "an absolute URL");
     }

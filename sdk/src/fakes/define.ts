@@ -3,11 +3,11 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { Input } from "../define/input";
+import { readHostname } from "../define/routes";
 import { callerLocation, projectPath, projectRoot } from "../source/frames";
 import type * as wire from "../wire";
 import type { Fake, FakeDefinition, ReplayFakeDefinition } from "./types";
 
-const HOSTNAME = /^(\*\.)?([a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?\.)*[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?$/;
 /** These characters are at home in a URL, a header, JSON and XML alike. */
 const PLACEHOLDER = /^[\w.~:/=-]{8,}$/;
 
@@ -112,18 +112,7 @@ function named(call: string, definition: unknown, location: wire.Location | null
 
 function readHostnames(input: Input): string[] {
   if (input.value === undefined) input.expected("an array", `list its names, as in ["api.example.com"]`);
-  const hostnames = input.list((item) => {
-    const hostname = item.string().toLowerCase().replace(/\.$/, "");
-    if (/(^|\.)(localhost|\d+)$/.test(hostname)) {
-      item.fail(`is "${hostname}", which is never looked up`, "have the app call the service by a name");
-    }
-    if (HOSTNAME.test(hostname) && hostname.length <= 253) return hostname;
-    const meant = URL.parse(hostname.includes("://") ? hostname : `https://${hostname}`)?.hostname ?? "";
-    const help = HOSTNAME.test(meant)
-      ? `write only "${meant}"`
-      : `write "api.example.com" or "*.example.com"`;
-    return item.expected("a hostname", help);
-  });
+  const hostnames = input.list(readHostname);
   if (hostnames.length === 0) input.fail("is empty", "list the names at which the fake answers");
   return [...new Set(hostnames)];
 }

@@ -3,5 +3,4 @@
 export { checkCassettes } from "./cassette";
 export { defineFake, readFakes, replayFake } from "./define";
 export { Fakes } from "./fakes";
-export { NoRecording } from "./player";
 export type { Fake, FakeDefinition, FakeHelpers, MatchOptions, ReplayFakeDefinition } from "./types";

@@ -16,8 +16,6 @@ const DECODERS: ReadonlyMap<string, (bytes: Buffer) => Buffer<ArrayBuffer>> = ne
   ["zstd", (bytes: Buffer) => zstdDecompressSync(bytes)],
 ]);
 
-export class NoRecording extends SuiteError {}
-
 /** The recorded answers to one request, in order. */
 interface Track {
   request: CassetteRequest;
@@ -80,11 +78,11 @@ export class Player {
   #play(request: CassetteRequest, facts: Facts, id: string, position: number): CassetteResponse {
     const { cassette } = this.#replay;
     if (this.#tracks === undefined) this.#tracks = this.#load();
-    const miss = (details: string[], otherwise = ""): NoRecording => {
+    const miss = (details: string[], otherwise = ""): SuiteError => {
       const first = `fake "${this.key}" has no recording of ${title(request)}`;
       const record = this.#replay.mode === "replay" ? `set its mode to "auto" and record` : "record";
       const help = `${record} the call with \`forkspec eval\`${otherwise}`;
-      return new NoRecording([first, ...details].join("\n"), help, this.fake.location);
+      return new SuiteError([first, ...details].join("\n"), help, this.fake.location);
     };
     if (!this.#tracks) throw miss([`its cassette ${cassette} does not exist`]);
 
