@@ -59,9 +59,10 @@ test("only real addresses in a stylesheet are replaced", () => {
   );
 });
 
-test("a password is hidden in the accessibility tree however it is printed", () => {
+test("a password is hidden however Playwright prints it", () => {
   const passwords = new Passwords();
   for (const password of ["plain", `a: "b"`, "two  spaces"]) passwords.add(password);
+  expect(passwords.hideInMarkup(`<input value="plain"> plain`)).toBe(`<input value="********"> plain`);
   const lines = [
     `- textbox "A: b": plain`,
     `  - text: "a: \\"b\\""`,

@@ -164,7 +164,7 @@ function judge({ entry, answer, timeout, target, subject, written, args, claim }
   const problem = obstacle(target) ?? closed ?? answer.errorMessage?.replace(/^Error: /, "");
   let finding: string;
   if (problem === "element(s) not found") finding = `after ${timeout} ms no element matched it`;
-  else if (problem !== undefined) finding = listMatches(problem);
+  else if (problem !== undefined) finding = target.session.passwords.hideInMarkup(listMatches(problem));
   else if (received === undefined) finding = `the page gave no answer in ${timeout} ms`;
   else if (written.includes("toBe")) finding = `after ${timeout} ms it was ${received}`;
   else finding = `after ${timeout} ms it was ${show(received)}${lookAlike(args.at(-1), received)}`;

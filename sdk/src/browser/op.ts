@@ -162,7 +162,7 @@ function reword(error: unknown, target: Target, typed: string | undefined): unkn
   const lines = target.tab()?.crash
     ? [inTheWay]
     : [inTheWay, listMatches(reason), ...steps, navigationHelp(reason)];
-  error.message = lines.filter(Boolean).join("\n").trimEnd();
+  error.message = target.session.passwords.hideInMarkup(lines.filter(Boolean).join("\n").trimEnd());
   return error;
 }
 

@@ -16,6 +16,13 @@ export class Passwords {
     return this.#seen.has(value as string);
   }
 
+  /** Frameworks copy a field's value to its attribute, and Playwright quotes elements in errors. */
+  hideInMarkup(text: string): string {
+    return this.#seen
+      .values()
+      .reduce((rest, password) => rest.replaceAll(`value="${password}"`, `value="${MASK}"`), text);
+  }
+
   /** Playwright prints a field's value after its name or as a child, and may quote it. */
   hideInTree(tree: string): string {
     const forms = new Set(

@@ -14,11 +14,19 @@ export interface Listeners {
 }
 
 /**
+ * rrweb adds a frame to every page, to take prototypes from. The page would see it, and Chromium's
+ * error page crashes on it. When that fails, rrweb uses the page's own prototypes.
+ */
+function library(): string {
+  const file = new URL("record.umd.min.cjs", import.meta.resolve("@rrweb/record"));
+  return readFileSync(file, "utf8").replaceAll(`document.createElement("iframe")`, "null");
+}
+
+/**
  * Runs before the page's own scripts, so it keeps the real clock and JSON. rrweb's options for
  * images and for frames of other origins stay off: they change the page under test.
  */
 function pageScript(): string {
-  const library = new URL("record.umd.min.cjs", import.meta.resolve("@rrweb/record"));
   return `(() => {
     if (window[${CONTROL}]?.document === document) return;
     const { now } = Date, { stringify } = JSON, later = queueMicrotask;
@@ -34,7 +42,7 @@ function pageScript(): string {
     if (window !== top) return;
 
     const module = { exports: {} }, { exports } = module;
-    ${readFileSync(library, "utf8")}
+    ${library()}
     const { record } = module.exports;
     let lines = [];
     const flush = () => {
