@@ -36,10 +36,11 @@ test("says what is wrong, and loses nothing", () => {
       ["gone.json"],
       ["newer.json"],
       ["src/shard.json", "--out", "./src/shard.json"],
+      ["--out", "newer.json"],
       ["--out", "src"],
     ].map((args) => forkspec(root, "report", ...args)),
   ];
-  expect(results.map((result) => result.exitCode)).toEqual([2, 2, 2, 2, 2, 2]);
+  expect(results.map((result) => result.exitCode)).toEqual([2, 2, 2, 2, 2, 2, 2]);
   expect(results.map((result) => result.stderr).join("\n")).toMatchInlineSnapshot(`
     "x PROJECT has no finished run
       help: run \`forkspec test\` first, or name the project's root with --project
@@ -50,6 +51,8 @@ test("says what is wrong, and loses nothing", () => {
     x newer.json: it has format version 99, and this forkspec reads up to 1
       help: update forkspec
     x ./src/shard.json is the run's record itself
+      help: name another file with --out
+    x newer.json is there already, and is not an .html file
       help: name another file with --out
     x could not write src: Is a directory (os error 21)
       help: name another file with --out"

@@ -1,7 +1,7 @@
 /** The timeline's rows: an op, the assertions under it, and log lines. */
 
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { Icon, StatusIcon } from "../icon";
 import { Details } from "../payload/details";
 import type { Assertion, Event, LogLine } from "../record";
@@ -37,7 +37,18 @@ export function Items({ items, view }: { items: Item[]; view: View }): JSX.Eleme
   );
 }
 
+/** A test may have thousands of rows, so one is drawn again only when it can have changed. */
 function Op({ row, view }: { row: Row; view: View }): JSX.Element {
+  const { selected } = view;
+  const isAffected =
+    row.inner.length > 0 ||
+    row.event.seq === 1 ||
+    row.event === selected ||
+    row.checks.some((check) => check === selected);
+  return useMemo(() => <OpContent row={row} view={view} />, [row, view.isOpen(row), isAffected && view]);
+}
+
+function OpContent({ row, view }: { row: Row; view: View }): JSX.Element {
   const [allChecks, setAllChecks] = useState(false);
   const { event, checks, inner } = row;
   const open = view.isOpen(row);

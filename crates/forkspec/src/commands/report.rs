@@ -100,10 +100,7 @@ impl Args {
             Some(_) => file.with_file_name(TIMELINE),
             None => file.with_extension("html"),
         });
-        if out.canonicalize().is_ok_and(|out| file.canonicalize().is_ok_and(|file| file == out)) {
-            return Err(Problem::new(format!("{} is the run's record itself", out.display()))
-                .help("name another file with --out"));
-        }
+        refuse_overwriting(&out, &file)?;
         let html = forkspec_timeline::html(&record, &project, &viewer()?)?;
         Caller::find()
             .create_file(&out)
@@ -158,6 +155,20 @@ impl Args {
         let is_project = |folder: &&Path| signs.iter().any(|sign| folder.join(sign).exists());
         Ok(start.ancestors().take(levels).find(is_project).unwrap_or(&start).into())
     }
+}
+
+fn refuse_overwriting(out: &Path, record: &Path) -> Result<()> {
+    let is_page = out.extension().is_some_and(|ending| ending == "html" || ending == "htm");
+    // /dev/stdout may lead to a file, which the shell has emptied.
+    let has_content = out.metadata().is_ok_and(|meta| meta.is_file() && meta.len() > 0);
+    let why = match has_content {
+        true if out.canonicalize().ok() == record.canonicalize().ok() => {
+            "is the run's record itself"
+        }
+        true if !is_page => "is there already, and is not an .html file",
+        _ => return Ok(()),
+    };
+    Err(Problem::new(format!("{} {why}", out.display())).help("name another file with --out"))
 }
 
 /// The project, for a record that is in a run's folder.
