@@ -20,26 +20,27 @@ fn a_fakes_state_forks_and_its_errors_fail_the_test() {
           },
           helpers: ({ state }) => ({ sent: () => [...state.sent] }),
         });
-        const app = `require("http").createServer(async ({ url }, response) => {
+        const app = `const server = require("http").createServer(async ({ url }, response) => {
           const answer = await fetch("https://api.mail.test/send", { method: "POST", body: url.slice(1) });
           response.end(await answer.text());
-        }).listen(80)`;
+        });
+        fetch("https://api.mail.test/", { method: "POST", body: "boot" }).then(() => server.listen(80))`;
         export const env = defineEnvironment({
           name: "mail",
           services: { app: { image: { type: "registry", reference: "forkspec/node" }, command: ["node", "-e", app], ports: [80] } },
           fakes: { mail },
           async setup(ctx) {
             await ctx.fetch("http://api.mail.test/", { method: "POST", body: "setup" });
-            expect(ctx.fakes.mail.sent()).toEqual(["setup"]);
+            expect(ctx.fakes.mail.sent()).toEqual(["boot", "setup"]);
           },
         });
         const parent = env.test("parent", async (ctx) => {
           const response = await ctx.fetch("http://app/parent");
-          expect(await response.json()).toEqual({ count: 2, url: "https://api.mail.test/send" });
+          expect(await response.json()).toEqual({ count: 3, url: "https://api.mail.test/send" });
         });
         for (const name of ["left", "right"]) env.test(name, { dependsOn: parent }, async (ctx) => {
           await ctx.fetch("http://app/" + name);
-          expect(ctx.fakes.mail.sent()).toEqual(["setup", "parent", name]);
+          expect(ctx.fakes.mail.sent()).toEqual(["boot", "setup", "parent", name]);
         });
         env.test("throws", { dependsOn: parent }, async (ctx) => { await ctx.fetch("http://app/nobody"); });"#,
     );
