@@ -143,6 +143,7 @@ impl Transcript<'_> {
         if !output.is_empty() {
             problem = problem.detail(format!("last output:\n  {}", output.join("\n  ")));
         }
+        problem.help.get_or_insert_with(|| "fix that step; those before it are cached".into());
         problem
     }
 }

@@ -199,7 +199,7 @@ impl Boot<'_> {
                         problem
                             .details
                             .extend(failure.actual.map(|value| format!("actual: {value}")));
-                        break problem;
+                        break problem.help("no test can start until it passes; if it came too early, tighten the readyCheck");
                     }
                     _ => {}
                 },

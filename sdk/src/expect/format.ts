@@ -8,8 +8,7 @@ const BLOCK_LIMIT = 256 * 1024;
 
 /** On one line, and abridged. */
 export function formatInline(value: unknown, limit: number = INLINE_LIMIT): string {
-  if (typeof value === "string")
-    return shorten(quote(value.slice(0, limit)), limit + 2) + (value.length > limit ? "..." : "");
+  if (typeof value === "string") return quote(value.slice(0, limit)) + (value.length > limit ? "..." : "");
   if (value instanceof Error) return shorten(`[${value.name}: ${value.message}]`, limit);
   if (value instanceof Response) return `Response { status: ${value.status} }`;
   const text = inspect(value, {

@@ -27,15 +27,15 @@ fn only_runs_a_test_with_its_ancestors_but_not_in_ci() {
 #[test]
 fn fails_turns_round_only_the_body_s_own_verdict() {
     let project = bare(
-        "const known = env.test('known bug', { fails: true }, () => assert.equal(1, 2));
-        env.test('after it', { dependsOn: known }, () => {});
+        "env.test('known bug', { fails: true }, () => assert.equal(1, 2));
+        env.test('misused', { fails: true }, (ctx) => ctx.logs('nobody'));
         env.test('fixed', { fails: true }, () => {});
         env.test('hangs', { fails: true, timeout: 100 }, () => new Promise(() => {}));",
     );
     let run = project.test(&[]).exits(1);
     let expected = [
         ("known bug", "passed"),
-        ("after it", "blocked"),
+        ("misused", "failed"),
         ("fixed", "failed"),
         ("hangs", "failed"),
     ];

@@ -38,10 +38,6 @@ fn what_criu_cannot_dump_is_named_and_replayed() {
     );
 
     let run = project.test(&["--engine", "criu"]).exits(2);
-    assert!(
-        run.record["error"]["message"].as_str().unwrap().contains(cause),
-        "{}",
-        run.output()
-    );
+    assert!(run.record["error"]["message"].as_str().unwrap().contains(cause), "{}", run.output());
     assert!(run.stderr.contains("--engine replay"));
 }
