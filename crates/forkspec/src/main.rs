@@ -24,6 +24,8 @@ enum Command {
     Test(commands::test::Args),
     /// Print the tree of tests, without building or booting a service
     List(commands::list::Args),
+    /// Type-check the suite, and find misused wrapped values and missing awaits
+    Check(commands::check::Args),
     /// Write a run's timeline as one HTML file, and open it
     Report(commands::report::Args),
     /// Run a snippet in a throwaway fork, and print its value
@@ -46,6 +48,7 @@ fn main() -> ExitCode {
     ExitCode::from(match Cli::parse().command {
         Command::Test(args) => commands::test::run(&args),
         Command::List(args) => commands::list::run(&args),
+        Command::Check(args) => commands::check::run(&args),
         Command::Report(args) => commands::report::run(&args),
         Command::Eval(args) => commands::eval::run(&args),
         Command::Up(args) => commands::up::run(&args),

@@ -10,6 +10,7 @@ use forkspec_model::suite::{Discovery, Suite};
 use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{ContainerPlan, Fork, MountKind, MountPlan, Process, Sandbox};
 use include_dir::{Dir, include_dir};
+use sha2::{Digest, Sha256};
 
 use crate::gateway;
 use crate::logs::tail;
@@ -36,8 +37,10 @@ const ENV: [(&str, &str); 5] = [
 
 pub struct Harness {
     pub plan: ContainerPlan,
-    suite: &'static str,
+    pub suite: &'static str,
     env: BTreeMap<String, String>,
+    /// Where the suite's packages are installed. The path is a digest of what was asked for.
+    packages: Option<PathBuf>,
 }
 
 /// The harness's container with nothing of a project in it.
@@ -57,7 +60,11 @@ pub fn bun(args: &[&str]) -> Process {
     }
 }
 
-fn read_only(source: PathBuf, target: impl AsRef<Path>) -> MountPlan {
+pub fn sdk_path(path: &str) -> String {
+    format!("{SDK_MOUNT}/{path}")
+}
+
+pub fn read_only(source: PathBuf, target: impl AsRef<Path>) -> MountPlan {
     let source = forkspec_sandbox::Source::Host(source);
     MountPlan { source, target: target.as_ref().into(), kind: MountKind::ReadOnly }
 }
@@ -86,14 +93,27 @@ impl Harness {
         let packages = events.task("install the suite's packages", |progress| {
             machine.images.install_packages(&suite, progress)
         })?;
-        if let Some(packages) = packages {
+        if let Some(packages) = packages.clone() {
             // The project is mounted read-only, so the mount point has to be there already.
             fs::create_dir_all(suite.join("node_modules"))
                 .context("could not make room for the suite's packages")?;
             let target = format!("{PROJECT_MOUNT}/{}/node_modules", source.suite);
             plan.mounts.push(read_only(packages, target));
         }
-        Ok(Self { plan, suite: source.suite, env: source.env.clone() })
+        Ok(Self { plan, suite: source.suite, env: source.env.clone(), packages })
+    }
+
+    /// A digest of all that a script can read here but the project's files.
+    pub fn identity(&self) -> String {
+        let (suite, packages, image) = (self.suite, &self.packages, &self.plan.image);
+        let mut digest = Sha256::new_with_prefix(format!("{suite} {packages:?} {image:?}"));
+        digest.update(SDK_MANIFEST);
+        let mut folders = vec![&SDK];
+        while let Some(folder) = folders.pop() {
+            folder.files().for_each(|file| digest.update(file.contents()));
+            folders.extend(folder.dirs());
+        }
+        format!("{:x}", digest.finalize())
     }
 
     pub fn process(&self) -> Process {
@@ -126,9 +146,14 @@ impl Harness {
     }
 
     fn script(&self, name: &str, args: &[&str]) -> Process {
-        let script = format!("{SDK_MOUNT}/harness/{name}");
-        let mut process = bun(&[&[script.as_str(), self.suite], args].concat());
+        let mut process = self.sdk_script(&format!("harness/{name}"), args);
         process.env.extend(self.env.clone());
+        process
+    }
+
+    /// Runs a script of the SDK on the suite, without the suite's variables.
+    pub fn sdk_script(&self, path: &str, args: &[&str]) -> Process {
+        let mut process = bun(&[&[sdk_path(path).as_str(), self.suite], args].concat());
         process.workdir = Some(PROJECT_MOUNT.into());
         process
     }

@@ -7,6 +7,7 @@ mod blueprint;
 mod boot;
 pub mod cache;
 mod calls;
+mod check;
 mod dispatch;
 pub mod doctor;
 mod engine;
@@ -25,6 +26,7 @@ mod run;
 mod schedule;
 
 pub use attempt::Attempt;
+pub use check::{Checked, Finding, check};
 pub use events::Events;
 pub use forkspec_sandbox::{Host, Interrupt, Role, isolate};
 pub use forward::Door;

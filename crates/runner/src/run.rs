@@ -11,6 +11,7 @@ use forkspec_store::{Home, RunFolder};
 
 use crate::blueprint::Blueprint;
 use crate::boot::Booter;
+use crate::check;
 use crate::dispatch::Run;
 use crate::engine::{self, Engines};
 use crate::events::Events;
@@ -27,6 +28,8 @@ pub struct Options {
     pub fail_fast: bool,
     /// Whether a test marked `only` is an error.
     pub refuse_only: bool,
+    /// Whether to warn of misused values.
+    pub check: bool,
     /// Where the logs of failed tests go.
     pub folder: Option<RunFolder>,
 }
@@ -99,10 +102,13 @@ pub fn test(host: &Host, source: &Source, options: &Options, events: &Events) ->
         return Ok(());
     }
 
-    let blueprint = Arc::new(Blueprint::build(&workshop, &harness, environment)?);
-    let booter = Booter { workshop, blueprint };
-    let engines = &Engines::new(options.engine, criu, &booter);
-    let Options { jobs, fail_fast, ref folder, .. } = *options;
-    Run { tree: &tree, plan: &plan, engines, events, folder: folder.as_ref(), jobs, fail_fast }
-        .execute()
+    let run = || {
+        let blueprint = Arc::new(Blueprint::build(&workshop, &harness, environment)?);
+        let booter = Booter { workshop: workshop.clone(), blueprint };
+        let engines = &Engines::new(options.engine, criu, &booter);
+        let Options { jobs, fail_fast, ref folder, .. } = *options;
+        Run { tree: &tree, plan: &plan, engines, events, folder: folder.as_ref(), jobs, fail_fast }
+            .execute()
+    };
+    if options.check { check::beside(&workshop, &harness, run) } else { run() }
 }

@@ -1,6 +1,7 @@
 //! One module for each subcommand. Each `run` gives the exit code.
 
 pub mod cache;
+pub mod check;
 pub mod doctor;
 pub mod down;
 pub mod eval;

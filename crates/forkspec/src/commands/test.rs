@@ -1,7 +1,7 @@
 //! `forkspec test`
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::num::NonZeroUsize;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -32,6 +32,9 @@ pub struct Args {
     /// Start no more tests after the first failure
     #[arg(long)]
     fail_fast: bool,
+    /// Don't look for misused wrapped values and missing awaits
+    #[arg(long)]
+    no_check: bool,
     /// Write the run's record as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -128,6 +131,7 @@ impl Args {
                 .map_or(1, NonZeroUsize::get),
             fail_fast: self.fail_fast,
             refuse_only: std::env::var("CI").is_ok_and(is_on),
+            check: !self.no_check,
             folder,
         }
     }
@@ -139,6 +143,10 @@ impl Args {
             ("--junit", &self.junit, |record, _| Ok(junit(record))),
             ("--html", &self.html, report::html),
         ];
+        // All first, so that a refusal changes no file.
+        for (flag, path, _) in &kinds {
+            path.as_deref().map_or(Ok(()), |path| refuse_foreign(flag, path))?;
+        }
         for (flag, path, render) in kinds {
             let Some(path) = path else { continue };
             let file = Caller::find()
@@ -154,6 +162,25 @@ impl Args {
             files.push(ReportFile { path, file, render });
         }
         Ok(files)
+    }
+}
+
+/// A flag that lacks its value takes the next word, which may be the name of a test's file.
+fn refuse_foreign(flag: &str, path: &Path) -> Result<()> {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    let is_named_so = ["json", "xml", "html", "htm"].iter().any(|known| extension == *known);
+    // /dev/stdout leads to a log when the output is redirected.
+    let is_stream = ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|at| path.starts_with(at));
+    if is_named_so || is_stream || !path.is_file() {
+        return Ok(());
+    }
+    let mut first = [0];
+    match File::open(path).and_then(|mut file| file.read(&mut first)) {
+        Ok(1) if !b"{<".contains(&first[0]) => {
+            Err(Problem::new(format!("{flag}: {} exists, and is not a report", path.display()))
+                .help(format!("give {flag} the file to write; to choose tests, use --filter")))
+        }
+        _ => Ok(()),
     }
 }
 

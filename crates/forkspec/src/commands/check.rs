@@ -1,0 +1,58 @@
+//! `forkspec check`
+
+use std::io::{IsTerminal, stderr, stdout};
+
+use forkspec_model::exit_code;
+use forkspec_report::{print_problem, render_problem};
+use forkspec_runner::{Checked, Source};
+use serde_json::json;
+
+use crate::{suite, worker};
+
+const JSON_VERSION: u32 = 1;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    project: suite::Project,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> u8 {
+    let checked = args.project.find().and_then(|(root, suite)| {
+        let (host, source) = (worker::enter()?, Source { root, suite, env: [].into() });
+        worker::with_progress(move |events| forkspec_runner::check(&host, &source, events))
+    });
+    let checked = match checked {
+        Ok(checked) => checked,
+        Err(problem) => return worker::fail(&problem),
+    };
+    let Checked { files, findings } = &checked;
+    if args.json {
+        let report = json!({ "version": JSON_VERSION, "files": files, "findings": findings });
+        worker::print(&format!("{report:#}\n"));
+    } else {
+        print(&checked);
+    }
+    if findings.is_empty() { exit_code::OK } else { exit_code::TEST_FAILED }
+}
+
+fn print(Checked { files, findings }: &Checked) {
+    for finding in findings {
+        // In colour, where both streams are the one screen.
+        match stdout().is_terminal() && stderr().is_terminal() {
+            true => print_problem(&finding.problem),
+            false => worker::print(&render_problem(&finding.problem)),
+        }
+        worker::print("\n");
+    }
+    let count = |number, noun| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
+    let errors = findings.iter().filter(|finding| finding.rule == "type").count();
+    let found = match findings.len() {
+        0 => "nothing is wrong".into(),
+        all => format!("{}, {}", count(errors, "type error"), count(all - errors, "misuse")),
+    };
+    worker::print(&format!("Checked {}: {found}\n", count(*files, "file")));
+}
