@@ -118,6 +118,8 @@ fn a_recorded_secret_is_found_nowhere_and_a_planted_one_everywhere() {
             command.child.id(),
             &(earlier.to_string() + &command.output()),
         );
+        // Reading all the files takes a while, so it is done once.
+        let places = Places::from_iter(search.find(&[&secret, &token, &planted], &places));
         assert_eq!(search.find(&[&secret, &token], &places), BTreeSet::new());
         let kinds: BTreeSet<_> =
             search.find(&[&planted], &places).into_iter().map(|(kind, _)| kind).collect();

@@ -152,6 +152,12 @@ impl Places {
     }
 }
 
+impl FromIterator<(&'static str, PathBuf)> for Places {
+    fn from_iter<Files: IntoIterator<Item = (&'static str, PathBuf)>>(files: Files) -> Self {
+        Self(files.into_iter().collect())
+    }
+}
+
 fn paths(list: &[u8]) -> Vec<PathBuf> {
     String::from_utf8_lossy(list).split_terminator('\0').map(PathBuf::from).collect()
 }
