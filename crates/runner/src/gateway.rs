@@ -1,7 +1,7 @@
 //! A fork's names: the CA that vouches for them, DNS, and the gateway that most of them lead to.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::net::{Ipv4Addr, Shutdown};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -117,7 +117,7 @@ fn configure(harness: &Container, table: &Table) -> Result<()> {
     let mut send = || {
         stream.write_all(&serde_json::to_vec(table)?)?;
         stream.shutdown(Shutdown::Write)?;
-        io::Result::Ok(stream.read_to_end(&mut Vec::new())?)
+        stream.read_to_end(&mut Vec::new())
     };
     send().map(drop).context("could not tell the gateway its routes")
 }
