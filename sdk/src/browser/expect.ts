@@ -6,6 +6,7 @@ import { formatBlock, formatInline } from "../expect/format";
 import { AssertionError, assertionFailures, recordAssertion } from "../expect/record";
 import { unwrapDeep } from "../provenance/unwrap";
 import { SuiteError } from "../source/problem";
+import { mustAwait } from "../timeline/awaiting";
 import { errorMessage, op } from "../timeline/entry";
 import { unwrapping } from "./arguments";
 import {
@@ -27,7 +28,7 @@ import {
 } from "./op";
 import { MASK } from "./passwords";
 import { describeTarget, type Target, targetOf } from "./target";
-import { demandAwait, within } from "./waiting";
+import { within } from "./waiting";
 
 /** Playwright's first look has no time limit, so a page that is stuck gets this much more. */
 const STUCK_MS = 5000;
@@ -104,7 +105,7 @@ export function retry(name: string, subject: Subject, given: unknown[]): Promise
     const extra = Object.keys(rest).length > 0 ? [`(${formatInline(rest)})`] : [];
     return [subject.negated ? "not to" : "to", matcher.claim, ...args.map(show), ...extra].join(" ");
   };
-  return demandAwait(
+  return mustAwait(
     what,
     asking.then((outcome) => judge({ ...outcome, target, subject, written, args, claim })),
   );

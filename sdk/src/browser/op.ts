@@ -4,6 +4,7 @@ import { stripVTControlCharacters } from "node:util";
 import { formatInline } from "../expect/format";
 import { type Origin, setNote } from "../provenance/link";
 import { unwrapShallow } from "../provenance/unwrap";
+import { abandonable } from "../timeline/awaiting";
 import { type DetailOf, Entry, errorMessage, op } from "../timeline/entry";
 import { recordText, shorten, TEXT_LIMIT } from "../timeline/payload";
 import type { Text } from "../wire";
@@ -11,7 +12,7 @@ import { recordArguments } from "./arguments";
 import { MASK } from "./passwords";
 import { askRecorder } from "./recorder";
 import { describeTarget, isPlaywrightObject, type Target, typeOf } from "./target";
-import { demandAwait, within } from "./waiting";
+import { within } from "./waiting";
 
 export type BrowserEntry = Entry<DetailOf<"browser">>;
 
@@ -75,7 +76,9 @@ export function browserOp(
       detail.url = pageUrl(target);
     }
   };
-  return demandAwait(what, op(what, detail, work));
+  const running = op(what, detail, work);
+  // Racing two waits is common, and the loser changes nothing.
+  return action.startsWith("waitFor") ? abandonable(running) : running;
 }
 
 /** The recorder reports a password field before it answers. Without an answer the text stays hidden. */

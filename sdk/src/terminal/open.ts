@@ -1,6 +1,5 @@
 /** What `ctx.openTerminal` gives, and the waits that `ctx.terminal` shares. */
 
-import { demandAwait } from "../browser/waiting";
 import { Input } from "../define/input";
 import { formatInline } from "../expect/format";
 import { unwrapDeep } from "../provenance/unwrap";
@@ -32,7 +31,7 @@ export function terminalOp<T>(
     screen: null,
     exitCode: null,
   } as const;
-  return demandAwait(what, op<"terminal", T>(what, detail, work));
+  return op<"terminal", T>(what, detail, work);
 }
 
 /** Whatever `work` does, its event shows the screen that it left. */

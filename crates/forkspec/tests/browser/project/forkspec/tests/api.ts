@@ -26,6 +26,7 @@ env.test("locators, reads and matchers", { dependsOn: opened }, async (ctx) => {
   await expect(page.getByAltText("Dot")).not.toHaveAttribute("hidden", { timeout: 1000 });
   await expect(page.getByRole("heading")).toHaveCSS("color", "rgb(0, 0, 200)");
   await expect(page.getByText("Cherry")).not.toBeVisible();
+  await Promise.race([page.getByText("Cherry").waitFor(), page.getByText("Plum").waitFor()]);
 
   await page.getByRole("button", { name: "Load" }).click();
   await expect(page.locator("#result")).toHaveText("Loaded");
