@@ -95,19 +95,25 @@ env.test("reads", async (ctx) => {
     };
     project.write("shared/read.ts", &helper(""));
     for _first_and_stored in 0..2 {
-        let run = project.test(&[]).passes(1);
+        let run = project.record(project.command(&["test"])).passes(1);
         assert_eq!(warned(&run), ["forkspec/tests/a.ts:5"]);
         assert!(run.stderr.contains("write (await read(ctx)).unwrap()"), "{}", run.stderr);
     }
-    assert_eq!(warned(&project.test(&["--no-check"]).passes(1)), [""; 0]);
+    assert_eq!(
+        warned(&project.record(project.command(&["test", "--no-check"])).passes(1)),
+        [""; 0]
+    );
 
     project.write("shared/read.ts", &helper(".unwrap()"));
-    assert_eq!(warned(&project.test(&[]).passes(1)), [""; 0]);
+    assert_eq!(warned(&project.record(project.command(&["test"])).passes(1)), [""; 0]);
 
     let added =
         r#"export const late = (ctx: import("forkspec").Context<{}>) => { ctx.logs("a"); };"#;
     project.write("forkspec/tests/b.ts", added);
-    assert_eq!(warned(&project.test(&[]).passes(1)), ["forkspec/tests/b.ts:1"]);
+    assert_eq!(
+        warned(&project.record(project.command(&["test"])).passes(1)),
+        ["forkspec/tests/b.ts:1"]
+    );
 }
 
 #[test]
@@ -116,7 +122,7 @@ fn a_check_that_fails_is_only_a_warning_under_test() {
     let deep = format!("type Deep = {}1{};", "[".repeat(200_000), "]".repeat(200_000));
     let project = suite(r#"import { env } from "../index"; env.test("passes", () => {});"#)
         .file("forkspec/deep.d.ts", &deep);
-    let run = project.test(&[]).passes(1);
+    let run = project.record(project.command(&["test"])).passes(1);
     assert!(run.stderr.contains("the suite was not checked"), "{}", run.stderr);
     let run = project.run(&["check"]).exits(2);
     assert!(run.stderr.contains("forkspec/deep.d.ts"), "{}", run.stderr);

@@ -33,12 +33,8 @@ fn fails_turns_round_only_the_body_s_own_verdict() {
         env.test('hangs', { fails: true, timeout: 100 }, () => new Promise(() => {}));",
     );
     let run = project.test(&[]).exits(1);
-    let expected = [
-        ("known bug", "passed"),
-        ("misused", "failed"),
-        ("fixed", "failed"),
-        ("hangs", "failed"),
-    ];
+    let expected =
+        [("known bug", "passed"), ("misused", "failed"), ("fixed", "failed"), ("hangs", "failed")];
     assert_eq!(run.statuses(), expected);
     assert_eq!(run.message("fixed"), "the test is marked `fails`, but it passed");
 }

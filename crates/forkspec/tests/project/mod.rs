@@ -63,9 +63,9 @@ impl Project {
         self.command(args).output().unwrap().into()
     }
 
-    /// `forkspec test`, with its record.
+    /// `forkspec test`, with its record. The check has tests of its own, and would slow all others.
     pub fn test(&self, args: &[&str]) -> Run {
-        self.record(self.command(&[&["test"], args].concat()))
+        self.record(self.command(&[&["test", "--no-check"], args].concat()))
     }
 
     /// Runs a `forkspec test` command, and reads its record.
