@@ -1,4 +1,6 @@
 import { expect, test } from "bun:test";
+import { mkdirSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { cleanUpAfterEach, discover, IMAGE, INDEX, project, show } from "./runner";
 
 cleanUpAfterEach();
@@ -47,6 +49,7 @@ test("tests are found under tests/, parents first, each with the module that def
       "forkspec/tests/node_modules/x/index.ts": "throw 1",
       "forkspec/tests/.#a.ts": "throw 1",
       "forkspec/tests/fixture.js": "throw 1",
+      "forkspec/tests/probe.mjs": `import { URL } from "../index"; /a/.test(URL);`,
       "forkspec/tests/data.json": "{",
     }),
   );
@@ -140,6 +143,15 @@ const BAD_SUITES = {
   "a module that throws": module(`\nJSON.parse("{");`),
   "a module that rejects": module(`Promise.reject(new Error("lost"));`),
   "tests in a .js file": module("", { "forkspec/tests/b.js": `${ENV}env.test("b", () => {});` }),
+  "tests in an .mjs file, under other names": module("", {
+    "forkspec/tests/b.mjs": `import { env as shop } from "../index";\nconst { test: it } = shop;\nit("b", () => {});`,
+  }),
+  "a test that is defined late": module(
+    `const define = async () => {\n  await Bun.sleep(20);\n  env.test("late", () => {});\n};\ndefine().catch(() => {});`,
+  ),
+  "a parent that is expected to fail": module(
+    `const b = env.test("b", { fails: true }, () => {});\nenv.test("a", { dependsOn: b }, () => {});`,
+  ),
   "a module that exits": module("process.exit(0);"),
   "a module that never ends": module("await new Promise(() => {});"),
   "an import cycle": module(
@@ -208,4 +220,18 @@ defineEnvironment({ name: "b", services: {} }).test("stray", () => {});`),
 test.each(Object.keys(BAD_SUITES))("%s", async (name) => {
   const { problem } = await discover(project(BAD_SUITES[name]));
   expect(show(problem)).toMatchSnapshot();
+});
+
+test.each(["tests/x.ts", "tests/deep/folder", "tests"])("a dangling link at %s", async (path) => {
+  const root = project({ "forkspec/index.ts": INDEX });
+  const link = join(root, "forkspec", path);
+  mkdirSync(dirname(link), { recursive: true });
+  symlinkSync("../../../elsewhere", link);
+  expect(show((await discover(root)).problem)).toMatchSnapshot();
+});
+
+test("an editor's lock, a fixture's link and work that fails later are no concern of discovery", async () => {
+  const root = project(module(`env.test("a", () => {}); setTimeout(() => { throw 1; }, 400);`));
+  for (const name of [".#a.ts", "data.json"]) symlinkSync("nowhere", join(root, "forkspec/tests", name));
+  expect((await discover(root)).suite.tests).toHaveLength(1);
 });

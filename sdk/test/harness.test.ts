@@ -1,5 +1,7 @@
 import { expect, test } from "bun:test";
 import { readdirSync, readlinkSync } from "node:fs";
+import { checkSameEnvironment } from "../src/harness/same-environment";
+import { harnessWith } from "./fakes-suite";
 import { cleanUpAfterEach, Harness, harnessFor, IMAGE, INDEX, project, show } from "./runner";
 
 cleanUpAfterEach();
@@ -97,6 +99,12 @@ const MUST_FAIL = {
   "an imported exit": `(await import("node:process")).exit(0)`,
   "an op without await": `ctx.exec("app", "never")`,
   "a failed op without await": `ctx.readFile("nope"); await new Promise(() => {})`,
+  "a settled op without await": `ctx.readFile("note"); await Bun.sleep(50)`,
+  "a poll as a condition": `if (!ctx.poll("p", () => true)) throw 1; await Bun.sleep(5)`,
+  "a settled rejects without await": `expect(Promise.reject(1)).rejects.toBe(1); await Bun.sleep(5)`,
+  "an op in a function without await": `(async () => { await ctx.exec("app", "never"); })()`,
+  "a list of pending ops as the result": `return [ctx.exec("app", "never")]`,
+  "a misspelt service's helpers": `ctx.svc.ap.get()`,
   "a step without await": `ctx.step("s", () => new Promise(() => {}))`,
   "an op without await in a probe": `await ctx.poll("p", () => { ctx.exec("app", "never"); return 1; })`,
   "rejects without await": `expect(new Promise(() => {})).rejects.toThrow()`,
@@ -142,6 +150,14 @@ test("an error between tests fails the next one", async () => {
   expect((await harness.run("next")).failure.message).toBe(
     "before this began, earlier code failed: uncaught exception: late",
   );
+});
+
+test("an op that a failed test left running doesn't fail the next", async () => {
+  const harness = await harnessFor(`const stop = Promise.withResolvers();
+    env.test("fails", (ctx) => void ctx.step("s", () => stop.promise));
+    env.test("next", () => { stop.reject(new Error("late")); return Bun.sleep(5); });`);
+  expect((await harness.run("fails")).failure.message).toStartWith('step "s" was not awaited');
+  await harness.pass("next");
 });
 
 test("a failure points at the innermost line of the user's code, and at its event", async () => {
@@ -193,4 +209,113 @@ test("a listed project runs its tests", async () => {
   );
   const harness = await Harness.start(project({ "forkspec/index.ts": index }));
   expect((await harness.run("t")).failure.message).toBe("ran");
+});
+
+test("every way to await an op counts", async () => {
+  const harness = await harnessFor(`const parent = env.test("parent", async (ctx) => {
+      const run = () => ctx.exec("app", "x");
+      const [early, handed] = [run(), run()];
+      await Promise.all([run(), run()]);
+      await Promise.allSettled([run()]);
+      for await (const _ of [run()]);
+      await (async () => run())();
+      await ctx.step("s", run);
+      await ctx.poll("p", run);
+      await run().finally(() => {});
+      await expect(run()).resolves.toBeTruthy();
+      await expect(ctx.readFile("nope")).rejects.toThrow();
+      await assert.rejects(ctx.readFile("nope"));
+      await early;
+      return { deep: new Map([[1, [handed]]]) };
+    });
+    env.test("child", { dependsOn: parent }, async (ctx) => expect((await ctx.parent.deep.get(1)[0]).stdout).toBe("x"));`);
+  harness.answer = executed;
+  await harness.pass("parent");
+  await harness.pass("child");
+});
+
+test("misuse is never the failure that `fails` expects", async () => {
+  const misuse = [
+    `await ctx.exec("ap", "true")`,
+    `ctx.svc.ap.get()`,
+    `await ctx.fetch("/users")`,
+    `ctx.exec("app", "x")`,
+    `expect(ctx.exec("app", "x").exitCode).toBe(0)`,
+    `expect(Promise.resolve(1)).toBe(1)`,
+    `expect(null).toBeNull`,
+    `misspelt()`,
+  ];
+  const expected = [
+    `expect((await ctx.exec("app", "x")).exitCode).toBe(1)`,
+    `await Promise.all([ctx.exec("app", "x"), Promise.reject(new Error("no"))])`,
+    `expect(null).toBe(await ctx.readFile("nope"))`,
+  ];
+  const bodies = [...misuse, ...expected];
+  const harness = await harnessFor(
+    bodies.map((body, n) => `env.test("${n}", { fails: true }, async (ctx) => { ${body}; });`).join("\n"),
+  );
+  harness.answer = executed;
+  for (const [n, body] of bodies.entries()) {
+    const { message } = (await harness.run(String(n))).failure;
+    expect(message.startsWith("misuse in a test marked `fails`: "), body).toBe(misuse.includes(body));
+  }
+});
+
+test("an environment that differs from discovery's fails the boot", async () => {
+  const index = INDEX.replace("app: {", "app: { env: { location: crypto.randomUUID() },");
+  const harness = await Harness.start(project({ "forkspec/index.ts": index }));
+  expect(show(await harness.setup())).toMatchSnapshot();
+  expect(await harness.setup("app")).toEqual(await harness.setup());
+});
+
+test("environments are compared by what they mean", () => {
+  const app = { name: "app", location: null, env: { B: "", A: "" }, ports: [1], readyTimeoutSecs: 2 };
+  const own = { name: "shop", services: [app], fakes: [{ key: "pay", hostnames: ["a.test"] }] };
+  const written = `{"fakes":[{"key":"pay","hostnames":["a.test"]}],"name":"shop","services":[
+    {"name":"app","location":{"line":1},"env":{"A":"","B":""},"ports":[1],"readyTimeoutSecs":2.0}]}`;
+  const check = (text) => () => checkSameEnvironment(own, `${project({ file: text })}/file`);
+  expect(check(written)).not.toThrow();
+  expect(check(written.replace("[1]", "[1,2]"))).toThrow('service "app": "ports[1]" is different');
+  expect(check(written.replace("a.test", "b.test"))).toThrow('fake "pay": "hostnames[0]" is different');
+  expect(check(written.replace('"app"', '"web"'))).toThrow('the environment: "services" is different');
+});
+
+test("a test that is defined late in the harness fails the running one, even if that is caught", async () => {
+  const harness = await harnessFor(`const go = Promise.withResolvers();
+    const late = go.promise.then(() => env.test("late", () => {})).catch(() => {});
+    env.test("t", () => { go.resolve(); return late; });`);
+  expect((await harness.run("t")).failure.message).toStartWith('test "late" is defined after its module');
+});
+
+test.each(["node:assert", "node:assert/strict", "assert", "assert/strict"])("%s unwraps", async (name) => {
+  const harness = await harnessFor(`import node, { ok, AssertionError } from "${name}";
+    env.test("t", async (ctx) => {
+      const result = await ctx.exec("app", "x");
+      const { exitCode } = result;
+      for (const check of [node, ok, node.ok, node.strict, node.strict.ok, require("${name}"), (await import("node:assert")).ok])
+        assert.throws(() => check(exitCode), AssertionError);
+      assert.throws(() => node.notStrictEqual(exitCode, 0), AssertionError);
+      node.deepStrictEqual([exitCode], [0]);
+      await node.rejects(ctx.readFile("nope"));
+      assert[${name.endsWith("strict")} ? "throws" : "doesNotThrow"](() => node.equal(exitCode, "0"));
+    });`);
+  harness.answer = executed;
+  await harness.pass("t");
+});
+
+test("a fake that is still answering when a test ends can fail it, but not hold it up for ever", async () => {
+  const harness = await harnessWith(
+    `{ pay: defineFake({ name: "pay", hostnames: ["pay.test"], async handler(request) {
+      globalThis.began();
+      await (request.url.endsWith("hang") ? new Promise(() => {}) : Bun.sleep(100));
+      throw new Error("unexpected call");
+    } }) }`,
+    `for (const name of ["slow", "hang"]) env.test(name, () => new Promise((resolve) => {
+      globalThis.began = resolve;
+      const headers = { "x-forkspec-fake": "pay", "x-forkspec-url": "https://pay.test/" + name };
+      require("node:http").get("http://127.0.0.1:7999/", { headers }).on("error", () => {});
+    }));`,
+  );
+  expect((await harness.run("slow")).failure.message).toMatch(/^fake "pay" threw: .*unexpected call/);
+  await harness.pass("hang");
 });

@@ -1,5 +1,6 @@
 import { afterAll, expect, test } from "bun:test";
-import { cleanUpAfterEach, harnessFor, show } from "./runner";
+import { createServer } from "node:net";
+import { cleanUpAfterEach, defer, harnessFor, IMAGE, INDEX, show } from "./runner";
 
 cleanUpAfterEach();
 
@@ -17,6 +18,7 @@ const server = Bun.serve({
       Response.json({ body: await request.text(), token: request.headers.get("token") }),
     "/broken": () => new Response("<h1>the database is down</h1>", { status: 500 }),
     "/large": () => new Response("é".repeat(3_000_000)),
+    "/hang": () => new Promise(() => {}),
     "/binary": () => new Response(new Uint8Array([0, 1, 2])),
     "/empty": () => new Response(null, { status: 204 }),
     "/events": endless("text/event-stream"),
@@ -189,4 +191,72 @@ test("events are capped, but a failure is still recorded", async () => {
   const { failure, events } = await harness.run("t");
   expect(events).toHaveLength(2001);
   expect(events[failure.seq - 1]).toMatchObject({ passed: false, actual: "2500" });
+});
+
+test("a fetch may lose a race, or be aborted", async () => {
+  const harness = await suite(`const hang = async (signal) => { await fetch("APP/hang", { signal }); };
+    env.test("race", async () => { await Promise.race([fetch("APP/hang"), Bun.sleep(5)]); });
+    env.test("any", async (ctx) => { await Promise.any([ctx.fetch("APP/hang"), ctx.fetch("APP/empty")]); });
+    env.test("body", async (ctx) => { await Promise.race([(await ctx.fetch("APP/lines")).text(), Bun.sleep(5)]); });
+    env.test("aborted", async () => {
+      const stop = new AbortController();
+      await Promise.race([hang(stop.signal), Bun.sleep(5)]);
+      stop.abort();
+    });
+    env.test("a loser in a function", async () => { await Promise.race([hang(), Bun.sleep(5)]); });
+    env.test("a race without await", () => { Promise.race([fetch("APP/hang"), Bun.sleep(5000)]); });
+    env.test("a loser that is no fetch", (ctx) => Promise.race([ctx.exec("app", "x"), Bun.sleep(5)]));`);
+  harness.answer = () => new Promise(() => {});
+  for (const name of ["race", "any", "body", "aborted"]) await harness.pass(name);
+  for (const name of ["a loser in a function", "a race without await", "a loser that is no fetch"]) {
+    const { message, location } = (await harness.run(name)).failure;
+    expect(`${location.line}: ${message.replace(server.url.origin, "APP")}`).toMatchSnapshot(name);
+  }
+});
+
+test("cuts reach the runner one at a time, and one that is refused is forgotten", async () => {
+  const services = ["a", "b", "c"].map((key) => `${key}: { image: ${IMAGE} }, `).join("");
+  const harness = await suite(
+    `env.test("t", ({ network }) => Promise.allSettled([
+      network.cut("app", "a"), network.cut("app", "b"), network.cut("app", "c"), network.heal("a", "app"),
+    ]));`,
+    { "forkspec/index.ts": INDEX.replace("services: { ", `services: { ${services}`) },
+  );
+  const log = [];
+  harness.answer = async ({ pairs }) => {
+    const others = pairs.map(([, other]) => other).join("");
+    log.push(others);
+    await Bun.sleep(10);
+    log.push("answered");
+    return others.includes("b") ? { type: "error", message: "no" } : { type: "done" };
+  };
+  await harness.pass("t");
+  expect(log).toEqual(["a", "ab", "ac", "c"].flatMap((others) => [others, "answered"]));
+});
+
+test("an unread body leaves its connection when the test ends, and a child can read it", async () => {
+  const size = 24_000_000;
+  const sent = Promise.withResolvers();
+  const closing = createServer((socket) =>
+    socket.once("data", () => {
+      socket.write(`HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: ${size}\r\n\r\n`);
+      socket.end(Buffer.alloc(size, "a"), sent.resolve);
+    }),
+  );
+  await new Promise((resolve) => closing.listen(0, "127.0.0.1", resolve));
+  defer(() => closing.close());
+  const harness = await suite(`
+    const parent = env.test("parent", async (ctx) => [
+      await ctx.fetch("http://127.0.0.1:${closing.address().port}"),
+      await ctx.fetch("APP/lines"),
+      (await ctx.fetch("APP/large")).body,
+    ]);
+    env.test("child", { dependsOn: parent }, async ({ parent: [whole, endless, stream] }) => {
+      expect(await whole.text()).toHaveLength(${size});
+      assert.equal((await endless.body.getReader().read()).value.length, 9);
+      assert.equal((await new Response(stream).bytes()).length, 6_000_000);
+    });`);
+  await harness.pass("parent");
+  await sent.promise;
+  await harness.pass("child");
 });

@@ -203,3 +203,9 @@ test("field reads null-safely and keeps the link", () => {
 test("no global prototype is touched", () => {
   expect([{}, [], "", 1, new Response()].filter((value) => value.unwrap || value.transform)).toEqual([]);
 });
+
+test("a wrapped string has its length and its characters", () => {
+  const { error, empty, count } = wrap({ error: "bad", empty: "", count: 3 }, null);
+  expect([error.length, empty.length, count.length]).toEqual([3, 0, undefined]);
+  expect([error[0].unwrap(), error[3]]).toEqual(["b", undefined]);
+});

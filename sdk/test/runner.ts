@@ -79,7 +79,10 @@ export class Harness {
     const discovery = await discover(root);
     if (discovery.problem) throw new Error(show(discovery.problem));
     harness.suite = discovery.suite;
-    harness.child = Bun.spawn([...BUN, ...flags, `${HARNESS}/main.ts`, "forkspec", harness.name], {
+    const environment = join(temporaryFolder(), "environment.json");
+    writeFileSync(environment, JSON.stringify(discovery.suite.environment));
+    const main = [`${HARNESS}/main.ts`, "forkspec", harness.name, environment];
+    harness.child = Bun.spawn([...BUN, ...flags, ...main], {
       cwd: root,
       env: ENV,
       stdout: "pipe",

@@ -14,6 +14,9 @@ import type { Env, EnvironmentDefinition } from "./types";
 /** Every environment of this process, so that a test on a stray one is not lost silently. */
 export const environments: DefinedEnvironment[] = [];
 
+/** Tests are looked for when an import ends, so one that is defined between imports would be lost. */
+export const loading: { over: boolean; lateTest?: SuiteError } = { over: false };
+
 export class DefinedEnvironment {
   readonly name: string;
   readonly wire: wire.Environment;
@@ -46,6 +49,13 @@ export class DefinedEnvironment {
         `test "${test.name}" is defined inside a test or setup, so it would never run`,
         help,
       );
+    }
+    if (loading.over) {
+      loading.lateTest = new SuiteError(
+        `test "${test.name}" is defined after its module has loaded, so it would never run`,
+        "await the function that defines it, at the module's top level",
+      );
+      throw loading.lateTest;
     }
     this.tests.push(test);
     return test;

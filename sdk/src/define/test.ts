@@ -77,7 +77,13 @@ export class DefinedTest {
 }
 
 function readParent(parent: Input): DefinedTest {
-  if (parent.value instanceof DefinedTest) return parent.value;
+  if (parent.value instanceof DefinedTest) {
+    if (!parent.value.settings.fails) return parent.value;
+    parent.fail(
+      `is "${parent.value.name}", which is marked \`fails\`, so this test could never run`,
+      "depend on a test that passes",
+    );
+  }
   if (parent.value === undefined) {
     parent.fail(
       "is undefined",

@@ -1,38 +1,32 @@
 /** `discover.ts <suite folder> <output file>`: loads a suite and writes one `Discovery`. */
 
-import { existsSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { type DefinedProject, environments } from "../define/environment";
+import { type DefinedProject, environments, loading } from "../define/environment";
 import type { DefinedTest } from "../define/test";
 import { checkCassettes } from "../fakes";
-import { loadedUserFiles, locate, projectPath, projectRoot, sourceLines } from "../source/frames";
 import { SuiteError } from "../source/problem";
 import type { Discovery, Suite } from "../wire";
 import { encodeLine } from "./encode";
 import { importModule, loadProject, serveSdk } from "./load";
 import { loadProblem } from "./load-problem";
+import { refuseOverlookedTests, testModules } from "./test-files";
 
 const exit = process.exit.bind(process);
 
-function filesUnderTests(folder: string, pattern: string): string[] {
-  const cwd = resolve(projectRoot, folder, "tests");
-  if (!existsSync(cwd)) return [];
-  return [...new Bun.Glob(pattern).scanSync({ cwd, followSymlinks: true })]
-    .filter((path) => !path.endsWith(".d.ts") && !path.split("/").includes("node_modules"))
-    .sort()
-    .map((path) => `${folder}/tests/${path}`);
-}
+/** How long discovery waits for work that the suite's modules left running. */
+const LATE_TEST_MS = 500;
 
-/** Scripts of other kinds may be fixtures, so they are not imported. One with tests is a mistake. */
-function refuseOverlookedTests(folder: string): void {
-  const loaded = new Set(loadedUserFiles().map(projectPath));
-  for (const file of filesUnderTests(folder, "**/*.{js,jsx,mjs,cjs,tsx,mts,cts}")) {
-    const line = loaded.has(file) ? -1 : sourceLines(file).findIndex((text) => /\benv\.test\(/.test(text));
-    // A compiler's output may lie beside its source.
-    if (line < 0 || loaded.has(file.replace(/\.js$/, ".ts"))) continue;
-    const message = `${file} defines tests that would never run`;
-    throw new SuiteError(message, `give it a name that ends in ".ts"`, locate(file, line + 1, 1));
+/** Ends as soon as the event loop is empty, which for most suites is at once. */
+function leftoverWork(): Promise<void> {
+  // Such work may need a service, and none runs yet. Only a test that it defines matters here.
+  for (const event of ["uncaughtException", "unhandledRejection", "beforeExit"]) {
+    process.removeAllListeners(event).on(event, () => {});
   }
+  return new Promise((resolve) => {
+    process.on("beforeExit", () => resolve());
+    setTimeout(resolve, LATE_TEST_MS).unref();
+  });
 }
 
 function describeSuite(project: DefinedProject, importedBy: ReadonlyMap<DefinedTest, string>): Suite {
@@ -83,13 +77,15 @@ async function discover(folder: string, output: string): Promise<void> {
       for (const test of project.environment.tests.slice(importedBy.size)) importedBy.set(test, module);
     };
     noteNewTests();
-    for (module of project.listed ? [] : filesUnderTests(folder, "**/*.ts")) {
+    for (module of project.listed ? [] : testModules(folder)) {
       await importModule(module);
       noteNewTests();
     }
     if (!project.listed) refuseOverlookedTests(folder);
     // A rejection that nobody handles is reported only after the current turn of the event loop.
     await new Promise(setImmediate);
+    await leftoverWork();
+    if (loading.lateTest) throw loading.lateTest;
     finish({ suite: describeSuite(project, importedBy) });
   } catch (error) {
     fail(error);

@@ -9,6 +9,20 @@ import { errorSources, type Obligation } from "../timeline/job";
 import { shorten } from "../timeline/payload";
 import type { Failure, Location, Problem } from "../wire";
 
+/** Failures that are the suite's own mistake, and so never the one that `fails` expects. */
+export const misuses = new WeakSet<Failure>();
+
+export function misuse(failure: Failure): Failure {
+  misuses.add(failure);
+  return failure;
+}
+
+function isMisuse(error: unknown): boolean {
+  if (error instanceof PollTimeout) return isMisuse(error.cause);
+  if (error instanceof SuiteError || error instanceof ReferenceError) return true;
+  return assertionFailures.has(error as object) && errorMessage(error).includes(" is a promise: await it");
+}
+
 export function errorFailure(error: unknown): Failure {
   // A poll that timed out on an assertion shows that assertion's diff.
   const cause = error instanceof PollTimeout ? error.cause : error;
@@ -27,16 +41,17 @@ export function errorFailure(error: unknown): Failure {
     else if (!(error instanceof Error)) message = `a value that is not an Error was thrown: ${message}`;
     else if (error.name !== "Error" && error.message) message = `${error.name}: ${message}`;
   }
-  return {
+  const result = {
     ...failure(message, frames, error instanceof SuiteError ? error.location : null),
     expected: assertion?.expected ?? null,
     actual: assertion?.actual ?? null,
     seq: assertion?.entry.seq ?? thrower?.entry?.seq ?? null,
   };
+  return isMisuse(error) ? misuse(result) : result;
 }
 
 export function obligationFailure({ complaint, help, frames, entry }: Obligation): Failure {
-  return { ...failure(withHelp(complaint, help), frames), seq: entry?.seq ?? null };
+  return misuse({ ...failure(withHelp(complaint, help), frames), seq: entry?.seq ?? null });
 }
 
 export function problemFailure({ message, details, help, location }: Problem): Failure {

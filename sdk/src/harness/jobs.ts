@@ -1,21 +1,28 @@
 /** Runs setups and tests, and decides whether they passed. */
 
-import type { DefinedProject } from "../define/environment";
+import { type DefinedProject, loading } from "../define/environment";
 import type { DefinedTest } from "../define/test";
 import { assert } from "../expect/assert";
 import { expect, expectRaw } from "../expect/expect";
 import { Fakes } from "../fakes";
 import { type CallRunner, Contexts } from "../ops/context";
+import { bufferBodies } from "../ops/unread";
 import { SuiteError } from "../source/problem";
+import { handOn } from "../timeline/awaiting";
 import { Job } from "../timeline/job";
 import type { Failure, FromHarness, Location } from "../wire";
-import { errorFailure, obligationFailure, problemFailure } from "./failure";
+import { errorFailure, misuse, misuses, obligationFailure, problemFailure } from "./failure";
 import { importModule, loadProject } from "./load";
 import { loadProblem } from "./load-problem";
+import { checkSameEnvironment } from "./same-environment";
 import { describeSnippetValue, runSnippet } from "./snippet";
 
 /** How long a failed test waits for response bodies that its report should show. */
 const BODY_GRACE_MS = 100;
+/** How long a test that has passed so far waits for fakes that are still answering. */
+const FAKE_GRACE_MS = 2000;
+/** The runner never takes a failure that begins so for the expected one. */
+const MISUSE = "misuse in a test marked `fails`: ";
 
 interface LoadedSuite {
   project: DefinedProject;
@@ -36,6 +43,7 @@ export class Jobs {
 
   constructor(
     private readonly folder: string,
+    private readonly environmentFile: string,
     callRunner: CallRunner,
   ) {
     this.#suite = loadProject(folder).then((project) => {
@@ -54,13 +62,15 @@ export class Jobs {
     for (const fail of this.#running) fail(failure);
     if (this.#running.size > 0) return;
     console.error(failure.message);
-    this.#unclaimed ??= { ...failure, message: `before this began, earlier code failed: ${failure.message}` };
+    const message = `before this began, earlier code failed: ${failure.message}`;
+    this.#unclaimed ??= misuse({ ...failure, message });
   }
 
   async setup(service: string | null): Promise<Failure | null> {
     let suite: LoadedSuite;
     try {
       suite = await this.#suite;
+      checkSameEnvironment(suite.project.environment.wire, this.environmentFile);
     } catch (error) {
       return problemFailure(loadProblem(error, `${this.folder}/index.ts`, this.folder));
     }
@@ -92,7 +102,7 @@ export class Jobs {
       send({ type: "attachment", kind, name, base64: Buffer.from(bytes).toString("base64") });
     });
     const job = new Job((event) => send({ type: "event", event }));
-    const failure = await this.#run(job, test.location, async () => {
+    const runBody = async (): Promise<void> => {
       if (test.parent && !this.#results.has(test.parent)) {
         throw new SuiteError(
           `its parent "${test.parent.name}" has not run in this fork`,
@@ -103,7 +113,9 @@ export class Jobs {
       this.#results.set(test, undefined);
       const { body } = test;
       this.#results.set(test, await body(suite.contexts.forTest(test, this.#results)));
-    });
+      if (job.obligations.size > 0) handOn(this.#results.get(test));
+    };
+    const failure = await this.#run(job, test.location, runBody, test.settings.fails);
     await interactive.afterTest(failure !== null);
     return failure;
   }
@@ -124,7 +136,7 @@ export class Jobs {
   }
 
   /** `place` stands in when a failure has no frame of the user's. */
-  async #run(job: Job, place: Location | null, body: () => unknown): Promise<Failure | null> {
+  async #run(job: Job, place: Location | null, body: () => unknown, fails = false): Promise<Failure | null> {
     const failures: Failure[] = this.#unclaimed ? [this.#unclaimed] : [];
     this.#unclaimed = null;
     const over = Promise.withResolvers<void>();
@@ -133,7 +145,7 @@ export class Jobs {
       over.resolve();
     };
     const checkObligations = (): void => {
-      const [owed] = job.obligations;
+      const owed = [...job.obligations].find(({ excused }) => !excused);
       if (owed) fail(obligationFailure(owed));
     };
 
@@ -149,13 +161,34 @@ export class Jobs {
       await new Promise(setImmediate);
       checkObligations();
     }
-    const deadline = performance.now() + BODY_GRACE_MS;
-    while (failures.length > 0 && job.recordings.size > 0 && performance.now() < deadline) await Bun.sleep(2);
+    if (failures.length === 0) {
+      const calls = [...job.fakeCalls];
+      const answering = (): boolean => failures.length === 0 && calls.some((call) => job.fakeCalls.has(call));
+      await waitWhile(answering, FAKE_GRACE_MS);
+      await bufferBodies(job.unread);
+    }
+    // The code that defined it may have caught the refusal.
+    if (loading.lateTest) fail(errorFailure(loading.lateTest));
+    loading.lateTest = undefined;
+    await waitWhile(() => failures.length > 0 && job.recordings.size > 0, BODY_GRACE_MS);
     this.#running.delete(fail);
-    job.end();
-    const [first] = failures;
+    job.end(failures.length > 0);
+    const first = fails ? (findMisuse(job, failures) ?? failures[0]) : failures[0];
     return first ? { ...first, location: first.location ?? place } : null;
   }
+}
+
+async function waitWhile(condition: () => boolean, limitMs: number): Promise<void> {
+  const deadline = performance.now() + limitMs;
+  while (condition() && performance.now() < deadline) await Bun.sleep(2);
+}
+
+function findMisuse(job: Job, [first]: Failure[]): Failure | undefined {
+  if (!first) return undefined;
+  // An assertion on an op that lacks its await fails too, for the wrong reason.
+  const forgotten = [...job.obligations].find(({ chained }) => chained === false);
+  const found = misuses.has(first) ? first : forgotten && obligationFailure(forgotten);
+  return found && { ...found, message: MISUSE + found.message };
 }
 
 const SAME_EVERY_TIME = "a suite must define the same names every time that it is loaded";

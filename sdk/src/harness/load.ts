@@ -3,11 +3,12 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import * as components from "../components";
-import { DefinedEnvironment, DefinedProject } from "../define/environment";
+import { DefinedEnvironment, DefinedProject, loading } from "../define/environment";
 import { describeValue } from "../define/input";
 import * as sdk from "../index";
 import { locate, projectRoot, sourceLines } from "../source/frames";
 import { SuiteError } from "../source/problem";
+import { serveNodeAssert } from "./node-assert";
 
 export const SDK_MODULES: ReadonlyMap<string, Record<string, unknown>> = new Map(
   ["forkspec", "@specific.dev/spectest"].flatMap((name): [string, Record<string, unknown>][] => [
@@ -23,12 +24,21 @@ export function serveSdk(): void {
     name: "forkspec",
     setup(build) {
       for (const [name, exports] of SDK_MODULES) build.module(name, () => ({ exports, loader: "object" }));
+      serveNodeAssert(build);
     },
   });
 }
 
-export function importModule(path: string): Promise<Record<string, unknown>> {
-  return import(resolve(projectRoot, path));
+let imports = 0;
+
+export async function importModule(path: string): Promise<Record<string, unknown>> {
+  imports++;
+  loading.over = false;
+  try {
+    return await import(resolve(projectRoot, path));
+  } finally {
+    loading.over = --imports === 0;
+  }
 }
 
 export async function loadProject(folder: string): Promise<DefinedProject> {

@@ -1,54 +1,14 @@
-/** `main.ts <suite folder> [socket name]`: runs setups and tests at the runner's request. */
+/** `main.ts <suite folder> [socket name] [environment file]`: runs setups and tests at the runner's request. */
 
-import { recordGlobalFetch } from "../ops/fetch";
-import { SuiteError } from "../source/problem";
-import type { Failure, FromHarness } from "../wire";
-import { type JobMessage, RunnerConnection } from "./connection";
-import { errorFailure } from "./failure";
-import { Jobs } from "./jobs";
-import { serveSdk } from "./load";
-import { replaceGenerators, reseed } from "./random";
+import { replaceGenerators } from "./random";
 
-function serve(folder: string, socketName: string): void {
-  replaceGenerators();
-  recordGlobalFetch();
-  serveSdk();
-
-  const runner = new RunnerConnection();
-  const jobs = new Jobs(folder, (request) => runner.call(request));
-  process.on("uncaughtException", (error) => jobs.failRunning(error, "uncaught exception"));
-  process.on("unhandledRejection", (error) => jobs.failRunning(error, "unhandled rejection"));
-  process.exit = (code) => {
-    const error = new SuiteError(
-      `process.exit(${code ?? ""}) was called`,
-      "return to pass, or throw to fail",
-    );
-    // The job fails even if the caller catches this.
-    jobs.failRunning(error);
-    throw error;
-  };
-
-  const send = (message: FromHarness): void => runner.send(message);
-  const perform = (message: JobMessage): Promise<Failure | null> => {
-    switch (message.type) {
-      case "setup":
-        return jobs.setup(message.service);
-      case "test":
-        return jobs.test(message.module, message.group, message.name, send);
-      case "eval":
-        return jobs.evaluate(message.code, send);
-      case "record":
-        return jobs.record(message.fakes);
-    }
-  };
-  const run = async (message: JobMessage): Promise<void> =>
-    send({ type: "done", job: message.job, failure: await perform(message).catch(errorFailure) });
-  runner.listen(socketName, { connected: reseed, job: (message) => void run(message) });
-}
-
-const [folder, socketName = "forkspec-harness"] = process.argv.slice(2);
+const [folder, socketName = "forkspec-harness", environmentFile = "/.forkspec/environment.json"] =
+  process.argv.slice(2);
 if (folder === undefined) {
-  console.error("usage: main.ts <suite folder> [socket name]");
+  console.error("usage: main.ts <suite folder> [socket name] [environment file]");
   process.exit(2);
 }
-serve(folder, socketName);
+replaceGenerators();
+// Only now: a static import of `node:crypto` anywhere in the SDK would keep the old generators.
+const { serve } = await import("./serve");
+serve(folder, socketName, environmentFile);

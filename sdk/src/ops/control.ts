@@ -7,7 +7,7 @@ import { unwrapDeep } from "../provenance/unwrap";
 import { callerLocation } from "../source/frames";
 import { SuiteError } from "../source/problem";
 import { op } from "../timeline/entry";
-import { runInScope } from "../timeline/job";
+import { type Job, runInScope } from "../timeline/job";
 import type { Request } from "../wire";
 import type { Services } from "./services";
 import type { ControlContext, ServiceContext } from "./types";
@@ -20,7 +20,23 @@ export function controlOps(
   call: (request: Request) => Promise<unknown>,
   contextFor: (service: string) => ServiceContext,
 ): ControlContext {
-  const cuts = new Map<string, Pair>();
+  let cuts = new Map<string, Pair>();
+  let latest: { job: Job | undefined; over: Promise<unknown> } | undefined;
+
+  /** Each request holds every cut, and the runner serves requests side by side, so they take turns. */
+  const changeCuts = (action: string, keys: string[], edit: (next: typeof cuts) => void): Promise<void> =>
+    op(`${action}(${keys.join(", ")})`, { kind: "control", action, services: keys }, (entry) => {
+      const send = async (): Promise<void> => {
+        const next = new Map(cuts);
+        edit(next);
+        await call({ type: "cuts", pairs: [...next.values()] });
+        cuts = next;
+      };
+      // The call of a job that has ended may never be answered.
+      const turn = latest && !latest.job?.ended ? latest.over.then(send) : send();
+      latest = { job: entry.scope?.job, over: turn.catch(() => {}) };
+      return turn;
+    });
 
   const change = (action: string, keys: string[], request: Request): Promise<void> =>
     op(`${action}(${keys.join(", ")})`, { kind: "control", action, services: keys }, async () => {
@@ -70,14 +86,11 @@ export function controlOps(
     network: {
       cut(a, b) {
         const pair = readPair(a, b);
-        cuts.set(id(pair), pair);
-        return change("cut", pair, { type: "cuts", pairs: [...cuts.values()] });
+        return changeCuts("cut", pair, (next) => next.set(id(pair), pair));
       },
       heal(a?: string, b?: string) {
         const pair = a === undefined && b === undefined ? null : readPair(a, b);
-        if (pair) cuts.delete(id(pair));
-        else cuts.clear();
-        return change("heal", pair ?? [], { type: "cuts", pairs: [...cuts.values()] });
+        return changeCuts("heal", pair ?? [], (next) => (pair ? next.delete(id(pair)) : next.clear()));
       },
     },
   };

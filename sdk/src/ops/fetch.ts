@@ -2,10 +2,13 @@
 
 import { unwrapDeep, unwrapShallow } from "../provenance/unwrap";
 import { wrap } from "../provenance/wrap";
+import { SuiteError } from "../source/problem";
+import { abandonable } from "../timeline/awaiting";
 import { type DetailOf, type Entry, op } from "../timeline/entry";
 import { recordBytes, recordText, shorten, TEXT_LIMIT } from "../timeline/payload";
 import type { Text } from "../wire";
 import type { SpectestFetch } from "./types";
+import { watchUnread } from "./unread";
 
 type HttpEntry = Entry<DetailOf<"http">>;
 
@@ -41,21 +44,25 @@ function request<T>(
     responseHeaders: [],
     responseBody: null,
   };
-  return op(`${method} ${url}`, detail, async (entry) => {
+  const responding = op(`${method} ${url}`, detail, async (entry) => {
     detail.requestHeaders = recordHeaders(new Headers(init?.headers ?? base?.headers));
     if (url.startsWith("/")) {
-      throw new TypeError(
-        `the URL has no host: begin it with a service's key and port, as in http://app:3000${url}`,
-      );
+      const help = `begin it with a service's key and port, as in http://app:3000${url}`;
+      throw new SuiteError(`the URL of ${method} ${url} has no host`, help);
     }
-    if (isPlainData(init?.body)) throw new TypeError("the body is an object: pass it through JSON.stringify");
+    if (isPlainData(init?.body)) {
+      throw new SuiteError(`the body of ${method} ${url} is an object`, "pass it through JSON.stringify");
+    }
     const response = await nativeFetch(input, init);
     detail.status = response.status;
     detail.responseHeaders = recordHeaders(response.headers);
     const endless = response.headers.get("content-type")?.startsWith("text/event-stream");
     if (entry.isRecorded && !endless) void recordResponseBody(response.clone(), entry);
+    const small = Number(response.headers.get("content-length") ?? Number.NaN) <= TEXT_LIMIT;
+    if (entry.scope && !endless && !small) watchUnread(response, entry.scope.job.unread);
     return finish(response, entry);
   });
+  return abandonable(responding, init?.signal ?? base?.signal);
 }
 
 function isPlainData(body: unknown): boolean {

@@ -7,8 +7,17 @@ import { SuiteError, suggest } from "../source/problem";
 import type { ServiceContext } from "./types";
 
 export class Services {
-  /** `ctx.svc`. */
-  readonly helpers: Record<string, unknown> = {};
+  /** `ctx.svc`. A misspelt key is refused by name. */
+  readonly helpers: Record<string, unknown> = new Proxy(
+    {},
+    {
+      get: (known, key) => {
+        // The language itself asks for `then` and `toJSON`.
+        if (typeof key === "string" && !(key in known) && key !== "then" && key !== "toJSON") this.check(key);
+        return Reflect.get(known, key);
+      },
+    },
+  );
   readonly #keys: string[] = [];
 
   constructor(private readonly contextFor: (service: string) => ServiceContext) {}

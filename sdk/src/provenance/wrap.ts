@@ -1,8 +1,8 @@
 /** Wraps an op's result, so that an assertion on any part of it can name the op. */
 
 import { inspect } from "node:util";
-import { mustAwait } from "../timeline/job";
-import { extend, type Link, type Origin, register, setNote, takeLink } from "./link";
+import { abandonable, mustAwait } from "../timeline/awaiting";
+import { extend, type Link, linkOf, type Origin, register, setNote, takeLink } from "./link";
 import type { Provenanced, Wrapped } from "./types";
 import { unwrapDeep, unwrapShallow } from "./unwrap";
 
@@ -62,6 +62,21 @@ class ValueCarrier {
 
   constructor(link: Link) {
     this.#link = link;
+  }
+
+  static {
+    // Were `text.length` and `text[0]` undefined, `toBeFalsy` would pass on any string.
+    const partsOfText: ProxyHandler<object> = {
+      get(base, key, carrier) {
+        const link = linkOf(carrier);
+        if (typeof link?.raw === "string" && typeof key === "string") {
+          if (key === "length") return link.raw.length;
+          if (/^\d+$/.test(key)) return wrapLink(extend(link, link.raw[Number(key)], key));
+        }
+        return Reflect.get(base, key, carrier);
+      },
+    };
+    Object.setPrototypeOf(ValueCarrier.prototype, new Proxy({}, partsOfText));
   }
 
   unwrap(): unknown {
@@ -154,7 +169,8 @@ function method(raw: object, link: Link, key: string | symbol, original: Method)
   }
   if (raw instanceof Response) {
     if (key === "clone") return () => wrapLink(extend(link, raw.clone()));
-    if (key === "text" || key === "json") return () => mustAwait(`${key}()`, readBody(raw, link, key));
+    if (key === "text" || key === "json")
+      return () => abandonable(mustAwait(`${key}()`, readBody(raw, link, key)));
   }
   return original.bind(raw);
 }

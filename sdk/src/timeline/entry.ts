@@ -4,7 +4,8 @@ import { inspect } from "node:util";
 import { type Origin, setNote } from "../provenance/link";
 import { callerFrames, type Frame, frameLocation } from "../source/frames";
 import type { Detail } from "../wire";
-import { currentScope, isRunningTest, mustAwait, type Scope } from "./job";
+import { mustAwait } from "./awaiting";
+import { currentScope, isRunningTest, type Scope } from "./job";
 import { shorten } from "./payload";
 
 /** Past this many, only failures are recorded, up to `FAILURE_RESERVE` more. */
@@ -29,6 +30,7 @@ export class Entry<D extends Detail = Detail> implements Origin {
   ) {
     this.scope?.attempt?.entries.push(this);
     this.#held = Boolean(this.scope?.attempt);
+    if (detail.kind === "fake") this.scope?.job.fakeCalls.add(this);
   }
 
   get seq(): number | null {
@@ -42,6 +44,7 @@ export class Entry<D extends Detail = Detail> implements Origin {
   end(error: string | null = null): void {
     this.#durationMs = performance.now() - this.#startedAt;
     this.#error = error;
+    this.scope?.job.fakeCalls.delete(this);
     this.publish();
   }
 

@@ -1,9 +1,11 @@
 /** The test or setup that the running code belongs to. */
 
 import { AsyncLocalStorage } from "node:async_hooks";
-import { callerFrames, type Frame } from "../source/frames";
+import type { Frame } from "../source/frames";
 import type { Event } from "../wire";
 import type { Entry } from "./entry";
+
+export { mustAwait } from "./awaiting";
 
 /** Work that must end before its job does. */
 export interface Obligation {
@@ -11,6 +13,10 @@ export interface Obligation {
   help: string;
   frames: Frame[];
   entry?: Entry;
+  /** For a promise: whether anything has awaited it. */
+  chained?: boolean;
+  /** The job may end without it after all. */
+  excused?: boolean;
 }
 
 /** One try of a poll's probe. Its events are held back until it is known to be the last. */
@@ -36,9 +42,14 @@ export class Job {
   readonly obligations = new Set<Obligation>();
   /** Response bodies that are still being recorded. Calling one records what has arrived. */
   readonly recordings = new Set<() => void>();
+  /** Responses whose bodies may still be on their connections. */
+  readonly unread = new Set<Response>();
+  /** Calls to fakes that have not been answered yet. */
+  readonly fakeCalls = new Set<Entry>();
   /** How many events have a number. */
   published = 0;
   ended = false;
+  failed = false;
 
   /** Only a test has a timeline: for a setup, `send` is null. */
   constructor(readonly send: ((event: Event) => void) | null) {}
@@ -48,8 +59,10 @@ export class Job {
     return scopes.run({ job: this, parent: null, attempt: null }, body);
   }
 
-  end(): void {
+  end(failed = false): void {
+    this.failed = failed;
     for (const finish of this.recordings) finish();
+    this.unread.clear();
     this.ended = true;
     if (runningTest === this) runningTest = null;
   }
@@ -73,7 +86,7 @@ export function isRunningTest(job: Job): boolean {
 }
 
 export function insideJobBody(): boolean {
-  return runningTest !== null || scopes.getStore() !== undefined;
+  return scopes.getStore() !== undefined;
 }
 
 /** Fails the current job if it ends before the returned function is called. */
@@ -89,23 +102,3 @@ export function oblige(obligation: Obligation): () => void {
 
 /** Where an error's op began. The error's own stack is often only the runtime's. */
 export const errorSources = new WeakMap<object, { what: string; frames: Frame[]; entry?: Entry }>();
-
-/** The result is a promise of its own, so that a rejection nobody handles is still reported. */
-export async function mustAwait<T>(
-  what: string,
-  work: Promise<T>,
-  entry?: Entry,
-  frames?: Frame[],
-): Promise<T> {
-  const source = { what, frames: frames ?? entry?.frames ?? callerFrames(), entry };
-  const release = oblige({ ...source, complaint: `${what} was not awaited`, help: "put await before it" });
-  try {
-    return await work;
-  } catch (error) {
-    if (typeof error === "object" && error !== null && !errorSources.has(error))
-      errorSources.set(error, source);
-    throw error;
-  } finally {
-    release();
-  }
-}
