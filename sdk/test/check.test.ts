@@ -50,8 +50,8 @@ env.test("conditions", async (ctx) => {
   console.log([res].every(function (one) { return one.ok; })); // condition
   console.log([row].find(isPaid)); // condition
   console.log([res.status].filter(Boolean)); // condition
-  nodeAssert(res.redirected); // condition
-  strict.ok(row.paid); // condition
+  nodeAssert(res.redirected);
+  strict.ok(row.paid);
 });
 
 env.test("comparisons", async (ctx) => {
@@ -76,8 +76,8 @@ env.test("comparisons", async (ctx) => {
   switch (res.status) { // comparison
     case 200: break;
   }
-  strictEqual(body.id, 1); // comparison
-  strict.equal(other.id, 1); // comparison
+  strictEqual(body.id, 1);
+  strict.equal(other.id, 1);
 });
 
 env.test("awaiting", async (ctx) => {

@@ -18,7 +18,7 @@ pub enum ToHarness {
     /// Runs a service's `setup`, or with no service the environment's. Several may run at once.
     Setup { job: u32, service: Option<String> },
     /// Imports `module` and runs the test that it defines under this group and name.
-    Test { job: u32, module: String, group: Vec<String>, name: String },
+    Test { job: u32, module: String, group: Vec<String>, name: String, fails: bool },
     /// Runs a snippet with `ctx`, after the test that ran last, and prints its value.
     Eval { job: u32, code: String },
     /// From now on these fakes, given by their keys, record instead of replaying.

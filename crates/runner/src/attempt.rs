@@ -53,8 +53,8 @@ struct Running<'a> {
 
 /// The fork is fit for more tests only if there is no failure.
 pub fn run(live: &Live, test: &TestDefinition) -> Attempt {
-    let TestDefinition { module, group, name, timeout_ms, location, .. } = test.clone();
-    perform(live, |job| ToHarness::Test { job, module, group, name }, timeout_ms, location)
+    let TestDefinition { module, group, name, timeout_ms, location, fails, .. } = test.clone();
+    perform(live, |job| ToHarness::Test { job, module, group, name, fails }, timeout_ms, location)
 }
 
 /// Runs a test's body or a snippet.

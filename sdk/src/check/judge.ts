@@ -13,7 +13,6 @@ export interface Verdict {
   help: string;
 }
 
-const USE_OUR_ASSERT = 'use `import { assert } from "forkspec"`, which unwraps its arguments';
 const QUOTE_LIMIT = 60;
 
 export class Judge {
@@ -31,7 +30,7 @@ export class Judge {
     switch (suspect.kind) {
       case "condition":
         if (suspect.call) return this.#predicate(suspect.value, suspect.call);
-        return this.#condition(suspect.value, suspect.asserted);
+        return this.#condition(suspect.value);
       case "comparison":
         return this.#comparison(suspect.sides, suspect.by);
       case "switch": {
@@ -58,7 +57,7 @@ export class Judge {
     return undefined;
   }
 
-  #condition(node: TS.Expression, asserted = false): Verdict | undefined {
+  #condition(node: TS.Expression): Verdict | undefined {
     const type = this.#wrappers.typeOf(node);
     // A variable that may hold a promise is tested for presence.
     if (!type.isUnion() && !ts.isIdentifier(node) && this.#promises.isOp(node)) {
@@ -71,7 +70,6 @@ export class Judge {
       node,
       "a wrapped value is used as a condition: it is always truthy",
     );
-    if (asserted) return { ...verdict, help: USE_OUR_ASSERT };
     const nothing = this.#wrappers.nothingIn(type);
     return nothing ? { ...verdict, help: `${verdict.help}, or test for presence with != null` } : verdict;
   }
@@ -109,7 +107,6 @@ export class Judge {
       node,
       `a wrapped value is compared with ${by}: it is never equal`,
     );
-    if (by === "node:assert") return { ...verdict, help: USE_OUR_ASSERT };
     return wrapped.length > 1 ? { ...verdict, help: "call .unwrap() on both sides" } : verdict;
   }
 

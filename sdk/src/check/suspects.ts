@@ -4,7 +4,7 @@ import type TS from "typescript";
 import { ts } from "./compiler";
 
 export type Suspect =
-  | { kind: "condition"; value: TS.Expression; call?: TS.CallExpression; asserted?: boolean }
+  | { kind: "condition"; value: TS.Expression; call?: TS.CallExpression }
   | { kind: "comparison"; sides: TS.Expression[]; by: string }
   | { kind: "switch"; statement: TS.SwitchStatement }
   | { kind: "typeof"; value: TS.Expression }
@@ -27,7 +27,6 @@ const PASSING = [
 
 const PREDICATES = /^(filter|find|findLast|findIndex|findLastIndex|some|every)$/;
 const SEARCHES = /^(includes|indexOf|lastIndexOf|has)$/;
-const NODE_ASSERT = /^(node:)?assert(\/strict)?$/;
 /** Calls that are known to give no promise. One that is missing here only costs time. */
 const SYNCHRONOUS = new RegExp(
   "^(env\\.(test|group)|console\\.\\w+|set(Timeout|Interval)|assert(\\.(ok|fail|\\w*[eE]qual|match))?|" +
@@ -89,25 +88,8 @@ function results(callback: TS.Expression): TS.Expression[] {
   return found;
 }
 
-/** Each local name of `node:assert` or of a part of it, and the path that it stands for. */
-function nodeAsserts(file: TS.SourceFile): Map<string, string[]> {
-  const names = new Map<string, string[]>();
-  for (const { moduleSpecifier, importClause } of file.statements.filter(ts.isImportDeclaration)) {
-    const from = ts.isStringLiteral(moduleSpecifier) && NODE_ASSERT.exec(moduleSpecifier.text);
-    if (!from || !importClause) continue;
-    const [base, bindings] = [from[2] ? ["strict"] : [], importClause.namedBindings];
-    if (importClause.name) names.set(importClause.name.text, base);
-    if (bindings && ts.isNamespaceImport(bindings)) names.set(bindings.name.text, base);
-    for (const { name, propertyName } of bindings && ts.isNamedImports(bindings) ? bindings.elements : []) {
-      names.set(name.text, [...base, (propertyName ?? name).text]);
-    }
-  }
-  return names;
-}
-
 export function findSuspects(file: TS.SourceFile): Suspect[] {
   const suspects: Suspect[] = [];
-  const asserts = nodeAsserts(file);
   const uses = new Map<string, number>();
   const stored: [TS.Identifier, TS.Expression][] = [];
 
@@ -120,7 +102,7 @@ export function findSuspects(file: TS.SourceFile): Suspect[] {
     }
     return isPlain(node) ? [] : [node];
   };
-  const condition = (node?: TS.Expression, more?: { call?: TS.CallExpression; asserted?: boolean }): void => {
+  const condition = (node?: TS.Expression, more?: { call?: TS.CallExpression }): void => {
     for (const value of node ? outcomes(node) : []) suspects.push({ kind: "condition", value, ...more });
   };
   const comparison = (sides: TS.Expression[], by: string, isLoose: boolean): void => {
@@ -149,13 +131,7 @@ export function findSuspects(file: TS.SourceFile): Suspect[] {
     const [first] = node.arguments;
     const [name, callee] = [members.at(-1) ?? "", bare(node.expression)];
     if (!first) return;
-    const asserted = asserts.get(root)?.concat(members);
-    if (asserted) {
-      const check = asserted.at(-1) ?? "ok";
-      const isLoose = /^(equal|notEqual)$/.test(check) && !asserted.includes("strict");
-      if (/^(ok|strict|default)$/.test(check)) condition(first, { asserted: true });
-      else if (/equal$/i.test(check)) comparison(node.arguments.slice(0, 2), "node:assert", isLoose);
-    } else if (root === "Boolean" && members.length === 0) condition(first);
+    if (root === "Boolean" && members.length === 0) condition(first);
     else if (root === "Object" && members.join() === "is")
       comparison([...node.arguments], "Object.is", false);
     else if (name === "forEach") suspects.push({ kind: "forEach", callback: first });
