@@ -199,7 +199,12 @@ impl Boot<'_> {
                         problem
                             .details
                             .extend(failure.actual.map(|value| format!("actual: {value}")));
-                        break problem.help("no test can start until it passes; if it came too early, tighten the readyCheck");
+                        let has_help = failure.message.contains("\nhelp: ");
+                        break if has_help {
+                            problem
+                        } else {
+                            problem.help("no test can start until it passes; if it came too early, tighten the readyCheck")
+                        };
                     }
                     _ => {}
                 },

@@ -84,19 +84,28 @@ export class Jobs {
     });
   }
 
-  async test(module: string, group: string[], name: string, send: Send): Promise<Failure | null> {
+  async test(
+    module: string,
+    group: string[],
+    name: string,
+    fails: boolean,
+    send: Send,
+  ): Promise<Failure | null> {
+    // A body that never ran has not failed as expected.
+    const notRun = (failure: Failure): Failure =>
+      fails ? { ...failure, message: MISUSE + failure.message } : failure;
     let suite: LoadedSuite;
     try {
       suite = await this.#suite;
       await importModule(module);
     } catch (error) {
-      return problemFailure(loadProblem(error, module, this.folder));
+      return notRun(problemFailure(loadProblem(error, module, this.folder)));
     }
     const test = suite.project.tests.find((test) => test.name === name && Bun.deepEquals(test.group, group));
-    if (!test)
-      return errorFailure(
-        new SuiteError(`${module} did not define "${name}" this time`, SAME_EVERY_TIME, null),
-      );
+    if (!test) {
+      const error = new SuiteError(`${module} did not define "${name}" this time`, SAME_EVERY_TIME, null);
+      return notRun(errorFailure(error));
+    }
     const { interactive } = suite.contexts;
     interactive.beforeTest((kind, name, bytes) => {
       send({ type: "attachment", kind, name, base64: Buffer.from(bytes).toString("base64") });

@@ -35,7 +35,7 @@ export function serve(folder: string, socketName: string, environmentFile: strin
       case "setup":
         return jobs.setup(message.service);
       case "test":
-        return jobs.test(message.module, message.group, message.name, send);
+        return jobs.test(message.module, message.group, message.name, message.fails, send);
       case "eval":
         return jobs.evaluate(message.code, send);
       case "record":

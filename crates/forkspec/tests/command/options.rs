@@ -101,3 +101,26 @@ fn an_ancestor_that_fails_when_replayed_is_named() {
         run.message("second").starts_with(r#"its ancestor "shaky" failed when it was replayed"#)
     );
 }
+
+#[test]
+fn a_huge_body_and_a_long_loop_are_cut_in_the_record_but_not_for_the_test() {
+    let project = bare(
+        "env.test('huge', async (ctx) => {
+          const server = Bun.serve({ hostname: '127.0.0.1', port: 0, fetch: () => new Response('x'.repeat(1e8)) });
+          const text = await (await ctx.fetch(server.url)).text();
+          expect(text.transform('length', (whole) => whole.length)).toBe(1e8);
+          await server.stop(true);
+        });
+        env.test('long', async (ctx) => {
+          let sum = 0;
+          for (let n = 0; n < 1e5; n++) sum += await ctx.step('add', () => 1);
+          expectRaw('the sum', sum).toBe(0);
+        });",
+    );
+    let run = project.test(&[]).exits(1);
+    assert_eq!(run.statuses(), [("huge", "passed"), ("long", "failed")]);
+    assert_eq!(run.test("huge")["events"][0]["responseBody"]["truncated"], true);
+    let events = run.test("long")["events"].as_array().unwrap();
+    assert_eq!((events.len(), &events[2000]["actual"]), (2001, &"100000".into()));
+    assert!(run.record.to_string().len() < 1 << 20);
+}

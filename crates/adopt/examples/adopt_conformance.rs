@@ -1,5 +1,5 @@
 //! Checks the readers against outside plans and recordings:
-//! `cargo run -p forkspec-adopt --example conformance -- DATA_FOLDER`.
+//! `cargo run -p forkspec-adopt --example adopt_conformance -- DATA_FOLDER`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
