@@ -37,6 +37,7 @@ fn main() -> Result<()> {
 }
 
 async fn serve() -> Result<()> {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, which a fork doesn't need")]
     let mut tls = ServerConfig::builder()
         .with_no_client_auth()
         .with_cert_resolver(Arc::new(Authority::load()?));
