@@ -177,3 +177,16 @@ test("a replay fake's defaults", async () => {
     },
   ]);
 });
+
+test("a GET with a body fails the test, since the fake can't read it", async () => {
+  const harness = await harnessWith(
+    PAY,
+    `env.test("search", async () => {
+      const socket = (await import("node:net")).connect(7999, "127.0.0.1");
+      socket.write("GET / HTTP/1.1\\r\\nhost: api.pay.test\\r\\nx-forkspec-fake: pay\\r\\nx-forkspec-url: ${URL}/headers\\r\\ncontent-length: 3\\r\\n\\r\\nq=1");
+      await new Promise((resolve) => socket.once("data", resolve));
+      socket.destroy();
+    });`,
+  );
+  expect(JSON.stringify(await harness.run("search"))).toContain(`can't read the body of GET ${URL}/headers`);
+});

@@ -72,6 +72,16 @@ export class Exchange {
     const { method, signal, body: stream } = this.incoming;
     const { detail } = this.#entry;
     const init = { method, signal, headers: this.#headers };
+    const announcesBody =
+      Number(this.#headers.get("content-length")) > 0 || this.#headers.has("transfer-encoding");
+    // Bun's server drops it, and calls that differ only in it would get one answer.
+    if (announcesBody && (method === "GET" || method === "HEAD")) {
+      throw new SuiteError(
+        `fake "${this.fake.key}" can't read the body of ${this.#call}`,
+        "have the app send it with POST, or run this server as a service",
+        this.fake.location,
+      );
+    }
     if (!stream || method === "GET" || method === "HEAD") return new Request(this.#url, init);
     const abandon = (): void => {
       this.#abandoned = true;
