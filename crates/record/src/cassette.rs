@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::json::Json;
 use crate::matching::{identity, normalize};
 use crate::message::{Headers, Request, Response, from_text, to_text};
+use crate::replace::Replacer;
 
 const VERSION: u64 = 1;
 /// The sandbox says how often an old answer was repeated, and may say anything.
@@ -116,6 +117,19 @@ impl Cassette {
         let mut bytes = serde_json::to_vec_pretty(self).expect("a cassette is plain data");
         bytes.push(b'\n');
         bytes
+    }
+
+    /// Whether a request has the value before any reply does.
+    pub fn is_first_in_a_request(&self, value: &Replacer) -> bool {
+        let holds = |content: &Content| {
+            let mut headers = content.headers.values().flat_map(Strings::items);
+            value.finds(&content.body()) || headers.any(|text| value.finds(text.as_bytes()))
+        };
+        let first = self.calls.iter().find_map(|Call { request, response }| {
+            let in_request = value.finds(request.url.as_bytes()) || holds(&request.content);
+            (in_request || holds(&response.content)).then_some(in_request)
+        });
+        first == Some(true)
     }
 
     /// The new answers to a request replace the old ones from the first new position on, in their

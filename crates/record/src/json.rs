@@ -1,7 +1,12 @@
-//! JSON that keeps the order of its keys.
+//! JSON that keeps the order of its keys, and stays JSON when a secret is taken out.
 
+use forkspec_model::{Problem, Result};
 use indexmap::IndexMap;
+use regex::bytes::Regex;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+
+use crate::replace::Replacer;
 
 /// serde_json reads no deeper than 128, and a cassette adds some levels of its own.
 const DEEPEST: u32 = 64;
@@ -79,4 +84,30 @@ impl Json {
                 _ => true,
             }
     }
+}
+
+/// A body that was JSON still is. A number that holds a secret becomes a string.
+pub fn replace_in_body(hider: &Replacer, body: &[u8]) -> Result<Vec<u8>> {
+    let is_json = |bytes: &[u8]| serde_json::from_slice::<IgnoredAny>(bytes).is_ok();
+    let replaced = hider.replace(body)?;
+    if replaced == body || is_json(&replaced) || !is_json(body) {
+        return Ok(replaced);
+    }
+    let scalars = Regex::new(r#"(?-u)"(?:[^"\\]|\\.)*"|[\w.+-]+"#).expect("a fixed pattern");
+    let (mut result, mut done) = (Vec::new(), 0);
+    for scalar in scalars.find_iter(body).filter(|scalar| hider.finds(scalar.as_bytes())) {
+        let text = serde_json::from_slice::<String>(scalar.as_bytes());
+        let hidden = hider.replace(text.as_ref().map_or(scalar.as_bytes(), String::as_bytes))?;
+        result.extend(&body[done..scalar.start()]);
+        result.extend(Json::String(String::from_utf8_lossy(&hidden).into()).print(None));
+        done = scalar.end();
+    }
+    result.extend(&body[done..]);
+    if hider.finds(&result) {
+        return Err(Problem::new(
+            "a secret can't be taken out of a body without breaking its JSON",
+        )
+        .help("use `defineFake` for this service"));
+    }
+    Ok(result)
 }

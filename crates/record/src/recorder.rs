@@ -40,7 +40,7 @@ impl Recorder {
             // A call may cost money, so what would stop its being kept is found first.
             let take = CassetteFile::locate(project_root, &replay.cassette)
                 .and_then(|file| file.read())
-                .and_then(|_| Take::new(fake, replay, fakes, &secrets))
+                .and_then(|old| Take::new(fake, replay, fakes, &secrets, old))
                 .map_err(|problem| problem.or_at(fake.location.clone()))?;
             takes.push((fake.key.clone(), Mutex::new(take)));
         }

@@ -3,14 +3,16 @@
 use forkspec_model::fake::{Fake, Replay};
 use forkspec_model::{Problem, Result};
 
-use crate::cassette::Call;
+use crate::cassette::{Call, Cassette};
 use crate::headers;
 use crate::insert::insert;
+use crate::json::replace_in_body;
+use crate::matching::identity;
 use crate::message::{Headers, Request, Response};
 use crate::replace::{Replacer, Swap};
 use crate::secrets::Secrets;
 use crate::target::Server;
-use crate::tokens::{self, Tokens};
+use crate::tokens::{self, Issuer, Tokens};
 
 pub struct Take {
     pub fake: Fake,
@@ -21,10 +23,24 @@ pub struct Take {
     tokens: Tokens,
     /// As the sandbox sent and saw them, each with its position.
     calls: Vec<(u32, Request, Response)>,
+    /// The calls of earlier recordings.
+    old: Cassette,
+}
+
+enum Speaker<'a> {
+    App,
+    /// In its reply to this request.
+    Upstream(u32, &'a Request),
 }
 
 impl Take {
-    pub fn new(fake: &Fake, replay: &Replay, fakes: &[Fake], secrets: &Secrets) -> Result<Self> {
+    pub fn new(
+        fake: &Fake,
+        replay: &Replay,
+        fakes: &[Fake],
+        secrets: &Secrets,
+        old: Cassette,
+    ) -> Result<Self> {
         let others = fakes.iter().filter(|other| other.key != fake.key);
         Ok(Self {
             fake: fake.clone(),
@@ -33,6 +49,7 @@ impl Take {
             others: others.flat_map(|other| secrets.swaps(other)).collect(),
             tokens: Tokens::new(&replay.tokens)?,
             calls: Vec::new(),
+            old,
         })
     }
 
@@ -53,7 +70,7 @@ impl Take {
             )
             .help("give the app only the placeholder, and then run `forkspec cache clean`"));
         }
-        self.notice_used_tokens(asked);
+        self.notice_used_tokens(asked)?;
 
         let headers = headers::outgoing(&asked.method, &asked.headers);
         let plain = Request { url: path, headers, ..asked.clone() };
@@ -74,10 +91,18 @@ impl Take {
         reply: &Response,
     ) -> Result<Response> {
         for found in self.tokens.find(&reply.headers, &[&reply.body]) {
+            if self.secrets().chain(&self.tokens.swaps).any(|swap| swap.real == found.value) {
+                continue;
+            }
             let value = Replacer::new([(&found.value[..], "")]);
-            let echoed = sent.parts().any(|part| value.finds(part));
-            if !echoed && self.secrets().all(|secret| secret.real != found.value) {
-                self.tokens.add(found);
+            let is_the_apps = sent.parts().any(|part| value.finds(part))
+                || match self.first_to_say(&value) {
+                    Some(speaker) => matches!(speaker, Speaker::App),
+                    None => self.old.is_first_in_a_request(&value),
+                };
+            if !is_the_apps {
+                let issuer = self.issuer(position, &asked)?;
+                self.tokens.add(found, &issuer);
             }
         }
         let stale = Replacer::new([(tokens::PREFIX, "")]);
@@ -96,7 +121,7 @@ impl Take {
 
     /// A token under a name that we don't know shows itself when it is used as a credential. The
     /// sandbox has seen it by then, but the cassette needn't.
-    fn notice_used_tokens(&mut self, asked: &Request) {
+    fn notice_used_tokens(&mut self, asked: &Request) -> Result<()> {
         for found in self.tokens.find(&asked.headers, &[asked.url.as_bytes(), &asked.body]) {
             let is_it =
                 |swap: &Swap| found.value.contains(&swap.placeholder) || found.value == swap.real;
@@ -104,26 +129,34 @@ impl Take {
                 continue;
             }
             let value = Replacer::new([(&found.value[..], "")]);
-            let first_said_by_upstream = self.calls.iter().find_map(|(_, request, response)| {
-                let in_request = request.parts().any(|part| value.finds(part));
-                (in_request || response.parts().any(|part| value.finds(part)))
-                    .then_some(!in_request)
-            });
-            if first_said_by_upstream == Some(true) {
-                self.tokens.add(found);
+            if let Some(Speaker::Upstream(position, request)) = self.first_to_say(&value) {
+                let issuer = self.issuer(position, request)?;
+                self.tokens.add(found, &issuer);
             }
         }
+        Ok(())
+    }
+
+    fn first_to_say(&self, value: &Replacer) -> Option<Speaker<'_>> {
+        self.calls.iter().find_map(|(position, request, response)| {
+            if request.parts().any(|part| value.finds(part)) {
+                return Some(Speaker::App);
+            }
+            let in_response = response.parts().any(|part| value.finds(part));
+            in_response.then_some(Speaker::Upstream(*position, request))
+        })
+    }
+
+    /// The request is scrubbed first, so that no placeholder is a hash of a secret.
+    fn issuer(&self, position: u32, request: &Request) -> Result<Issuer> {
+        let request = hide_in_request(&self.hider(), request)?;
+        Ok(Issuer { identity: identity(&request, &self.replay.matching), position })
     }
 
     /// The calls with their positions, scrubbed once more of all that `hider` knows by now.
     pub fn calls(&self, hider: &Replacer) -> Result<Vec<(u32, Call)>> {
         let call = |(position, request, response): &(u32, Request, Response)| {
-            let request = Request {
-                method: request.method.clone(),
-                url: String::from_utf8_lossy(&hider.replace(request.url.as_bytes())?).into(),
-                headers: hide_in_headers(hider, &request.headers)?,
-                body: hider.replace(&request.body)?,
-            };
+            let request = hide_in_request(hider, request)?;
             let response = hide_in_response(hider, response)?;
             Ok((*position, Call::new(&request, &response, &self.replay.matching)))
         };
@@ -131,9 +164,18 @@ impl Take {
     }
 }
 
+fn hide_in_request(hider: &Replacer, request: &Request) -> Result<Request> {
+    Ok(Request {
+        method: request.method.clone(),
+        url: String::from_utf8_lossy(&hider.replace(request.url.as_bytes())?).into(),
+        headers: hide_in_headers(hider, &request.headers)?,
+        body: replace_in_body(hider, &request.body)?,
+    })
+}
+
 fn hide_in_response(hider: &Replacer, response: &Response) -> Result<Response> {
     let headers = hide_in_headers(hider, &response.headers)?;
-    Ok(Response { status: response.status, headers, body: hider.replace(&response.body)? })
+    Ok(Response { status: response.status, headers, body: replace_in_body(hider, &response.body)? })
 }
 
 /// A header whose very name holds a secret is dropped: a placeholder needn't be a valid name.

@@ -1,9 +1,10 @@
 //! Finds the credentials that an upstream issues: access tokens, session cookies, signed links.
 
-use std::collections::BTreeMap;
-
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use forkspec_model::{Context, Result};
 use regex::bytes::Regex;
+use sha2::{Digest, Sha256};
 
 use crate::message::Headers;
 use crate::replace::{SHORTEST, Swap};
@@ -13,25 +14,46 @@ use crate::view::unescape;
 pub const PREFIX: &str = "forkspec-token-";
 
 /// A value under one of these names is a token, whatever it looks like.
-const SURE: &str =
-    "(?:access|refresh|id|auth|session|bearer|oauth)[_-]?token|client[_-]?secret|authorization";
+const SURE: &str = "(?:access|refresh|id|auth|session|bearer|oauth)[_-]?token|client[_-]?secret";
 /// A value whose name ends like this is one if it looks made up.
-const LIKELY: &str = "token|secret|password|passphrase|credentials?|signature|jwt\
+const LIKELY: &str = "token|secret|password|passphrase|credentials?|signature|jwt|authorization\
     |(?:api|access|secret|private|session|signing)[_-]?key|session(?:[_-]?id)?";
+
+const JSON_STRING: &str = r#"\\*"\s*:\s*\\*"((?:[^"\\]|\\[^"\\])+)"#;
+const URL_PASSWORD: &str = r#":(?:\\*/){2}[^\s:/@"<>\\]*:((?:[^\s/?\#"<>\\,]|\\u)+)@"#;
 
 pub struct Found {
     name: String,
     pub value: String,
 }
 
+/// The call whose reply issued a token, in terms that the cassette holds anyway.
+pub struct Issuer {
+    pub identity: Vec<Vec<u8>>,
+    pub position: u32,
+}
+
+impl Issuer {
+    /// `turn` tells apart the tokens of one name in one reply.
+    fn tag(&self, turn: u32) -> String {
+        let mut hash = Sha256::new();
+        for part in &self.identity {
+            hash.update((part.len() as u64).to_le_bytes());
+            hash.update(part);
+        }
+        hash.update([self.position, turn].map(u32::to_le_bytes).concat());
+        hash.finalize()[..4].iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
 /// One fake's tokens.
 pub struct Tokens {
     pub swaps: Vec<Swap>,
-    counts: BTreeMap<String, u32>,
     sure: Regex,
     likely: Regex,
-    /// Each captures a name and a value.
-    fields: [Regex; 3],
+    /// Each captures a name and a value. The first two are JSON.
+    fields: [Regex; 4],
+    url_password: Regex,
 }
 
 impl Tokens {
@@ -45,14 +67,17 @@ impl Tokens {
             |pattern: String| Regex::new(&format!("(?i-u){pattern}")).context("\"tokens\"");
         Ok(Self {
             swaps: Vec::new(),
-            counts: BTreeMap::new(),
             sure: compile(format!("^(?:{sure})$"))?,
             likely: compile(format!("^(?:{name})$"))?,
             fields: [
-                compile(format!(r#""({name})\\*"\s*:\s*\\*"((?:[^"\\]|\\[^"\\])+)"#))?,
+                compile(format!(r#""({name}){JSON_STRING}"#))?,
+                compile(format!(
+                    r#""({name})\\*"\s*:\s*\{{(?:[^{{}}]|\{{[^{{}}]*\}})*?"(?:value|key){JSON_STRING}"#
+                ))?,
                 compile(format!(r"(?:\b|\\u0026)({name})=((?:[\w.~+/=%:|-]|\\/)+)"))?,
                 compile(format!(r"<(?:\w+:)?({name})>([^<]+)<"))?,
             ],
+            url_password: compile(URL_PASSWORD.into())?,
         })
     }
 
@@ -79,30 +104,52 @@ impl Tokens {
                     consider(name.trim(), value.trim_matches([' ', '"']).as_bytes(), sure);
                 }
             } else if self.likely.is_match(name.as_bytes()) {
-                consider(name, text.rsplit(' ').next().unwrap_or_default().as_bytes(), false);
+                let last = text.rsplit(' ').next().unwrap_or_default();
+                consider(name, last.as_bytes(), name == "authorization");
+                if let Some((user, password)) = basic(&text) {
+                    consider("password", password.as_bytes(), !is_word(&password));
+                    // Many services take their key as the user's name.
+                    if !user.contains('@') {
+                        consider("user", user.as_bytes(), password.is_empty());
+                    }
+                }
             }
         }
         let in_headers =
             headers.iter().filter(|(name, _)| name != "set-cookie").map(|(_, value)| &value[..]);
+        let mut framed = Vec::new();
         for text in texts.iter().copied().chain(in_headers) {
             for (syntax, field) in self.fields.iter().enumerate() {
                 for captures in field.captures_iter(text) {
                     let (_, [name, value]) = captures.extract();
                     // In JSON, a percent sign is only itself.
-                    let json = (syntax == 0).then(|| from_json(value)).flatten();
-                    consider(
-                        &String::from_utf8_lossy(name),
-                        &json.unwrap_or_else(|| unescape(value)),
-                        false,
-                    );
+                    let json = (syntax < 2).then(|| from_json(value)).flatten();
+                    let value = json.unwrap_or_else(|| unescape(value));
+                    let name = String::from_utf8_lossy(name);
+                    if !is_id(&name, &value, text) || self.sure.is_match(name.as_bytes()) {
+                        consider(&name, &value, is_authorization(&name, &value));
+                    }
+                }
+            }
+            for captures in self.url_password.captures_iter(text) {
+                let (_, [password]) = captures.extract();
+                let password = from_json(password).unwrap_or_else(|| password.into());
+                let password = String::from_utf8_lossy(&password);
+                if secret_part(&password, false).is_some() {
+                    consider("password", password.as_bytes(), true);
+                } else if password.len() + 2 >= SHORTEST {
+                    // A password such as "postgres" is replaced only where it stands as one.
+                    framed.push(Found { name: "password".into(), value: format!(":{password}@") });
                 }
             }
         }
+        found.extend(framed);
         found
     }
 
-    /// A placeholder comes from the token's name and turn, so a new recording gives the same one.
-    pub fn add(&mut self, Found { name, value }: Found) {
+    /// A placeholder comes from the token's name and issuer. So a new recording of that call gives
+    /// the same one, and a recording of another call, such as another user's login, doesn't.
+    pub fn add(&mut self, Found { name, value }: Found, issuer: &Issuer) {
         if self.swaps.iter().any(|swap| swap.real == value) {
             return;
         }
@@ -113,10 +160,57 @@ impl Tokens {
         if stem.contains(&value.to_lowercase()) {
             return;
         }
-        let count = self.counts.entry(stem.clone()).or_default();
-        *count += 1;
-        self.swaps.push(Swap { placeholder: format!("{stem}{count:03}"), real: value });
+        let is_framed = value.starts_with(':') && value.ends_with('@');
+        let free = (0..u32::MAX)
+            .map(|turn| format!("{stem}{}", issuer.tag(turn)))
+            .find(|new| self.swaps.iter().all(|swap| !swap.placeholder.contains(new)));
+        let placeholder = free.map(|new| if is_framed { format!(":{new}@") } else { new });
+        self.swaps.extend(placeholder.map(|placeholder| Swap { placeholder, real: value }));
     }
+}
+
+/// The user and the password of Basic authentication.
+fn basic(header: &str) -> Option<(String, String)> {
+    let (_, code) =
+        header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))?;
+    let pair = String::from_utf8(STANDARD.decode(code.trim()).ok()?).ok()?;
+    pair.split_once(':').map(|(user, password)| (user.into(), password.into()))
+}
+
+/// Payment services use the same name for a status, such as "approved".
+fn is_authorization(name: &str, value: &[u8]) -> bool {
+    let value = String::from_utf8_lossy(value);
+    name.eq_ignore_ascii_case("authorization")
+        && (value.starts_with("Bearer ") || !value.split(' ').all(is_word))
+}
+
+/// A short number that names a session, or that `text` also has as a JSON number.
+fn is_id(name: &str, value: &[u8], text: &[u8]) -> bool {
+    let name = name.to_lowercase();
+    let is_number = |at: usize| {
+        matches!(text[..at].trim_ascii_end().last(), Some(b':' | b',' | b'['))
+            && matches!(
+                text[at + value.len()..].trim_ascii_start().first(),
+                Some(b',' | b']' | b'}')
+            )
+    };
+    value.len() < 16
+        && value.iter().all(u8::is_ascii_digit)
+        && !["pass", "secret", "key"].iter().any(|word| name.contains(word))
+        && (name.contains("session") || memchr::memmem::find_iter(text, value).any(is_number))
+}
+
+/// Ordinary text, as a language model's "token" is, or a code such as `too_short` or `APPROVED`.
+fn is_word(value: &str) -> bool {
+    let is_vowel = |char: char| "aeiouyAEIOUY".contains(char);
+    let can_be_said = |word: &str| {
+        word.len() <= 12 && word.contains(is_vowel) && word.split(is_vowel).all(|run| run.len() < 5)
+    };
+    let is_all =
+        |is_letter: fn(&u8) -> bool| value.bytes().all(|byte| byte == b'_' || is_letter(&byte));
+    let is_code = (is_all(u8::is_ascii_lowercase) || is_all(u8::is_ascii_uppercase))
+        && value.split('_').all(can_be_said);
+    value.len() < 20 && (is_code || value.chars().skip(1).all(char::is_lowercase))
 }
 
 fn from_json(escaped: &[u8]) -> Option<Vec<u8>> {
@@ -135,9 +229,7 @@ fn secret_part(value: &str, sure: bool) -> Option<&str> {
         return Some(signature);
     }
     let is_unbroken = !value.contains(char::is_whitespace) && !value.contains("://");
-    // A language model's "token" is a piece of ordinary text.
-    let is_ordinary = value.chars().skip(1).all(char::is_lowercase);
-    let is_made_up = value.len() >= if is_ordinary { 20 } else { 8 };
+    let is_made_up = value.len() >= 8 && !is_word(value);
     let is_token = (sure && value.len() >= SHORTEST)
         || (is_unbroken && is_made_up)
         || value.starts_with("-----BEGIN");

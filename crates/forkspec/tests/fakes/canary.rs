@@ -140,7 +140,7 @@ fn a_recorded_secret_is_found_nowhere_and_a_planted_one_everywhere() {
     );
     up.wait_until(|up| up.output().contains("It is up"));
     output += &ask_by_hand(&up, "/echo");
-    assert!(output.contains("authorization: Bearer forkspec-token-access-001"), "{output}");
+    assert!(output.contains("authorization: Bearer forkspec-token-access-"), "{output}");
     check(&up, &output, &live);
     assert_eq!(up.stop(), Some(0), "{}", up.output());
     output += &up.output();

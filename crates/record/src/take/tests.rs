@@ -18,7 +18,15 @@ fn take() -> Take {
     let fake = Fake { key, name, location: None, hostnames, replay: Some(replay.clone()) };
     let own = vec![Swap { placeholder: "pay-placeholder".into(), real: "1/abc".into() }];
     let tokens = Tokens::new(&[]).unwrap();
-    Take { fake, replay, own, others: Vec::new(), tokens, calls: Vec::new() }
+    Take {
+        fake,
+        replay,
+        own,
+        others: Vec::new(),
+        tokens,
+        calls: Vec::new(),
+        old: Cassette::empty(),
+    }
 }
 
 /// The URL that would be called, or why there is none.

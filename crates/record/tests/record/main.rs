@@ -5,4 +5,5 @@ mod cassettes;
 mod secrets;
 mod studio;
 mod tls;
+mod tokens;
 mod upstream;

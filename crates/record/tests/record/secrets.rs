@@ -122,9 +122,11 @@ fn an_issued_token_is_replaced_in_both_directions() {
     // Nothing marks "pass" as a token until it is used as one.
     assert_eq!(format!("{:?}{}", seen.headers, body(&seen)).matches("REAL").count(), 1);
 
-    let headers = [("authorization", "Bearer REALpass1"), ("cookie", "sid=forkspec-token-sid-001")];
-    let used = "GET /me?t=forkspec-token-access-001&u=forkspec-token-ticket-001";
-    recorder.call(request(used, &headers, "")).unwrap();
+    let named = |name| crate::tokens::placeholder(&seen, name);
+    let cookie = format!("sid={}", named("sid"));
+    let headers = [("authorization", "Bearer REALpass1"), ("cookie", &cookie)];
+    let used = format!("GET /me?t={}&u={}", named("access"), named("ticket"));
+    recorder.call(request(&used, &headers, "")).unwrap();
     let sent = &studio.upstream.received()[1];
     assert!(sent.starts_with("GET /me?t=REAL%2Faccess&u=REALticket "), "{sent}");
     assert!(
@@ -141,8 +143,8 @@ fn an_issued_token_is_replaced_in_both_directions() {
 fn one_fakes_token_is_not_put_in_for_another() {
     let studio = Studio::new(|_| reply(200, &[], r#"{"access_token":"REAL-token"}"#));
     let recorder = studio.start(&[&secret("PAY", "1/abc"), &secret("MAIL", "2/def")]).unwrap();
-    recorder.call(get("/")).unwrap();
-    let url = "https://api.mail.test/forkspec-token-access-001".into();
+    let token = crate::tokens::placeholder(&recorder.call(get("/")).unwrap(), "access");
+    let url = format!("https://api.mail.test/{token}");
     recorder.call(UpstreamRequest { fake: "mail".into(), url, ..get("/") }).unwrap();
-    assert_eq!(path(&studio.upstream.received()[1]), "/forkspec-token-access-001");
+    assert_eq!(path(&studio.upstream.received()[1]), format!("/{token}"));
 }
