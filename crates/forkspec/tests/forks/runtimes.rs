@@ -113,6 +113,8 @@ fn each_runtime_forks_twice_over_and_works_after_ten_idle_seconds() {
               image: image(`${debian("mariadb-server")}RUN install -d -o mysql /run/mysqld`),
               command: ["mariadbd", "--user=mysql", "--bind-address=0.0.0.0"],
               ports: [3306],
+              // It opens TCP before the Unix socket that its client uses.
+              readyCheck: { type: "exec", command: ["mariadb", "-e", "select 1"] },
               async setup(ctx) {
                 const schema = "create database t; create table t.disk (n int); create table t.ram (n int) engine=memory";
                 expect((await ctx.exec("mariadb", ["mariadb", "-e", schema])).exitCode).toBe(0);
