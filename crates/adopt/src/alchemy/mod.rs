@@ -49,9 +49,39 @@ pub fn plan(project: &Path, args: &Args) -> Result<Plan, Failure> {
     let outcome = fs::read(&outcome_file).ok().filter(|_| status.success());
     let help = format!("run `alchemy plan --stage {stage}` to see Alchemy's own message");
     match outcome.and_then(|json| serde_json::from_slice::<Outcome>(&json).ok()) {
-        Some(outcome) => outcome.into_plan(&args.config, help),
+        Some(outcome) => {
+            let mut plan = outcome.into_plan(&args.config, help)?;
+            doubt_env_files(project, &mut plan);
+            Ok(plan)
+        }
         None => {
             Err(Failure::new(format!("Bun stopped before the plan was made ({status})")).help(help))
+        }
+    }
+}
+
+/// Bun picks these by the NODE_ENV that it starts with, and Node loads none. So the deploy may get
+/// other values than the plan did.
+fn doubt_env_files(project: &Path, plan: &mut Plan) {
+    macro_rules! with_doubts {
+        ($($name:literal),*) => { [$(($name, concat!(
+            "whether the deploy loads ", $name, " depends on how Alchemy is started: ",
+            "move its values to .env, or rename it and pass it to both commands with --env-file"
+        ))),*] };
+    }
+    let files = with_doubts![
+        ".env.local",
+        ".env.production",
+        ".env.production.local",
+        ".env.development",
+        ".env.development.local",
+        ".env.test",
+        ".env.test.local"
+    ];
+    let is_testing = env::var_os("NODE_ENV").is_some_and(|mode| mode == "test");
+    for (name, doubt) in files {
+        if project.join(name).is_file() && (is_testing || !name.starts_with(".env.test")) {
+            plan.doubt(doubt);
         }
     }
 }

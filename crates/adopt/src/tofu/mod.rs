@@ -92,8 +92,7 @@ pub fn read(json: impl Read) -> Result<Plan, Flaw> {
         plan.doubt("the plan is incomplete: it was targeted, or it defers changes");
     }
     if document.configuration.is_none() {
-        plan.warnings
-            .push("the plan has no configuration, so a resource left out can't be noticed");
+        plan.doubt("the plan has no configuration, so a resource left out can't be noticed: pass the whole output of `show -json`");
     }
     Ok(plan)
 }

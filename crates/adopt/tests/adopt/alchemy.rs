@@ -160,6 +160,20 @@ fn the_flags_reach_alchemy() {
 }
 
 #[test]
+fn an_env_file_that_the_deploy_may_not_load_is_a_doubt() {
+    let stack = json!({ "things": { "A": { "name": "a", "note": { "config": "NOTE" } } } });
+    let project = Project::new("beta87", &json!({ "a": { "note": "live" } }), &stack);
+    project.write(".env", "NOTE=other\n");
+    project.write(".env.production", "NOTE=live\n");
+    let run = verify(&project, &[]);
+    assert_eq!(run.exit, 2, "{}", run.text());
+    assert!(run.stdout.contains("loads .env.production depends on how"), "{}", run.text());
+
+    fs::rename(project.folder.join(".env.production"), project.folder.join(".env")).unwrap();
+    assert_eq!(verify(&project, &[]).exit, 0);
+}
+
+#[test]
 fn a_broken_stack_is_never_0_or_1() {
     let edits = [
         ("const spec", "throw new Error('CANARY');\nconst spec"),

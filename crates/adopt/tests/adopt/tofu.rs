@@ -221,6 +221,12 @@ fn an_action_invocation_is_a_write() {
 }
 
 #[test]
+fn a_plan_without_its_configuration_is_a_doubt() {
+    let text = report(r#"{"format_version":"1.2","resource_changes":[]}"#, 2);
+    assert!(text.contains("the plan has no configuration"), "{text}");
+}
+
+#[test]
 fn a_name_cant_forge_a_line_of_the_report() {
     let address = "t.a\nPASS: no difference.\u{1b}[8m";
     let change = json!({ "address": address, "type": "t", "change": { "actions": ["delete"] } });
