@@ -3,6 +3,7 @@
 import { expect, test } from "bun:test";
 import { Assets, replaceCssUrls } from "../src/browser/assets";
 import { TestFiles } from "../src/browser/files";
+import { functionSource } from "../src/browser/function-source";
 import { Passwords } from "../src/browser/passwords";
 import { Replay } from "../src/browser/replay";
 
@@ -75,4 +76,24 @@ test("a password is hidden however Playwright prints it", () => {
     "- textbox: ********",
     `- textbox "Name": plainly`,
   ]);
+});
+
+test("a function's source is told from an expression that holds one", () => {
+  const functions = [
+    "x => x",
+    "async (a = () => 1, { b }) => a",
+    "// why\n(() => 1);",
+    "function () {} // why",
+    "async function f() {}",
+  ];
+  const expressions = [
+    "(() => 1)()",
+    "window.f = () => 1",
+    "(a).f = (b) => 1",
+    "function () {}()",
+    "functions.length",
+    "(1)",
+    "",
+  ];
+  expect([...functions, ...expressions].filter(functionSource)).toEqual(functions);
 });

@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { createInteractive } from "../src/browser";
 import { keySequence } from "../src/terminal/keys";
+import { Screen } from "../src/terminal/screen";
 
 /** A terminal whose program writes `chunks`, one for each call, and the files of its tests. */
 function scripted(chunks) {
@@ -87,3 +88,18 @@ test("a suite that uses neither loads no dependency", async () => {
   const output = await Bun.$`${process.execPath} -e ${script}`.cwd(import.meta.dir).text();
   expect(output).toBe("0\n");
 });
+
+test("the text keeps every row, through wrapping, scroll regions and resizes, until it is erased", async () => {
+  const screen = await Screen.create(10, 4);
+  const lines = Array.from({ length: 11_000 }, (_, index) => `line number ${index}`);
+  const output = `${lines.join("\r\n")}\r\n`;
+  await screen.write(
+    `${output}\x1b[?1049h${"other\r\n".repeat(9)}\x1b[?1049l\x1b[1;3r\x1b[3;1H\n\x1b[r\x1b[3;1H`,
+  );
+  await screen.write(output);
+  expect(screen.text().split(/\n+/)).toEqual([...lines, ...lines]);
+  screen.resize(5, 3);
+  expect(screen.text().split(/\n+/)).toEqual([...lines, ...lines]);
+  await screen.write("\x1b[H\x1b[2J\x1b[3Jnew");
+  expect(screen.text()).toBe("new");
+}, 60_000);

@@ -8,7 +8,7 @@ import { unwrapDeep } from "../provenance/unwrap";
 import { SuiteError } from "../source/problem";
 import { mustAwait } from "../timeline/awaiting";
 import { errorMessage, op } from "../timeline/entry";
-import { unwrapping } from "./arguments";
+import { urlPredicate } from "./arguments";
 import {
   type Options,
   type Question,
@@ -26,7 +26,6 @@ import {
   ready,
   recordValue,
 } from "./op";
-import { MASK } from "./passwords";
 import { describeTarget, type Target, targetOf } from "./target";
 import { within } from "./waiting";
 
@@ -80,7 +79,7 @@ export function retry(name: string, subject: Subject, given: unknown[]): Promise
     inputs[0] = Input.argument("the URL", URL.parse(first, baseURL)?.href ?? first);
   const question =
     name === "toHaveURL" && typeof first === "function"
-      ? unwrapping(first as () => unknown)
+      ? urlPredicate(first as () => unknown)
       : matcher.ask(inputs, options);
 
   const written = subject.negated ? `not.${name}` : name;
@@ -146,7 +145,7 @@ interface Outcome {
 function judge({ entry, answer, timeout, target, subject, written, args, claim }: Outcome): void {
   const { negated, message } = subject;
   const passed = answer.matches !== negated;
-  const mask = (value: unknown): unknown => (target.session.passwords.has(value) ? MASK : value);
+  const mask = (value: unknown): unknown => target.session.passwords.hide(value);
   const show = (value: unknown): string =>
     formatInline(typeof value === "function" ? String(value) : mask(value), 300);
   const received = answer.received?.value;

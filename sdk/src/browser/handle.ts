@@ -99,7 +99,7 @@ function invoke(target: Target, name: string, args: unknown[]): unknown {
   const raw = target.raw();
   const method = raw?.[name];
   if (typeof method !== "function") throw new TypeError(`a ${target.type} has no method "${name}"`);
-  return method.apply(raw, prepareArguments(name, args));
+  return method.apply(raw, prepareArguments(name, args, target.session.testEnd));
 }
 
 function call(target: Target, name: string, args: unknown[], handle: object): unknown {

@@ -128,7 +128,7 @@ export const retryingMatchers = {
   toHaveAttribute: {
     ...attribute,
     ask: (args, options) =>
-      args[1]?.value === undefined
+      args.length === 1
         ? { expression: "to.have.attribute", expressionArg: args[0]?.string() }
         : attribute.ask(args, options),
   },
@@ -157,8 +157,8 @@ export const retryingMatchers = {
 
 /** Splits what a matcher was given into its checked arguments and options. */
 export function readArguments(name: string, matcher: RetryingMatcher, given: unknown[]): [Input[], Input] {
-  // The value of an attribute may be left out.
-  const early = name === "toHaveAttribute" && given[1]?.constructor === Object;
+  // The value of an attribute may be left out, but an undefined one is a mistake.
+  const early = name === "toHaveAttribute" && (given.length < 2 || given[1]?.constructor === Object);
   const count = early ? 1 : matcher.arity;
   const args = Array.from({ length: count }, (_, index) =>
     Input.argument(`the argument of ${name}`, given[index]),

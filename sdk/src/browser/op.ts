@@ -27,7 +27,7 @@ export function describeCall(target: Target, action: string, args: readonly unkn
     session: target.tab()?.name ?? session.name,
     action,
     target: describeTarget(target),
-    args: recordArguments(args).map((argument) => (session.passwords.has(argument) ? MASK : argument)),
+    args: recordArguments(args).map((argument) => session.passwords.hide(argument)),
     url: pageUrl(target),
     value: null,
   };
@@ -100,16 +100,17 @@ export function recordRead(target: Target, action: string, args: readonly unknow
 
 /** Data is JSON, so that the report can point into it. */
 export function recordValue(target: Target, value: unknown): Text | null {
+  const { passwords } = target.session;
   if (value === undefined) return null;
-  if (typeof value === "string") return recordText(target.session.passwords.has(value) ? MASK : value);
+  if (typeof value === "string") return recordText(passwords.hideInText(value));
   if (ArrayBuffer.isView(value)) return recordText(`(${value.byteLength} bytes)`);
   if (isPlaywrightObject(value)) return recordText(summarize(value));
   try {
     return recordText(
-      JSON.stringify(value, (_, item) => (isPlaywrightObject(item) ? summarize(item) : item)),
+      JSON.stringify(passwords.hide(value), (_, item) => (isPlaywrightObject(item) ? summarize(item) : item)),
     );
   } catch {
-    return recordText(formatInline(value, TEXT_LIMIT));
+    return recordText(formatInline(passwords.hide(value), TEXT_LIMIT));
   }
 }
 

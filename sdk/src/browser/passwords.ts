@@ -1,5 +1,8 @@
 /** Keeps what was typed into password fields out of the report. */
 
+import { inspect } from "node:util";
+import { formatInline } from "../expect/format";
+
 export const MASK = "********";
 
 export class Passwords {
@@ -7,7 +10,10 @@ export class Passwords {
   changes = 0;
   readonly #seen = new Set<string>();
 
+  constructor(private readonly shared?: Passwords) {}
+
   add(text: string): void {
+    this.shared?.add(text);
     this.changes++;
     if (text !== "") this.#seen.add(text);
   }
@@ -16,10 +22,44 @@ export class Passwords {
     return this.#seen.has(value as string);
   }
 
+  /** Copies only the arrays and plain objects that hold a password, so that all else keeps its identity. */
+  hide<T>(value: T): T {
+    if (this.#seen.size === 0) return value;
+    const done = new Map<object, unknown>();
+    const visit = (item: unknown): unknown => {
+      if (typeof item === "string") return this.hideInText(item);
+      if (typeof item !== "object" || item === null) return item;
+      if (!Array.isArray(item) && Object.getPrototypeOf(item) !== Object.prototype) return item;
+      if (done.has(item)) return done.get(item);
+      done.set(item, "[Circular]");
+      const members = Object.entries(item);
+      const hidden = members.map(([key, member]) => [key, visit(member)] as const);
+      const same = hidden.every(([, member], index) => Object.is(member, members[index]?.[1]));
+      done.set(item, same ? item : Object.assign(Array.isArray(item) ? [] : {}, Object.fromEntries(hidden)));
+      return done.get(item);
+    };
+    return visit(value) as T;
+  }
+
+  /** For a string that may be a field's value, markup or an accessibility tree. */
+  hideInText(text: string): string {
+    if (this.#seen.size === 0) return text;
+    return this.has(text) ? MASK : this.hideInTree(this.hideInMarkup(text));
+  }
+
+  /** For a message that quotes values. */
+  hideInMessage(message: string): string {
+    return this.#seen
+      .values()
+      .flatMap((password) => [formatInline(password), inspect(password)])
+      .reduce((rest, quoted) => rest.replaceAll(quoted, `"${MASK}"`), message);
+  }
+
   /** Frameworks copy a field's value to its attribute, and Playwright quotes elements in errors. */
   hideInMarkup(text: string): string {
     return this.#seen
       .values()
+      .flatMap((password) => [password, escapeAttribute(password)])
       .reduce((rest, password) => rest.replaceAll(`value="${password}"`, `value="${MASK}"`), text);
   }
 
@@ -36,4 +76,13 @@ export class Passwords {
       return colon ? `${line.slice(0, colon.index)}: ${MASK}` : line;
     });
   }
+}
+
+/** Those of all sessions, for assertions, which don't know where a value came from. */
+export const everyPassword: Passwords = new Passwords();
+
+const ENTITIES: Record<string, string> = { "&": "amp", '"': "quot", "<": "lt", ">": "gt", "\u00a0": "nbsp" };
+
+function escapeAttribute(text: string): string {
+  return text.replace(/[&"<>\u00a0]/g, (character) => `&${ENTITIES[character]};`);
 }

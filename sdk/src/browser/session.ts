@@ -11,7 +11,7 @@ import type {
 import { oblige } from "../timeline/job";
 import { Assets } from "./assets";
 import type { TestFiles } from "./files";
-import { Passwords } from "./passwords";
+import { everyPassword, Passwords } from "./passwords";
 import { installRecorder } from "./recorder";
 import { Tab } from "./tab";
 
@@ -21,7 +21,7 @@ const DEFAULT_TIMEOUT_MS = 5000;
 const outsideAnyTest = AsyncLocalStorage.snapshot();
 
 export class Session {
-  readonly passwords: Passwords = new Passwords();
+  readonly passwords: Passwords = new Passwords(everyPassword);
   timeout: number = DEFAULT_TIMEOUT_MS;
   /** The page that `ctx.browser()` stands for, once it is open. */
   main: Tab | undefined;
@@ -32,6 +32,7 @@ export class Session {
   #context: BrowserContext | undefined;
   #opening: Promise<void> | undefined;
   #pagesOpened = 0;
+  #test = new AbortController();
   /** The files of the last test that used this session. */
   #files: TestFiles | null = null;
 
@@ -41,6 +42,11 @@ export class Session {
     private readonly chromium: () => Promise<Chromium>,
     private readonly runningTest: () => TestFiles | null,
   ) {}
+
+  /** Aborted when the running test ends. */
+  get testEnd(): AbortSignal {
+    return this.#test.signal;
+  }
 
   open(): Promise<void> {
     this.#opening ??= outsideAnyTest(() => this.#open()).catch((error) => {
@@ -61,12 +67,21 @@ export class Session {
   setTimeout(milliseconds: number): void {
     this.timeout = milliseconds;
     this.#context?.setDefaultTimeout(milliseconds);
+    // A narrower setting would win. Playwright takes undefined as none, though its types don't say so.
+    this.#context?.setDefaultNavigationTimeout(undefined as never);
+    for (const tab of this.#tabs.values()) {
+      tab.timeout = undefined;
+      tab.page.setDefaultTimeout(undefined as never);
+      tab.page.setDefaultNavigationTimeout(undefined as never);
+    }
   }
 
   /** Only a test that uses the session gets its replay. */
   use(): void {
     const files = this.runningTest();
     if (files === this.#files) return;
+    // Those of a `setup` are still listening.
+    this.#abortWaits();
     this.#files = files;
     for (const tab of this.#tabs.values()) tab.recordInto(files);
   }
@@ -82,9 +97,15 @@ export class Session {
   }
 
   async endTest(failed: boolean): Promise<void> {
+    this.#abortWaits();
     if (!this.#files) return;
     this.#files = null;
     await Promise.allSettled([...this.#tabs.values()].map((tab) => tab.endTest(failed)));
+  }
+
+  #abortWaits(): void {
+    this.#test.abort(new Error("its test has ended"));
+    this.#test = new AbortController();
   }
 
   async #open(): Promise<void> {

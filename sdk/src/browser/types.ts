@@ -76,7 +76,7 @@ type InPage = any;
 
 interface Evaluating<Leading extends unknown[]> {
   /** Runs code in the page. `label` names it in the timeline. */
-  evaluate<T = InPage>(label: string, expression: string): Promise<Wrapped<T>>;
+  evaluate<T = InPage>(label: string, expression: string, arg?: unknown): Promise<Wrapped<T>>;
   evaluate<T, Arg = undefined>(
     label: string,
     run: (...args: [...Leading, Unwrap<Arg>]) => T,

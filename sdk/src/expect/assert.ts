@@ -1,6 +1,7 @@
 /** Node's strict `assert`, recorded. It unwraps its arguments: a wrapped `false` is truthy. */
 
 import { AssertionError, strict } from "node:assert";
+import { everyPassword } from "../browser/passwords";
 import { linkOf, takeLink } from "../provenance/link";
 import { unwrapDeep } from "../provenance/unwrap";
 import { callerFrames } from "../source/frames";
@@ -44,6 +45,7 @@ function recorded(matcher: string, check: Check, arity: number): Check {
     const link = takeLink(given[0]) ?? linkOf(given[1]);
     const frames = callerFrames();
     const args = given.map(unwrapDeep);
+    const shown = everyPassword.hide(args);
     const message = args[arity];
     const record = (passed: boolean) =>
       recordAssertion({
@@ -51,8 +53,8 @@ function recorded(matcher: string, check: Check, arity: number): Check {
         passed,
         message: typeof message === "string" ? message : undefined,
         link,
-        expected: arity > 1 && args.length > 1 ? formatInline(args[1]) : null,
-        actual: arity > 0 ? formatInline(args[0]) : null,
+        expected: arity > 1 && args.length > 1 ? formatInline(shown[1]) : null,
+        actual: arity > 0 ? formatInline(shown[0]) : null,
         frames,
       });
     const pass = (): void => void record(true);
@@ -61,9 +63,10 @@ function recorded(matcher: string, check: Check, arity: number): Check {
       const compared = /\.(?!not)\w*equal$/i.test(matcher) && error instanceof AssertionError;
       // Node's own message holds a diff, and the report draws one too.
       if (compared && error.generatedMessage)
-        error.message = `expected ${brief(args[0])} to equal ${brief(args[1])}`;
+        error.message = `expected ${brief(shown[0])} to equal ${brief(shown[1])}`;
+      if (error instanceof AssertionError) error.message = everyPassword.hideInMessage(error.message);
       if (typeof error === "object" && error !== null) {
-        const [actual = null, expected = null] = compared ? args.slice(0, 2).map(formatBlock) : [];
+        const [actual = null, expected = null] = compared ? shown.slice(0, 2).map(formatBlock) : [];
         assertionFailures.set(error, { entry, expected, actual });
       }
       throw error;

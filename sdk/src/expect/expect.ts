@@ -1,6 +1,7 @@
 /** `expect` and `expectRaw`. */
 
 import { isRetried, RETRYING_MATCHERS, retry } from "../browser/expect";
+import { everyPassword } from "../browser/passwords";
 import { extend, type Link, linkOf, takeLink } from "../provenance/link";
 import { unwrapDeep, unwrapShallow } from "../provenance/unwrap";
 import { callerFrames, type Frame } from "../source/frames";
@@ -144,28 +145,34 @@ function judge(subject: Subject, call: Call): void {
   }
   if (actual instanceof Thrown) actual = actual.error;
 
+  const shown = everyPassword.hide(actual);
+  const args = everyPassword.hide(call.args);
   const passed = !(verdict instanceof Misuse) && verdict.pass !== negated;
   const entry = recordAssertion({
     matcher,
     passed,
     message,
     link,
-    expected: call.args.length > 0 ? call.args.map((argument) => formatInline(argument)).join(", ") : null,
-    actual: formatInline(actual),
+    expected: args.length > 0 ? args.map((argument) => formatInline(argument)).join(", ") : null,
+    actual: formatInline(shown),
     frames: call.frames,
   });
   if (passed) return;
 
-  const reason =
-    verdict instanceof Misuse ? `${matcher}: ${verdict.message}` : explain(verdict, actual, negated);
+  // A hint may quote part of a password.
+  if (!(verdict instanceof Misuse) && (!Object.is(shown, actual) || args !== call.args))
+    verdict = { ...verdict, hint: undefined };
+  const reason = everyPassword.hideInMessage(
+    verdict instanceof Misuse ? `${matcher}: ${verdict.message}` : explain(verdict, shown, negated),
+  );
   const error = new AssertionError(message === undefined ? reason : `${message}: ${reason}`);
-  const diff = verdict instanceof Misuse || negated ? undefined : verdict.diff?.();
+  const diff = verdict instanceof Misuse || negated ? undefined : everyPassword.hide(verdict.diff?.());
   // Without a diff, the value is shown only when the message had to abridge it.
-  const abridged = brief(actual) !== formatInline(actual);
+  const abridged = brief(shown) !== formatInline(shown);
   assertionFailures.set(error, {
     entry,
     expected: diff ? formatBlock(diff.expected) : null,
-    actual: diff ? formatBlock(diff.actual) : abridged ? formatBlock(actual) : null,
+    actual: diff ? formatBlock(diff.actual) : abridged ? formatBlock(shown) : null,
   });
   throw error;
 }

@@ -94,7 +94,7 @@ function readTimeout(method: string, options: unknown = {}): number {
   return input.get("timeout").optional((field) => field.milliseconds()) ?? DEFAULT_TIMEOUT_MS;
 }
 
-function readCondition(condition: unknown): [string, (screen: string) => unknown] {
+function readCondition(condition: unknown, pty: Pty): [string, (screen: string) => unknown] {
   if (typeof condition === "function") return [String(condition), (screen) => condition(screen)];
   if (condition instanceof RegExp) return [String(condition), (screen) => screen.search(condition) >= 0];
   const input = Input.argument("the condition of waitFor", condition);
@@ -102,7 +102,8 @@ function readCondition(condition: unknown): [string, (screen: string) => unknown
   // The screen has no blanks at the end of a row, where a prompt such as "Name: " has one.
   const text = input.string();
   const atRowEnd = `${text.trimEnd()}\n`;
-  return [formatInline(text), (screen) => screen.includes(text) || `${screen}\n`.includes(atRowEnd)];
+  const holds = (view: string): boolean => view.includes(text) || `${view}\n`.includes(atRowEnd);
+  return [formatInline(text), (screen) => holds(screen) || holds(pty.screen.visibleLines())];
 }
 
 export function openTerminal(pty: Pty): Terminal {
@@ -134,7 +135,7 @@ export function openTerminal(pty: Pty): Terminal {
         return wrap(pty.screen.visible(), entry);
       }),
     waitFor(condition, options) {
-      const [goal, test] = readCondition(unwrapDeep(condition));
+      const [goal, test] = readCondition(unwrapDeep(condition), pty);
       const timeout = readTimeout("waitFor", options);
       return act("waitFor", goal, async (entry) => {
         let screen = "";

@@ -2,17 +2,20 @@
 
 import type { SerializeAddon } from "@xterm/addon-serialize";
 import type { Terminal as Xterm } from "@xterm/headless";
+import { History, type Row, readRow } from "./history";
 
-/** Rows that are kept after they scroll out of view. */
+/** Rows that xterm keeps after they scroll out of view. */
 const SCROLLBACK = 10_000;
 
 export class Screen {
   #answers = "";
+  readonly #history: History;
 
   private constructor(
     private readonly xterm: Xterm,
     private readonly serializer: SerializeAddon,
   ) {
+    this.#history = new History(xterm);
     xterm.loadAddon(serializer);
     xterm.onData((answer) => {
       this.#answers += answer;
@@ -47,6 +50,7 @@ export class Screen {
   }
 
   resize(cols: number, rows: number): void {
+    this.#history.makeRoomFor(cols);
     this.xterm.resize(cols, rows);
   }
 
@@ -68,23 +72,35 @@ export class Screen {
     return Array.from({ length: this.xterm.rows }, row).join("\n").trimEnd();
   }
 
-  /** Every line that is kept, as long as the program wrote it. */
+  /** Every line, as long as the program wrote it. */
   text(): string {
+    const earlier = this.xterm.buffer.active.type === "normal" ? this.#history.rows : [];
+    return joinRows(earlier.concat(this.#rowsFrom(0)));
+  }
+
+  /** The lines in view, as long as the program wrote them. */
+  visibleLines(): string {
+    return joinRows(this.#rowsFrom(this.xterm.buffer.active.baseY));
+  }
+
+  #rowsFrom(start: number): Row[] {
     const buffer = this.xterm.buffer.active;
-    const lines: string[] = [];
-    for (let index = 0; index < buffer.length; index++) {
-      const row = buffer.getLine(index);
-      const start = row?.isWrapped ? (lines.pop() ?? "") : "";
-      lines.push(start + (row?.translateToString(true) ?? ""));
-    }
-    return lines
-      .map((line) => line.trimEnd())
-      .join("\n")
-      .trimEnd();
+    return Array.from({ length: buffer.length - start }, (_, index) =>
+      readRow(buffer.getLine(start + index)),
+    );
   }
 
   /** The output that draws this screen on a blank one. */
   redraw(): string {
     return this.serializer.serialize({ scrollback: 0 });
   }
+}
+
+function joinRows(rows: readonly Row[]): string {
+  const lines: string[] = [];
+  for (const { text, wrapped } of rows) lines.push((wrapped ? (lines.pop() ?? "") : "") + text);
+  return lines
+    .map((line) => line.trimEnd())
+    .join("\n")
+    .trimEnd();
 }

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::{RESULTS, list};
+use crate::{RESULTS, assert_passed, list};
 
 #[track_caller]
 fn bytes(test: &str, kind: &str, name: &str) -> &'static [u8] {
@@ -69,6 +69,14 @@ fn what_is_typed_into_a_password_field_is_stored_nowhere() {
     stored.extend(["replay", "accessibility"].map(|kind| text("evidence", kind, "default")));
     assert!(stored.contains(r#""args":["<script>Ada</script>"]"#));
     assert!(!stored.contains("hunter") && !stored.contains("zqx"));
+}
+
+#[test]
+fn a_password_that_is_read_back_is_stored_nowhere() {
+    let name = "reads a password back";
+    assert_passed(&[name]);
+    let stored = RESULTS.run.test(name).to_string() + text(name, "replay", "default");
+    assert!(stored.contains("ariaSnapshot") && !stored.contains("hunter"), "{stored}");
 }
 
 #[test]

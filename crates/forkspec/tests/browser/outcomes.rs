@@ -27,6 +27,17 @@ fn playwright_works_through_the_wrapper() {
 }
 
 #[test]
+fn no_wait_or_callback_passes_by_accident() {
+    assert_passed(&[
+        "a function may be a string",
+        "what is only truthy is not true",
+        "the latest timeout holds",
+        "a wait for a dialog loses a race",
+        "the loser takes no dialog of a child",
+    ]);
+}
+
+#[test]
 fn terminals_are_real() {
     assert_passed(&["a command on a PTY", "an open terminal"]);
 }

@@ -15,6 +15,9 @@ env.test("a command on a PTY", async (ctx) => {
   });
   expect(asked.screen).toContain("hello Ada xterm-256color node");
 
+  const long = await ctx.terminal("app", "seq 12000");
+  expect(long.text).toBe(Array.from({ length: 12_000 }, (_, index) => index + 1).join("\n"));
+
   const flood = await ctx.terminal("app", "head -c 3000000 /dev/zero | tr '\\0' x");
   expect(flood.output).toHaveLength(3_000_000);
 
@@ -48,6 +51,8 @@ env.test("an open terminal", async (ctx) => {
     "trap 'touch /tmp/hung-up; exit' HUP; echo ready; while :; do sleep 0.1; done",
   );
   await other.waitFor("ready");
+  const narrow = await ctx.openTerminal("app", "echo 123456 all finished", { cols: 10 });
+  expect(await narrow.waitFor("all finished")).toBe("123456 all\n finished");
   await other.close();
   await ctx.poll(
     "the hang-up",
