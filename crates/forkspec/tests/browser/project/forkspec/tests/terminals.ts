@@ -15,11 +15,11 @@ env.test("a command on a PTY", async (ctx) => {
   });
   expect(asked.screen).toContain("hello Ada xterm-256color node");
 
-  const long = await ctx.terminal("app", "seq 12000");
-  expect(long.text).toBe(Array.from({ length: 12_000 }, (_, index) => index + 1).join("\n"));
-
   const flood = await ctx.terminal("app", "head -c 3000000 /dev/zero | tr '\\0' x");
   expect(flood.output).toHaveLength(3_000_000);
+
+  const long = await ctx.terminal("app", "seq 12000");
+  expect(long.text).toBe(Array.from({ length: 12_000 }, (_, index) => index + 1).join("\n"));
 
   await expect(ctx.terminal("app", "sleep 100", { timeout: 100 })).rejects.toThrow("timed out after 100 ms");
   await expect(ctx.terminal("ap", "true")).rejects.toThrow(`"ap"`);
