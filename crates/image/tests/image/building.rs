@@ -250,11 +250,11 @@ fn a_build_sees_the_hosts_proxy_and_ca_but_the_image_keeps_neither() {
         child.env("https_proxy", "http://127.0.0.1:9").env_remove("HTTPS_PROXY");
         return assert_passes(child.env("NODE_EXTRA_CA_CERTS", fixture.path("ca.pem")));
     }
-    let dockerfile = format!("{SHELL}USER 1000\nRUN echo $HTTPS_PROXY; cat $SSL_CERT_FILE");
-    let image = fixture.build(&dockerfile).unwrap();
-    let seen = fixture.progress().join("\n") + "\n";
-    assert!(seen.contains("http://127.0.0.1:9\n") && seen.contains(certificate));
-    assert!(!seen.contains("PRIVATE KEY"));
+    // The step judges for itself: buildah can lose the end of a long output. The wildcards keep
+    // the values out of the image's history.
+    let step = "case \"$HTTPS_PROXY $(cat $SSL_CERT_FILE)\" in \
+        *PRIVATE?KEY*) exit 1;; http://127.0.0.1?9\\ *b3VyIG93biBDQ?==*) ;; *) exit 2;; esac";
+    let image = fixture.build(&format!("{SHELL}USER 1000\nRUN {step}")).unwrap();
 
     assert_eq!(image.config.env.iter().map(|(name, _)| name).collect::<Vec<_>>(), ["PATH"]);
     let mut search = std::process::Command::new("grep");
