@@ -8,8 +8,10 @@ pub mod ignore;
 mod late;
 mod pattern;
 mod project;
+mod read;
 mod selection;
 
 pub use build::{BuildContext, DockerfileText};
 pub use project::Project;
+pub use read::Read;
 pub use selection::Selection;

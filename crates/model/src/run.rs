@@ -107,6 +107,11 @@ pub struct PlannedTest {
     pub selected: bool,
     /// Why the test is known in advance not to run.
     pub skip: Option<String>,
+    /// Whether it is selected only because a descendant needs the state that it leaves.
+    #[serde(default)]
+    pub prerequisite: bool,
+    /// The change that selects it, such as `src/cart.ts: total() changed`.
+    pub because: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -145,6 +150,8 @@ pub struct Outcome {
     pub attachments: Vec<Attachment>,
     /// Names that were looked up during the test, and that nothing answers to.
     pub unknown_hosts: Vec<UnknownHost>,
+    /// The age of the stored state that its fork goes back to, if an earlier run made that.
+    pub state_age_ms: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -190,6 +197,7 @@ impl Outcome {
             omitted_lines: 0,
             attachments: Vec::new(),
             unknown_hosts: Vec::new(),
+            state_age_ms: None,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The tree of tests, and which of them a run is to make.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use regex::RegexBuilder;
 use sha2::{Digest, Sha256};
@@ -62,7 +62,13 @@ impl Tree {
 
     /// Applies `filter`, `only` and `skip`. The result is in the tree's order.
     pub fn plan(&self, filter: Option<&str>) -> Result<Vec<PlannedTest>> {
-        let selected = self.select(filter)?;
+        let mut selected = self.select(filter)?;
+        let wanted: Vec<_> = selected.iter().map(Result::is_ok).collect();
+        for (index, test) in self.tests.iter().enumerate().rev() {
+            if let (Ok(()), Some(parent)) = (selected[index], test.parent) {
+                selected[parent] = Ok(());
+            }
+        }
         let mut plan: Vec<PlannedTest> = Vec::with_capacity(self.tests.len());
         for (index, test) in self.tests.iter().enumerate() {
             let skipped_ancestor = self.ancestors(index).find(|&above| self.tests[above].skip);
@@ -81,6 +87,8 @@ impl Tree {
                 tags: test.tags.clone(),
                 selected: selected[index].is_ok(),
                 skip,
+                prerequisite: selected[index].is_ok() && !wanted[index],
+                because: None,
             });
         }
         Ok(plan)
@@ -113,11 +121,6 @@ impl Tree {
                 }
             }
         }
-        for (index, test) in self.tests.iter().enumerate().rev() {
-            if let (Ok(()), Some(parent)) = (selected[index], test.parent) {
-                selected[parent] = Ok(());
-            }
-        }
         Ok(selected)
     }
 
@@ -130,6 +133,21 @@ impl Tree {
                     .at(test.location.clone())
                     .help("remove `only`, so that CI runs every test"))
             }
+        }
+    }
+}
+
+/// Leaves out, for `reason`, the tests that are neither `wanted` nor an ancestor of one that is.
+/// It never adds a test, and never makes a prerequisite a wanted test.
+pub fn narrow(plan: &mut [PlannedTest], reason: &str, wanted: impl Fn(&PlannedTest) -> bool) {
+    let mut needed = HashSet::new();
+    for test in plan.iter_mut().rev().filter(|test| test.skip.is_none()) {
+        let is_wanted = !test.prerequisite && wanted(test);
+        test.selected = is_wanted || needed.contains(&test.id);
+        test.prerequisite = test.selected && !is_wanted;
+        match test.selected {
+            true => needed.extend(test.parent.clone()),
+            false => test.skip = Some(reason.into()),
         }
     }
 }

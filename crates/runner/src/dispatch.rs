@@ -3,19 +3,25 @@
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Condvar, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
 use forkspec_model::event::Failure;
 use forkspec_model::run::{Outcome, PlannedTest, RunEvent, Status, Step};
 use forkspec_model::tree::Tree;
 use forkspec_model::{Problem, Result};
+use forkspec_sandbox::Criu;
 use forkspec_store::RunFolder;
 
 use crate::attempt::{self, Attempt};
+use crate::blueprint::Blueprint;
+use crate::boot::Booter;
 use crate::engine::{Engines, Start, State};
 use crate::events::{Events, milliseconds};
+use crate::footprint::Trail;
 use crate::live::Live;
 use crate::logs;
+use crate::options::Options;
+use crate::run::Loaded;
 use crate::schedule::{Entry, Schedule};
 
 /// How the harness marks a mistake in the suite, which is never the failure that was expected.
@@ -48,6 +54,25 @@ struct Board {
 
 /// A test to run, the state that it starts from, and perhaps a fork that is in that state.
 type Turn = (usize, State, Option<Live>);
+
+/// Hears of each test that ran, before it is reported, and with no test of the boot.
+pub type Witness<'a> = &'a (dyn Fn(Option<usize>, Status, &Trail) + Sync);
+
+/// Boots, even if the plan leaves every test out, and runs the rest.
+pub fn execute(
+    loaded: &Loaded,
+    blueprint: Arc<Blueprint>,
+    plan: &[PlannedTest],
+    options: &Options,
+    criu: Option<Criu>,
+    _witness: Witness,
+) -> Result<()> {
+    let booter = Booter { workshop: loaded.workshop.clone(), blueprint };
+    let (engines, events) = (&Engines::new(options.engine, criu, &booter), &loaded.workshop.events);
+    let Options { jobs, fail_fast, ref folder, .. } = *options;
+    Run { tree: &loaded.tree, plan, engines, events, folder: folder.as_ref(), jobs, fail_fast }
+        .execute()
+}
 
 impl Run<'_> {
     pub fn execute(&self) -> Result<()> {
@@ -192,6 +217,7 @@ impl Dispatcher<'_> {
                 omitted_lines: attempt.omitted_lines,
                 attachments: logs::attach(id, attempt.attachments, self.run.folder),
                 unknown_hosts: attempt.unknown_hosts,
+                state_age_ms: None,
             };
             self.report(test, outcome);
             if status != Status::Failed && !expected {

@@ -3,36 +3,21 @@
 use std::sync::Arc;
 
 use forkspec_model::environment::Environment;
-use forkspec_model::run::{EngineKind, Outcome, PlannedTest, RunEvent, Status};
+use forkspec_model::run::{Outcome, PlannedTest, RunEvent, Status};
 use forkspec_model::tree::Tree;
 use forkspec_model::{Problem, Result};
 use forkspec_sandbox::Host;
-use forkspec_store::{Home, RunFolder};
+use forkspec_store::Home;
 
 use crate::blueprint::Blueprint;
-use crate::boot::Booter;
 use crate::check;
-use crate::dispatch::Run;
-use crate::engine::{self, Engines};
+use crate::dispatch;
+use crate::engine;
 use crate::events::Events;
 use crate::harness::Harness;
 use crate::machine::Machine;
+use crate::options::Options;
 use crate::project::{Source, Workshop};
-
-#[derive(Debug, Clone)]
-pub struct Options {
-    pub filter: Option<String>,
-    /// Nothing means `criu` where that works.
-    pub engine: Option<EngineKind>,
-    pub jobs: usize,
-    pub fail_fast: bool,
-    /// Whether a test marked `only` is an error.
-    pub refuse_only: bool,
-    /// Whether to warn of misused values.
-    pub check: bool,
-    /// Where the logs of failed tests go.
-    pub folder: Option<RunFolder>,
-}
 
 pub(crate) struct Loaded {
     pub workshop: Arc<Workshop>,
@@ -73,7 +58,8 @@ pub fn test(host: &Host, source: &Source, options: &Options, events: &Events) ->
             criu.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         )
     });
-    let (Loaded { workshop, harness, environment, tree }, criu) = (loaded?, criu?);
+    let (loaded, criu) = (loaded?, criu?);
+    let Loaded { workshop, harness, environment, tree } = &loaded;
     if tree.tests().is_empty() {
         return Err(Problem::new(format!("the suite in {}/ has no tests", source.suite)).help(
             format!(
@@ -86,7 +72,8 @@ pub fn test(host: &Host, source: &Source, options: &Options, events: &Events) ->
         tree.refuse_only()?;
     }
 
-    let plan = tree.plan(options.filter.as_deref())?;
+    let mut plan = tree.plan(options.filter.as_deref())?;
+    options.narrow.as_ref().map_or(Ok(()), |narrow| narrow(&mut plan))?;
     events.send(RunEvent::Planned {
         environment: environment.name.clone(),
         tests: plan.clone(),
@@ -103,12 +90,8 @@ pub fn test(host: &Host, source: &Source, options: &Options, events: &Events) ->
     }
 
     let run = || {
-        let blueprint = Arc::new(Blueprint::build(&workshop, &harness, environment)?);
-        let booter = Booter { workshop: workshop.clone(), blueprint };
-        let engines = &Engines::new(options.engine, criu, &booter);
-        let Options { jobs, fail_fast, ref folder, .. } = *options;
-        Run { tree: &tree, plan: &plan, engines, events, folder: folder.as_ref(), jobs, fail_fast }
-            .execute()
+        let blueprint = Arc::new(Blueprint::build(workshop, harness, environment.clone())?);
+        dispatch::execute(&loaded, blueprint, &plan, options, criu, &|_, _, _| {})
     };
-    if options.check { check::beside(&workshop, &harness, run) } else { run() }
+    if options.check { check::beside(workshop, harness, run) } else { run() }
 }

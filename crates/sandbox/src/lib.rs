@@ -12,6 +12,7 @@ mod launch;
 mod namespace;
 mod netlink;
 mod network;
+pub mod opens;
 mod parallel;
 mod sandbox;
 mod snapshot;

@@ -6,3 +6,4 @@ export type { RedisOptions, RedisService } from "./redis";
 export { redis } from "./redis";
 export type { RedisHelpers } from "./redis-helpers";
 export type { Sql } from "./sql";
+export * from "../compose";

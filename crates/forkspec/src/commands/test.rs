@@ -129,7 +129,14 @@ impl Args {
                 .jobs
                 .or(std::thread::available_parallelism().ok())
                 .map_or(1, NonZeroUsize::get),
+            fit_jobs: self.jobs.is_none(),
             fail_fast: self.fail_fast,
+            selection: Default::default(),
+            narrow: None,
+            retries: 0,
+            repeat: 1,
+            reuse: false,
+            cache: true,
             refuse_only: std::env::var("CI").is_ok_and(is_on),
             check: !self.no_check,
             folder,

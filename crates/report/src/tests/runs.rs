@@ -29,6 +29,8 @@ pub fn test(name: &str, parent: Option<&str>) -> PlannedTest {
         tags: vec![],
         selected: true,
         skip: None,
+        prerequisite: false,
+        because: None,
     }
 }
 

@@ -1,0 +1,1 @@
+//! Takes coverage from a fork.

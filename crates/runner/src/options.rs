@@ -1,0 +1,36 @@
+//! How a run is to be made.
+
+use forkspec_model::Result;
+use forkspec_model::run::{EngineKind, PlannedTest};
+use forkspec_store::RunFolder;
+
+use crate::selection;
+
+/// Leaves more tests out of a plan, after the filter and the selection.
+pub type Narrow = Box<dyn Fn(&mut [PlannedTest]) -> Result<()> + Send + Sync>;
+
+pub struct Options {
+    pub filter: Option<String>,
+    pub selection: selection::Options,
+    pub narrow: Option<Narrow>,
+    /// Nothing means `criu` where that works.
+    pub engine: Option<EngineKind>,
+    pub jobs: usize,
+    /// Whether there may be fewer jobs when memory is short.
+    pub fit_jobs: bool,
+    pub fail_fast: bool,
+    /// For the tests that ask for none themselves.
+    pub retries: u32,
+    /// How often each test runs that is no mere prerequisite.
+    pub repeat: u32,
+    /// Whether a prerequisite's stored end state may stand in for running it.
+    pub reuse: bool,
+    /// Whether stored states are used at all.
+    pub cache: bool,
+    /// Whether a test marked `only` is an error.
+    pub refuse_only: bool,
+    /// Whether to warn of misused values.
+    pub check: bool,
+    /// Where the logs of failed tests go.
+    pub folder: Option<RunFolder>,
+}

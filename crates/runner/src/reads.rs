@@ -1,0 +1,1 @@
+//! Which of the project's files a fork's harness reads.

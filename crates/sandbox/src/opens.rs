@@ -1,0 +1,1 @@
+//! Watches which files a container opens.

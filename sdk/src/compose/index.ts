@@ -1,0 +1,3 @@
+/** Services from a compose file. */
+
+export {};
