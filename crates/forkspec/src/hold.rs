@@ -14,6 +14,9 @@ pub struct Args {
     /// Start where this test ends, given by its name or id
     #[arg(long, value_name = "TEST")]
     after: Option<String>,
+    /// Boot afresh, and use no stored state
+    #[arg(long)]
+    no_cache: bool,
     #[command(flatten)]
     pub record: Flags,
 }

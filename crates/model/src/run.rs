@@ -1,5 +1,6 @@
 //! The events of a run, which every report reads, and the record that they add up to.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -51,6 +52,10 @@ pub enum RunEvent {
     Engine(EngineKind),
     /// Worth knowing, but the run goes on.
     Warning(Problem),
+    /// Why something is done, such as `booting again: db/migrations/2.sql changed`.
+    Note(String),
+    /// Project files that the run used. Several events add up.
+    Reach(Vec<String>),
     Timed(Timing),
     TestStarted {
         id: String,
@@ -124,6 +129,17 @@ pub enum Status {
     /// An ancestor failed.
     Blocked,
     Skipped,
+    /// No change can affect it, so it was not run.
+    Unaffected,
+    /// It was not run: its descendants started from the state that it left in an earlier run.
+    Reused,
+}
+
+impl Status {
+    /// Whether the test's body ran in this run.
+    pub fn ran(self) -> bool {
+        matches!(self, Self::Passed | Self::Failed | Self::Flaky)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -227,8 +243,19 @@ pub struct RunRecord {
     /// Why the run could not be made.
     pub error: Option<Problem>,
     pub warnings: Vec<Problem>,
+    #[serde(default)]
+    pub notes: Vec<String>,
     pub timings: Vec<Timing>,
+    /// Absent if the run did not find out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reach: Option<Reach>,
     pub tests: Vec<TestRecord>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reach {
+    /// Relative to the project's root.
+    pub paths: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! Why a test failed, from the message down to the logs.
 
 use forkspec_model::event::{AttachmentKind, Detail, Event, Failure};
-use forkspec_model::run::{Attachment, Outcome, ServiceLog, UnknownHost};
+use forkspec_model::run::{Attachment, Outcome, ServiceLog, Status, UnknownHost};
 
 use crate::line::{self, BOLD, CYAN, DIM, EVIDENCE_WIDTH, Line, PLAIN, RED, YELLOW};
 use crate::{diff, op, source, units};
@@ -38,8 +38,16 @@ pub fn last_attempt(outcome: &Outcome, columns: usize) -> Vec<Line> {
         [cause, unknown_hosts(&outcome.unknown_hosts)]
             .into_iter()
             .chain(logs)
-            .chain([files(outcome)]),
+            .chain([files(outcome), stored_state(outcome)]),
     )
+}
+
+/// Time has passed outside a stored state, which may be the failure's whole cause.
+fn stored_state(outcome: &Outcome) -> Vec<Line> {
+    let age = outcome.state_age_ms.filter(|_| outcome.status == Status::Failed).map(units::age);
+    let words =
+        |age| format!("It ran on a state that was stored {age} ago. --no-cache boots afresh.");
+    age.map(|age| Line::new(YELLOW, words(age))).into_iter().collect()
 }
 
 /// Which names nothing answered to, and how to fake them.

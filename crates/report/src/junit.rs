@@ -9,7 +9,7 @@ use quick_xml::events::{BytesDecl, BytesText, Event};
 
 use crate::line::{self, Line, PLAIN};
 use crate::stream::PLAIN_COLUMNS;
-use crate::summary::{Counts, note};
+use crate::summary::{Counts, counted, note};
 use crate::{failure, problem};
 
 type Writer = quick_xml::Writer<Vec<u8>>;
@@ -23,7 +23,7 @@ pub fn junit(record: &RunRecord) -> String {
 
 fn document(xml: &mut Writer, record: &RunRecord) -> io::Result<()> {
     let suite = record.environment.as_deref().unwrap_or("forkspec");
-    let tests = || record.tests.iter().filter(|test| test.test.selected);
+    let tests = || counted(record);
     let counts = Counts::of(tests().map(|test| test.outcome.status));
     // A CI server reads only test cases, so a run that went wrong without a failed test needs one.
     let run_error = match (record.exit_code, &record.error) {
@@ -35,7 +35,7 @@ fn document(xml: &mut Writer, record: &RunRecord) -> io::Result<()> {
     };
     let errors = usize::from(run_error.is_some());
     let [total, failures, errors, skipped] =
-        [counts.total() + errors, counts.failed, errors, counts.blocked + counts.skipped]
+        [counts.total() + errors, counts.failed, errors, counts.not_run()]
             .map(|number| number.to_string());
     let time = seconds(record.duration_ms);
     let totals =
@@ -78,9 +78,11 @@ fn test_case(xml: &mut Writer, suite: &str, record: &TestRecord) -> io::Result<(
             leaf(xml, "failure", &attributes, &failure::last_attempt(outcome, PLAIN_COLUMNS))?;
             retries(xml, "rerunFailure")
         }),
-        Status::Blocked | Status::Skipped => parent(xml, "testcase", &attributes, |xml| {
-            leaf(xml, "skipped", &[("message", &note(outcome))], &[])
-        }),
+        Status::Blocked | Status::Skipped | Status::Unaffected | Status::Reused => {
+            parent(xml, "testcase", &attributes, |xml| {
+                leaf(xml, "skipped", &[("message", &note(outcome))], &[])
+            })
+        }
     }
 }
 

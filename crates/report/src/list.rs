@@ -33,6 +33,9 @@ pub fn list(environment: &str, tests: &[PlannedTest], columns: usize) -> Vec<Lin
             notes =
                 notes.add(PLAIN, " ").add(YELLOW, crate::summary::with_reason("skipped", reason));
         }
+        if let Some(because) = &row.test.because {
+            notes = notes.add(PLAIN, " ").add(YELLOW, because);
+        }
         let label = tree.label(index, PLAIN, columns).pad(width).add(PLAIN, "  ");
         lines.push(label.join(place(&row.test).pad(place_width + 1)).join(notes));
     }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use forkspec_model::run::{
-    End, EngineKind, Outcome, PlannedTest, RECORD_VERSION, RunEvent, RunRecord, Status, TestRecord,
-    Timing,
+    End, EngineKind, Outcome, PlannedTest, RECORD_VERSION, Reach, RunEvent, RunRecord, Status,
+    TestRecord, Timing,
 };
 use forkspec_model::{Problem, exit_code};
 
@@ -18,6 +18,8 @@ pub struct Recorder {
     planned: Vec<PlannedTest>,
     outcomes: HashMap<String, Outcome>,
     warnings: Vec<Problem>,
+    notes: Vec<String>,
+    reach: Option<Reach>,
     timings: Vec<Timing>,
     end: Option<End>,
     duration_ms: u64,
@@ -32,6 +34,10 @@ impl Recorder {
             }
             RunEvent::Engine(engine) => self.engine = Some(*engine),
             RunEvent::Warning(problem) => self.warnings.push(problem.clone()),
+            RunEvent::Note(note) => self.notes.push(note.clone()),
+            RunEvent::Reach(paths) => {
+                self.reach.get_or_insert_default().paths.extend(paths.iter().cloned())
+            }
             RunEvent::Timed(timing) => self.timings.push(timing.clone()),
             RunEvent::TestFinished { id, outcome } => {
                 // No second result may cover up a failure.
@@ -76,6 +82,8 @@ impl Recorder {
             duration_ms: self.duration_ms,
             error,
             warnings: self.warnings,
+            notes: self.notes,
+            reach: self.reach,
             timings: self.timings,
             tests: tests.collect(),
         }

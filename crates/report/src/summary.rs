@@ -27,6 +27,8 @@ pub fn look(status: Status) -> Look {
         Status::Flaky => ("~", "FLAKY", "flaky", YELLOW),
         Status::Blocked => ("⊘", "BLOCKED", "blocked", YELLOW),
         Status::Skipped => ("-", "SKIP", "skipped", DIM),
+        Status::Unaffected => ("=", "SKIP", "unaffected", DIM),
+        Status::Reused => ("↺", "REUSED", "reused", DIM),
     };
     Look { mark, tag, word, style }
 }
@@ -35,7 +37,9 @@ pub fn look(status: Status) -> Look {
 pub fn note(outcome: &Outcome) -> String {
     let reason = outcome.reason.as_deref().unwrap_or_default();
     match outcome.status {
-        Status::Blocked | Status::Skipped => with_reason(look(outcome.status).word, reason),
+        Status::Blocked | Status::Skipped | Status::Unaffected | Status::Reused => {
+            with_reason(look(outcome.status).word, reason)
+        }
         Status::Flaky => format!("passed on attempt {}", outcome.earlier_errors.len().max(1) + 1),
         Status::Passed | Status::Failed => reason.to_owned(),
     }
@@ -56,6 +60,8 @@ pub struct Counts {
     pub flaky: usize,
     pub blocked: usize,
     pub skipped: usize,
+    pub unaffected: usize,
+    pub reused: usize,
 }
 
 impl Counts {
@@ -68,13 +74,19 @@ impl Counts {
                 Status::Flaky => &mut counts.flaky,
                 Status::Blocked => &mut counts.blocked,
                 Status::Skipped => &mut counts.skipped,
+                Status::Unaffected => &mut counts.unaffected,
+                Status::Reused => &mut counts.reused,
             } += 1;
         }
         counts
     }
 
     pub fn total(&self) -> usize {
-        self.passed + self.failed + self.flaky + self.blocked + self.skipped
+        self.passed + self.failed + self.flaky + self.not_run()
+    }
+
+    pub fn not_run(&self) -> usize {
+        self.blocked + self.skipped + self.unaffected + self.reused
     }
 
     /// `1 failed, 9 passed`. Failures come first, where a narrow window still shows them.
@@ -85,6 +97,8 @@ impl Counts {
             (self.flaky, Status::Flaky),
             (self.blocked, Status::Blocked),
             (self.skipped, Status::Skipped),
+            (self.reused, Status::Reused),
+            (self.unaffected, Status::Unaffected),
         ];
         let mut line = Line::default();
         for (number, status) in counts.into_iter().filter(|(number, _)| *number > 0) {
@@ -118,9 +132,13 @@ pub fn failures(record: &RunRecord, tree: &Tree, columns: usize) -> Vec<Line> {
     })))
 }
 
+/// The tests that the totals name by their status. The others are merely not selected.
+pub fn counted(record: &RunRecord) -> impl Iterator<Item = &TestRecord> {
+    record.tests.iter().filter(|one| one.test.selected || one.outcome.status == Status::Unaffected)
+}
+
 pub fn totals(record: &RunRecord) -> Vec<Line> {
-    let selected = record.tests.iter().filter(|test| test.test.selected);
-    let counts = Counts::of(selected.map(|test| test.outcome.status));
+    let counts = Counts::of(counted(record).map(|test| test.outcome.status));
     let mut tests = if counts.total() == 0 { Line::new(PLAIN, "none") } else { counts.line() };
     let unselected = record.tests.len() - counts.total();
     if unselected > 0 {

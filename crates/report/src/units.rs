@@ -16,6 +16,15 @@ pub fn clock(ms: u64) -> String {
     }
 }
 
+/// In its largest whole unit.
+pub fn age(ms: u64) -> String {
+    match (ms / 1_000) as usize {
+        seconds @ 0..60 => count(seconds, "second"),
+        seconds @ 60..3_600 => count(seconds / 60, "minute"),
+        seconds => count(seconds / 3_600, "hour"),
+    }
+}
+
 /// `1 test`, `2 tests`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

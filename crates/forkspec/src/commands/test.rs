@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -27,11 +27,24 @@ pub struct Args {
     #[arg(long)]
     engine: Option<Engine>,
     /// How many forks may run at once [default: the number of cores]
-    #[arg(long, short, value_name = "N", value_parser = parse_jobs)]
+    #[arg(long, short, value_name = "N", value_parser = parse_count::<NonZeroUsize>)]
     jobs: Option<NonZeroUsize>,
     /// Start no more tests after the first failure
     #[arg(long)]
     fail_fast: bool,
+    /// Try a failed test again, up to N times; a pass is then flaky
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    #[arg(value_parser = parse_retries, allow_negative_numbers = true)]
+    retries: u32,
+    /// Run each test N times, to find those that fail now and then
+    #[arg(long, value_name = "N", value_parser = parse_count::<NonZeroU32>)]
+    repeat: Option<NonZeroU32>,
+    /// Start from the stored states of the selected tests' ancestors, instead of running those
+    #[arg(long, conflicts_with = "no_cache")]
+    reuse: bool,
+    /// Boot afresh, and use no stored state
+    #[arg(long)]
+    no_cache: bool,
     /// Don't look for misused wrapped values and missing awaits
     #[arg(long)]
     no_check: bool,
@@ -133,10 +146,10 @@ impl Args {
             fail_fast: self.fail_fast,
             selection: Default::default(),
             narrow: None,
-            retries: 0,
-            repeat: 1,
-            reuse: false,
-            cache: true,
+            retries: self.retries,
+            repeat: self.repeat.map_or(1, NonZeroU32::get),
+            reuse: self.reuse,
+            cache: !self.no_cache,
             refuse_only: std::env::var("CI").is_ok_and(is_on),
             check: !self.no_check,
             folder,
@@ -191,7 +204,11 @@ fn refuse_foreign(flag: &str, path: &Path) -> Result<()> {
     }
 }
 
-fn parse_jobs(text: &str) -> Result<NonZeroUsize, &'static str> {
+fn parse_retries(text: &str) -> Result<u32, &'static str> {
+    text.parse().map_err(|_| "give a whole number, 0 or more")
+}
+
+fn parse_count<N: std::str::FromStr>(text: &str) -> Result<N, &'static str> {
     text.parse().map_err(|_| "give a whole number, 1 or more")
 }
 

@@ -138,8 +138,7 @@ pub fn final_tree(tree: &Tree, outcomes: &[&Outcome], columns: usize) -> Vec<Lin
         let noted = first.clone().join(beside(outcome));
         let room = columns.saturating_sub(MARK_WIDTH);
         // Why a test was not reached is the same for many rows, so that may be cut.
-        let is_unreached =
-            test.skip.is_none() && matches!(outcome.status, Status::Blocked | Status::Skipped);
+        let is_unreached = test.skip.is_none() && !outcome.status.ran();
         if noted.width() <= room {
             row[0] = noted;
         } else if is_unreached {
@@ -187,7 +186,9 @@ impl Layout {
         match outcome.status {
             Status::Passed | Status::Flaky => (mark, PLAIN, times),
             Status::Failed => (mark, RED, times),
-            Status::Blocked | Status::Skipped => (mark, DIM, Line::default()),
+            Status::Blocked | Status::Skipped | Status::Unaffected | Status::Reused => {
+                (mark, DIM, Line::default())
+            }
         }
     }
 }

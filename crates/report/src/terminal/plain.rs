@@ -1,6 +1,6 @@
 //! Lines for a pipe or a CI log, where nothing can be taken back.
 
-use forkspec_model::run::{Outcome, Status};
+use forkspec_model::run::Outcome;
 
 use super::progress::Progress;
 use crate::line::{Line, PLAIN};
@@ -24,8 +24,12 @@ pub fn task_finished(name: &str, duration_ms: u64) -> Line {
     entry("DONE", &units::duration(duration_ms), name)
 }
 
+pub fn remark(text: &str) -> Line {
+    entry("NOTE", "", text)
+}
+
 pub fn result(title: &str, outcome: &Outcome) -> Line {
-    let ran = !matches!(outcome.status, Status::Blocked | Status::Skipped);
+    let ran = outcome.status.ran();
     let time = if ran { units::duration(outcome.duration_ms) } else { String::new() };
     let fork = outcome.fork_ms.map(|ms| format!("fork {}", units::duration(ms)));
     let note = if ran { Some(note(outcome)) } else { outcome.reason.clone() };

@@ -64,6 +64,10 @@ impl View {
                 self.errors.print(&problem::warning(warning, self.errors.columns()));
                 self.print(&[], now);
             }
+            RunEvent::Note(note) if self.is_live => {
+                self.print(&[Line::new(DIM, note).indent(2)], now)
+            }
+            RunEvent::Note(note) => self.print(&[plain::remark(note)], now),
             RunEvent::TestStarted { id } => {
                 if let Some(row) = self.progress.tree.find(id) {
                     let name = title(&self.progress.tree.rows[row].test);
@@ -73,7 +77,7 @@ impl View {
             }
             RunEvent::TestFinished { id, outcome } => self.test_finished(id, outcome, now),
             RunEvent::Finished { .. } => self.finish(),
-            RunEvent::Engine(_) | RunEvent::Timed(_) => {}
+            RunEvent::Engine(_) | RunEvent::Reach(_) | RunEvent::Timed(_) => {}
         }
     }
 
@@ -103,7 +107,7 @@ impl View {
         let Some(row) = self.progress.tree.find(id) else { return };
         self.progress.running.remove(&row);
         // A skip may be known before the builds, which should keep the screen until they are done.
-        if outcome.status != Status::Skipped {
+        if !matches!(outcome.status, Status::Skipped | Status::Unaffected | Status::Reused) {
             self.progress.latest = Some(row);
         }
         if !self.is_live {

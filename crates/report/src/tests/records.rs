@@ -100,6 +100,25 @@ fn json_has_the_promised_fields_and_reads_back() {
 }
 
 #[test]
+fn a_record_of_the_first_release_opens() {
+    let record: RunRecord = serde_json::from_str(include_str!("first-record.json")).unwrap();
+    assert!(record.notes.is_empty() && record.reach.is_none());
+    assert_eq!(red_cases(&junit(&record)), 1);
+}
+
+#[test]
+fn tests_that_did_not_run_are_never_passed() {
+    let record = record(&partial_run());
+    let value: Value = serde_json::from_str(&crate::json(&record)).unwrap();
+    let statuses: Vec<_> = (0..3).map(|test| value["tests"][test]["status"].clone()).collect();
+    assert_eq!(statuses, ["reused", "failed", "unaffected"]);
+    assert_eq!(value["notes"], json!(["building app again: src/feed.ts changed"]));
+    assert_eq!(value["reach"], json!({ "paths": ["db/1.sql", "src/feed.ts"] }));
+    assert_eq!(red_cases(&junit(&record)), 1);
+    assert_snapshot!("junit_partial", junit(&record));
+}
+
+#[test]
 fn the_json_list_has_only_selected_tests() {
     assert_snapshot!(list_json("reader", &suite()[5..7]));
 }

@@ -190,3 +190,23 @@ pub fn second_half() -> Vec<RunEvent> {
 pub fn whole_run() -> Vec<RunEvent> {
     [first_half(), second_half()].concat()
 }
+
+/// A test that fails on its parent's stored state, beside one that no change affects.
+pub fn partial_run() -> Vec<RunEvent> {
+    let stale = Outcome { state_age_ms: Some(754_000), ..failed(Failure::new("no"), vec![]) };
+    vec![
+        planned(vec![
+            PlannedTest { prerequisite: true, ..test("signs up", None) },
+            test("adds a feed", Some("signs up")),
+            PlannedTest { selected: false, ..test("logs out", Some("signs up")) },
+        ]),
+        RunEvent::Note("building app again: src/feed.ts changed".into()),
+        finished("logs out", Outcome::not_run(Status::Unaffected, "")),
+        finished("signs up", Outcome::not_run(Status::Reused, "")),
+        started("adds a feed"),
+        finished("adds a feed", stale),
+        RunEvent::Reach(vec!["src/feed.ts".into()]),
+        RunEvent::Reach(vec!["src/feed.ts".into(), "db/1.sql".into()]),
+        end(End::Completed),
+    ]
+}
