@@ -1,5 +1,6 @@
 //! The `forkspec` command.
 
+mod affected;
 mod commands;
 mod hold;
 mod root;

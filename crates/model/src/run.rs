@@ -56,6 +56,7 @@ pub enum RunEvent {
     Note(String),
     /// Project files that the run used. Several events add up.
     Reach(Vec<String>),
+    Covered(Vec<CoveredFile>),
     Timed(Timing),
     TestStarted {
         id: String,
@@ -249,6 +250,8 @@ pub struct RunRecord {
     /// Absent if the run did not find out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reach: Option<Reach>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub coverage: Vec<CoveredFile>,
     pub tests: Vec<TestRecord>,
 }
 
@@ -256,6 +259,23 @@ pub struct RunRecord {
 pub struct Reach {
     /// Relative to the project's root.
     pub paths: BTreeSet<String>,
+}
+
+/// Which tests, by id, ran code of one of the project's files.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CoveredFile {
+    pub path: String,
+    pub boot: bool,
+    pub tests: Vec<String>,
+    pub functions: Vec<CoveredFunction>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CoveredFunction {
+    pub name: String,
+    pub line: u32,
+    pub boot: bool,
+    pub tests: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

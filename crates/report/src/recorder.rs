@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use forkspec_model::run::{
-    End, EngineKind, Outcome, PlannedTest, RECORD_VERSION, Reach, RunEvent, RunRecord, Status,
-    TestRecord, Timing,
+    CoveredFile, End, EngineKind, Outcome, PlannedTest, RECORD_VERSION, Reach, RunEvent, RunRecord,
+    Status, TestRecord, Timing,
 };
 use forkspec_model::{Problem, exit_code};
 
@@ -20,6 +20,7 @@ pub struct Recorder {
     warnings: Vec<Problem>,
     notes: Vec<String>,
     reach: Option<Reach>,
+    coverage: Vec<CoveredFile>,
     timings: Vec<Timing>,
     end: Option<End>,
     duration_ms: u64,
@@ -38,6 +39,7 @@ impl Recorder {
             RunEvent::Reach(paths) => {
                 self.reach.get_or_insert_default().paths.extend(paths.iter().cloned())
             }
+            RunEvent::Covered(files) => self.coverage.clone_from(files),
             RunEvent::Timed(timing) => self.timings.push(timing.clone()),
             RunEvent::TestFinished { id, outcome } => {
                 // No second result may cover up a failure.
@@ -84,6 +86,7 @@ impl Recorder {
             warnings: self.warnings,
             notes: self.notes,
             reach: self.reach,
+            coverage: self.coverage,
             timings: self.timings,
             tests: tests.collect(),
         }

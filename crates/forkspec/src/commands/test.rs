@@ -15,7 +15,7 @@ use forkspec_runner::Options;
 use forkspec_store::{Caller, RunFolder};
 
 use super::report;
-use crate::{suite, worker};
+use crate::{affected, suite, worker};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,6 +23,8 @@ pub struct Args {
     suite: suite::Args,
     #[command(flatten)]
     selection: suite::Selection,
+    #[command(flatten)]
+    changes: affected::Args,
     /// How tests get their parent's state [default: criu, and replay where that can't work]
     #[arg(long)]
     engine: Option<Engine>,
@@ -144,7 +146,7 @@ impl Args {
                 .map_or(1, NonZeroUsize::get),
             fit_jobs: self.jobs.is_none(),
             fail_fast: self.fail_fast,
-            selection: Default::default(),
+            selection: self.changes.options(),
             narrow: None,
             retries: self.retries,
             repeat: self.repeat.map_or(1, NonZeroU32::get),

@@ -77,7 +77,10 @@ impl View {
             }
             RunEvent::TestFinished { id, outcome } => self.test_finished(id, outcome, now),
             RunEvent::Finished { .. } => self.finish(),
-            RunEvent::Engine(_) | RunEvent::Reach(_) | RunEvent::Timed(_) => {}
+            RunEvent::Engine(_)
+            | RunEvent::Reach(_)
+            | RunEvent::Covered(_)
+            | RunEvent::Timed(_) => {}
         }
     }
 

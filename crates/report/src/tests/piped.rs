@@ -17,6 +17,11 @@ fn a_whole_run() {
 }
 
 #[test]
+fn a_run_on_stored_states() {
+    assert_snapshot!(piped(&partial_run()));
+}
+
+#[test]
 fn a_long_build_and_a_slow_test_give_signs_of_life() {
     let pipe = Pipe::default();
     let mut view = pipe.view();
