@@ -4,7 +4,7 @@ use forkspec_model::Result;
 use forkspec_record::Flags;
 use forkspec_runner::{Held, Host, Source};
 
-use crate::{suite, worker};
+use crate::{no_cache, suite, worker};
 
 #[derive(clap::Args)]
 #[group(id = "hold")]
@@ -14,9 +14,8 @@ pub struct Args {
     /// Start where this test ends, given by its name or id
     #[arg(long, value_name = "TEST")]
     after: Option<String>,
-    /// Boot afresh, and use no stored state
-    #[arg(long)]
-    no_cache: bool,
+    #[command(flatten)]
+    cache: no_cache::Args,
     #[command(flatten)]
     pub record: Flags,
 }

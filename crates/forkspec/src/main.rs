@@ -3,6 +3,7 @@
 mod affected;
 mod commands;
 mod hold;
+mod no_cache;
 mod root;
 mod suite;
 mod worker;

@@ -27,6 +27,8 @@ pub struct Options {
     pub reuse: bool,
     /// Whether stored states are used at all.
     pub cache: bool,
+    /// Whether images are built again, without their cached layers.
+    pub rebuild: bool,
     /// Whether a test marked `only` is an error.
     pub refuse_only: bool,
     /// Whether to warn of misused values.

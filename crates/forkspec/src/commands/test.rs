@@ -15,7 +15,7 @@ use forkspec_runner::Options;
 use forkspec_store::{Caller, RunFolder};
 
 use super::report;
-use crate::{affected, suite, worker};
+use crate::{affected, no_cache, suite, worker};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,9 +44,8 @@ pub struct Args {
     /// Start from the stored states of the selected tests' ancestors, instead of running those
     #[arg(long, conflicts_with = "no_cache")]
     reuse: bool,
-    /// Boot afresh, and use no stored state
-    #[arg(long)]
-    no_cache: bool,
+    #[command(flatten)]
+    cache: no_cache::Args,
     /// Don't look for misused wrapped values and missing awaits
     #[arg(long)]
     no_check: bool,
@@ -151,7 +150,8 @@ impl Args {
             retries: self.retries,
             repeat: self.repeat.map_or(1, NonZeroU32::get),
             reuse: self.reuse,
-            cache: !self.no_cache,
+            cache: self.cache.uses_states(),
+            rebuild: self.cache.rebuilds(),
             refuse_only: std::env::var("CI").is_ok_and(is_on),
             check: !self.no_check,
             folder,

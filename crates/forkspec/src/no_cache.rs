@@ -1,0 +1,28 @@
+//! The flag that sets stored work aside.
+
+#[derive(clap::Args)]
+#[group(id = "caching")]
+pub struct Args {
+    /// Use nothing that an earlier run stored
+    #[arg(long, value_name = "WHAT", require_equals = true)]
+    #[arg(num_args = 0..=1, default_missing_value = "all")]
+    no_cache: Option<Level>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Level {
+    /// Build the images again, and boot afresh
+    All,
+    /// Only boot afresh
+    Snapshots,
+}
+
+impl Args {
+    pub fn uses_states(&self) -> bool {
+        self.no_cache.is_none()
+    }
+
+    pub fn rebuilds(&self) -> bool {
+        self.no_cache == Some(Level::All)
+    }
+}
