@@ -56,7 +56,13 @@ command: Array<string> | null, env: { [key in string]?: string }, ports: Array<n
 /**
  * More names for its own address, written as a route's is.
  */
-hostnames: Array<string>, routes: Array<Route>, dependsOn: Array<string>, readyCheck: ReadyCheck | null, readyTimeoutSecs: number | null, volumes: Array<Volume>, files: Array<File>, user: string | null, workdir: string | null, hasSetup: boolean, };
+hostnames: Array<string>, routes: Array<Route>, dependsOn: Array<string>, readyCheck: ReadyCheck | null, readyTimeoutSecs: number | null, volumes: Array<Volume>, files: Array<File>, user: string | null, workdir: string | null, hasSetup: boolean,
+/**
+ * Empty unless the service opts in.
+ */
+coverage: Array<Adapter>, };
+
+export type Adapter = { "type": "node" } | { "type": "python" } | { "type": "browser" } | { "type": "reports", flush: Array<string> | null, };
 
 export type ImageSource = { "type": "dockerfile" } & Build | { "type": "registry", reference: string, };
 

@@ -1,7 +1,6 @@
 //! Reads coverage reports, and maps them back to a project's files.
 
-use serde::{Deserialize, Serialize};
+pub mod lcov;
+mod take;
 
-/// What ran during a boot or a test.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Coverage {}
+pub use take::{Coverage, FileCoverage, FunctionHits, Holdings, ServiceCoverage, Span};

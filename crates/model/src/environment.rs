@@ -57,6 +57,23 @@ pub struct Service {
     pub user: Option<String>,
     pub workdir: Option<String>,
     pub has_setup: bool,
+    /// Empty unless the service opts in.
+    #[serde(default)]
+    pub coverage: Vec<Adapter>,
+}
+
+/// A way to learn what ran in a service.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum Adapter {
+    Node,
+    Python,
+    Browser,
+    /// The service writes lcov or V8 reports itself, when `flush` runs or as it goes.
+    Reports {
+        flush: Option<Vec<String>>,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -16,6 +16,7 @@ fn the_sdk_has_the_current_wire_types() {
         Problem,
         environment::Environment,
         environment::Service,
+        environment::Adapter,
         environment::ImageSource,
         environment::Build,
         environment::Dockerfile,

@@ -6,7 +6,7 @@ import type TS from "typescript";
 import { packages, ts } from "./compiler";
 
 export const SDK_ROOT = `${dirname(import.meta.dir)}/`;
-const SDK_NAME = /^(?:forkspec|@specific\.dev\/spectest)(\/components)?$/;
+const SDK_NAME = /^(?:forkspec|@specific\.dev\/spectest)(?:\/(components|coverage))?$/;
 
 /** What a suite's own tsconfig.json may decide. The rest must be as the harness runs it. */
 const STRICTNESS =
@@ -137,7 +137,7 @@ export class Sources {
           if (!keep(literal, importer)) return { resolvedModule: undefined };
           const name = literal.text;
           const sdk = SDK_NAME.exec(name);
-          const target = sdk ? `${SDK_ROOT}${sdk[1] ? "components/" : ""}index` : name;
+          const target = sdk ? `${SDK_ROOT}${sdk[1] ? `${sdk[1]}/` : ""}index` : name;
           const found = ts.resolveModuleName(target, importer, options, host, resolutions);
           const isSkipped = !withPackages && !this.#isUsers(found.resolvedModule?.resolvedFileName ?? "");
           return isSkipped ? { resolvedModule: undefined } : found;

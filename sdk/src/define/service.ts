@@ -1,5 +1,6 @@
 /** Checks a service and expands its shorthands. */
 
+import { readCoverage } from "../coverage/read";
 import type * as wire from "../wire";
 import type { Input } from "./input";
 import { logPattern } from "./pattern";
@@ -21,9 +22,9 @@ const FIELDS = [
   "workdir",
   "setup",
   "helpers",
+  "coverage",
 ];
 const RULES = {
-  unsupported: ["coverage"],
   aliases: {
     build: "image",
     cmd: "command",
@@ -62,6 +63,7 @@ export function readService(name: string, entry: Input): wire.Service {
     user: service.get("user").optional((user) => user.string()),
     workdir: service.get("workdir").optional((workdir) => workdir.absolutePath()),
     hasSetup: service.get("setup").optional((setup) => setup.callback()) !== null,
+    coverage: readCoverage(service.get("coverage")),
   };
 }
 

@@ -1,5 +1,6 @@
 /** What a suite can say, as types. */
 
+import type { CoverageAdapter } from "../coverage";
 import type { Fake } from "../fakes/types";
 import type { Context, ServiceContext, TestContext } from "../ops/types";
 
@@ -61,6 +62,8 @@ export interface Service<Helpers = unknown> {
   files?: readonly ServiceFile[];
   user?: string;
   workdir?: string;
+  /** Adapters from `forkspec/coverage`, or `true` if it writes reports to `/spectest/coverage` itself. */
+  coverage?: boolean | CoverageAdapter | readonly CoverageAdapter[];
   /** Runs after the ready check, before the services that depend on this one start. */
   setup?: (ctx: ServiceContext) => unknown;
   /** Called once, on first use. What it returns is `ctx.svc.<key>`. */

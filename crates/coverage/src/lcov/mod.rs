@@ -1,0 +1,5 @@
+//! The lcov tracefile format.
+
+mod write;
+
+pub use write::write;

@@ -1,0 +1,86 @@
+//! What one take found, in terms of the project's files. Paths are relative to its root.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// Bytes of a project file: the first, and the one after the last.
+pub type Span = (u32, u32);
+
+/// What ran during a boot or a test. A test also depends on every take before it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Coverage {
+    /// Empty if no service opts in. Otherwise every service of the fork is here.
+    pub services: BTreeMap<String, ServiceCoverage>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ServiceCoverage {
+    /// Why more may have run than `files` says.
+    pub unknown: Option<String>,
+    /// Only in the service's first take: the boot's, or that of the test that started it.
+    pub holdings: Option<Holdings>,
+    /// The files that were loaded or ran. One comes twice if two scripts were made from it.
+    pub files: Vec<FileCoverage>,
+    /// Absolute paths in the container: bundles, compiled files and maps that were used, and
+    /// that are made only from `files` and from packages.
+    pub outputs: BTreeSet<PathBuf>,
+}
+
+/// The project files of which a service's image or volumes have a copy.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Holdings {
+    /// Its adapters would tell if one of these ran.
+    pub reported: BTreeSet<PathBuf>,
+    pub unreported: BTreeSet<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct FileCoverage {
+    pub path: PathBuf,
+    /// Any part of it may have run.
+    pub whole: bool,
+    /// Sorted and apart.
+    pub ran: Vec<Span>,
+    /// Where coverage would notice code running, sorted and apart. A function with nothing here
+    /// was folded or dropped by a compiler. None if it is everywhere, or an earlier take has said.
+    pub visible: Option<Vec<Span>>,
+    /// Lines, from 1, with their hits. Only for reports: `uses` is what decides.
+    pub lines: Vec<(u32, u32)>,
+    pub functions: Vec<FunctionHits>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FunctionHits {
+    pub name: String,
+    pub line: u32,
+    pub hits: u32,
+}
+
+impl Coverage {
+    /// A service whose take is incomplete, and why.
+    pub fn unknown(&self) -> Option<(&str, &str)> {
+        self.services
+            .iter()
+            .find_map(|(name, service)| Some((&**name, service.unknown.as_deref()?)))
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &FileCoverage> {
+        self.services.values().flat_map(|service| &service.files)
+    }
+}
+
+impl FileCoverage {
+    /// Whether the take may depend on a function. `own` is its body, without its signature and
+    /// without the bodies of the functions in it.
+    pub fn uses(&self, own: &[Span]) -> bool {
+        let meets = |spans: &[Span]| own.iter().any(|&part| overlaps(spans, part));
+        self.whole || meets(&self.ran) || self.visible.as_ref().is_some_and(|spans| !meets(spans))
+    }
+}
+
+fn overlaps(spans: &[Span], (start, end): Span) -> bool {
+    let next = spans.partition_point(|span| span.1 <= start);
+    start < end && spans.get(next).is_some_and(|span| span.0 < end)
+}

@@ -1,0 +1,47 @@
+/** What a suite imports from `forkspec/coverage`. */
+
+import { Input } from "../define/input";
+import type { Command } from "../define/types";
+import { DefinedAdapter } from "./read";
+
+declare const adapter: unique symbol;
+
+/** A way to learn what ran in a service. Give it as the service's `coverage`. */
+export interface CoverageAdapter {
+  readonly [adapter]: true;
+}
+
+export interface LcovOptions {
+  /** Runs in the service after the boot and after each test. It ends when the reports are written. */
+  flush?: Command;
+}
+
+/** Every Node.js process and worker of the service. Source maps lead back to the project's files. */
+export function node(): CoverageAdapter;
+export function node(options?: unknown): unknown {
+  return plain("node", options);
+}
+
+/** Every Python process and thread of the service. */
+export function python(): CoverageAdapter;
+export function python(options?: unknown): unknown {
+  return plain("python", options);
+}
+
+/** The scripts that the service serves to `ctx.browser()`. */
+export function browser(): CoverageAdapter;
+export function browser(options?: unknown): unknown {
+  return plain("browser", options);
+}
+
+/** Any tool that writes lcov to `/spectest/coverage`. */
+export function lcov(options?: LcovOptions): CoverageAdapter;
+export function lcov(options: unknown = {}): unknown {
+  const flush = Input.argument("lcov()", options).fields(["flush"]).get("flush");
+  return new DefinedAdapter({ type: "reports", flush: flush.optional((field) => field.nonEmptyCommand()) });
+}
+
+function plain(type: "node" | "python" | "browser", options: unknown): DefinedAdapter {
+  if (options !== undefined) Input.argument(`${type}()`, options).fail("takes no options", "remove them");
+  return new DefinedAdapter({ type });
+}
