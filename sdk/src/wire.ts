@@ -174,7 +174,15 @@ export type Suite = { environment: Environment,
 /**
  * In the order of their definition, so a parent comes before its children.
  */
-tests: Array<TestDefinition>, };
+tests: Array<TestDefinition>,
+/**
+ * A digest of the code of every setup, and of the options that the SDK's own setups use.
+ */
+setupCode: string,
+/**
+ * For each module of the project that was loaded, the project's files that it imports directly.
+ */
+imports: { [key in string]?: Array<string> }, };
 
 export type TestDefinition = { name: string,
 /**
@@ -326,7 +334,7 @@ expected: string | null, actual: string | null,
  */
 seq: number | null, };
 
-export type ToHarness = { "type": "setup", job: number, service: string | null, } | { "type": "test", job: number, module: string, group: Array<string>, name: string, fails: boolean, } | { "type": "eval", job: number, code: string, } | { "type": "record", job: number, fakes: Array<string>, } | { "type": "reply", call: number, reply: Reply, };
+export type ToHarness = { "type": "setup", job: number, service: string | null, } | { "type": "load", job: number, } | { "type": "test", job: number, module: string, group: Array<string>, name: string, fails: boolean, } | { "type": "eval", job: number, code: string, } | { "type": "record", job: number, fakes: Array<string>, } | { "type": "reply", call: number, reply: Reply, };
 
 export type FromHarness = { "type": "event", event: Event, } | { "type": "attachment", kind: AttachmentKind, name: string, base64: string, } | { "type": "value", printed: string, json: JsonValue, } | { "type": "call", call: number, request: Request, } | { "type": "done", job: number, failure: Failure | null, };
 

@@ -1,5 +1,7 @@
 //! What discovery finds in a suite.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::environment::Environment;
@@ -16,10 +18,15 @@ pub enum Discovery {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
 pub struct Suite {
     pub environment: Environment,
     /// In the order of their definition, so a parent comes before its children.
     pub tests: Vec<TestDefinition>,
+    /// A digest of the code of every setup, and of the options that the SDK's own setups use.
+    pub setup_code: String,
+    /// For each module of the project that was loaded, the project's files that it imports directly.
+    pub imports: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

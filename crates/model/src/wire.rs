@@ -17,6 +17,9 @@ use crate::fake::{UpstreamRequest, UpstreamResponse};
 pub enum ToHarness {
     /// Runs a service's `setup`, or with no service the environment's. Several may run at once.
     Setup { job: u32, service: Option<String> },
+    /// Waits for index.ts to load and checks its environment, in a harness that takes the place of
+    /// the one that ran the setups.
+    Load { job: u32 },
     /// Imports `module` and runs the test that it defines under this group and name.
     Test { job: u32, module: String, group: Vec<String>, name: String, fails: bool },
     /// Runs a snippet with `ctx`, after the test that ran last, and prints its value.

@@ -6,22 +6,24 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use forkspec_context::Read;
 use forkspec_model::suite::{Discovery, Suite};
 use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{ContainerPlan, Fork, MountKind, MountPlan, Process, Sandbox};
 use include_dir::{Dir, include_dir};
 use sha2::{Digest, Sha256};
 
-use crate::gateway;
 use crate::logs::tail;
 use crate::project::{Source, Workshop};
+use crate::{gateway, reads};
 
 static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/src");
 const SDK_MANIFEST: &str = include_str!("../../../sdk/package.json");
 
 pub const NAME: &str = "forkspec-harness";
 const SDK_MOUNT: &str = "/.forkspec/sdk";
-const PROJECT_MOUNT: &str = "/project";
+const PROJECT_MOUNT: &str = Read::MOUNT;
+pub const ENVIRONMENT_FILE: &str = "/.forkspec/environment.json";
 const DISCOVERY_FILE: &str = "/tmp/discovery.json";
 const DISCOVERY_LIMIT: Duration = Duration::from_secs(60);
 
@@ -117,7 +119,7 @@ impl Harness {
     }
 
     pub fn process(&self) -> Process {
-        let mut process = self.script("main.ts", &[]);
+        let mut process = self.script("main.ts", &[NAME, ENVIRONMENT_FILE, reads::JOURNAL]);
         gateway::add_trust_variables(&mut process.env);
         process
     }

@@ -1,1 +1,127 @@
 //! Which of the project's files a fork's harness reads.
+//!
+//! The kernel tells of every file that is opened. It says nothing of listings, stats and missing
+//! paths, so the harness writes those in a journal, which is part of the fork's disk.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{Read as _, Seek, SeekFrom};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use forkspec_context::Read;
+use forkspec_model::Result;
+use forkspec_sandbox::opens::Opens;
+use forkspec_sandbox::{Container, Fork};
+use serde::{Deserialize, Serialize};
+
+/// In the harness's container. sdk/src/reads/journal.ts writes it.
+pub const JOURNAL: &str = "/.forkspec/reads";
+/// How much of the journal has been taken. A snapshot has it too, so its forks go on from there.
+const TAKEN: &str = "/.forkspec/reads-taken";
+
+/// One line of the journal. A path's characters are its bytes.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Line {
+    File(String),
+    Listing(String),
+    Status(String),
+    Everything,
+    /// A read that a setup made.
+    Boot(Box<Line>),
+    Attached(String),
+    /// The last setup has ended, and all that ran has been judged.
+    Booted,
+}
+
+impl Line {
+    fn read(&self) -> Option<Read> {
+        let path = |text: &str| OsString::from_vec(text.chars().map(|c| c as u8).collect()).into();
+        match self {
+            Self::File(text) => Some(Read::File(path(text))),
+            Self::Listing(text) => Some(Read::Listing(path(text))),
+            Self::Status(text) => Some(Read::Status(path(text))),
+            Self::Everything => Some(Read::Everything),
+            Self::Boot(line) => line.read(),
+            Self::Attached(_) | Self::Booted => None,
+        }
+    }
+}
+
+pub struct Watch {
+    /// None where the kernel refuses, and then nothing is known.
+    opens: Option<Opens>,
+}
+
+impl Watch {
+    /// What a restored harness read before this is in its journal.
+    pub fn start(harness: &Container) -> Result<Self> {
+        Ok(Self { opens: Opens::watch(harness, Read::MOUNT).ok() })
+    }
+
+    /// All that was read since the last take, here or before the snapshot that this fork is of.
+    pub fn take(&self, harness: &Container, fork: &Fork) -> Vec<Read> {
+        let mut reads = BTreeSet::new();
+        match self.opens.as_ref().map(Opens::take) {
+            Some(Ok(paths)) => reads.extend(paths.iter().map(|path| {
+                path.strip_prefix(Read::MOUNT).map_or(Read::Everything, |p| Read::File(p.into()))
+            })),
+            _ => drop(reads.insert(Read::Everything)),
+        }
+        let mark = inside(harness, fork, TAKEN);
+        let taken = fs::read_to_string(&mark).ok().and_then(|text| text.parse().ok()).unwrap_or(0);
+        match lines(&inside(harness, fork, JOURNAL), taken) {
+            Some((lines, end)) => {
+                reads.extend(lines.iter().filter_map(Line::read));
+                // If this fails, the next take only repeats some.
+                if end > taken {
+                    let _ = fs::write(mark, end.to_string());
+                }
+            }
+            None => drop(reads.insert(Read::Everything)),
+        }
+        reads.into_iter().collect()
+    }
+}
+
+/// What a boot has used of the harness.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct BootUse {
+    /// What setups read. Modules are not among them.
+    pub reads: Vec<Read>,
+    /// Why a fresh harness can't take this one's place.
+    pub attached: Option<String>,
+}
+
+/// It changes nothing. Called after the boot's snapshot, it covers all that is in the snapshot.
+pub fn boot_use(harness: &Container, fork: &Fork) -> BootUse {
+    let (lines, _) = lines(&inside(harness, fork, JOURNAL), 0).unwrap_or_default();
+    let of_setups = lines.iter().filter(|line| matches!(line, Line::Boot(_)));
+    let reads: BTreeSet<_> = of_setups.filter_map(Line::read).collect();
+    let reason = lines.iter().find_map(|line| match line {
+        Line::Attached(reason) => Some(reason.clone()),
+        _ => None,
+    });
+    let is_known = lines.iter().any(|line| matches!(line, Line::Booted));
+    let doubt = || (!is_known).then(|| "what the boot used is not known".into());
+    BootUse { reads: reads.into_iter().collect(), attached: reason.or_else(doubt) }
+}
+
+fn inside(harness: &Container, fork: &Fork, path: &str) -> PathBuf {
+    fork.root(harness).join(&path[1..])
+}
+
+/// The whole lines from `start` on, and where they end. None if the journal is damaged or gone.
+fn lines(journal: &Path, start: u64) -> Option<(Vec<Line>, u64)> {
+    let mut file = File::open(journal).ok()?;
+    if file.metadata().ok()?.len() < start {
+        return None;
+    }
+    let mut bytes = Vec::new();
+    file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut bytes)).ok()?;
+    let length = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+    let lines = serde_json::Deserializer::from_slice(&bytes[..length]).into_iter();
+    Some((lines.collect::<Result<_, _>>().ok()?, start + length as u64))
+}

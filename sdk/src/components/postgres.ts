@@ -2,6 +2,9 @@
 
 import type { Service } from "../define/types";
 import type { ServiceContext } from "../ops/types";
+import { before } from "../reads/calls";
+import { attach } from "../reads/journal";
+import { builtIn } from "../reads/setup-code";
 import { applyMigration, findMigrations } from "./migrations";
 import {
   type Addressable,
@@ -66,6 +69,10 @@ const SETTINGS = {
 
 const BUILT_IN = "postgres";
 
+/** A statement whose effect may last only as long as its connection. */
+const SESSION_STATE =
+  /(^|;|\*\/|--.*\n)\s*(set|begin|start|listen|prepare|declare|load)\b|\b(temp|temporary|pg_temp|set_config|\w*advisory_lock\w*)\b/i;
+
 export function postgres(options: PostgresOptions = {}): PostgresService {
   const input = readOptions("postgres", options, ["migrations", "database", "user", "password"]);
   const text = (name: string): string => input.get(name).optional((field) => field.string()) ?? BUILT_IN;
@@ -83,6 +90,26 @@ export function postgres(options: PostgresOptions = {}): PostgresService {
   };
   // Asking as a role that doesn't exist yet would put an error in the service's log.
   const [probeUser, probeDatabase] = ownImage ? [account.username, account.database] : [BUILT_IN, BUILT_IN];
+
+  const setup = async (ctx: ServiceContext): Promise<void> => {
+    const login = { ...account, hostname: ctx.service };
+    if (!ownImage) await createAccount(login);
+    await session(login, async (connection) => {
+      for (const file of migrations) await applyMigration(connection, file);
+    });
+    await options.setup?.(ctx);
+    // Connecting before the first snapshot spares every fork the wait.
+    const made: Partial<PostgresHelpers> | undefined = ctx.svc[ctx.service];
+    if (made?.sql) await made.sql`select 1`;
+  };
+  const helpers = ({ service }: ServiceContext): PostgresHelpers => {
+    const made = { sql: sqlTag(service, connect({ ...account, hostname: service })), url: url(service) };
+    before(made, "sql", ([query]) => {
+      const text = Array.isArray(query) ? query.join("$1") : "";
+      if (SESSION_STATE.test(text)) attach(`a setup may have changed its session with service "${service}"`);
+    });
+    return made;
+  };
 
   const service: Service<PostgresHelpers> = {
     image: ownImage ?? { type: "dockerfile", content: DOCKERFILE, exclude: ["**"] },
@@ -109,21 +136,8 @@ export function postgres(options: PostgresOptions = {}): PostgresService {
     files: options.files,
     volumes: options.volumes,
     hostnames: options.hostnames,
-    async setup(ctx: ServiceContext): Promise<void> {
-      const login = { ...account, hostname: ctx.service };
-      if (!ownImage) await createAccount(login);
-      await session(login, async (connection) => {
-        for (const file of migrations) await applyMigration(connection, file);
-      });
-      await options.setup?.(ctx);
-      // Connecting before the first snapshot spares every fork the wait.
-      const helpers: Partial<PostgresHelpers> | undefined = ctx.svc[ctx.service];
-      if (helpers?.sql) await helpers.sql`select 1`;
-    },
-    helpers: (ctx) => ({
-      sql: sqlTag(ctx.service, connect({ ...account, hostname: ctx.service })),
-      url: url(ctx.service),
-    }),
+    setup: builtIn(setup, { account, migrations, ownImage, setup: options.setup }),
+    helpers: builtIn(helpers, { account }),
   };
   return withUrl(service, url);
 }

@@ -1,6 +1,10 @@
 /** `redis()`: a Redis server that keeps everything in memory. */
 
 import type { Service } from "../define/types";
+import type { ServiceContext } from "../ops/types";
+import { before } from "../reads/calls";
+import { attach } from "../reads/journal";
+import { builtIn } from "../reads/setup-code";
 import {
   type Addressable,
   type ComponentOptions,
@@ -31,6 +35,9 @@ CMD ["redis-server"]
 
 const SETTINGS = { save: "", appendonly: "no", "protected-mode": "no" };
 
+/** A command whose effect lasts only as long as its connection. */
+const SESSION_STATE = /^(auth|client|hello|monitor|multi|select|watch|[ps]?subscribe)$/i;
+
 export function redis(options: RedisOptions = {}): RedisService {
   const input = readOptions("redis", options, ["password"]);
   const port = input.get("port").optional((field) => field.port()) ?? 6379;
@@ -44,6 +51,14 @@ export function redis(options: RedisOptions = {}): RedisService {
   const url = (host: string): string =>
     `redis://${password === null ? "" : `default:${encodeURIComponent(password)}@`}${host}:${port}`;
 
+  const helpers = ({ service }: ServiceContext): RedisHelpers => {
+    const made = redisHelpers(service, url(service));
+    before(made, "command", ([name]) => {
+      if (SESSION_STATE.test(String(name))) attach(`a setup changed its connection to service "${service}"`);
+    });
+    return made;
+  };
+
   const service: Service<RedisHelpers> = {
     image: readOwnImage(input) ?? { type: "dockerfile", content: DOCKERFILE, exclude: ["**"] },
     command: ["redis-server", ...settings.flatMap(([name, value]) => [`--${name}`, String(value)])],
@@ -56,7 +71,7 @@ export function redis(options: RedisOptions = {}): RedisService {
     volumes: options.volumes,
     hostnames: options.hostnames,
     setup: options.setup,
-    helpers: (ctx) => redisHelpers(ctx.service, url(ctx.service)),
+    helpers: builtIn(helpers, { port, password }),
   };
   return withUrl(service, url);
 }

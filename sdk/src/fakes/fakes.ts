@@ -2,6 +2,7 @@
 
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { CallRunner } from "../ops/context";
+import { attach } from "../reads/journal";
 import { SuiteError } from "../source/problem";
 import { HandlerFake, ReplayFake } from "./define";
 import { type Answerer, Exchange, type Fail } from "./exchange";
@@ -35,6 +36,7 @@ export class Fakes {
     const serve = (request: Request): Response | Promise<Response> => {
       const fake = this.#served.get(request.headers.get("x-forkspec-fake") ?? "");
       if (!fake) return new Response("forkspec: call a fake at one of its hostnames\n", { status: 404 });
+      attach(`the boot called the fake "${fake.key}"`);
       return new Exchange(
         request,
         { ...fake, answer: (asked) => fake.answer(asked, callRunner) },
@@ -58,6 +60,7 @@ export class Fakes {
 
   #addHandler(key: string, { definition, location }: HandlerFake): void {
     const state = once(() => {
+      attach(`the boot used the fake "${key}"`);
       const made = definition.state?.();
       if (!(made instanceof Promise)) return made;
       throw new SuiteError(`fake "${key}": "state" is async`, "fill it in the environment's setup", location);

@@ -5,6 +5,9 @@ import { resolve } from "node:path";
 import { type DefinedProject, environments, loading } from "../define/environment";
 import type { DefinedTest } from "../define/test";
 import { checkCassettes } from "../fakes";
+import { imported } from "../reads/imports";
+import { setupCode } from "../reads/setup-code";
+import { loadedUserFiles, projectPath } from "../source/frames";
 import { SuiteError } from "../source/problem";
 import type { Discovery, Suite } from "../wire";
 import { encodeLine } from "./encode";
@@ -49,6 +52,12 @@ function describeSuite(project: DefinedProject, importedBy: ReadonlyMap<DefinedT
       location: test.location,
       ...test.settings,
     })),
+    setupCode: setupCode(project.environment.definition),
+    imports: Object.fromEntries(
+      loadedUserFiles()
+        .sort()
+        .map((file) => [projectPath(file), [...(imported.get(file) ?? [])].map(projectPath).sort()]),
+    ),
   };
 }
 

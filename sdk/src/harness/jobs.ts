@@ -7,6 +7,7 @@ import { expect, expectRaw } from "../expect/expect";
 import { Fakes } from "../fakes";
 import { type CallRunner, Contexts } from "../ops/context";
 import { bufferBodies } from "../ops/unread";
+import { finishBoot, runningSetup, skipBoot } from "../reads/boot";
 import { SuiteError } from "../source/problem";
 import { handOn } from "../timeline/awaiting";
 import { Job } from "../timeline/job";
@@ -66,22 +67,37 @@ export class Jobs {
     this.#unclaimed ??= misuse({ ...failure, message });
   }
 
+  /** For a harness that takes the place of the one that ran the setups. */
+  load(): Promise<Failure | null> {
+    skipBoot();
+    return this.#check();
+  }
+
+  /** The environment's comes last. */
   async setup(service: string | null): Promise<Failure | null> {
-    let suite: LoadedSuite;
+    const unfit = await this.#check();
+    if (unfit) return unfit;
+    const { project, contexts } = await this.#suite;
+    const { definition, wire } = project.environment;
+    const location = wire.services.find(({ name }) => name === service)?.location ?? null;
+    const failure = await this.#run(new Job(null), location, () => {
+      const found = service === null ? definition : definition.services[service];
+      if (!found) throw new SuiteError(`there is no service "${service}"`, SAME_EVERY_TIME, null);
+      runningSetup(service, found.setup);
+      if (service === null) return definition.setup?.(contexts.forEnvironment());
+      return definition.services[service]?.setup?.(contexts.forService(service));
+    });
+    if (service === null && !failure) await finishBoot(definition);
+    return failure;
+  }
+
+  async #check(): Promise<Failure | null> {
     try {
-      suite = await this.#suite;
-      checkSameEnvironment(suite.project.environment.wire, this.environmentFile);
+      checkSameEnvironment((await this.#suite).project.environment.wire, this.environmentFile);
+      return null;
     } catch (error) {
       return problemFailure(loadProblem(error, `${this.folder}/index.ts`, this.folder));
     }
-    const { definition, wire } = suite.project.environment;
-    const location = wire.services.find(({ name }) => name === service)?.location ?? null;
-    return this.#run(new Job(null), location, () => {
-      if (service === null) return definition.setup?.(suite.contexts.forEnvironment());
-      const found = definition.services[service];
-      if (!found) throw new SuiteError(`there is no service "${service}"`, SAME_EVERY_TIME, null);
-      return found.setup?.(suite.contexts.forService(service));
-    });
   }
 
   async test(

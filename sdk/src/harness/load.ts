@@ -1,11 +1,12 @@
 /** Imports a suite, with the SDK served under its public names. */
 
-import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import * as components from "../components";
 import { DefinedEnvironment, DefinedProject, loading } from "../define/environment";
 import { describeValue } from "../define/input";
 import * as sdk from "../index";
+import { watchImports } from "../reads/imports";
+import { unwatched } from "../reads/journal";
 import { locate, projectRoot, sourceLines } from "../source/frames";
 import { SuiteError } from "../source/problem";
 import { serveNodeAssert } from "./node-assert";
@@ -25,6 +26,7 @@ export function serveSdk(): void {
     setup(build) {
       for (const [name, exports] of SDK_MODULES) build.module(name, () => ({ exports, loader: "object" }));
       serveNodeAssert(build);
+      watchImports(build);
     },
   });
 }
@@ -43,7 +45,7 @@ export async function importModule(path: string): Promise<Record<string, unknown
 
 export async function loadProject(folder: string): Promise<DefinedProject> {
   const index = `${folder}/index.ts`;
-  if (!existsSync(resolve(projectRoot, index))) {
+  if (!unwatched.existsSync(resolve(projectRoot, index))) {
     throw new SuiteError(`${index} is missing`, "create it, with `export default env.project()`", null);
   }
   const exported = (await importModule(index)).default;

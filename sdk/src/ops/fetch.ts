@@ -2,6 +2,8 @@
 
 import { unwrapDeep, unwrapShallow } from "../provenance/unwrap";
 import { wrap } from "../provenance/wrap";
+import { noteUrl } from "../reads/calls";
+import { attach } from "../reads/journal";
 import { SuiteError } from "../source/problem";
 import { abandonable } from "../timeline/awaiting";
 import { type DetailOf, type Entry, op } from "../timeline/entry";
@@ -53,6 +55,8 @@ function request<T>(
     if (isPlainData(init?.body)) {
       throw new SuiteError(`the body of ${method} ${url} is an object`, "pass it through JSON.stringify");
     }
+    noteUrl(base?.url ?? String(input));
+    if (!entry.scope) attach("the suite made a request outside any setup");
     const response = await nativeFetch(input, init);
     detail.status = response.status;
     detail.responseHeaders = recordHeaders(response.headers);

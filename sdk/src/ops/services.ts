@@ -3,6 +3,7 @@
 import { Input } from "../define/input";
 import type { Service } from "../define/types";
 import { unwrapDeep } from "../provenance/unwrap";
+import { makingHelpers } from "../reads/boot";
 import { SuiteError, suggest } from "../source/problem";
 import type { ServiceContext } from "./types";
 
@@ -46,6 +47,7 @@ export class Services {
 
   #makeHelpers(key: string, { helpers: make }: Service): unknown {
     if (!make) throw new SuiteError(`service "${key}" has no helpers`, `add a "helpers" function to it`);
+    makingHelpers(key, make);
     const helpers = make(this.contextFor(key));
     if (helpers instanceof Promise) {
       throw new SuiteError(

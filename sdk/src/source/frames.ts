@@ -2,6 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
+import { readingCode } from "../reads/journal";
 import type { Location } from "../wire";
 
 /** Read once, so that a test which calls `process.chdir` moves nothing. */
@@ -71,7 +72,7 @@ export function sourceLines(path: string): string[] {
   let lines = linesByPath.get(absolute);
   if (!lines) {
     try {
-      lines = new TextDecoder().decode(readFileSync(absolute)).split(/\r\n?|\n/);
+      lines = new TextDecoder().decode(readingCode(() => readFileSync(absolute))).split(/\r\n?|\n/);
     } catch {
       lines = [];
     }

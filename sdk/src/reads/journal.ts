@@ -1,0 +1,120 @@
+/** Writes down what the suite learns of the project's files. crates/runner/src/reads.rs reads it. */
+
+import { dirname, resolve } from "node:path";
+
+export type Kind = "file" | "listing" | "status";
+type Line = { [kind in Kind]?: string } | "everything" | { boot: Line } | { attached: string } | "booted";
+
+/** As it was before it was watched. An `import` here would fix the unwatched names for everyone. */
+export const unwatched: typeof import("node:fs") = { ...require("node:fs") };
+
+/** What decides which packages are installed. */
+const MANIFESTS = [
+  "package.json",
+  "bun.lock",
+  "bun.lockb",
+  "package-lock.json",
+  "yarn.lock",
+  "pnpm-lock.yaml",
+  "bunfig.toml",
+  ".npmrc",
+];
+
+export const root: string = process.cwd();
+const ROOT_BYTES = bytes(root);
+
+let journal: string | null = null;
+/** The suite's node_modules, if it is mounted rather than a folder of the project. */
+let packages: string | null = null;
+let inBoot = false;
+/** A test depends on all that its ancestors read, so once is enough. */
+const written = new Set<string>();
+
+export function openJournal(path: string, folder: string): void {
+  journal = path;
+  unwatched.appendFileSync(path, "");
+  const modules = resolve(root, folder, "node_modules");
+  if (unwatched.readFileSync("/proc/self/mountinfo", "utf8").includes(` ${modules} `)) packages = modules;
+}
+
+/** It throws if the disk is full: a test with a lost read must not pass. */
+function write(line: Line): void {
+  const text = JSON.stringify(line);
+  if (journal === null || written.has(text)) return;
+  unwatched.appendFileSync(journal, `${text}\n`);
+  written.add(text);
+}
+
+/** One character for each byte, since a name need not be UTF-8. */
+export function bytes(path: string | Uint8Array): string {
+  return (typeof path === "string" ? Buffer.from(path) : Buffer.from(path)).toString("latin1");
+}
+
+export function isWithin(folder: string, path: string): boolean {
+  return path === folder || path.startsWith(`${folder}/`);
+}
+
+export function isInstalled(path: string): boolean {
+  return packages !== null && isWithin(packages, path);
+}
+
+/** The absolute path, in bytes, of what a file function was given. Null for a descriptor. */
+export function pathOf(given: unknown): string | null {
+  let path = given instanceof URL || given instanceof String ? String(given) : given;
+  if (path instanceof ArrayBuffer) path = new Uint8Array(path);
+  if (typeof path === "string" && path.startsWith("file://") && URL.canParse(path)) {
+    return new URL(path).pathname.replace(/%([\da-f]{2})/gi, (_, hex) =>
+      String.fromCharCode(Number.parseInt(hex, 16)),
+    );
+  }
+  if (typeof path !== "string" && !(path instanceof Uint8Array)) return null;
+  const text = bytes(path);
+  return text.startsWith("/") ? text : `${bytes(process.cwd())}/${text}`;
+}
+
+export function note(kind: Kind, given: unknown): void {
+  const path = journal === null ? null : pathOf(given);
+  if (path === null) return;
+  const plain = resolve(path);
+  if (isInstalled(plain)) {
+    for (const name of MANIFESTS) note("file", `${dirname(packages ?? "")}/${name}`);
+    return;
+  }
+  const record = (inside: string): void => {
+    const line = { [kind]: inside.slice(ROOT_BYTES.length + 1) };
+    write(inBoot ? { boot: line } : line);
+  };
+  if (isWithin(ROOT_BYTES, plain)) record(plain);
+  // Bun drops ".." by the letter in some calls. In others the kernel follows a symlink first.
+  if (isWithin(ROOT_BYTES, path) && /\/\.\.(\/|$)/.test(path)) record(path.replace(/\/+/g, "/"));
+}
+
+export function noteEverything(): void {
+  write(inBoot ? { boot: "everything" } : "everything");
+}
+
+/** For reads of the suite's code, on which a boot doesn't depend. `read` must not be async. */
+export function readingCode<T>(read: () => T): T {
+  const before = inBoot;
+  inBoot = false;
+  try {
+    return read();
+  } finally {
+    inBoot = before;
+  }
+}
+
+/** From now on, reads are the setups'. */
+export function beginBoot(): void {
+  inBoot = true;
+}
+
+export function endBoot(): void {
+  inBoot = false;
+  write("booted");
+}
+
+/** Says why a fresh harness could not take this one's place. Only the boot's reasons are read. */
+export function attach(reason: string): void {
+  write({ attached: reason });
+}
