@@ -130,7 +130,6 @@ const BAD_SUITES = {
   "a misspelt import": module(`import "./sign-pu";`, { "forkspec/tests/sign-up.ts": "" }),
   "a missing package": module(`import { z } from "zod"; z();`),
   "a misspelt SDK module": module(`import "forkspec/component";`),
-  "the coverage module": module(`import "forkspec/coverage";`),
   "a missing export": module(`import "../b";`, {
     "forkspec/b.ts": `import {\n  signup,\n} from "./c";\nsignup();`,
     "forkspec/c.ts": "export const signUp = 1;",

@@ -59,9 +59,6 @@ function unresolvedImport({ specifier, referrer }: ResolveMessage, module: strin
   const importer = referrer || resolve(projectRoot, module);
   const location = findText(importer, new RegExp(`["'\`]${RegExp.escape(specifier)}["'\`]`));
   const message = `${projectPath(importer)} imports "${specifier}"`;
-  if (/^(forkspec|@specific\.dev\/spectest)\/coverage$/.test(specifier)) {
-    return problem(`${message}, which is not supported yet`, location, "remove it for now");
-  }
   const isPath = /^[./]/.test(specifier);
   const near = isPath ? nearFile(importer, specifier) : nearSdkModule(specifier);
   const fix = isPath

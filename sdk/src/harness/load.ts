@@ -2,6 +2,7 @@
 
 import { resolve } from "node:path";
 import * as components from "../components";
+import * as coverage from "../coverage";
 import { DefinedEnvironment, DefinedProject, loading } from "../define/environment";
 import { describeValue } from "../define/input";
 import * as sdk from "../index";
@@ -15,6 +16,7 @@ export const SDK_MODULES: ReadonlyMap<string, Record<string, unknown>> = new Map
   ["forkspec", "@specific.dev/spectest"].flatMap((name): [string, Record<string, unknown>][] => [
     [name, { ...sdk }],
     [`${name}/components`, { ...components }],
+    [`${name}/coverage`, { ...coverage }],
   ]),
 );
 

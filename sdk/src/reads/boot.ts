@@ -57,7 +57,8 @@ export async function finishBoot(definition: Parameters<typeof helpersOfSetups>[
   const unkeyed = [...helpersMade].find((service) => !keyed.includes(service));
   const reason = await judge().catch((error) => `a setup's code can't be judged: ${error}`);
   if (reason !== undefined) attach(reason);
-  else if (unkeyed !== undefined) attach(`a setup uses the helpers of service "${unkeyed}" without naming it`);
+  else if (unkeyed !== undefined)
+    attach(`a setup uses the helpers of service "${unkeyed}" without naming it`);
   endBoot();
 }
 

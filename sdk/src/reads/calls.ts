@@ -1,7 +1,17 @@
 /** Watches the functions through which code can look at the project's files. */
 
 import { resolve } from "node:path";
-import { bytes, isInstalled, isWithin, type Kind, note, noteEverything, pathOf, root, unwatched } from "./journal";
+import {
+  bytes,
+  isInstalled,
+  isWithin,
+  type Kind,
+  note,
+  noteEverything,
+  pathOf,
+  root,
+  unwatched,
+} from "./journal";
 
 type Watcher = (args: unknown[], self: unknown) => void;
 
@@ -68,13 +78,15 @@ function noteTree(folder: unknown, depth: number, kinds: Kind[] = []): void {
 /** A glob learns the listings from its last plain folder down to where its pattern ends. */
 function noteGlob(pattern: unknown, cwd: unknown): void {
   const base = pathOf(cwd ?? ".");
-  if (typeof pattern !== "string" || base === null) return noteEverything();
-  const parts = bytes(pattern).split("/");
+  const parts = bytes(String(pattern)).split("/");
   const firstWild = parts.findIndex((part) => /[*?[\]{}()!\\]/.test(part));
   const plain = parts.splice(0, firstWild < 0 ? parts.length - 1 : firstWild).join("/");
   const rest = parts.join("/");
-  // These can lead out of the folder.
-  if (/\.\.|[{,]\//.test(rest)) return noteEverything();
+  const mayLeadOut = /\.\.|[{,]\//.test(rest);
+  if (typeof pattern !== "string" || base === null || mayLeadOut) {
+    noteEverything();
+    return;
+  }
   const folder = pattern.startsWith("/") ? `${plain}/` : `${base}/${plain}`;
   const depth = rest.includes("**") ? Number.POSITIVE_INFINITY : parts.length - 1;
   noteTree(Buffer.from(folder, "latin1"), depth);
@@ -131,7 +143,7 @@ function watchGlobs(): void {
       noteGlob(patterns.get(glob as object), typeof options === "string" ? options : option(options, "cwd")),
     );
   }
-  const construct = (target: typeof Bun.Glob, args: [string], actual: Function): object => {
+  const construct = (target: typeof Bun.Glob, args: [string], actual: typeof Bun.Glob): object => {
     const glob = Reflect.construct(target, args, actual === Bun.Glob ? target : actual);
     patterns.set(glob, args[0]);
     return glob;

@@ -26,13 +26,14 @@ export function distrustListings(): void {
 
 export function watchImports(build: Bun.PluginBuilder): void {
   build.onResolve({ filter: /./ }, ({ path, importer }) => {
-    if (resolving) return;
+    if (resolving) return undefined;
     resolving = true;
     try {
       readingCode(() => noteImport(path, importer.replace(/^file:\/\//, "")));
     } finally {
       resolving = false;
     }
+    return undefined;
   });
 }
 
@@ -143,7 +144,10 @@ function readConfigs(file: string, seen: Set<string>): [string, Json][] {
     const path = resolve(dirname(file), name);
     return /^[./]/.test(name) ? [path, `${path}.json`] : (resolved(name, dirname(file)) ?? []);
   });
-  return [[dirname(file), Object(config.compilerOptions)], ...parents.flatMap((each) => readConfigs(each, seen))];
+  return [
+    [dirname(file), Object(config.compilerOptions)],
+    ...parents.flatMap((each) => readConfigs(each, seen)),
+  ];
 }
 
 function readJson(path: string): Json {

@@ -62,13 +62,17 @@ class Tree {
 
 export function examine(code: Code, isHelpers: boolean): Examined {
   const source = sourceOf(code);
-  const tree = attempt(() => new Tree(`(${source}\n)`, "script")) ?? attempt(() => new Tree(`({${source}\n})`, "script"));
+  const tree =
+    attempt(() => new Tree(`(${source}\n)`, "script")) ??
+    attempt(() => new Tree(`({${source}\n})`, "script"));
   const own = [...(tree?.parents.keys() ?? [])].find(isFunction);
   if (!tree || !own) return { fault: "has no source that can be read", free: [] };
 
   const outside = tree.scopes.globalScope?.through ?? [];
   const faults = [
-    ...outside.map((use) => freeFault(tree, use.identifier as AnyNode, use.isWrite(), isHelpers ? null : own)),
+    ...outside.map((use) =>
+      freeFault(tree, use.identifier as AnyNode, use.isWrite(), isHelpers ? null : own),
+    ),
     ...[...tree.parents.keys()].map((node) => FOREIGN[node.type] ?? memberFault(tree, node)),
     isHelpers && !isStateless(tree, own) ? "may keep state" : undefined,
   ];
@@ -104,7 +108,8 @@ function freeFault(tree: Tree, node: AnyNode, isWrite: boolean, waiter: AnyNode 
   if (Object.hasOwn(MEMBERS, name) && MEMBERS[name]?.includes(member)) return undefined;
 
   const isTimer = name === "setTimeout" || (name === "Bun" && member === "sleep");
-  if (!isTimer) return `uses \`${Object.hasOwn(MEMBERS, name) && member ? `${name}.${member}` : name}\` from outside itself`;
+  if (!isTimer)
+    return `uses \`${Object.hasOwn(MEMBERS, name) && member ? `${name}.${member}` : name}\` from outside itself`;
   const wait = above.find(({ type }) => type === "AwaitExpression");
   const isAwaited = wait?.type === "AwaitExpression" && tree.above(wait).find(isFunction) === waiter;
   return isAwaited && isPause(wait.argument, node) ? undefined : "may leave a timer running";
@@ -112,11 +117,13 @@ function freeFault(tree: Tree, node: AnyNode, isWrite: boolean, waiter: AnyNode 
 
 /** `Bun.sleep(…)`, or `new Promise((resolve) => setTimeout(resolve, …))`. */
 function isPause(wait: AnyNode, timer: AnyNode): boolean {
-  if (wait.type === "CallExpression") return wait.callee.type === "MemberExpression" && wait.callee.object === timer;
+  if (wait.type === "CallExpression")
+    return wait.callee.type === "MemberExpression" && wait.callee.object === timer;
   const executor = wait.type === "NewExpression" ? wait.arguments[0] : undefined;
   if (executor?.type !== "ArrowFunctionExpression" || executor.body.type !== "CallExpression") return false;
   const [resolve, callback] = [executor.params[0], executor.body.arguments[0]];
-  const isResolve = resolve?.type === "Identifier" && callback?.type === "Identifier" && resolve.name === callback.name;
+  const isResolve =
+    resolve?.type === "Identifier" && callback?.type === "Identifier" && resolve.name === callback.name;
   return isResolve && executor.body.callee === timer;
 }
 
@@ -134,7 +141,9 @@ function memberFault(tree: Tree, node: AnyNode): string | undefined {
     declared.id.type === "Identifier" &&
     /^(Object|Array)Expression$/.test(declared.init?.type ?? "") &&
     variable?.references.filter((use) => use.isWrite()).length === 1;
-  return isFresh ? undefined : `sets ${name ? `\`.${name}\`` : "a property"} on an object that it did not make`;
+  return isFresh
+    ? undefined
+    : `sets ${name ? `\`.${name}\`` : "a property"} on an object that it did not make`;
 }
 
 function isWritten(tree: Tree, node: AnyNode): boolean {
@@ -161,7 +170,10 @@ function isStateless(tree: Tree, own: AnyNode): boolean {
   const inert =
     /^(Identifier|Literal|Template(Literal|Element)|Property|SpreadElement|ObjectPattern|(Member|Binary|Logical|Conditional|Unary|Chain|Object)Expression|(Block|Return)Statement|VariableDeclarator)$/;
   const isInert = (node: AnyNode): boolean =>
-    isFunction(node) || (node.type === "VariableDeclaration" ? node.kind === "const" : inert.test(node.type) && !("regex" in node));
+    isFunction(node) ||
+    (node.type === "VariableDeclaration"
+      ? node.kind === "const"
+      : inert.test(node.type) && !("regex" in node));
   const isOwn = (node: AnyNode): boolean => tree.above(node).find(isFunction) === own;
   const lasting = tree.scopes.scopes.filter(({ variableScope }) => (variableScope.block as unknown) === own);
   const isChanged = lasting
@@ -207,6 +219,8 @@ function capturable({ variables, childScopes }: Scope): string[] {
     from?.type === "ImportDeclaration" &&
     SDK_NAMES.includes(String(from.source.value));
   return variables
-    .filter(({ name, defs }) => defs.some(({ node, parent }) => !isFromSdk(node as AnyNode, parent as AnyNode, name)))
+    .filter(({ name, defs }) =>
+      defs.some(({ node, parent }) => !isFromSdk(node as AnyNode, parent as AnyNode, name)),
+    )
     .map(({ name }) => name);
 }

@@ -22,7 +22,8 @@ export function builtIn<F extends Code>(code: F, uses: object): F {
 
 /** The user's functions that `value` is or holds. */
 export function userCode(value: unknown): Code[] {
-  if (typeof value === "function") return closures.has(value) ? userCode(closures.get(value)) : [value as Code];
+  if (typeof value === "function")
+    return closures.has(value) ? userCode(closures.get(value)) : [value as Code];
   return typeof value === "object" && value !== null ? Object.values(value).flatMap(userCode) : [];
 }
 
@@ -42,7 +43,8 @@ export function helpersOfSetups({ setup, services }: Definition): string[] {
   const search = (code: unknown, owner?: string): void => {
     const texts = typeof code === "function" ? [sourceOf(code), ...userCode(code).map(sourceOf)] : [];
     for (const [key, { helpers }] of Object.entries(services)) {
-      const isNamed = (text: string): boolean => text.includes("svc") && (key === owner || text.includes(key));
+      const isNamed = (text: string): boolean =>
+        text.includes("svc") && (key === owner || text.includes(key));
       if (found.has(key) || !texts.some(isNamed)) continue;
       found.add(key);
       search(helpers, key);
