@@ -81,7 +81,8 @@ export class Harness {
     harness.suite = discovery.suite;
     const environment = join(temporaryFolder(), "environment.json");
     writeFileSync(environment, JSON.stringify(discovery.suite.environment));
-    const main = [`${HARNESS}/main.ts`, "forkspec", harness.name, environment];
+    harness.journalFile = join(temporaryFolder(), "reads");
+    const main = [`${HARNESS}/main.ts`, "forkspec", harness.name, environment, harness.journalFile];
     harness.child = Bun.spawn([...BUN, ...flags, ...main], {
       cwd: root,
       env: ENV,
@@ -139,6 +140,11 @@ export class Harness {
 
   setup(service = null) {
     return this.job({ type: "setup", service });
+  }
+
+  /** The lines that the harness has written about its reads and its boot. */
+  journal() {
+    return Bun.JSONL.parse(readFileSync(this.journalFile, "utf8"));
   }
 
   async run(name) {
