@@ -84,6 +84,8 @@ pub enum Request {
     },
     /// Starts a process that is meant to last.
     Start(Process),
+    /// Kills all but the sessions of the later `Start`s. The next `Start` is the service again.
+    EndService,
     /// Sends the service a signal, given as in a Dockerfile's STOPSIGNAL.
     /// Answered when every process has ended.
     Stop {

@@ -180,6 +180,12 @@ impl Agent {
                 self.service.started(spawn(&process, Stdio::null(), writer.try_clone()?, writer)?);
                 self.logged.push(pipe);
             }
+            Request::EndService => {
+                while self.service.end() {
+                    std::thread::sleep(Duration::from_millis(1));
+                    self.tend();
+                }
+            }
             Request::Exec { process, stdin, timeout_ms } => {
                 let limit = timeout_ms.map(Duration::from_millis);
                 let exec = Exec::start(&process, stdin.as_deref(), limit)?;

@@ -4,7 +4,7 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use forkspec_agent::protocol::Exit;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, getsid, kill_process};
 
 /// As in Docker.
 const GRACE: Duration = Duration::from_secs(10);
@@ -13,6 +13,8 @@ const GRACE: Duration = Duration::from_secs(10);
 pub struct Service {
     /// The first is the service itself. The harness has the gateway beside it.
     running: Vec<Pid>,
+    /// Whether the service has ended, so that none of `running` is it.
+    vacant: bool,
     /// The first end that nobody asked for.
     pub exit: Option<Exit>,
     /// Who waits for a stop.
@@ -22,8 +24,23 @@ pub struct Service {
 
 impl Service {
     pub fn started(&mut self, pid: Pid) {
-        self.running.push(pid);
+        let place = if std::mem::take(&mut self.vacant) { 0 } else { self.running.len() };
+        self.running.insert(place, pid);
         self.exit = None;
+    }
+
+    /// Kills what isn't in the session of a process beside the service, and says if there was any.
+    /// Descent would not do: a browser's helpers are orphans from the start.
+    pub fn end(&mut self) -> bool {
+        if !std::mem::replace(&mut self.vacant, true) && !self.running.is_empty() {
+            self.running.remove(0);
+        }
+        let is_kept = |pid: &Pid| getsid(Some(*pid)).is_ok_and(|id| self.running.contains(&id));
+        let doomed: Vec<_> = others().filter(|pid| !is_kept(pid)).collect();
+        for &pid in &doomed {
+            let _ = kill_process(pid, Signal::KILL);
+        }
+        !doomed.is_empty()
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -35,6 +52,7 @@ impl Service {
     pub fn reaped(&mut self, pid: Pid, exit: Exit) {
         let Some(index) = self.running.iter().position(|&running| running == pid) else { return };
         self.running.remove(index);
+        self.vacant |= index == 0;
         if self.stopping.is_empty() {
             self.exit.get_or_insert(exit);
         } else {
@@ -73,14 +91,18 @@ impl Service {
 
 /// Whether another process runs or waits for the disk, or has ended and is ours to reap.
 pub fn is_busy() -> bool {
-    let pids = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = pids.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
-    pids.filter(|&pid| pid != 1).any(|pid| {
+    others().any(|pid| {
         let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
         // The state and the parent follow the name, which may hold anything.
         stat.rsplit_once(") ")
             .is_some_and(|(_, rest)| rest.starts_with(['R', 'D']) || rest.starts_with("Z 1 "))
     })
+}
+
+fn others() -> impl Iterator<Item = Pid> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
+    pids.filter(|pid| !pid.is_init())
 }
 
 /// From PID 1 of a namespace, this reaches every other process in it and none outside.

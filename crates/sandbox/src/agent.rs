@@ -38,6 +38,12 @@ impl Agent {
         ask!(self, Request::Start(process), Response::Done => ())
     }
 
+    /// Kills every process but those of later [`Agent::start`]s, such as the gateway, and waits for
+    /// their end. It doesn't count as a death, and the next start takes the first one's place.
+    pub fn end_service(&self) -> Result<()> {
+        ask!(self, Request::EndService, Response::Done => ())
+    }
+
     pub fn exec(
         &self,
         process: Process,

@@ -5,10 +5,11 @@ use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpStream};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use forkspec_agent::protocol::{File, GREETING, MountKind, Setup};
+use serde::{Deserialize, Serialize};
 
 use crate::agent::Agent;
 use crate::cgroup::Cgroup;
@@ -34,14 +35,14 @@ pub struct ContainerPlan {
     pub user: Option<String>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct MountPlan {
     pub source: Source,
     pub target: PathBuf,
     pub kind: MountKind,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Source {
     /// The same in every fork, so it must be read-only.
     Host(PathBuf),
@@ -62,13 +63,26 @@ impl Source {
 }
 
 /// What a restore has to know of a container, beyond its memory and its files.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Member {
     pub name: String,
     /// Its place in the fork, which gives its address.
     pub place: usize,
     /// Their targets are free of symbolic links.
     pub mounts: Vec<MountPlan>,
+    /// The same targets, as they were planned.
+    pub planned: Vec<PathBuf>,
+}
+
+impl Member {
+    /// Gives the host's mount that was planned for `target` another source.
+    pub fn rebind(&mut self, target: &Path, source: &Path) {
+        for (mount, planned) in self.mounts.iter_mut().zip(&self.planned) {
+            if planned == target && matches!(mount.source, Source::Host(_)) {
+                mount.source = Source::Host(source.into());
+            }
+        }
+    }
 }
 
 pub struct Container {

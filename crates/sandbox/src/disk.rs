@@ -1,13 +1,16 @@
 //! The disk: btrfs in a sparse file in the cache, on which a root is copied in milliseconds.
 //!
-//! It holds only what can be made again, so it runs without barriers or checksums. It stays
-//! mounted between runs. One that is found unmounted may have seen a crash, and is replaced.
+//! It holds only what can be made again, so it runs without barriers. It stays mounted between
+//! runs. One that is found unmounted may have seen a crash, and is replaced, as is one on which a
+//! write or a checksum has failed.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use forkspec_model::{Context, Result};
 use rustix::fs::{CWD, FileType, Mode, StatVfsMountFlags, makedev, mknodat, statvfs};
@@ -18,26 +21,39 @@ use crate::subvolume;
 
 const FOLDER: &str = "disk";
 const FILE: &str = "disk.img";
+/// Beside the disk, the memory of stored snapshots. On it, their roots.
+pub(crate) const STATES: &str = "states";
+pub(crate) const IMAGES: &str = "images";
 /// Part of each unpacked image's name. Raise it when [`add_devices`] changes.
 const ROOT_VERSION: u32 = 1;
 
 #[derive(Clone)]
 pub struct Disk {
     pub(crate) path: PathBuf,
+    /// Shared locks on the images that this run has asked for, which keep them from eviction.
+    held: Arc<Mutex<HashMap<PathBuf, File>>>,
 }
 
 impl Disk {
+    fn at(home: &Path) -> Self {
+        Self { path: home.join(FOLDER), held: Arc::default() }
+    }
+
+    /// The cache's folder, on the host's file system.
+    pub(crate) fn home(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
     /// Mounts it on the host if need be, and here. `format` runs mkfs.btrfs on a file.
     pub fn mount(
         home: &Path,
         host: &Host,
         format: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<Self> {
-        let disk = Self { path: home.join(FOLDER) };
+        let disk = Self::at(home);
         let _lock = disk.lock()?;
         let file = home.join(FILE);
-        // btrfs turns read-only after a failed write, as on a full host.
-        if !host.visit(|| Ok(disk.is_mounted() && disk.is_writable() && file.exists()))? {
+        if !host.visit(|| Ok(disk.is_mounted() && disk.is_sound() && file.exists()))? {
             Self::discard(home, host)?;
             create_sparse(&file).with_context(|| format!("could not make {}", file.display()))?;
             format(&file)?;
@@ -60,7 +76,7 @@ impl Disk {
 
     /// The disk, if it is mounted.
     pub fn find(home: &Path) -> Option<Self> {
-        Some(Self { path: home.join(FOLDER) }).filter(Self::is_mounted)
+        Some(Self::at(home)).filter(Self::is_mounted)
     }
 
     /// Unmounts and deletes it. No run may be using it.
@@ -74,7 +90,7 @@ impl Disk {
         };
         host.visit(unmount)?;
         unmount()?;
-        [FILE, FOLDER].into_iter().try_for_each(|name| {
+        [STATES, FILE, FOLDER].into_iter().try_for_each(|name| {
             let path = home.join(name);
             subvolume::remove_all(&path)
                 .with_context(|| format!("could not remove {}", path.display()))
@@ -104,17 +120,26 @@ impl Disk {
         id: &str,
         unpack: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<PathBuf> {
-        let root = self.path.join("images").join(format!("{id}-{ROOT_VERSION}"));
+        let root = self.path.join(IMAGES).join(format!("{id}-{ROOT_VERSION}"));
         let partial = root.with_extension("partial");
         let failed = "could not put an image on the cache's disk";
-        fs::create_dir_all(self.path.join("images")).context(failed)?;
+        fs::create_dir_all(self.path.join(IMAGES)).context(failed)?;
+        // The time of the lock's file is that of the image's last use.
         let _lock = lock(&root.with_extension("lock")).context(failed)?;
-        if !root.exists() {
+        let is_new = !root.exists();
+        if is_new {
+            self.make_room(0)?;
             subvolume::remove_all(&partial)
                 .and_then(|()| subvolume::create(&partial))
                 .context(failed)?;
-            unpack(&partial)?;
+            unpack(&partial).map_err(|problem| self.explain(problem))?;
             add_devices(&partial).and_then(|()| fs::rename(&partial, &root)).context(failed)?;
+        }
+        let held = File::open(&root).context(failed)?;
+        held.lock_shared().context(failed)?;
+        self.held.lock().unwrap().insert(root.clone(), held);
+        if is_new {
+            self.evict(0)?;
         }
         Ok(root)
     }
@@ -130,14 +155,16 @@ impl Disk {
         device(&self.path).is_some_and(|own| Some(own) != device(&self.path.join("..")))
     }
 
-    fn is_writable(&self) -> bool {
+    /// On a full host, btrfs counts a lost write of data, and turns read-only after one of its own.
+    pub(crate) fn is_sound(&self) -> bool {
         statvfs(&self.path).is_ok_and(|stat| !stat.f_flag.contains(StatVfsMountFlags::RDONLY))
+            && subvolume::device_errors(&self.path).is_ok_and(|errors| errors == 0)
     }
 
     fn attach(&self, file: &Path) -> io::Result<()> {
         let (device, _open) = loop_device(file)?;
         fs::create_dir_all(&self.path)?;
-        let options = c"nobarrier,nodatasum,notreelog,discard=async";
+        let options = c"nobarrier,notreelog,discard=async";
         mount::mount(&device, &self.path, "btrfs", MountFlags::NOATIME, options)?;
         limit_read_ahead(&device);
         // It holds copies of projects, and images' set-user-ID programs.
@@ -155,10 +182,15 @@ fn limit_read_ahead(device: &Path) {
     }
 }
 
-fn lock(path: &Path) -> io::Result<File> {
-    let file = File::create(path)?;
-    file.lock()?;
-    Ok(file)
+pub(crate) fn lock(path: &Path) -> io::Result<File> {
+    loop {
+        let file = File::create(path)?;
+        file.lock()?;
+        // Eviction deletes an image's lock while it holds it.
+        if file.metadata()?.nlink() > 0 {
+            return Ok(file);
+        }
+    }
 }
 
 /// As large as the host's file system, so that the host's free space is the only limit.

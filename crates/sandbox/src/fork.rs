@@ -138,8 +138,8 @@ impl Fork {
             files: name_files(&plan.name, hosts).into_iter().chain(plan.files.clone()).collect(),
             user: plan.user.clone(),
         };
-        let targets = mounts.iter().map(|mount| mount.target.clone()).collect();
-        let member = Member { name: plan.name.clone(), place, mounts };
+        let targets: Vec<_> = mounts.iter().map(|mount| mount.target.clone()).collect();
+        let member = Member { name: plan.name.clone(), place, mounts, planned: targets.clone() };
         let cgroup = self.ground.cgroup_for(place)?;
         let connect = |namespace: &_| bridge.connect(place, namespace, layout);
         let mut container = bridge

@@ -9,14 +9,17 @@ mod disk;
 mod fork;
 mod isolate;
 mod launch;
+mod memory;
 mod namespace;
 mod netlink;
 mod network;
 pub mod opens;
 mod parallel;
 mod sandbox;
+mod shelf;
 mod snapshot;
 mod sockets;
+mod space;
 mod storage;
 mod subvolume;
 
@@ -30,6 +33,8 @@ pub use forkspec_agent::protocol::{
     TerminalUse,
 };
 pub use isolate::{Host, Interrupt, Role, isolate};
+pub use memory::available_memory;
 pub use parallel::parallel;
 pub use sandbox::{Sandbox, sweep};
+pub use shelf::{Shelf, Stored};
 pub use snapshot::Snapshot;

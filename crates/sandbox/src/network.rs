@@ -8,6 +8,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::time::{Duration, Instant};
 
 use libc::{IFLA_ADDRESS, IFLA_IFNAME, IFLA_INFO_DATA, IFLA_INFO_KIND, IFLA_LINKINFO};
+use serde::{Deserialize, Serialize};
 
 use crate::namespace::Namespace;
 use crate::netlink::{Body, Netlink};
@@ -55,7 +56,7 @@ fn hardware_address(place: usize) -> Vec<u8> {
 }
 
 /// Who is on the bridge, and who can't reach whom.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Layout {
     pub size: usize,
     /// Pairs of places.

@@ -3,8 +3,8 @@
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use forkspec_model::{Context, Result};
@@ -14,8 +14,8 @@ use crate::cgroup::Cgroup;
 use crate::disk::Disk;
 use crate::subvolume;
 
-const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent"));
-const GATEWAY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gateway"));
+pub(crate) const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent"));
+pub(crate) const GATEWAY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gateway"));
 /// Locked while its run lives. It holds the path of the run's cgroup.
 const CLAIM: &str = "claim";
 
@@ -24,6 +24,9 @@ const CLAIM: &str = "claim";
 pub struct Sandbox {
     pub(crate) folder: PathBuf,
     pub(crate) cgroup: Cgroup,
+    pub(crate) disk: Disk,
+    /// Tells the run's CRIU from other builds, once there is one.
+    pub(crate) criu: OnceLock<String>,
     count: AtomicU32,
 }
 
@@ -31,13 +34,20 @@ impl Sandbox {
     /// Call it in the worker of [`crate::isolate`].
     pub fn new(disk: &Disk) -> Result<Arc<Self>> {
         sweep(disk)?;
+        disk.make_room(0)?;
         let _lock = disk.lock()?;
         let id = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
         let folder = disk.path.join("runs").join(id.to_string());
         let cgroup = Cgroup::current()?.path.join(format!("forkspec-{id}"));
         let failed = "could not prepare the run's folder";
         claim(&folder, &cgroup).context(failed)?;
-        let sandbox = Self { folder, cgroup: Cgroup::create(cgroup)?, count: AtomicU32::new(0) };
+        let sandbox = Self {
+            folder,
+            cgroup: Cgroup::create(cgroup)?,
+            disk: disk.clone(),
+            criu: OnceLock::new(),
+            count: AtomicU32::new(0),
+        };
         sandbox.fill_memory().context(failed)?;
         Ok(Arc::new(sandbox))
     }

@@ -3,15 +3,17 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use forkspec_model::{Context, Problem, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::agent::Agent;
 use crate::container::{Container, Member};
 use crate::criu::Criu;
 use crate::fork::{Fork, Ground};
 use crate::launch::Owned;
+use crate::memory;
 use crate::namespace::Namespace;
 use crate::network::{Layout, block_loopback};
 use crate::parallel::parallel;
@@ -30,14 +32,16 @@ const BULK_BYTES: u32 = 16 << 10;
 /// Memory images and disks, with a manifest of the containers. A restore follows the manifest,
 /// never the environment's definition.
 pub struct Snapshot {
-    sandbox: Arc<Sandbox>,
-    storage: Storage,
-    manifest: Vec<Entry>,
-    layout: Layout,
+    pub(crate) sandbox: Arc<Sandbox>,
+    pub(crate) storage: Storage,
+    pub(crate) manifest: Vec<Entry>,
+    pub(crate) layout: Layout,
+    pub(crate) made: SystemTime,
 }
 
-struct Entry {
-    member: Member,
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub member: Member,
     /// Whether it has connections to itself, which the bridge can't hold back.
     talks_to_itself: bool,
 }
@@ -46,10 +50,11 @@ impl Fork {
     /// The fork goes on afterwards, unless this fails. Whoever connected to it from outside must
     /// have hung up.
     pub fn snapshot(&self, criu: &Criu) -> Result<Snapshot> {
-        let storage = Storage::new(&self.sandbox);
+        let expected = self.containers().iter().map(|each| memory::held_by(&each.cgroup)).sum();
+        let storage = Storage::for_snapshot(&self.sandbox, expected)?;
         self.containers().iter().try_for_each(|container| container.agent.hang_up())?;
         let manifest = self.freeze_when_quiet()?;
-        let layout = self.layout.lock().unwrap().clone();
+        let (layout, made) = (self.layout.lock().unwrap().clone(), SystemTime::now());
         self.ground.bridge.set_up(false).context("could not stop the bridge")?;
         let dumps = parallel(self.containers().iter().zip(&manifest), |(container, entry)| {
             let dump = || {
@@ -69,7 +74,7 @@ impl Fork {
         for container in self.containers() {
             container.cgroup.set_frozen(false).context("could not thaw a container")?;
         }
-        Ok(Snapshot { sandbox: self.sandbox.clone(), storage, manifest, layout })
+        Ok(Snapshot { sandbox: self.sandbox.clone(), storage, manifest, layout, made })
     }
 
     fn freeze_when_quiet(&self) -> Result<Vec<Entry>> {
@@ -160,6 +165,11 @@ impl Fork {
 }
 
 impl Snapshot {
+    /// The size of its memory images, which is about what a fork of it takes.
+    pub fn memory_bytes(&self) -> u64 {
+        crate::space::taken_by(&self.storage.memory)
+    }
+
     pub fn restore(&self, criu: &Criu) -> Result<Fork> {
         let mut fork = Fork::empty(&self.sandbox, self.layout.clone())?;
         fork.ground.storage.copy(&self.storage)?;

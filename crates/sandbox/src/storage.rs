@@ -1,9 +1,10 @@
 //! The files of one fork or snapshot: roots and volumes on the disk, the rest in memory.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use forkspec_agent::copy::copy_folder;
 use forkspec_model::{Context, Result};
@@ -15,17 +16,43 @@ use crate::subvolume;
 /// No container has this name, since it isn't a hostname.
 const VOLUMES: &str = "+volumes";
 
-/// Its files are deleted when it is dropped.
+/// Memory that a snapshot must leave free, beyond room for two forks of it.
+const HEADROOM: u64 = 512 << 20;
+
+/// Its files are deleted when it is dropped, unless they are the shelf's.
 pub struct Storage {
     pub name: String,
-    disk: PathBuf,
-    memory: PathBuf,
+    pub disk: PathBuf,
+    pub memory: PathBuf,
+    /// The lock that keeps the files on the shelf.
+    shelved: Option<Arc<File>>,
 }
 
 impl Storage {
     pub fn new(sandbox: &Sandbox) -> Self {
         let name = sandbox.new_name();
-        Self { disk: sandbox.folder.join(&name), memory: sandbox.memory().join(&name), name }
+        let (disk, memory) = (sandbox.folder.join(&name), sandbox.memory().join(&name));
+        Self { name, disk, memory, shelved: None }
+    }
+
+    /// Memory images of about `bytes` go to the disk if memory is short.
+    pub fn for_snapshot(sandbox: &Sandbox, bytes: u64) -> Result<Self> {
+        let mut storage = Self::new(sandbox);
+        if crate::available_memory() < 3 * bytes + HEADROOM {
+            sandbox.disk.make_room(bytes)?;
+            storage.memory = sandbox.folder.join("spilled").join(&storage.name);
+        }
+        Ok(storage)
+    }
+
+    pub fn shelved(disk: PathBuf, memory: PathBuf, lock: Arc<File>) -> Self {
+        Self { name: String::new(), disk, memory, shelved: Some(lock) }
+    }
+
+    /// Its containers, and the volumes if it has any.
+    pub fn roots(&self) -> io::Result<Vec<String>> {
+        let name = |entry: fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
+        fs::read_dir(&self.disk)?.map(|entry| entry.map(name)).collect()
     }
 
     /// Each has a parent folder of its own. btrfs locks that folder while it makes a snapshot,
@@ -73,16 +100,15 @@ impl Storage {
                 _ => copy_folder(&other.shared_memory(name), &self.shared_memory(name)),
             }
         };
-        let entries = fs::read_dir(&other.disk).context(failed)?;
-        parallel(entries, |entry| {
-            entry.and_then(|entry| copy(&entry.file_name().to_string_lossy())).context(failed)
-        })
-        .map(drop)
+        parallel(other.roots().context(failed)?, |name| copy(&name).context(failed)).map(drop)
     }
 }
 
 impl Drop for Storage {
     fn drop(&mut self) {
+        if self.shelved.is_some() {
+            return;
+        }
         // The sweep after the run takes whatever this can't.
         let _ = fs::remove_dir_all(&self.memory);
         let _ = subvolume::remove_all(&self.disk);

@@ -20,7 +20,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::Subcommand)]
 enum Action {
-    /// Delete the images that no run has used for 7 days, and all unpacked copies
+    /// Delete the images that no run has used for 7 days, all unpacked copies and all stored states
     Prune,
     /// Unmount the cache's disk, and delete everything
     Clean,

@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -48,6 +49,9 @@ impl Criu {
             Request { kind: messages::FEATURE_CHECK, features: Some(()), ..Request::default() };
         call.send(&probe).context(failed)?;
         call.finish().map_err(|problem| problem.within("CRIU can't work on this kernel"))?;
+        let program = criu.argv.last().map(Path::new).unwrap_or(Path::new(""));
+        let meta = program.metadata().context(failed)?;
+        let _ = sandbox.criu.set(format!("{program:?} {} {}", meta.len(), meta.mtime()));
         Ok(criu)
     }
 

@@ -1,0 +1,225 @@
+//! Snapshots that outlive their run. Their memory lies on the host's file system, where a full disk
+//! is a plain error and pages are cached once. Their roots are read-only subvolumes on the disk.
+
+mod inventory;
+mod manifest;
+mod rack;
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, File};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use forkspec_agent::copy::copy_folder;
+use forkspec_agent::protocol::PROGRAM;
+use forkspec_model::{Context, Problem, Result};
+
+use self::inventory::Inventory;
+use self::manifest::{Maker, Manifest, damaged, foreign};
+pub(crate) use self::rack::Rack;
+use crate::container::{MountPlan, Source};
+use crate::parallel::parallel;
+use crate::sandbox::Sandbox;
+use crate::snapshot::Snapshot;
+use crate::storage::Storage;
+use crate::subvolume::{self, Seal};
+
+const MANIFEST: &str = "manifest";
+const NOT_STORED: &str = "could not store a snapshot";
+
+#[derive(Clone)]
+pub struct Shelf {
+    sandbox: Arc<Sandbox>,
+    rack: Rack,
+    maker: Maker,
+    /// The entries whose memory this run has read in full.
+    verified: Arc<Mutex<HashSet<String>>>,
+}
+
+/// While this or a snapshot from it lives, no run removes its files.
+pub struct Stored {
+    shelf: Shelf,
+    lock: Arc<File>,
+    manifest: Manifest,
+    label: Vec<u8>,
+}
+
+impl Shelf {
+    pub fn open(sandbox: &Arc<Sandbox>) -> Result<Self> {
+        let rack = Rack::open(&sandbox.disk).context("could not open the stored snapshots")?;
+        Ok(Self {
+            sandbox: sandbox.clone(),
+            rack,
+            maker: Maker::current(),
+            verified: Arc::default(),
+        })
+    }
+
+    /// Other runs see all of it or nothing. It replaces what had this name.
+    pub fn put(&self, name: &str, snapshot: &Snapshot, label: &[u8]) -> Result<()> {
+        check_name(name)?;
+        let disk = &self.sandbox.disk;
+        disk.make_room(snapshot.memory_bytes())?;
+        let (id, lock) = self.rack.begin(name).context(NOT_STORED)?;
+        let outcome =
+            self.write(&id, lock, snapshot, label).map_err(|problem| disk.explain(problem));
+        // What it replaced, or what there is of it. The next eviction tries again.
+        let _ = self.rack.collect();
+        outcome
+    }
+
+    fn write(&self, id: &str, lock: File, snapshot: &Snapshot, label: &[u8]) -> Result<()> {
+        let (from, into) = (&snapshot.storage, self.storage(id, lock.into()));
+        let disks = parallel(from.roots().context(NOT_STORED)?, |name| {
+            fs::create_dir_all(into.disk.join(&name))
+                .and_then(|()| subvolume::snapshot(&from.root(&name), &into.root(&name)))
+                .and_then(|()| Seal::put_on(&into.root(&name)))
+                .map(|seal| (name, seal))
+                .context(NOT_STORED)
+        })?;
+        copy_folder(&from.memory, &into.memory).context(NOT_STORED)?;
+        let manifest = Manifest {
+            id: id.into(),
+            maker: self.maker.clone(),
+            criu: self.sandbox.criu.get().cloned(),
+            made: snapshot.made,
+            entries: snapshot.manifest.clone(),
+            layout: snapshot.layout.clone(),
+            memory: Inventory::of(&from.memory)?,
+            disks: BTreeMap::from_iter(disks),
+        };
+        let json = serde_json::to_vec(&manifest).context(NOT_STORED)?;
+        fs::write(self.rack.folder(id).join(MANIFEST), manifest::encode(&json, label))
+            .context(NOT_STORED)?;
+        if !self.sandbox.disk.is_sound() {
+            return Err(Problem::new(NOT_STORED));
+        }
+        self.rack.publish(id, snapshot.memory_bytes()).context(NOT_STORED)
+    }
+
+    /// An error says why the entry is damaged or foreign, and the entry is then gone.
+    pub fn find(&self, name: &str) -> Result<Option<Stored>> {
+        check_name(name)?;
+        let found = self.rack.find(name).context("could not look for a stored snapshot")?;
+        let Some((id, lock)) = found else { return Ok(None) };
+        let read = || {
+            let missing = |_| damaged("its manifest is missing");
+            let lock = Arc::new(lock.map_err(missing)?);
+            let bytes = fs::read(self.rack.folder(&id).join(MANIFEST)).map_err(missing)?;
+            let (json, label) = manifest::decode(&bytes)?;
+            let manifest: Manifest = serde_json::from_slice(json)
+                .map_err(|_| foreign("by another build of forkspec"))?;
+            if manifest.id != id {
+                return Err(damaged("its manifest is another's"));
+            }
+            let stored = Stored { shelf: self.clone(), lock, manifest, label: label.into() };
+            stored.check().map(|()| Some(stored))
+        };
+        read().inspect_err(|_| self.withdraw(&id))
+    }
+
+    /// Whoever has found it can still use it.
+    pub fn remove(&self, name: &str) {
+        if let Some(id) = self.rack.id_of(name) {
+            self.withdraw(&id);
+        }
+    }
+
+    /// In alphabetical order.
+    pub fn names(&self, prefix: &str) -> Vec<String> {
+        self.rack.names().into_iter().filter(|name| name.starts_with(prefix)).collect()
+    }
+
+    /// Removes the least recently used snapshots and unpacked images that exceed the cache's limit.
+    pub fn evict(&self) -> Result<()> {
+        self.sandbox.disk.evict(0)
+    }
+
+    fn withdraw(&self, id: &str) {
+        // One that stays is refused again, or evicted.
+        let _ = self.rack.withdraw(id).and_then(|()| self.rack.discard(id));
+    }
+
+    fn storage(&self, id: &str, lock: Arc<File>) -> Storage {
+        Storage::shelved(self.rack.disks(id), self.rack.folder(id).join("memory"), lock)
+    }
+}
+
+impl Stored {
+    pub fn label(&self) -> &[u8] {
+        &self.label
+    }
+
+    /// Since its processes were frozen. One from the future, by a clock set back, is as old as can be.
+    pub fn age(&self) -> Duration {
+        SystemTime::now().duration_since(self.manifest.made).unwrap_or(Duration::MAX)
+    }
+
+    /// Each [`Source::Host`] mount takes the source of the one in `host_mounts` with its target, or
+    /// else keeps its own. An error says why the entry is of no use, and the entry is then gone.
+    pub fn open(&self, host_mounts: &[MountPlan]) -> Result<Snapshot> {
+        let Self { shelf, manifest, .. } = self;
+        self.check().and_then(|()| self.verify()).inspect_err(|_| shelf.withdraw(&manifest.id))?;
+        shelf.rack.mark_used(&manifest.id);
+        let mut entries = manifest.entries.clone();
+        for entry in &mut entries {
+            entry.member.rebind(PROGRAM.as_ref(), &shelf.sandbox.agent());
+            for mount in host_mounts {
+                if let Source::Host(source) = &mount.source {
+                    entry.member.rebind(&mount.target, source);
+                }
+            }
+        }
+        Ok(Snapshot {
+            sandbox: shelf.sandbox.clone(),
+            storage: self.storage(),
+            manifest: entries,
+            layout: manifest.layout.clone(),
+            made: manifest.made,
+        })
+    }
+
+    /// All that is quick to check.
+    fn check(&self) -> Result<()> {
+        let Self { shelf, manifest, .. } = self;
+        manifest.maker.check(&shelf.maker)?;
+        if shelf.sandbox.criu.get().is_some_and(|own| Some(own) != manifest.criu.as_ref()) {
+            return Err(foreign("by another build of CRIU"));
+        }
+        if !shelf.sandbox.disk.is_sound() {
+            return Err(damaged("a write or a checksum has failed on the cache's disk"));
+        }
+        let storage = self.storage();
+        for (name, seal) in &manifest.disks {
+            if Seal::of(&storage.root(name)).ok().as_ref() != Some(seal) {
+                return Err(damaged(format!("the files of {name:?} are changed or missing")));
+            }
+        }
+        Ok(())
+    }
+
+    fn verify(&self) -> Result<()> {
+        let Self { shelf, manifest, .. } = self;
+        if !shelf.verified.lock().unwrap().contains(&manifest.id) {
+            let found =
+                Inventory::of(&self.storage().memory).map_err(|why| damaged(why.message))?;
+            if let Some(file) = manifest.memory.difference(&found) {
+                return Err(damaged(format!("{file} fails its checksum")));
+            }
+            shelf.verified.lock().unwrap().insert(manifest.id.clone());
+        }
+        Ok(())
+    }
+
+    fn storage(&self) -> Storage {
+        self.shelf.storage(&self.manifest.id, self.lock.clone())
+    }
+}
+
+fn check_name(name: &str) -> Result<()> {
+    let is_plain = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+    match (1..=200).contains(&name.len()) && name.bytes().all(is_plain) {
+        true => Ok(()),
+        false => Err(Problem::new(format!("{name:?} can't be the name of a stored snapshot"))),
+    }
+}
