@@ -139,6 +139,12 @@ impl Container {
         &self.member.name
     }
 
+    /// Its files as it sees them, mounts included. Symbolic links in there must not be followed
+    /// from the host.
+    pub fn root(&self) -> PathBuf {
+        format!("/proc/{}/root", self.init.pid).into()
+    }
+
     /// The same in every fork.
     pub fn address(&self) -> Ipv4Addr {
         network::address(self.member.place)
