@@ -252,7 +252,38 @@ pub struct RunRecord {
     pub reach: Option<Reach>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub coverage: Vec<CoveredFile>,
+    /// Null outside a repository.
+    pub git: Option<Checkout>,
+    /// Whether the run was completed, and left out no test but those that are marked `skip`.
+    #[serde(default)]
+    pub full: bool,
+    pub shard: Option<Shard>,
+    /// The ids of the failures that `--ignore-preexisting-failures` found at the merge base too.
+    #[serde(default)]
+    pub preexisting: Vec<String>,
     pub tests: Vec<TestRecord>,
+}
+
+impl RunRecord {
+    pub fn failures(&self) -> impl Iterator<Item = &TestRecord> {
+        self.tests.iter().filter(|test| test.outcome.status == Status::Failed)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checkout {
+    pub commit: String,
+    /// Whether the project's folder had no change or untracked file when the run began.
+    pub clean: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    /// From 1.
+    pub index: usize,
+    pub count: usize,
+    /// For each shard, the ids of the tests that it has to run. Empty if the suite did not load.
+    pub plan: Vec<Vec<String>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

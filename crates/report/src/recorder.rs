@@ -76,6 +76,7 @@ impl Recorder {
             });
             TestRecord { test, outcome }
         });
+        let tests: Vec<_> = tests.collect();
         RunRecord {
             version: RECORD_VERSION,
             engine: self.engine.unwrap_or(EngineKind::Criu),
@@ -88,7 +89,11 @@ impl Recorder {
             reach: self.reach,
             coverage: self.coverage,
             timings: self.timings,
-            tests: tests.collect(),
+            git: None,
+            full: is_full(exit_code, &tests),
+            shard: None,
+            preexisting: Vec::new(),
+            tests,
         }
     }
 
@@ -119,4 +124,12 @@ impl Recorder {
             format!("the run ended with no result for {}", units::count(lost.len(), "test"));
         bug(Problem::new(message).detail(lost.join("\n")))
     }
+}
+
+pub(crate) fn is_full(exit_code: u8, tests: &[TestRecord]) -> bool {
+    let is_there = |TestRecord { test, outcome }: &TestRecord| {
+        let is_decided = outcome.status.ran() || outcome.status == Status::Blocked;
+        test.selected && (is_decided || test.skip.is_some())
+    };
+    matches!(exit_code, exit_code::OK | exit_code::TEST_FAILED) && tests.iter().all(is_there)
 }

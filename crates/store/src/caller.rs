@@ -1,9 +1,11 @@
 //! Writes files for the person who ran the command, even when it has become root.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::{fchown, lchown};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Caller {
@@ -16,6 +18,18 @@ impl Caller {
     pub fn find() -> Self {
         let id = |name| std::env::var(name).ok().and_then(|id| id.parse().ok());
         Self { uid: id("SUDO_UID"), gid: id("SUDO_GID") }
+    }
+
+    /// A program that runs with the caller's rights.
+    pub(crate) fn command(self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        // The variables outlive `sudo -u`, after which they name someone whom we can't become.
+        if let (Some(uid), Some(gid)) = (self.uid, self.gid)
+            && rustix::process::geteuid().is_root()
+        {
+            command.uid(uid).gid(gid);
+        }
+        command
     }
 
     /// What is already there keeps its owner.
@@ -35,6 +49,14 @@ impl Caller {
         // Some file systems have no owners, and a process that isn't root has nothing to give.
         let _ = lchown(path, self.uid, self.gid);
         Ok(())
+    }
+
+    /// The file appears whole or not at all.
+    pub(crate) fn replace_file(self, path: &Path, content: &[u8]) -> io::Result<()> {
+        let mut partial = path.as_os_str().to_owned();
+        partial.push(".partial");
+        self.create_file(partial.as_ref())?.write_all(content)?;
+        fs::rename(partial, path)
     }
 
     /// Makes or empties a file, and the folders above it.

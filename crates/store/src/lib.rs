@@ -1,11 +1,15 @@
 //! What outlives a run: the cache's folder, and the records of runs.
 
 mod caller;
+mod history;
 mod home;
+mod repository;
 mod runs;
 mod up;
 
 pub use caller::Caller;
+pub use history::{Failures, History};
 pub use home::{Home, Part};
+pub use repository::Repository;
 pub use runs::RunFolder;
 pub use up::{UpFile, UpFolder};

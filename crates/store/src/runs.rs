@@ -1,14 +1,16 @@
 //! `.forkspec/runs/<number>/` in a project: one run's record, and its failed tests' logs.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use forkspec_model::run::RunRecord;
 use forkspec_model::{Context, Result};
 
 use crate::Caller;
 
-const FOLDER: &str = ".forkspec";
+pub(crate) const FOLDER: &str = ".forkspec";
 const KEPT_RUNS: u64 = 50;
 
 #[derive(Debug, Clone)]
@@ -32,11 +34,8 @@ impl RunFolder {
     /// Gives the file's path, relative to the project. It appears whole or not at all.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<String> {
         let relative = format!("{}/{name}", self.folder);
-        let partial = self.project.join(format!("{relative}.partial"));
         self.caller
-            .create_file(&partial)
-            .and_then(|mut file| file.write_all(content.as_ref()))
-            .and_then(|()| fs::rename(&partial, self.project.join(&relative)))
+            .replace_file(&self.project.join(&relative), content.as_ref())
             .with_context(|| format!("could not write {relative}"))?;
         Ok(relative)
     }
@@ -51,12 +50,24 @@ pub(crate) fn own_folder(project: &Path, caller: Caller) -> io::Result<PathBuf> 
     Ok(own)
 }
 
+/// The records that can be read, oldest first.
+pub(crate) fn records(project: &Path) -> impl Iterator<Item = RunRecord> {
+    let runs = project.join(FOLDER).join("runs");
+    numbers(&runs).unwrap_or_default().into_iter().filter_map(move |number| {
+        serde_json::from_slice(&fs::read(runs.join(format!("{number}/run.json"))).ok()?).ok()
+    })
+}
+
+fn numbers(runs: &Path) -> io::Result<BTreeSet<u64>> {
+    let names = fs::read_dir(runs)?.flatten().map(|entry| entry.file_name());
+    Ok(names.filter_map(|name| name.to_str()?.parse().ok()).collect())
+}
+
 fn take_number(own: &Path, caller: Caller) -> io::Result<u64> {
     let runs = own.join("runs");
     caller.create_folders(&runs)?;
-    let names = fs::read_dir(&runs)?.flatten().map(|entry| entry.file_name());
-    let earlier: Vec<u64> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();
-    let mut number = earlier.iter().max().map_or(1, |last| last + 1);
+    let earlier = numbers(&runs)?;
+    let mut number = earlier.last().map_or(1, |last| last + 1);
     loop {
         match caller.create_folder(&runs.join(number.to_string())) {
             Ok(()) => break,

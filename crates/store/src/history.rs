@@ -1,0 +1,201 @@
+//! What later runs ask of earlier ones. It is kept beside the records, since those are deleted
+//! long before a failure or a base stops mattering.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use forkspec_model::run::{RunRecord, Status, TestRecord};
+use forkspec_model::{Context, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::Caller;
+use crate::runs::{self, FOLDER};
+
+const VERSION: u32 = 1;
+const FAILED: &str = "failed.json";
+const BASES: &str = "bases";
+const KEPT_BASES: usize = 100;
+
+pub struct History {
+    project: PathBuf,
+    caller: Caller,
+}
+
+/// The message of each failure in a run, by the test's id.
+pub type Failures = BTreeMap<String, String>;
+
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    version: u32,
+    tests: T,
+}
+
+impl History {
+    pub fn new(project: &Path, caller: Caller) -> Self {
+        Self { project: project.into(), caller }
+    }
+
+    /// The ids of the tests that have not passed since they failed, or since a failure blocked
+    /// them. Nothing if there is no earlier run.
+    pub fn failed(&self) -> Option<BTreeSet<String>> {
+        read(&self.own().join(FAILED)).or_else(|| {
+            let mut failed = None;
+            for record in runs::records(&self.project).filter(|record| !record.tests.is_empty()) {
+                update(failed.get_or_insert_default(), &record);
+            }
+            failed
+        })
+    }
+
+    /// The failures of the latest clean, full run of a commit.
+    pub fn base(&self, commit: &str) -> Option<Failures> {
+        read(&self.base_file(commit)?)
+    }
+
+    pub fn add(&self, record: &RunRecord) -> Result<()> {
+        if record.tests.is_empty() {
+            return Ok(());
+        }
+        let add = || {
+            // Two runs may end at once.
+            let lock = File::open(runs::own_folder(&self.project, self.caller)?)?;
+            let _ = lock.lock();
+            let mut failed = self.failed().unwrap_or_default();
+            update(&mut failed, record);
+            self.write(&self.own().join(FAILED), failed)?;
+            self.add_base(record)
+        };
+        add().with_context(|| format!("could not keep this run's failures in {FOLDER}/"))
+    }
+
+    fn add_base(&self, record: &RunRecord) -> io::Result<()> {
+        let checkout = record.git.as_ref().filter(|checkout| checkout.clean && record.full);
+        let Some(file) = checkout.and_then(|checkout| self.base_file(&checkout.commit)) else {
+            return Ok(());
+        };
+        let failures = record.failures().filter_map(|TestRecord { test, outcome }| {
+            Some((test.id.clone(), outcome.error.as_ref()?.message.clone()))
+        });
+        self.write(&file, failures.collect::<Failures>())?;
+        let dated = |entry: fs::DirEntry| Some((entry.metadata().ok()?.modified().ok()?, entry));
+        let bases = fs::read_dir(self.own().join(BASES))?.flatten();
+        let mut bases: Vec<_> = bases.filter_map(dated).collect();
+        bases.sort_by_key(|(modified, _)| std::cmp::Reverse(*modified));
+        bases.iter().skip(KEPT_BASES).try_for_each(|(_, old)| fs::remove_file(old.path()))
+    }
+
+    fn own(&self) -> PathBuf {
+        self.project.join(FOLDER)
+    }
+
+    /// A merged record's commit comes from a file, which may hold anything.
+    fn base_file(&self, commit: &str) -> Option<PathBuf> {
+        let is_hash = commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_hash.then(|| self.own().join(BASES).join(format!("{commit}.json")))
+    }
+
+    fn write(&self, file: &Path, tests: impl Serialize) -> io::Result<()> {
+        self.caller.replace_file(file, &serde_json::to_vec(&Stored { version: VERSION, tests })?)
+    }
+}
+
+fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
+    let stored: Stored<T> = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
+    (stored.version == VERSION).then_some(stored.tests)
+}
+
+fn update(failed: &mut BTreeSet<String>, record: &RunRecord) {
+    let mut broken = HashSet::new();
+    for TestRecord { test, outcome } in &record.tests {
+        // A test that fails as expected blocks its children too, and that is no failure.
+        let is_broken = match outcome.status {
+            Status::Failed => true,
+            Status::Blocked => test.parent.as_ref().is_some_and(|parent| broken.contains(parent)),
+            Status::Passed | Status::Flaky => false,
+            Status::Skipped | Status::Unaffected | Status::Reused => continue,
+        };
+        if is_broken {
+            broken.insert(&test.id);
+            failed.insert(test.id.clone());
+        } else {
+            failed.remove(&test.id);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use forkspec_model::event::Failure;
+    use forkspec_model::run::{Checkout, Outcome};
+    use serde_json::json;
+
+    use super::*;
+    use crate::RunFolder;
+    use Status::*;
+
+    /// Of the tests `a`, its child `b`, and `c`.
+    fn record(statuses: [Status; 3]) -> RunRecord {
+        let shape = [("a", None), ("b", Some("a")), ("c", None)];
+        let tests = shape.into_iter().zip(statuses).map(|((id, parent), status)| {
+            let test = json!({
+                "id": id, "name": id, "parent": parent, "group": [], "tags": [], "selected": true,
+            });
+            let error = (status == Failed).then(|| Failure::new("no"));
+            let outcome = Outcome { error, ..Outcome::not_run(status, "") };
+            TestRecord { test: serde_json::from_value(test).unwrap(), outcome }
+        });
+        let record = json!({
+            "version": 1, "engine": "criu", "exitCode": 0, "durationMs": 0, "warnings": [],
+            "timings": [], "tests": tests.collect::<Vec<_>>(),
+        });
+        serde_json::from_value(record).unwrap()
+    }
+
+    #[test]
+    fn a_failure_stays_until_its_test_passes() {
+        let project = tempfile::tempdir().unwrap();
+        let history = History::new(project.path(), Caller::default());
+        assert_eq!(history.failed(), None);
+        let after = |statuses| {
+            history.add(&record(statuses)).unwrap();
+            String::from_iter(history.failed().unwrap())
+        };
+        assert_eq!(after([Failed, Blocked, Failed]), "abc");
+        assert_eq!(after([Reused, Skipped, Unaffected]), "abc");
+        assert_eq!(after([Passed, Skipped, Flaky]), "b");
+        assert_eq!(after([Passed, Blocked, Passed]), "");
+    }
+
+    #[test]
+    fn damaged_failures_are_found_again_in_the_records() {
+        let project = tempfile::tempdir().unwrap();
+        let text = |statuses| serde_json::to_string(&record(statuses)).unwrap();
+        for text in [text([Passed, Failed, Failed]), "{".into(), text([Skipped, Skipped, Passed])] {
+            let folder = RunFolder::create(project.path(), Caller::default()).unwrap();
+            folder.write("run.json", text).unwrap();
+        }
+        fs::write(project.path().join(".forkspec/failed.json"), "{").unwrap();
+        let failed = History::new(project.path(), Caller::default()).failed();
+        assert_eq!(String::from_iter(failed.unwrap()), "b");
+    }
+
+    #[test]
+    fn only_a_clean_and_full_run_is_a_base() {
+        let project = tempfile::tempdir().unwrap();
+        let history = History::new(project.path(), Caller::default());
+        let after = |commit: &str, clean, full| {
+            let git = Some(Checkout { commit: commit.into(), clean });
+            history.add(&RunRecord { git, full, ..record([Passed, Passed, Failed]) }).unwrap();
+            history.base(commit)
+        };
+        assert_eq!(after("ab", false, true), None);
+        assert_eq!(after("ab", true, false), None);
+        assert_eq!(after("../ab", true, true), None);
+        assert_eq!(after("ab", true, true), Some([("c".into(), "no".into())].into()));
+        (0..KEPT_BASES).for_each(|commit| drop(after(&commit.to_string(), true, true)));
+        assert_eq!(fs::read_dir(history.own().join(BASES)).unwrap().count(), KEPT_BASES);
+    }
+}
