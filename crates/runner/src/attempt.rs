@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::RecvTimeoutError;
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use forkspec_model::event::{AttachmentKind, Event, Failure};
@@ -42,6 +42,8 @@ pub struct Attempt {
     pub unknown_hosts: Vec<UnknownHost>,
     /// A snippet's value, as printed and as JSON.
     pub value: Option<(String, serde_json::Value)>,
+    /// After a failure it is still open.
+    pub(crate) link: Option<Link>,
 }
 
 struct Running<'a> {
@@ -54,7 +56,12 @@ struct Running<'a> {
 /// The fork is fit for more tests only if there is no failure.
 pub fn run(live: &Live, test: &TestDefinition) -> Attempt {
     let TestDefinition { module, group, name, timeout_ms, location, fails, .. } = test.clone();
-    perform(live, |job| ToHarness::Test { job, module, group, name, fails }, timeout_ms, location)
+    live.history.lock().unwrap().tested_at.get_or_insert_with(SystemTime::now);
+    let known = live.blueprint().services.len();
+    let job = |job| ToHarness::Test { job, module, group, name, fails };
+    let attempt = perform(live, job, timeout_ms, location);
+    live.leave_footprint(known);
+    attempt
 }
 
 /// Runs a test's body or a snippet.
@@ -138,8 +145,7 @@ impl Running<'_> {
         job: impl FnOnce(u32) -> ToHarness,
         limit_ms: u32,
     ) -> Result<Option<Failure>, Problem> {
-        let link = Link::connect(self.live)?;
-        let reports = link.start(job);
+        let reports = self.attempt.link.insert(Link::connect(self.live)?).start(job);
         let mut deadline = Instant::now() + Duration::from_millis(limit_ms.into());
         let mut next_watch = Instant::now() + WATCH_INTERVAL;
         loop {
@@ -150,7 +156,7 @@ impl Running<'_> {
                     FromHarness::Event { event } => drop(self.events.insert(event.seq, *event)),
                     FromHarness::Done { failure: Some(failure), .. } => return Ok(Some(*failure)),
                     FromHarness::Done { failure: None, .. } => {
-                        return link.hang_up().map(|()| None);
+                        return self.attempt.link.take().map_or(Ok(()), Link::hang_up).map(|()| None);
                     }
                     FromHarness::Attachment { kind, name, base64 } => {
                         let bytes = self.attempt.attachments.entry((kind, name)).or_default();

@@ -12,10 +12,12 @@ use forkspec_sandbox::Fork;
 
 use crate::blueprint::{Blueprint, Runnable};
 use crate::events::Events;
+use crate::footprint::History;
 use crate::link::Link;
 use crate::live::Live;
 use crate::logs::last_output;
 use crate::project::Workshop;
+use crate::reads::{self, BootUse};
 use crate::{gateway, ready};
 
 const WHEN: &str = "during the boot";
@@ -49,12 +51,33 @@ impl Booter {
                 blueprint.fill_volumes(project, folder, 0)
             })
             .map_err(|problem| place(blueprint, problem))?;
-            let live = Live::new(self.workshop.clone(), fork, blueprint.clone());
+            let live = Live::new(self.workshop.clone(), fork, blueprint.clone(), History::begin())?;
             let up = blueprint.services.iter().map(|_| OnceLock::new()).collect();
             Boot { blueprint, events, live: &live, link: OnceLock::new(), up }.run(recorder)?;
+            live.leave_footprint(blueprint.services.len());
             Ok(live)
         })
     }
+}
+
+/// Gives a restored boot a harness that has loaded today's suite. The services run on.
+pub fn renew_harness(live: &Live, boot_use: &BootUse) -> Result<()> {
+    let harness = live.harness();
+    harness.agent.end_service()?;
+    // The old one was alive for a moment, and may have answered for a fake.
+    if let Some(attached) = reads::boot_use(&harness, &live.fork).attached {
+        return Err(Problem::new(attached));
+    }
+    live.amend_footprint();
+    if let Some(boot) = live.history.lock().unwrap().trail.first_mut() {
+        Arc::make_mut(boot).reads.clone_from(&boot_use.reads);
+    }
+    harness.agent.start(live.blueprint().harness.clone())?;
+    let link = Link::connect(live)?;
+    link.ask("the suite did not load", live, |job| ToHarness::Load { job })?;
+    link.hang_up()?;
+    live.amend_footprint();
+    live.death().map_or(Ok(()), Err)
 }
 
 /// The sandbox names the service whose container it could not make, but knows no source lines.

@@ -1,44 +1,31 @@
 //! Workers that follow the schedule. Each holds one fork at a time, and takes it as far down the
 //! tree as it can.
 
-use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
-use forkspec_model::event::Failure;
-use forkspec_model::run::{Outcome, PlannedTest, RunEvent, Status, Step};
-use forkspec_model::tree::Tree;
+use forkspec_model::run::{Outcome, PlannedTest, RunEvent, Status};
 use forkspec_model::{Problem, Result};
 use forkspec_sandbox::Criu;
-use forkspec_store::RunFolder;
 
-use crate::attempt::{self, Attempt};
 use crate::blueprint::Blueprint;
 use crate::boot::Booter;
-use crate::engine::{Engines, Start, State};
-use crate::events::{Events, milliseconds};
+use crate::engine::{Start, State};
 use crate::footprint::Trail;
+use crate::keeper::Keeper;
 use crate::live::Live;
-use crate::logs;
 use crate::options::Options;
 use crate::run::Loaded;
 use crate::schedule::{Entry, Schedule};
+use crate::states::reuse::Node;
+use crate::verdict::{Judge, Verdict};
 
-/// How the harness marks a mistake in the suite, which is never the failure that was expected.
-const MISUSE: &str = "misuse in a test marked `fails`: ";
-
-pub struct Run<'a> {
-    pub tree: &'a Tree,
-    pub plan: &'a [PlannedTest],
-    pub engines: &'a Engines<'a>,
-    pub events: &'a Events,
-    pub folder: Option<&'a RunFolder>,
-    pub jobs: usize,
-    pub fail_fast: bool,
-}
+/// Hears of each test that ran, before it is reported, and with no test of the boot.
+pub type Witness<'a> = &'a (dyn Fn(Option<usize>, Status, &Trail) + Sync);
 
 struct Dispatcher<'a> {
-    run: &'a Run<'a>,
+    judge: Judge<'a>,
+    witness: Witness<'a>,
     board: Mutex<Board>,
     changed: Condvar,
 }
@@ -53,10 +40,7 @@ struct Board {
 }
 
 /// A test to run, the state that it starts from, and perhaps a fork that is in that state.
-type Turn = (usize, State, Option<Live>);
-
-/// Hears of each test that ran, before it is reported, and with no test of the boot.
-pub type Witness<'a> = &'a (dyn Fn(Option<usize>, Status, &Trail) + Sync);
+type Turn = (usize, State, Option<Start>);
 
 /// Boots, even if the plan leaves every test out, and runs the rest.
 pub fn execute(
@@ -65,47 +49,56 @@ pub fn execute(
     plan: &[PlannedTest],
     options: &Options,
     criu: Option<Criu>,
-    _witness: Witness,
+    witness: Witness,
 ) -> Result<()> {
+    let (tree, events) = (&loaded.tree, &loaded.workshop.events);
     let booter = Booter { workshop: loaded.workshop.clone(), blueprint };
-    let (engines, events) = (&Engines::new(options.engine, criu, &booter), &loaded.workshop.events);
-    let Options { jobs, fail_fast, ref folder, .. } = *options;
-    Run { tree: &loaded.tree, plan, engines, events, folder: folder.as_ref(), jobs, fail_fast }
-        .execute()
-}
-
-impl Run<'_> {
-    pub fn execute(&self) -> Result<()> {
-        let entries = self.tree.tests().iter().zip(self.plan).map(|(test, planned)| Entry {
-            parent: test.parent,
-            runs: planned.skip.is_none(),
-            may_retry: test.retries > 0,
-        });
-        let board = Board {
-            schedule: Schedule::new(entries.collect(), self.jobs),
-            busy: 1,
-            reported: self.plan.iter().map(|test| test.skip.is_some()).collect(),
-            stop: None,
-        };
-        let dispatcher =
-            Dispatcher { run: self, board: Mutex::new(board), changed: Condvar::new() };
-        std::thread::scope(|scope| {
-            for _ in 1..self.jobs.min(self.plan.len()) {
-                scope.spawn(|| dispatcher.work());
-            }
-            dispatcher.follow(|| {
-                let state = State::default();
-                dispatcher.branch(None, self.engines.start(&state)?.fork, state)
-            });
-            dispatcher.work();
-        });
-        let stop = dispatcher.board().stop.take();
-        if stop.transpose()?.is_some() {
-            let rest = Outcome::not_run(Status::Skipped, "--fail-fast stopped the run");
-            (0..self.plan.len()).for_each(|test| dispatcher.report(test, rest.clone()));
-        }
-        Ok(())
+    let keeper = &Keeper::new(loaded, &booter, options.engine, criu, options.cache)?;
+    let judge = Judge { tree, plan, options, keeper, events };
+    let nodes = tree.tests().iter().zip(plan).map(|(test, planned)| Node {
+        parent: test.parent,
+        runs: planned.skip.is_none(),
+        prerequisite: options.reuse && planned.prerequisite,
+    });
+    let nodes: Vec<_> = nodes.collect();
+    let (reused, origins) = keeper.origins(&nodes);
+    let entries = nodes.iter().enumerate().map(|(test, node)| Entry {
+        parent: node.parent,
+        runs: node.runs && !reused[test],
+        may_retry: judge.may_run_again(test),
+    });
+    let mut schedule = Schedule::new(entries.collect(), options.jobs);
+    let unneeded_boot = origins.first().filter(|_| schedule.branch(None).is_none());
+    let unneeded_boot = unneeded_boot.and_then(|(state, _)| state.kept.clone());
+    for (state, starters) in origins {
+        starters.into_iter().for_each(|test| schedule.offer(test, state.clone()));
     }
+
+    let reported = nodes.iter().map(|node| !node.runs).collect();
+    let board = Mutex::new(Board { schedule, busy: 1, reported, stop: None });
+    let dispatcher = Dispatcher { judge, witness, board, changed: Condvar::new() };
+    for test in (0..plan.len()).filter(|&test| reused[test]) {
+        dispatcher.report(test, Outcome::not_run(Status::Reused, "its end state was stored"));
+    }
+    std::thread::scope(|scope| {
+        for _ in 1..options.jobs.min(plan.len()) {
+            scope.spawn(|| dispatcher.work());
+        }
+        dispatcher.follow(|| match unneeded_boot {
+            Some(kept) => {
+                witness(None, Status::Passed, &kept.history.trail[..1].to_vec());
+                Ok(None)
+            }
+            None => dispatcher.boot(),
+        });
+        dispatcher.work();
+    });
+    let stop = dispatcher.board().stop.take();
+    if stop.transpose()?.is_some() {
+        let rest = Outcome::not_run(Status::Skipped, "--fail-fast stopped the run");
+        (0..plan.len()).for_each(|test| dispatcher.report(test, rest.clone()));
+    }
+    Ok(())
 }
 
 impl Dispatcher<'_> {
@@ -114,9 +107,11 @@ impl Dispatcher<'_> {
     }
 
     fn work(&self) {
+        let Judge { options, keeper, .. } = self.judge;
         let mut board = self.board();
         while board.stop.is_none() {
-            board = match board.schedule.take() {
+            let may_start = board.busy == 0 || !options.fit_jobs || keeper.has_room();
+            board = match may_start.then(|| board.schedule.take()).flatten() {
                 Some((test, state)) => {
                     board.busy += 1;
                     drop(board);
@@ -133,11 +128,11 @@ impl Dispatcher<'_> {
     fn follow(&self, first: impl FnOnce() -> Result<Option<Turn>>) {
         let follow = || {
             let mut next = first()?;
-            while let Some((test, state, fork)) =
+            while let Some((test, state, start)) =
                 next.take().filter(|_| self.board().stop.is_none())
             {
-                if let Some(fork) = self.test(test, &state, fork)? {
-                    next = self.branch(Some(test), fork, state.then(test))?;
+                if let Some(fork) = self.test(test, &state, start)? {
+                    next = self.branch(Some(test), fork.into(), state.then(test))?;
                 }
             }
             Ok(())
@@ -153,142 +148,58 @@ impl Dispatcher<'_> {
         self.changed.notify_all();
     }
 
-    fn branch(&self, parent: Option<usize>, fork: Live, mut state: State) -> Result<Option<Turn>> {
-        let Some(branch) = self.board().schedule.branch(parent) else { return Ok(None) };
-        let fork = if branch.keep { self.run.engines.keep(fork, &mut state)? } else { Some(fork) };
+    fn boot(&self) -> Result<Option<Turn>> {
+        let (state, start) = self.judge.keeper.booted()?;
+        (self.witness)(None, Status::Passed, &start.fork.history().trail);
+        self.branch(None, start, state)
+    }
+
+    fn branch(&self, parent: Option<usize>, start: Start, mut state: State) -> Result<Option<Turn>> {
+        let Judge { plan, options, keeper, .. } = self.judge;
+        let branch = self.board().schedule.branch(parent);
+        let needed = branch.as_ref().is_some_and(|branch| branch.keep);
+        // The last prerequisite on a path is where the next run of this kind will want to start.
+        let wanted = parent.is_none_or(|parent| {
+            let leads_to_wanted = branch.as_ref().is_some_and(|branch| !plan[branch.heir].prerequisite);
+            options.reuse && (needed || (plan[parent].prerequisite && leads_to_wanted))
+        });
+        let Start { fork, replay, restored_in } = start;
+        let fork = keeper.keep(fork, &mut state, needed, wanted)?;
+        let Some(branch) = branch else { return Ok(None) };
         for other in branch.others {
             self.board().schedule.offer(other, state.clone());
         }
         self.changed.notify_all();
-        Ok(Some((branch.heir, state, fork)))
+        Ok(Some((branch.heir, state, fork.map(|fork| Start { fork, replay, restored_in }))))
     }
 
     /// Runs and reports a test. Gives its fork if its children can start from there.
-    fn test(&self, test: usize, state: &State, mut live: Option<Live>) -> Result<Option<Live>> {
-        let (definition, id) = (&self.run.tree.tests()[test], &self.run.plan[test].id);
-        self.run.events.send(RunEvent::TestStarted { id: id.clone() });
-        let mut earlier_errors = Vec::new();
-        loop {
-            let (fork, fork_ms, mut attempt) = self.attempt(test, state, live.take())?;
-            let expected = definition.fails
-                && attempt.body_failed
-                && attempt
-                    .failure
-                    .as_ref()
-                    .is_some_and(|failure| !failure.message.starts_with(MISUSE));
-            let mut reason = None;
-            if let Some(failure) = attempt.failure.take_if(|_| expected) {
-                reason = Some(format!(
-                    "failed as expected: {}",
-                    failure.message.lines().next().unwrap_or_default()
-                ));
-                attempt.output.clear();
-            } else if definition.fails && attempt.failure.is_none() {
-                let failure = Failure::new("the test is marked `fails`, but it passed");
-                attempt.failure =
-                    Some(Failure { location: definition.location.clone(), ..failure });
-            }
-            if earlier_errors.len() < definition.retries as usize
-                && let Some(failure) = attempt.failure
-            {
-                earlier_errors.push(failure);
-                continue;
-            }
-            let status = match attempt.failure {
-                Some(_) => Status::Failed,
-                None if earlier_errors.is_empty() => Status::Passed,
-                None => Status::Flaky,
-            };
-            let logs = attempt
-                .output
-                .into_iter()
-                .map(|(service, text)| logs::keep(id, service, &text, self.run.folder));
-            let outcome = Outcome {
-                status,
-                reason,
-                duration_ms: milliseconds(attempt.duration),
-                fork_ms,
-                error: attempt.failure,
-                earlier_errors,
-                events: attempt.events,
-                logs: logs.collect(),
-                started_at: Some(milliseconds(attempt.started_at)),
-                lines: attempt.lines,
-                omitted_lines: attempt.omitted_lines,
-                attachments: logs::attach(id, attempt.attachments, self.run.folder),
-                unknown_hosts: attempt.unknown_hosts,
-                state_age_ms: None,
-            };
-            self.report(test, outcome);
-            if status != Status::Failed && !expected {
-                return Ok(Some(fork));
-            }
-            self.block_descendants(test);
-            if status == Status::Failed && self.run.fail_fast {
-                self.board().stop.get_or_insert(Ok(()));
-            }
-            return Ok(None);
+    fn test(&self, test: usize, state: &State, start: Option<Start>) -> Result<Option<Live>> {
+        let Judge { plan, options, keeper, events, .. } = self.judge;
+        events.send(RunEvent::TestStarted { id: plan[test].id.clone() });
+        let Verdict { outcome, fork, link } = self.judge.judge(test, state, start)?;
+        let status = outcome.status;
+        (self.witness)(Some(test), status, &fork.history().trail);
+        self.report(test, outcome);
+        keeper.states.forget_failure(test);
+        if status != Status::Failed {
+            return Ok(Some(fork));
         }
-    }
-
-    fn attempt(
-        &self,
-        test: usize,
-        state: &State,
-        mut live: Option<Live>,
-    ) -> Result<(Live, Option<u64>, Attempt)> {
-        let Run { tree, engines, .. } = self.run;
-        let mut failures = HashMap::<usize, u32>::new();
-        loop {
-            let Start { fork, replay, restored_in } = match live.take() {
-                Some(fork) => Start { fork, replay: Vec::new(), restored_in: None },
-                None => engines.start(state)?,
-            };
-            let attempt = match self.replay(&fork, &replay)? {
-                None => attempt::run(&fork, &tree.tests()[test]),
-                Some((ancestor, attempt)) => {
-                    // A flaky ancestor has its retries here too, or the engines would disagree.
-                    let count = failures.entry(ancestor).or_default();
-                    *count += 1;
-                    if *count <= tree.tests()[ancestor].retries {
-                        continue;
-                    }
-                    attempt
-                }
-            };
-            return Ok((fork, restored_in.map(milliseconds), attempt));
-        }
-    }
-
-    /// Runs ancestors again. Gives the first that fails, with an attempt that says so.
-    fn replay(&self, fork: &Live, ancestors: &[usize]) -> Result<Option<(usize, Attempt)>> {
-        let Run { tree, events, .. } = self.run;
-        for &index in ancestors {
-            let ancestor = &tree.tests()[index];
-            let mut attempt = events.timed(Step::Replay, || Ok(attempt::run(fork, ancestor)))?;
-            if let Some(failure) = &mut attempt.failure {
-                failure.message = format!(
-                    "its ancestor {:?} failed when it was replayed: {}",
-                    ancestor.name, failure.message
-                );
-                return Ok(Some((index, Attempt { body_failed: false, ..attempt })));
-            }
-        }
-        Ok(None)
-    }
-
-    fn block_descendants(&self, test: usize) {
-        let outcome =
-            Outcome::not_run(Status::Blocked, format!("{:?} failed", self.run.plan[test].name));
+        let blocked = Outcome::not_run(Status::Blocked, format!("{:?} failed", plan[test].name));
         let descendants = self.board().schedule.descendants(test);
-        descendants.into_iter().for_each(|descendant| self.report(descendant, outcome.clone()));
+        descendants.into_iter().for_each(|descendant| self.report(descendant, blocked.clone()));
+        if options.fail_fast {
+            self.board().stop.get_or_insert(Ok(()));
+        }
+        keeper.keep_failure(test, state, fork, link);
+        Ok(None)
     }
 
     /// Only a test's first outcome counts.
     fn report(&self, test: usize, outcome: Outcome) {
         if !std::mem::replace(&mut self.board().reported[test], true) {
-            let id = self.run.plan[test].id.clone();
-            self.run.events.send(RunEvent::TestFinished { id, outcome: Box::new(outcome) });
+            let id = self.judge.plan[test].id.clone();
+            self.judge.events.send(RunEvent::TestFinished { id, outcome: Box::new(outcome) });
         }
     }
 }

@@ -11,27 +11,61 @@ use forkspec_sandbox::{Criu, Snapshot};
 use crate::blueprint::Blueprint;
 use crate::boot::Booter;
 use crate::events::Events;
+use crate::footprint::History;
 use crate::live::Live;
 
 /// The environment as a boot and then some tests leave it.
 #[derive(Clone, Default)]
 pub struct State {
-    path: Vec<usize>,
-    kept: Option<Arc<Kept>>,
+    pub path: Vec<usize>,
+    /// The snapshot that is nearest to it.
+    pub kept: Option<Arc<Kept>>,
 }
 
-/// The snapshot that is nearest to a state.
-struct Kept {
-    snapshot: Snapshot,
-    blueprint: Arc<Blueprint>,
-    /// How many tests of the state's path it holds.
-    depth: usize,
+pub struct Kept {
+    pub snapshot: Snapshot,
+    pub blueprint: Arc<Blueprint>,
+    pub history: History,
+    /// Whether it comes from an earlier run.
+    is_recalled: bool,
+    /// Whether later runs will find it.
+    pub is_stored: AtomicBool,
+    /// Set when a recalled one has failed to restore.
+    is_broken: AtomicBool,
+}
+
+impl Kept {
+    pub fn take(fork: &Live, criu: &Criu) -> Result<Self> {
+        let snapshot = fork.fork.snapshot(criu)?;
+        fork.amend_footprint();
+        let (blueprint, history) = (fork.blueprint(), fork.history());
+        let (is_recalled, is_stored, is_broken) = Default::default();
+        Ok(Self { snapshot, blueprint, history, is_recalled, is_stored, is_broken })
+    }
+
+    pub fn recalled(snapshot: Snapshot, blueprint: Arc<Blueprint>, history: History) -> Self {
+        let (is_stored, is_broken) = (true.into(), false.into());
+        Self { snapshot, blueprint, history, is_recalled: true, is_stored, is_broken }
+    }
+
+    /// How many tests have run in it.
+    pub fn depth(&self) -> usize {
+        self.history.trail.len() - 1
+    }
 }
 
 impl State {
     pub fn then(mut self, test: usize) -> Self {
         self.path.push(test);
         self
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.usable().is_some_and(|kept| kept.depth() == self.path.len())
+    }
+
+    fn usable(&self) -> Option<&Kept> {
+        self.kept.as_deref().filter(|kept| !kept.is_broken.load(Ordering::SeqCst))
     }
 }
 
@@ -41,6 +75,12 @@ pub struct Start {
     /// The tests that have to be run again in it.
     pub replay: Vec<usize>,
     pub restored_in: Option<Duration>,
+}
+
+impl From<Live> for Start {
+    fn from(fork: Live) -> Self {
+        Self { fork, replay: Vec::new(), restored_in: None }
+    }
 }
 
 trait Engine: Sync {
@@ -69,25 +109,18 @@ struct Forking<'a> {
 
 impl Engine for Forking<'_> {
     fn keep(&self, fork: &Live, state: &mut State) -> Result<()> {
-        let snapshot =
-            self.booter.workshop.events.timed(Step::Dump, || fork.fork.snapshot(&self.criu))?;
-        state.kept =
-            Some(Arc::new(Kept { snapshot, blueprint: fork.blueprint(), depth: state.path.len() }));
+        let kept = self.booter.workshop.events.timed(Step::Dump, || Kept::take(fork, &self.criu))?;
+        state.kept = Some(Arc::new(kept));
         Ok(())
     }
 
     fn start(&self, state: &State) -> Result<Start> {
-        let Some(kept) = &state.kept else { return Replay(self.booter).start(state) };
-        let start = Instant::now();
-        let fork = self
-            .booter
-            .workshop
-            .events
-            .timed(Step::Restore, || kept.snapshot.restore(&self.criu))?;
-        let fork = Live::new(self.booter.workshop.clone(), fork, kept.blueprint.clone());
+        let Some(kept) = state.usable() else { return Replay(self.booter).start(state) };
+        let (start, workshop) = (Instant::now(), &self.booter.workshop);
+        let fork = workshop.events.timed(Step::Restore, || kept.snapshot.restore(&self.criu))?;
         Ok(Start {
-            fork,
-            replay: state.path[kept.depth..].into(),
+            fork: Live::new(workshop.clone(), fork, kept.blueprint.clone(), kept.history.clone())?,
+            replay: state.path[kept.depth()..].into(),
             restored_in: Some(start.elapsed()),
         })
     }
@@ -130,21 +163,36 @@ impl<'a> Engines<'a> {
         }
     }
 
+    /// CRIU, while it works.
+    pub fn criu(&self) -> Option<&Criu> {
+        self.live.as_ref().filter(|_| !self.gave_up.load(Ordering::SeqCst)).map(|live| &live.criu)
+    }
+
     /// Gives the fork back, unless a failed snapshot has spoilt it.
     pub fn keep(&self, fork: Live, state: &mut State) -> Result<Option<Live>> {
-        match self.current().keep(&fork, state) {
+        match self.try_keep(&fork, state) {
             Ok(()) => Ok(Some(fork)),
             Err(problem) => self.give_up(problem).map(|()| None),
         }
     }
 
-    pub fn start(&self, state: &State) -> Result<Start> {
-        let restores = state.kept.is_some() && !self.gave_up.load(Ordering::SeqCst);
-        match self.current().start(state) {
-            Err(problem) if restores => {
-                self.give_up(problem).and_then(|()| self.replay.start(state))
+    /// A failure spoils the fork, but has no other consequence.
+    pub fn try_keep(&self, fork: &Live, state: &mut State) -> Result<()> {
+        self.current().keep(fork, state)
+    }
+
+    /// `broke` hears of a snapshot from an earlier run that could not be restored.
+    pub fn start(&self, state: &State, broke: impl FnOnce(&Kept, Problem)) -> Result<Start> {
+        let restored = state.usable().filter(|_| self.criu().is_some());
+        match (self.current().start(state), restored) {
+            (Err(problem), Some(kept)) if kept.is_recalled => {
+                if !kept.is_broken.swap(true, Ordering::SeqCst) {
+                    broke(kept, problem);
+                }
+                self.replay.start(state)
             }
-            result => result,
+            (Err(problem), Some(_)) => self.give_up(problem).and_then(|()| self.replay.start(state)),
+            (result, _) => result,
         }
     }
 

@@ -21,6 +21,10 @@ impl Events {
         let _ = self.0.send(event);
     }
 
+    pub(crate) fn note(&self, note: String) {
+        self.send(RunEvent::Note(note));
+    }
+
     /// A task is shown from its first line of progress on, so one that finds all in the cache
     /// stays unseen. An empty line only shows it.
     pub fn task<T>(&self, task: &str, work: impl FnOnce(Progress) -> Result<T>) -> Result<T> {

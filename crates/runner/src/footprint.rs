@@ -1,6 +1,7 @@
 //! What a boot or a test has used of the project.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use forkspec_context::Read;
 use forkspec_coverage::Coverage;
@@ -17,3 +18,20 @@ pub struct Footprint {
 
 /// The footprints of a boot, and then of each test down to one.
 pub type Trail = Vec<Arc<Footprint>>;
+
+/// How a fork came to be as it is. Its snapshots hand this on.
+#[derive(Debug, Clone)]
+pub struct History {
+    pub trail: Trail,
+    pub booted_at: SystemTime,
+    /// When its first test began.
+    pub tested_at: Option<SystemTime>,
+    /// For a state from an earlier run: when its first test began, or else its boot.
+    pub recalled_from: Option<SystemTime>,
+}
+
+impl History {
+    pub fn begin() -> Self {
+        Self { trail: Trail::new(), booted_at: SystemTime::now(), tested_at: None, recalled_from: None }
+    }
+}

@@ -1,11 +1,9 @@
-//! One fork for `eval` or `up`. It is booted for them, may record, and is never snapshotted.
+//! One fork for `eval` or `up`. It may record, and from then on is never snapshotted.
 
 use std::sync::Arc;
 
-use forkspec_model::problem::closest;
-use forkspec_model::tree::{Tree, test_id};
 use forkspec_model::wire::ToHarness;
-use forkspec_model::{Problem, Result};
+use forkspec_model::Result;
 use forkspec_record::{Flags, Recorder};
 use forkspec_sandbox::Host;
 use forkspec_store::Home;
@@ -15,6 +13,8 @@ use crate::blueprint::Blueprint;
 use crate::boot::Booter;
 use crate::events::Events;
 use crate::forward::{self, Door};
+use crate::keeper::Keeper;
+use crate::named;
 use crate::link::Link;
 use crate::live::Live;
 use crate::machine::Machine;
@@ -31,70 +31,41 @@ pub struct Held {
     _home: Home,
 }
 
-/// Boots the environment, and runs the test `after` with its ancestors.
+/// A fork in the state in which the test `after` ends, or else the boot.
 pub fn hold(
     host: &Host,
     source: &Source,
     after: Option<&str>,
     flags: &Flags,
+    cache: bool,
     events: &Events,
 ) -> Result<Held> {
     flags.check_hidden(source.env.keys().map(String::as_str))?;
     let home = Home::open()?;
-    let Loaded { workshop, harness, environment, tree } =
-        load(Arc::new(Machine::prepare(&home, host, events)?), source, events)?;
-    let last = after.map(|wanted| find(&tree, wanted)).transpose()?;
+    let loaded = load(Arc::new(Machine::prepare(&home, host, events)?), source, events)?;
+    let Loaded { workshop, harness, environment, tree, .. } = &loaded;
+    let last = after.map(|wanted| named::find(tree, wanted).map_err(|problem| problem.within("--after")));
+    let last = last.transpose()?;
     let recorder = Arc::new(Recorder::start(flags, &environment.fakes, &source.root)?);
-    let blueprint = Arc::new(Blueprint::build(&workshop, &harness, environment)?);
+    let blueprint = Arc::new(Blueprint::build(workshop, harness, environment.clone())?);
+    let booter = Booter { workshop: workshop.clone(), blueprint };
     // Tests always replay. With none to run, what the boot asks of the outside is recorded too.
-    let live = Booter { workshop, blueprint }.boot(last.is_none().then(|| recorder.clone()))?;
-    if let Some(last) = last {
-        let path: Vec<_> = [last].into_iter().chain(tree.ancestors(last)).collect();
-        for test in path.into_iter().rev().map(|index| &tree.tests()[index]) {
-            events.task(&format!("run {:?}", test.name), |progress| {
-                progress("");
-                attempt::run(&live, test).failure.map_or(Ok(()), |failure| {
-                    Err(Problem::new(format!("test {:?} failed", test.name))
-                        .at(failure.location)
-                        .detail(failure.message)
-                        .help("name its parent with --after, and do its steps by hand"))
-                })
-            })?;
+    let live = if last.is_none() && !recorder.recording().is_empty() {
+        booter.boot(Some(recorder.clone()))?
+    } else {
+        let criu = cache.then(|| workshop.machine.criu().ok()).flatten();
+        let keeper = Keeper::new(&loaded, &booter, None, criu, cache)?;
+        let (live, failed) = named::reach(&loaded, &keeper, last)?;
+        if let Some(problem) = failed {
+            return Err(problem.help("name its parent with --after, and do its steps by hand"));
         }
         let link = Link::connect(&live)?;
         link.record(&live, Some(recorder.clone()))?;
         link.hang_up()?;
-    }
+        live
+    };
     let shown = live.harness().agent.status()?.written;
     Ok(Held { live, recorder, link: None, shown, _home: home })
-}
-
-/// By id or by name.
-fn find(tree: &Tree, wanted: &str) -> Result<usize> {
-    let tests = tree.tests();
-    let id = |index: usize| test_id(&tests[index].group, &tests[index].name);
-    let found: Vec<_> = (0..tests.len())
-        .filter(|&index| tests[index].name == wanted || id(index) == wanted)
-        .collect();
-    match found[..] {
-        [index] => Ok(index),
-        [] => Err(Problem::new(format!("--after: there is no test {wanted:?}")).help(
-            match closest(wanted, tests.iter().map(|test| test.name.as_str())) {
-                Some(name) => format!("did you mean {name:?}?"),
-                None => "`forkspec list` shows their names".into(),
-            },
-        )),
-        _ => {
-            let mut problem =
-                Problem::new(format!("--after: {} tests are named {wanted:?}", found.len()));
-            problem.details.extend(
-                found
-                    .iter()
-                    .map(|&index| format!("{} in {:?}", id(index), tests[index].group.join(" > "))),
-            );
-            Err(problem.help("give the id of one"))
-        }
-    }
 }
 
 impl Held {

@@ -78,22 +78,30 @@ impl Link {
         let fakes = recorder
             .map(|recorder| live.recorder.get_or_init(|| recorder).recording())
             .unwrap_or_default();
-        match self.start(|job| ToHarness::Record { job, fakes }).recv_timeout(START_LIMIT) {
+        self.ask("the fakes did not start", live, |job| ToHarness::Record { job, fakes })
+    }
+
+    /// Waits for a job that has no events. `failed` is the error if no answer comes.
+    pub fn ask(&self, failed: &str, live: &Parts, job: impl FnOnce(u32) -> ToHarness) -> Result<()> {
+        match self.start(job).recv_timeout(START_LIMIT) {
             Ok(Ok(FromHarness::Done { failure: None, .. })) => Ok(()),
             Ok(Ok(FromHarness::Done { failure: Some(failure), .. })) => {
                 Err(Problem::new(failure.message).at(failure.location))
             }
-            _ => Err(Problem::new("the fakes did not start")
-                .detail(logs::last_output(&live.harness().agent))),
+            _ => Err(Problem::new(failed).detail(logs::last_output(&live.harness().agent))),
         }
     }
 
     /// A snapshot can't hold a connection to the outside. Fails if the harness is too busy to
     /// close its end.
     pub fn hang_up(self) -> Result<()> {
+        self.hang_up_within(HANG_UP_LIMIT)
+    }
+
+    pub fn hang_up_within(self, limit: Duration) -> Result<()> {
         let (_, reports) = self.subscribe();
         let _ = self.stream.shutdown(Shutdown::Write);
-        let deadline = Instant::now() + HANG_UP_LIMIT;
+        let deadline = Instant::now() + limit;
         loop {
             match reports.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 Ok(_) => {}

@@ -9,7 +9,9 @@ use forkspec_record::Recorder;
 use forkspec_sandbox::{Container, Fork};
 
 use crate::blueprint::{Blueprint, Runnable};
-use crate::harness;
+use crate::footprint::{Footprint, History};
+use crate::reads::Watch;
+use crate::{coverage, harness};
 use crate::project::Workshop;
 
 /// The fork's owner. Dropping it ends the fork, even while calls from its harness are under way.
@@ -18,20 +20,29 @@ pub struct Live(Arc<Parts>);
 pub struct Parts {
     pub workshop: Arc<Workshop>,
     pub fork: Fork,
-    /// Set only in a fork that is never snapshotted.
+    /// Once it is set, the fork is never snapshotted.
     pub recorder: OnceLock<Arc<Recorder>>,
     blueprint: Mutex<Arc<Blueprint>>,
     /// Held for the whole of a change, so that readers of the blueprint need not wait.
     changing: Mutex<()>,
+    pub history: Mutex<History>,
+    watch: Watch,
 }
 
 /// A container, and its service. The harness has none.
 pub type Member = (Option<Arc<Runnable>>, Arc<Container>);
 
 impl Live {
-    pub fn new(workshop: Arc<Workshop>, fork: Fork, blueprint: Arc<Blueprint>) -> Self {
+    pub fn new(
+        workshop: Arc<Workshop>,
+        fork: Fork,
+        blueprint: Arc<Blueprint>,
+        history: History,
+    ) -> Result<Self> {
+        let watch = Watch::start(&harness_of(&fork))?;
         let (recorder, changing) = Default::default();
-        Self(Arc::new(Parts { workshop, fork, recorder, blueprint: blueprint.into(), changing }))
+        let (blueprint, history) = (blueprint.into(), history.into());
+        Ok(Self(Arc::new(Parts { workshop, fork, recorder, blueprint, changing, history, watch })))
     }
 
     pub fn downgrade(&self) -> Weak<Parts> {
@@ -53,6 +64,19 @@ impl Drop for Live {
     }
 }
 
+pub fn no_such_service(name: &str, names: &[String]) -> Problem {
+    let hint = match closest(name, names.iter().map(String::as_str)) {
+        Some(meant) => format!("did you mean {meant:?}?"),
+        None => format!("the services are: {}", names.join(", ")),
+    };
+    Problem::new(format!("there is no service {name:?}; {hint}"))
+}
+
+fn harness_of(fork: &Fork) -> Arc<Container> {
+    let found = fork.containers().into_iter().find(|container| container.name() == harness::NAME);
+    found.expect("every fork has a harness")
+}
+
 impl Parts {
     pub fn blueprint(&self) -> Arc<Blueprint> {
         self.blueprint.lock().unwrap().clone()
@@ -67,12 +91,29 @@ impl Parts {
         Ok(value)
     }
 
-    pub fn container(&self, name: &str) -> Option<Arc<Container>> {
-        self.fork.containers().into_iter().find(|container| container.name() == name)
+    pub fn harness(&self) -> Arc<Container> {
+        harness_of(&self.fork)
     }
 
-    pub fn harness(&self) -> Arc<Container> {
-        self.container(harness::NAME).expect("every fork has a harness")
+    pub fn history(&self) -> History {
+        self.history.lock().unwrap().clone()
+    }
+
+    /// Ends the footprint of the boot or of a test. `known` services were there before it.
+    pub fn leave_footprint(&self, known: usize) {
+        let coverage = coverage::take(self);
+        let reads = self.watch.take(&self.harness(), &self.fork);
+        let started = self.blueprint().environment.services[known..].to_vec();
+        self.history.lock().unwrap().trail.push(Arc::new(Footprint { reads, coverage, started }));
+    }
+
+    /// Adds to the last footprint what has been read since it was left.
+    pub fn amend_footprint(&self) {
+        let reads = self.watch.take(&self.harness(), &self.fork);
+        let mut history = self.history.lock().unwrap();
+        if let Some(last) = history.trail.last_mut().filter(|_| !reads.is_empty()) {
+            Arc::make_mut(last).reads.extend(reads);
+        }
     }
 
     /// In the order in which they were added.
@@ -96,14 +137,9 @@ impl Parts {
 
     pub fn service(&self, name: &str) -> Result<(Arc<Runnable>, Arc<Container>)> {
         let services = self.services();
-        services.iter().find(|(service, _)| service.name() == name).cloned().ok_or_else(|| {
-            let names = services.iter().map(|(service, _)| service.name());
-            let hint = match closest(name, names.clone()) {
-                Some(meant) => format!("did you mean {meant:?}?"),
-                None => format!("the services are: {}", names.collect::<Vec<_>>().join(", ")),
-            };
-            Problem::new(format!("there is no service {name:?}; {hint}"))
-        })
+        let names: Vec<_> = services.iter().map(|(service, _)| service.name().into()).collect();
+        let found = services.into_iter().find(|(service, _)| service.name() == name);
+        found.ok_or_else(|| no_such_service(name, &names))
     }
 
     /// The first service, or the harness, that has ended without being told to.

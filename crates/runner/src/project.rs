@@ -28,14 +28,17 @@ pub struct Workshop {
     pub machine: Arc<Machine>,
     pub project: Project,
     pub events: Events,
+    /// The project's name in the cache.
+    pub key: String,
     _claim: File,
 }
 
 impl Workshop {
     pub fn open(machine: Arc<Machine>, source: &Source, events: &Events) -> Result<Self> {
         let key = format!("{:x}", Sha256::digest(source.root.as_os_str().as_encoded_bytes()));
-        let (folder, claim) = machine.disk.project_folder(&key[..16])?;
+        let key = key[..16].to_owned();
+        let (folder, claim) = machine.disk.project_folder(&key)?;
         let project = Project::freeze(&source.root, source.suite, &folder)?;
-        Ok(Self { machine, project, events: events.clone(), _claim: claim })
+        Ok(Self { machine, project, events: events.clone(), key, _claim: claim })
     }
 }

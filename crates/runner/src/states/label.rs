@@ -1,0 +1,165 @@
+//! What is stored beside a snapshot, and whether that snapshot still holds.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use forkspec_context::{Project, Read};
+use forkspec_model::Result;
+use forkspec_sandbox::Process;
+use serde::{Deserialize, Serialize};
+
+use super::inputs::Inputs;
+use crate::blueprint::{self, Blueprint};
+use crate::footprint::{Footprint, History};
+use crate::project::Workshop;
+use crate::reads::BootUse;
+
+/// The wall clock moves on while a snapshot stands still, and logins run out.
+const BOOT_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
+const TEST_LIFE: Duration = Duration::from_secs(30 * 60);
+const NAMED_CHANGES: usize = 3;
+
+#[derive(Serialize, Deserialize)]
+pub struct Label {
+    /// The ids of the tests that have run in it.
+    pub path: Vec<String>,
+    pub inputs: Inputs,
+    /// Each with the digest of what it found.
+    reads: Vec<(Read, String)>,
+    /// Only the booted state has it.
+    pub boot_use: Option<BootUse>,
+    trail: Vec<Footprint>,
+    booted_at: SystemTime,
+    tested_at: Option<SystemTime>,
+    certificate: String,
+    has_gateway: bool,
+    cuts: Vec<(String, String)>,
+}
+
+/// Beside the state in which a test failed. That is only looked at, so nothing outdates it.
+#[derive(Serialize, Deserialize)]
+pub struct FailureLabel {
+    pub services: Vec<(String, Process)>,
+}
+
+impl FailureLabel {
+    pub fn new(blueprint: &Blueprint) -> Self {
+        let services = blueprint.services.iter();
+        Self { services: services.map(|service| (service.name().into(), service.process.clone())).collect() }
+    }
+}
+
+impl Label {
+    pub fn new(
+        path: Vec<String>,
+        inputs: Inputs,
+        blueprint: &Blueprint,
+        history: &History,
+        boot_use: Option<BootUse>,
+        project: &Project,
+    ) -> Self {
+        let reads = history.trail.iter().flat_map(|footprint| &footprint.reads);
+        let reads: BTreeSet<_> = reads.chain(boot_use.iter().flat_map(|used| &used.reads)).collect();
+        Self {
+            path,
+            inputs,
+            reads: reads.into_iter().map(|read| (read.clone(), project.digest_of(read))).collect(),
+            boot_use,
+            trail: history.trail.iter().map(|footprint| Footprint::clone(footprint)).collect(),
+            booted_at: history.booted_at,
+            tested_at: history.tested_at,
+            certificate: blueprint.certificate.clone(),
+            has_gateway: blueprint.has_gateway,
+            cuts: blueprint.cuts.clone(),
+        }
+    }
+
+    /// `limit` shortens both lives.
+    pub fn has_expired(&self, limit: Option<Duration>) -> bool {
+        has_expired(self.booted_at, self.tested_at, SystemTime::now(), limit)
+    }
+
+    pub fn changed_reads(&self, project: &Project) -> Vec<&Read> {
+        let changed = self.reads.iter().filter(|(read, digest)| project.digest_of(read) != *digest);
+        changed.map(|(read, _)| read).collect()
+    }
+
+    /// Today's blueprint, with what the boot and the tests did to it.
+    pub fn blueprint(&self, fresh: &Blueprint, workshop: &Workshop) -> Result<Blueprint> {
+        let mut blueprint = Blueprint {
+            certificate: self.certificate.clone(),
+            has_gateway: self.has_gateway,
+            cuts: self.cuts.clone(),
+            ..fresh.clone()
+        };
+        for service in self.trail.iter().flat_map(|footprint| &footprint.started) {
+            blueprint.environment.services.push(service.clone());
+            blueprint.add(service, &blueprint::build_image(service, workshop)?)?;
+        }
+        Ok(blueprint)
+    }
+
+    pub fn history(&self) -> History {
+        History {
+            trail: self.trail.iter().cloned().map(Arc::new).collect(),
+            booted_at: self.booted_at,
+            tested_at: self.tested_at,
+            recalled_from: Some(self.tested_at.unwrap_or(self.booted_at)),
+        }
+    }
+}
+
+fn has_expired(
+    booted_at: SystemTime,
+    tested_at: Option<SystemTime>,
+    now: SystemTime,
+    limit: Option<Duration>,
+) -> bool {
+    // A time in the future means that the clock was set back, by who knows how much.
+    let outlives = |since: SystemTime, life: Duration| {
+        !now.duration_since(since).is_ok_and(|age| age < limit.unwrap_or(life).min(life))
+    };
+    outlives(booted_at, BOOT_LIFE) || tested_at.is_some_and(|since| outlives(since, TEST_LIFE))
+}
+
+/// "a, b and 4 more changed". Nothing if there are none.
+pub fn announce(changes: impl IntoIterator<Item = impl ToString>) -> Option<String> {
+    // By name, since one file may have been read in several ways.
+    let names: BTreeSet<_> = changes.into_iter().map(|change| change.to_string()).collect();
+    let mut names = Vec::from_iter(names);
+    if names.len() > NAMED_CHANGES {
+        let more = names.split_off(NAMED_CHANGES - 1).len();
+        names.push(format!("{more} more"));
+    }
+    let last = names.pop()?;
+    Some(match names.is_empty() {
+        true => format!("{last} changed"),
+        false => format!("{} and {last} changed", names.join(", ")),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_boot_lives_for_a_day_and_a_test_for_half_an_hour() {
+        let now = SystemTime::now();
+        let ago = |minutes: u64| now - Duration::from_secs(minutes * 60);
+        let expired = |boot, test: Option<u64>| has_expired(ago(boot), test.map(ago), now, None);
+        assert!(!expired(1439, None) && expired(1440, None));
+        assert!(!expired(1439, Some(29)) && expired(1439, Some(30)) && expired(1440, Some(1)));
+        assert!(has_expired(now + Duration::from_secs(1), None, now, None));
+        assert!(has_expired(ago(2), None, now, Some(Duration::from_secs(60))));
+        assert!(has_expired(ago(31), Some(ago(31)), now, Some(BOOT_LIFE)));
+    }
+
+    #[test]
+    fn long_lists_of_changes_are_cut() {
+        assert_eq!(announce([""; 0]), None);
+        assert_eq!(announce(["a", "a"]).unwrap(), "a changed");
+        assert_eq!(announce(["c", "a", "b"]).unwrap(), "a, b and c changed");
+        assert_eq!(announce(["a", "b", "c", "d"]).unwrap(), "a, b and 2 more changed");
+    }
+}
