@@ -24,7 +24,7 @@ impl Args {
     pub fn hold(&self, host: Host, source: Source, flags: Flags) -> Result<Held> {
         let after = self.after.clone();
         worker::with_progress(move |events| {
-            forkspec_runner::hold(&host, &source, after.as_deref(), &flags, events)
+            forkspec_runner::hold(&host, &source, after.as_deref(), &flags, cache, events)
         })
     }
 }

@@ -164,7 +164,7 @@ impl Boot<'_> {
 
     fn check_alive(&self) -> Result<()> {
         for (service, container) in self.live.services() {
-            if let Some(exit) = container.agent.status()?.exit.filter(|_| !service.is_job()) {
+            if let Some(exit) = ready::death(&service, &container)? {
                 return Err(ready::died(&service, &container, exit, WHEN));
             }
         }

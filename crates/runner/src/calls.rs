@@ -10,7 +10,7 @@ use forkspec_sandbox::{Exit, Process, TerminalOutput, TerminalUse};
 
 use crate::blueprint::{self, Runnable};
 use crate::live::Parts;
-use crate::{gateway, logs, ready};
+use crate::{coverage, gateway, logs, ready};
 
 pub fn serve(live: &Parts, request: Request) -> Result<Reply> {
     match request {
@@ -50,11 +50,11 @@ pub fn serve(live: &Parts, request: Request) -> Result<Reply> {
         Request::StartService { service } => add_service(live, *service).map(|()| Reply::Done),
         Request::StopService { service } => {
             let (service, container) = live.service(&service)?;
-            stop(&service, &container).map(|()| Reply::Done)
+            stop(live, &service, &container).map(|()| Reply::Done)
         }
         Request::RestartService { service } => {
             let (service, container) = live.service(&service)?;
-            stop(&service, &container)?;
+            stop(live, &service, &container)?;
             ready::start(&service, &container, "before it was ready").map(|()| Reply::Done)
         }
         Request::Cuts { pairs } => live.change(|blueprint| {
@@ -93,11 +93,12 @@ fn terminal_reply(TerminalOutput { terminal, base64, exit }: TerminalOutput) -> 
 }
 
 /// A restart must not hide that the service had died by itself.
-fn stop(service: &Runnable, container: &forkspec_sandbox::Container) -> Result<()> {
-    match container.agent.status()?.exit.filter(|_| !service.is_job()) {
-        Some(_) => Err(Problem::new("it had died before it was to be stopped")),
-        None => container.agent.stop(&service.stop_signal),
+fn stop(live: &Parts, service: &Runnable, container: &forkspec_sandbox::Container) -> Result<()> {
+    if ready::death(service, container)?.is_some() {
+        return Err(Problem::new("it had died before it was to be stopped"));
     }
+    coverage::before_stop(live, service.name());
+    container.agent.stop(&service.stop_signal)
 }
 
 fn add_service(live: &Parts, service: Service) -> Result<()> {

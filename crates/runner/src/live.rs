@@ -11,7 +11,7 @@ use forkspec_sandbox::{Container, Fork};
 use crate::blueprint::{Blueprint, Runnable};
 use crate::footprint::{Footprint, History};
 use crate::reads::Watch;
-use crate::{coverage, harness};
+use crate::{coverage, harness, ready};
 use crate::project::Workshop;
 
 /// The fork's owner. Dropping it ends the fork, even while calls from its harness are under way.
@@ -145,9 +145,12 @@ impl Parts {
     /// The first service, or the harness, that has ended without being told to.
     pub fn death(&self) -> Option<Problem> {
         self.members().into_iter().find_map(|(service, container)| {
-            let is_job = service.as_ref().is_some_and(|service| service.is_job());
-            let how = match container.agent.status() {
-                Ok(status) => status.exit.filter(|_| !is_job)?.to_string(),
+            let exit = match &service {
+                Some(service) => ready::death(service, &container),
+                None => container.agent.status().map(|status| status.exit),
+            };
+            let how = match exit {
+                Ok(exit) => exit?.to_string(),
                 Err(_) => "lost its container".into(),
             };
             Some(Problem::new(match service {

@@ -30,6 +30,7 @@ pub struct Workshop {
     pub events: Events,
     /// The project's name in the cache.
     pub key: String,
+    pub coverage: crate::coverage::Cache,
     _claim: File,
 }
 
@@ -39,6 +40,6 @@ impl Workshop {
         let key = key[..16].to_owned();
         let (folder, claim) = machine.disk.project_folder(&key)?;
         let project = Project::freeze(&source.root, source.suite, &folder)?;
-        Ok(Self { machine, project, events: events.clone(), key, _claim: claim })
+        Ok(Self { machine, project, events: events.clone(), key, coverage: Default::default(), _claim: claim })
     }
 }

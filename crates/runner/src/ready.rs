@@ -71,6 +71,11 @@ pub fn start(service: &Runnable, container: &Container, when: &str) -> Result<()
     }
 }
 
+/// How a service has ended, unless it is a job and so was meant to.
+pub fn death(service: &Runnable, container: &Container) -> Result<Option<Exit>> {
+    Ok(container.agent.status()?.exit.filter(|_| !service.is_job()))
+}
+
 pub fn died(service: &Runnable, container: &Container, exit: Exit, when: &str) -> Problem {
     let kind = if service.is_job() { "job" } else { "service" };
     Problem::new(format!("{kind} {:?} {exit} {when}", service.name()))

@@ -1,0 +1,101 @@
+//! Running a test again from its parent's state, and looking at where it failed.
+
+use crate::project::Project;
+
+const INDEX: &str = r#"
+    import { defineEnvironment } from "forkspec";
+    const app = { image: { type: "registry", reference: "forkspec/debian" }, command: ["sleep", "infinity"] };
+    export const env = defineEnvironment({ name: "reruns", services: { app } });
+    export default env.project();
+"#;
+
+/// Each run of `upper` leaves a number of its own.
+const PATH: &str = r#"
+    import { env } from "../index";
+    const upper = env.test("upper", async (ctx) => void (await ctx.exec("app", `echo ${Math.random()} > /mark`)));
+    export const lower = env.test("lower", { dependsOn: upper }, () => {});
+    env.test("beside", { dependsOn: upper }, () => {});
+"#;
+
+fn leaf(body: &str) -> String {
+    format!(
+        r#"import {{ assert }} from "forkspec";
+        import {{ env }} from "../index";
+        import {{ lower }} from "./path";
+        env.test("leaf", {{ dependsOn: lower }}, async (ctx) => {{ {body} }});"#
+    )
+}
+
+fn project(body: &str) -> Project {
+    Project::empty()
+        .file("forkspec/index.ts", INDEX)
+        .file("forkspec/tests/path.ts", PATH)
+        .file("forkspec/tests/leaf.ts", &leaf(body))
+}
+
+#[test]
+fn a_failure_is_kept_and_run_again_from_the_nearest_stored_state() {
+    let start = r#"await ctx.exec("app", "sleep 4242 > /dev/null 2>&1 & echo $! > /pid");"#;
+    let project = project(&format!("{start} assert.fail();"));
+    let first = project.test(&[]).exits(1);
+    assert!(first.test("leaf")["stateAgeMs"].is_null());
+
+    // Not even an edit takes the failed processes away.
+    project.write("forkspec/tests/leaf.ts", &leaf("assert.fail();"));
+    let inside = ["shell", "leaf", "app", "--", "sh", "-c", "cat /proc/$(cat /pid)/cmdline /mark"];
+    let shell = project.run(&inside).exits(0);
+    let mark = shell.stdout.strip_prefix("sleep\x004242\0").expect("the process lives");
+    assert!(shell.stderr.contains(r#"this is where "leaf" failed"#), "{}", shell.stderr);
+
+    let second = project.test(&["--last-failed"]).exits(1);
+    assert_eq!(second.statuses()[..3], [("upper", "reused"), ("lower", "passed"), ("leaf", "failed")]);
+    assert!(second.test("leaf")["stateAgeMs"].as_u64().unwrap() > 0);
+
+    project.write("forkspec/tests/leaf.ts", &leaf(""));
+    let third = project.test(&["--last-failed"]).exits(0);
+    assert_eq!(third.statuses()[..3], [("upper", "reused"), ("lower", "reused"), ("leaf", "passed")]);
+    assert_eq!(["boot", "dump", "restore"].map(|step| third.count(step)), [0, 0, 1]);
+
+    let after_pass = ["shell", "leaf", "app", "--", "sh", "-c", "test ! -e /pid && cat /mark"];
+    assert_eq!(project.run(&after_pass).exits(0).stdout, mark);
+    let read = "(await ctx.exec('app', 'cat /mark')).stdout";
+    let eval = |flags: &[&str]| project.run(&[&["eval", "--after", "leaf", read], flags].concat());
+    assert_eq!(eval(&[]).exits(0).stdout.trim(), mark.trim());
+    assert_ne!(eval(&["--no-cache=snapshots"]).exits(0).stdout.trim(), mark.trim());
+
+    // A plain run starts from the boot, but takes no test's word for it.
+    assert_eq!(project.test(&[]).passes(4).count("boot"), 0);
+}
+
+#[test]
+fn a_test_that_never_yields_is_kept_without_its_harness() {
+    let project = project("").file(
+        "forkspec/tests/leaf.ts",
+        r#"import { env } from "../index";
+        env.test("spins", { timeout: 3000 }, async (ctx) => { await ctx.exec("app", "echo here > /x"); for (;;); });"#,
+    );
+    project.test(&["--filter", "spins"]).exits(1);
+    let shell = project.run(&["shell", "spins", "app", "--", "cat", "/x"]).exits(0);
+    assert_eq!(shell.stdout, "here\n");
+    assert!(shell.stderr.contains("this is where"), "{}", shell.stderr);
+}
+
+#[test]
+fn retries_and_repeats_start_from_the_parents_state() {
+    let clean = r#"assert.equal((await ctx.exec("app", "test ! -e /dirty && touch /dirty")).exitCode, 0);"#;
+    let project = project(clean);
+    let repeated = project.test(&["--filter", "leaf", "--repeat", "4"]).exits(0);
+    assert_eq!(repeated.test("leaf")["reason"], "ran 4 times");
+    assert_eq!(["restore", "replay"].map(|step| repeated.count(step)), [3, 0]);
+
+    project.write("forkspec/tests/leaf.ts", &leaf(&format!("{clean} throw new Error('late');")));
+    let retried = project.test(&["--filter", "leaf", "--retries", "2"]).exits(1);
+    let errors = retried.test("leaf")["earlierErrors"].as_array().unwrap();
+    assert_eq!(errors.iter().filter(|error| error["message"].to_string().contains("late")).count(), 2);
+    assert_eq!(retried.count("replay"), 0);
+
+    // One failure among the repeats is a failure. All 40 pass once in 10^12 runs.
+    project.write("forkspec/tests/leaf.ts", &leaf("assert(Math.random() < 0.5);"));
+    let run = project.test(&["--filter", "leaf", "--repeat", "40"]).exits(1);
+    assert!(run.test("leaf")["error"]["message"].as_str().unwrap().ends_with(" of 40"));
+}
