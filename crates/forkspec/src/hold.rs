@@ -22,7 +22,7 @@ pub struct Args {
 
 impl Args {
     pub fn hold(&self, host: Host, source: Source, flags: Flags) -> Result<Held> {
-        let after = self.after.clone();
+        let (after, cache) = (self.after.clone(), self.cache.uses_states());
         worker::with_progress(move |events| {
             forkspec_runner::hold(&host, &source, after.as_deref(), &flags, cache, events)
         })

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use forkspec_model::environment::Environment;
 use forkspec_model::{Problem, Result};
 use forkspec_sandbox::{Agent, Criu, Fork, Host, Process};
 use forkspec_store::Home;
@@ -18,6 +19,8 @@ use crate::named;
 use crate::states::{self, FailureLabel};
 
 pub struct Visit {
+    environment: Environment,
+    test: String,
     services: Vec<(String, Process)>,
     place: Place,
     _home: Home,
@@ -33,9 +36,16 @@ pub fn visit(host: &Host, source: &Source, test: &str, events: &Events) -> Resul
     let home = Home::open()?;
     let loaded = load(Arc::new(Machine::prepare(&home, host, events)?), source, events)?;
     let test = named::find(&loaded.tree, test)?;
+    let visit = |services, place| Visit {
+        environment: loaded.environment.clone(),
+        test: loaded.tree.tests()[test].name.clone(),
+        services,
+        place,
+        _home: home,
+    };
     let criu = loaded.workshop.machine.criu().ok();
     if let Some((fork, services)) = criu.as_ref().and_then(|criu| failure(&loaded, test, criu)) {
-        return Ok(Visit { services, place: Place::Failure(fork), _home: home });
+        return Ok(visit(services, Place::Failure(fork)));
     }
     let Loaded { workshop, harness, environment, .. } = &loaded;
     let blueprint = Arc::new(Blueprint::build(workshop, harness, environment.clone())?);
@@ -46,7 +56,7 @@ pub fn visit(host: &Host, source: &Source, test: &str, events: &Events) -> Resul
     if let Some(problem) = failed {
         events.note(format!("{}: {}", problem.message, problem.details.concat()));
     }
-    Ok(Visit { services: FailureLabel::new(&live.blueprint()).services, place: Place::Live(live), _home: home })
+    Ok(visit(FailureLabel::new(&live.blueprint()).services, Place::Live(live)))
 }
 
 fn failure(loaded: &Loaded, test: usize, criu: &Criu) -> Option<(Fork, Vec<(String, Process)>)> {
@@ -67,6 +77,15 @@ fn failure(loaded: &Loaded, test: usize, criu: &Criu) -> Option<(Fork, Vec<(Stri
 }
 
 impl Visit {
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    /// The test's name.
+    pub fn test(&self) -> &str {
+        &self.test
+    }
+
     /// In the order of their definition.
     pub fn services(&self) -> Vec<String> {
         self.services.iter().map(|(name, _)| name.clone()).collect()
