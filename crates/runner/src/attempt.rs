@@ -156,7 +156,12 @@ impl Running<'_> {
                     FromHarness::Event { event } => drop(self.events.insert(event.seq, *event)),
                     FromHarness::Done { failure: Some(failure), .. } => return Ok(Some(*failure)),
                     FromHarness::Done { failure: None, .. } => {
-                        return self.attempt.link.take().map_or(Ok(()), Link::hang_up).map(|()| None);
+                        return self
+                            .attempt
+                            .link
+                            .take()
+                            .map_or(Ok(()), Link::hang_up)
+                            .map(|()| None);
                     }
                     FromHarness::Attachment { kind, name, base64 } => {
                         let bytes = self.attempt.attachments.entry((kind, name)).or_default();

@@ -154,13 +154,19 @@ impl Dispatcher<'_> {
         self.branch(None, start, state)
     }
 
-    fn branch(&self, parent: Option<usize>, start: Start, mut state: State) -> Result<Option<Turn>> {
+    fn branch(
+        &self,
+        parent: Option<usize>,
+        start: Start,
+        mut state: State,
+    ) -> Result<Option<Turn>> {
         let Judge { plan, options, keeper, .. } = self.judge;
         let branch = self.board().schedule.branch(parent);
         let needed = branch.as_ref().is_some_and(|branch| branch.keep);
         // The last prerequisite on a path is where the next run of this kind will want to start.
         let wanted = parent.is_none_or(|parent| {
-            let leads_to_wanted = branch.as_ref().is_some_and(|branch| !plan[branch.heir].prerequisite);
+            let leads_to_wanted =
+                branch.as_ref().is_some_and(|branch| !plan[branch.heir].prerequisite);
             options.reuse && (needed || (plan[parent].prerequisite && leads_to_wanted))
         });
         let Start { fork, replay, restored_in } = start;

@@ -109,7 +109,8 @@ struct Forking<'a> {
 
 impl Engine for Forking<'_> {
     fn keep(&self, fork: &Live, state: &mut State) -> Result<()> {
-        let kept = self.booter.workshop.events.timed(Step::Dump, || Kept::take(fork, &self.criu))?;
+        let kept =
+            self.booter.workshop.events.timed(Step::Dump, || Kept::take(fork, &self.criu))?;
         state.kept = Some(Arc::new(kept));
         Ok(())
     }
@@ -191,7 +192,9 @@ impl<'a> Engines<'a> {
                 }
                 self.replay.start(state)
             }
-            (Err(problem), Some(_)) => self.give_up(problem).and_then(|()| self.replay.start(state)),
+            (Err(problem), Some(_)) => {
+                self.give_up(problem).and_then(|()| self.replay.start(state))
+            }
             (result, _) => result,
         }
     }

@@ -32,6 +32,11 @@ pub struct History {
 
 impl History {
     pub fn begin() -> Self {
-        Self { trail: Trail::new(), booted_at: SystemTime::now(), tested_at: None, recalled_from: None }
+        Self {
+            trail: Trail::new(),
+            booted_at: SystemTime::now(),
+            tested_at: None,
+            recalled_from: None,
+        }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use forkspec_model::wire::ToHarness;
 use forkspec_model::Result;
+use forkspec_model::wire::ToHarness;
 use forkspec_record::{Flags, Recorder};
 use forkspec_sandbox::Host;
 use forkspec_store::Home;
@@ -14,10 +14,10 @@ use crate::boot::Booter;
 use crate::events::Events;
 use crate::forward::{self, Door};
 use crate::keeper::Keeper;
-use crate::named;
 use crate::link::Link;
 use crate::live::Live;
 use crate::machine::Machine;
+use crate::named;
 use crate::project::Source;
 use crate::run::{Loaded, load};
 
@@ -44,7 +44,8 @@ pub fn hold(
     let home = Home::open()?;
     let loaded = load(Arc::new(Machine::prepare(&home, host, events)?), source, events)?;
     let Loaded { workshop, harness, environment, tree, .. } = &loaded;
-    let last = after.map(|wanted| named::find(tree, wanted).map_err(|problem| problem.within("--after")));
+    let last =
+        after.map(|wanted| named::find(tree, wanted).map_err(|problem| problem.within("--after")));
     let last = last.transpose()?;
     let recorder = Arc::new(Recorder::start(flags, &environment.fakes, &source.root)?);
     let blueprint = Arc::new(Blueprint::build(workshop, harness, environment.clone())?);

@@ -101,7 +101,8 @@ impl<'a> Keeper<'a> {
                     found.entry(test).or_insert_with(find).is_some()
                 }
             });
-            let untaken = planned.origins.iter().filter_map(|(test, _)| Some((*test, found.remove(test)??)));
+            let untaken =
+                planned.origins.iter().filter_map(|(test, _)| Some((*test, found.remove(test)??)));
             let untaken: Vec<_> = untaken.collect();
             if untaken.is_empty() {
                 if let Some((test, why)) = outdated {
@@ -115,14 +116,23 @@ impl<'a> Keeper<'a> {
             }
             let results = parallel(untaken, |(test, found)| Ok((test, self.states.take(found))));
             for (test, kept) in results.unwrap_or_default() {
-                taken.insert(test, kept.map_err(|why| outdated = Some((test, why))).ok().map(Arc::new));
+                taken.insert(
+                    test,
+                    kept.map_err(|why| outdated = Some((test, why))).ok().map(Arc::new),
+                );
             }
         }
     }
 
     /// Snapshots `fork`, which is in `state`, if that is `needed` in this run or `wanted` for
     /// later ones. Gives the fork back, unless a failed snapshot has spoilt it.
-    pub fn keep(&self, fork: Live, state: &mut State, needed: bool, wanted: bool) -> Result<Option<Live>> {
+    pub fn keep(
+        &self,
+        fork: Live,
+        state: &mut State,
+        needed: bool,
+        wanted: bool,
+    ) -> Result<Option<Live>> {
         let wanted = wanted && self.caches();
         let fork = match (needed, wanted) {
             _ if state.is_kept() => Some(fork),

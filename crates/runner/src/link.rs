@@ -82,7 +82,12 @@ impl Link {
     }
 
     /// Waits for a job that has no events. `failed` is the error if no answer comes.
-    pub fn ask(&self, failed: &str, live: &Parts, job: impl FnOnce(u32) -> ToHarness) -> Result<()> {
+    pub fn ask(
+        &self,
+        failed: &str,
+        live: &Parts,
+        job: impl FnOnce(u32) -> ToHarness,
+    ) -> Result<()> {
         match self.start(job).recv_timeout(START_LIMIT) {
             Ok(Ok(FromHarness::Done { failure: None, .. })) => Ok(()),
             Ok(Ok(FromHarness::Done { failure: Some(failure), .. })) => {

@@ -10,9 +10,9 @@ use forkspec_sandbox::{Container, Fork};
 
 use crate::blueprint::{Blueprint, Runnable};
 use crate::footprint::{Footprint, History};
+use crate::project::Workshop;
 use crate::reads::Watch;
 use crate::{coverage, harness, ready};
-use crate::project::Workshop;
 
 /// The fork's owner. Dropping it ends the fork, even while calls from its harness are under way.
 pub struct Live(Arc<Parts>);

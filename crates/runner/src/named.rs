@@ -40,7 +40,11 @@ pub fn find(tree: &Tree, wanted: &str) -> Result<usize> {
 
 /// A fork in the state in which `last` ends, or else the boot, and why `last` failed if it did.
 /// It starts from the nearest stored state, and stores the one that it reaches.
-pub fn reach(loaded: &Loaded, keeper: &Keeper, last: Option<usize>) -> Result<(Live, Option<Problem>)> {
+pub fn reach(
+    loaded: &Loaded,
+    keeper: &Keeper,
+    last: Option<usize>,
+) -> Result<(Live, Option<Problem>)> {
     let path = last.map_or(Vec::new(), |last| keeper.path(last));
     let on_path = |(test, parent)| Node { parent, runs: path.contains(&test), prerequisite: true };
     let parents = loaded.tree.tests().iter().map(|test| test.parent);

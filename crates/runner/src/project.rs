@@ -40,6 +40,13 @@ impl Workshop {
         let key = key[..16].to_owned();
         let (folder, claim) = machine.disk.project_folder(&key)?;
         let project = Project::freeze(&source.root, source.suite, &folder)?;
-        Ok(Self { machine, project, events: events.clone(), key, coverage: Default::default(), _claim: claim })
+        Ok(Self {
+            machine,
+            project,
+            events: events.clone(),
+            key,
+            coverage: Default::default(),
+            _claim: claim,
+        })
     }
 }

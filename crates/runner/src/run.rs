@@ -24,6 +24,9 @@ pub(crate) struct Loaded {
     pub harness: Harness,
     pub environment: Environment,
     pub tree: Tree,
+    /// A digest of the code of every `setup`.
+    pub setup_code: String,
+    pub source: Source,
 }
 
 pub(crate) fn load(machine: Arc<Machine>, source: &Source, events: &Events) -> Result<Loaded> {
@@ -31,7 +34,8 @@ pub(crate) fn load(machine: Arc<Machine>, source: &Source, events: &Events) -> R
     let harness = Harness::prepare(&workshop, source)?;
     let suite = harness.discover(&workshop.machine.sandbox)?;
     suite.environment.validate()?;
-    Ok(Loaded { workshop, harness, environment: suite.environment, tree: Tree::new(suite.tests)? })
+    let (environment, setup_code, source) = (suite.environment, suite.setup_code, source.clone());
+    Ok(Loaded { workshop, harness, environment, tree: Tree::new(suite.tests)?, setup_code, source })
 }
 
 /// The environment's name and its tests. No service is built or booted.
@@ -59,7 +63,7 @@ pub fn test(host: &Host, source: &Source, options: &Options, events: &Events) ->
         )
     });
     let (loaded, criu) = (loaded?, criu?);
-    let Loaded { workshop, harness, environment, tree } = &loaded;
+    let Loaded { workshop, harness, environment, tree, .. } = &loaded;
     if tree.tests().is_empty() {
         return Err(Problem::new(format!("the suite in {}/ has no tests", source.suite)).help(
             format!(

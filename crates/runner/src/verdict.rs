@@ -69,7 +69,9 @@ impl Judge<'_> {
                 }
                 _ if repeats == 1 => {}
                 None => reason = reason.or(Some(format!("ran {repeats} times"))),
-                Some(failure) => failure.message += &format!("\nthis was run {repeat} of {repeats}"),
+                Some(failure) => {
+                    failure.message += &format!("\nthis was run {repeat} of {repeats}")
+                }
             }
             let status = match attempt.failure {
                 Some(_) => Status::Failed,
@@ -108,7 +110,8 @@ impl Judge<'_> {
             return None;
         }
         let is_own = attempt.body_failed;
-        let expected = attempt.failure.take_if(|failure| is_own && !failure.message.starts_with(MISUSE))?;
+        let expected =
+            attempt.failure.take_if(|failure| is_own && !failure.message.starts_with(MISUSE))?;
         attempt.output.clear();
         Some(format!("failed as expected: {}", expected.message.lines().next().unwrap_or_default()))
     }
@@ -143,7 +146,8 @@ impl Judge<'_> {
     fn replay(&self, fork: &Live, ancestors: &[usize]) -> Result<Option<(usize, Attempt)>> {
         for &index in ancestors {
             let ancestor = &self.tree.tests()[index];
-            let mut attempt = self.events.timed(Step::Replay, || Ok(attempt::run(fork, ancestor)))?;
+            let mut attempt =
+                self.events.timed(Step::Replay, || Ok(attempt::run(fork, ancestor)))?;
             if let Some(failure) = &mut attempt.failure {
                 failure.message = format!(
                     "its ancestor {:?} failed when it was replayed: {}",

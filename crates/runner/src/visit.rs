@@ -13,9 +13,9 @@ use crate::events::Events;
 use crate::keeper::Keeper;
 use crate::live::Live;
 use crate::machine::Machine;
+use crate::named;
 use crate::project::Source;
 use crate::run::{Loaded, load};
-use crate::named;
 use crate::states::{self, FailureLabel};
 
 pub struct Visit {
@@ -71,7 +71,10 @@ fn failure(loaded: &Loaded, test: usize, criu: &Criu) -> Option<(Fork, Vec<(Stri
         Ok(Some((fork, label.services)))
     };
     restore().unwrap_or_else(|problem: Problem| {
-        events.note(format!("running {name:?} again, since its failure is lost: {}", problem.message));
+        events.note(format!(
+            "running {name:?} again, since its failure is lost: {}",
+            problem.message
+        ));
         None
     })
 }
@@ -100,8 +103,8 @@ impl Visit {
         let container = containers.iter().find(|container| container.name() == service);
         let process = self.services.iter().find(|(name, _)| name == service);
         let found = container.zip(process);
-        found.map(|(container, (_, process))| (container.agent.clone(), process.clone())).ok_or_else(|| {
-            crate::live::no_such_service(service, &self.services())
-        })
+        found
+            .map(|(container, (_, process))| (container.agent.clone(), process.clone()))
+            .ok_or_else(|| crate::live::no_such_service(service, &self.services()))
     }
 }

@@ -66,7 +66,8 @@ const LEAF: &str = r#"
 "#;
 
 const DOCKERFILE: &str = "FROM forkspec/debian\nCOPY context /\nRUN printf layer-old > /layer\n";
-const MIGRATION: &str = "create table words (word text); insert into words values ('migration-old')";
+const MIGRATION: &str =
+    "create table words (word text); insert into words values ('migration-old')";
 
 /// What an edit makes a run do again.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -92,22 +93,26 @@ fn redone(run: &Run) -> Redone {
 
 #[test]
 fn an_edit_to_any_input_is_seen_and_redoes_no_more_than_it_must() {
-    let mut files = BTreeMap::from([
-        ("forkspec/index.ts", INDEX),
-        ("forkspec/fake-data.ts", "export const answer = 'fake-old';"),
-        ("forkspec/helper.ts", "export const helper = 'helper-old';"),
-        ("forkspec/tests/parent.ts", PARENT),
-        ("forkspec/tests/leaf.ts", LEAF),
-        ("app/Dockerfile", DOCKERFILE),
-        ("app/context", "context-old"),
-        ("migrations/1.sql", MIGRATION),
-        ("volume/a", "volume-old"),
-        ("late/a", "late-old"),
-        ("seed.txt", "seed-old"),
-        ("fixture.txt", "fixture-old"),
-        ("listed/first", ""),
-    ].map(|(path, text)| (path, text.to_owned())));
-    let project = files.iter().fold(Project::empty(), |project, (path, text)| project.file(path, text));
+    let mut files = BTreeMap::from(
+        [
+            ("forkspec/index.ts", INDEX),
+            ("forkspec/fake-data.ts", "export const answer = 'fake-old';"),
+            ("forkspec/helper.ts", "export const helper = 'helper-old';"),
+            ("forkspec/tests/parent.ts", PARENT),
+            ("forkspec/tests/leaf.ts", LEAF),
+            ("app/Dockerfile", DOCKERFILE),
+            ("app/context", "context-old"),
+            ("migrations/1.sql", MIGRATION),
+            ("volume/a", "volume-old"),
+            ("late/a", "late-old"),
+            ("seed.txt", "seed-old"),
+            ("fixture.txt", "fixture-old"),
+            ("listed/first", ""),
+        ]
+        .map(|(path, text)| (path, text.to_owned())),
+    );
+    let project =
+        files.iter().fold(Project::empty(), |project, (path, text)| project.file(path, text));
     let run = |outer: &str, flag| {
         project.test(&["--filter", "leaf", "--env", &format!("OUTER=outer-{outer}"), flag]).exits(0)
     };
@@ -160,10 +165,8 @@ fn an_edit_to_any_input_is_seen_and_redoes_no_more_than_it_must() {
 
 #[test]
 fn a_boot_that_left_something_in_the_harness_is_redone_with_it() {
-    let boots = [
-        ("await fetch('https://api.test/');", "the fake"),
-        ("remembered = answer;", "remembered"),
-    ];
+    let boots =
+        [("await fetch('https://api.test/');", "the fake"), ("remembered = answer;", "remembered")];
     for (setup, why) in boots {
         let project = Project::suite(&format!(
             r#"

@@ -48,12 +48,18 @@ fn a_failure_is_kept_and_run_again_from_the_nearest_stored_state() {
     assert!(shell.stderr.contains(r#"this is where "leaf" failed"#), "{}", shell.stderr);
 
     let second = project.test(&["--last-failed"]).exits(1);
-    assert_eq!(second.statuses()[..3], [("upper", "reused"), ("lower", "passed"), ("leaf", "failed")]);
+    assert_eq!(
+        second.statuses()[..3],
+        [("upper", "reused"), ("lower", "passed"), ("leaf", "failed")]
+    );
     assert!(second.test("leaf")["stateAgeMs"].as_u64().unwrap() > 0);
 
     project.write("forkspec/tests/leaf.ts", &leaf(""));
     let third = project.test(&["--last-failed"]).exits(0);
-    assert_eq!(third.statuses()[..3], [("upper", "reused"), ("lower", "reused"), ("leaf", "passed")]);
+    assert_eq!(
+        third.statuses()[..3],
+        [("upper", "reused"), ("lower", "reused"), ("leaf", "passed")]
+    );
     assert_eq!(["boot", "dump", "restore"].map(|step| third.count(step)), [0, 0, 1]);
 
     let after_pass = ["shell", "leaf", "app", "--", "sh", "-c", "test ! -e /pid && cat /mark"];
@@ -82,7 +88,8 @@ fn a_test_that_never_yields_is_kept_without_its_harness() {
 
 #[test]
 fn retries_and_repeats_start_from_the_parents_state() {
-    let clean = r#"assert.equal((await ctx.exec("app", "test ! -e /dirty && touch /dirty")).exitCode, 0);"#;
+    let clean =
+        r#"assert.equal((await ctx.exec("app", "test ! -e /dirty && touch /dirty")).exitCode, 0);"#;
     let project = project(clean);
     let repeated = project.test(&["--filter", "leaf", "--repeat", "4"]).exits(0);
     assert_eq!(repeated.test("leaf")["reason"], "ran 4 times");
@@ -91,7 +98,10 @@ fn retries_and_repeats_start_from_the_parents_state() {
     project.write("forkspec/tests/leaf.ts", &leaf(&format!("{clean} throw new Error('late');")));
     let retried = project.test(&["--filter", "leaf", "--retries", "2"]).exits(1);
     let errors = retried.test("leaf")["earlierErrors"].as_array().unwrap();
-    assert_eq!(errors.iter().filter(|error| error["message"].to_string().contains("late")).count(), 2);
+    assert_eq!(
+        errors.iter().filter(|error| error["message"].to_string().contains("late")).count(),
+        2
+    );
     assert_eq!(retried.count("replay"), 0);
 
     // One failure among the repeats is a failure. All 40 pass once in 10^12 runs.

@@ -46,7 +46,11 @@ pub struct FailureLabel {
 impl FailureLabel {
     pub fn new(blueprint: &Blueprint) -> Self {
         let services = blueprint.services.iter();
-        Self { services: services.map(|service| (service.name().into(), service.process.clone())).collect() }
+        Self {
+            services: services
+                .map(|service| (service.name().into(), service.process.clone()))
+                .collect(),
+        }
     }
 }
 
@@ -60,7 +64,8 @@ impl Label {
         project: &Project,
     ) -> Self {
         let reads = history.trail.iter().flat_map(|footprint| &footprint.reads);
-        let reads: BTreeSet<_> = reads.chain(boot_use.iter().flat_map(|used| &used.reads)).collect();
+        let reads: BTreeSet<_> =
+            reads.chain(boot_use.iter().flat_map(|used| &used.reads)).collect();
         Self {
             path,
             inputs,
@@ -87,12 +92,10 @@ impl Label {
 
     /// Today's blueprint, with what the boot and the tests did to it.
     pub fn blueprint(&self, fresh: &Blueprint, workshop: &Workshop) -> Result<Blueprint> {
-        let mut blueprint = Blueprint {
-            certificate: self.certificate.clone(),
-            has_gateway: self.has_gateway,
-            cuts: self.cuts.clone(),
-            ..fresh.clone()
-        };
+        let mut blueprint = fresh.clone();
+        blueprint.certificate.clone_from(&self.certificate);
+        blueprint.has_gateway = self.has_gateway;
+        blueprint.cuts.clone_from(&self.cuts);
         for service in self.trail.iter().flat_map(|footprint| &footprint.started) {
             blueprint.environment.services.push(service.clone());
             blueprint.add(service, &blueprint::build_image(service, workshop)?)?;

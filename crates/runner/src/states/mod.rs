@@ -83,7 +83,10 @@ impl<'a> States<'a> {
         let shelf = Arc::new(Shelf::open(&loaded.workshop.machine.sandbox)?);
         Ok(Self {
             inputs: Inputs::new(loaded, &blueprint)?,
-            failures: shelf.names(&format!("{}-failed-", loaded.workshop.key)).into_iter().collect(),
+            failures: shelf
+                .names(&format!("{}-failed-", loaded.workshop.key))
+                .into_iter()
+                .collect(),
             max_age: max_age()?,
             expire: true,
             writer: Mutex::default(),
@@ -99,7 +102,8 @@ impl<'a> States<'a> {
             let Some(mut found) = self.find(&[])? else { return Ok(None) };
             let boot_use = found.label.boot_use.take().ok_or("its snapshot is damaged")?;
             let changed = found.label.changed_reads(&self.workshop().project);
-            if let Some(used) = announce(changed.iter().filter(|read| boot_use.reads.contains(read)))
+            if let Some(used) =
+                announce(changed.iter().filter(|read| boot_use.reads.contains(read)))
             {
                 return Err(used);
             }
@@ -126,7 +130,8 @@ impl<'a> States<'a> {
     pub fn take(&self, Found { stored, label, blueprint }: Found) -> Result<Kept, String> {
         let plans = blueprint.services.iter().map(|service| &service.plan);
         let mounts = plans.chain([&blueprint.harness_plan]).flat_map(|plan| plan.mounts.clone());
-        let snapshot = stored.open(&mounts.collect::<Vec<_>>()).map_err(|problem| problem.message)?;
+        let snapshot =
+            stored.open(&mounts.collect::<Vec<_>>()).map_err(|problem| problem.message)?;
         Ok(Kept::recalled(snapshot, Arc::new(blueprint), label.history()))
     }
 
@@ -135,7 +140,8 @@ impl<'a> States<'a> {
         let stored = self.shelf.find(&self.name(path)).map_err(|problem| problem.message)?;
         let Some(stored) = stored else { return Ok(None) };
         let label: Label = read_label(&stored)?;
-        let same = |inputs: &Inputs| announce(inputs.changed_since(&label.inputs)).map_or(Ok(()), Err);
+        let same =
+            |inputs: &Inputs| announce(inputs.changed_since(&label.inputs)).map_or(Ok(()), Err);
         same(&self.inputs)?;
         if label.path != self.ids(path) {
             return Err("its ancestors changed".into());

@@ -46,7 +46,8 @@ mod tests {
 
     #[test]
     fn a_path_starts_at_its_deepest_stored_state() {
-        let node = |test: usize| Node { parent: test.checked_sub(1), runs: true, prerequisite: test < 4 };
+        let node =
+            |test: usize| Node { parent: test.checked_sub(1), runs: true, prerequisite: test < 4 };
         let reuse = plan(&(0..5).map(node).collect::<Vec<_>>(), |test| test < 3);
         assert_eq!(reuse.reused, [true, true, true, false, false]);
         assert_eq!(reuse.origins, [(2, vec![3])]);
