@@ -1,27 +1,16 @@
-/** The shape of a suite: who depends on whom, and how many SQL queries each test makes. */
+/** The shape of a suite: who depends on whom, who uses the browser, and how many queries each makes. */
 
+import type { TestRecord } from "./forkspec";
 import { BadInput } from "./problem";
 import type { Row } from "./suite/row";
 
-export interface Figures {
-  tests: number;
-  leaves: number;
-  /** The tests on the longest path. */
-  depth: number;
-  /** Tests with several children. */
-  branches: number;
-  /** The tests on all paths from a root to a leaf: the bodies that `replay` runs. */
-  bodies: number;
-}
+export type Shape = (Row & { browser: boolean })[];
 
-/** Those of the real suite that the target was set for. */
-export const REAL_SUITE: Figures = { tests: 88, leaves: 43, depth: 11, branches: 13, bodies: 303 };
-
-const COLUMNS = ["test", "parent", "queries"];
+const COLUMNS = ["test", "parent", "browser", "queries"];
 const FORMAT = `give tab-separated rows under a header with the columns ${COLUMNS.join(", ")}`;
 
 /** Other columns are ignored. A root has an empty parent. */
-export function parseShape(file: string, text: string): Row[] {
+export function parseShape(file: string, text: string): Shape {
   const unquote = (cell: string): string => cell.trim().replace(/^"(.*)"$/, "$1");
   const [first = [], ...lines] = text.split(/\r\n?|\n/).map((line) => line.split("\t").map(unquote));
   const header = first.map((name) => name.toLowerCase());
@@ -29,88 +18,59 @@ export function parseShape(file: string, text: string): Row[] {
   if (missing) throw new BadInput(`${file}:1: there is no column "${missing}"`, FORMAT);
 
   const indexes = new Map<string, number>();
-  const rows: Row[] = [];
+  const rows: Shape = [];
   for (const [line, cells] of lines.entries()) {
     if (cells.every((cell) => cell === "")) continue;
     const bad = (message: string, help: string): Error =>
       new BadInput(`${file}:${line + 2}: ${message}`, help);
-    const [test = "", parent = "", queries = ""] = COLUMNS.map((name) => cells[header.indexOf(name)]);
+    const [test = "", parent = "", browser = "", queries = ""] = COLUMNS.map(
+      (name) => cells[header.indexOf(name)],
+    );
     if (test === "") throw bad("the test has no name", FORMAT);
-    if (indexes.has(test)) throw bad(`test "${test}" is listed twice`, "give each test one row");
+    if (indexes.has(test)) throw bad(`test "${test}" is listed twice`, "give each test a name of its own");
     if (parent !== "" && !indexes.has(parent)) {
       throw bad(`parent "${parent}" is not an earlier test`, "list each parent before its children");
     }
+    if (!/^[01]$/.test(browser)) throw bad(`browser is "${browser}"`, "give 0 or 1");
     if (!/^\d{1,4}$/.test(queries))
       throw bad(`queries is "${queries}"`, "give a whole number from 0 to 9999");
-    rows.push({ parent: indexes.get(parent) ?? null, queries: Number(queries) });
+    rows.push({ parent: indexes.get(parent) ?? null, browser: browser === "1", queries: Number(queries) });
     indexes.set(test, rows.length - 1);
   }
   if (rows.length === 0) throw new BadInput(`${file} lists no tests`, FORMAT);
   return rows;
 }
 
-export function figuresOf(rows: readonly Row[]): Figures {
-  const nodes: { depth: number; children: number }[] = [];
-  for (const row of rows) {
-    const parent = row.parent === null ? undefined : nodes[row.parent];
-    if (parent) parent.children += 1;
-    nodes.push({ depth: (parent?.depth ?? 0) + 1, children: 0 });
-  }
-  const leafDepths = nodes.filter((node) => node.children === 0).map((node) => node.depth);
-  return {
-    tests: nodes.length,
-    leaves: leafDepths.length,
-    depth: Math.max(...leafDepths),
-    branches: nodes.filter((node) => node.children > 1).length,
-    bodies: leafDepths.reduce((sum, depth) => sum + depth, 0),
-  };
+/** What the tests really did. */
+export function shapeOf(tests: readonly TestRecord[]): Shape {
+  return tests.map(({ parent, events }) => ({
+    parent: parent === null ? null : tests.findIndex(({ id }) => id === parent),
+    browser: events.some(({ kind }) => kind === "browser"),
+    queries: events.filter(({ kind }) => kind === "sql").length,
+  }));
 }
 
-/** Always the same tree: the first from a fixed seed that has all the figures of the real suite. */
-export function generateShape(): Row[] {
-  let seed = 1;
-  const below = (limit: number): number => {
-    seed = (seed * 48271) % 2147483647;
-    return seed % limit;
-  };
-  for (;;) {
-    const rows = randomTree(below);
-    if (Bun.deepEquals(figuresOf(rows), REAL_SUITE)) return rows;
+/** A text for each row's subtree, in which the order of siblings makes no difference. */
+function subtrees(shape: Shape): string[] {
+  const below = shape.map((): string[] => []);
+  const texts: string[] = [];
+  for (const [index, { parent, browser, queries }] of [...shape.entries()].reverse()) {
+    const text = `${browser} ${queries} (${below[index]?.sort()})`;
+    texts[index] = parent === null ? `root ${text}` : text;
+    if (parent !== null) below[parent]?.push(text);
   }
+  return texts;
 }
 
-interface Node {
-  children: Node[];
-}
-
-/** Has the right numbers of tests, leaves and branches. Its depths are left to chance. */
-function randomTree(below: (limit: number) => number): Row[] {
-  const nodes: Node[] = [];
-  const add = (children: Node[] = []): Node => {
-    const node = { children };
-    nodes.push(node);
-    return node;
-  };
-  const having = (wanted: (children: number) => boolean): Node[] =>
-    nodes.filter((node) => wanted(node.children.length));
-  const pick = (among: Node[]): Node => among[below(among.length)] as Node;
-  const leaves = (): Node[] => having((children) => children === 0);
-  const branches = (): Node[] => having((children) => children > 1);
-
-  const root = add();
-  while (branches().length < REAL_SUITE.branches) pick(leaves()).children.push(add(), add());
-  while (leaves().length < REAL_SUITE.leaves) pick(branches()).children.push(add());
-  while (nodes.length < REAL_SUITE.tests) {
-    const node = pick(nodes);
-    node.children = [add(node.children)];
+/** How the tests differ from the shape, or null if they don't. */
+export function departure(tests: readonly TestRecord[], wanted: Shape): string | null {
+  if (tests.length !== wanted.length) return `there are ${tests.length} tests, not ${wanted.length}`;
+  const unmatched = subtrees(wanted);
+  // Children come first, so the test that is named is as deep as the difference.
+  for (const [index, text] of [...subtrees(shapeOf(tests)).entries()].reverse()) {
+    if (!unmatched.includes(text))
+      return `no row has the browser, queries and children of "${tests[index]?.name}"`;
+    unmatched.splice(unmatched.indexOf(text), 1);
   }
-
-  const rows: Row[] = [];
-  const visit = (node: Node, parent: number | null): void => {
-    // The real suite makes about two queries a test.
-    const index = rows.push({ parent, queries: below(5) }) - 1;
-    for (const child of node.children) visit(child, index);
-  };
-  visit(root, null);
-  return rows;
+  return null;
 }

@@ -1,0 +1,116 @@
+/** The command line of `bench/run`, and the binary that it times. */
+
+import { spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { join, resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { type Bench, ROOT } from "./bench";
+import { BadInput, Problem } from "./problem";
+import { ENOUGH_ROUNDS } from "./results";
+import { parseShape } from "./shape";
+
+export const USAGE = `Measure forkspec against its targets, and print the tables in Markdown
+
+Usage: bench/run [PART...] [--rounds N] [--jobs N] [--shape FILE] [--filter REGEX]
+
+Parts [default: all but light]
+  fork   A fork of Redmine against its boot, and against bare criu restore
+  heap   A leaf's fork with 1 GB of live heap against 100 MB
+  edit   From an edit of a leaf at depth 11 to its result
+  scale  880 tests against 88, on Miniflux
+  tree   88 tests on Redmine: criu, replay, Playwright Test and the floor
+  light  88 tests on Miniflux: criu and replay
+
+  --rounds N      How many times each contender runs [default: ${ENOUGH_ROUNDS}]
+  --jobs N        How many workers each contender has [default: the number of cores]
+  --shape FILE    Fail unless the Redmine tree has this shape: tab-separated columns
+                  test, parent, browser and queries, under a header
+  --filter REGEX  Run only these tests of the Redmine tree, and don't judge it
+
+FORKSPEC names the binary to time. Without it, the release binary is built.
+Exit 0: every test passed, whatever the figures. 1: a build or a run failed. 2: bad input.`;
+
+const USUAL_PARTS = ["fork", "heap", "edit", "scale", "tree"] as const;
+const PARTS = [...USUAL_PARTS, "light"] as const;
+export type PartName = (typeof PARTS)[number];
+
+export interface Options extends Omit<Bench, "binary"> {
+  help: boolean;
+  parts: readonly PartName[];
+  rounds: number;
+}
+
+/** Reports whatever `read` throws as the user's mistake. */
+function orBadInput<T>(help: string, read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    throw new BadInput(error instanceof Error ? error.message : String(error), help);
+  }
+}
+
+function count(flag: string, text: string | undefined, otherwise: number): number {
+  if (text === undefined) return otherwise;
+  if (!/^[1-9]\d*$/.test(text)) throw new BadInput(`${flag} is "${text}"`, "give a whole number, 1 or more");
+  return Number(text);
+}
+
+function partNamed(name: string): PartName {
+  const part = PARTS.find((known) => known === name);
+  if (!part) throw new BadInput(`there is no part "${name}"`, `choose from ${PARTS.join(", ")}`);
+  return part;
+}
+
+function readShape(file: string): Bench["shape"] {
+  const text = orBadInput(`check the path ${file}, or leave --shape out`, () => readFileSync(file, "utf8"));
+  return { file, rows: parseShape(file, text) };
+}
+
+export function readOptions(): Options {
+  const options = {
+    rounds: { type: "string" },
+    jobs: { type: "string" },
+    shape: { type: "string" },
+    filter: { type: "string" },
+    help: { type: "boolean", short: "h" },
+  } as const;
+  const { values, positionals } = orBadInput("see bench/run --help", () =>
+    parseArgs({ options, allowPositionals: true }),
+  );
+  const { shape, filter } = values;
+  const parts = positionals.length > 0 ? [...new Set(positionals.map(partNamed))] : USUAL_PARTS;
+  if (shape !== undefined && (filter !== undefined || !parts.includes("tree"))) {
+    throw new BadInput("--shape is checked on the whole Redmine tree", "run the part tree, without --filter");
+  }
+  orBadInput("give --filter a regular expression", () => new RegExp(filter ?? ""));
+  return {
+    help: values.help ?? false,
+    parts,
+    rounds: count("--rounds", values.rounds, ENOUGH_ROUNDS),
+    jobs: count("--jobs", values.jobs, availableParallelism()),
+    shape: shape === undefined ? undefined : readShape(shape),
+    filter,
+  };
+}
+
+export function findBinary(): string {
+  const named = process.env.FORKSPEC;
+  if (named) {
+    const found = Bun.which(named.includes("/") ? resolve(named) : named);
+    if (found) return found;
+    throw new BadInput(
+      `FORKSPEC is "${named}", which is not a program`,
+      "unset it to build the release binary",
+    );
+  }
+  const target = resolve(process.env.CARGO_TARGET_DIR || join(ROOT, "target"));
+  const args = ["build", "--release", "--package", "forkspec", "--target-dir", target];
+  if (spawnSync("cargo", args, { cwd: ROOT, stdio: ["ignore", 2, 2] }).status !== 0) {
+    throw new Problem(
+      "cargo could not build forkspec",
+      "check that Rust is installed, or name a binary in FORKSPEC",
+    );
+  }
+  return join(target, "release/forkspec");
+}

@@ -1,0 +1,92 @@
+/** Runs the baseline of `bench/redmine`, on the files of the images that forkspec has just used. */
+
+import { spawnSync } from "node:child_process";
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { type Bench, ROOT } from "./bench";
+import { exited, refusal } from "./forkspec";
+import { Problem } from "./problem";
+
+const FOLDER = join(ROOT, "bench/redmine");
+const CACHE = process.env.FORKSPEC_HOME || "/var/cache/forkspec";
+
+interface Image {
+  root: string;
+  env: [string, string][];
+  workdir: string;
+}
+
+export interface Images {
+  redmine: Image;
+  chromiumRoot: string;
+}
+
+export interface Baseline extends Images {
+  jobs: number;
+  filter: string | undefined;
+  stem: string;
+}
+
+export interface BaselineRun {
+  /** From the start of Postgres to Playwright's exit. */
+  wallMs: number;
+  serversMs: number;
+  /** Every run of every body, by its test's name. */
+  bodies: Map<string, number[]>;
+}
+
+export function installPlaywright(): void {
+  if (existsSync(join(FOLDER, "node_modules/@playwright/test"))) return;
+  if (
+    spawnSync("npm", ["ci", "--no-audit", "--no-fund"], { cwd: FOLDER, stdio: ["ignore", 2, 2] }).status !== 0
+  ) {
+    throw new Problem("Playwright Test could not be installed", `run \`npm ci\` in ${FOLDER}`);
+  }
+}
+
+/** The cache dates an image's record whenever it is used, so call this right after a run. */
+export function findImages(): Images {
+  const [records, unpacked] = [join(CACHE, "images/1/records"), join(CACHE, "disk/images")];
+  const roots = readdirSync(unpacked).filter((name) => !name.includes("."));
+  const newestFirst = readdirSync(records)
+    .map((name) => join(records, name))
+    .sort((a, b) => statSync(b).mtimeMs - statSync(a).mtimeMs)
+    .flatMap((file): Image[] => {
+      const { id, config } = JSON.parse(readFileSync(file, "utf8")).image;
+      return roots
+        .filter((name) => name.startsWith(id))
+        .map((name) => ({ ...config, root: join(unpacked, name) }));
+    });
+  const holding = (path: string): Image => {
+    const image = newestFirst.find(({ root }) => existsSync(root + path));
+    if (image) return image;
+    throw new Problem(`no image in ${unpacked} has ${path}`, "don't prune the cache during the benchmark");
+  };
+  return {
+    redmine: holding("/etc/redmine/default/database.yml"),
+    chromiumRoot: holding("/usr/lib/chromium/chromium-headless-shell").root,
+  };
+}
+
+export async function runPlaywright(
+  { jobs, filter }: Pick<Bench, "jobs" | "filter">,
+  images: Images,
+  stem: string,
+): Promise<BaselineRun> {
+  const baseline: Baseline = { ...images, jobs, filter, stem };
+  const log = openSync(`${stem}.log`, "w");
+  const enclosure = ["unshare", "--net", "--ipc", "--pid", "--mount-proc", "--kill-child"];
+  const script = [process.execPath, "--no-env-file", "--no-install", join(FOLDER, "servers.ts")];
+  const child = Bun.spawn([...enclosure, ...script, JSON.stringify(baseline)], { stdout: log, stderr: log });
+  // As the first process of its namespace, the script would ignore Ctrl-C.
+  const status = await exited(child, "SIGKILL");
+  closeSync(log);
+  if (status !== 0) throw refusal(stem, "the run on Playwright Test failed");
+
+  const bodies = new Map<string, number[]>();
+  for (const line of readFileSync(`${stem}.jsonl`, "utf8").trim().split("\n")) {
+    const { name, ms } = JSON.parse(line);
+    bodies.set(name, [...(bodies.get(name) ?? []), ms]);
+  }
+  return { ...JSON.parse(readFileSync(`${stem}.json`, "utf8")), bodies };
+}

@@ -1,0 +1,80 @@
+/** The figures of all rounds, as Markdown. */
+
+import type { Figures } from "./bench";
+import { TARGETS, type Target } from "./targets";
+
+export const ENOUGH_ROUNDS = 3;
+
+export function median(values: readonly number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  const at = (index: number): number => sorted[index] ?? Number.NaN;
+  return (at((sorted.length - 1) >> 1) + at(sorted.length >> 1)) / 2;
+}
+
+export function amount(name: string, value: number): string {
+  if (name.endsWith("MB")) return `${Math.round(value)} MB`;
+  return value < 1000 ? `${Math.round(value)} ms` : `${(value / 1000).toFixed(value < 10_000 ? 2 : 1)} s`;
+}
+
+function range(values: readonly number[], format: (value: number) => string): string {
+  return `${format(Math.min(...values))} to ${format(Math.max(...values))}`;
+}
+
+function table(header: readonly string[], rows: readonly string[][]): string {
+  const line = (cells: readonly string[]): string => `| ${cells.join(" | ")} |`;
+  return [line(header), `|${"---|".repeat(header.length)}`, ...rows.map(line)].join("\n");
+}
+
+export class Results {
+  /** By part, then by figure: one value for each round. */
+  readonly #parts = new Map<string, Map<string, number[]>>();
+
+  add(part: string, figures: Figures): void {
+    const known = this.#parts.get(part) ?? new Map<string, number[]>();
+    this.#parts.set(part, known);
+    for (const [name, value] of Object.entries(figures)) known.set(name, [...(known.get(name) ?? []), value]);
+  }
+
+  drop(part: string): void {
+    this.#parts.delete(part);
+  }
+
+  /** `filtered` is true if only some of the Redmine tree ran. */
+  markdown(filtered: boolean): string {
+    const targets = TARGETS.filter((target) => !target.optional || this.#parts.has(target.part));
+    const rows = targets.map((target) => this.#judge(target, filtered && target.part === "tree"));
+    const parts = [...this.#parts].map(([part, figures]) =>
+      table(
+        [`\`${part}\``, "Median", "Spread"],
+        [...figures].map(([name, values]) => [
+          name.replace(/, MB$/, ""),
+          amount(name, median(values)),
+          range(values, (value) => amount(name, value)),
+        ]),
+      ),
+    );
+    return [table(["Measure", "Target", "Figure", "By round", "Verdict"], rows), ...parts].join("\n\n");
+  }
+
+  #judge({ measure, part, of, against, atLeast, atMost }: Target, filtered: boolean): string[] {
+    const unit = against ? "×" : "MB";
+    const bound = atLeast === undefined ? `at most ${atMost} ${unit}` : `at least ${atLeast} ${unit}`;
+    const read = (name: string): number[] => this.#parts.get(part)?.get(name) ?? [];
+    const above = read(of);
+    const below = against ? read(against) : above.map(() => 1);
+    const rounds = Math.min(above.length, below.length);
+    if (rounds === 0) return [measure, bound, "", "", "not measured"];
+
+    // Rounded away from the target, so that a near miss never reads as a hit.
+    const round = atLeast === undefined ? Math.ceil : Math.floor;
+    const digits = against ? ((atMost ?? 1) < 1 ? 3 : 2) : 0;
+    const format = (value: number): string => (round(value * 10 ** digits) / 10 ** digits).toFixed(digits);
+    const figure = against ? median(above) / median(below) : Math.max(...above);
+    const byRound = above.slice(0, rounds).map((value, index) => value / (below[index] ?? Number.NaN));
+    const outcome =
+      figure >= (atLeast ?? 0) && figure <= (atMost ?? Number.POSITIVE_INFINITY) ? "met" : "missed";
+    const few = rounds < ENOUGH_ROUNDS ? ` (only ${rounds} of ${ENOUGH_ROUNDS} rounds)` : "";
+    const verdict = filtered ? "not judged: filtered" : outcome + few;
+    return [measure, bound, `${format(figure)} ${unit}`, range(byRound, format), verdict];
+  }
+}
