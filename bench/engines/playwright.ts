@@ -44,27 +44,28 @@ export function installPlaywright(): void {
   }
 }
 
-/** The cache dates an image's record whenever it is used, so call this right after a run. */
+/** The cache dates an image's lock whenever it is used, so call this right after a run. */
 export function findImages(): Images {
   const [records, unpacked] = [join(CACHE, "images/1/records"), join(CACHE, "disk/images")];
-  const roots = readdirSync(unpacked).filter((name) => !name.includes("."));
-  const newestFirst = readdirSync(records)
-    .map((name) => join(records, name))
+  const newestFirst = readdirSync(unpacked)
+    .filter((name) => name.endsWith(".lock"))
+    .map((name) => join(unpacked, name))
     .sort((a, b) => statSync(b).mtimeMs - statSync(a).mtimeMs)
-    .flatMap((file): Image[] => {
-      const { id, config } = JSON.parse(readFileSync(file, "utf8")).image;
-      return roots
-        .filter((name) => name.startsWith(id))
-        .map((name) => ({ ...config, root: join(unpacked, name) }));
-    });
-  const holding = (path: string): Image => {
-    const image = newestFirst.find(({ root }) => existsSync(root + path));
-    if (image) return image;
-    throw new Problem(`no image in ${unpacked} has ${path}`, "don't prune the cache during the benchmark");
+    .map((lock) => lock.slice(0, -".lock".length));
+  const lost = (what: string): never => {
+    throw new Problem(`${CACHE} has no ${what}`, "don't prune the cache during the benchmark");
   };
+  const holding = (path: string): string =>
+    newestFirst.find((root) => existsSync(root + path)) ?? lost(`image with ${path}`);
+
+  const root = holding("/etc/redmine/default/database.yml");
+  const { config } =
+    readdirSync(records)
+      .map((name) => JSON.parse(readFileSync(join(records, name), "utf8")).image)
+      .find(({ id }) => root.includes(id)) ?? lost(`record of ${root}`);
   return {
-    redmine: holding("/etc/redmine/default/database.yml"),
-    chromiumRoot: holding("/usr/lib/chromium/chromium-headless-shell").root,
+    redmine: { root, env: config.env, workdir: config.workdir },
+    chromiumRoot: holding("/usr/lib/chromium/chromium-headless-shell"),
   };
 }
 

@@ -1,7 +1,7 @@
 /** Loads the example's tests, and gives each worker the means to run them. */
 
 import { appendFileSync, existsSync, readdirSync, writeFileSync } from "node:fs";
-import { test as base, type Page } from "@playwright/test";
+import { test as base, expect, type Page } from "@playwright/test";
 import postgres from "postgres";
 import { type Step, suite } from "./forkspec";
 import { BODIES, databaseOf, portOf, SCRATCH, urlOf } from "./places";
@@ -32,6 +32,8 @@ class Server {
       browser: () => page,
       fetch: (url: string, init: RequestInit) =>
         fetch(url.replace("http://redmine:3000", this.#origin), init),
+      poll: (_label: string, probe: () => Promise<unknown>) =>
+        expect(probe).toPass({ intervals: [10, 20, 50, 100] }),
       svc: { db: { sql } },
     };
   }

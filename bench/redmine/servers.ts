@@ -19,26 +19,17 @@ function system(program: string, ...args: string[]): void {
   execFileSync(program, args, { stdio: "inherit" });
 }
 
-/** A writable view of an image. What is written stays in memory. */
+/** The image's own files, read-only and at full speed. What is written to /var or /tmp stays in memory. */
 function mountImage(name: string, image: string): string {
-  const [root, upper, work] = ["root", "upper", "work"].map((part) => `${SCRATCH}/${name}/${part}`) as [
-    string,
-    string,
-    string,
-  ];
-  for (const folder of [root, upper, work]) mkdirSync(folder, { recursive: true });
-  system(
-    "mount",
-    "-t",
-    "overlay",
-    "overlay",
-    "-o",
-    `lowerdir=${image},upperdir=${upper},workdir=${work}`,
-    root,
-  );
-  for (const path of ["/dev", "/proc", `${SCRATCH}/tmp`])
+  const [root, upper, work] = [`${SCRATCH}/${name}`, `${SCRATCH}/${name}-upper`, `${SCRATCH}/${name}-work`];
+  for (const folder of [root, upper, work]) mkdirSync(folder);
+  system("mount", "--bind", "--read-only", image, root);
+  const layers = `lowerdir=${image}/var,upperdir=${upper},workdir=${work}`;
+  system("mount", "-t", "overlay", "-o", layers, "overlay", `${root}/var`);
+  system("mount", "-t", "tmpfs", "tmpfs", `${root}/tmp`);
+  for (const path of ["/dev", "/proc", `${SCRATCH}/tmp`]) {
     system("mount", "--mkdir", "--rbind", path, root + path);
-  system("chmod", "1777", `${root}/tmp`);
+  }
   return root;
 }
 
@@ -71,6 +62,7 @@ function accepts(port: number): Promise<boolean> {
 
 system("ip", "link", "set", "lo", "up");
 system("mount", "--mkdir", "-t", "tmpfs", "tmpfs", SCRATCH);
+system("mount", "-t", "tmpfs", "tmpfs", "/dev/shm");
 mkdirSync(`${SCRATCH}/tmp`);
 const root = mountImage("redmine", redmine.root);
 const browser = `chroot ${mountImage("browser", chromiumRoot)} /usr/lib/chromium/chromium-headless-shell`;

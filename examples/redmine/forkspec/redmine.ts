@@ -5,7 +5,7 @@ import { type Browser, expect, type ServiceContext } from "forkspec";
 export const REDMINE = "http://redmine:3000";
 
 /** The context of a test or a setup. */
-export type Visitor = Pick<ServiceContext, "browser" | "fetch">;
+export type Visitor = Pick<ServiceContext, "browser" | "fetch" | "poll">;
 
 export interface Account {
   login: string;

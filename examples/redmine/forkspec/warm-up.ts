@@ -16,6 +16,10 @@ export async function warmUp(ctx: Visitor): Promise<void> {
     expect((await ctx.fetch(REDMINE + path, { headers, redirect: "manual" })).status).toBe(200);
   }
   expect((await api(ctx, ADMIN, "DELETE", "/projects/warm-up.json")).status).toBe(204);
+  await ctx.poll("a background job has deleted it", async () => {
+    expect((await api(ctx, ADMIN, "GET", "/projects/warm-up.json")).status).toBe(404);
+    return true;
+  });
 }
 
 /** Gives the path of its issue. */
