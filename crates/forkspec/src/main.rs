@@ -4,13 +4,14 @@ mod affected;
 mod commands;
 mod hold;
 mod no_cache;
+mod report_files;
 mod root;
 mod suite;
 mod worker;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Runs end-to-end tests on live forks of your real stack.
 #[derive(Parser)]
@@ -23,13 +24,15 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the tree of tests
-    Test(commands::test::Args),
+    Test(Box<commands::test::Args>),
     /// Print the tree of tests, without building or booting a service
     List(commands::list::Args),
     /// Type-check the suite, and find misused wrapped values and missing awaits
     Check(commands::check::Args),
     /// Write a run's timeline as one HTML file, and open it
     Report(commands::report::Args),
+    /// Join the records of shards into one report and one exit code
+    Merge(commands::merge::Args),
     /// Run a snippet in a throwaway fork, and print its value
     Eval(commands::eval::Args),
     /// Keep a fork running, with its ports on loopback
@@ -42,22 +45,26 @@ enum Command {
     Cache(commands::cache::Args),
     /// Prove that adopting existing infrastructure into a stack changes nothing
     Adopt(forkspec_adopt::Args),
+    /// Print a script that completes commands and flags in a shell
+    Completions(commands::completions::Args),
     #[command(name = root::RESUME, hide = true)]
     Resume(root::Handover),
 }
 
 fn main() -> ExitCode {
     ExitCode::from(match Cli::parse().command {
-        Command::Test(args) => commands::test::run(&args),
+        Command::Test(args) => commands::test::run(*args),
         Command::List(args) => commands::list::run(&args),
         Command::Check(args) => commands::check::run(&args),
         Command::Report(args) => commands::report::run(&args),
+        Command::Merge(args) => commands::merge::run(&args),
         Command::Eval(args) => commands::eval::run(&args),
         Command::Up(args) => commands::up::run(&args),
         Command::Down(args) => commands::down::run(&args),
         Command::Doctor(args) => commands::doctor::run(&args),
         Command::Cache(args) => commands::cache::run(&args),
         Command::Adopt(args) => forkspec_adopt::run(args),
+        Command::Completions(args) => commands::completions::run(&args, &Cli::command()),
         Command::Resume(handover) => worker::fail(&root::resume(&handover)),
     })
 }

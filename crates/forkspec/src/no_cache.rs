@@ -1,6 +1,6 @@
 //! The flag that sets stored work aside.
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[group(id = "caching")]
 pub struct Args {
     /// Use nothing that an earlier run stored

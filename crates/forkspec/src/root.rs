@@ -33,10 +33,14 @@ pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
+/// The path by which another process opens one of this one's descriptors.
+pub fn in_proc(fd: &impl AsRawFd) -> String {
+    format!("/proc/{}/fd/{}", std::process::id(), fd.as_raw_fd())
+}
+
 /// Runs this very command again as root, and gives its exit code.
 pub fn run_again() -> Result<u8> {
     let failed = "could not hand over to root";
-    let in_proc = |fd: &dyn AsRawFd| format!("/proc/{}/fd/{}", std::process::id(), fd.as_raw_fd());
     let (lifeline, held) = io::pipe().context(failed)?;
     let mut file = File::from(memfd_create("handover", MemfdFlags::CLOEXEC).context(failed)?);
     file.write_all(&describe(&in_proc(&lifeline))).context(failed)?;

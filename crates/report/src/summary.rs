@@ -5,7 +5,7 @@ use forkspec_model::exit_code;
 use forkspec_model::run::{Outcome, RunRecord, Status, Step, TestRecord};
 
 use crate::line::{self, BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW};
-use crate::stream::PLAIN_COLUMNS;
+use crate::stream::{self, PLAIN_COLUMNS, Sink};
 use crate::tree::{Tree, title};
 use crate::{failure, units};
 
@@ -128,7 +128,11 @@ pub fn failures(record: &RunRecord, tree: &Tree, columns: usize) -> Vec<Line> {
         let ancestors = tree.find(&test.id).and_then(|index| tree.ancestors(index));
         lines.extend(ancestors.map(|path| Line::new(DIM, format!("after {path}")).indent(2)));
         let attempts = failure::attempts(outcome, columns.saturating_sub(2));
-        line::paragraphs([lines, line::indent(attempts, 2)])
+        let shell = (outcome.status == Status::Failed).then(|| {
+            let command = format!("forkspec shell {}", test.id);
+            Line::new(DIM, "Look around where it ended: ").add(CYAN, command)
+        });
+        line::paragraphs([lines, line::indent(attempts, 2), line::indent(Vec::from_iter(shell), 2)])
     })))
 }
 
@@ -166,6 +170,11 @@ pub fn totals(record: &RunRecord) -> Vec<Line> {
     ];
     let row = |(label, lines)| line::labelled(Line::new(DIM, label).pad(LABEL_WIDTH), lines);
     rows.into_iter().flat_map(row).collect()
+}
+
+/// One more row below the totals, on standard output.
+pub fn print_total(label: &str, text: &str) {
+    stream::stdout().print(&[Line::new(DIM, label).pad(LABEL_WIDTH).add(PLAIN, text)]);
 }
 
 fn medians(record: &RunRecord) -> String {

@@ -68,10 +68,19 @@ enum Scope {
 
 /// None of the suite is run, so one that can't load is checked too.
 pub fn check(host: &Host, source: &Source, events: &Events) -> Result<Checked> {
+    alone(host, source, events, Scope::All)
+}
+
+/// The warnings that a run would give.
+pub fn misuses(host: &Host, source: &Source, events: &Events) -> Vec<Problem> {
+    warnings(alone(host, source, events, Scope::Misuse))
+}
+
+fn alone(host: &Host, source: &Source, events: &Events, scope: Scope) -> Result<Checked> {
     let home = Home::open()?;
     let machine = Arc::new(Machine::prepare(&home, host, events)?);
     let workshop = Workshop::open(machine, source, events)?;
-    recall_or_run(&workshop, &Harness::prepare(&workshop, source)?, Scope::All)
+    recall_or_run(&workshop, &Harness::prepare(&workshop, source)?, scope)
 }
 
 /// Does `work` while the suite is searched for misuses, which are sent as warnings.

@@ -36,7 +36,7 @@ mod verdict;
 mod visit;
 
 pub use attempt::Attempt;
-pub use check::{Checked, Finding, check};
+pub use check::{Checked, Finding, check, misuses};
 pub use events::Events;
 pub use forkspec_sandbox::{Agent, Host, Interrupt, Process, Role, isolate};
 pub use forward::Door;

@@ -2,10 +2,12 @@
 
 pub mod cache;
 pub mod check;
+pub mod completions;
 pub mod doctor;
 pub mod down;
 pub mod eval;
 pub mod list;
+pub mod merge;
 pub mod report;
 pub mod test;
 pub mod up;

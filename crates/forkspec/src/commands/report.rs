@@ -112,7 +112,7 @@ impl Args {
 
     /// The project's root, and the record's file.
     fn find(&self) -> Result<(PathBuf, PathBuf)> {
-        let project = self.project()?;
+        let project = find_project(self.project.as_deref())?;
         let wanted = match &self.run {
             None => None,
             Some(run) => match run.to_str().and_then(|run| run.parse::<u64>().ok()) {
@@ -142,19 +142,19 @@ impl Args {
         }
         Ok((project, file))
     }
+}
 
-    /// A folder with runs counts as a project too: a CI artifact has no suite.
-    fn project(&self) -> Result<PathBuf> {
-        let start = self.project.as_deref().unwrap_or(Path::new("."));
-        let start = start
-            .canonicalize()
-            .with_context(|| format!("could not open the project {}", start.display()))?;
-        let is_suite = start.ends_with("forkspec") || start.ends_with("spectest");
-        let levels = if self.project.is_some() { 1 + usize::from(is_suite) } else { usize::MAX };
-        let signs = [RUNS, "forkspec/index.ts", "spectest/index.ts"];
-        let is_project = |folder: &&Path| signs.iter().any(|sign| folder.join(sign).exists());
-        Ok(start.ancestors().take(levels).find(is_project).unwrap_or(&start).into())
-    }
+/// A folder with runs counts as a project too: a CI artifact has no suite.
+pub fn find_project(named: Option<&Path>) -> Result<PathBuf> {
+    let start = named.unwrap_or(Path::new("."));
+    let start = start
+        .canonicalize()
+        .with_context(|| format!("could not open the project {}", start.display()))?;
+    let is_suite = start.ends_with("forkspec") || start.ends_with("spectest");
+    let levels = if named.is_some() { 1 + usize::from(is_suite) } else { usize::MAX };
+    let signs = [RUNS, "forkspec/index.ts", "spectest/index.ts"];
+    let is_project = |folder: &&Path| signs.iter().any(|sign| folder.join(sign).exists());
+    Ok(start.ancestors().take(levels).find(is_project).unwrap_or(&start).into())
 }
 
 fn refuse_overwriting(out: &Path, record: &Path) -> Result<()> {
@@ -172,7 +172,7 @@ fn refuse_overwriting(out: &Path, record: &Path) -> Result<()> {
 }
 
 /// The project, for a record that is in a run's folder.
-fn project_of(file: &Path) -> Option<PathBuf> {
+pub fn project_of(file: &Path) -> Option<PathBuf> {
     let file = file.canonicalize().ok()?;
     let runs = file.ancestors().nth(2).filter(|runs| runs.ends_with(RUNS))?;
     runs.ancestors().nth(2).map(PathBuf::from)

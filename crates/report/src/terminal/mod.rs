@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use forkspec_model::run::RunEvent;
+use forkspec_model::run::{RunEvent, RunRecord};
 
 use crate::stream::{self, Sink};
 pub(crate) use view::View;
@@ -56,6 +56,11 @@ impl Terminal {
     pub fn event(&mut self, event: &RunEvent) {
         lock(&self.view).event(event, elapsed_ms(self.began));
     }
+}
+
+/// Shows a run that has ended.
+pub fn print_record(record: &RunRecord) {
+    View::new(Box::new(stream::stdout()), Box::new(stream::stderr())).record(record);
 }
 
 impl Drop for Terminal {

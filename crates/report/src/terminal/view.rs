@@ -1,7 +1,7 @@
 //! Decides what each event prints. It is given the time, so that tests can choose it.
 
 use forkspec_model::exit_code;
-use forkspec_model::run::{Outcome, RunEvent, Status};
+use forkspec_model::run::{Outcome, RunEvent, RunRecord, Status};
 
 use super::canvas::Canvas;
 use super::progress::{Activity, Progress};
@@ -76,12 +76,26 @@ impl View {
                 }
             }
             RunEvent::TestFinished { id, outcome } => self.test_finished(id, outcome, now),
-            RunEvent::Finished { .. } => self.finish(),
+            RunEvent::Finished { .. } => {
+                let record = std::mem::take(&mut self.recorder).finish();
+                self.finish(&record);
+            }
             RunEvent::Engine(_)
             | RunEvent::Reach(_)
             | RunEvent::Covered(_)
             | RunEvent::Timed(_) => {}
         }
+    }
+
+    /// Shows a run that has ended, in place of its events.
+    pub fn record(&mut self, record: &RunRecord) {
+        for warning in &record.warnings {
+            self.event(&RunEvent::Warning(warning.clone()), 0);
+        }
+        let tests: Vec<_> = record.tests.iter().map(|one| one.test.clone()).collect();
+        self.progress.tree = Tree::new(&tests);
+        record.tests.iter().for_each(|one| self.test_finished(&one.test.id, &one.outcome, 0));
+        self.finish(record);
     }
 
     pub fn tick(&mut self, now: u64) {
@@ -118,8 +132,7 @@ impl View {
         }
     }
 
-    fn finish(&mut self) {
-        let record = std::mem::take(&mut self.recorder).finish();
+    fn finish(&mut self, record: &RunRecord) {
         let Progress { tree, running, latest, .. } = std::mem::take(&mut self.progress);
         let columns = self.out.room().map_or(PLAIN_COLUMNS, |room| room.columns);
         let mut blocks = Vec::new();
@@ -130,8 +143,8 @@ impl View {
                 let outcomes: Vec<_> = selected.map(|test| &test.outcome).collect();
                 blocks.push(live::final_tree(&tree, &outcomes, columns));
             }
-            blocks.push(summary::failures(&record, &tree, columns));
-            blocks.push(summary::totals(&record));
+            blocks.push(summary::failures(record, &tree, columns));
+            blocks.push(summary::totals(record));
         }
         if record.exit_code == exit_code::INTERRUPTED {
             let names =

@@ -1,0 +1,86 @@
+//! `forkspec merge`
+
+use std::path::{Path, PathBuf};
+
+use forkspec_model::Result;
+use forkspec_model::run::RunRecord;
+use forkspec_report::{merge, print_problem, print_record};
+use forkspec_store::{Caller, RunFolder};
+
+use super::report;
+use crate::{report_files, worker};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What each shard wrote with --json
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The project's root [default: the nearest folder upwards that holds a suite]
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    #[command(flatten)]
+    reports: report_files::Args,
+}
+
+pub fn run(args: &Args) -> u8 {
+    args.merge().unwrap_or_else(|problem| worker::fail(&problem))
+}
+
+impl Args {
+    fn merge(&self) -> Result<u8> {
+        self.refuse_overwriting()?;
+        let files = self.reports.open()?;
+        let root = report::find_project(self.project.as_deref())?;
+        self.reports.prepare()?;
+        // Read first: making a folder deletes the oldest, which may be a shard's.
+        let records: Vec<_> = self.files.iter().map(|file| report_files::read(file)).collect();
+        let folder = RunFolder::create(&root, Caller::find()).inspect_err(print_problem).ok();
+        let shards = self.files.iter().zip(records).map(|(file, mut record)| {
+            if let (Ok(record), Some(folder)) = (&mut record, &folder) {
+                gather(record, &origin(file, &root), folder);
+            }
+            (file.display().to_string(), record)
+        });
+        let record = merge(shards.collect());
+        print_record(&record);
+        Ok(files.finish(&record, &root, folder))
+    }
+
+    /// `merge *.json --json all.json` names its own output the second time.
+    fn refuse_overwriting(&self) -> Result<()> {
+        let inputs: Vec<_> = self.files.iter().flat_map(|file| file.canonicalize()).collect();
+        let is_input = |path: &&PathBuf| path.canonicalize().is_ok_and(|it| inputs.contains(&it));
+        self.reports.paths().find(is_input).map_or(Ok(()), |path| {
+            let message =
+                format!("{} is both a file to merge and a report to write", path.display());
+            Err(forkspec_model::Problem::new(message).help("write the report to another folder"))
+        })
+    }
+}
+
+/// The folder with the `.forkspec/` that a record's paths lead into.
+fn origin(file: &Path, project: &Path) -> PathBuf {
+    let beside = || Some(file.canonicalize().ok()?.parent()?.to_owned());
+    let beside = || beside().filter(|folder| folder.join(".forkspec/runs").is_dir());
+    report::project_of(file).or_else(beside).unwrap_or_else(|| project.into())
+}
+
+/// Copies a shard's logs and attachments into the merged run's folder.
+fn gather(record: &mut RunRecord, origin: &Path, folder: &RunFolder) {
+    let Some(index) = record.shard.as_ref().map(|shard| shard.index) else { return };
+    let Ok(runs) = origin.canonicalize().map(|origin| origin.join(".forkspec/runs")) else {
+        return;
+    };
+    // A record may come from anywhere, so only a run's own files are taken.
+    let copy = |path: &str| {
+        let file = origin.join(path).canonicalize().ok().filter(|file| file.is_file())?;
+        let name: PathBuf = file.strip_prefix(&runs).ok()?.iter().skip(1).collect();
+        folder.write(&format!("shard-{index}/{}", name.display()), std::fs::read(&file).ok()?).ok()
+    };
+    for outcome in record.tests.iter_mut().map(|test| &mut test.outcome) {
+        let logs = outcome.logs.iter_mut().flat_map(|log| &mut log.path);
+        for path in logs.chain(outcome.attachments.iter_mut().map(|file| &mut file.path)) {
+            *path = copy(path).unwrap_or_else(|| path.clone());
+        }
+    }
+}

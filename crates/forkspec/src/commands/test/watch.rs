@@ -1,0 +1,128 @@
+//! `--watch`. This process gets root once and watches. Each round is this command again, in a
+//! process and namespaces of its own, so nothing outlasts it and no failure of it ends the watch.
+
+use std::collections::BTreeSet;
+use std::io::{PipeReader, PipeWriter};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use forkspec_model::run::RunEvent;
+use forkspec_model::{Context, Result, exit_code};
+use forkspec_report::{Terminal, print_round, print_watching};
+use forkspec_runner::Interrupt;
+use forkspec_store::Home;
+
+use super::Args;
+use super::changes::Changes;
+use crate::root::{self, Lifeline};
+use crate::worker;
+
+const JOB: &str = "FORKSPEC_WATCH_JOB";
+const INTERRUPT_LATENCY: Duration = Duration::from_millis(50);
+const EXIT_LATENCY: Duration = Duration::from_millis(5);
+
+#[derive(Debug, Clone, Copy)]
+pub enum Job {
+    FirstRound,
+    LaterRound,
+    /// The search for misused values, which follows a result instead of holding it back.
+    Check,
+}
+
+impl Job {
+    pub fn of_this_process() -> Option<Self> {
+        let name = std::env::var(JOB).ok()?;
+        [Self::FirstRound, Self::LaterRound, Self::Check].into_iter().find(|job| job.name() == name)
+    }
+
+    fn name(self) -> String {
+        format!("{self:?}")
+    }
+}
+
+pub fn watch(args: &Args) -> Result<u8> {
+    let source = args.suite.source()?;
+    worker::become_root()?;
+    Interrupt::catch();
+    Lifeline::open()?.watch();
+    args.reports.open()?;
+    let ignored = args.outputs().into_iter().chain(super::resolve(&Home::location()));
+    let mut changes = Changes::watch(&source.root, ignored.collect())?;
+    let mut job = Job::FirstRound;
+    loop {
+        let has_run = Running::start(job)?.wait().is_some_and(|code| code <= 1);
+        let Some(changed) = wait_for_change(&mut changes, has_run && !args.no_check)? else {
+            return Ok(exit_code::INTERRUPTED);
+        };
+        print_round(&Vec::from_iter(changed));
+        job = Job::LaterRound;
+    }
+}
+
+/// Gives nothing if it is interrupted.
+fn wait_for_change(changes: &mut Changes, checks: bool) -> Result<Option<BTreeSet<PathBuf>>> {
+    let mut changed = changes.take(Duration::ZERO, || ())?;
+    let mut check = None;
+    if changed.is_empty() && !Interrupt::is_raised() {
+        print_watching();
+        check = checks.then(|| Running::start(Job::Check)).transpose()?;
+    }
+    while changed.is_empty() && !Interrupt::is_raised() {
+        changed = changes.take(INTERRUPT_LATENCY, || check.iter_mut().for_each(Running::stop))?;
+    }
+    Ok(Some(changed).filter(|_| !Interrupt::is_raised()))
+}
+
+/// A job's process. Dropping it stops it and waits.
+struct Running {
+    child: Child,
+    held: Option<PipeWriter>,
+    _lifeline: PipeReader,
+}
+
+impl Running {
+    fn start(job: Job) -> Result<Self> {
+        let failed = "could not start a round";
+        let (lifeline, held) = std::io::pipe().context(failed)?;
+        let mut args = std::env::args_os();
+        // This path still leads to the program after an upgrade has replaced its file.
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0(args.next().unwrap_or_default()).args(args).stdin(Stdio::null());
+        command.env(JOB, job.name()).env(root::LIFELINE, root::in_proc(&lifeline));
+        Ok(Self { child: command.spawn().context(failed)?, held: Some(held), _lifeline: lifeline })
+    }
+
+    fn stop(&mut self) {
+        self.held = None;
+    }
+
+    fn wait(mut self) -> Option<i32> {
+        while !Interrupt::is_raised() {
+            match self.child.try_wait().ok()? {
+                Some(status) => return status.code(),
+                None => std::thread::sleep(EXIT_LATENCY),
+            }
+        }
+        None
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.stop();
+        let _ = self.child.wait();
+    }
+}
+
+pub fn check(args: &Args) -> Result<u8> {
+    // The next round says what is wrong with a project that has just lost its suite.
+    let Ok(source) = args.suite.source() else { return Ok(exit_code::NOT_RUN) };
+    let host = worker::enter()?;
+    let work = move |events: &_| Ok(forkspec_runner::misuses(&host, &source, events));
+    let warnings = worker::drive(work, |_| ()).transpose()?.unwrap_or_default();
+    let mut terminal = Terminal::stderr();
+    warnings.into_iter().for_each(|warning| terminal.event(&RunEvent::Warning(warning)));
+    Ok(exit_code::OK)
+}
