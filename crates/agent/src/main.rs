@@ -1,6 +1,7 @@
 //! PID 1 of every container. It is linked statically, so it runs in any image.
 #![allow(unsafe_code)]
 
+mod attach;
 mod confine;
 mod dns;
 mod exec;

@@ -96,6 +96,12 @@ pub enum Request {
         size: (u16, u16),
     },
     UseTerminal(TerminalUse),
+    /// Starts a command on a terminal of this size, or on pipes, and passes their far ends at once.
+    /// Answered when the command has ended.
+    Attach {
+        process: Process,
+        size: Option<(u16, u16)>,
+    },
     /// The last lines of output from this byte on.
     Lines {
         since: u64,
@@ -126,6 +132,7 @@ pub enum Response {
     Terminal(TerminalOutput),
     Lines(Lines),
     Exec(Finished),
+    Exit(Exit),
     Status(Status),
     Busy(bool),
     Output(Output),

@@ -22,7 +22,7 @@ use crate::output::Log;
 use crate::process::{Pipe, spawn};
 use crate::service::{self, Service};
 use crate::terminal::Terminal;
-use crate::{doing, trust};
+use crate::{attach, doing, trust};
 
 /// In Docker the service is PID 1, so `kill -HUP 1` is meant for it.
 const FORWARDED: [Signal; 6] =
@@ -37,6 +37,7 @@ struct Agent {
     /// The service's output, and that of whatever a finished command left running.
     logged: Vec<Pipe>,
     waiting: Vec<(Exec, UnixStream)>,
+    attached: Vec<(Pid, UnixStream)>,
 }
 
 pub fn serve() -> io::Result<Infallible> {
@@ -92,6 +93,9 @@ impl Agent {
         self.service.reaped(pid, exit);
         for terminal in self.terminals.iter_mut().filter(|terminal| terminal.pid == pid) {
             terminal.exit.get_or_insert(exit);
+        }
+        for (_, stream) in self.attached.extract_if(.., |(attached, _)| *attached == pid) {
+            respond(stream, &Response::Exit(exit));
         }
         if let Some(index) = self.waiting.iter().position(|(exec, _)| exec.pid == pid) {
             let (mut exec, stream) = self.waiting.swap_remove(index);
@@ -163,6 +167,10 @@ impl Agent {
                 let terminal =
                     terminal.ok_or_else(|| io::Error::other("there is no such terminal"))?;
                 return Ok(Some(Response::Terminal(terminal.apply(request)?)));
+            }
+            Request::Attach { process, size } => {
+                self.attached.push((attach::start(&process, size, stream)?, stream.try_clone()?));
+                return Ok(None);
             }
             Request::Lines { since, most } => {
                 return Ok(Some(Response::Lines(self.log.lines(since, most))));

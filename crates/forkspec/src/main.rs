@@ -33,6 +33,8 @@ enum Command {
     Report(commands::report::Args),
     /// Join the records of shards into one report and one exit code
     Merge(commands::merge::Args),
+    /// Open a shell in a fork of the state in which a test ended, passed or failed
+    Shell(commands::shell::Args),
     /// Run a snippet in a throwaway fork, and print its value
     Eval(commands::eval::Args),
     /// Keep a fork running, with its ports on loopback
@@ -58,6 +60,7 @@ fn main() -> ExitCode {
         Command::Check(args) => commands::check::run(&args),
         Command::Report(args) => commands::report::run(&args),
         Command::Merge(args) => commands::merge::run(&args),
+        Command::Shell(args) => commands::shell::run(&args),
         Command::Eval(args) => commands::eval::run(&args),
         Command::Up(args) => commands::up::run(&args),
         Command::Down(args) => commands::down::run(&args),

@@ -11,7 +11,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use forkspec_model::{Context, Problem, Result, exit_code};
@@ -47,7 +47,7 @@ pub fn run_again() -> Result<u8> {
 
     let mut sudo = Command::new("sudo");
     if !io::stdin().is_terminal() && !io::stderr().is_terminal() {
-        sudo.arg("--non-interactive").stdin(Stdio::null());
+        sudo.arg("--non-interactive");
     }
     sudo.args(["--prompt", "forkspec needs root. Password for %p: ", "--"]);
     sudo.arg(std::env::current_exe().context(failed)?).args([RESUME, &in_proc(&file)]);

@@ -1,12 +1,15 @@
 //! The frame around each command that works as root: namespaces, events, and Ctrl-C.
 
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
 use forkspec_model::run::RunEvent;
-use forkspec_model::{Problem, Result, exit_code};
+use forkspec_model::{Context, Problem, Result, exit_code};
 use forkspec_report::{Terminal, print_problem};
 use forkspec_runner::{Events, Host, Interrupt, Role, isolate, sweep};
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::root::{self, Lifeline};
 
@@ -22,16 +25,34 @@ pub fn become_root() -> Result<()> {
 
 /// Returns only in the worker, which is root. Every other process exits with the worker's code.
 pub fn enter() -> Result<Host> {
+    enter_with_any_code().map(|(host, _)| host)
+}
+
+/// Carries an exit code past the supervisor, which takes any but our own for a crash.
+pub struct Verdict(File);
+
+impl Verdict {
+    pub fn give(self, code: u8) -> u8 {
+        self.0.write_all_at(&[code], 0).map_or(exit_code::NOT_RUN, |()| code)
+    }
+}
+
+/// As [`enter`], for a command that ends with another program's exit code.
+pub fn enter_with_any_code() -> Result<(Host, Verdict)> {
     become_root()?;
+    let verdict = memfd_create("verdict", MemfdFlags::CLOEXEC).context("could not start")?;
+    let verdict = File::from(verdict);
     let lifeline = Lifeline::open()?;
     match isolate()? {
         Role::Worker(host) => {
             lifeline.watch();
-            Ok(host)
+            Ok((host, Verdict(verdict)))
         }
         Role::Supervisor(code) => {
             sweep();
-            std::process::exit(code.into())
+            let mut code = [code];
+            let _ = verdict.read_at(&mut code, 0);
+            std::process::exit(code[0].into())
         }
     }
 }

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod agent;
+mod attached;
 mod cgroup;
 mod container;
 mod criu;
@@ -24,6 +25,7 @@ mod storage;
 mod subvolume;
 
 pub use agent::Agent;
+pub use attached::Attached;
 pub use container::{Container, ContainerPlan, MountPlan, Source};
 pub use criu::Criu;
 pub use disk::Disk;

@@ -9,5 +9,6 @@ pub mod eval;
 pub mod list;
 pub mod merge;
 pub mod report;
+pub mod shell;
 pub mod test;
 pub mod up;
