@@ -88,14 +88,14 @@ impl Terminal {
 
 /// Also gives the master, which never blocks.
 pub fn start(process: &Process, size: (u16, u16)) -> io::Result<(Pid, OwnedFd)> {
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let master = rustix::fs::open("/dev/ptmx", flags | OFlags::NONBLOCK, Mode::empty())?;
-        unlockpt(&master)?;
-        resize(&master, size)?;
-        let slave = rustix::fs::open(ptsname(&master, Vec::new())?, flags, Mode::empty())?;
-        fchown(&slave, Some(User::find(process.user.as_deref())?.uid), None)?;
-        let pid = spawn(process, slave.try_clone()?.into(), slave.try_clone()?, slave)?;
-Ok((pid, master))
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let master = rustix::fs::open("/dev/ptmx", flags | OFlags::NONBLOCK, Mode::empty())?;
+    unlockpt(&master)?;
+    resize(&master, size)?;
+    let slave = rustix::fs::open(ptsname(&master, Vec::new())?, flags, Mode::empty())?;
+    fchown(&slave, Some(User::find(process.user.as_deref())?.uid), None)?;
+    let pid = spawn(process, slave.try_clone()?.into(), slave.try_clone()?, slave)?;
+    Ok((pid, master))
 }
 
 fn resize(master: &OwnedFd, (ws_col, ws_row): (u16, u16)) -> io::Result<()> {

@@ -38,7 +38,7 @@ mod visit;
 pub use attempt::Attempt;
 pub use check::{Checked, Finding, check, misuses};
 pub use events::Events;
-pub use forkspec_sandbox::{Agent, Host, Interrupt, Process, Role, isolate};
+pub use forkspec_sandbox::{Agent, Attached, Exit, Host, Interrupt, Process, Role, isolate};
 pub use forward::Door;
 pub use hold::{Held, hold};
 pub use machine::sweep;

@@ -90,9 +90,8 @@ impl Args {
         let mut attempts = SHELLS.iter().map(|&shell| attach(vec![shell.into()]));
         let is_missing = |problem: &Problem| problem.message.ends_with(MISSING);
         attempts.find(|attempt| !attempt.as_ref().is_err_and(is_missing)).unwrap_or_else(|| {
-            Err(Problem::new(format!("the image of service {service:?} has no bash or sh")).help(
-                "name another service, or one of this image's programs after --",
-            ))
+            Err(Problem::new(format!("the image of service {service:?} has no bash or sh"))
+                .help("name another service, or one of this image's programs after --"))
         })
     }
 }

@@ -96,7 +96,8 @@ pub fn relay(mut attached: Attached, Keyboard(keyboard): Keyboard) -> Result<Opt
 
 /// Waits a tick at most. An output whose reader has gone is closed, as in a pipeline.
 fn carry_outputs(outputs: &mut Vec<(Arc<OwnedFd>, BorrowedFd)>) -> Result<usize> {
-    let mut fds: Vec<_> = outputs.iter().map(|(from, _)| PollFd::new(from, PollFlags::IN)).collect();
+    let mut fds: Vec<_> =
+        outputs.iter().map(|(from, _)| PollFd::new(from, PollFlags::IN)).collect();
     while poll(&mut fds, Some(&TICK)) == Err(Errno::INTR) {}
     let ready: Vec<_> = (0..fds.len()).filter(|&index| !fds[index].revents().is_empty()).collect();
     let mut carried = 0;
