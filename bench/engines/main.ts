@@ -64,14 +64,11 @@ async function main(): Promise<void> {
   mkdirSync(join(OUT, "logs"), { recursive: true });
   const file = join(OUT, `${parts.join("-")}.md`);
   const results = new Results();
+  if (bench.filter !== undefined) results.disqualify("tree", "filtered");
   const machine = `${availableParallelism()} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 1e9)} GB, Linux ${release()}`;
   const failures: string[] = [];
   const report = (): string =>
-    [
-      `${machine}. Workers: ${bench.jobs}. Rounds: ${rounds}.`,
-      ...failures,
-      results.markdown(bench.filter !== undefined),
-    ].join("\n\n");
+    [`${machine}. Workers: ${bench.jobs}. Rounds: ${rounds}.`, ...failures, results.markdown()].join("\n\n");
   console.error(`Timing ${bench.binary}. Results go to ${file} as they come.`);
 
   for (const part of parts) {
@@ -80,7 +77,7 @@ async function main(): Promise<void> {
       writeFileSync(file, `${report()}\n`);
     }).catch((error) => {
       complain(error, `${part}: `);
-      results.drop(part);
+      results.disqualify(part, "a run failed");
       failures.push(`**\`${part}\` failed: ${error.message}.**`);
     });
   }

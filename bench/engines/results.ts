@@ -28,6 +28,7 @@ function table(header: readonly string[], rows: readonly string[][]): string {
 export class Results {
   /** By part, then by figure: one value for each round. */
   readonly #parts = new Map<string, Map<string, number[]>>();
+  readonly #unjudged = new Map<string, string>();
 
   add(part: string, figures: Figures): void {
     const known = this.#parts.get(part) ?? new Map<string, number[]>();
@@ -35,14 +36,14 @@ export class Results {
     for (const [name, value] of Object.entries(figures)) known.set(name, [...(known.get(name) ?? []), value]);
   }
 
-  drop(part: string): void {
-    this.#parts.delete(part);
+  /** The part's figures are still shown, but meet no target. */
+  disqualify(part: string, reason: string): void {
+    this.#unjudged.set(part, reason);
   }
 
-  /** `filtered` is true if only some of the Redmine tree ran. */
-  markdown(filtered: boolean): string {
+  markdown(): string {
     const targets = TARGETS.filter((target) => !target.optional || this.#parts.has(target.part));
-    const rows = targets.map((target) => this.#judge(target, filtered && target.part === "tree"));
+    const rows = targets.map((target) => this.#judge(target));
     const parts = [...this.#parts].map(([part, figures]) =>
       table(
         [`\`${part}\``, "Median", "Spread"],
@@ -56,7 +57,7 @@ export class Results {
     return [table(["Measure", "Target", "Figure", "By round", "Verdict"], rows), ...parts].join("\n\n");
   }
 
-  #judge({ measure, part, of, against, atLeast, atMost }: Target, filtered: boolean): string[] {
+  #judge({ measure, part, of, against, atLeast, atMost }: Target): string[] {
     const unit = against ? "×" : "MB";
     const bound = atLeast === undefined ? `at most ${atMost} ${unit}` : `at least ${atLeast} ${unit}`;
     const read = (name: string): number[] => this.#parts.get(part)?.get(name) ?? [];
@@ -74,7 +75,7 @@ export class Results {
     const outcome =
       figure >= (atLeast ?? 0) && figure <= (atMost ?? Number.POSITIVE_INFINITY) ? "met" : "missed";
     const few = rounds < ENOUGH_ROUNDS ? ` (only ${rounds} of ${ENOUGH_ROUNDS} rounds)` : "";
-    const verdict = filtered ? "not judged: filtered" : outcome + few;
+    const verdict = this.#unjudged.has(part) ? `not judged: ${this.#unjudged.get(part)}` : outcome + few;
     return [measure, bound, `${format(figure)} ${unit}`, range(byRound, format), verdict];
   }
 }
