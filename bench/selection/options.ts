@@ -1,0 +1,86 @@
+/** The command line of `bench/selection/run`. */
+
+import { join, resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { BadInput } from "../engines/problem";
+import { radicale } from "./radicale";
+import { shop } from "./shop";
+import type { Subject } from "./subject";
+import { ENOUGH_ROUNDS } from "./tables";
+
+export const USAGE = `Compare \`forkspec test --affected\` with a full run, over seeded changes
+
+Usage: bench/selection/run [shop|radicale] [OPTIONS]
+
+  shop          examples/shop, with ${shop.changes} changes [default]
+  radicale      Radicale, from PyPI, with ${radicale.changes} changes
+
+  --changes N   Make only the first N changes
+  --only 3,17   Make these changes again, and keep no result
+  --rounds N    Rounds of full runs with and without coverage [default: ${ENOUGH_ROUNDS}, with --only 0]
+  --seed N      [default: 1]
+  --dir DIR     Where results and logs go. A run goes on from the results that it finds there
+                [default: target/bench/selection]
+  --fresh       Drop those results first
+  --list        Print the changes, and run nothing
+
+FORKSPEC names the binary. Without it, the release binary is built.
+Exit 0: --affected got every change right, whatever the other figures. 1: it did not, no change
+broke a test, or a run could not be made. 2: bad input.`;
+
+export interface Options {
+  help: boolean;
+  subject: Subject;
+  changes: number;
+  only: number[] | undefined;
+  rounds: number;
+  seed: number;
+  /** The subject's own folder. */
+  dir: string;
+  fresh: boolean;
+  list: boolean;
+}
+
+function whole(flag: string, text: string, least: number): number {
+  if (/^\d+$/.test(text) && Number(text) >= least) return Number(text);
+  throw new BadInput(`${flag} is "${text}"`, `give a whole number, ${least} or more`);
+}
+
+const FLAGS = {
+  changes: { type: "string" },
+  only: { type: "string" },
+  rounds: { type: "string" },
+  seed: { type: "string", default: "1" },
+  dir: { type: "string", default: resolve(import.meta.dir, "../../target/bench/selection") },
+  fresh: { type: "boolean", default: false },
+  list: { type: "boolean", default: false },
+  help: { type: "boolean", short: "h", default: false },
+} as const;
+
+function parse(): ReturnType<typeof parseArgs<{ options: typeof FLAGS; allowPositionals: true }>> {
+  try {
+    return parseArgs({ options: FLAGS, allowPositionals: true });
+  } catch (error) {
+    throw new BadInput(error instanceof Error ? error.message : String(error), "see --help");
+  }
+}
+
+export function readOptions(): Options {
+  const { values, positionals } = parse();
+  const name = positionals.join(" ") || shop.name;
+  const subject = [shop, radicale].find((known) => known.name === name);
+  if (!subject) throw new BadInput(`there is no application "${name}"`, "name shop or radicale");
+  const only = values.only?.split(",").map((number) => whole("--only", number, 1));
+  if (only && (values.changes !== undefined || values.fresh)) {
+    throw new BadInput("--only goes with neither --changes nor --fresh", "leave one out");
+  }
+  return {
+    ...values,
+    subject,
+    changes: only ? Math.max(...only) : whole("--changes", values.changes ?? String(subject.changes), 1),
+    only,
+    rounds: whole("--rounds", values.rounds ?? String(only ? 0 : ENOUGH_ROUNDS), 0),
+    seed: whole("--seed", values.seed, 0),
+    dir: join(resolve(values.dir), subject.name),
+  };
+}

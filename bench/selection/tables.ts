@@ -1,0 +1,124 @@
+/** The figures, as Markdown. */
+
+import { median } from "../engines/results";
+import { BODY, OUTSIDE } from "./changes";
+import type { Round } from "./results";
+import { isWrong, type Trial } from "./trial";
+
+const MOST_SELECTED = 0.25;
+const MOST_COST = 0.2;
+export const ENOUGH_ROUNDS = 5;
+
+const sum = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0);
+const seconds = (ms: number): string => `${(ms / 1000).toFixed(1)} s`;
+const percent = (share: number): string => `${(share * 100).toFixed(1)}%`;
+const verdict = (met: boolean): string => (met ? "met" : "**missed**");
+
+function table(head: readonly string[], rows: readonly (string | number)[][]): string {
+  const line = (cells: readonly (string | number)[]): string => `| ${cells.join(" | ")} |`;
+  return [line(head), `|${"---|".repeat(head.length)}`, ...rows.map(line)].join("\n");
+}
+
+/** A change that stops the boot ends both runs alike, and says nothing about how much is selected. */
+const thatBoot = (trials: readonly Trial[]): Trial[] => trials.filter((trial) => trial.broke !== "start");
+const shares = (trials: readonly Trial[]): number[] => trials.map((trial) => trial.selected / trial.tests);
+
+function byKind(trials: readonly Trial[]): string {
+  const row = (name: string, own: readonly Trial[]): (string | number)[] => [
+    name,
+    own.length,
+    own.filter((trial) => trial.broke === "test").length,
+    own.filter((trial) => trial.broke === "start").length,
+    own.filter((trial) => trial.fullMs === null).length,
+    thatBoot(own).length > 0 ? percent(median(shares(thatBoot(own)))) : "",
+    sum(own.map((trial) => trial.missed.length)),
+  ];
+  const kinds = [...Map.groupBy(trials, (trial) => trial.kind)].map(([kind, own]) => row(kind, own));
+  return table(
+    ["Kind", "Changes", "Broke a test", "Broke the start", "Ran all", "Median selection", "Failures skipped"],
+    [...kinds, row("**all**", trials)],
+  );
+}
+
+function bodyRows(bodies: readonly Trial[]): string[][] {
+  if (bodies.length === 0) return [];
+  const selection = median(shares(bodies));
+  const mean = sum(shares(bodies)) / bodies.length;
+  const affected = bodies.map((trial) => trial.affectedMs);
+  const full = bodies.map((trial) => trial.fullMs ?? trial.affectedMs);
+  return [
+    [
+      `Selection, on ${bodies.length} changes to a function's body`,
+      `median ${percent(selection)}, mean ${percent(mean)}`,
+      `median at most 25%: ${verdict(selection <= MOST_SELECTED)}`,
+    ],
+    [
+      "Time saved on those, rebuilds included",
+      `${percent(1 - sum(affected) / sum(full))} of the total; median ${seconds(median(affected))} against ${seconds(median(full))}`,
+      "",
+    ],
+  ];
+}
+
+function outsideRows(outside: readonly Trial[]): string[][] {
+  if (outside.length === 0) return [];
+  const idle = outside.filter((trial) => !trial.started && trial.selected === 0).length;
+  return [
+    [
+      "Changes outside the reach that built, booted and ran nothing",
+      `${idle} of ${outside.length}, in a median of ${seconds(median(outside.map((trial) => trial.affectedMs)))}`,
+      `all: ${verdict(idle === outside.length)}`,
+    ],
+  ];
+}
+
+function costRows(rounds: readonly Round[]): string[][] {
+  if (rounds.length === 0) return [];
+  const covered = median(rounds.map((round) => round.coveredMs));
+  const plain = median(rounds.map((round) => round.plainMs));
+  const each = rounds.map((round) => round.coveredMs / round.plainMs - 1);
+  const cost = covered / plain - 1;
+  const range = `${percent(Math.min(...each))} to ${percent(Math.max(...each))}`;
+  return [
+    [
+      `What coverage adds to a full run, over ${rounds.length} rounds`,
+      `${percent(cost)}; median ${seconds(covered)} against ${seconds(plain)}; by round ${range}`,
+      `at most 20%: ${rounds.length < ENOUGH_ROUNDS ? "too few rounds" : verdict(cost <= MOST_COST)}`,
+    ],
+  ];
+}
+
+export function tables(trials: readonly Trial[], rounds: readonly Round[]): string {
+  const ofKind = (kind: string): Trial[] => trials.filter((trial) => trial.kind === kind);
+  const wrong = trials.filter(isWrong).length;
+  const differing = trials.filter((trial) => trial.differed.length > 0).length;
+  const figures = table(
+    ["Figure", "Measured", "Target"],
+    [
+      [
+        "Changes that `--affected` got wrong",
+        `${wrong} of ${trials.length}`,
+        `none: ${verdict(wrong === 0)}`,
+      ],
+      ["Changes on which a test ran in both, with different results", String(differing), ""],
+      ...bodyRows(thatBoot(ofKind(BODY))),
+      ...outsideRows(ofKind(OUTSIDE)),
+      ...costRows(rounds),
+    ],
+  );
+  return `${byKind(trials)}\n\n${figures}`;
+}
+
+export function describe(trial: Trial): string {
+  const full = trial.fullMs === null ? "was the full run" : `against ${seconds(trial.fullMs)}`;
+  const selected = trial.broke === "start" ? "" : `selected ${trial.selected} of ${trial.tests}, `;
+  const broke = { nothing: "nothing", test: "a test", start: "the start" }[trial.broke];
+  return [
+    `broke ${broke}; ${selected}${seconds(trial.affectedMs)}, ${full}`,
+    ...trial.missed.map((test) => `x skipped "${test}", which the full run did not pass`),
+    ...trial.faults.map((fault) => `x ${fault}`),
+    ...trial.differed.map((test) => `! "${test}" had different results in the two runs`),
+  ]
+    .map((line) => `     ${line}`)
+    .join("\n");
+}
