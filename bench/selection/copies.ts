@@ -24,7 +24,6 @@ export interface Run {
   statuses: Map<string, string>;
   /** Whether it built, booted or restored anything. */
   started: boolean;
-  log: string;
 }
 
 interface RunRecord {
@@ -81,7 +80,6 @@ export class Copy {
       wallMs,
       statuses: new Map(tests.map((test) => [[...test.group, test.name].join(" / "), test.status])),
       started: timings.length > 0 || /^START +(build|start) /m.test(readFileSync(log, "utf8")),
-      log,
     };
   }
 

@@ -1,0 +1,82 @@
+/** The benchmark must be able to fail, and must make the same changes from the same seed. */
+
+import { expect, test } from "bun:test";
+import { appendFileSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { BODY, deal, OUTSIDE } from "./changes";
+import { Results } from "./results";
+import { shop } from "./shop";
+import { codeSites } from "./sites";
+import { tables } from "./tables";
+import { isWrong, judge, skippedNothing } from "./trial";
+
+const change = { number: 1, kind: BODY, label: "", writes: {} };
+const run = (exitCode: number, statuses: Record<string, string>, started = true) => ({
+  exitCode,
+  started,
+  statuses: new Map(Object.entries(statuses)),
+  wallMs: 1000,
+});
+
+test("a skipped test that the full run fails or blocks is a miss", () => {
+  const affected = run(0, { a: "passed", b: "unaffected", c: "unaffected", d: "unaffected" });
+  const trial = judge(change, affected, run(1, { a: "passed", b: "failed", c: "blocked", d: "passed" }));
+  expect(trial).toMatchObject({ broke: "test", selected: 1, tests: 4, missed: ["b", "c"] });
+  expect(tables([trial], [])).toContain("| 1 of 1 | none: **missed** |");
+  expect(isWrong(judge(change, affected, run(1, { a: "passed", added: "failed" })))).toBe(true);
+  expect(isWrong(judge(change, affected, run(0, { a: "passed", b: "passed" })))).toBe(false);
+});
+
+test("a broken start must end both runs", () => {
+  const [broken, idle] = [run(2, { a: "skipped" }), run(0, { a: "unaffected" })];
+  expect(isWrong(judge(change, idle, broken))).toBe(true);
+  expect(isWrong(judge(change, broken, run(0, { a: "passed" })))).toBe(true);
+  expect(isWrong(judge(change, broken, { ...broken }))).toBe(false);
+  expect([broken, idle, run(1, { a: "failed" })].map(skippedNothing)).toEqual([false, false, true]);
+});
+
+test("a change outside the reach may start nothing", () => {
+  const outside = (started: boolean) =>
+    judge({ ...change, kind: OUTSIDE }, run(0, { a: "unaffected" }, started), run(0, { a: "passed" }));
+  expect([true, false].map(outside).map(isWrong)).toEqual([true, false]);
+});
+
+test("a site belongs to the innermost function, at its place in UTF-16", () => {
+  const files = new Map([
+    ["a.ts", 'const A = ["😀", 1];\nfunction f(b = 2) { g(3, () => 4); }'],
+    ["a.py", 'A = ["😀", 1]\ndef f(b=2):\n    g(3, lambda: 4)\n'],
+  ]);
+  for (const [path, text] of files) {
+    const sites = codeSites(files).get(path) ?? [];
+    const owners = [1, 2, 3, 4].map(
+      (n) => sites.find((site) => text.slice(site.start, site.end) === `${n}`)?.owner,
+    );
+    expect(owners).toEqual([null, null, text.indexOf(path === "a.ts" ? "{" : "g("), text.indexOf("4")]);
+  }
+});
+
+test("a seed gives 200 different changes of every kind, and the same again", () => {
+  const kinds = shop.kinds(join(import.meta.dir, "../../examples/shop"));
+  const changes = deal(kinds, 1, 200);
+  expect(new Set(changes.map(({ writes }) => JSON.stringify(writes))).size).toBe(200);
+  expect(new Set(changes.map(({ kind }) => kind)).size).toBe(kinds.length);
+  expect(deal(kinds, 1, 20)).toEqual(changes.slice(0, 20));
+  expect(deal(kinds, 2, 20)).not.toEqual(changes.slice(0, 20));
+});
+
+test("results go on after a kill, and only under the same conditions", () => {
+  const dir = mkdtempSync(join(tmpdir(), "results-"));
+  const file = join(dir, "results.jsonl");
+  const conditions = { version: 1, seed: 1, project: "p", binary: "b" } as const;
+  const round = { coveredMs: 2, plainMs: 1 };
+  try {
+    new Results(file, conditions).add({ round });
+    appendFileSync(file, '{"round":{"cov');
+    new Results(file, conditions).add({ round });
+    expect(new Results(file, conditions).rounds).toEqual([round, round]);
+    expect(() => new Results(file, { ...conditions, binary: "c" })).toThrow("results of another binary");
+  } finally {
+    rmSync(dir, { recursive: true });
+  }
+});
