@@ -8,10 +8,12 @@ pub mod ignore;
 mod late;
 mod pattern;
 mod project;
+mod reach;
 mod read;
 mod selection;
 
 pub use build::{BuildContext, DockerfileText};
 pub use project::Project;
+pub use reach::{Reached, Rule};
 pub use read::Read;
 pub use selection::Selection;

@@ -20,6 +20,7 @@ pub fn run(
     job: &Job,
     plan: &Plan,
     args: &Variables,
+    afresh: bool,
     progress: Progress,
 ) -> Result<()> {
     disk::make_dir(&job.folder.join("context"))?;
@@ -52,6 +53,7 @@ pub fn run(
         argv.push(format!("--ulimit={name}={limit}:{limit}"));
     }
     argv.extend(args.iter().map(|(name, value)| format!("--build-arg={name}={value}")));
+    argv.extend(afresh.then(|| "--no-cache".into()));
     argv.push("/job/context".into());
 
     let transcript = Mutex::new(Transcript { plan, step: None, output: VecDeque::new() });

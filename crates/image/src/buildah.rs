@@ -70,9 +70,14 @@ impl Buildah {
         Ok(Job { folder: folder.keep(), _in_use: in_use })
     }
 
-    pub fn enclosure(&self) -> Enclosure {
+    /// How layers are stored: `overlay` keeps what each changes, `vfs` a whole root for each.
+    pub fn driver(&self) -> &'static str {
         let kind = rustix::fs::statfs(&self.folder).map_or(0, |fs| fs.f_type.unsigned_abs());
-        let driver = if NO_OVERLAY.contains(&kind) { "vfs" } else { "overlay" };
+        if NO_OVERLAY.contains(&kind) { "vfs" } else { "overlay" }
+    }
+
+    pub fn enclosure(&self) -> Enclosure {
+        let driver = self.driver();
         let settings = format!(
             "[storage]\ndriver = \"{driver}\"\n\
              graphroot = \"/var/lib/containers/storage\"\nrunroot = \"/var/lib/containers/run\"\n"

@@ -1,16 +1,20 @@
 //! The images in one home: each is made once, by whoever asks first.
 
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use forkspec_context::{DockerfileText, Project};
+use forkspec_context::{DockerfileText, Project, Rule};
 use forkspec_model::environment::{Build, ImageSource};
-use forkspec_model::{Context, Result};
+use forkspec_model::{Context, Problem, Result};
 
 use crate::buildah::{Buildah, Job};
 use crate::builtin::{self, BuiltIn};
 use crate::disk::{self, Lock};
 use crate::dockerfile::Dockerfile;
+use crate::layers::{Layer, Layers, Written};
 use crate::plan::{Lookups, Plan};
 use crate::records::{Image, Record, Records};
 use crate::reference::Reference;
@@ -25,6 +29,33 @@ pub struct Images {
     home: PathBuf,
     buildah: Buildah,
     records: Records,
+    /// Whether an image that isn't in the cache is an error.
+    cached_only: bool,
+    this_run: Arc<Mutex<ThisRun>>,
+}
+
+#[derive(Debug, Default)]
+struct ThisRun {
+    made: HashMap<ImageSource, Made>,
+    /// The keys that were built afresh, if the run is to do that.
+    rebuilt: Option<HashSet<String>>,
+}
+
+/// An image that this run has asked for.
+#[derive(Debug, Clone)]
+pub struct Made {
+    pub id: String,
+    /// Stands for its inputs and for this cache.
+    pub origin: String,
+}
+
+/// What an image is made from.
+#[derive(Debug, Clone)]
+pub struct Inputs {
+    /// None for an image that isn't built from the project.
+    pub rule: Option<Rule>,
+    /// The references of the images that it is, starts from or copies from.
+    pub bases: Vec<String>,
 }
 
 impl Images {
@@ -38,7 +69,19 @@ impl Images {
             home,
             records: Records(folder.join("records")),
             buildah: Buildah::open(folder, toolbox)?,
+            cached_only: false,
+            this_run: Arc::default(),
         })
+    }
+
+    /// From now on, each Dockerfile is built once more, without its cached layers.
+    pub fn rebuild(&self) {
+        self.this_run().rebuilt.get_or_insert_default();
+    }
+
+    /// The same images, but nothing is built or pulled.
+    pub fn cached_only(&self) -> Self {
+        Self { cached_only: true, ..self.clone() }
     }
 
     /// Builds or pulls a service's image, unless nothing that it is made from has changed.
@@ -51,9 +94,71 @@ impl Images {
     ) -> Result<Image> {
         let record = match source {
             ImageSource::Dockerfile(build) => self.build(build, project, progress),
-            ImageSource::Registry { reference } => self.resolve(reference, progress),
+            ImageSource::Registry { reference } => {
+                self.resolve(reference, progress).map(|record| (reference.clone(), record))
+            }
         };
-        Ok(record.map_err(|problem| problem.within(format!("service \"{service}\"")))?.image)
+        let (key, Record { image, .. }) =
+            record.map_err(|problem| problem.within(format!("service \"{service}\"")))?;
+        let made = Made { id: image.id.clone(), origin: key + self.buildah.toolbox.id() };
+        self.this_run().made.insert(source.clone(), made);
+        Ok(image)
+    }
+
+    /// What [`Self::get`] last gave for this source.
+    pub fn made(&self, source: &ImageSource) -> Option<Made> {
+        self.this_run().made.get(source).cloned()
+    }
+
+    /// Builds and pulls nothing. A build that can't be planned yet is taken to read its whole context.
+    pub fn inputs(&self, source: &ImageSource, project: &Project) -> Inputs {
+        let build = match source {
+            ImageSource::Dockerfile(build) => build,
+            ImageSource::Registry { reference } => {
+                return Inputs { rule: None, bases: vec![reference.clone()] };
+            }
+        };
+        let (cache, bases) = (self.cached_only(), RefCell::new(BTreeSet::new()));
+        let image = |reference: &str| {
+            bases.borrow_mut().insert(reference.to_owned());
+            Ok(cache.resolve(reference, &|_| ()).unwrap_or_default())
+        };
+        let plan = || {
+            let dockerfile = Dockerfile::parse(&project.dockerfile(&build.dockerfile)?)?;
+            let lookups = Lookups { image: &image, has_match: &|_| Ok(true) };
+            Plan::new(&dockerfile, &build.args, build.target.as_deref(), &lookups)
+        };
+        let sources = plan().map_or(vec![".".into()], |plan| plan.sources);
+        Inputs { rule: Some(Rule::of_build(build, sources)), bases: Vec::from_iter(bases.take()) }
+    }
+
+    /// What a reference stands for, in words that hold on every machine: a pulled image's id, or
+    /// the recipe of a built-in one.
+    pub fn identity(&self, reference: &str, progress: Progress) -> Result<String> {
+        Ok(match BuiltIn::named(reference)? {
+            Some(BuiltIn::Debian) => disk::digest([builtin::DEBIAN_SCRIPT]),
+            Some(BuiltIn::Node) => disk::digest([builtin::DEBIAN_SCRIPT, builtin::NODE_DOCKERFILE]),
+            None => self.resolve(reference, progress)?.image.id,
+        })
+    }
+
+    /// The files that a build wrote on top of its bases, or removed from them.
+    pub fn written(&self, id: &str, bases: &[String]) -> Result<Written> {
+        let _not_pruning = Lock::shared(&self.buildah.lock_file())?;
+        let cache = self.cached_only();
+        let bases = bases.iter().filter_map(|reference| cache.resolve(reference, &|_| ()).ok());
+        Layers::read(&self.buildah)?.written(id, bases.map(|record| record.image.id))
+    }
+
+    /// An image's layers, from the bottom up. None if it can only be unpacked whole.
+    pub fn layers(&self, image: &Image) -> Option<Vec<Layer>> {
+        Layers::read(&self.buildah).ok()?.separate(&image.id)
+    }
+
+    /// Turns the root that the layers below this one make into the next.
+    pub fn apply(&self, layer: &Layer, root: &Path) -> Result<()> {
+        let _not_pruning = Lock::shared(&self.buildah.lock_file())?;
+        layer.apply(&self.buildah, root)
     }
 
     /// A small Debian with Bun at `/usr/local/bin/bun`, and Chromium.
@@ -86,7 +191,12 @@ impl Images {
         prune::run(&self.buildah, &self.records, &self.home.join("toolbox"))
     }
 
-    fn build(&self, build: &Build, project: &Project, progress: Progress) -> Result<Record> {
+    fn build(
+        &self,
+        build: &Build,
+        project: &Project,
+        progress: Progress,
+    ) -> Result<(String, Record)> {
         let dockerfile = Dockerfile::parse(&project.dockerfile(&build.dockerfile)?)?;
         let context = project.build_context(build)?;
         let lookups = Lookups {
@@ -99,10 +209,19 @@ impl Images {
         let digest = files.digest();
         let args = build.args.iter().flat_map(|(name, value)| [name.as_str(), value]);
         let key = disk::digest(["build", &plan.text, &digest].into_iter().chain(args));
-        self.once(&key, progress, |job| {
+        let afresh = self.this_run().rebuilt.as_mut().is_some_and(|keys| keys.insert(key.clone()));
+        if afresh {
+            disk::remove(&self.records.0.join(&key))?;
+        }
+        let record = self.once(&key, progress, |job| {
             files.copy_to(&job.folder.join("context"))?;
-            build::run(&self.buildah, job, &plan, &build.args, progress)
-        })
+            build::run(&self.buildah, job, &plan, &build.args, afresh, progress)
+        })?;
+        Ok((key, record))
+    }
+
+    fn this_run(&self) -> MutexGuard<'_, ThisRun> {
+        self.this_run.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn resolve(&self, reference: &str, progress: Progress) -> Result<Record> {
@@ -137,7 +256,7 @@ impl Images {
             let npm = fs::read(self.buildah.toolbox.folder().join("npm.tgz"))
                 .context("can't read npm")?;
             disk::write(&job.folder.join("context/npm.tgz"), npm, 0o644)?;
-            build::run(&self.buildah, job, &plan, &args, progress)
+            build::run(&self.buildah, job, &plan, &args, false, progress)
         })
     }
 
@@ -151,6 +270,9 @@ impl Images {
         let _not_pruning = Lock::shared(&self.buildah.lock_file())?;
         if let Some(record) = self.records.find(key) {
             return Ok(record);
+        }
+        if self.cached_only {
+            return Err(Problem::new("the image is not in the cache"));
         }
         let waiting = || progress("Waiting for another build of the same image");
         let _only_maker = Lock::exclusive(&self.buildah.folder.join("locks").join(key), waiting)?;

@@ -15,6 +15,7 @@ mod enclosure;
 mod harness;
 mod host;
 mod images;
+mod layers;
 mod mirror;
 mod packages;
 mod plan;
@@ -26,7 +27,8 @@ mod registry;
 mod toolbox;
 mod words;
 
-pub use images::Images;
+pub use images::{Images, Inputs, Made};
+pub use layers::{Layer, Written, WrittenFile};
 pub use records::{Image, ImageConfig};
 pub use toolbox::Toolbox;
 

@@ -10,8 +10,8 @@ use forkspec_model::Result;
 
 use crate::buildah::{Buildah, NAME_PREFIX};
 use crate::disk::{self, Lock};
-use crate::packages;
 use crate::records::Records;
+use crate::{layers, packages};
 
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
@@ -30,6 +30,7 @@ pub fn run(buildah: &Buildah, records: &Records, toolboxes: &Path) -> Result<u64
     // Records go first: one whose image is gone would be a lie, while the reverse is only garbage.
     let mut marked = disk::entries(&records.0);
     marked.extend(disk::entries(&buildah.folder.join(packages::INSTALLED)));
+    marked.extend(disk::entries(&buildah.folder.join(layers::LISTINGS)));
     marked.push(buildah.folder.join(packages::DOWNLOADS));
     marked.extend(disk::entries(toolboxes).into_iter().filter(|path| path.join("id").exists()));
     marked.retain(|path| {

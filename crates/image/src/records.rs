@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::disk;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Image {
     /// Hex. It changes whenever the content or the configuration may have.
     pub id: String,
@@ -29,7 +29,7 @@ pub struct ImageConfig {
     pub stop_signal: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Record {
     pub image: Image,
     /// From SHELL; empty for the default.

@@ -1,1 +1,26 @@
 //! Decides which tests a change can affect.
+//!
+//! A test's last pass leaves a baseline: the [`World`] in which it ran, and a step for the boot,
+//! each ancestor and itself, which says what was read and what ran. [`decide`] compares baselines
+//! with the [`Present`], and the [`Index`] keeps them.
+
+mod baseline;
+mod blobs;
+mod decide;
+mod digest;
+mod impact;
+mod index;
+mod outline;
+mod present;
+mod table;
+mod world;
+
+pub use baseline::{Baseline, Known, Started, Taken, Verdict};
+pub use blobs::{Blobs, Damaged};
+pub use decide::{Candidate, Decision, decide};
+pub use digest::Digest;
+pub use index::{BOOT, Index, Unusable};
+pub use outline::{Function, Outline};
+pub use present::{Frozen, Present, Registry};
+pub use table::{Entry, Files, Table};
+pub use world::{Given, Image, World, files_of, is_by_product, output_key};

@@ -1,9 +1,15 @@
 //! `forkspec list`
 
+use std::path::PathBuf;
+
 use forkspec_model::exit_code;
 use forkspec_report::{list_json, print_list};
+use forkspec_runner::selection::Options;
 
 use crate::{suite, worker};
+
+const PROVISIONAL: &str =
+    "This is provisional: nothing was built, and a build that changes more selects more.\n";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -11,6 +17,15 @@ pub struct Args {
     suite: suite::Args,
     #[command(flatten)]
     selection: suite::Selection,
+    /// Only the tests that a change since their last pass can affect, each with its reason
+    #[arg(long)]
+    affected: bool,
+    /// Only the tests whose own file or imported helpers differ from the branch's base
+    #[arg(long, conflicts_with = "affected")]
+    changed_only: bool,
+    /// What each test's last pass depended on [default: .forkspec/index.sqlite]
+    #[arg(long, value_name = "FILE", requires = "affected")]
+    index: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -19,14 +34,21 @@ pub struct Args {
 pub fn run(args: &Args) -> u8 {
     let listed = args.suite.source().and_then(|source| {
         let (host, filter) = (worker::enter()?, args.selection.filter.clone());
+        let Args { affected, changed_only, ref index, .. } = *args;
+        let options = Options { affected, changed_only, index: index.clone(), coverage: None };
         worker::with_progress(move |events| {
-            forkspec_runner::list(&host, &source, filter.as_deref(), events)
+            forkspec_runner::list(&host, &source, filter.as_deref(), &options, events)
         })
     });
     match listed {
         Ok((environment, tests)) if args.json => worker::print(&list_json(&environment, &tests)),
         Ok((environment, tests)) => print_list(&environment, &tests),
         Err(problem) => return worker::fail(&problem),
+    }
+    match (args.affected, args.json) {
+        (true, true) => worker::note(PROVISIONAL),
+        (true, false) => worker::print(PROVISIONAL),
+        (false, _) => {}
     }
     exit_code::OK
 }

@@ -1,0 +1,138 @@
+//! The project's files that a service is given, by the rules that give them.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use forkspec_model::Result;
+use forkspec_model::environment::{Build, Dockerfile};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::frozen::Hash;
+use crate::project::{Place, Project};
+use crate::selection::{Content, Entry, Selection};
+
+/// It holds nothing but paths and patterns, so it can be kept and applied to a later project.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Rule {
+    Build {
+        context: String,
+        /// None for one that is given by content.
+        dockerfile: Option<String>,
+        exclude: Vec<String>,
+        /// What its COPY, ADD and bind mounts name.
+        sources: Vec<String>,
+    },
+    Volume(String),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Reached {
+    /// Relative to the project's root.
+    pub path: PathBuf,
+    pub is_folder: bool,
+    /// Its type and permissions, less the one that depends on a checkout's umask.
+    pub mode: u32,
+    /// Of a file's content or a symlink's target.
+    pub hash: Hash,
+}
+
+impl Rule {
+    pub fn of_build(build: &Build, sources: Vec<String>) -> Self {
+        let dockerfile = match &build.dockerfile {
+            Dockerfile::Path(path) => Some(path.clone()),
+            Dockerfile::Content(_) => None,
+        };
+        let (context, exclude) = (build.context.clone(), build.exclude.clone());
+        Self::Build { context, dockerfile, exclude, sources }
+    }
+}
+
+impl Project {
+    /// What a rule gives. One that can't be resolved gives the whole project.
+    pub fn reach(&self, rule: &Rule) -> Result<Vec<Reached>> {
+        let (top, selection) = match rule {
+            Rule::Volume(source) => (source, self.volume(source)),
+            Rule::Build { context, dockerfile, exclude, sources } => {
+                let build = Build {
+                    dockerfile: dockerfile
+                        .clone()
+                        .map_or(Dockerfile::Content(String::new()), Dockerfile::Path),
+                    context: context.clone(),
+                    exclude: exclude.clone(),
+                    args: Default::default(),
+                    target: None,
+                };
+                (context, self.build_context(&build).and_then(|context| context.select(sources)))
+            }
+        };
+        match (self.require("path", top), selection) {
+            (Ok(place), Ok(selection)) => Ok(detour(top.as_ref(), &place)
+                .into_iter()
+                .chain(list(&place.path, selection))
+                .collect()),
+            _ => Ok(list(Path::new(""), self.volume(".")?).collect()),
+        }
+    }
+
+    /// A build's Dockerfile and the ignore file that applies, whether or not they are ignored.
+    pub fn recipe(&self, rule: &Rule) -> Vec<Reached> {
+        let Rule::Build { context, dockerfile, .. } = rule else { return Vec::new() };
+        let own = dockerfile.iter().map(|path| PathBuf::from(format!("{path}.dockerignore")));
+        let candidates = own.chain([Path::new(context).join(".dockerignore")]);
+        let ignore = candidates.map(|path| self.reach_file(&path)).find(|found| !found.is_empty());
+        let dockerfile = dockerfile.iter().flat_map(|path| self.reach_file(path.as_ref()));
+        dockerfile.chain(ignore.unwrap_or_default()).collect()
+    }
+
+    /// Nothing if there is no such file.
+    pub fn reach_file(&self, path: &Path) -> Vec<Reached> {
+        let Ok(Ok(place)) = self.find("file", path) else { return Vec::new() };
+        let Ok(Some(content)) = self.content(&place) else { return Vec::new() };
+        let file = Entry { path: PathBuf::new(), stat: place.stat, content };
+        detour(path, &place).into_iter().chain(list(&place.path, Selection(vec![file]))).collect()
+    }
+
+    /// The frozen content of a file.
+    pub fn bytes(&self, path: &Path) -> Option<Vec<u8>> {
+        fs::read(self.files().join(path)).ok().or_else(|| {
+            match self.content(&self.find("file", path).ok()?.ok()?).ok()?? {
+                Content::File { copy, .. } => fs::read(copy).ok(),
+                _ => None,
+            }
+        })
+    }
+}
+
+fn list(top: &Path, selection: Selection) -> impl Iterator<Item = Reached> {
+    selection.0.into_iter().filter_map(move |Entry { path, stat, content }| {
+        let is_top = path.as_os_str().is_empty();
+        let hash = match &content {
+            Content::File { hash, .. } => *hash,
+            Content::Symlink(target) => Sha256::digest(target.as_os_str().as_bytes()).into(),
+            Content::Folder if is_top && top.as_os_str().is_empty() => return None,
+            Content::Folder => Hash::default(),
+        };
+        Some(Reached {
+            path: if is_top { top.into() } else { top.join(path) },
+            is_folder: matches!(content, Content::Folder),
+            mode: stat.file_type().as_raw_mode() | stat.permissions().mode() & !0o020,
+            hash,
+        })
+    })
+}
+
+/// A name that leads somewhere else through a symlink counts with where it leads.
+fn detour(named: &Path, place: &Place) -> Option<Reached> {
+    let path = PathBuf::from(crate::pattern::clean(named.to_str()?));
+    let is_direct = path == place.path || path == Path::new(".") || path.is_absolute();
+    let hash = Sha256::digest(place.path.as_os_str().as_bytes()).into();
+    (!is_direct && !named.is_absolute()).then_some(Reached {
+        path,
+        is_folder: false,
+        mode: 0,
+        hash,
+    })
+}

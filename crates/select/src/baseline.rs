@@ -1,0 +1,151 @@
+//! What a test's last pass depended on.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use forkspec_context::{Read, Rule};
+use forkspec_coverage::{Coverage, FileCoverage};
+use serde::{Deserialize, Serialize};
+
+use crate::blobs::Blobs;
+use crate::digest::Digest;
+use crate::present::Present;
+use crate::table::Table;
+use crate::world::output_key;
+
+/// All that an index holds.
+#[derive(Debug, Clone, Default)]
+pub struct Known {
+    /// By the test's id.
+    pub tests: HashMap<String, (Verdict, Option<Digest>)>,
+    pub blobs: Blobs,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Passed,
+    Failed,
+    Flaky,
+    Blocked,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Baseline {
+    pub world: Digest,
+    /// Its place in the tree, and which modules it is made of.
+    pub lineage: Digest,
+    /// The boot's, each ancestor's, and its own.
+    pub steps: Vec<Digest>,
+}
+
+/// What a boot or a test has used.
+pub struct Taken<'a> {
+    pub reads: BTreeSet<Read>,
+    pub coverage: &'a Coverage,
+    pub started: Vec<Started>,
+}
+
+/// A service that a test added. Its image is only built when the test runs, so nothing shows what
+/// a rebuild would change, and every file in its reach counts whole.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Started {
+    pub name: String,
+    pub rules: Vec<Rule>,
+    /// The references of the images that it needs.
+    pub bases: Vec<String>,
+}
+
+/// A [`Taken`] as it is kept.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Step {
+    pub reads: Vec<(Read, Digest)>,
+    pub files: Vec<Use>,
+    /// For each service, the keys of the outputs that coverage maps back.
+    pub outputs: Vec<(String, Vec<Vec<u8>>)>,
+    /// Names a [`Holders`].
+    pub holders: Option<Digest>,
+    /// Each with its files and its bases.
+    pub started: Vec<(Started, Table, Option<Digest>)>,
+    /// A service whose coverage is incomplete.
+    pub unknown: Option<String>,
+}
+
+/// A file that was loaded.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Use {
+    pub path: String,
+    /// Names a `Shape`. None if the file counts whole.
+    pub shape: Option<Digest>,
+    /// Its functions that ran, in order.
+    pub ran: Vec<u32>,
+}
+
+/// By the service's name.
+pub(crate) type Holders = BTreeMap<String, Held>;
+
+/// The project files of which a service has a copy.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Held {
+    pub reported: BTreeSet<String>,
+    pub unreported: BTreeSet<String>,
+}
+
+impl Baseline {
+    pub fn store(&self, blobs: &mut Blobs) -> Digest {
+        blobs.put(self, &[&self.steps[..], &[self.world]].concat())
+    }
+}
+
+impl Taken<'_> {
+    pub fn store(self, present: &dyn Present, blobs: &mut Blobs) -> Digest {
+        let Self { reads, coverage, started } = self;
+        let mut step = Step {
+            reads: reads.into_iter().map(|read| (read.clone(), present.digest_of(&read))).collect(),
+            files: coverage.files().map(|file| Use::new(file, present, blobs)).collect(),
+            holders: holders(coverage).map(|holders| blobs.put(&holders, &[])),
+            unknown: coverage.unknown().map(|(service, _)| service.into()),
+            ..Step::default()
+        };
+        for (name, service) in &coverage.services {
+            let keys: Vec<_> = service.outputs.iter().map(|path| output_key(path)).collect();
+            step.outputs.extend((!keys.is_empty()).then(|| (name.clone(), keys)));
+        }
+        for service in started {
+            let files = present.reach(&service.rules);
+            let bases = files.as_ref().and(present.registry().bases(&service.bases));
+            step.started.push((service, Table::new(&files.unwrap_or_default(), blobs), bases));
+        }
+        let shapes = step.files.iter().filter_map(|file| file.shape);
+        let pieces = step.started.iter().flat_map(|(_, files, _)| files.0.iter().copied());
+        blobs.put(&step, &shapes.chain(pieces).chain(step.holders).collect::<Vec<_>>())
+    }
+}
+
+impl Use {
+    fn new(file: &FileCoverage, present: &dyn Present, blobs: &mut Blobs) -> Self {
+        let outline = present.outline(&file.path).filter(|_| !file.whole);
+        Self {
+            path: key(file.path.as_os_str().as_bytes()),
+            shape: outline.as_ref().map(|outline| blobs.put(&outline.shape, &[])),
+            ran: outline.map(|outline| outline.used_by(file)).unwrap_or_default(),
+        }
+    }
+}
+
+fn holders(coverage: &Coverage) -> Option<Holders> {
+    let keys = |paths: &BTreeSet<PathBuf>| {
+        paths.iter().map(|path| key(path.as_os_str().as_bytes())).collect()
+    };
+    let held = coverage.services.iter().filter_map(|(name, service)| {
+        let holdings = service.holdings.as_ref()?;
+        let (reported, unreported) = (keys(&holdings.reported), keys(&holdings.unreported));
+        Some((name.clone(), Held { reported, unreported }))
+    });
+    Some(held.collect::<Holders>()).filter(|holders| !holders.is_empty())
+}
+
+/// A path as text. One that isn't UTF-8 gets a NUL, which no name holds, so that none collide.
+pub(crate) fn key(path: &[u8]) -> String {
+    String::from_utf8(path.into()).unwrap_or_else(|_| format!("\0{}", path.escape_ascii()))
+}

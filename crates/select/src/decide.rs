@@ -1,0 +1,260 @@
+//! The decision. A test is left out only if nothing that its last pass depended on has changed.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use crate::baseline::{Baseline, Holders, Known, Step, Use, Verdict};
+use crate::blobs::{Blobs, Damaged};
+use crate::digest::Digest;
+use crate::impact::{Comparison, Impact, Seen, first_reason};
+use crate::index::BOOT;
+use crate::outline::{Difference, Shape};
+use crate::present::Present;
+use crate::table::Change;
+use crate::world::World;
+
+/// Parents come before their children.
+#[derive(Debug, Clone)]
+pub struct Candidate {
+    pub id: String,
+    pub name: String,
+    pub parent: Option<usize>,
+    pub lineage: Digest,
+    pub always: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Decision {
+    /// For each test, why it must run.
+    pub reasons: Vec<Option<String>>,
+    /// Why the environment must boot, even if no test is to run.
+    pub boot: Option<String>,
+}
+
+/// The tables of `world` must be among the blobs that are `known`.
+pub fn decide(
+    tests: &[Candidate],
+    known: &Known,
+    world: &World,
+    present: &dyn Present,
+) -> Result<Decision, Damaged> {
+    let blobs = &known.blobs;
+    let baseline_of = |id: &str| {
+        let digest = known.tests.get(id).and_then(|(_, baseline)| *baseline);
+        digest.map(|digest| blobs.get::<Baseline>(digest)).transpose()
+    };
+    let baselines =
+        tests.iter().map(|test| baseline_of(&test.id)).collect::<Result<Vec<_>, _>>()?;
+    let boot = baseline_of(BOOT)?;
+    let mut steps = HashMap::new();
+    for &digest in baselines.iter().chain([&boot]).flatten().flat_map(|baseline| &baseline.steps) {
+        if let Entry::Vacant(place) = steps.entry(digest) {
+            place.insert(blobs.get::<Step>(digest)?);
+        }
+    }
+    let seen = Seen::new(steps.values());
+    let (holders, impacts, findings, differences) = Default::default();
+    let mut judge = Judge {
+        world,
+        present,
+        blobs,
+        steps: &steps,
+        seen,
+        holders,
+        impacts,
+        findings,
+        differences,
+    };
+
+    let mut findings = Vec::with_capacity(tests.len());
+    for (test, baseline) in tests.iter().zip(&baselines) {
+        let verdict = known.tests.get(&test.id).map(|(verdict, _)| *verdict);
+        findings.push(match (verdict, baseline) {
+            _ if test.always => Finding::because("it is marked `always`"),
+            (Some(Verdict::Failed), _) => Finding::because("it failed when it last ran"),
+            (Some(Verdict::Flaky), _) => Finding::because("it was flaky when it last ran"),
+            (Some(Verdict::Blocked), _) => Finding::because("an ancestor's failure blocked it"),
+            (_, None) => Finding::because("no pass of it is known"),
+            (_, Some(baseline)) => match judge.baseline(baseline)? {
+                found if found.reason.is_some() || baseline.lineage == test.lineage => found,
+                _ => Finding::because("its ancestors or its imports changed"),
+            },
+        });
+    }
+    let reasons = judge.spread(tests, findings);
+    Ok(Decision { reasons, boot: judge.boot(boot.as_ref())? })
+}
+
+#[derive(Debug, Clone, Default)]
+struct Finding {
+    reason: Option<String>,
+    /// Files that were loaded, and in which a function's body has changed since.
+    loads: BTreeSet<PathBuf>,
+}
+
+impl Finding {
+    fn because(reason: impl Into<String>) -> Self {
+        Self { reason: Some(reason.into()), ..Self::default() }
+    }
+}
+
+/// Tests share worlds, steps and files, so each is judged once.
+struct Judge<'a> {
+    world: &'a World,
+    present: &'a dyn Present,
+    blobs: &'a Blobs,
+    steps: &'a HashMap<Digest, Step>,
+    seen: Seen<'a>,
+    holders: HashMap<Option<Digest>, Holders>,
+    /// By the world and its holders.
+    impacts: HashMap<(Digest, Option<Digest>), Rc<Impact>>,
+    /// By the world, the boot's step and the step itself.
+    findings: HashMap<[Digest; 3], Finding>,
+    /// By the old shape.
+    differences: HashMap<(PathBuf, Digest), Rc<Difference>>,
+}
+
+impl Judge<'_> {
+    fn baseline(&mut self, baseline: &Baseline) -> Result<Finding, Damaged> {
+        let edits = match &*self.impact(baseline)? {
+            Impact::All(reason) => return Ok(Finding::because(reason)),
+            Impact::Edits(edits) => edits.clone(),
+        };
+        let (mut sum, mut at_boot) = (Finding::default(), BTreeSet::new());
+        for (index, &step) in baseline.steps.iter().enumerate() {
+            let key = [baseline.world, baseline.steps[0], step];
+            if !self.findings.contains_key(&key) {
+                let finding = self.step(&self.steps[&step], &edits, index == 0)?;
+                self.findings.insert(key, finding);
+            }
+            let Finding { reason, loads } = self.findings[&key].clone();
+            // The nearest cause says most.
+            sum.reason = reason.or(sum.reason);
+            if index == 0 { &mut at_boot } else { &mut sum.loads }.extend(loads);
+        }
+        sum.loads.retain(|path| !at_boot.contains(path));
+        Ok(sum)
+    }
+
+    fn boot(&mut self, last: Option<&Baseline>) -> Result<Option<String>, Damaged> {
+        let Some(last) = last else { return Ok(Some("no boot of it is known".into())) };
+        Ok(match &*self.impact(last)? {
+            Impact::Edits(edits) if !edits.is_empty() => {
+                edits.values().min().map(|path| format!("{} changed", path.display()))
+            }
+            _ => self.baseline(last)?.reason,
+        })
+    }
+
+    fn impact(&mut self, baseline: &Baseline) -> Result<Rc<Impact>, Damaged> {
+        let holders = self.steps[baseline.steps.first().ok_or(Damaged)?].holders;
+        if let Some(known) = self.impacts.get(&(baseline.world, holders)) {
+            return Ok(known.clone());
+        }
+        if let Entry::Vacant(place) = self.holders.entry(holders) {
+            place.insert(holders.map(|it| self.blobs.get(it)).transpose()?.unwrap_or_default());
+        }
+        let comparison = Comparison {
+            old: &self.blobs.get(baseline.world)?,
+            new: self.world,
+            holders: &self.holders[&holders],
+            seen: &self.seen,
+            blobs: self.blobs,
+            present: self.present,
+        };
+        let impact = Rc::new(comparison.impact()?);
+        self.impacts.insert((baseline.world, holders), impact.clone());
+        Ok(impact)
+    }
+
+    fn step(
+        &mut self,
+        step: &Step,
+        edits: &HashMap<String, PathBuf>,
+        is_boot: bool,
+    ) -> Result<Finding, Damaged> {
+        let mut finding = Finding::default();
+        for file in &step.files {
+            let Some(path) = edits.get(&file.path) else { continue };
+            let Finding { reason, loads } = self.file(file, path)?;
+            let place = if is_boot { ", and the boot depends on it" } else { "" };
+            finding.reason = finding.reason.or(reason.map(|reason| reason + place));
+            finding.loads.extend(loads);
+        }
+        if finding.reason.is_none() {
+            finding.reason = self.beyond_coverage(step)?;
+        }
+        Ok(finding)
+    }
+
+    fn beyond_coverage(&self, step: &Step) -> Result<Option<String>, Damaged> {
+        if let Some((read, _)) =
+            step.reads.iter().find(|(read, old)| self.present.digest_of(read) != *old)
+        {
+            return Ok(Some(format!("{read} changed")));
+        }
+        for (service, files, bases) in &step.started {
+            let name = &service.name;
+            let Some(now) = self.present.reach(&service.rules) else {
+                return Ok(Some(format!("the files of service {name:?} can't be read")));
+            };
+            if let Some(reason) = first_reason(&Change::between(files.files(self.blobs)?, now)) {
+                return Ok(Some(format!("{reason}, and it starts service {name:?}")));
+            }
+            if bases.is_none() || *bases != self.present.registry().bases(&service.bases) {
+                return Ok(Some(format!("a base or registry image of service {name:?} changed")));
+            }
+        }
+        let unknown = step.unknown.as_ref();
+        Ok(unknown.map(|service| format!("its coverage of service {service:?} is incomplete")))
+    }
+
+    fn file(&mut self, file: &Use, path: &Path) -> Result<Finding, Damaged> {
+        let shown = path.display();
+        let Some((shape, outline)) = file.shape.zip(self.present.outline(path)) else {
+            return Ok(Finding::because(format!("{shown} changed")));
+        };
+        let difference = match self.differences.entry((path.into(), shape)) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(place) => {
+                let old: Shape = self.blobs.get(shape)?;
+                place.insert(Rc::new(old.difference(&outline.shape))).clone()
+            }
+        };
+        let Difference::Bodies(bodies) = &*difference else {
+            return Ok(Finding::because(format!("{shown} changed outside its functions' bodies")));
+        };
+        let used = bodies.iter().find(|body| file.ran.iter().any(|ran| body.old.contains(ran)));
+        let label = used.map(|body| outline.functions[body.new as usize].label());
+        Ok(Finding {
+            reason: label.map(|label| format!("{shown}: {label} changed")),
+            loads: (!bodies.is_empty()).then(|| path.into()).into_iter().collect(),
+        })
+    }
+
+    /// Adds the descendants of selected tests. A runtime may refuse a file that the parser takes,
+    /// so it also sees to it that some test loads each edited file which the boot doesn't.
+    fn spread(&self, tests: &[Candidate], findings: Vec<Finding>) -> Vec<Option<String>> {
+        let selected = findings.iter().filter(|finding| finding.reason.is_some());
+        let mut tried: HashSet<_> = selected.flat_map(|finding| finding.loads.clone()).collect();
+        let mut reasons: Vec<Option<String>> = Vec::with_capacity(tests.len());
+        for (test, Finding { reason, loads }) in tests.iter().zip(findings) {
+            let parent = test.parent.filter(|&parent| reasons[parent].is_some());
+            let inherited = parent.map(|at| format!("its parent {:?} is affected", tests[at].name));
+            let untried = loads.into_iter().filter(|path| tried.insert(path.clone()));
+            let trial = untried.filter(|path| !self.has_loaded(path)).last();
+            let trial =
+                trial.map(|path| format!("{} changed, and must still load", path.display()));
+            reasons.push(reason.or(inherited).or(trial));
+        }
+        reasons
+    }
+
+    /// Whether a pass has loaded the file as it is now.
+    fn has_loaded(&self, path: &Path) -> bool {
+        let shape = self.present.outline(path).map(|it| Blobs::default().put(&it.shape, &[]));
+        self.steps.values().flat_map(|step| &step.files).any(|file| file.shape == shape)
+    }
+}

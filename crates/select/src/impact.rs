@@ -1,0 +1,159 @@
+//! What has changed between the world of a baseline and the present one.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::baseline::{Holders, Step, key};
+use crate::blobs::{Blobs, Damaged};
+use crate::digest::Digest;
+use crate::present::Present;
+use crate::table::Change;
+use crate::world::{Given, World};
+
+#[derive(Debug)]
+pub(crate) enum Impact {
+    /// Every test is affected, for this reason.
+    All(String),
+    /// Only covered files were edited. Each is here by its key.
+    Edits(HashMap<String, PathBuf>),
+}
+
+/// What the coverage of all tests together has shown.
+#[derive(Default)]
+pub(crate) struct Seen<'a> {
+    loaded: HashSet<&'a str>,
+    /// Each with its service.
+    outputs: HashSet<(&'a str, &'a [u8])>,
+}
+
+impl<'a> Seen<'a> {
+    pub fn new(steps: impl IntoIterator<Item = &'a Step>) -> Self {
+        let mut seen = Self::default();
+        for step in steps {
+            seen.loaded.extend(step.files.iter().map(|file| file.path.as_str()));
+            for (service, keys) in &step.outputs {
+                seen.outputs.extend(keys.iter().map(|key| (service.as_str(), key.as_slice())));
+            }
+        }
+        seen
+    }
+}
+
+pub(crate) struct Comparison<'a> {
+    pub old: &'a World,
+    pub new: &'a World,
+    /// As the baseline's boot found them.
+    pub holders: &'a Holders,
+    pub seen: &'a Seen<'a>,
+    pub blobs: &'a Blobs,
+    pub present: &'a dyn Present,
+}
+
+impl Comparison<'_> {
+    pub fn impact(&self) -> Result<Impact, Damaged> {
+        let Self { old, new, blobs, .. } = self;
+        if let Some(reason) = first_reason(&old.fixed.changes(&new.fixed, blobs)?) {
+            return Ok(Impact::All(reason));
+        }
+        let names: BTreeSet<_> = old.settings.keys().chain(new.settings.keys()).collect();
+        if let Some(name) =
+            names.iter().find(|name| old.settings.get(**name) != new.settings.get(**name))
+        {
+            return Ok(Impact::All(format!("{name} changed")));
+        }
+        if !old.services.keys().eq(new.services.keys()) {
+            return Ok(Impact::All("the list of services changed".into()));
+        }
+
+        let mut edits = HashMap::new();
+        let mut builds = Vec::new();
+        for ((name, old), new) in old.services.iter().zip(new.services.values()) {
+            let built = old.built.changes(&new.built, blobs)?;
+            let mounted = old.mounted.changes(&new.mounted, blobs)?;
+            let is_judged = |change: &&Change| self.is_covered(change);
+            let is_told = |change: &&Change| is_judged(change) && self.reports(name, change);
+            let unjudged = (built.iter().filter(|change| !is_judged(change)))
+                .chain(mounted.iter().filter(|change| !is_told(change)));
+            if let Some(reason) = first_reason(unjudged) {
+                return Ok(Impact::All(reason));
+            }
+            for Change { path, .. } in built.iter().chain(&mounted) {
+                edits.insert(key(path), Path::new(OsStr::from_bytes(path)).into());
+            }
+            builds.push((name, old, new, built));
+        }
+        for (name, old, new, built) in builds {
+            if let Some(reason) = self.rebuild(name, old, new, &built)? {
+                return Ok(Impact::All(reason));
+            }
+        }
+        Ok(Impact::Edits(edits))
+    }
+
+    fn is_covered(&self, change: &Change) -> bool {
+        let path = key(&change.path);
+        let is_watched = |service| {
+            self.holders.get(service).is_some_and(|held| !held.unreported.contains(&path))
+        };
+        change.is_edit()
+            && self.seen.loaded.contains(path.as_str())
+            && self.old.services.keys().all(is_watched)
+    }
+
+    fn reports(&self, service: &str, change: &Change) -> bool {
+        self.holders.get(service).is_some_and(|held| held.reported.contains(&key(&change.path)))
+    }
+
+    /// How a service's image differs, beyond what the `edits` of its build's files account for.
+    fn rebuild(
+        &self,
+        service: &str,
+        old: &Given,
+        new: &Given,
+        edits: &[Change],
+    ) -> Result<Option<String>, Damaged> {
+        let Some(new) = &new.image else { return Ok(None) };
+        let whole = || Some(format!("the image of service {service:?} changed"));
+        let Some(old) = &old.image else { return Ok(whole()) };
+        if old.bases != new.bases {
+            return Ok(Some(format!("a base or registry image of service {service:?} changed")));
+        }
+        if old.packages != new.packages {
+            return Ok(Some(format!("the system packages of service {service:?} changed")));
+        }
+        // Few builds give the same bytes twice. Another cache's build of the same inputs is taken
+        // to be the same image, or an index would be of no use on another machine.
+        if old.id == new.id || edits.is_empty() && old.origin != new.origin {
+            return Ok(None);
+        }
+        let Some((old, new)) = old.outputs.as_ref().zip(new.outputs.as_ref()) else {
+            return Ok(whole());
+        };
+        let contents =
+            |change: &Change| (change.old.map(|e| e.content), change.new.map(|e| e.content));
+        let copies: HashSet<(Option<Digest>, _)> =
+            edits.iter().filter(|edit| self.reports(service, edit)).map(contents).collect();
+        let is_excused = |output: &Change| {
+            let is_mapped = self.seen.outputs.contains(&(service, &output.path));
+            output.is_edit() && (is_mapped || copies.contains(&contents(output)))
+        };
+        let outputs = old.changes(new, self.blobs)?;
+        let mut unexcused = outputs.iter().filter(|output| !is_excused(output));
+        let Some(output) = unexcused.clone().find(|it| it.new.is_some()).or(unexcused.next())
+        else {
+            return Ok(None);
+        };
+        let path = self.present.registry().output(service, &output.path);
+        let path = path.map_or("a file".into(), |path| path.display().to_string());
+        Ok(Some(format!(
+            "the build of service {service:?} changed {path}, which coverage doesn't map to a source"
+        )))
+    }
+}
+
+/// A file says more than the folder that came or went with it.
+pub(crate) fn first_reason<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Option<String> {
+    changes.into_iter().min_by_key(|change| change.path.ends_with(b"/")).map(Change::describe)
+}

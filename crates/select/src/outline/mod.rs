@@ -1,0 +1,347 @@
+//! Tells the bodies of a file's functions from the rest of it.
+//!
+//! Each body is hashed as tokens, with a gap for each body inside it, and so is the file itself.
+//! Where two such hashes are equal, the gaps pair up one to one. So functions need no names to be
+//! found again, and no line number counts.
+
+mod javascript;
+mod python;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+use forkspec_coverage::{FileCoverage, Span};
+use serde::{Deserialize, Serialize};
+use tree_sitter::{Node, Parser};
+
+use crate::digest::Digest;
+
+/// A larger file is generated, and not worth the time. It counts whole.
+const MAX_BYTES: usize = 2 << 20;
+
+/// The hashes alone. The file comes first, and each function before those inside it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Shape(Vec<Part>);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Part {
+    tokens: Digest,
+    /// The index of the first part that is not inside it.
+    end: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Outline {
+    pub shape: Shape,
+    /// Function `n` is part `n + 1` of the shape.
+    pub functions: Vec<Function>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Function {
+    pub name: Option<String>,
+    pub line: u32,
+    /// Its body, less the functions in it. Empty if the body is just another function.
+    pub own: Vec<Span>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Difference {
+    /// Something outside all bodies changed.
+    Outside,
+    /// None, if only layout or comments changed.
+    Bodies(Vec<ChangedBody>),
+}
+
+#[derive(Debug, PartialEq)]
+pub struct ChangedBody {
+    /// The function and those inside it, in the old outline.
+    pub old: std::ops::Range<u32>,
+    /// The function in the new one.
+    pub new: u32,
+}
+
+/// What differs between languages.
+trait Syntax {
+    fn is_function(&self, node: Node) -> bool;
+    /// The part of a function that coverage doesn't count for the code around it.
+    fn extent(&self, function: Node, body: Node) -> Span;
+    /// Whether white space between its children is content.
+    fn keeps_spaces(&self, node: Node) -> bool;
+    /// Whether it is hashed as plain text.
+    fn is_opaque(&self, node: Node) -> bool;
+    /// The file's statements, in an order that is the same wherever order makes no difference.
+    fn statements<'a>(&self, root: Node<'a>, text: &str) -> Vec<Node<'a>>;
+    /// What a node in a body does even if that body never runs.
+    fn effect(&mut self, way: &Way, text: &str) -> Option<Effect>;
+    /// The same for the file, once every node has been seen.
+    fn conclusion(&self, _root: Node, _text: &str) -> String {
+        String::new()
+    }
+}
+
+enum Effect {
+    /// It shows as soon as the function is defined.
+    OnDefinition(String),
+    /// It may keep the file from loading.
+    OnLoad(String),
+}
+
+/// A node, with those above it.
+struct Way<'a, 'tree> {
+    node: Node<'tree>,
+    above: &'a [Node<'tree>],
+    /// The function whose body holds it, and the nodes from that body down to its parent.
+    function: Option<(Node<'tree>, &'a [Node<'tree>])>,
+}
+
+impl Outline {
+    /// The functions that a take may depend on, in order.
+    pub fn used_by(&self, file: &FileCoverage) -> Vec<u32> {
+        let mut used = Vec::new();
+        for (function, index) in self.functions.iter().zip(0..) {
+            // With no code of its own, nothing tells whether it ran.
+            if function.own.is_empty() || file.uses(&function.own) {
+                used.push(index);
+            }
+        }
+        used
+    }
+
+    /// The functions that were seen to run.
+    pub fn ran_in(&self, file: &FileCoverage) -> Vec<u32> {
+        let seen = FileCoverage { ran: file.ran.clone(), ..FileCoverage::default() };
+        let all = self.functions.iter().zip(0..);
+        all.filter(|(function, _)| seen.uses(&function.own)).map(|(_, index)| index).collect()
+    }
+
+    /// None for another language, and for a file with a syntax error.
+    pub fn parse(path: &Path, bytes: &[u8]) -> Option<Self> {
+        let javascript = || Box::new(javascript::JavaScript::default()) as Box<dyn Syntax>;
+        let (grammar, mut syntax) = match path.extension()?.to_str()? {
+            "js" | "mjs" | "cjs" | "jsx" => (tree_sitter_javascript::LANGUAGE, javascript()),
+            "ts" | "mts" | "cts" => (tree_sitter_typescript::LANGUAGE_TYPESCRIPT, javascript()),
+            "tsx" => (tree_sitter_typescript::LANGUAGE_TSX, javascript()),
+            "py" => (tree_sitter_python::LANGUAGE, Box::new(python::Python) as _),
+            _ => return None,
+        };
+        let text = std::str::from_utf8(bytes).ok().filter(|text| text.len() <= MAX_BYTES)?;
+        // Runtimes end a comment at these, and the parser may not.
+        let has_lone_return = text.matches('\r').count() != text.matches("\r\n").count();
+        if has_lone_return || text.contains(['\u{2028}', '\u{2029}']) {
+            return None;
+        }
+        let mut parser = Parser::new();
+        parser.set_language(&grammar.into()).ok()?;
+        let tree = parser.parse(text, None).filter(|tree| !tree.root_node().has_error())?;
+        Some(Walk::new(text, &mut *syntax).file(tree.root_node()))
+    }
+}
+
+impl Function {
+    /// The subject of "… changed".
+    pub fn label(&self) -> String {
+        match &self.name {
+            Some(name) => format!("{name}()"),
+            None => format!("the function at line {}", self.line),
+        }
+    }
+}
+
+impl Shape {
+    pub fn difference(&self, new: &Shape) -> Difference {
+        let (mut changed, mut at, mut new_at) = (Vec::new(), 0, 0);
+        while let (Some(part), Some(new_part)) = (self.0.get(at), new.0.get(new_at)) {
+            if part.tokens == new_part.tokens {
+                (at, new_at) = (at + 1, new_at + 1);
+            } else if at == 0 {
+                return Difference::Outside;
+            } else {
+                let old = at as u32 - 1..part.end - 1;
+                changed.push(ChangedBody { old, new: new_at as u32 - 1 });
+                (at, new_at) = (part.end as usize, new_part.end as usize);
+            }
+        }
+        Difference::Bodies(changed)
+    }
+}
+
+struct Walk<'a> {
+    text: &'a str,
+    syntax: &'a mut dyn Syntax,
+    outline: Outline,
+    /// The file, and each body that the walk is in.
+    open: Vec<Open>,
+}
+
+#[derive(Default)]
+struct Open {
+    part: usize,
+    /// How many nodes are above its body.
+    depth: usize,
+    tokens: Vec<u8>,
+    /// Its effects on definition, each once.
+    shown: Vec<String>,
+}
+
+impl<'a> Walk<'a> {
+    fn new(text: &'a str, syntax: &'a mut dyn Syntax) -> Self {
+        let shape = Shape(vec![Part { tokens: Digest::default(), end: 0 }]);
+        let outline = Outline { shape, functions: Vec::new() };
+        Self { text, syntax, outline, open: vec![Open::default()] }
+    }
+
+    fn file(mut self, root: Node) -> Outline {
+        self.note_effect(root, &[]);
+        for statement in self.syntax.statements(root, self.text) {
+            self.statement(root, statement);
+        }
+        let conclusion = self.syntax.conclusion(root, self.text);
+        self.write(b'=', &conclusion);
+        self.close();
+        self.outline
+    }
+
+    /// Without recursion, since a long chain of calls or operators is a deep tree.
+    fn statement<'tree>(&mut self, root: Node<'tree>, statement: Node<'tree>) {
+        let (mut cursor, mut above) = (statement.walk(), vec![root]);
+        loop {
+            let (node, parent) = (cursor.node(), above[above.len() - 1]);
+            if self.syntax.is_function(parent) && cursor.field_name() == Some("body") {
+                self.begin_body(node, &above);
+            }
+            self.note_effect(node, &above);
+            if !self.syntax.is_opaque(node) && !node.is_extra() && cursor.goto_first_child() {
+                self.write(b'(', node.kind());
+                if self.syntax.keeps_spaces(node) {
+                    self.write_gaps(node);
+                }
+                above.push(node);
+                continue;
+            }
+            self.write_token(node);
+            loop {
+                if self.open.last().is_some_and(|open| open.depth == above.len()) {
+                    self.close();
+                }
+                if above.len() == 1 {
+                    return;
+                }
+                if cursor.goto_next_sibling() {
+                    break;
+                }
+                cursor.goto_parent();
+                above.pop();
+                self.write(b')', "");
+            }
+        }
+    }
+
+    fn begin_body(&mut self, body: Node, above: &[Node]) {
+        let (function, part) = (above[above.len() - 1], self.outline.shape.0.len());
+        self.outline.shape.0.push(Part { tokens: Digest::default(), end: 0 });
+        let parent = self.open.last().and_then(|open| (open.part as u32).checked_sub(1));
+        if let Some(parent) = parent {
+            cut(
+                &mut self.outline.functions[parent as usize].own,
+                self.syntax.extent(function, body),
+            );
+        }
+        self.outline.functions.push(Function {
+            name: name(above, self.text),
+            line: function.start_position().row as u32 + 1,
+            own: vec![span(body)],
+        });
+        self.open.push(Open { part, depth: above.len(), ..Open::default() });
+    }
+
+    fn close(&mut self) {
+        let Some(Open { part, tokens, shown, .. }) = self.open.pop() else { return };
+        let end = self.outline.shape.0.len() as u32;
+        self.outline.shape.0[part] = Part { tokens: Digest::of(tokens), end };
+        self.write(b'f', &shown.join("\0"));
+    }
+
+    fn note_effect(&mut self, node: Node, above: &[Node]) {
+        let innermost = self.open.len() - 1;
+        let depth = self.open[innermost].depth;
+        let function = (depth > 0).then(|| (above[depth - 1], &above[depth..]));
+        match self.syntax.effect(&Way { node, above, function }, self.text) {
+            Some(Effect::OnLoad(what)) => self.open[0].write(b'!', &what),
+            Some(Effect::OnDefinition(what)) if !self.open[innermost].shown.contains(&what) => {
+                self.open[innermost].shown.push(what)
+            }
+            _ => {}
+        }
+    }
+
+    fn write_token(&mut self, node: Node) {
+        let text = &self.text[node.byte_range()];
+        if !node.is_extra() || is_directive(text) {
+            self.write(b't', text);
+        }
+    }
+
+    fn write_gaps(&mut self, node: Node) {
+        let mut from = node.start_byte();
+        for child in node.children(&mut node.walk()) {
+            self.write(b' ', &self.text[from..child.start_byte()]);
+            from = child.end_byte();
+        }
+        self.write(b' ', &self.text[from..node.end_byte()]);
+    }
+
+    fn write(&mut self, mark: u8, text: &str) {
+        if let Some(open) = self.open.last_mut() {
+            open.write(mark, text);
+        }
+    }
+}
+
+impl Open {
+    fn write(&mut self, mark: u8, text: &str) {
+        self.tokens.push(mark);
+        self.tokens.extend_from_slice(&(text.len() as u32).to_le_bytes());
+        self.tokens.extend_from_slice(text.as_bytes());
+    }
+}
+
+/// Whether a comment may be one that a compiler, a bundler or the kernel reads.
+fn is_directive(comment: &str) -> bool {
+    let marks = ["@", "#!", "#__", "//#", "///", "webpack", "coding:", "coding="];
+    marks.iter().any(|mark| comment.contains(mark))
+}
+
+/// `above` ends with the function.
+fn name(above: &[Node], text: &str) -> Option<String> {
+    let (function, parent) = (above[above.len() - 1], above[above.len() - 2]);
+    let given = match parent.kind() {
+        "variable_declarator" | "public_field_definition" => "name",
+        "field_definition" => "property",
+        "pair" => "key",
+        _ => "left",
+    };
+    let name = field(function, "name", text).or(field(parent, given, text));
+    name.filter(|name| name.len() <= 60 && !name.contains('\n')).map(String::from)
+}
+
+fn span(node: Node) -> Span {
+    (node.start_byte() as u32, node.end_byte() as u32)
+}
+
+/// Functions come in the order of the text, so a hole is always in the last span.
+fn cut(spans: &mut Vec<Span>, hole: Span) {
+    if let Some((start, end)) = spans.pop() {
+        let parts = [(start, hole.0.min(end)), (hole.1.max(start), end)];
+        spans.extend(parts.into_iter().filter(|(start, end)| start < end));
+    }
+}
+
+fn has_child(node: Node, kind: &str) -> bool {
+    node.children(&mut node.walk()).any(|child| child.kind() == kind)
+}
+
+fn field<'a>(node: Node, name: &str, text: &'a str) -> Option<&'a str> {
+    node.child_by_field_name(name).map(|child| &text[child.byte_range()])
+}

@@ -1,0 +1,176 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+/// What replacing `from` with `to` changes: `outside`, `unparsed`, or the functions' labels.
+fn judge(name: &str, text: &str, from: &str, to: &str) -> String {
+    assert!(text.contains(from), "{from}");
+    let parse = |text: &str| Outline::parse(name.as_ref(), text.as_bytes());
+    let Some(new) = parse(&text.replacen(from, to, 1)) else { return "unparsed".into() };
+    match parse(text).unwrap().shape.difference(&new.shape) {
+        Difference::Outside => "outside".into(),
+        Difference::Bodies(bodies) => {
+            let labels = bodies.iter().map(|body| new.functions[body.new as usize].label());
+            labels.collect::<Vec<_>>().join(", ")
+        }
+    }
+}
+
+#[track_caller]
+fn check(name: &str, text: &str, cases: &[(&str, &str, &str)]) {
+    let wrong = cases.iter().map(|case| (case, judge(name, text, case.0, case.1)));
+    let wrong: Vec<_> = wrong.filter(|(case, found)| case.2 != found).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn typescript() {
+    let text = r#"import { tax } from "./tax";
+import { unused } from "./effects";
+const RATE = 2;
+export function total(items: Item[], start = 0): number {
+  const sum = items.map((item) => item.price * RATE);
+  return tax(sum) + 1;
+}
+function greet(name) { return `é ${name} !`; }
+class Cart { size = 0; add() { return 10; } static empty() { return 11; } }
+class Order { add() { return 12; } }
+const curried = (a) => (b) => a + b;
+app.get("/x", async (request) => { return await load(13); });
+"#;
+    let greet = "function greet(name) { return `é ${name} !`; }\n";
+    let moved = format!("{greet}{}", text.replace(greet, ""));
+    check("a.ts", text, &[
+        ("+ 1;", "+ 2;", "total()"),
+        ("item.price", "item.cost", "the function at line 5"),
+        ("(item) =>", "(item, index) =>", "total()"),
+        ("} !`", "}  !`", "greet()"),
+        ("return 12", "return 0", "add()"),
+        ("a + b", "a - b", "the function at line 11"),
+        ("load(13)", "load(14)", "the function at line 12"),
+        ("return 10", "return\n10", "add()"),
+        ("const RATE", "\n\n// the rate\nconst  RATE", ""),
+        ("  return tax", "  /* with tax */\n\n  return tax", ""),
+        (text, &moved, ""),
+        ("RATE = 2", "RATE = 3", "outside"),
+        ("start = 0", "start = 1", "outside"),
+        ("size = 0", "size = 1", "outside"),
+        ("\"/x\"", "\"/y\"", "outside"),
+        ("class Order {", "class Order { more() {}", "outside"),
+        ("class Order", "@sealed class Order", "outside"),
+        ("function greet", "async function greet", "outside"),
+        ("const RATE", "/** @jsx h */ const RATE", "outside"),
+        // The compiler now keeps an import that it dropped, or drops one.
+        ("return 11", "return unused()", "outside"),
+        ("tax(sum)", "sum", "outside"),
+        ("return 11", "return import('./more')", "outside"),
+        // The parser takes these, and a runtime doesn't.
+        ("return 11", "return await x", "outside"),
+        ("return 11", "yield 1", "outside"),
+        ("return 11", "break", "outside"),
+        ("return 11", "let a; const { a } = b", "outside"),
+        ("const sum", "const items", "outside"),
+        ("return 11", "for (;;) { let a; { let a; break } }", "empty()"),
+        ("return 11", "return (", "unparsed"),
+    ]);
+}
+
+#[test]
+fn jsx() {
+    let text = "const Row = () => <p>{a} {b}</p>;\nfunction Cell() { return <b>x</b>; }\n";
+    for name in ["a.jsx", "a.tsx", "a.js"] {
+        check(name, text, &[("} {", "}{", "Row()"), (">x<", ">x <", "Cell()")]);
+    }
+}
+
+#[test]
+fn python() {
+    let text = r#"import os
+RATE = 2
+@app.route("/a")
+def total(items, start=0):
+    """Sums."""
+    def price(item):
+        return item * 3
+    if items:
+        log(f"{start = }")
+    return sorted(items, key=lambda item: item + 4)
+def one(a): return 5
+def two(a):
+    return 6
+class Cart:
+    size = 7
+    async def add(self):
+        return await save(8)
+"#;
+    let (one, two) = ("def one(a): return 5\n", "def two(a):\n    return 6\n");
+    check("a.py", text, &[
+        ("* 3", "* 4", "price()"),
+        ("+ 4", "+ 5", "total()"),
+        ("start = }", "start=}", "total()"),
+        ("    return sorted", "        return sorted", "total()"),
+        ("save(8)", "save(9)", "add()"),
+        ("return 5", "return 0", "one()"),
+        ("    if items", "    # why\n\n    if items", ""),
+        ("def two(a):\n", "def two(a):  # why\n    # first\n", ""),
+        (&format!("{one}{two}"), &format!("{two}{one}"), ""),
+        ("RATE = 2", "RATE = 3", "outside"),
+        ("start=0", "start=1", "outside"),
+        ("\"/a\"", "\"/b\"", "outside"),
+        ("size = 7", "size = 8", "outside"),
+        ("Sums.", "Adds.", "outside"),
+        ("    return 6", "    'Six.'\n    return 6", "outside"),
+        ("return 6", "yield 6", "outside"),
+        ("return item * 3", "yield item * 3", "total()"),
+        ("return 6", "return await a", "outside"),
+        ("    return 6", "    global a\n    return 6", "outside"),
+        ("return 6", "continue", "outside"),
+        ("return 6", "print 6", "outside"),
+        ("return 6", "f(a=1, a=2)", "outside"),
+        ("return 6", "f(a=1, 2)", "outside"),
+        ("    return 6", "    a = 1\n      return 6", "outside"),
+        ("    return 6\n", "", "outside"),
+        ("return 6", "while a: break", "two()"),
+        ("return 6", "return (", "unparsed"),
+    ]);
+}
+
+#[test]
+fn a_function_owns_its_body_but_not_the_functions_in_it() {
+    let own = |name: &str, text: &'static str| -> Vec<Vec<&str>> {
+        let outline = Outline::parse(name.as_ref(), text.as_bytes()).unwrap();
+        let texts = |it: &Function| it.own.iter().map(|&(a, b)| &text[a as usize..b as usize]).collect();
+        outline.functions.iter().map(texts).collect()
+    };
+    assert_eq!(own("a.js", "function é(a) { b((c) => d); }"), [vec!["{ b(", "); }"], vec!["d"]]);
+    assert_eq!(own("a.js", "f = (a) => (b) => c"), [vec![], vec!["c"]]);
+    assert_eq!(own("a.py", "def f():\n  def g(): h\n  i"), [vec!["def g(): ", "\n  i"], vec!["h"]]);
+    assert_eq!(Outline::parse("a.rb".as_ref(), b"def f; end"), None);
+}
+
+#[test]
+fn a_deep_tree_needs_no_stack() {
+    let text = format!("function f() {{ return {}1 }}", "1 + ".repeat(20_000));
+    assert_eq!(judge("a.js", &text, "1 }", "2 }"), "f()");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_text_is_parsed_or_refused(
+        words in prop::collection::vec(prop::sample::select(&[
+            "function f", "def f", "(a)", "()", "=>", "{", "}", ":", "\n", "\n  ", " ", "a", "é", ";",
+            "`${", "`", "break", "yield", "async ", "class A", "# b", "// b", "<a>", "</a>", "'c'",
+        ][..]), 0..14),
+    ) {
+        let text = words.concat();
+        for name in ["a.js", "a.ts", "a.tsx", "a.py"] {
+            if let Some(Outline { shape, functions }) = Outline::parse(name.as_ref(), text.as_bytes()) {
+                prop_assert_eq!(shape.difference(&shape), Difference::Bodies(Vec::new()));
+                prop_assert_eq!(shape.0.len(), functions.len() + 1);
+            }
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! What the decision may ask about the project as it is now.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use forkspec_context::{Project, Read, Rule};
+
+use crate::digest::Digest;
+use crate::outline::Outline;
+use crate::table::Files;
+use crate::world::files_of;
+
+pub trait Present {
+    fn digest_of(&self, read: &Read) -> Digest;
+    /// None if the file is missing, or can only count whole.
+    fn outline(&self, path: &Path) -> Option<Arc<Outline>>;
+    /// What rules give, with Dockerfiles and ignore files. None if that can't be read.
+    fn reach(&self, rules: &[Rule]) -> Option<Files>;
+    fn registry(&self) -> &dyn Registry;
+}
+
+/// What it may ask about images.
+pub trait Registry: Sync {
+    /// What these references stand for. None if that isn't known.
+    fn bases(&self, references: &[String]) -> Option<Digest>;
+    /// The path that has this key, in a service's image.
+    fn output(&self, service: &str, key: &[u8]) -> Option<PathBuf>;
+}
+
+/// A frozen project, which is asked nothing twice.
+pub struct Frozen<'a> {
+    project: &'a Project,
+    registry: &'a dyn Registry,
+    reads: Mutex<HashMap<Read, Digest>>,
+    outlines: Mutex<HashMap<PathBuf, Option<Arc<Outline>>>>,
+    reaches: Mutex<HashMap<Vec<Rule>, Option<Files>>>,
+}
+
+impl<'a> Frozen<'a> {
+    pub fn new(project: &'a Project, registry: &'a dyn Registry) -> Self {
+        let (reads, outlines, reaches) = Default::default();
+        Self { project, registry, reads, outlines, reaches }
+    }
+}
+
+impl Present for Frozen<'_> {
+    fn digest_of(&self, read: &Read) -> Digest {
+        once(&self.reads, read.clone(), || Digest::of(self.project.digest_of(read)))
+    }
+
+    fn outline(&self, path: &Path) -> Option<Arc<Outline>> {
+        let parse = || Outline::parse(path, &self.project.bytes(path)?).map(Arc::new);
+        once(&self.outlines, path.into(), parse)
+    }
+
+    fn reach(&self, rules: &[Rule]) -> Option<Files> {
+        once(&self.reaches, rules.into(), || {
+            let mut reached = Vec::new();
+            for rule in rules {
+                reached.extend(self.project.reach(rule).ok()?);
+                reached.extend(self.project.recipe(rule));
+            }
+            Some(files_of(reached))
+        })
+    }
+
+    fn registry(&self) -> &dyn Registry {
+        self.registry
+    }
+}
+
+fn once<K: Eq + Hash, V: Clone>(
+    known: &Mutex<HashMap<K, V>>,
+    key: K,
+    make: impl FnOnce() -> V,
+) -> V {
+    known.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert_with(make).clone()
+}

@@ -1,0 +1,113 @@
+use std::fs;
+use std::path::Path;
+
+use forkspec_select::{Blobs, Index, Unusable, Verdict, decide};
+use tempfile::NamedTempFile;
+
+use crate::model::{Program, Script, Thing, candidates};
+
+fn record(path: &Path, id: &str, verdict: Verdict, version: u8) {
+    let (program, mut blobs) = (Program([(Thing::Constant(0), version)].into()), Blobs::default());
+    let script = Script { calls: vec![(0, 1)], fixture: Some(0) };
+    let baseline = (verdict == Verdict::Passed).then(|| program.pass(&[&script], &mut blobs));
+    Index::open(path).unwrap().record(&[(id, verdict, baseline)], &blobs).unwrap();
+}
+
+/// The ids of the tests that version 0 of the program doesn't select.
+fn unaffected(path: &Path) -> Result<String, Unusable> {
+    let (program, mut known) = (Program::default(), Index::open(path)?.load()?);
+    let world = program.world(&mut known.blobs);
+    let mut tests = candidates();
+    tests.iter_mut().for_each(|test| test.parent = None);
+    let reasons = decide(&tests, &known, &world, &program)?.reasons;
+    Ok(tests.into_iter().zip(reasons).filter(|(_, why)| why.is_none()).map(|(it, _)| it.id).collect())
+}
+
+fn copy(of: &NamedTempFile) -> NamedTempFile {
+    let copy = NamedTempFile::new().unwrap();
+    fs::copy(of, &copy).unwrap();
+    copy
+}
+
+#[test]
+fn a_merge_keeps_each_shards_news_and_hides_no_failure() {
+    let start = NamedTempFile::new().unwrap();
+    record(start.path(), "0", Verdict::Passed, 1);
+    record(start.path(), "1", Verdict::Passed, 1);
+    record(start.path(), "2", Verdict::Failed, 1);
+    record(start.path(), "3", Verdict::Passed, 0);
+    let (one, two) = (copy(&start), copy(&start));
+    record(one.path(), "0", Verdict::Passed, 0);
+    record(two.path(), "1", Verdict::Passed, 0);
+    record(two.path(), "2", Verdict::Passed, 0);
+    // An ancestor that both shards need.
+    record(one.path(), "3", Verdict::Flaky, 0);
+    record(two.path(), "3", Verdict::Passed, 0);
+
+    for order in [[&one, &two, &start], [&start, &two, &one]] {
+        let merged = NamedTempFile::new().unwrap();
+        let mut shards = order.map(|file| Index::open(file.path()).unwrap());
+        assert_eq!(Index::open(merged.path()).unwrap().merge(&mut shards), Ok(3));
+        assert_eq!(unaffected(merged.path()).unwrap(), "012");
+    }
+}
+
+#[test]
+fn runs_can_write_and_tidy_at_once() {
+    let file = NamedTempFile::new().unwrap();
+    std::thread::scope(|scope| {
+        for id in ["0", "1", "2"] {
+            let path = file.path();
+            scope.spawn(move || {
+                for version in (0..6).rev() {
+                    record(path, id, Verdict::Passed, version);
+                    Index::open(path).unwrap().tidy(&|_| true).unwrap();
+                }
+            });
+        }
+    });
+    assert_eq!(unaffected(file.path()).unwrap(), "012");
+    Index::open(file.path()).unwrap().tidy(&|id| id != "1").unwrap();
+    assert_eq!(unaffected(file.path()).unwrap(), "02");
+}
+
+#[test]
+fn damage_never_leaves_an_affected_test_out() {
+    let file = NamedTempFile::new().unwrap();
+    record(file.path(), "0", Verdict::Passed, 0);
+    record(file.path(), "1", Verdict::Passed, 1);
+    let good = fs::read(&file).unwrap();
+    let mut refused = 0;
+    for at in (0..good.len()).filter(|at| good[*at] != 0).step_by(7) {
+        let mut bytes = good.clone();
+        bytes[at] ^= 0x55;
+        fs::write(&file, bytes).unwrap();
+        match unaffected(file.path()) {
+            Ok(ids) => assert!(!ids.contains('1'), "byte {at}"),
+            Err(_) => refused += 1,
+        }
+    }
+    assert!(refused > 100, "{refused}");
+    fs::write(&file, &good[..good.len() / 2]).unwrap();
+    assert_eq!(unaffected(file.path()), Err(Unusable::Damaged));
+}
+
+#[test]
+fn another_version_or_kind_of_file_is_told_apart_and_left_alone() {
+    let file = NamedTempFile::new().unwrap();
+    record(file.path(), "0", Verdict::Passed, 0);
+    let good = fs::read(&file).unwrap();
+    let with = |at: usize, byte: u8| [&good[..at], &[byte], &good[at + 1..]].concat();
+    let cases = [
+        (with(63, 9), Unusable::Newer),
+        (with(63, 0), Unusable::Older),
+        (with(68, 0), Unusable::Foreign),
+        (b"some notes".repeat(20), Unusable::Foreign),
+        (b"x".to_vec(), Unusable::Foreign),
+    ];
+    for (bytes, why) in cases {
+        fs::write(&file, &bytes).unwrap();
+        assert_eq!(unaffected(file.path()), Err(why));
+        assert_eq!(fs::read(&file).unwrap(), bytes);
+    }
+}
