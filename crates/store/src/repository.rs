@@ -50,6 +50,7 @@ impl Repository {
         let excluded: Vec<_> =
             inside.map(|path| format!(":(exclude,literal){}", path.display())).collect();
         let mut status = vec!["status", "--porcelain", "--untracked-files=all", "--", "."];
+        status.push(":(exclude).forkspec");
         status.extend(excluded.iter().map(String::as_str));
         Some(Checkout { commit, clean: self.git(&status).ok()?.is_empty() })
     }

@@ -1,6 +1,7 @@
 mod failures;
 mod harmless;
 mod live;
+mod merging;
 mod piped;
 mod records;
 mod runs;

@@ -1,0 +1,10 @@
+//! What a person does between two edits: `--watch`, `--last-failed` and `shell`.
+
+mod last_failed;
+#[path = "../project/mod.rs"]
+mod project;
+mod shell;
+#[path = "../command/stack.rs"]
+mod stack;
+mod watch;
+mod window;

@@ -1,0 +1,165 @@
+//! The GitHub Action. Its scripts run for real, and copying stands in for caches and artifacts.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::project::{Project, Run};
+use crate::{repository, shop, tool};
+
+#[test]
+fn actionlint_accepts_the_workflow_and_the_action_s_steps() {
+    let read = |path| fs::read_to_string(repository().join(path)).unwrap();
+    let (action, workflow) = (read("action.yml"), read("deploy/github/workflow.yml"));
+    // It looks only at the steps of a workflow, so the action's are put in one.
+    let between = |from, to| action.split_once(from).unwrap().1.split(to).next().unwrap();
+    let inputs = between("\ninputs:", "\noutputs:").replace('\n', "\n    ");
+    let steps = action.split_once("\n  steps:").unwrap().1;
+    let steps = format!(
+        "on:\n  workflow_dispatch:\n    inputs:{inputs}\njobs:\n  steps:\n    runs-on: ubuntu-24.04\n    steps:{steps}"
+    );
+    let project = Project::empty()
+        .file(".git/HEAD", "")
+        .file("action.yml", &action)
+        .file(".github/workflows/sample.yml", &workflow.replace("OWNER/forkspec@REF", "./"))
+        .file(".github/workflows/steps.yml", &steps);
+    let mut lint = Command::new(tool("ci/bin/actionlint"));
+    lint.arg("-shellcheck").arg(tool("ci/bin/shellcheck")).current_dir(project.path());
+    Run::from(lint.output().unwrap()).exits(0);
+
+    let mut lint = Command::new(tool("ci/bin/shellcheck"));
+    lint.args(["prepare", "images", "run"]).current_dir(repository().join("deploy/github"));
+    Run::from(lint.output().unwrap()).exits(0);
+}
+
+/// A job on a runner of its own, with a fresh checkout.
+struct Job {
+    project: Project,
+    temp: Project,
+    inputs: HashMap<&'static str, String>,
+}
+
+impl Job {
+    fn new(inputs: &[(&'static str, &str)]) -> Self {
+        let usual = [
+            ("COMMAND", "test"),
+            ("PROJECT", "."),
+            ("ARGS", "--no-check"),
+            ("SHARD", ""),
+            ("HISTORY", "none"),
+            ("NAME", "suite"),
+            ("BINARY", env!("CARGO_BIN_EXE_forkspec")),
+        ];
+        let inputs = usual.iter().chain(inputs).map(|&(name, value)| (name, value.into()));
+        Self { project: shop(), temp: Project::empty(), inputs: inputs.collect() }
+    }
+
+    fn command(&self, script: &str) -> Command {
+        let mut command = Command::new(repository().join("deploy/github").join(script));
+        command.current_dir(self.project.path()).env("GITHUB_WORKSPACE", self.project.path());
+        command.env("GITHUB_ACTION_PATH", repository()).env("RUNNER_TEMP", self.temp.path());
+        command.env("GITHUB_OUTPUT", self.temp.path().join("output"));
+        command.env("GITHUB_STEP_SUMMARY", self.temp.path().join("summary"));
+        command.env("WORK", self.output("work")).env("BINARY", self.output("binary"));
+        command.envs(self.inputs.iter().map(|(name, value)| (format!("INPUT_{name}"), value)));
+        command
+    }
+
+    fn step(&self, script: &str) -> Run {
+        self.command(script).output().unwrap().into()
+    }
+
+    fn prepared(self) -> Self {
+        self.step("prepare").exits(0);
+        self
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.temp.path().join(name)).unwrap_or_default()
+    }
+
+    fn output(&self, name: &str) -> String {
+        let (outputs, prefix) = (self.read("output"), format!("{name}="));
+        outputs.lines().find_map(|line| line.strip_prefix(&prefix)).unwrap_or_default().into()
+    }
+
+    fn work(&self, path: &str) -> PathBuf {
+        PathBuf::from(self.output("work")).join(path)
+    }
+
+    fn take(&self, from: PathBuf, into: &str) {
+        assert!(
+            Command::new("cp").arg("-a").args([from, self.work(into)]).status().unwrap().success()
+        );
+    }
+
+    fn record(&self) -> Value {
+        serde_json::from_slice(&fs::read(self.work("reports/run.json")).unwrap()).unwrap()
+    }
+}
+
+/// What the runner acts on.
+fn annotations(run: &Run) -> Vec<&str> {
+    let token = run.stdout.lines().find_map(|line| line.strip_prefix("::stop-commands::")).unwrap();
+    run.stdout.split_once(&format!("::{token}::\n")).unwrap().1.lines().collect()
+}
+
+fn merged(shards: &[Job], code: i32) -> (Job, Run) {
+    let merge = Job::new(&[("COMMAND", "merge")]).prepared();
+    shards.iter().for_each(|shard| merge.take(shard.output("path").into(), "shards"));
+    let run = merge.step("run").exits(code);
+    (merge, run)
+}
+
+#[test]
+fn shards_are_run_merged_and_reported() {
+    let shards = [("1/2", 0), ("2/2", 1)].map(|(shard, code)| {
+        let job = Job::new(&[("SHARD", shard)]).prepared();
+        assert_eq!(annotations(&job.step("run").exits(code)), [""; 0]);
+        job
+    });
+    let (merge, run) = merged(&shards, 1);
+    let time = regex::Regex::new(r"in [\d.]+ s").unwrap();
+    let summary = time.replace(&merge.read("summary"), "in [time]").into_owned();
+    insta::assert_snapshot!(format!("{}\n\n{summary}", annotations(&run).join("\n")));
+    let record = merge.record();
+    let log = record["tests"][4]["logs"][0]["path"].as_str().unwrap();
+    assert_eq!(fs::read_to_string(merge.project.path().join(log)).unwrap(), "sorted by hand\n");
+    assert_eq!(record["full"], true);
+    assert!(["junit.xml", "timeline.html"].iter().all(|file| {
+        fs::read_to_string(merge.work("reports").join(file)).unwrap().contains("fills a cart")
+    }));
+    assert!(!fs::read_to_string(merge.work("history/times.json")).unwrap().contains("wrong"));
+
+    let (incomplete, run) = merged(&shards[..1], 2);
+    assert!(annotations(&run)[0].contains("there is no record of shard 2/2"), "{}", run.stdout);
+    assert_eq!(incomplete.output("history"), "");
+
+    // The merged index knows the passes of both shards, so only the failure is left to run.
+    let shards = ["1/2", "2/2"].map(|shard| {
+        let job = Job::new(&[("SHARD", shard), ("ARGS", "--no-check '--affected'")]).prepared();
+        job.take(merge.work("history"), ".");
+        job.step("run");
+        job
+    });
+    let record = merged(&shards, 1).0.record();
+    let statuses: Vec<_> = (0..5).map(|test| record["tests"][test]["status"].clone()).collect();
+    assert_eq!(statuses, ["passed", "unaffected", "unaffected", "passed", "failed"]);
+}
+
+#[test]
+fn bad_inputs_are_named() {
+    let inputs: [&[_]; 5] = [
+        &[("COMMAND", "run")],
+        &[("NAME", "../a")],
+        &[("SHARD", "2")],
+        &[("SHARD", "1/2"), ("HISTORY", "")],
+        &[("BINARY", "missing")],
+    ];
+    let refusals = inputs.map(|inputs| Job::new(inputs).step("prepare").exits(2).stdout);
+    let no_shards = Job::new(&[("COMMAND", "merge")]).prepared().step("run").exits(2).stdout;
+    insta::assert_snapshot!(refusals.concat() + &no_shards);
+}
