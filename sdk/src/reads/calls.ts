@@ -156,6 +156,7 @@ export function watchCalls(startedChromium: () => void): void {
   watchNode();
   watchGlobs();
   for (const name of ["file", "mmap", "Image"]) before(Bun, name, noting("file"));
+  before(require("bun:sqlite"), "Database", noting("file"));
   before(Object.getPrototypeOf(Bun.file("/")), "stat", (_, file) => note("status", option(file, "name")));
 
   // These look at files by means of their own. node:child_process goes through Bun.spawn.
@@ -166,13 +167,18 @@ export function watchCalls(startedChromium: () => void): void {
       else noteEverything();
     });
   }
-  before(Bun.$, "Shell", noteEverything);
+  // `$.Shell` can't be replaced, so asking for it counts.
+  const get = (shell: object, key: PropertyKey): unknown => {
+    if (key === "Shell") noteEverything();
+    return Reflect.get(shell, key);
+  };
+  Reflect.set(Bun, "$", new Proxy(Bun.$, { get }));
   for (const name of ["$", "build", "FileSystemRouter", "ModuleGraph", "WebView"]) {
     before(Bun, name, noteEverything);
   }
   for (const name of ["dlopen", "cc"]) before(require("bun:ffi"), name, noteEverything);
   before(process, "dlopen", noteEverything);
-  before(globalThis, "Worker", noteEverything);
+  for (const owner of [globalThis, require("node:worker_threads")]) before(owner, "Worker", noteEverything);
 }
 
 /** For a request that Bun or Chromium answers from the disk. */
