@@ -1,3 +1,4 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: the strings are source code
 import { expect, test } from "bun:test";
 import { examine } from "../src/reads/self-contained";
 import { builtIn, setupCode } from "../src/reads/setup-code";

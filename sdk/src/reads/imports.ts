@@ -66,7 +66,9 @@ function resolved(specifier: string, folder: string): string | undefined {
 
 function kindOf(path: string): "file" | "folder" | "missing" {
   try {
-    return unwatched.statSync(path).isDirectory() ? "folder" : "file";
+    const found = unwatched.statSync(path, { throwIfNoEntry: false });
+    if (found === undefined) return "missing";
+    return found.isDirectory() ? "folder" : "file";
   } catch {
     return "missing";
   }

@@ -27,6 +27,9 @@ let journal: string | null = null;
 /** The suite's node_modules, if it is mounted rather than a folder of the project. */
 let packages: string | null = null;
 let inBoot = false;
+/** One import looks at dozens of paths, which are saved together. */
+let isBatching = false;
+let unsaved = "";
 /** A test depends on all that its ancestors read, so once is enough. */
 const written = new Set<string>();
 
@@ -37,12 +40,18 @@ export function openJournal(path: string, folder: string): void {
   if (unwatched.readFileSync("/proc/self/mountinfo", "utf8").includes(` ${modules} `)) packages = modules;
 }
 
-/** It throws if the disk is full: a test with a lost read must not pass. */
 function write(line: Line): void {
   const text = JSON.stringify(line);
   if (journal === null || written.has(text)) return;
-  unwatched.appendFileSync(journal, `${text}\n`);
   written.add(text);
+  unsaved += `${text}\n`;
+  if (!isBatching) save();
+}
+
+/** It throws if the disk is full: a test with a lost read must not pass. */
+function save(): void {
+  if (journal !== null && unsaved !== "") unwatched.appendFileSync(journal, unsaved);
+  unsaved = "";
 }
 
 /** One character for each byte, since a name need not be UTF-8. */
@@ -95,12 +104,13 @@ export function noteEverything(): void {
 
 /** For reads of the suite's code, on which a boot doesn't depend. `read` must not be async. */
 export function readingCode<T>(read: () => T): T {
-  const before = inBoot;
-  inBoot = false;
+  const before = [inBoot, isBatching] as const;
+  [inBoot, isBatching] = [false, true];
   try {
     return read();
   } finally {
-    inBoot = before;
+    [inBoot, isBatching] = before;
+    save();
   }
 }
 

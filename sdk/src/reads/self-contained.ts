@@ -195,7 +195,8 @@ function hasPropertyWritten(tree: Tree, node: AnyNode): boolean {
 export function rebound(names: readonly string[]): string | undefined {
   const planted = names.find((name) => SDK_EXPORTS.includes(name) && name in globalThis);
   if (planted !== undefined) return planted;
-  const words = names.filter((name) => name !== "undefined");
+  // The compiler writes these where the source has others.
+  const words = names.filter((name) => !["undefined", "NaN", "Infinity"].includes(name));
   for (const path of words.length === 0 ? [] : Object.keys(require.cache)) {
     if (!path.startsWith(`${root}/`) || !/\.[cm]?[jt]sx?$/.test(path)) continue;
     const text = unwatched.readFileSync(path, "utf8");
