@@ -62,6 +62,17 @@ pub fn bun(args: &[&str]) -> Process {
     }
 }
 
+/// The same on any machine.
+pub fn sdk_digest() -> String {
+    let mut digest = Sha256::new_with_prefix(SDK_MANIFEST);
+    let mut folders = vec![&SDK];
+    while let Some(folder) = folders.pop() {
+        folder.files().for_each(|file| digest.update(file.contents()));
+        folders.extend(folder.dirs());
+    }
+    format!("{:x}", digest.finalize())
+}
+
 pub fn sdk_path(path: &str) -> String {
     format!("{SDK_MOUNT}/{path}")
 }
@@ -108,14 +119,8 @@ impl Harness {
     /// A digest of all that a script can read here but the project's files.
     pub fn identity(&self) -> String {
         let (suite, packages, image) = (self.suite, &self.packages, &self.plan.image);
-        let mut digest = Sha256::new_with_prefix(format!("{suite} {packages:?} {image:?}"));
-        digest.update(SDK_MANIFEST);
-        let mut folders = vec![&SDK];
-        while let Some(folder) = folders.pop() {
-            folder.files().for_each(|file| digest.update(file.contents()));
-            folders.extend(folder.dirs());
-        }
-        format!("{:x}", digest.finalize())
+        let sdk = sdk_digest();
+        format!("{:x}", Sha256::digest(format!("{suite} {packages:?} {image:?} {sdk}")))
     }
 
     pub fn process(&self) -> Process {
