@@ -23,6 +23,7 @@ export type {
   Route,
   Service,
   ServiceFile,
+  ServiceGroup,
   Test,
   TestOptions,
   Volume,

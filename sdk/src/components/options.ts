@@ -5,11 +5,14 @@ import { readImage } from "../define/service";
 import type { Image, Service } from "../define/types";
 import { callerLocation } from "../source/frames";
 
-export interface ComponentOptions
+export interface ServerOptions
   extends Pick<Service, "env" | "dependsOn" | "files" | "volumes" | "hostnames" | "setup"> {
-  /** Replaces the built-in image. A string is a registry reference. */
+  /** Replaces the default image. A string is a registry reference. */
   image?: Image | string;
   port?: number;
+}
+
+export interface ComponentOptions extends ServerOptions {
   /** The server's own settings, by name. */
   settings?: Readonly<Record<string, string | number | boolean>>;
 }
@@ -19,22 +22,47 @@ export interface Addressable {
   url(key: string): string;
 }
 
-const SHARED = ["image", "port", "settings", "env", "dependsOn", "files", "volumes", "hostnames", "setup"];
+const SHARED = ["image", "port", "env", "dependsOn", "files", "volumes", "hostnames", "setup"];
 
-export function readOptions(component: string, options: unknown, own: readonly string[]): Input {
+export function readFields(component: string, options: unknown, fields: readonly string[]): Input {
   const call = callerLocation();
-  const input = Input.argument(`${component}()`, options, () => call).fields([...own, ...SHARED]);
-  input.get("env").variables();
+  const input = Input.argument(`${component}()`, options, () => call).fields(fields);
   input.get("setup").optional((setup) => setup.callback());
   return input;
 }
 
+export function readServerOptions(component: string, options: unknown, own: readonly string[]): Input {
+  const input = readFields(component, options, [...own, ...SHARED]);
+  input.get("env").variables();
+  return input;
+}
+
+export function readOptions(component: string, options: unknown, own: readonly string[]): Input {
+  return readServerOptions(component, options, [...own, "settings"]);
+}
+
+/** The options that go to the service as they are. */
+export function passedOn({
+  dependsOn,
+  files,
+  volumes,
+  hostnames,
+}: ServerOptions): Omit<ServerOptions, "image" | "port" | "env" | "setup"> {
+  return { dependsOn, files, volumes, hostnames };
+}
+
 export function readOwnImage(options: Input): Image | null {
-  return options.get("image").optional((image) => {
-    if (typeof image.value === "string") return { type: "registry", reference: image.string() };
-    readImage(image);
-    return image.value as Image;
-  });
+  return options.get("image").optional(readImageOption);
+}
+
+export function imageOr(option: Input, reference: string): Image {
+  return option.optional(readImageOption) ?? { type: "registry", reference };
+}
+
+function readImageOption(image: Input): Image {
+  if (typeof image.value === "string") return { type: "registry", reference: image.string() };
+  readImage(image);
+  return image.value as Image;
 }
 
 export function readSettings(options: Input, yes: string, no: string): Record<string, string> {
@@ -47,9 +75,17 @@ export function readSettings(options: Input, yes: string, no: string): Record<st
   );
 }
 
-/** `url` is not enumerable, so it is no field of the service. */
+/** They are not enumerable, so they are no fields of the service. */
+export function withExtras<S extends object, Extras extends object>(service: S, extras: Extras): S & Extras {
+  for (const [name, value] of Object.entries(extras)) Object.defineProperty(service, name, { value });
+  return service as S & Extras;
+}
+
+/** A function of the component's key in `services`. */
+export function byKey<T>(name: string, make: (host: string) => T): (key: string) => T {
+  return (key) => make(Input.argument(`the service's key, for ${name}(key),`, key).string());
+}
+
 export function withUrl<S extends object>(service: S, url: (host: string) => string): S & Addressable {
-  const value = (key: unknown): string =>
-    url(Input.argument("the service's key, for url(key),", key).string());
-  return Object.defineProperty(service, "url", { value }) as S & Addressable;
+  return withExtras(service, { url: byKey("url", url) });
 }

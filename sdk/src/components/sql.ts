@@ -3,6 +3,7 @@
 import type { WrappedArray } from "../provenance/types";
 import { unwrapDeep } from "../provenance/unwrap";
 import { wrap } from "../provenance/wrap";
+import { attach } from "../reads/journal";
 import { SuiteError } from "../source/problem";
 import { op } from "../timeline/entry";
 import { recordItems, recordRows, shorten } from "../timeline/payload";
@@ -29,6 +30,10 @@ export function connect(login: Login): Bun.SQL {
   return new Bun.SQL({ adapter: "postgres", url, ...login, max: 1, prepare: false, tls: false });
 }
 
+/** A statement whose effect may last only as long as its connection. */
+const SESSION_STATE =
+  /(^|;|\*\/|--.*\n)\s*(set|begin|start|listen|prepare|declare|load)\b|\b(temp|temporary|pg_temp|set_config|\w*advisory_lock\w*)\b/i;
+
 type Rows = object[] & { count?: number | null };
 
 export function sqlTag(service: string, connection: Bun.SQL): Sql {
@@ -43,6 +48,7 @@ export function sqlTag(service: string, connection: Bun.SQL): Sql {
     const query = strings.raw
       .map((raw, index) => (index ? `$${index}` : "") + (strings[index] ?? raw))
       .join("");
+    if (SESSION_STATE.test(query)) attach(`a setup may have changed its session with service "${service}"`);
     const values = given.map(unwrapDeep);
     const texts = values.map((value, index) => parameterText(value, `$${index + 1}`));
     const detail = { service, query: shorten(query), params: recordItems(values), rows: [], rowCount: null };

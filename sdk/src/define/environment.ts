@@ -5,11 +5,11 @@ import { callerLocation } from "../source/frames";
 import { SuiteError } from "../source/problem";
 import { insideJobBody } from "../timeline/job";
 import type * as wire from "../wire";
+import { readServices } from "./group";
 import { Input } from "./input";
 import { addRoutes } from "./routes";
-import { readService } from "./service";
 import { DefinedTest } from "./test";
-import type { Env, EnvironmentDefinition } from "./types";
+import type { Env, EnvironmentDefinition, Service } from "./types";
 
 /** Every environment of this process, so that a test on a stray one is not lost silently. */
 export const environments: DefinedEnvironment[] = [];
@@ -17,21 +17,28 @@ export const environments: DefinedEnvironment[] = [];
 /** Tests are looked for when an import ends, so one that is defined between imports would be lost. */
 export const loading: { over: boolean; lateTest?: SuiteError } = { over: false };
 
+type AnyDefinition = EnvironmentDefinition<Record<string, unknown>>;
+
 export class DefinedEnvironment {
   readonly name: string;
+  /** Its `services` has the members of each group in the group's place. */
+  readonly definition: Omit<AnyDefinition, "services"> & { services: Record<string, Service> };
   readonly wire: wire.Environment;
   /** In the order of their definition. */
   readonly tests: DefinedTest[] = [];
   readonly #groups: string[] = [];
 
-  constructor(readonly definition: EnvironmentDefinition<Record<string, unknown>>) {
+  constructor(definition: AnyDefinition) {
     const call = callerLocation();
     const input = Input.argument("the environment", definition, () => call);
     input.fields(["name", "services", "fakes", "routes", "setup"]);
     this.name = input.get("name").string();
+    const services = readServices(input.get("services"));
+    const byKey = Object.fromEntries(services.map(({ wire, definition }) => [wire.name, definition]));
+    this.definition = { ...definition, services: byKey };
     this.wire = {
       name: this.name,
-      services: readServices(input.get("services")),
+      services: services.map(({ wire }) => wire),
       fakes: readFakes(input.get("fakes")),
       hasSetup: input.get("setup").optional((setup) => setup.callback()) !== null,
     };
@@ -100,21 +107,9 @@ export class DefinedProject {
   }
 }
 
-function readServices(services: Input): wire.Service[] {
-  const keys = new Map<string, string>();
-  return services.entries().map(([key, service]) => {
-    const twin = keys.get(key.toLowerCase());
-    if (twin) service.fail(`has the same hostname as "${twin}"`, "rename one: hostnames ignore case");
-    keys.set(key.toLowerCase(), key);
-    return readService(key, service);
-  });
-}
-
 export function defineEnvironment<Svc, Fakes = unknown>(
   definition: EnvironmentDefinition<Svc, Fakes>,
 ): Env<Svc, Fakes> {
-  const environment = new DefinedEnvironment(
-    definition as unknown as EnvironmentDefinition<Record<string, unknown>>,
-  );
+  const environment = new DefinedEnvironment(definition as unknown as AnyDefinition);
   return environment as unknown as Env<Svc, Fakes>;
 }

@@ -40,7 +40,12 @@ const HOSTNAME_LABEL = /^\w(?:[\w-]{0,61}\w)?$/;
 export function readService(name: string, entry: Input): wire.Service {
   const service = entry.ownedBy(`service "${name}"`);
   checkKey(name, service);
-  if (service.get("services").value !== undefined) service.unsupported("a service group");
+  if (service.get("services").value !== undefined) {
+    service.fail("is a service group", "a group goes only under a key of the environment's services");
+  }
+  if (service.get("group").get("services").value !== undefined) {
+    service.fail("holds a group, but is none", "give its .group");
+  }
   if (typeof service.value === "function") service.expected("an object", "call it: add () after its name");
   service.fields(FIELDS, RULES);
   service.get("helpers").optional((helpers) => helpers.callback());

@@ -70,6 +70,18 @@ export interface Service<Helpers = unknown> {
   helpers?: (ctx: ServiceContext) => Helpers;
 }
 
+/** Several services under one key of `services`. Whoever depends on that key waits for them all. */
+export interface ServiceGroup<Helpers = unknown> {
+  /** `key` gives a member's own key, for `dependsOn` and as a hostname. */
+  services: (key: (member: string) => string) => Record<string, Service>;
+  /** The member that takes the group's key. Each other one gets `<key>-<member>`. */
+  main: string;
+  /** As on a service. `ctx.service` is the group's key. */
+  helpers?: (ctx: ServiceContext) => Helpers;
+  /** A second name for the group in a `dependsOn`, for code that doesn't know its key. */
+  alias?: string;
+}
+
 export interface ProxyTarget {
   /** The service's key. */
   service: string;
@@ -89,7 +101,7 @@ export interface Route {
 /** `Svc` and `Fakes` map each service's and each fake's key to its helpers. */
 export interface EnvironmentDefinition<Svc, Fakes = unknown> {
   name: string;
-  services: { [Key in keyof Svc]: Service<Svc[Key]> };
+  services: { [Key in keyof Svc]: Service<Svc[Key]> | ServiceGroup<Svc[Key]> };
   fakes?: { [Key in keyof Fakes]: Fake<Fakes[Key]> };
   /** Each a `dnsName(...)` or a `proxy(...)`. */
   routes?: readonly Route[];

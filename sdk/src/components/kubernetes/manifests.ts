@@ -1,0 +1,52 @@
+/** Splits what `apply` is given into objects. */
+
+import { Input } from "../../define/input";
+import type { Identity } from "./client";
+
+export interface Manifest {
+  about: Identity;
+  /** YAML goes as it was written: the server reads `0644` and `yes` as kubectl does, and Bun doesn't. */
+  text: string;
+}
+
+export function readManifests(given: Input): Manifest[] {
+  const manifests = typeof given.value === "string" ? fromYaml(given) : fromValue(given);
+  if (manifests.length === 0) given.fail("has no object", "give an object, an array of them, or YAML");
+  return manifests;
+}
+
+function fromValue(value: Input, text?: string): Manifest[] {
+  if (Array.isArray(value.value)) return value.list(fromValue).flat();
+  value.entries();
+  if (value.get("kind").value === "List") return value.get("items").list(fromValue).flat();
+  const metadata = value.get("metadata");
+  const about = {
+    apiVersion: value.get("apiVersion").string(),
+    kind: value.get("kind").string(),
+    metadata: {
+      name: metadata.get("name").string(),
+      namespace: metadata.get("namespace").optional((field) => field.string()) ?? undefined,
+    },
+  };
+  return [{ about, text: text ?? JSON.stringify(value.value) }];
+}
+
+function fromYaml(yaml: Input): Manifest[] {
+  const documents = yaml
+    .text()
+    .replace(/^\uFEFF/, "")
+    .replaceAll("\r\n", "\n")
+    .split(/^---(?=\s|$)/m);
+  if (documents[0]?.trim() === "") documents.shift();
+  return documents.flatMap((text, index) => {
+    let value: unknown;
+    try {
+      value = Bun.YAML.parse(text);
+    } catch (error) {
+      yaml.fail(`is not YAML in document ${index + 1}: ${(error as Error).message}`, "correct that document");
+    }
+    if (value === null || value === undefined) return [];
+    if (typeof value === "string") yaml.expected("YAML", "for a file, write apply(await ctx.readFile(path))");
+    return fromValue(Input.argument(`document ${index + 1} of apply`, value), text);
+  });
+}
