@@ -1,4 +1,4 @@
-//! Builds the agent and the gateway as static programs, for the library to embed.
+//! Builds the agent and the gateway as static programs, and CRIU's preload, for the library to embed.
 
 use std::env;
 use std::path::PathBuf;
@@ -25,5 +25,17 @@ fn main() {
         std::fs::copy(folder.join(&target).join(format!("agent/forkspec-{name}")), out.join(name))
             .expect("the program was just built");
         println!("cargo::rerun-if-changed=../{name}");
+    }
+
+    let status = Command::new(variable("RUSTC"))
+        .args(["--edition=2024", "--crate-type=cdylib", "--target", &target])
+        .args(["-Copt-level=2", "-Cpanic=abort", "-Cstrip=symbols", "-Clink-arg=-nostdlib"])
+        .args(["src/criu/donor/preload.rs", "-o"])
+        .arg(out.join("preload.so"))
+        .status()
+        .expect("rustc can be run");
+    assert!(status.success(), "CRIU's preload did not build");
+    for name in ["preload", "order"] {
+        println!("cargo::rerun-if-changed=src/criu/donor/{name}.rs");
     }
 }

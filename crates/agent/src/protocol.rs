@@ -86,6 +86,8 @@ pub enum Request {
     Start(Process),
     /// Kills all but the sessions of the later `Start`s. The next `Start` is the service again.
     EndService,
+    /// Kills every process, and gives this as the service's end.
+    KillAll(Exit),
     /// Sends the service a signal, given as in a Dockerfile's STOPSIGNAL.
     /// Answered when every process has ended.
     Stop {
@@ -192,6 +194,9 @@ pub struct Output {
 pub enum Exit {
     Code(i32),
     Signal(i32),
+    /// Killed for going past this many bytes.
+    TooMuchMemory(u64),
+    TooManyProcesses(u64),
 }
 
 impl Exit {
@@ -200,6 +205,7 @@ impl Exit {
         match self {
             Self::Code(code) => code,
             Self::Signal(signal) => 128 + signal,
+            Self::TooMuchMemory(_) | Self::TooManyProcesses(_) => 128 + libc::SIGKILL,
         }
     }
 }
@@ -208,6 +214,14 @@ impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = match *self {
             Self::Code(code) => return write!(f, "exited with code {code}"),
+            Self::TooMuchMemory(bytes) => {
+                let limit = bytes / 1_000_000;
+                return write!(f, "was killed for using over {limit} MB (FORKSPEC_MEMORY_LIMIT)");
+            }
+            Self::TooManyProcesses(limit) => {
+                let what = "processes and threads (FORKSPEC_PROCESS_LIMIT)";
+                return write!(f, "was killed for having over {limit} {what}");
+            }
             Self::Signal(libc::SIGABRT) => "SIGABRT",
             Self::Signal(libc::SIGKILL) => "SIGKILL",
             Self::Signal(libc::SIGSEGV) => "SIGSEGV",

@@ -188,6 +188,7 @@ impl Agent {
                 self.service.started(spawn(&process, Stdio::null(), writer.try_clone()?, writer)?);
                 self.logged.push(pipe);
             }
+            Request::KillAll(why) => self.service.kill_all(why),
             Request::EndService => {
                 while self.service.end() {
                     std::thread::sleep(Duration::from_millis(1));

@@ -43,6 +43,11 @@ impl Service {
         !doomed.is_empty()
     }
 
+    pub fn kill_all(&mut self, why: Exit) {
+        self.exit = Some(why);
+        signal_all(libc::SIGKILL);
+    }
+
     pub fn signal(&self, signal: Signal) {
         if let Some(&pid) = self.running.first() {
             let _ = kill_process(pid, signal);

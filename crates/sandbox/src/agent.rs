@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use forkspec_agent::protocol::{
-    Finished, Lines, Output, Process, Request, Response, SOCKET, Status, TerminalOutput,
+    Exit, Finished, Lines, Output, Process, Request, Response, SOCKET, Status, TerminalOutput,
     TerminalUse,
 };
 use forkspec_model::{Context, Problem, Result};
@@ -103,6 +103,10 @@ impl Agent {
 
     pub(crate) fn resolve(&self, paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
         ask!(self, Request::Resolve(paths), Response::Paths(paths) => paths)
+    }
+
+    pub(crate) fn kill_all(&self, why: Exit) -> Result<()> {
+        ask!(self, Request::KillAll(why), Response::Done => ())
     }
 
     pub(crate) fn hang_up(&self) -> Result<()> {

@@ -72,6 +72,8 @@ pub(crate) struct Member {
     pub mounts: Vec<MountPlan>,
     /// The same targets, as they were planned.
     pub planned: Vec<PathBuf>,
+    /// When its root was copied from its image, as btrfs counts time.
+    pub birth: u64,
 }
 
 impl Member {
@@ -114,6 +116,7 @@ impl Container {
             cgroup: &cgroup,
             fds: &[theirs.as_fd(); 3],
             binds: &[],
+            variable: None,
         }
         .start()?;
         drop(theirs);

@@ -11,12 +11,14 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use forkspec_model::{Context, Result};
 use rustix::fs::{CWD, FileType, Mode, StatVfsMountFlags, makedev, mknodat, statvfs};
 use rustix::mount::{self, MountFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
 
 use crate::isolate::Host;
+use crate::space::ImageNote;
 use crate::subvolume;
 
 const FOLDER: &str = "disk";
@@ -35,7 +37,7 @@ pub struct Disk {
 }
 
 impl Disk {
-    fn at(home: &Path) -> Self {
+    pub(crate) fn at(home: &Path) -> Self {
         Self { path: home.join(FOLDER), held: Arc::default() }
     }
 
@@ -120,6 +122,16 @@ impl Disk {
         id: &str,
         unpack: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<PathBuf> {
+        self.image_root_over(id, || Ok(None), unpack)
+    }
+
+    /// Like [`Disk::image_root`], but the folder starts as a copy of the root that `parent` gives.
+    pub fn image_root_over(
+        &self,
+        id: &str,
+        parent: impl FnOnce() -> Result<Option<PathBuf>>,
+        unpack: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
         let root = self.path.join(IMAGES).join(format!("{id}-{ROOT_VERSION}"));
         let partial = root.with_extension("partial");
         let failed = "could not put an image on the cache's disk";
@@ -129,11 +141,18 @@ impl Disk {
         let is_new = !root.exists();
         if is_new {
             self.make_room(0)?;
-            subvolume::remove_all(&partial)
-                .and_then(|()| subvolume::create(&partial))
-                .context(failed)?;
+            let parent = parent()?;
+            subvolume::remove_all(&partial).context(failed)?;
+            match &parent {
+                Some(parent) => subvolume::snapshot(parent, &partial),
+                None => subvolume::create(&partial),
+            }
+            .context(failed)?;
+            let start = SystemTime::now();
             unpack(&partial).map_err(|problem| self.explain(problem))?;
-            add_devices(&partial).and_then(|()| fs::rename(&partial, &root)).context(failed)?;
+            add_devices(&partial).context(failed)?;
+            ImageNote::of(&partial, parent.map(|parent| (parent, start))).write(&root);
+            fs::rename(&partial, &root).context(failed)?;
         }
         let held = File::open(&root).context(failed)?;
         held.lock_shared().context(failed)?;

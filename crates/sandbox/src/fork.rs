@@ -14,6 +14,7 @@ use crate::network::{self, Bridge, Layout};
 use crate::parallel::parallel;
 use crate::sandbox::Sandbox;
 use crate::storage::Storage;
+use crate::subvolume;
 
 /// Dropping it kills its processes at once, and removes the rest in the background.
 pub struct Fork {
@@ -97,7 +98,10 @@ impl Fork {
         })?;
         apply(&grown, &earlier)?;
         *layout = grown;
-        self.containers.write().unwrap().extend(added.into_iter().map(Arc::new));
+        self.containers
+            .write()
+            .unwrap()
+            .extend(added.into_iter().map(|container| self.sandbox.limits.watch(container)));
         Ok(())
     }
 
@@ -139,7 +143,9 @@ impl Fork {
             user: plan.user.clone(),
         };
         let targets: Vec<_> = mounts.iter().map(|mount| mount.target.clone()).collect();
-        let member = Member { name: plan.name.clone(), place, mounts, planned: targets.clone() };
+        let birth = subvolume::birth(&setup.root).context("could not copy its image")?;
+        let member =
+            Member { name: plan.name.clone(), place, mounts, planned: targets.clone(), birth };
         let cgroup = self.ground.cgroup_for(place)?;
         let connect = |namespace: &_| bridge.connect(place, namespace, layout);
         let mut container = bridge

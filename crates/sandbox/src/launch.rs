@@ -1,6 +1,6 @@
 //! Starts a program in new namespaces and a given cgroup, which `std` can't do.
 
-use std::ffi::{CString, OsStr, OsString};
+use std::ffi::{CStr, CString, OsStr, OsString};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -25,6 +25,8 @@ pub struct Launch<'a> {
     pub fds: &'a [BorrowedFd<'a>],
     /// Bind mounts to make first, as source and target.
     pub binds: &'a [(&'a Path, &'a Path)],
+    /// Goes first in its environment, as `NAME=value`.
+    pub variable: Option<&'a CStr>,
 }
 
 /// A process that is killed when this is dropped.
@@ -56,7 +58,8 @@ impl Launch<'_> {
         let text = |text: &OsStr| CString::new(text.as_bytes()).map_err(io::Error::from);
         let argv = self.argv.iter().map(|arg| text(arg)).collect::<io::Result<Vec<_>>>()?;
         let argv: Vec<_> = argv.iter().map(|arg| arg.as_ptr()).chain([null()]).collect();
-        let env = [c"PATH=/usr/sbin:/usr/bin:/sbin:/bin".as_ptr(), null()];
+        let env = self.variable.into_iter().chain([c"PATH=/usr/sbin:/usr/bin:/sbin:/bin"]);
+        let env: Vec<_> = env.map(|variable| variable.as_ptr()).chain([null()]).collect();
         let bind = |(from, to): &(&Path, &Path)| Ok((text(from.as_ref())?, text(to.as_ref())?));
         let binds = self.binds.iter().map(bind).collect::<io::Result<Vec<_>>>()?;
         let cgroup = self.cgroup.open()?;

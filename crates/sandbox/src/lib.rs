@@ -3,6 +3,7 @@
 
 mod agent;
 mod attached;
+mod baseline;
 mod cgroup;
 mod container;
 mod criu;
@@ -10,12 +11,14 @@ mod disk;
 mod fork;
 mod isolate;
 mod launch;
+mod limits;
 mod memory;
 mod namespace;
 mod netlink;
 mod network;
 pub mod opens;
 mod parallel;
+mod restore;
 mod sandbox;
 mod shelf;
 mod snapshot;

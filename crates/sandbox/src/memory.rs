@@ -22,6 +22,11 @@ pub fn available_memory() -> u64 {
     host.min(room_in_cgroups(Path::new("/sys/fs/cgroup"), &read("/proc/self/cgroup")))
 }
 
+/// Whether memory can take so much for a snapshot, and then still two forks of it.
+pub(crate) fn has_room_for(bytes: u64) -> bool {
+    available_memory() >= 3 * bytes + (512 << 20)
+}
+
 fn room_in_cgroups(mount: &Path, own: &str) -> u64 {
     let room = |line: &str| {
         let (controllers, path) = line.split_once(':')?.1.split_once(":/")?;

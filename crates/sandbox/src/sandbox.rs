@@ -12,6 +12,7 @@ use rustix::mount::{MountFlags, mount};
 
 use crate::cgroup::Cgroup;
 use crate::disk::Disk;
+use crate::limits::Limits;
 use crate::subvolume;
 
 pub(crate) const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent"));
@@ -27,12 +28,14 @@ pub struct Sandbox {
     pub(crate) disk: Disk,
     /// Tells the run's CRIU from other builds, once there is one.
     pub(crate) criu: OnceLock<String>,
+    pub(crate) limits: Arc<Limits>,
     count: AtomicU32,
 }
 
 impl Sandbox {
     /// Call it in the worker of [`crate::isolate`].
     pub fn new(disk: &Disk) -> Result<Arc<Self>> {
+        let limits = Limits::enforce()?;
         sweep(disk)?;
         disk.make_room(0)?;
         let _lock = disk.lock()?;
@@ -46,6 +49,7 @@ impl Sandbox {
             cgroup: Cgroup::create(cgroup)?,
             disk: disk.clone(),
             criu: OnceLock::new(),
+            limits,
             count: AtomicU32::new(0),
         };
         sandbox.fill_memory().context(failed)?;

@@ -1,4 +1,4 @@
-//! Snapshots of a whole fork, and forks made from them. An idle fork would survive these steps in
+//! Snapshots of a whole fork. An idle fork would survive these steps in
 //! any order. A busy one survives only this order: see docs/forks.md.
 
 use std::io;
@@ -8,15 +8,14 @@ use std::time::{Duration, Instant, SystemTime};
 use forkspec_model::{Context, Problem, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::agent::Agent;
 use crate::container::{Container, Member};
 use crate::criu::Criu;
-use crate::fork::{Fork, Ground};
-use crate::launch::Owned;
+use crate::fork::Fork;
 use crate::memory;
 use crate::namespace::Namespace;
 use crate::network::{Layout, block_loopback};
 use crate::parallel::parallel;
+use crate::restore::Sharing;
 use crate::sandbox::Sandbox;
 use crate::sockets::{self, Socket};
 use crate::storage::Storage;
@@ -37,6 +36,7 @@ pub struct Snapshot {
     pub(crate) manifest: Vec<Entry>,
     pub(crate) layout: Layout,
     pub(crate) made: SystemTime,
+    pub(crate) sharing: Sharing,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -74,7 +74,14 @@ impl Fork {
         for container in self.containers() {
             container.cgroup.set_frozen(false).context("could not thaw a container")?;
         }
-        Ok(Snapshot { sandbox: self.sandbox.clone(), storage, manifest, layout, made })
+        Ok(Snapshot {
+            sandbox: self.sandbox.clone(),
+            storage,
+            manifest,
+            layout,
+            made,
+            sharing: Sharing::default(),
+        })
     }
 
     fn freeze_when_quiet(&self) -> Result<Vec<Entry>> {
@@ -153,7 +160,7 @@ impl Fork {
         problem
     }
 
-    fn reconnect(&self, manifest: &[Entry]) -> Result<()> {
+    pub(crate) fn reconnect(&self, manifest: &[Entry]) -> Result<()> {
         self.ground.bridge.set_up(true).context("could not start the bridge")?;
         let blocked =
             self.containers().into_iter().zip(manifest).filter(|(_, entry)| entry.talks_to_itself);
@@ -169,42 +176,10 @@ impl Snapshot {
     pub fn memory_bytes(&self) -> u64 {
         crate::space::taken_by(&self.storage.memory)
     }
-
-    pub fn restore(&self, criu: &Criu) -> Result<Fork> {
-        let mut fork = Fork::empty(&self.sandbox, self.layout.clone())?;
-        fork.ground.storage.copy(&self.storage)?;
-        let Ground { bridge, storage, .. } = &*fork.ground;
-        let restored = parallel(&self.manifest, |entry| {
-            let restore = || {
-                let member = entry.member.clone();
-                let cgroup = fork.ground.cgroup_for(member.place)?;
-                let call = bridge.visit(|| criu.restore(&member, &self.storage, storage, &cgroup));
-                let mut call = call.context("could not reach the bridge")??;
-                let pid = call.hold_at("setup-namespaces")?;
-                let init = Owned::adopt(pid).context("could not find its first process")?;
-                let namespace = Namespace::of(pid).context("could not find its network")?;
-                bridge
-                    .connect(member.place, &namespace, &self.layout)
-                    .context("could not make its network")?;
-                entry.block(&namespace)?;
-                call.hold_at("post-restore")?;
-                Ok((call, Arc::new(Container { member, init, cgroup, agent: Agent { namespace } })))
-            };
-            restore().map_err(|problem| entry.failed("restored", problem))
-        })?;
-        let (calls, containers): (Vec<_>, Vec<_>) = restored.into_iter().unzip();
-        fork.containers = containers.into();
-        // Every socket is back, so no packet can meet a missing peer and draw a reset.
-        fork.reconnect(&self.manifest)?;
-        parallel(calls.into_iter().zip(&self.manifest), |(call, entry)| {
-            call.finish().map_err(|problem| entry.failed("restored", problem))
-        })?;
-        Ok(fork)
-    }
 }
 
 impl Entry {
-    fn block(&self, namespace: &Namespace) -> Result<()> {
+    pub fn block(&self, namespace: &Namespace) -> Result<()> {
         if !self.talks_to_itself {
             return Ok(());
         }
@@ -213,7 +188,7 @@ impl Entry {
             .map_err(|problem| problem.help("the kernel needs the modules sch_ingress and cls_bpf"))
     }
 
-    fn failed(&self, verb: &str, problem: Problem) -> Problem {
+    pub fn failed(&self, verb: &str, problem: Problem) -> Problem {
         problem.within(format!("service {:?} can't be {verb}", self.member.name))
     }
 }

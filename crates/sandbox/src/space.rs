@@ -4,9 +4,10 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use forkspec_model::{Context, Problem, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::disk::{Disk, IMAGES};
 use crate::shelf::Rack;
@@ -26,33 +27,45 @@ pub(crate) struct Item {
 
 pub(crate) enum Kind {
     State(String),
-    Image(PathBuf),
+    Image { root: PathBuf, parent: Option<PathBuf> },
+}
+
+impl Item {
+    fn is_over(&self, root: &Path) -> bool {
+        matches!(&self.kind, Kind::Image { parent: Some(parent), .. } if parent == root)
+    }
 }
 
 impl Disk {
     /// Removes the least recently used until the rest are within the limit, and would be with
     /// `coming` bytes more. What a run is using stays.
     pub(crate) fn evict(&self, coming: u64) -> Result<()> {
-        let failed = "could not free space in the cache";
-        let rack = Rack::open(self).context(failed)?;
-        rack.collect().context(failed)?;
+        self.evict_past(chosen_limit()?, coming).context("could not free space in the cache")
+    }
+
+    fn evict_past(&self, limit: Option<u64>, coming: u64) -> io::Result<()> {
+        let rack = Rack::open(self)?;
+        rack.collect()?;
         let mut items = rack.items();
         items.extend(self.images());
         items.sort_by_key(|item| item.used);
         let held: u64 = items.iter().map(|item| item.bytes).sum();
         let room = (held + self.host_room()).saturating_sub(RESERVE);
-        let limit = chosen_limit()?.unwrap_or(DEFAULT_LIMIT.min(room / 2)).min(room);
+        let limit = limit.unwrap_or(DEFAULT_LIMIT.min(room / 2)).min(room);
         let mut excess = (held + coming).saturating_sub(limit);
-        for item in items {
-            if excess == 0 {
-                break;
-            }
+        let mut next = 0;
+        while let Some(item) = items.get(next).filter(|_| excess > 0) {
             let is_gone = match &item.kind {
-                Kind::State(id) => rack.discard(id),
-                Kind::Image(root) => discard_image(root),
+                Kind::State(id) => rack.discard(id)?,
+                // A parent's going would free nothing while an image is left that shares its files.
+                Kind::Image { root, .. } => {
+                    !items.iter().any(|other| other.is_over(root)) && discard_image(root)?
+                }
             };
-            if is_gone.context(failed)? {
-                excess = excess.saturating_sub(item.bytes);
+            next += 1;
+            if is_gone {
+                excess = excess.saturating_sub(items.remove(next - 1).bytes);
+                next = 0;
             }
         }
         Ok(())
@@ -101,7 +114,8 @@ impl Disk {
         let item = |lock: PathBuf| {
             let used = lock.metadata().ok()?.modified().ok()?;
             let root = lock.with_extension("");
-            Some(Item { used, bytes: image_bytes(&root), kind: Kind::Image(root) })
+            let ImageNote { bytes, parent } = ImageNote::read(&root);
+            Some(Item { used, bytes, kind: Kind::Image { root, parent } })
         };
         let entries = fs::read_dir(self.path.join(IMAGES)).into_iter().flatten().flatten();
         let locks = entries.map(|entry| entry.path());
@@ -109,17 +123,38 @@ impl Disk {
     }
 }
 
-/// Measured once.
-fn image_bytes(root: &Path) -> u64 {
-    let note = root.with_extension("size");
-    if !root.exists() {
-        return 0;
+/// What eviction has to know of an unpacked image, measured once.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ImageNote {
+    /// Beyond those that it shares with its parent.
+    bytes: u64,
+    parent: Option<PathBuf>,
+}
+
+impl ImageNote {
+    /// `copied` is the root that it is a copy of, and when that was made.
+    pub fn of(root: &Path, copied: Option<(PathBuf, SystemTime)>) -> Self {
+        let since = copied.as_ref().and_then(|(_, time)| time.duration_since(UNIX_EPOCH).ok());
+        // A file's clock lags by up to a tick.
+        let since = since.map_or(i64::MIN, |since| since.as_secs() as i64 - 1);
+        Self { bytes: taken_since(root, since), parent: copied.map(|(parent, _)| parent) }
     }
-    fs::read_to_string(&note).ok().and_then(|text| text.parse().ok()).unwrap_or_else(|| {
-        let bytes = taken_by(root);
-        let _ = fs::write(&note, bytes.to_string());
-        bytes
-    })
+
+    pub fn write(&self, root: &Path) {
+        let _ =
+            fs::write(root.with_extension("size"), serde_json::to_vec(self).unwrap_or_default());
+    }
+
+    fn read(root: &Path) -> Self {
+        let text = fs::read(root.with_extension("size")).unwrap_or_default();
+        serde_json::from_slice(&text).unwrap_or_else(|_| {
+            let note = Self::of(root, None);
+            if root.exists() {
+                note.write(root);
+            }
+            note
+        })
+    }
 }
 
 /// Says whether it went.
@@ -136,11 +171,17 @@ fn discard_image(root: &Path) -> io::Result<bool> {
 }
 
 pub(crate) fn taken_by(path: &Path) -> u64 {
+    taken_since(path, i64::MIN)
+}
+
+/// By the files that were changed in this second or later.
+fn taken_since(path: &Path, since: i64) -> u64 {
     let Ok(meta) = path.symlink_metadata() else { return 0 };
     if !meta.is_dir() {
-        return meta.blocks() * 512 / meta.nlink().max(1);
+        return if meta.ctime() >= since { meta.blocks() * 512 } else { 0 };
     }
-    fs::read_dir(path).into_iter().flatten().flatten().map(|entry| taken_by(&entry.path())).sum()
+    let entries = fs::read_dir(path).into_iter().flatten().flatten();
+    entries.map(|entry| taken_since(&entry.path(), since)).sum()
 }
 
 fn chosen_limit() -> Result<Option<u64>> {
@@ -172,7 +213,46 @@ fn parse_size(text: &str) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
-    use super::parse_size;
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn the_least_recently_used_go_first_unless_they_are_needed() {
+        let home = tempfile::tempdir().unwrap();
+        let disk = Disk::at(home.path());
+        let rack = Rack::open(&disk).unwrap();
+        let image = |name: &str| disk.path.join(IMAGES).join(name);
+        for (age, name, parent) in
+            [(9, "base", None), (8, "busy", None), (7, "old", None), (6, "top", Some("base"))]
+        {
+            fs::create_dir_all(image(name)).unwrap();
+            ImageNote { bytes: 10, parent: parent.map(image) }.write(&image(name));
+            let lock = File::create(image(name).with_extension("lock")).unwrap();
+            lock.set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();
+        }
+        let busy = File::open(image("busy")).unwrap();
+        busy.lock_shared().unwrap();
+        let [first, _] = ["first", "second"].map(|name| {
+            let (id, _lock) = rack.begin(name).unwrap();
+            rack.publish(&id, 10).unwrap();
+            id
+        });
+        std::thread::sleep(Duration::from_millis(20));
+        rack.mark_used(&first);
+
+        let left = |limit| {
+            disk.evict_past(Some(limit), 0).unwrap();
+            let images =
+                ["base", "busy", "old", "top"].into_iter().filter(|name| image(name).exists());
+            images.map(String::from).chain(rack.names()).collect::<Vec<_>>().join(" ")
+        };
+        assert_eq!(left(60), "base busy old top first second");
+        assert_eq!(left(50), "base busy top first second");
+        assert_eq!(left(30), "busy first second");
+        assert_eq!(left(20), "busy first");
+        assert_eq!(left(0), "busy");
+    }
 
     #[test]
     fn a_size_needs_a_unit() {

@@ -16,9 +16,6 @@ use crate::subvolume;
 /// No container has this name, since it isn't a hostname.
 const VOLUMES: &str = "+volumes";
 
-/// Memory that a snapshot must leave free, beyond room for two forks of it.
-const HEADROOM: u64 = 512 << 20;
-
 /// Its files are deleted when it is dropped, unless they are the shelf's.
 pub struct Storage {
     pub name: String,
@@ -38,7 +35,7 @@ impl Storage {
     /// Memory images of about `bytes` go to the disk if memory is short.
     pub fn for_snapshot(sandbox: &Sandbox, bytes: u64) -> Result<Self> {
         let mut storage = Self::new(sandbox);
-        if crate::available_memory() < 3 * bytes + HEADROOM {
+        if !crate::memory::has_room_for(bytes) {
             sandbox.disk.make_room(bytes)?;
             storage.memory = sandbox.folder.join("spilled").join(&storage.name);
         }

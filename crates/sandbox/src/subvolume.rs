@@ -14,6 +14,7 @@ const CREATE: libc::Ioctl = 0x5000_940e;
 const DESTROY: libc::Ioctl = 0x5000_940f;
 const SET_FLAGS: libc::Ioctl = 0x4008_941a;
 const INFO: libc::Ioctl = 0x81f8_943c;
+const SEARCH: libc::Ioctl = 0xd000_9411;
 const DEVICE_STATS: libc::Ioctl = 0xc408_9434;
 /// The inode number of every subvolume's top folder.
 const TOP_INODE: u64 = 256;
@@ -65,6 +66,47 @@ impl Seal {
     pub fn put_on(path: &Path) -> io::Result<Self> {
         query(SET_FLAGS, path, [2])?;
         Self::of(path)
+    }
+}
+
+/// The number of the transaction that made a subvolume.
+pub fn birth(path: &Path) -> io::Result<u64> {
+    Ok(query(INFO, path, [0; 63])?[44])
+}
+
+/// The bytes of a snapshot's files that were written after that transaction. The kernel passes
+/// over all older parts of the tree, so this is quick however large the image is.
+pub fn written_since(path: &Path, birth: u64) -> io::Result<u64> {
+    const EXTENT: u64 = 108;
+    const KEY_WORDS: usize = 13;
+    let (mut total, mut from) = (0, [0; 3]);
+    loop {
+        // The kernel's `struct btrfs_ioctl_search_args`, for a little-endian machine.
+        let (mut args, [object, kind, offset]) = ([0; 512], from);
+        let (last_kind, most) = (255 << 32, 4096);
+        let key = [object, u64::MAX, offset, u64::MAX, birth + 1, u64::MAX, kind | last_kind, most];
+        args[1..9].copy_from_slice(&key);
+        let args = query(SEARCH, path, args)?;
+        let found: Vec<_> = args[KEY_WORDS..].iter().flat_map(|word| word.to_le_bytes()).collect();
+        let word =
+            |at: usize| found[at..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+        if args[8] == 0 {
+            return Ok(total);
+        }
+        let mut at = 0;
+        for _ in 0..args[8] {
+            let (kind, length, item) = (word(at + 24) & 0xff, word(at + 24) >> 32, at + 32);
+            // Neither old, nor kept in the tree itself, nor a hole.
+            if kind == EXTENT && word(item) > birth && found[item + 20] != 0 && word(item + 21) != 0
+            {
+                total += word(item + 45);
+            }
+            from = match word(at + 16).checked_add(1) {
+                Some(offset) => [word(at + 8), kind, offset],
+                None => [word(at + 8), kind + 1, 0],
+            };
+            at = item + length as usize;
+        }
     }
 }
 

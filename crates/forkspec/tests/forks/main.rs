@@ -5,4 +5,7 @@ mod fallback;
 mod inheritance;
 #[path = "../project/mod.rs"]
 mod project;
+mod runaway;
 mod runtimes;
+mod sharing;
+mod stored;

@@ -1,12 +1,13 @@
 //! Drives CRIU over its RPC socket: one process for each dump or restore of one container.
 
+mod donor;
 mod failure;
 mod messages;
 
-use std::ffi::OsString;
+use std::ffi::{CStr, OsString};
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -16,6 +17,7 @@ use prost::Message;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
 
+pub(crate) use self::donor::Donor;
 use self::messages::{Options, Request, Response};
 use crate::cgroup::Cgroup;
 use crate::container::{Container, Member};
@@ -24,6 +26,8 @@ use crate::sandbox::Sandbox;
 use crate::storage::Storage;
 
 const LOG: &str = "criu.log";
+/// What CRIU has learnt of the kernel, in its /run.
+const PROBE: &str = "criu.kdat";
 const PATIENCE: Duration = Duration::from_secs(300);
 /// The largest deleted but open file that a snapshot takes along.
 const GHOST_LIMIT: u32 = 512 << 20;
@@ -44,14 +48,24 @@ impl Criu {
         let failed = "could not start CRIU";
         fs::create_dir_all(&criu.run).context(failed)?;
         fs::write(criu.run.join("config"), CONFIG).context(failed)?;
-        let mut call = criu.call(&sandbox.cgroup, &[], &criu.run).context(failed)?;
+        fs::write(criu.run.join(donor::LIBRARY_NAME), donor::LIBRARY).context(failed)?;
+        let program = criu.argv.last().map(Path::new).unwrap_or(Path::new(""));
+        let meta = program.metadata().context(failed)?;
+        let build = format!("{program:?} {} {}", meta.len(), meta.mtime());
+        // The disk doesn't outlive the kernel's boot, so what is on it is true of this kernel.
+        let kept =
+            sandbox.disk.path.join(format!("{PROBE}-{:x}", crc32fast::hash(build.as_bytes())));
+        let is_known = fs::copy(&kept, criu.run.join(PROBE)).is_ok();
+        let mut call = criu.call(&sandbox.cgroup, &criu.run).context(failed)?;
         let probe =
             Request { kind: messages::FEATURE_CHECK, features: Some(()), ..Request::default() };
         call.send(&probe).context(failed)?;
         call.finish().map_err(|problem| problem.within("CRIU can't work on this kernel"))?;
-        let program = criu.argv.last().map(Path::new).unwrap_or(Path::new(""));
-        let meta = program.metadata().context(failed)?;
-        let _ = sandbox.criu.set(format!("{program:?} {} {}", meta.len(), meta.mtime()));
+        if !is_known {
+            let whole = sandbox.folder.join(PROBE);
+            let _ = fs::copy(criu.run.join(PROBE), &whole).and_then(|_| fs::rename(whole, kept));
+        }
+        let _ = sandbox.criu.set(build);
         Ok(criu)
     }
 
@@ -74,7 +88,7 @@ impl Criu {
             ..self.options()
         };
         let folder = into.criu_folder(container.name());
-        self.call(&sandbox.cgroup, &[], &folder)
+        self.call(&sandbox.cgroup, &folder)
             .and_then(|call| call.begin(messages::DUMP, options, &folder))
             .context("could not start CRIU")
     }
@@ -84,6 +98,7 @@ impl Criu {
         &self,
         member: &Member,
         from: &Storage,
+        donor: Option<&Donor>,
         onto: &Storage,
         cgroup: &Cgroup,
     ) -> Result<Call> {
@@ -97,12 +112,14 @@ impl Criu {
                 .collect(),
             ..self.options()
         };
-        // The root has to be a mount point.
-        self.call(cgroup, &[(&root, &root)], &onto.criu_folder(&member.name))
-            .and_then(|call| {
-                call.begin(messages::RESTORE, options, &from.criu_folder(&member.name))
-            })
-            .context("could not start CRIU")
+        let images = donor.map_or_else(|| from.criu_folder(&member.name), |own| own.images.clone());
+        Call::new(&onto.criu_folder(&member.name), |log, rpc| match donor {
+            Some(donor) => donor.fork(log, rpc, cgroup, &root),
+            // The root has to be a mount point.
+            None => self.start(cgroup, log, rpc, &[(&root, &root)]),
+        })
+        .and_then(|call| call.begin(messages::RESTORE, options, &images))
+        .context("could not start CRIU")
     }
 
     /// forkspec itself makes and blocks the network, and owns the cgroups.
@@ -123,26 +140,47 @@ impl Criu {
         }
     }
 
-    fn call(&self, cgroup: &Cgroup, binds: &[(&Path, &Path)], folder: &Path) -> io::Result<Call> {
-        fs::create_dir_all(folder)?;
-        let (socket, theirs) = net::socketpair(
-            AddressFamily::UNIX,
-            SocketType::SEQPACKET,
-            SocketFlags::CLOEXEC,
-            None,
-        )?;
-        set_socket_timeout(&socket, Timeout::Recv, Some(PATIENCE))?;
-        let (null, log) = (File::open("/dev/null")?, File::create(folder.join(LOG))?);
-        let process = Launch {
+    fn call(&self, cgroup: &Cgroup, folder: &Path) -> io::Result<Call> {
+        Call::new(folder, |log, rpc| self.start(cgroup, log, rpc, &[]))
+    }
+
+    fn start(
+        &self,
+        cgroup: &Cgroup,
+        log: &File,
+        rpc: BorrowedFd,
+        binds: &[(&Path, &Path)],
+    ) -> io::Result<Owned> {
+        let null = File::open("/dev/null")?;
+        self.launch(cgroup, &[null.as_fd(), log.as_fd(), log.as_fd(), rpc], binds, None)
+    }
+
+    fn launch(
+        &self,
+        cgroup: &Cgroup,
+        fds: &[BorrowedFd],
+        binds: &[(&Path, &Path)],
+        variable: Option<&CStr>,
+    ) -> io::Result<Owned> {
+        Launch {
             argv: &[&self.argv[..], &["swrk".into(), "3".into()]].concat(),
             namespaces: libc::CLONE_NEWNS,
             cgroup,
-            fds: &[null.as_fd(), log.as_fd(), log.as_fd(), theirs.as_fd()],
+            fds,
             binds: &[binds, &[(&self.run, Path::new("/run"))]].concat(),
+            variable,
         }
-        .start()?;
-        Ok(Call { socket, process, folder: folder.into(), held: false, _folders: Vec::new() })
+        .start()
     }
+}
+
+/// Our end, then theirs.
+fn socket_pair() -> io::Result<(OwnedFd, OwnedFd)> {
+    let (ours, theirs) =
+        net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
+    set_socket_timeout(&ours, Timeout::Recv, Some(PATIENCE))?;
+    set_socket_timeout(&ours, Timeout::Send, Some(PATIENCE))?;
+    Ok((ours, theirs))
 }
 
 /// A dump or restore under way. Dropping it kills CRIU, after which its container is of no use.
@@ -158,6 +196,17 @@ pub(crate) struct Call {
 }
 
 impl Call {
+    /// `start` gets the log and CRIU's end of the socket.
+    fn new(
+        folder: &Path,
+        start: impl FnOnce(&File, BorrowedFd) -> io::Result<Owned>,
+    ) -> io::Result<Self> {
+        fs::create_dir_all(folder)?;
+        let (socket, theirs) = socket_pair()?;
+        let process = start(&File::create(folder.join(LOG))?, theirs.as_fd())?;
+        Ok(Self { socket, process, folder: folder.into(), held: false, _folders: Vec::new() })
+    }
+
     fn begin(mut self, kind: i32, mut options: Options, images: &Path) -> io::Result<Self> {
         let (images, work) = (File::open(images)?, File::open(&self.folder)?);
         options.images_dir_fd = images.as_raw_fd();

@@ -7,6 +7,7 @@ mod rack;
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
+use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
@@ -94,7 +95,14 @@ impl Shelf {
         if !self.sandbox.disk.is_sound() {
             return Err(Problem::new(NOT_STORED));
         }
-        self.rack.publish(id, snapshot.memory_bytes()).context(NOT_STORED)
+        // What it shares with other stored snapshots counts for each.
+        let written = |name: &String| {
+            let entry = snapshot.manifest.iter().find(|entry| entry.member.name == *name);
+            subvolume::written_since(&into.root(name), entry.map_or(0, |entry| entry.member.birth))
+        };
+        let on_disk =
+            manifest.disks.keys().map(written).sum::<io::Result<u64>>().context(NOT_STORED)?;
+        self.rack.publish(id, snapshot.memory_bytes() + on_disk).context(NOT_STORED)
     }
 
     /// An error says why the entry is damaged or foreign, and the entry is then gone.
@@ -176,6 +184,7 @@ impl Stored {
             manifest: entries,
             layout: manifest.layout.clone(),
             made: manifest.made,
+            sharing: Default::default(),
         })
     }
 

@@ -156,3 +156,33 @@ fn list(folder: &std::path::Path) -> Vec<String> {
     names.sort();
     names
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_replaced_or_unfinished_goes_once_nobody_holds_it() {
+        let home = tempfile::tempdir().unwrap();
+        let rack = Rack::open(&Disk::at(home.path())).unwrap();
+        let put = || {
+            let (id, _lock) = rack.begin("name").unwrap();
+            fs::create_dir(rack.disks(&id)).unwrap();
+            rack.publish(&id, 0).unwrap();
+            id
+        };
+        let old = put();
+        let reader = rack.find("name").unwrap().unwrap();
+        let new = put();
+        let (unfinished, writer) = rack.begin("name").unwrap();
+        // The reader finds its entry damaged, which says nothing of the new one.
+        rack.withdraw(&old).unwrap();
+        rack.collect().unwrap();
+        assert_eq!(list(&rack.entries), [old, new.clone(), unfinished]);
+
+        drop((reader, writer));
+        rack.collect().unwrap();
+        assert_eq!([list(&rack.entries), list(&rack.disks)], [[new.clone()], [new.clone()]]);
+        assert_eq!(rack.id_of("name"), Some(new));
+    }
+}

@@ -1,0 +1,134 @@
+//! Lets the forks of one snapshot share its memory, copy-on-write.
+//!
+//! Anonymous memory is shared only by `fork`, and a mapped file is no substitute: allocators count
+//! on `MADV_DONTNEED` to give zeros. So a donor is a CRIU that stops before `main`, loads a
+//! container's larger mappings once, and forks for each restore. The restored processes descend from
+//! it, and move those mappings into place where CRIU would have made and filled new ones.
+
+mod images;
+mod order;
+mod plan;
+#[cfg(clippy)]
+mod preload;
+
+use std::ffi::CStr;
+use std::fs::{self, File};
+use std::io::{self, IoSlice};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use rustix::net::{self, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+
+use self::plan::Plan;
+use super::Criu;
+use crate::cgroup::Cgroup;
+use crate::launch::Owned;
+use crate::sandbox::Sandbox;
+
+pub const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
+/// In CRIU's /run, whose path has no space or colon for the loader to split it at.
+pub const LIBRARY_NAME: &str = "donor.so";
+const PRELOAD: &CStr = c"LD_PRELOAD=/run/donor.so";
+/// A container with less to share is restored as fast without.
+const LEAST_BYTES: u64 = 8 << 20;
+/// One read gives no more than 2 GiB.
+const LONGEST_READ: u64 = 1 << 30;
+
+/// Forks outlive it: they keep the pages that they have.
+pub struct Donor {
+    socket: Mutex<OwnedFd>,
+    /// To be restored in place of the snapshot's own.
+    pub images: PathBuf,
+    _process: Owned,
+}
+
+impl Donor {
+    /// Gives nothing if there is too little to share, or too little memory to hold it.
+    pub fn load(criu: &Criu, sandbox: &Sandbox, images: &Path) -> io::Result<Option<Self>> {
+        let plan = Plan::read(images)?;
+        if plan.bytes() < LEAST_BYTES || !crate::memory::has_room_for(plan.bytes()) {
+            return Ok(None);
+        }
+        let (socket, theirs) = super::socket_pair()?;
+        let null = File::options().read(true).write(true).open("/dev/null")?;
+        let fds = [null.as_fd(), null.as_fd(), null.as_fd(), theirs.as_fd()];
+        assert_eq!(fds.len() - 1, order::SOCKET as usize);
+        let donor = Self {
+            _process: criu.launch(&sandbox.cgroup, &fds, &[], Some(PRELOAD))?,
+            socket: socket.into(),
+            images: sandbox.memory().join(sandbox.new_name()),
+        };
+        drop(theirs);
+        std::thread::scope(|scope| {
+            let written = scope.spawn(|| plan.write(images, &donor.images));
+            fill(donor.socket.lock().unwrap().as_fd(), &plan, images)?;
+            written.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })?;
+        Ok(Some(donor))
+    }
+
+    /// Starts a CRIU in this thread's network namespace, with `root` made a mount point.
+    pub fn fork(
+        &self,
+        log: &File,
+        rpc: BorrowedFd,
+        cgroup: &Cgroup,
+        root: &Path,
+    ) -> io::Result<Owned> {
+        let (cgroup, network) = (cgroup.open()?, File::open("/proc/thread-self/ns/net")?);
+        let path = [root.as_os_str().as_bytes(), b"\0"].concat();
+        if path.len() > order::LONGEST_PATH {
+            return Err(io::ErrorKind::InvalidFilename.into());
+        }
+        let (socket, mut pid) = (self.socket.lock().unwrap(), [0; 4]);
+        let fds = [log.as_fd(), rpc, cgroup.as_fd(), network.as_fd()];
+        send(socket.as_fd(), [order::FORK, 0, 0, 0], &fds, &path)?;
+        match rustix::io::retry_on_intr(|| net::recv(&*socket, &mut pid, RecvFlags::empty()))? {
+            (4, 4) => Owned::adopt(i32::from_ne_bytes(pid)),
+            _ => Err(io::Error::other("the donor of its memory has ended")),
+        }
+    }
+}
+
+impl Drop for Donor {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.images);
+    }
+}
+
+fn fill(socket: BorrowedFd, plan: &Plan, images: &Path) -> io::Result<()> {
+    // All are mapped before any is touched, so that the kernel makes one mapping of neighbours.
+    for gift in plan.gifts() {
+        let kind = u64::from(gift.mapping.flags) << 32 | u64::from(gift.mapping.protection);
+        send(socket, [order::MAP, gift.place, gift.length(), kind], &[], &[])?;
+    }
+    for block in plan.dense_blocks() {
+        send(socket, [order::COLLAPSE, block, 0, 0], &[], &[])?;
+    }
+    for process in &plan.processes {
+        let pages = File::open(images.join(&process.pagemap.pages_file))?;
+        send(socket, [order::OPEN, 0, 0, 0], &[pages.as_fd()], &[])?;
+        for run in process.given() {
+            for at in (0..run.length).step_by(LONGEST_READ as usize) {
+                let length = LONGEST_READ.min(run.length - at);
+                send(socket, [order::READ, run.address + at, length, run.offset + at], &[], &[])?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn send(socket: BorrowedFd, order: [u64; 4], fds: &[BorrowedFd], path: &[u8]) -> io::Result<()> {
+    let words = order.map(u64::to_ne_bytes);
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    if !fds.is_empty() {
+        control.push(SendAncillaryMessage::ScmRights(fds));
+    }
+    let parts = [IoSlice::new(words.as_flattened()), IoSlice::new(path)];
+    rustix::io::retry_on_intr(|| net::sendmsg(socket, &parts, &mut control, SendFlags::NOSIGNAL))?;
+    Ok(())
+}
