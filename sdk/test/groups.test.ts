@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { findLinks } from "../src/components/links";
 import { cleanUpAfterEach, discover, harnessFor, IMAGE, project, show } from "./runner";
+import { seeded } from "./seeded";
 
 cleanUpAfterEach();
 
@@ -175,4 +176,16 @@ test.each([
   ["", "https://a.test/t/ab-_\nhttps://a.test/?t=YQ==", ["https://a.test/t/ab-_", "https://a.test/?t=YQ=="]],
 ])("the links of %j and %j", (html, text, links) => {
   expect(findLinks(html, text)).toEqual(links);
+});
+
+test("a link is found whole, however a message sets it off", () => {
+  const { pick, some } = seeded(1);
+  for (let round = 0; round < 300; round++) {
+    const middle = some(8, () => pick([..."a/?&=.,;%#-é", "(b)", "&amp;"])).join("");
+    const link = `https://a.test/${middle}${pick([..."z9/=_-", "(c)"])}`;
+    const [before, after] = pick([" .", "()", "<>", '""', "[]", "\n\n", "**", " ,"]);
+    expect(findLinks("", `See${before}${link}${after} today`)).toEqual([link]);
+    const escaped = link.replace(/[&=]/g, (mark) => pick([Bun.escapeHTML(mark), `&#${mark.charCodeAt(0)};`]));
+    expect(findLinks(`<a href="${escaped}">a</a>`, link)).toEqual([link]);
+  }
 });

@@ -102,7 +102,7 @@ export function kubernetes(options: KubernetesOptions = {}): KubernetesGroup {
           { path: TOKENS, content: `${TOKEN},admin,admin,system:masters\n` },
           ...(options.files ?? []),
         ],
-        setup: builtIn((ctx) => waitForOk(`${url(ctx.service)}/readyz`, requestInit()), {}),
+        setup: builtIn((ctx: ServiceContext) => waitForOk(`${url(ctx.service)}/readyz`, requestInit()), {}),
       },
       controllers: {
         ...controllers(
@@ -137,7 +137,7 @@ export interface K3sOptions {
 /** Always throws. */
 export function k3s(_options?: K3sOptions): KubernetesGroup {
   throw new SuiteError(
-    "k3s() can't run on either engine: its pods are containers inside a service, which may not mount or make cgroups",
+    "k3s() can't run on either engine: its pods are containers inside a service, which has no cgroups to give them",
     "use kubernetes(): a real API server with its controllers, which runs no pods",
   );
 }
