@@ -1,6 +1,24 @@
 //! Reads coverage reports, and maps them back to a project's files.
 
 pub mod lcov;
+mod lines;
+mod location;
+mod mapping;
+mod origins;
+mod script;
+mod source_map;
 mod take;
+mod text;
+pub mod v8;
 
+pub use lines::LineMap;
+pub use location::path_of_url;
+pub use origins::Origins;
+pub use script::Script;
 pub use take::{Coverage, FileCoverage, FunctionHits, Holdings, ServiceCoverage, Span};
+
+/// The most that one take reads of a service's reports, and the largest script or map.
+pub const CAP_MIB: u64 = 64;
+
+/// Gives the content of a file in the service's container.
+pub type Reader<'a> = &'a dyn Fn(&std::path::Path) -> Option<Vec<u8>>;

@@ -19,7 +19,8 @@ pub struct Coverage {
 pub struct ServiceCoverage {
     /// Why more may have run than `files` says.
     pub unknown: Option<String>,
-    /// Only in the service's first take: the boot's, or that of the test that started it.
+    /// In the service's first take: the boot's, or that of the test that started it. A later
+    /// take adds to `unreported` the files that ran where the service has no adapter.
     pub holdings: Option<Holdings>,
     /// The files that were loaded or ran. One comes twice if two scripts were made from it.
     pub files: Vec<FileCoverage>,
@@ -72,6 +73,10 @@ impl Coverage {
 }
 
 impl FileCoverage {
+    pub fn whole(path: PathBuf) -> Self {
+        Self { path, whole: true, ..Self::default() }
+    }
+
     /// Whether the take may depend on a function. `own` is its body, without its signature and
     /// without the bodies of the functions in it.
     pub fn uses(&self, own: &[Span]) -> bool {
@@ -83,4 +88,18 @@ impl FileCoverage {
 fn overlaps(spans: &[Span], (start, end): Span) -> bool {
     let next = spans.partition_point(|span| span.1 <= start);
     start < end && spans.get(next).is_some_and(|span| span.0 < end)
+}
+
+/// Sorts spans, and joins those that touch.
+pub(crate) fn tidy(mut spans: Vec<Span>) -> Vec<Span> {
+    spans.retain(|span| span.0 < span.1);
+    spans.sort_unstable();
+    spans.dedup_by(|next, last| {
+        let touches = next.0 <= last.1;
+        if touches {
+            last.1 = last.1.max(next.1);
+        }
+        touches
+    });
+    spans
 }

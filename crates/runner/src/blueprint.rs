@@ -12,6 +12,7 @@ use forkspec_model::environment::{Environment, ImageSource, ReadyCheck, Service}
 use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{ContainerPlan, File, MountKind, MountPlan, Process, Source, parallel};
 
+use crate::coverage::install;
 use crate::gateway;
 use crate::harness::{self, Harness};
 use crate::project::Workshop;
@@ -52,6 +53,8 @@ struct Volume {
 pub struct Unpacked {
     root: PathBuf,
     config: ImageConfig,
+    /// See [`install::installed`].
+    installed: Vec<PathBuf>,
 }
 
 pub fn build_image(service: &Service, workshop: &Workshop) -> Result<Unpacked> {
@@ -59,7 +62,9 @@ pub fn build_image(service: &Service, workshop: &Workshop) -> Result<Unpacked> {
     let verb = if matches!(service.image, ImageSource::Dockerfile(_)) { "build" } else { "get" };
     let task = events.task(&format!("{verb} the image of {}", service.name), |progress| {
         let image = machine.images.get(&service.name, &service.image, project, progress)?;
-        Ok(Unpacked { root: machine.unpack(&image, progress)?, config: image.config })
+        let root = machine.unpack(&image, progress)?;
+        let installed = install::installed(service, &root, workshop);
+        Ok(Unpacked { root, config: image.config, installed })
     });
     task.map_err(|problem| problem.or_at(service.location.clone()))
 }
@@ -68,9 +73,10 @@ impl Blueprint {
     pub fn build(workshop: &Workshop, harness: &Harness, environment: Environment) -> Result<Self> {
         let services = &environment.services.clone();
         services.iter().try_for_each(|service| check(service, workshop))?;
-        // Services with the same image share one build.
+        // Services with the same image share one build: that of one which needs the most from it.
         let is_first = |service: &&Service| {
-            services.iter().find(|first| first.image == service.image) == Some(service)
+            let sharing = services.iter().filter(|other| other.image == service.image);
+            sharing.min_by_key(|other| !install::watches_python(other)) == Some(service)
         };
         let built = parallel(services.iter().filter(is_first), |service| {
             Ok((&service.image, build_image(service, workshop)?))
@@ -107,10 +113,22 @@ impl Blueprint {
     pub fn add(
         &mut self,
         service: &Service,
-        Unpacked { root, config }: &Unpacked,
+        Unpacked { root, config, installed }: &Unpacked,
     ) -> Result<Arc<Runnable>> {
-        let process = process(service, config).map_err(|problem| blame(service, problem))?;
-        let mounts = service.volumes.iter().map(|volume| self.mount(volume)).collect();
+        let mut process = process(service, config).map_err(|problem| blame(service, problem))?;
+        let hooks = install::hooks(service, installed, &mut process.env);
+        let mut mounts: Vec<_> = service.volumes.iter().map(|volume| self.mount(volume)).collect();
+        if !service.coverage.is_empty() && mounts.iter().all(|own| own.target != *install::REPORTS)
+        {
+            // As in a shared volume, any user may write there.
+            let source = Source::Volume(self.volumes.len().to_string());
+            self.volumes.push(Volume { name: None, source: None, shared: true });
+            mounts.push(MountPlan {
+                source,
+                target: install::REPORTS.into(),
+                kind: MountKind::Writable,
+            });
+        }
         let files = service.files.iter().map(|file| File {
             path: PathBuf::from(&file.path),
             content: file.content.clone(),
@@ -121,7 +139,7 @@ impl Blueprint {
             name: service.name.clone(),
             image: root.into(),
             mounts,
-            files: files.collect(),
+            files: files.chain(hooks).collect(),
             user: process.user.clone(),
         };
         let health = config.healthcheck.clone().map(|command| ReadyCheck::Exec { command });

@@ -10,6 +10,8 @@ import type {
 } from "playwright-core";
 import { oblige } from "../timeline/job";
 import { Assets } from "./assets";
+import { noteUrl } from "../reads/calls";
+import { type ScriptWatcher, watchScripts } from "./coverage";
 import type { TestFiles } from "./files";
 import { everyPassword, Passwords } from "./passwords";
 import { installRecorder } from "./recorder";
@@ -30,6 +32,8 @@ export class Session {
   readonly #tabs = new Map<Page, Tab>();
   readonly #assets = new Assets();
   #context: BrowserContext | undefined;
+  /** One for each context that it has had. */
+  readonly #scripts: ScriptWatcher[] = [];
   #opening: Promise<void> | undefined;
   #pagesOpened = 0;
   #test = new AbortController();
@@ -98,9 +102,13 @@ export class Session {
 
   async endTest(failed: boolean): Promise<void> {
     this.#abortWaits();
-    if (!this.#files) return;
-    this.#files = null;
-    await Promise.allSettled([...this.#tabs.values()].map((tab) => tab.endTest(failed)));
+    if (this.#files) {
+      this.#files = null;
+      await Promise.allSettled([...this.#tabs.values()].map((tab) => tab.endTest(failed)));
+    }
+    // A page goes on running in tests that don't use it.
+    const canAnswer = !this.main?.crash && !this.main?.dialog;
+    await Promise.allSettled(this.#scripts.map((scripts) => scripts.take(canAnswer)));
   }
 
   #abortWaits(): void {
@@ -110,7 +118,9 @@ export class Session {
 
   async #open(): Promise<void> {
     this.#context ??= await this.#newContext(await this.chromium());
-    this.main = this.tab(await this.#context.newPage());
+    const page = await this.#context.newPage();
+    await this.#scripts.at(-1)?.count(page);
+    this.main = this.tab(page);
     for (const call of this.early.splice(0)) call();
   }
 
@@ -122,7 +132,10 @@ export class Session {
       events: (page, lines) => this.tab(page).replay.receive(lines),
       password: (text) => this.passwords.add(text),
     });
+    const scripts = watchScripts(context);
+    if (scripts) this.#scripts.push(scripts);
     context.on("page", tabOf);
+    context.on("request", (request) => noteUrl(request.url()));
     context.on("response", (response) => void this.#assets.keep(response));
     context.on("dialog", (dialog) => this.#dialogOpened(context, dialog));
     context.on("dialogclosed", (dialog) => tabOf(dialog.page())?.setDialog(null));

@@ -1,22 +1,234 @@
-//! Takes coverage from a fork.
+//! Takes coverage from a fork. All that one take leaves for the next is in the containers' files,
+//! so it forks with them.
 
-use forkspec_coverage::{Coverage, ServiceCoverage};
+mod browser;
+mod cache;
+mod holdings;
+pub mod install;
+mod log;
+mod node;
+mod processes;
+mod python;
+mod reports;
+mod root;
 
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use forkspec_coverage::{Coverage, Origins, ServiceCoverage};
+use forkspec_model::Problem;
+use forkspec_model::environment::Adapter;
+use forkspec_model::run::RunEvent;
+use forkspec_sandbox::Container;
+use serde::{Deserialize, Serialize};
+
+pub use cache::Cache;
+
+use self::root::Root;
+use crate::blueprint::Runnable;
 use crate::live::Parts;
+use crate::project::Workshop;
 
-/// What a run works out once, for all its takes.
-#[derive(Default)]
-pub struct Cache {}
+const STATE: &str = "/.forkspec/coverage-state-1.json";
+/// How long a process may take to start its hook, or to answer it.
+const PATIENCE: Duration = Duration::from_secs(3);
 
-/// What ran since the last take in this fork or its ancestors.
-pub fn take(live: &Parts) -> Coverage {
-    let services = live.services();
-    let opted = services.iter().filter(|(service, _)| !service.definition.coverage.is_empty());
-    let unknown = ServiceCoverage { unknown: Some("no adapter ran".into()), ..Default::default() };
-    Coverage {
-        services: opted.map(|(service, _)| (service.name().to_owned(), unknown.clone())).collect(),
+#[derive(Default, Serialize, Deserialize)]
+struct State {
+    /// Whether there has been a take.
+    taken: bool,
+    /// How much of the log has been read.
+    offset: u64,
+    threads: node::Threads,
+    /// Python processes that are known to lack the hook.
+    unhooked: BTreeSet<u32>,
+    reports: reports::Reports,
+    /// Whether a test has stopped the service since the last take.
+    stopped: bool,
+}
+
+impl State {
+    fn load(root: &Root) -> Option<Self> {
+        serde_json::from_slice(&root.read(STATE.as_ref())?).ok()
+    }
+
+    fn save(&self, root: &Root) -> Result<(), String> {
+        let json = serde_json::to_vec(self).expect("the state is plain data");
+        root.write(STATE, &json).map_err(|error| format!("{STATE} can't be written: {error}"))
     }
 }
 
+/// One service during one take.
+struct Subject<'a> {
+    workshop: &'a Workshop,
+    service: Arc<Runnable>,
+    container: Arc<Container>,
+    root: Arc<Root>,
+    state: State,
+    take: ServiceCoverage,
+}
+
+/// What ran since the last take in this fork or its ancestors.
+pub fn take(live: &Parts) -> Coverage {
+    let (services, mut coverage) = (live.services(), Coverage::default());
+    if services.iter().all(|(service, _)| service.definition.coverage.is_empty()) {
+        return coverage;
+    }
+    let mut subjects = Vec::new();
+    for (service, container) in services {
+        match Root::at(&container.root()) {
+            Ok(root) => subjects.push(Subject {
+                workshop: &live.workshop,
+                service,
+                container,
+                state: State::load(&root).unwrap_or_default(),
+                root: Arc::new(root),
+                take: ServiceCoverage::default(),
+            }),
+            Err(_) => {
+                let unknown = Some("its container has ended".into());
+                let take = ServiceCoverage { unknown, ..ServiceCoverage::default() };
+                coverage.services.insert(service.name().into(), take);
+            }
+        }
+    }
+    std::thread::scope(|scope| {
+        for subject in subjects.iter_mut().filter(|one| one.opts_in() || !one.state.taken) {
+            scope.spawn(|| subject.gather());
+        }
+    });
+    browser::take(live, &mut subjects);
+    for index in 0..subjects.len() {
+        if !subjects[index].state.taken {
+            add_holdings(&mut subjects, index);
+        }
+    }
+    coverage.services.extend(subjects.into_iter().map(Subject::finish));
+    coverage
+}
+
 /// To be called before a test stops or restarts a service.
-pub fn before_stop(_live: &Parts, _service: &str) {}
+pub fn before_stop(live: &Parts, service: &str) {
+    let Ok((service, container)) = live.service(service) else { return };
+    let root = (!service.definition.coverage.is_empty()).then(|| Root::at(&container.root()));
+    if let Some(Ok(root)) = root {
+        let _ = State { stopped: true, ..State::load(&root).unwrap_or_default() }.save(&root);
+    }
+}
+
+fn add_holdings(subjects: &mut [Subject], index: usize) {
+    let subject = &subjects[index];
+    let is_other =
+        |other: &&Subject| other.opts_in() && other.service.name() != subject.service.name();
+    let others: Vec<_> = subjects.iter().filter(is_other).flat_map(Subject::listings).collect();
+    let shared: BTreeSet<&Path> = others
+        .iter()
+        .flat_map(|other| other.copies.values().flatten())
+        .map(AsRef::as_ref)
+        .collect();
+    let mentioned = subject.take.files.iter().map(|file| &*file.path).collect();
+    let found = subject.holdings(&mentioned, &|file| shared.contains(file));
+
+    let holdings = subjects[index].take.holdings.get_or_insert_default();
+    holdings.unreported.extend(found.unreported);
+    holdings.reported = &found.reported - &holdings.unreported;
+}
+
+impl Subject<'_> {
+    fn opts_in(&self) -> bool {
+        !self.service.definition.coverage.is_empty()
+    }
+
+    fn origins(&self) -> &Origins {
+        self.workshop.coverage.origins(&self.workshop.project)
+    }
+
+    /// The first reason stands.
+    fn give_up(&mut self, why: String) {
+        self.take.unknown.get_or_insert(why);
+    }
+
+    fn read_log(&mut self) -> Vec<log::Record> {
+        log::read(&self.root, &mut self.state.offset).unwrap_or_else(|why| {
+            self.give_up(why);
+            Vec::new()
+        })
+    }
+
+    fn gather(&mut self) {
+        let service = self.service.clone();
+        if !self.state.taken {
+            // Here it is done beside the other services.
+            self.listings().for_each(drop);
+        }
+        if !self.opts_in() {
+            return;
+        }
+        let was_stopped = std::mem::take(&mut self.state.stopped);
+        // A job that has ended has nothing more to tell.
+        let is_idle =
+            self.state.taken && processes::live(&self.root).is_empty() && service.is_job();
+        let mut must_report = false;
+        for adapter in &service.definition.coverage {
+            let Adapter::Reports { flush } = adapter else { continue };
+            if was_stopped {
+                self.give_up("it was stopped, perhaps before it reported".into());
+            }
+            if !std::mem::replace(&mut must_report, true) {
+                self.check_processes();
+            }
+            flush.iter().for_each(|command| self.flush(command));
+        }
+        if !self.read_reports() && must_report && !is_idle {
+            self.give_up(format!("it wrote no new report to {}", install::REPORTS));
+        }
+
+        let mut records = Vec::new();
+        if install::watches_python(&service.definition) {
+            self.ask_python();
+        }
+        if install::watches_scripts(&service.definition) {
+            records = self.ask_node();
+        } else if install::watches_python(&service.definition) {
+            records = self.read_log();
+        }
+        self.add_lines(&records);
+        for record in records {
+            record.why.into_iter().for_each(|why| self.give_up(why));
+            record.scripts.iter().for_each(|ran| self.add_script(ran, self.has(&Adapter::Node)));
+        }
+    }
+
+    fn finish(mut self) -> (String, ServiceCoverage) {
+        let is_first = !std::mem::replace(&mut self.state.taken, true);
+        if (is_first || self.opts_in())
+            && let Err(why) = self.state.save(&self.root)
+        {
+            self.give_up(why);
+        }
+        if is_first && self.opts_in() {
+            self.warn();
+        }
+        (self.service.name().into(), self.take)
+    }
+
+    fn warn(&self) {
+        let (name, definition) = (self.service.name(), &self.service.definition);
+        let problem = match &self.take.unknown {
+            Some(why) => Problem::new(format!("the coverage of service {name:?} is unknown: {why}"))
+                .help("until it is known, --affected runs every test that follows this start"),
+            None if self.take.files.is_empty() && definition.coverage != [Adapter::Browser] => {
+                Problem::new(format!(
+                    "the coverage of service {name:?} mentions no source file of the project"
+                ))
+                .help("check that its adapter fits its language, and that compiled code has source maps")
+            }
+            None => return,
+        };
+        if self.workshop.coverage.warned.lock().unwrap().insert(name.into()) {
+            self.workshop.events.send(RunEvent::Warning(problem.at(definition.location.clone())));
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! The paths in URLs and source maps.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Component, Path, PathBuf};
+
+/// The path of a URL. Text without a scheme is a path already.
+pub fn path_of_url(url: &str) -> PathBuf {
+    let Some((_, rest)) = url.split_once("://") else { return url.into() };
+    let path = rest.find('/').map_or("", |start| &rest[start..]);
+    decode(path.split(['?', '#']).next().unwrap_or_default())
+}
+
+pub(crate) fn decode(text: &str) -> PathBuf {
+    let (mut rest, mut bytes) = (text.as_bytes(), Vec::new());
+    while let [first, after @ ..] = rest {
+        let digit = |index: usize| char::from(*after.get(index)?).to_digit(16);
+        match (first, digit(0), digit(1)) {
+            (b'%', Some(high), Some(low)) => {
+                bytes.push((high * 16 + low) as u8);
+                rest = &after[2..];
+            }
+            _ => {
+                bytes.push(*first);
+                rest = after;
+            }
+        }
+    }
+    OsString::from_vec(bytes).into()
+}
+
+/// Where a path leads from the folder of a file.
+pub(crate) fn beside(file: &Path, path: &Path) -> PathBuf {
+    let mut joined = PathBuf::new();
+    for component in file.parent().unwrap_or(file).join(path).components() {
+        match component {
+            Component::ParentDir => drop(joined.pop()),
+            Component::CurDir => {}
+            other => joined.push(other),
+        }
+    }
+    joined
+}

@@ -1,0 +1,112 @@
+//! Which of the project's files a service has a copy of, and where.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use forkspec_coverage::{Holdings, Origins};
+use forkspec_model::environment::{Adapter, ImageSource};
+
+use super::python::is_library;
+use super::root::Root;
+use super::{Subject, install};
+
+const SCRIPTS: [&str; 8] = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
+const PYTHON: [&str; 2] = ["py", "wsgi"];
+
+#[derive(Default)]
+pub struct Listing {
+    /// For a path in the container: the project's files that have its content.
+    pub copies: BTreeMap<PathBuf, Vec<PathBuf>>,
+    /// What a browser might be sent, by size.
+    pub scripts: HashMap<u64, Vec<PathBuf>>,
+}
+
+impl Listing {
+    pub fn add(&mut self, root: &Root, top: &Path, origins: &Origins) {
+        for (path, size) in root.walk(top, &|_| true) {
+            if has_extension(&path, &SCRIPTS[..3]) {
+                self.scripts.entry(size).or_default().push(path.clone());
+            }
+            let content = origins.has_size(size).then(|| root.read(&path)).flatten();
+            let same = content.map(|content| origins.by_content(&content, &path));
+            self.copies.extend(same.filter(|same| !same.is_empty()).map(|same| (path, same)));
+        }
+    }
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|extension| own == *extension))
+}
+
+impl Subject<'_> {
+    /// Its image, then its volumes. A registry's image has nothing of the project.
+    pub fn listings(&self) -> impl Iterator<Item = std::sync::Arc<Listing>> {
+        let (cache, project) = (&self.workshop.coverage, &self.workshop.project);
+        let definition = &self.service.definition;
+        let is_built = matches!(definition.image, ImageSource::Dockerfile(_));
+        let image = is_built.then(|| cache.image(&self.service.plan.image, project));
+        let key = format!("{} {:?}", definition.name, definition.volumes);
+        let volumes = cache.listing(key.into(), || {
+            let mut listing = Listing::default();
+            for volume in &definition.volumes {
+                listing.add(&self.root, volume.target.as_ref(), self.origins());
+                // The boot may have used up a file, or changed it.
+                let Some(source) = &volume.source else { continue };
+                let source = Path::new(source);
+                let Ok(selection) = project.volume(&source.to_string_lossy()) else { continue };
+                for path in selection.paths().chain([Path::new("")]) {
+                    let copy =
+                        Path::new(&volume.target).join(path).components().collect::<PathBuf>();
+                    let content = std::fs::read(
+                        project.files().join(source).join(path).components().as_path(),
+                    );
+                    let same = content
+                        .map(|content| self.origins().by_content(&content, &source.join(path)));
+                    listing.copies.extend(same.map(|same| (copy, same)));
+                }
+            }
+            listing
+        });
+        image.into_iter().chain([volumes])
+    }
+
+    /// `mentioned` are the files in its first take. `shared` tells if another service reports on one.
+    pub fn holdings(
+        &self,
+        mentioned: &BTreeSet<&Path>,
+        shared: &dyn Fn(&Path) -> bool,
+    ) -> Holdings {
+        let definition = &self.service.definition;
+        let is_mounted =
+            |copy: &Path| definition.volumes.iter().any(|v| copy.starts_with(&v.target));
+        let reports = |copy: &Path, file: &Path| {
+            let is_bare = copy.extension().is_none();
+            let in_package = copy.iter().any(|name| name == "node_modules");
+            definition.coverage.iter().any(|adapter| match adapter {
+                Adapter::Node => !in_package && (is_bare || has_extension(copy, &SCRIPTS)),
+                Adapter::Browser => !in_package && has_extension(copy, &SCRIPTS),
+                Adapter::Python => {
+                    (is_bare || has_extension(copy, &PYTHON))
+                        && !(is_library(copy) && is_mounted(copy))
+                }
+                // A tool's settings may leave out any file, and another service may load that one.
+                Adapter::Reports { .. } => mentioned.contains(file) || !shared(file),
+            })
+        };
+        let mut holdings = Holdings::default();
+        for listing in self.listings() {
+            for (copy, files) in
+                listing.copies.iter().filter(|copy| !copy.0.starts_with(install::REPORTS))
+            {
+                for file in files {
+                    match reports(copy, file) {
+                        true => holdings.reported.insert(file.clone()),
+                        false => holdings.unreported.insert(file.clone()),
+                    };
+                }
+            }
+        }
+        holdings.reported.retain(|file| !holdings.unreported.contains(file));
+        holdings
+    }
+}

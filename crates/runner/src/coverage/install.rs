@@ -1,0 +1,68 @@
+//! What a service that opts in gets before it starts.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use forkspec_model::environment::{Adapter, Service};
+use forkspec_sandbox::File;
+
+use super::log::LOG;
+use super::python::{CLOCK, is_library};
+use crate::project::Workshop;
+
+pub const REPORTS: &str = "/spectest/coverage";
+const NODE_HOOK: &str = "/.forkspec/coverage/node.cjs";
+const PYTHON_HOOK: &str = "/.forkspec/coverage/python";
+
+/// A server and a page may load the same file, so either adapter watches both.
+pub fn watches_scripts(service: &Service) -> bool {
+    service.coverage.iter().any(|adapter| matches!(adapter, Adapter::Node | Adapter::Browser))
+}
+
+pub fn watches_python(service: &Service) -> bool {
+    service.coverage.contains(&Adapter::Python)
+}
+
+/// The project's files that an image has among Python's libraries.
+pub fn installed(service: &Service, image: &Path, workshop: &Workshop) -> Vec<PathBuf> {
+    if !watches_python(service) {
+        return Vec::new();
+    }
+    let listing = workshop.coverage.image(image, &workshop.project);
+    listing.copies.keys().filter(|path| is_library(path)).cloned().collect()
+}
+
+/// Gives the hooks' files, and names them in `env`.
+pub fn hooks(
+    service: &Service,
+    installed: &[PathBuf],
+    env: &mut BTreeMap<String, String>,
+) -> Vec<File> {
+    let mut files = Vec::new();
+    let mut add = |path: &str, content: &str, mode| {
+        files.push(File { path: path.into(), content: content.into(), mode, owned: false });
+    };
+    let mut prepend = |name: &str, first: &str, separator: &str| {
+        let own = env.get(name).filter(|own| !own.is_empty());
+        env.insert(name.into(), own.map_or(first.into(), |own| format!("{first}{separator}{own}")));
+    };
+    if watches_scripts(service) {
+        add(NODE_HOOK, include_str!("hooks/node.cjs"), 0o644);
+        prepend("NODE_OPTIONS", &format!("--require={NODE_HOOK}"), " ");
+    }
+    if watches_python(service) {
+        let installed: Vec<_> = installed.iter().map(|path| path.to_string_lossy()).collect();
+        add(
+            &format!("{PYTHON_HOOK}/sitecustomize.py"),
+            include_str!("hooks/sitecustomize.py"),
+            0o644,
+        );
+        add(&format!("{PYTHON_HOOK}/installed"), &installed.join("\0"), 0o644);
+        add(CLOCK, "\0\0", 0o666);
+        prepend("PYTHONPATH", PYTHON_HOOK, ":");
+    }
+    if watches_scripts(service) || watches_python(service) {
+        add(LOG, "", 0o666);
+    }
+    files
+}

@@ -1,0 +1,52 @@
+//! The processes of a container, through its own /proc.
+
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{OFlags, readlinkat};
+use rustix::process::{Signal, pidfd_send_signal};
+
+use super::root::Root;
+
+pub struct Process<'a> {
+    root: &'a Root,
+    /// As the container counts, which a fork doesn't change.
+    pub pid: u32,
+}
+
+/// All but the agent.
+pub fn live(root: &Root) -> Vec<Process<'_>> {
+    let Ok((_open, entries)) = root.list(Path::new("/proc")) else { return Vec::new() };
+    let pids = entries.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let processes = pids.filter(|&pid| pid != 1).map(|pid| Process { root, pid });
+    processes.filter(|process| process.program().is_some()).collect()
+}
+
+impl Process<'_> {
+    fn folder(&self) -> Option<std::fs::File> {
+        self.root.open(format!("/proc/{}", self.pid), OFlags::RDONLY | OFlags::DIRECTORY).ok()
+    }
+
+    /// The name of its executable. None once it has ended.
+    pub fn program(&self) -> Option<String> {
+        let path = readlinkat(self.folder()?, "exe", Vec::new()).ok()?;
+        Some(path.to_string_lossy().rsplit('/').next()?.to_owned())
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        let bytes = self.root.read(&PathBuf::from(format!("/proc/{}/{name}", self.pid)));
+        String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
+    }
+
+    /// For a message.
+    pub fn describe(&self) -> String {
+        let command = self.read("cmdline").replace(['\0', '\n'], " ");
+        format!("process {} ({})", self.pid, command.trim().chars().take(60).collect::<String>())
+    }
+
+    /// A process that doesn't listen for this signal ignores it.
+    pub fn nudge(&self) {
+        if let Some(folder) = self.folder() {
+            let _ = pidfd_send_signal(folder, Signal::URG);
+        }
+    }
+}
