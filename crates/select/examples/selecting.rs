@@ -70,7 +70,9 @@ fn main() -> Result<()> {
     }
     let (hashing, selecting) = (median(hashing), median(selecting));
     let (size, kept) = (text(0, 0).len(), fs::metadata(index)?.len() / 1000);
-    println!("{FILES} files of {size} bytes, {TESTS} tests, {selected} selected, an index of {kept} kB");
+    println!(
+        "{FILES} files of {size} bytes, {TESTS} tests, {selected} selected, an index of {kept} kB"
+    );
     println!("hashing    {hashing:.1?}\nselecting  {selecting:.1?}");
     println!("ratio      {:.2} (medians of {ROUNDS})", selecting.div_duration_f64(hashing));
     assert!((1..TESTS / 4).contains(&selected), "the edits select a few tests");
@@ -107,7 +109,10 @@ fn record(project: &Project, index: &Path, version: usize) -> Result<()> {
     };
     let file = |file, ran| FileCoverage { path: source(file), ran, ..FileCoverage::default() };
     let boot = ServiceCoverage {
-        holdings: Some(Holdings { reported: (0..FILES).map(source).collect(), ..Holdings::default() }),
+        holdings: Some(Holdings {
+            reported: (0..FILES).map(source).collect(),
+            ..Holdings::default()
+        }),
         files: (0..AT_BOOT).map(|at| file(at, Vec::new())).collect(),
         ..ServiceCoverage::default()
     };

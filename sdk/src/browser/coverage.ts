@@ -81,7 +81,9 @@ export class ScriptWatcher {
         const source = await this.#live.get(url)?.source;
         return { url, source, functions, whole: source === undefined };
       });
-      const lost = this.#whole.splice(0).map(async ({ url, source }) => ({ url, source: await source, whole: true }));
+      const lost = this.#whole
+        .splice(0)
+        .map(async ({ url, source }) => ({ url, source: await source, whole: true }));
       log({ type: "scripts", scripts: await Promise.all([...counted, ...lost]), why: this.#unknown });
       this.#unknown = undefined;
     } catch (error) {
@@ -108,7 +110,9 @@ export class ScriptWatcher {
 
   #responded(response: Response): void {
     const request = response.request();
-    const isScript = request.resourceType() === "script" || /(java|ecma)script/.test(response.headers()["content-type"] ?? "");
+    const isScript =
+      request.resourceType() === "script" ||
+      /(java|ecma)script/.test(response.headers()["content-type"] ?? "");
     const isRedirect = response.status() >= 300 && response.status() !== 304;
     if (!isScript || isRedirect) return;
     const load = { url: response.url(), source: keep(response) };

@@ -8,9 +8,9 @@ import type {
   Dialog,
   Page,
 } from "playwright-core";
+import { noteUrl } from "../reads/calls";
 import { oblige } from "../timeline/job";
 import { Assets } from "./assets";
-import { noteUrl } from "../reads/calls";
 import { type ScriptWatcher, watchScripts } from "./coverage";
 import type { TestFiles } from "./files";
 import { everyPassword, Passwords } from "./passwords";

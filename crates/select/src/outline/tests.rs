@@ -41,39 +41,43 @@ app.get("/x", async (request) => { return await load(13); });
 "#;
     let greet = "function greet(name) { return `é ${name} !`; }\n";
     let moved = format!("{greet}{}", text.replace(greet, ""));
-    check("a.ts", text, &[
-        ("+ 1;", "+ 2;", "total()"),
-        ("item.price", "item.cost", "the function at line 5"),
-        ("(item) =>", "(item, index) =>", "total()"),
-        ("} !`", "}  !`", "greet()"),
-        ("return 12", "return 0", "add()"),
-        ("a + b", "a - b", "the function at line 11"),
-        ("load(13)", "load(14)", "the function at line 12"),
-        ("return 10", "return\n10", "add()"),
-        ("const RATE", "\n\n// the rate\nconst  RATE", ""),
-        ("  return tax", "  /* with tax */\n\n  return tax", ""),
-        (text, &moved, ""),
-        ("RATE = 2", "RATE = 3", "outside"),
-        ("start = 0", "start = 1", "outside"),
-        ("size = 0", "size = 1", "outside"),
-        ("\"/x\"", "\"/y\"", "outside"),
-        ("class Order {", "class Order { more() {}", "outside"),
-        ("class Order", "@sealed class Order", "outside"),
-        ("function greet", "async function greet", "outside"),
-        ("const RATE", "/** @jsx h */ const RATE", "outside"),
-        // The compiler now keeps an import that it dropped, or drops one.
-        ("return 11", "return unused()", "outside"),
-        ("tax(sum)", "sum", "outside"),
-        ("return 11", "return import('./more')", "outside"),
-        // The parser takes these, and a runtime doesn't.
-        ("return 11", "return await x", "outside"),
-        ("return 11", "yield 1", "outside"),
-        ("return 11", "break", "outside"),
-        ("return 11", "let a; const { a } = b", "outside"),
-        ("const sum", "const items", "outside"),
-        ("return 11", "for (;;) { let a; { let a; break } }", "empty()"),
-        ("return 11", "return (", "unparsed"),
-    ]);
+    check(
+        "a.ts",
+        text,
+        &[
+            ("+ 1;", "+ 2;", "total()"),
+            ("item.price", "item.cost", "the function at line 5"),
+            ("(item) =>", "(item, index) =>", "total()"),
+            ("} !`", "}  !`", "greet()"),
+            ("return 12", "return 0", "add()"),
+            ("a + b", "a - b", "the function at line 11"),
+            ("load(13)", "load(14)", "the function at line 12"),
+            ("return 10", "return\n10", "add()"),
+            ("const RATE", "\n\n// the rate\nconst  RATE", ""),
+            ("  return tax", "  /* with tax */\n\n  return tax", ""),
+            (text, &moved, ""),
+            ("RATE = 2", "RATE = 3", "outside"),
+            ("start = 0", "start = 1", "outside"),
+            ("size = 0", "size = 1", "outside"),
+            ("\"/x\"", "\"/y\"", "outside"),
+            ("class Order {", "class Order { more() {}", "outside"),
+            ("class Order", "@sealed class Order", "outside"),
+            ("function greet", "async function greet", "outside"),
+            ("const RATE", "/** @jsx h */ const RATE", "outside"),
+            // The compiler now keeps an import that it dropped, or drops one.
+            ("return 11", "return unused()", "outside"),
+            ("tax(sum)", "sum", "outside"),
+            ("return 11", "return import('./more')", "outside"),
+            // The parser takes these, and a runtime doesn't.
+            ("return 11", "return await x", "outside"),
+            ("return 11", "yield 1", "outside"),
+            ("return 11", "break", "outside"),
+            ("return 11", "let a; const { a } = b", "outside"),
+            ("const sum", "const items", "outside"),
+            ("return 11", "for (;;) { let a; { let a; break } }", "empty()"),
+            ("return 11", "return (", "unparsed"),
+        ],
+    );
 }
 
 #[test]
@@ -105,42 +109,47 @@ class Cart:
         return await save(8)
 "#;
     let (one, two) = ("def one(a): return 5\n", "def two(a):\n    return 6\n");
-    check("a.py", text, &[
-        ("* 3", "* 4", "price()"),
-        ("+ 4", "+ 5", "total()"),
-        ("start = }", "start=}", "total()"),
-        ("    return sorted", "        return sorted", "total()"),
-        ("save(8)", "save(9)", "add()"),
-        ("return 5", "return 0", "one()"),
-        ("    if items", "    # why\n\n    if items", ""),
-        ("def two(a):\n", "def two(a):  # why\n    # first\n", ""),
-        (&format!("{one}{two}"), &format!("{two}{one}"), ""),
-        ("RATE = 2", "RATE = 3", "outside"),
-        ("start=0", "start=1", "outside"),
-        ("\"/a\"", "\"/b\"", "outside"),
-        ("size = 7", "size = 8", "outside"),
-        ("Sums.", "Adds.", "outside"),
-        ("    return 6", "    'Six.'\n    return 6", "outside"),
-        ("return 6", "yield 6", "outside"),
-        ("return item * 3", "yield item * 3", "total()"),
-        ("return 6", "return await a", "outside"),
-        ("    return 6", "    global a\n    return 6", "outside"),
-        ("return 6", "continue", "outside"),
-        ("return 6", "print 6", "outside"),
-        ("return 6", "f(a=1, a=2)", "outside"),
-        ("return 6", "f(a=1, 2)", "outside"),
-        ("    return 6", "    a = 1\n      return 6", "outside"),
-        ("    return 6\n", "", "outside"),
-        ("return 6", "while a: break", "two()"),
-        ("return 6", "return (", "unparsed"),
-    ]);
+    check(
+        "a.py",
+        text,
+        &[
+            ("* 3", "* 4", "price()"),
+            ("+ 4", "+ 5", "total()"),
+            ("start = }", "start=}", "total()"),
+            ("    return sorted", "        return sorted", "total()"),
+            ("save(8)", "save(9)", "add()"),
+            ("return 5", "return 0", "one()"),
+            ("    if items", "    # why\n\n    if items", ""),
+            ("def two(a):\n", "def two(a):  # why\n    # first\n", ""),
+            (&format!("{one}{two}"), &format!("{two}{one}"), ""),
+            ("RATE = 2", "RATE = 3", "outside"),
+            ("start=0", "start=1", "outside"),
+            ("\"/a\"", "\"/b\"", "outside"),
+            ("size = 7", "size = 8", "outside"),
+            ("Sums.", "Adds.", "outside"),
+            ("    return 6", "    'Six.'\n    return 6", "outside"),
+            ("return 6", "yield 6", "outside"),
+            ("return item * 3", "yield item * 3", "total()"),
+            ("return 6", "return await a", "outside"),
+            ("    return 6", "    global a\n    return 6", "outside"),
+            ("return 6", "continue", "outside"),
+            ("return 6", "print 6", "outside"),
+            ("return 6", "f(a=1, a=2)", "outside"),
+            ("return 6", "f(a=1, 2)", "outside"),
+            ("    return 6", "    a = 1\n      return 6", "outside"),
+            ("    return 6\n", "", "outside"),
+            ("return 6", "while a: break", "two()"),
+            ("return 6", "return (", "unparsed"),
+        ],
+    );
 }
 
 #[test]
 fn a_function_owns_its_body_but_not_the_functions_in_it() {
     let own = |name: &str, text: &'static str| -> Vec<Vec<&str>> {
         let outline = Outline::parse(name.as_ref(), text.as_bytes()).unwrap();
-        let texts = |it: &Function| it.own.iter().map(|&(a, b)| &text[a as usize..b as usize]).collect();
+        let texts =
+            |it: &Function| it.own.iter().map(|&(a, b)| &text[a as usize..b as usize]).collect();
         outline.functions.iter().map(texts).collect()
     };
     assert_eq!(own("a.js", "function é(a) { b((c) => d); }"), [vec!["{ b(", "); }"], vec!["d"]]);

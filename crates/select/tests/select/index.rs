@@ -20,7 +20,12 @@ fn unaffected(path: &Path) -> Result<String, Unusable> {
     let mut tests = candidates();
     tests.iter_mut().for_each(|test| test.parent = None);
     let reasons = decide(&tests, &known, &world, &program)?.reasons;
-    Ok(tests.into_iter().zip(reasons).filter(|(_, why)| why.is_none()).map(|(it, _)| it.id).collect())
+    Ok(tests
+        .into_iter()
+        .zip(reasons)
+        .filter(|(_, why)| why.is_none())
+        .map(|(it, _)| it.id)
+        .collect())
 }
 
 fn copy(of: &NamedTempFile) -> NamedTempFile {

@@ -68,7 +68,8 @@ impl Program {
         let mut text = "\n".repeat(self.value(Thing::Layout(module)).into());
         text += &format!("RATE = {}\n", self.value(Thing::Constant(module)));
         for function in 0..FUNCTIONS {
-            let body = format!("return mark{function}({})", self.value(Thing::Body(module, function)));
+            let body =
+                format!("return mark{function}({})", self.value(Thing::Body(module, function)));
             // All have one name, or none.
             text += &match module {
                 0 => format!("class C{function} {{ run() {{ {body} }} }}\n"),
@@ -81,7 +82,8 @@ impl Program {
 
     pub fn world(&self, blobs: &mut Blobs) -> World {
         let entry = |text: &str| Entry { content: Digest::of(text), mode: 0o644 };
-        let mut files: Files = (0..MODULES).map(|at| (path(at).into(), entry(&self.text(at)))).collect();
+        let mut files: Files =
+            (0..MODULES).map(|at| (path(at).into(), entry(&self.text(at)))).collect();
         files.insert("page.html".into(), entry(&self.value(Thing::Template).to_string()));
         let copy = |(path, entry): (&Vec<u8>, &Entry)| {
             (output_key(&Path::new("/app").join(String::from_utf8_lossy(path).as_ref())), *entry)
@@ -89,8 +91,14 @@ impl Program {
         let mut outputs: Files = files.iter().map(copy).collect();
         outputs.insert(output_key("/data.json".as_ref()), entry(&self.value(IN_BUILD).to_string()));
         let id = Digest::of_value(&outputs);
-        let image = Image { id, origin: id, outputs: Some(Table::new(&outputs, blobs)), ..Image::default() };
-        let given = Given { built: Table::new(&files, blobs), image: Some(image), ..Given::default() };
+        let image = Image {
+            id,
+            origin: id,
+            outputs: Some(Table::new(&outputs, blobs)),
+            ..Image::default()
+        };
+        let given =
+            Given { built: Table::new(&files, blobs), image: Some(image), ..Given::default() };
         World {
             settings: [("a setting".into(), Digest::of([self.value(Thing::Setting)]))].into(),
             services: [("app".into(), given)].into(),
@@ -116,7 +124,11 @@ impl Program {
             };
             let coverage = Coverage { services: [("app".into(), service)].into() };
             let reads = script.fixture.map(|fixture| Read::File(fixture.to_string().into()));
-            let taken = Taken { reads: BTreeSet::from_iter(reads), coverage: &coverage, started: Vec::new() };
+            let taken = Taken {
+                reads: BTreeSet::from_iter(reads),
+                coverage: &coverage,
+                started: Vec::new(),
+            };
             taken.store(self, blobs)
         });
         Baseline { world, lineage: Digest::default(), steps: steps.collect() }.store(blobs)

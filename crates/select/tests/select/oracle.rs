@@ -34,8 +34,11 @@ fn trail(scripts: &[Script], test: usize) -> Vec<&Script> {
 
 fn is_affected(trail: &[&Script], then: &Program, now: &Program, loaded: &[usize]) -> bool {
     let calls = || trail.iter().flat_map(|script| &script.calls);
-    now.0.keys().filter(|thing| then.value(**thing) != now.value(**thing)).any(|thing| match *thing {
-        Thing::Body(at, _) | Thing::Constant(at) | Thing::Layout(at) if !loaded.contains(&at) => true,
+    now.0.keys().filter(|thing| then.value(**thing) != now.value(**thing)).any(|thing| match *thing
+    {
+        Thing::Body(at, _) | Thing::Constant(at) | Thing::Layout(at) if !loaded.contains(&at) => {
+            true
+        }
         IN_BUILD | Thing::Template | Thing::Setting => true,
         Thing::Body(module, function) => calls().any(|call| *call == (module, function)),
         Thing::Constant(module) => calls().any(|call| call.0 == module),
@@ -93,7 +96,8 @@ proptest! {
 
 #[test]
 fn one_test_loads_an_edited_file_that_the_boot_does_not() {
-    let (boot, caller) = (Script { calls: vec![], fixture: None }, Script { calls: vec![(1, 0)], fixture: None });
+    let (boot, caller) =
+        (Script { calls: vec![], fixture: None }, Script { calls: vec![(1, 0)], fixture: None });
     let (mut now, mut known) = (Program::default(), Known::default());
     let tests = &candidates()[4..];
     let pass = |id: &str, now: &Program, known: &mut Known| {

@@ -1,0 +1,56 @@
+use crate::{selected_by, suite};
+
+const SCRIPT: &str = r#"const say = (text) => { document.querySelector("p").textContent = text; };
+function greet() {
+  say("in greet é😀");
+}
+function leave() {
+  sessionStorage.note = "in leave";
+}
+function work() {
+  new Worker("/worker.js").onmessage = ({ data }) => say(data);
+}
+"#;
+
+const PAGE: &str = r#"<meta charset="utf-8"><script src="/page.js"></script><p></p>
+<button onclick="greet()">Greet</button><button onclick="work()">Work</button>
+<form action="/done" onsubmit="leave()"><button>Leave</button></form>"#;
+
+const SERVER: &str = r#"const fs = require("fs");
+require("http").createServer(({ url }, response) => {
+  response.setHeader("content-type", url.endsWith(".js") ? "text/javascript" : "text/html");
+  response.end(url.startsWith("/done") ? "<p>done" : fs.readFileSync(`/app${url.endsWith(".js") ? url : "/index.html"}`));
+}).listen(80);
+"#;
+
+#[test]
+fn a_live_page_counts_by_function_and_one_that_has_gone_counts_whole() {
+    let project = suite(
+        r#"export const env = defineEnvironment({ name: "browser", services: { app: {
+            image: { type: "registry", reference: "forkspec/node" }, volumes: [{ source: "app", target: "/app" }],
+            command: ["node", "/app/server.js"], readyCheck: { type: "http", port: 80 }, coverage: browser(),
+        } } });
+        const open = env.test("open", async (ctx) => {
+            const page = await ctx.browser();
+            await page.goto("http://app/");
+            await expect(page.getByRole("button", { name: "Greet" })).toBeVisible();
+        });
+        for (const [name, text] of [["Greet", "greet"], ["Work", "worker"], ["Leave", "done"]]) {
+            env.test(name.toLowerCase(), { dependsOn: open }, async (ctx) => {
+                const page = await ctx.browser();
+                await page.getByRole("button", { name }).click();
+                await expect(page.locator("p")).toContainText(text);
+            });
+        }"#,
+    )
+    .file("app/server.js", SERVER)
+    .file("app/index.html", PAGE)
+    .file("app/page.js", SCRIPT)
+    .file("app/worker.js", "function answer() {\n  return \"in worker\";\n}\npostMessage(answer());\n");
+    project.test(&[]).passes(4);
+
+    // `open` comes along as their parent.
+    assert_eq!(selected_by(&project, "app/page.js", "in leave"), "leave open");
+    assert_eq!(selected_by(&project, "app/page.js", "in greet"), "greet leave open");
+    assert_eq!(selected_by(&project, "app/worker.js", "in worker"), "open work");
+}
