@@ -2,6 +2,7 @@
 
 import { defineEnvironment } from "forkspec";
 import { postgres } from "forkspec/components";
+import { browser, node, python } from "forkspec/coverage";
 
 const db = postgres({
   migrations: "db/migrations",
@@ -16,6 +17,7 @@ export const env = defineEnvironment({
     shipping: {
       image: { type: "dockerfile", path: "shipping/Dockerfile", context: "shipping" },
       readyCheck: { type: "http", port: 8000, path: "/health", timeoutSecs: 30 },
+      coverage: python(),
     },
 
     api: {
@@ -23,6 +25,8 @@ export const env = defineEnvironment({
       env: { DATABASE_URL: db.url("db"), SHIPPING_URL: "http://shipping:8000" },
       dependsOn: ["db"],
       readyCheck: { type: "http", port: 3000, path: "/health", timeoutSecs: 30 },
+      // The API's own code, and the bundle that it serves.
+      coverage: [node(), browser()],
     },
   },
 });

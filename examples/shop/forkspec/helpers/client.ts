@@ -16,7 +16,7 @@ export interface Client {
 export function client(fetch: SpectestFetch, token = ""): Client {
   const headers = { "content-type": "application/json", authorization: `Bearer ${token}` };
   const send: Client["send"] = (method, path, body) =>
-    fetch(SITE + path, { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(15_000) });
+    fetch(SITE + path, { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(10_000) });
 
   return {
     send,
