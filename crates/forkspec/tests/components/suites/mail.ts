@@ -13,7 +13,7 @@ async function send(to: string[], message: string) {
   const data = `From: Shop <shop@shop.test>\nTo: Ann <${to[0]}>\n${message}\n.`.replaceAll("\n", "\r\n");
   for (const line of ["EHLO app", login, ...envelope, "DATA", data, "QUIT"]) {
     let reply = "";
-    while (!/^\d+ /.test(reply)) reply = (await replies.next()).value;
+    while (!/^\d+ /.test(reply)) reply = (await replies.next()).value ?? "421 closed";
     if (!/^[23]/.test(reply)) throw new Error(reply);
     socket.write(`${line}\r\n`);
   }
