@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use forkspec_model::Result;
 use forkspec_model::run::RunRecord;
+use forkspec_model::{Problem, Result};
 use forkspec_report::{merge, print_problem, print_record};
+use forkspec_runner::selection::{is_index, merge_indexes};
 use forkspec_store::{Caller, RunFolder};
 
 use super::report;
@@ -12,12 +13,15 @@ use crate::{report_files, worker};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What each shard wrote with --json
+    /// What each shard wrote with --json, and perhaps its index
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The project's root [default: the nearest folder upwards that holds a suite]
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
+    /// The index to add the shards' to [default: .forkspec/index.sqlite]
+    #[arg(long, value_name = "FILE")]
+    index: Option<PathBuf>,
     #[command(flatten)]
     reports: report_files::Args,
 }
@@ -32,16 +36,25 @@ impl Args {
         let files = self.reports.open()?;
         let root = report::find_project(self.project.as_deref())?;
         self.reports.prepare()?;
+        let (indexes, shards): (Vec<_>, Vec<_>) =
+            self.files.iter().cloned().partition(|file| is_index(file));
         // Read first: making a folder deletes the oldest, which may be a shard's.
-        let records: Vec<_> = self.files.iter().map(|file| report_files::read(file)).collect();
+        let records: Vec<_> = shards.iter().map(|file| report_files::read(file)).collect();
         let folder = RunFolder::create(&root, Caller::find()).inspect_err(print_problem).ok();
-        let shards = self.files.iter().zip(records).map(|(file, mut record)| {
+        let shards = shards.iter().zip(records).map(|(file, mut record)| {
             if let (Ok(record), Some(folder)) = (&mut record, &folder) {
                 gather(record, &origin(file, &root), folder);
             }
             (file.display().to_string(), record)
         });
-        let record = merge(shards.collect());
+        let mut record = merge(shards.collect());
+        let index = self.index.clone().unwrap_or_else(|| root.join(".forkspec/index.sqlite"));
+        // A test whose pass isn't kept merely runs again.
+        if !indexes.is_empty()
+            && let Err(problem) = merge_indexes(&index, &indexes)
+        {
+            record.warnings.push(problem.within("the indexes were not merged"));
+        }
         print_record(&record);
         Ok(files.finish(&record, &root, folder))
     }
@@ -53,7 +66,7 @@ impl Args {
         self.reports.paths().find(is_input).map_or(Ok(()), |path| {
             let message =
                 format!("{} is both a file to merge and a report to write", path.display());
-            Err(forkspec_model::Problem::new(message).help("write the report to another folder"))
+            Err(Problem::new(message).help("write the report to another folder"))
         })
     }
 }
