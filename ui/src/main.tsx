@@ -7,6 +7,7 @@ import "@xterm/xterm/css/xterm.css";
 import "./styles/base.css";
 import "./styles/tree.css";
 import "./styles/test.css";
+import "./styles/coverage.css";
 import "./styles/timeline.css";
 import "./styles/payload.css";
 import "./styles/stage.css";

@@ -14,9 +14,22 @@ export interface Run {
   durationMs?: number;
   error?: Problem | null;
   warnings?: Problem[];
+  notes?: string[];
+  coverage?: CoveredFile[];
   tests: TestEntry[];
   /** The blocks of the scripts that play attachments. */
   players: Partial<Record<AttachmentKind, string>>;
+}
+
+/** Who loaded a file or ran a function: the boot, and tests by their ids. */
+export interface Covered {
+  boot: boolean;
+  tests: string[];
+}
+
+export interface CoveredFile extends Covered {
+  path: string;
+  functions: (Covered & { name: string; line: number })[];
 }
 
 /** All that is known of a test until it is opened. */
@@ -38,6 +51,7 @@ export interface TestEntry {
 export interface Test {
   location?: Location | null;
   reason?: string | null;
+  because?: string | null;
   error?: Failure | null;
   startedAt?: number | null;
   durationMs: number;

@@ -1,6 +1,7 @@
 /** The run as a whole: its verdict, what stopped it, its warnings, failures and slowest tests. */
 
 import type { JSX } from "preact";
+import { Coverage } from "./coverage";
 import { SourceLine } from "./failure";
 import { StatusIcon } from "./icon";
 import type { Problem, Run, TestEntry } from "./record";
@@ -36,6 +37,11 @@ export function Summary({ run, missing }: { run: Run; missing: string | null }):
         <StatusIcon status={status} /> {words}
       </h1>
       <p class="facts">{facts.join(" · ")}</p>
+      {run.notes?.map((note, index) => (
+        <p key={index} class="note">
+          {visible(note)}
+        </p>
+      ))}
       {missing !== null && (
         <p class="notice">The link names a test that is not in this run: {visible(missing)}</p>
       )}
@@ -45,6 +51,7 @@ export function Summary({ run, missing }: { run: Run; missing: string | null }):
       ))}
       <Tests title="Failures" tests={troubled} />
       <Tests title="Slowest" tests={slowest.slice(0, SLOWEST)} />
+      <Coverage run={run} />
     </main>
   );
 }

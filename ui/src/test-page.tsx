@@ -73,6 +73,7 @@ function Heading({
   const facts = [
     hasRun(entry) ? `${entry.status} in ${duration(test.durationMs)}` : entry.status,
     entry.forkMs != null && `forked in ${duration(entry.forkMs)}`,
+    test.because && `selected: ${test.because}`,
     test.location && place(test.location),
     entry.group?.join(" › "),
     ...(entry.tags ?? []).map((tag) => `#${tag}`),
