@@ -1,0 +1,7 @@
+mod bad_input;
+mod changed_only;
+mod editing;
+mod functions;
+#[path = "../project/mod.rs"]
+mod project;
+mod reach;
