@@ -14,6 +14,7 @@ use crate::buildah::{Buildah, Job};
 use crate::builtin::{self, BuiltIn};
 use crate::disk::{self, Lock};
 use crate::dockerfile::Dockerfile;
+use crate::history::{History, Parts};
 use crate::layers::{Layer, Layers, Written};
 use crate::plan::{Lookups, Plan};
 use crate::records::{Image, Record, Records};
@@ -24,7 +25,10 @@ use crate::{Progress, Toolbox, build, harness, packages, prune, registry};
 /// The version of everything stored under `images/`.
 const FORMAT: &str = "1";
 
-#[derive(Debug, Clone)]
+/// Hears of a service that is about to be built again, and of what has changed.
+type Listener = Arc<dyn Fn(&str, Vec<String>) + Send + Sync>;
+
+#[derive(Clone)]
 pub struct Images {
     home: PathBuf,
     buildah: Buildah,
@@ -32,6 +36,7 @@ pub struct Images {
     /// Whether an image that isn't in the cache is an error.
     cached_only: bool,
     this_run: Arc<Mutex<ThisRun>>,
+    listener: Option<Listener>,
 }
 
 #[derive(Debug, Default)]
@@ -71,7 +76,12 @@ impl Images {
             buildah: Buildah::open(folder, toolbox)?,
             cached_only: false,
             this_run: Arc::default(),
+            listener: None,
         })
+    }
+
+    pub fn on_rebuild(&mut self, listener: impl Fn(&str, Vec<String>) + Send + Sync + 'static) {
+        self.listener = Some(Arc::new(listener));
     }
 
     /// From now on, each Dockerfile is built once more, without its cached layers.
@@ -93,7 +103,7 @@ impl Images {
         progress: Progress,
     ) -> Result<Image> {
         let record = match source {
-            ImageSource::Dockerfile(build) => self.build(build, project, progress),
+            ImageSource::Dockerfile(build) => self.build(service, build, project, progress),
             ImageSource::Registry { reference } => {
                 self.resolve(reference, progress).map(|record| (reference.clone(), record))
             }
@@ -193,27 +203,52 @@ impl Images {
 
     fn build(
         &self,
+        service: &str,
         build: &Build,
         project: &Project,
         progress: Progress,
     ) -> Result<(String, Record)> {
-        let dockerfile = Dockerfile::parse(&project.dockerfile(&build.dockerfile)?)?;
+        let text = project.dockerfile(&build.dockerfile)?;
+        let dockerfile = Dockerfile::parse(&text)?;
         let context = project.build_context(build)?;
-        let lookups = Lookups {
-            image: &|reference| self.resolve(reference, progress),
-            has_match: &|source| context.has_match(source),
+        let bases = RefCell::new(Parts::new());
+        let image = |reference: &str| {
+            let record = self.resolve(reference, progress)?;
+            bases.borrow_mut().insert(format!("the image {reference}"), record.image.id.clone());
+            Ok(record)
         };
+        let lookups = Lookups { image: &image, has_match: &|source| context.has_match(source) };
         let plan = Plan::new(&dockerfile, &build.args, build.target.as_deref(), &lookups)?;
         let files = context.select(&plan.sources)?;
 
         let digest = files.digest();
         let args = build.args.iter().flat_map(|(name, value)| [name.as_str(), value]);
         let key = disk::digest(["build", &plan.text, &digest].into_iter().chain(args));
-        let afresh = self.this_run().rebuilt.as_mut().is_some_and(|keys| keys.insert(key.clone()));
+        let changes = History::of(&self.buildah.folder, project, service).advance(&key, || {
+            let mut parts = bases.take();
+            parts.insert(text.file.unwrap_or("its Dockerfile".into()), disk::digest([text.text]));
+            parts.insert("its target".into(), disk::digest(&build.target));
+            let args = build.args.iter();
+            parts.extend(
+                args.map(|(name, value)| (format!("the argument {name}"), disk::digest([value]))),
+            );
+            let reached = project.reach(&Rule::of_build(build, plan.sources.clone()));
+            for file in reached.into_iter().flatten().filter(|file| !file.is_folder) {
+                let digest = disk::digest([&file.hash[..], &file.mode.to_le_bytes()]);
+                parts.insert(file.path.display().to_string(), digest);
+            }
+            parts
+        });
+
+        // This is how the SDK's components ask for their images, which are bases like the built-in ones.
+        let is_base = build.exclude == ["**"];
+        let afresh = !is_base
+            && self.this_run().rebuilt.as_mut().is_some_and(|keys| keys.insert(key.clone()));
         if afresh {
             disk::remove(&self.records.0.join(&key))?;
         }
         let record = self.once(&key, progress, |job| {
+            self.listener.iter().for_each(|listener| listener(service, changes.clone()));
             files.copy_to(&job.folder.join("context"))?;
             build::run(&self.buildah, job, &plan, &build.args, afresh, progress)
         })?;

@@ -13,6 +13,7 @@ mod disk;
 mod dockerfile;
 mod enclosure;
 mod harness;
+mod history;
 mod host;
 mod images;
 mod layers;

@@ -11,7 +11,7 @@ use forkspec_model::Result;
 use crate::buildah::{Buildah, NAME_PREFIX};
 use crate::disk::{self, Lock};
 use crate::records::Records;
-use crate::{layers, packages};
+use crate::{history, layers, packages};
 
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
@@ -31,6 +31,7 @@ pub fn run(buildah: &Buildah, records: &Records, toolboxes: &Path) -> Result<u64
     let mut marked = disk::entries(&records.0);
     marked.extend(disk::entries(&buildah.folder.join(packages::INSTALLED)));
     marked.extend(disk::entries(&buildah.folder.join(layers::LISTINGS)));
+    marked.extend(disk::entries(&buildah.folder.join(history::FOLDER)));
     marked.push(buildah.folder.join(packages::DOWNLOADS));
     marked.extend(disk::entries(toolboxes).into_iter().filter(|path| path.join("id").exists()));
     marked.retain(|path| {

@@ -1,9 +1,11 @@
 //! What a run needs of the machine, whatever the project: toolbox, disk, sandbox and images.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use forkspec_image::{Image, Images, Progress, Toolbox};
+use forkspec_image::{Image, Images, Layer, Progress, Toolbox};
+use forkspec_model::run::RunEvent;
 use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{Criu, Disk, Host, Sandbox};
 use forkspec_store::Home;
@@ -21,7 +23,13 @@ impl Machine {
     pub fn prepare(home: &Home, host: &Host, events: &Events) -> Result<Self> {
         let toolbox = make_toolbox(home, events)?;
         let disk = mount_disk(home, host, &toolbox)?;
-        Self::new(home, toolbox, disk)
+        let (mut machine, events) = (Self::new(home, toolbox, disk)?, events.clone());
+        machine.images.on_rebuild(move |service, changes| {
+            if let Some(why) = crate::states::label::announce(changes) {
+                events.send(RunEvent::Note(format!("building {service} again: {why}")));
+            }
+        });
+        Ok(machine)
     }
 
     pub fn new(home: &Home, toolbox: Toolbox, disk: Disk) -> Result<Self> {
@@ -34,10 +42,22 @@ impl Machine {
     }
 
     pub fn unpack(&self, image: &Image, progress: Progress) -> Result<PathBuf> {
-        self.disk.image_root(&image.id, |folder| {
+        let layers = LazyCell::new(|| self.images.layers(image).unwrap_or_default());
+        let below = || {
             progress("unpacking");
-            self.images.unpack(image, folder)
+            layers.split_last().map_or(Ok(None), |(_, below)| self.stack(below))
+        };
+        self.disk.image_root_over(&image.id, below, |folder| match layers.last() {
+            Some(top) => self.images.apply(top, folder),
+            None => self.images.unpack(image, folder),
         })
+    }
+
+    /// The root that these layers make. Each is kept, so a rebuilt image costs only its new ones.
+    fn stack(&self, layers: &[Layer]) -> Result<Option<PathBuf>> {
+        let Some((top, below)) = layers.split_last() else { return Ok(None) };
+        let apply = |folder: &Path| self.images.apply(top, folder);
+        self.disk.image_root_over(&top.id, || self.stack(below), apply).map(Some)
     }
 
     pub fn harness_root(&self, events: &Events) -> Result<PathBuf> {

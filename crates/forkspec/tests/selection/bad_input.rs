@@ -14,25 +14,33 @@ fn an_index_of_no_use_selects_everything() {
         env.test("two", () => {});"#,
     );
     let own = project.path().join(".forkspec/index.sqlite");
-    for name in ["one", "two"] {
-        let (index, json) = (format!("shards/{name}.sqlite"), format!("shards/{name}.json"));
-        project.run(&["test", "--no-check", "--filter", name, "--index", &index, "--json", &json]).exits(0);
+    for shard in [1, 2] {
+        let flags =
+            format!("test --no-check --shard {shard}/2 --index {shard}.sqlite --json {shard}.json");
+        project.run(&Vec::from_iter(flags.split(' '))).exits(0);
     }
-    assert_eq!(project.listed(&["--affected", "--index", "shards/one.sqlite"]), "two: no pass of it is known");
-    project.run(&["merge", "shards/one.json", "shards/one.sqlite", "shards/two.sqlite"]).exits(0);
+    let half = project.listed(&["--affected", "--index", "1.sqlite"]);
+    assert_eq!(&half[3..], ": no pass of it is known");
+    project.run(&["merge", "1.json", "2.json", "1.sqlite", "2.sqlite"]).exits(0);
     assert_eq!(project.listed(&["--affected"]), "");
 
     let good = fs::read(&own).unwrap();
     let newer = [&good[..63], &[99], &good[64..]].concat();
     fs::write(&own, &newer).unwrap();
     let run = project.test(&["--affected"]).passes(2);
-    assert_eq!(run.selected(), each("one two", "the index at .forkspec/index.sqlite is from a newer forkspec"));
+    assert_eq!(
+        run.selected(),
+        each("one two", "the index at .forkspec/index.sqlite is from a newer forkspec")
+    );
     assert_eq!(fs::read(&own).unwrap(), newer);
 
     for damaged in [&good[..good.len() / 2], b"not a database"] {
         fs::write(&own, damaged).unwrap();
         let run = project.test(&["--affected"]).passes(2);
-        assert_eq!(run.selected(), each("one two", "the index at .forkspec/index.sqlite is damaged"));
+        assert_eq!(
+            run.selected(),
+            each("one two", "the index at .forkspec/index.sqlite is damaged")
+        );
         assert_eq!(project.listed(&["--affected"]), "");
     }
 

@@ -44,7 +44,8 @@ impl Run {
 }
 
 fn reasons(tests: &[Value]) -> String {
-    let line = |test: &Value| Some(format!("{}: {}", test["name"].as_str()?, test["because"].as_str()?));
+    let line =
+        |test: &Value| Some(format!("{}: {}", test["name"].as_str()?, test["because"].as_str()?));
     tests.iter().filter_map(line).collect::<Vec<_>>().join("\n")
 }
 

@@ -82,9 +82,12 @@ fn an_edit_selects_the_tests_that_ran_the_code() {
     assert_eq!(cart["functions"][0]["tests"], serde_json::json!([first.test("total")["id"]]));
     let mut genhtml = Command::new("genhtml");
     genhtml.args(["--quiet", "--output-directory", "out/html", "out/lcov.info"]);
-    let output = genhtml.current_dir(project.path()).output().expect("genhtml, of the lcov package");
+    let output =
+        genhtml.current_dir(project.path()).output().expect("genhtml, of the lcov package");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    assert!(fs::read_to_string(project.path().join("out/html/index.html")).unwrap().contains("app"));
+    assert!(
+        fs::read_to_string(project.path().join("out/html/index.html")).unwrap().contains("app")
+    );
 
     let killed = "killed: its coverage of service \"app\" is incomplete";
     let cart = |from, to| project.trying("app/cart.js", from, to);
@@ -106,7 +109,8 @@ fn an_edit_selects_the_tests_that_ran_the_code() {
     project.edit("app/cart.js", "40", "41");
     assert_eq!(project.listed(&["--affected"]), killed);
     let run = project.test(&["--affected"]).exits(1);
-    let reason = "the build of service \"app\" changed /data.json, which coverage doesn't map to a source";
+    let reason =
+        "the build of service \"app\" changed /data.json, which coverage doesn't map to a source";
     assert_eq!(run.selected(), each(ALL, reason));
     assert_eq!(run.test("data")["status"], "failed");
 }

@@ -40,7 +40,8 @@ fn project() -> Project {
     .file("fixtures/é 名\n.txt", "secret source text")
     .file("api/Dockerfile", "FROM forkspec/debian\nCOPY . /app\n")
     .file("api/.dockerignore", "Dockerfile\n.dockerignore\nnotes.md\n");
-    let files = "README.md api/notes.md api/a.log api/app.rb data/a.json sql/1.sql v1/a v2/a late/a";
+    let files =
+        "README.md api/notes.md api/a.log api/app.rb data/a.json sql/1.sql v1/a v2/a late/a";
     files.split(' ').for_each(|path| project.write(path, "one"));
     symlink("v1", project.path().join("current")).unwrap();
     project
@@ -89,7 +90,10 @@ fn a_change_selects_by_the_way_in_which_it_reaches_a_test() {
     fs::rename(at("api/app.rb"), at("api/main.rb")).unwrap();
     assert_eq!(listed(), each(ALL, "api/app.rb was removed"));
     fs::rename(at("api/main.rb"), at("api/app.rb")).unwrap();
-    assert_eq!(project.listed(&["--affected", "--env", "A=1"]), each(ALL, "a variable that --env gives changed"));
+    assert_eq!(
+        project.listed(&["--affected", "--env", "A=1"]),
+        each(ALL, "a variable that --env gives changed")
+    );
 
     // The index serves another checkout, in which the symlink leads elsewhere at first.
     let other = Project::empty();
@@ -101,7 +105,8 @@ fn a_change_selects_by_the_way_in_which_it_reaches_a_test() {
     assert_eq!(other.listed(&["--affected"]), each(ALL, "current changed"));
 
     project.test(&["--filter", "plain", "--env", "TOKEN=hunter2-hunter2"]).exits(0);
-    let index = String::from_utf8_lossy(&fs::read(at(".forkspec/index.sqlite")).unwrap()).into_owned();
+    let index =
+        String::from_utf8_lossy(&fs::read(at(".forkspec/index.sqlite")).unwrap()).into_owned();
     assert!(index.contains("sql/1.sql"));
     for private in ["hunter2", "secret source", "/var/cache", project.path().to_str().unwrap()] {
         assert!(!index.contains(private), "{private}");
@@ -129,19 +134,28 @@ fn no_filter_failure_or_kill_hides_a_change() {
     project.write("mode", "new");
     project.test(&["--affected", "--filter", "first"]).exits(0);
     let rest = each("second third", "mode changed");
-    assert_eq!(project.listed(&["--affected"]), format!("first: a descendant needs it\n{rest}\n{always}"));
+    assert_eq!(
+        project.listed(&["--affected"]),
+        format!("first: a descendant needs it\n{rest}\n{always}")
+    );
 
     project.write("mode", "fail");
     project.test(&["--affected"]).exits(1);
     project.write("mode", "new");
     let blocked = each("second third", "an ancestor's failure blocked it");
-    assert_eq!(project.listed(&["--affected"]), format!("first: it failed when it last ran\n{blocked}\n{always}"));
+    assert_eq!(
+        project.listed(&["--affected"]),
+        format!("first: it failed when it last ran\n{blocked}\n{always}")
+    );
 
     project.write("mode", "hang");
     let mut command = project.command(&["test", "--no-check", "--affected"]);
     let mut child = command.stdout(std::process::Stdio::piped()).spawn().unwrap();
     let mut lines = std::io::BufRead::lines(std::io::BufReader::new(child.stdout.take().unwrap()));
-    assert!(lines.any(|line| line.is_ok_and(|line| line.starts_with("PASS") && line.contains("second"))));
+    assert!(
+        lines
+            .any(|line| line.is_ok_and(|line| line.starts_with("PASS") && line.contains("second")))
+    );
     child.kill().unwrap();
     child.wait().unwrap();
     let needed = each("first second", "a descendant needs it");

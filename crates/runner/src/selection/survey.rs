@@ -176,7 +176,7 @@ fn volumes<'a>(service: &'a Service, environment: &'a Environment) -> impl Itera
 /// Where something is defined makes no difference to it.
 fn settings(loaded: &Loaded) -> BTreeMap<String, Digest> {
     let Loaded { environment, harness, source, .. } = loaded;
-    let program = env!("CARGO_PKG_VERSION");
+    let program = (env!("CARGO_PKG_VERSION"), crate::harness::sdk_digest());
     let mut settings = BTreeMap::from([
         ("the version of forkspec".into(), Digest::of_value(&program)),
         ("the version of the browser or its system".into(), packages(&harness.plan.image)),

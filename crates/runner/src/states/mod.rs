@@ -2,7 +2,7 @@
 //! place for each. What was stored there is used only if all that it was made from is the same.
 
 mod inputs;
-mod label;
+pub(crate) mod label;
 pub mod reuse;
 
 use std::collections::HashSet;
