@@ -113,8 +113,9 @@ export class ScriptWatcher {
     const isScript =
       request.resourceType() === "script" ||
       /(java|ecma)script/.test(response.headers()["content-type"] ?? "");
-    const isRedirect = response.status() >= 300 && response.status() !== 304;
-    if (!isScript || isRedirect) return;
+    const hasNoText =
+      (response.status() >= 300 && response.status() !== 304) || response.headers()["content-length"] === "0";
+    if (!isScript || hasNoText) return;
     const load = { url: response.url(), source: keep(response) };
     if (!this.#session || request.serviceWorker() || !this.#isMainFrame(response)) {
       this.#whole.push(load);

@@ -29,6 +29,17 @@ fn a_tool_s_own_reports_count_and_a_bad_one_means_unknown() {
     let warning = r#"the coverage of service "empty" mentions no source file of the project"#;
     assert!(run.output().contains(warning), "{}", run.output());
 
+    let notes = run.record["notes"].as_array().unwrap().iter();
+    let mut notes: Vec<_> =
+        notes.filter_map(|note| note.as_str()?.strip_prefix("A test's")).collect();
+    notes.sort_unstable();
+    insta::assert_snapshot!(notes.join("\n").replace(" coverage of service ", ""), @r#"
+    "app" is unknown: it was stopped, perhaps before it reported.
+    "app" is unknown: its flush command exited with code 3: no counters.
+    "app" is unknown: its reports are over the cap of 64 MiB.
+    "app" is unknown: the report "/spectest/coverage/more" can't be read: line 1 is neither lcov nor V8's JSON.
+    "#);
+
     let unknown = "!broken !garbled !huge !restarted";
     assert_eq!(selected_by(&project, "app/app.py", "in one"), format!("{unknown} after one"));
     assert_eq!(selected_by(&project, "app/app.py", "in two"), format!("{unknown} two"));

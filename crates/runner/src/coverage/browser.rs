@@ -1,6 +1,6 @@
 //! Gives each script that the harness's browser ran to the services that have it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use forkspec_coverage::{Script, path_of_url};
 use forkspec_model::environment::Adapter;
@@ -52,6 +52,9 @@ fn gather(live: &Parts, subjects: &mut [&mut Subject]) -> Result<(), String> {
                 ran.source.clone(),
             );
             let served = live.workshop.coverage.served.get(key, || find(ran, &harness, subjects));
+            if served.is_empty() {
+                outcome = Err(format!("a page ended before its script {} could be read", ran.url));
+            }
             for subject in subjects.iter_mut() {
                 let service = subject.service.clone();
                 for (_, script) in served.iter().filter(|served| served.0 == service.name()) {
@@ -69,31 +72,40 @@ fn find(ran: &Ran, harness: &Root, subjects: &[&mut Subject]) -> Served {
     let url = path_of_url(&ran.url);
     let content = ran.source.as_ref().and_then(|source| harness.read(source));
     let mut served = Served::new();
+    let fits = |path: &Path, size: u64| match &content {
+        Some(content) => content.len() as u64 == size,
+        None => path.file_name() == url.file_name(),
+    };
+    let mut add = |subject: &Subject, path: &Path| {
+        let read = |path: &Path| subject.root.read(path);
+        let own = read(path).filter(|own| content.as_ref().is_none_or(|content| content == own));
+        let script = own.map(|own| Script::new(path, &own, subject.origins(), &read));
+        served.extend(script.map(|script| (subject.service.name().to_owned(), script)));
+        !served.is_empty()
+    };
+    let mut is_found = false;
     for subject in subjects {
-        let mut paths = Vec::<PathBuf>::new();
         for listing in subject.listings() {
-            let scripts = listing.scripts.iter();
-            let sized = scripts
-                .filter(|(size, _)| content.as_ref().is_none_or(|c| c.len() as u64 == **size));
-            paths.extend(sized.flat_map(|(_, paths)| paths).cloned());
+            for (path, _) in listing.scripts.iter().filter(|(path, size)| fits(path, *size)) {
+                is_found |= add(subject, path);
+            }
         }
-        if content.is_none() {
-            paths.retain(|path| path.file_name() == url.file_name());
-        }
-        for path in paths {
-            let own =
-                subject.root.read(&path).filter(|own| content.as_ref().is_none_or(|c| c == own));
-            let read = |path: &Path| subject.root.read(path);
-            let script = own.map(|own| Script::new(&path, &own, subject.origins(), &read));
-            served.extend(script.map(|script| (subject.service.name().to_owned(), script)));
+    }
+    // A service may build its bundle as it starts.
+    for subject in subjects.iter().filter(|_| !is_found) {
+        let workdir = subject.service.process.workdir.as_deref().filter(|&path| path != "/");
+        let enters = |folder: &Path| !folder.ends_with("node_modules");
+        let files = workdir.into_iter().flat_map(|top| subject.root.walk(top.as_ref(), &enters));
+        for (path, _) in files.filter(|(path, size)| fits(path, *size)) {
+            add(subject, &path);
         }
     }
     // A development server makes its scripts on request.
     let serving =
         subjects.iter().find(|subject| subject.has(&Adapter::Browser)).or(subjects.first());
-    if let Some(subject) = serving.filter(|_| served.is_empty()) {
+    if let Some((subject, content)) = serving.filter(|_| served.is_empty()).zip(content) {
         let read = |path: &Path| subject.root.read(path);
-        let script = Script::new(&url, &content.unwrap_or_default(), subject.origins(), &read);
+        let script = Script::new(&url, &content, subject.origins(), &read);
         served.push((subject.service.name().to_owned(), script.without_outputs()));
     }
     served

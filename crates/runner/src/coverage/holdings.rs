@@ -1,6 +1,6 @@
 //! Which of the project's files a service has a copy of, and where.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use forkspec_coverage::{Holdings, Origins};
@@ -17,15 +17,15 @@ const PYTHON: [&str; 2] = ["py", "wsgi"];
 pub struct Listing {
     /// For a path in the container: the project's files that have its content.
     pub copies: BTreeMap<PathBuf, Vec<PathBuf>>,
-    /// What a browser might be sent, by size.
-    pub scripts: HashMap<u64, Vec<PathBuf>>,
+    /// What a browser might be sent, with sizes.
+    pub scripts: Vec<(PathBuf, u64)>,
 }
 
 impl Listing {
     pub fn add(&mut self, root: &Root, top: &Path, origins: &Origins) {
         for (path, size) in root.walk(top, &|_| true) {
             if has_extension(&path, &SCRIPTS[..3]) {
-                self.scripts.entry(size).or_default().push(path.clone());
+                self.scripts.push((path.clone(), size));
             }
             let content = origins.has_size(size).then(|| root.read(&path)).flatten();
             let same = content.map(|content| origins.by_content(&content, &path));

@@ -210,6 +210,12 @@ impl Subject<'_> {
         }
         if is_first && self.opts_in() {
             self.warn();
+        } else if let Some(why) = &self.take.unknown {
+            let name = self.service.name();
+            let note = format!("A test's coverage of service {name:?} is unknown: {why}.");
+            if self.workshop.coverage.warned.lock().unwrap().insert(note.clone()) {
+                self.workshop.events.send(RunEvent::Note(note));
+            }
         }
         (self.service.name().into(), self.take)
     }

@@ -106,7 +106,7 @@ function watchChildren() {
     if (!given?.env) return given;
     const env = {};
     for (const name in given.env) env[name] = given.env[name];
-    return { ...given, env: { ...env, NODE_OPTIONS: withHook(env.NODE_OPTIONS) } };
+    return { ...given, env: { ...env, NODE_OPTIONS: withHook(String(env.NODE_OPTIONS ?? "")) } };
   };
   for (const name of ["spawnSync", "execSync", "execFileSync"]) {
     const run = children[name];
