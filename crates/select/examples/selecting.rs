@@ -46,7 +46,9 @@ impl Registry for NoImages {
 fn main() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let (root, index) = (&folder.path().join("project"), &folder.path().join("index.sqlite"));
-    let freeze = || Project::freeze(root, "forkspec", &folder.path().join("frozen"));
+    let freeze = || {
+        Project::freeze(root, "forkspec", &folder.path().join("frozen")).map_err(|why| why.message)
+    };
     (0..FILES).try_for_each(|file| write(root, &source(file), &text(file, 0)))?;
     (0..TESTS).try_for_each(|test| write(root, &module(test), "// a test"))?;
     fs::write(index, "")?;
@@ -95,7 +97,9 @@ fn select(project: &Project, index: &Path) -> Result<usize> {
 fn world(project: &Project, blobs: &mut Blobs) -> Result<World> {
     let (context, sources) = (".".into(), vec![".".into()]);
     let exclude = ["*.md", "**/node_modules", "dist"].map(String::from).into();
-    let reached = project.reach(&Rule::Build { context, dockerfile: None, exclude, sources })?;
+    let reached = project
+        .reach(&Rule::Build { context, dockerfile: None, exclude, sources })
+        .map_err(|why| why.message)?;
     let given = Given { built: Table::new(&files_of(reached), blobs), ..Given::default() };
     Ok(World { services: [("app".into(), given)].into(), ..World::default() })
 }

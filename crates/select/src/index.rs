@@ -83,6 +83,10 @@ impl Index {
 
     /// The file must exist. An empty one is an index with no baselines.
     pub fn open(path: &Path) -> Result<Self, Unusable> {
+        // SQLite would take a file of one byte for an empty one, and write over it.
+        if path.metadata().is_ok_and(|file| !file.is_file() || file.len() == 1) {
+            return Err(Unusable::Foreign);
+        }
         // Without SQLITE_OPEN_URI, and with a name that SQLite gives no meaning of its own.
         let path = Path::new(".").join(path);
         let mut connection = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
