@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use forkspec_model::{Context, Problem, Result};
 use serde::{Deserialize, Serialize};
@@ -74,29 +74,34 @@ impl Disk {
     /// Fails if the host can't take `bytes` more, even after eviction.
     pub(crate) fn make_room(&self, bytes: u64) -> Result<()> {
         chosen_limit()?;
-        if self.host_room() < bytes + RESERVE {
-            // On a full disk this may fail, and the error below says more.
-            let _ = self.evict(bytes);
+        let fits = || self.host_room() >= bytes + RESERVE;
+        // On a full disk these may fail, and the error below says more. What ended runs wrote comes
+        // back first, so that nothing is evicted for its sake.
+        for (pause, evicts) in [(0, false), (200, true), (200, false), (2000, false)] {
+            if fits() {
+                return Ok(());
+            }
+            std::thread::sleep(Duration::from_millis(pause));
+            let _ = subvolume::trim(&self.path);
+            if evicts && !fits() {
+                let _ = self.evict(bytes);
+            }
         }
-        match self.host_room() < bytes + RESERVE {
-            true => Err(self.full(bytes)),
-            false => Ok(()),
-        }
+        if fits() { Ok(()) } else { Err(self.full(bytes)) }
     }
 
     /// A full host shows as any error at all, such as a read-only file system or a dead service.
     pub fn explain(&self, problem: Problem) -> Problem {
-        if self.host_room() < RESERVE {
-            let full = self.full(0);
-            if full.message == problem.message { problem } else { full.detail(problem.message) }
+        let cause = if self.host_room() < RESERVE {
+            self.full(0)
         } else if !self.is_sound() {
             Problem::new(format!("the cache's disk in {} is damaged", self.home().display()))
                 .detail("a write to it failed, as when the host is full, or a checksum did")
-                .detail(problem.message)
                 .help("run again: the next run makes a new one")
         } else {
-            problem
-        }
+            return problem;
+        };
+        if cause.message == problem.message { problem } else { cause.detail(problem.message) }
     }
 
     fn full(&self, bytes: u64) -> Problem {
@@ -142,11 +147,11 @@ impl ImageNote {
 
     pub fn write(&self, root: &Path) {
         let _ =
-            fs::write(root.with_extension("size"), serde_json::to_vec(self).unwrap_or_default());
+            fs::write(root.with_extension("note"), serde_json::to_vec(self).unwrap_or_default());
     }
 
     fn read(root: &Path) -> Self {
-        let text = fs::read(root.with_extension("size")).unwrap_or_default();
+        let text = fs::read(root.with_extension("note")).unwrap_or_default();
         serde_json::from_slice(&text).unwrap_or_else(|_| {
             let note = Self::of(root, None);
             if root.exists() {
@@ -164,7 +169,7 @@ fn discard_image(root: &Path) -> io::Result<bool> {
     if lock.try_lock().is_err() || lock.metadata()?.nlink() == 0 || is_used() {
         return Ok(false);
     }
-    for extension in ["", "partial", "size", "lock"] {
+    for extension in ["", "partial", "note", "lock"] {
         subvolume::remove_all(&root.with_extension(extension))?;
     }
     Ok(true)
@@ -213,8 +218,6 @@ fn parse_size(text: &str) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     #[test]

@@ -15,6 +15,8 @@ const DESTROY: libc::Ioctl = 0x5000_940f;
 const SET_FLAGS: libc::Ioctl = 0x4008_941a;
 const INFO: libc::Ioctl = 0x81f8_943c;
 const SEARCH: libc::Ioctl = 0xd000_9411;
+const SYNC: libc::Ioctl = 0x9408;
+const TRIM: libc::Ioctl = 0xc018_5879;
 const DEVICE_STATS: libc::Ioctl = 0xc408_9434;
 /// The inode number of every subvolume's top folder.
 const TOP_INODE: u64 = 256;
@@ -108,6 +110,13 @@ pub fn written_since(path: &Path, birth: u64) -> io::Result<u64> {
             at = item + length as usize;
         }
     }
+}
+
+/// Hands freed space back to the host now, rather than in minutes. It also sets btrfs to work on
+/// removed subvolumes, whose space a later call hands back.
+pub fn trim(path: &Path) -> io::Result<()> {
+    query(SYNC, path, [])?;
+    query(TRIM, path, [0, u64::MAX, 0]).map(drop)
 }
 
 /// How many reads, writes and checksums have ever failed on the file system's one device.
