@@ -18,7 +18,7 @@ env.group("browser", () => {
     await expect(page.getByRole("listitem")).toHaveText(["Earl Grey €7.50 Add"]);
   });
 
-  const joined = env.test("joins", { dependsOn: searched }, async (ctx) => {
+  const joined = env.test("joins by form", { dependsOn: searched }, async (ctx) => {
     const page = await ctx.browser();
     await page.getByLabel("Name").fill(ZOE.name);
     await page.getByLabel("Email").fill(ZOE.email);
