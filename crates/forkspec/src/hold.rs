@@ -23,8 +23,9 @@ pub struct Args {
 impl Args {
     pub fn hold(&self, host: Host, source: Source, flags: Flags) -> Result<Held> {
         let (after, cache) = (self.after.clone(), self.cache.uses_states());
+        let rebuild = self.cache.rebuilds();
         worker::with_progress(move |events| {
-            forkspec_runner::hold(&host, &source, after.as_deref(), &flags, cache, events)
+            forkspec_runner::hold(&host, &source, after.as_deref(), &flags, cache, rebuild, events)
         })
     }
 }

@@ -71,6 +71,7 @@ pub fn execute(
     let unneeded_boot = origins.first().filter(|_| schedule.branch(None).is_none());
     let unneeded_boot = unneeded_boot.and_then(|(state, _)| state.kept.clone());
     for (state, starters) in origins {
+        state.kept.iter().for_each(|kept| kept.snapshot.expect_forks(starters.len()));
         starters.into_iter().for_each(|test| schedule.offer(test, state.clone()));
     }
 
@@ -172,6 +173,10 @@ impl Dispatcher<'_> {
         let Start { fork, replay, restored_in } = start;
         let fork = keeper.keep(fork, &mut state, needed, wanted)?;
         let Some(branch) = branch else { return Ok(None) };
+        if let Some(kept) = state.kept.as_ref().filter(|_| state.is_kept()) {
+            let repeats = self.judge.repeats(branch.heir) as usize - 1;
+            kept.snapshot.expect_forks(branch.others.len() + repeats);
+        }
         for other in branch.others {
             self.board().schedule.offer(other, state.clone());
         }

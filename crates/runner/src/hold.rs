@@ -38,12 +38,16 @@ pub fn hold(
     after: Option<&str>,
     flags: &Flags,
     cache: bool,
+    rebuild: bool,
     events: &Events,
 ) -> Result<Held> {
     flags.check_hidden(source.env.keys().map(String::as_str))?;
     let home = Home::open()?;
     let loaded = load(Arc::new(Machine::prepare(&home, host, events)?), source, events)?;
     let Loaded { workshop, harness, environment, tree, .. } = &loaded;
+    if rebuild {
+        workshop.machine.images.rebuild();
+    }
     let last =
         after.map(|wanted| named::find(tree, wanted).map_err(|problem| problem.within("--after")));
     let last = last.transpose()?;

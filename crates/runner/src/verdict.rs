@@ -46,7 +46,7 @@ impl Judge<'_> {
         Some(self.tree.tests()[test].retries).filter(|&own| own > 0).unwrap_or(self.options.retries)
     }
 
-    fn repeats(&self, test: usize) -> u32 {
+    pub fn repeats(&self, test: usize) -> u32 {
         if self.plan[test].prerequisite { 1 } else { self.options.repeat }
     }
 
