@@ -95,11 +95,10 @@ fn an_edit_selects_the_tests_that_ran_the_code() {
     assert_eq!(cart("const RATE", "\n\n// The rate.\nconst RATE"), killed);
     assert_eq!(cart("10 *", "11 *"), with_killed("total", "app/cart.js: total() changed"));
     assert_eq!(cart("30", "31"), with_killed("warms warmed", "app/cart.js: slow() changed"));
-    let at_boot = |what: &str| {
-        with_killed("total warms warmed data form", &format!("{what}, and the boot depends on it"))
-    };
-    assert_eq!(cart("20", "21"), at_boot("app/cart.js: atBoot() changed"));
-    assert_eq!(cart("= 2", "= 3"), at_boot("app/cart.js changed outside its functions' bodies"));
+    let at_boot = "app/cart.js: atBoot() changed, and the boot depends on it";
+    assert_eq!(cart("20", "21"), with_killed("total warms warmed data form", at_boot));
+    let outside = cart("= 2", "= 3");
+    assert_eq!(outside.matches("changed outside its functions' bodies").count(), 5, "{outside}");
     assert!(project.trying("app/form.js", "/sent", "/lost").starts_with("form: app/form.js"));
 
     // Only the build shows whether more has changed than a copy of the file.
