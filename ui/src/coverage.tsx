@@ -68,7 +68,8 @@ function File({ file, tests }: { file: CoveredFile; tests: Tests }): JSX.Element
             {shown.boot && <p class="note">The boot, and so every test</p>}
             {shown.tests.map((id) => (
               <a key={id} href={linkTo(id)}>
-                <StatusIcon status={tests.get(id)?.status ?? "skipped"} /> {visible(tests.get(id)?.name ?? id)}
+                <StatusIcon status={tests.get(id)?.status ?? "skipped"} />{" "}
+                {visible(tests.get(id)?.name ?? id)}
               </a>
             ))}
           </div>
@@ -79,5 +80,7 @@ function File({ file, tests }: { file: CoveredFile; tests: Tests }): JSX.Element
 }
 
 function who({ boot, tests }: Covered): string {
-  return [boot && "boot", tests.length > 0 && count(tests.length, "test")].filter(Boolean).join(", ") || "not run";
+  return (
+    [boot && "boot", tests.length > 0 && count(tests.length, "test")].filter(Boolean).join(", ") || "not run"
+  );
 }

@@ -32,5 +32,5 @@ test("shows which tests cover a file and a function, and why a test was selected
     await shows(page.locator(".covering > *"), "adds an item");
     await page.locator(".covering a").click();
     await shows(page.locator("h1"), "adds an item");
-    expect(await page.locator(".facts").innerText()).toContain("selected: src/cart.ts: total() changed");
+    expect(await page.locator("p.facts").innerText()).toContain("selected: src/cart.ts: total() changed");
   }));
