@@ -50,6 +50,8 @@ export function commandLine(bench: Bench, request: Request): string[] {
   const { project, engine = "criu", fresh, reuse, filter, jobs = bench.jobs, flags = [] } = request;
   return [
     ...[bench.binary, "test", "--project", project, "--engine", engine, "--jobs", String(jobs), ...flags],
+    // Playwright Test checks no types either.
+    "--no-check",
     ...(fresh ? ["--no-cache=snapshots"] : []),
     ...(reuse ? ["--reuse"] : []),
     ...(filter === undefined ? [] : ["--filter", filter]),

@@ -1,7 +1,7 @@
 /** Where each worker finds its server and its database, in the baseline's own namespaces. */
 
 /** In memory, and gone with the namespaces. */
-export const SCRATCH = "/tmp/baseline";
+export const SCRATCH = "/run";
 export const CHROMIUM = `${SCRATCH}/chromium`;
 export const STORED_LOGIN = `${SCRATCH}/login.json`;
 export const BODIES = `${SCRATCH}/bodies.jsonl`;

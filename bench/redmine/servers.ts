@@ -26,7 +26,7 @@ function mountImage(name: string, image: string): string {
   system("mount", "--bind", "--read-only", image, root);
   const layers = `lowerdir=${image}/var,upperdir=${upper},workdir=${work}`;
   system("mount", "-t", "overlay", "-o", layers, "overlay", `${root}/var`);
-  system("mount", "-t", "tmpfs", "tmpfs", `${root}/tmp`);
+  for (const path of ["/tmp", SCRATCH]) system("mount", "-t", "tmpfs", "tmpfs", root + path);
   for (const path of ["/dev", "/proc", `${SCRATCH}/tmp`]) {
     system("mount", "--mkdir", "--rbind", path, root + path);
   }
@@ -61,8 +61,7 @@ function accepts(port: number): Promise<boolean> {
 }
 
 system("ip", "link", "set", "lo", "up");
-system("mount", "--mkdir", "-t", "tmpfs", "tmpfs", SCRATCH);
-system("mount", "-t", "tmpfs", "tmpfs", "/dev/shm");
+for (const path of [SCRATCH, "/dev/shm"]) system("mount", "-t", "tmpfs", "tmpfs", path);
 mkdirSync(`${SCRATCH}/tmp`);
 const root = mountImage("redmine", redmine.root);
 const browser = `chroot ${mountImage("browser", chromiumRoot)} /usr/lib/chromium/chromium-headless-shell`;

@@ -92,6 +92,8 @@ export const edit: Prepare = async (bench) => {
         await watch.result();
         const ms = performance.now() - start;
         await watch.recorded(note);
+        // Its teardown must not slow the next contender.
+        await Bun.sleep(1000);
         return { "`--watch`, from save to result": ms };
       },
 
