@@ -7,7 +7,7 @@ import { expect, expectRaw } from "../expect/expect";
 import { Fakes } from "../fakes";
 import { type CallRunner, Contexts } from "../ops/context";
 import { bufferBodies } from "../ops/unread";
-import { finishBoot, runningSetup, skipBoot } from "../reads/boot";
+import { finishBoot, runningSetup, skipBoot, whyBootDiffers } from "../reads/boot";
 import { SuiteError } from "../source/problem";
 import { handOn } from "../timeline/awaiting";
 import { Job } from "../timeline/job";
@@ -68,9 +68,12 @@ export class Jobs {
   }
 
   /** For a harness that takes the place of the one that ran the setups. */
-  load(): Promise<Failure | null> {
+  async load(): Promise<Failure | null> {
     skipBoot();
-    return this.#check();
+    const unfit = await this.#check();
+    if (unfit) return unfit;
+    const message = await whyBootDiffers((await this.#suite).project.environment.definition);
+    return message === undefined ? null : { ...errorFailure(new Error(message)), message };
   }
 
   /** The environment's comes last. */

@@ -12,6 +12,8 @@ interface Use {
   isHelpers: boolean;
 }
 
+type Definition = Parameters<typeof helpersOfSetups>[0];
+
 const uses: Use[] = [];
 const helpersMade = new Set<string>();
 let isOver = false;
@@ -33,17 +35,25 @@ export function watchBoot(): void {
   }
 }
 
+function usesOfSetup(service: string | null, setup: unknown): Use[] {
+  const what = service === null ? "the environment's setup" : `the setup of service "${service}"`;
+  return userCode(setup).map((code) => ({ what, code, isHelpers: false }));
+}
+
+function usesOfHelpers(service: string, helpers: unknown): Use[] {
+  const what = `the \`helpers\` function of service "${service}"`;
+  return userCode(helpers).map((code) => ({ what, code, isHelpers: true }));
+}
+
 export function runningSetup(service: string | null, setup: unknown): void {
   beginBoot();
-  const what = service === null ? "the environment's setup" : `the setup of service "${service}"`;
-  uses.push(...userCode(setup).map((code) => ({ what, code, isHelpers: false })));
+  uses.push(...usesOfSetup(service, setup));
 }
 
 export function makingHelpers(service: string, helpers: unknown): void {
   if (isOver) return;
   helpersMade.add(service);
-  const what = `the \`helpers\` function of service "${service}"`;
-  uses.push(...userCode(helpers).map((code) => ({ what, code, isHelpers: true })));
+  uses.push(...usesOfHelpers(service, helpers));
 }
 
 /** For a harness that runs no setup. */
@@ -51,23 +61,43 @@ export function skipBoot(): void {
   isOver = true;
 }
 
-export async function finishBoot(definition: Parameters<typeof helpersOfSetups>[0]): Promise<void> {
+/**
+ * Why a stored boot doesn't hold for today's suite. Its setups have the same text, but an edit
+ * elsewhere can change what a name in them means, such as by setting `process.env`.
+ */
+export function whyBootDiffers(definition: Definition): Promise<string | undefined> {
+  const { setup, services } = definition;
+  const today = [
+    ...usesOfSetup(null, setup),
+    ...Object.entries(services).flatMap(([key, service]) => usesOfSetup(key, service.setup)),
+    ...helpersOfSetups(definition).flatMap((key) => usesOfHelpers(key, services[key]?.helpers)),
+  ];
+  // The boot would have stayed attached if it had run code with a fault.
+  return judge(today, "skip").catch(cannotJudge);
+}
+
+export async function finishBoot(definition: Definition): Promise<void> {
   isOver = true;
   const keyed = helpersOfSetups(definition);
   const unkeyed = [...helpersMade].find((service) => !keyed.includes(service));
-  const reason = await judge().catch((error) => `a setup's code can't be judged: ${error}`);
+  const reason = await judge(uses, "report").catch(cannotJudge);
   if (reason !== undefined) attach(reason);
   else if (unkeyed !== undefined)
     attach(`a setup uses the helpers of service "${unkeyed}" without naming it`);
   endBoot();
 }
 
-async function judge(): Promise<string | undefined> {
-  if (uses.length === 0) return undefined;
+function cannotJudge(error: unknown): string {
+  return `a setup's code can't be judged: ${error}`;
+}
+
+async function judge(all: Use[], faulty: "report" | "skip"): Promise<string | undefined> {
+  if (all.length === 0) return undefined;
   // The parser is loaded only for a suite with setups of its own.
   const { examine, rebound } = await import("./self-contained");
-  for (const { what, code, isHelpers } of uses) {
+  for (const { what, code, isHelpers } of all) {
     const { fault, free } = examine(code, isHelpers);
+    if (fault !== undefined && faulty === "skip") continue;
     if (fault !== undefined) return `${what} ${fault}`;
     const name = changedGlobal(free) ?? rebound(free);
     if (name !== undefined) return `${what} uses \`${name}\`, which the suite defines or changes elsewhere`;
