@@ -129,9 +129,9 @@ fn shards_are_run_merged_and_reported() {
     let log = record["tests"][4]["logs"][0]["path"].as_str().unwrap();
     assert_eq!(fs::read_to_string(merge.project.path().join(log)).unwrap(), "sorted by hand\n");
     assert_eq!(record["full"], true);
-    assert!(["junit.xml", "timeline.html"].iter().all(|file| {
-        fs::read_to_string(merge.work("reports").join(file)).unwrap().contains("fills a cart")
-    }));
+    let report = |file| fs::read_to_string(merge.work("reports").join(file)).unwrap();
+    assert!(report("junit.xml").contains("fills a cart"));
+    assert!(report("timeline.html").contains(r#"id="block-0""#));
     assert!(!fs::read_to_string(merge.work("history/times.json")).unwrap().contains("wrong"));
 
     let (incomplete, run) = merged(&shards[..1], 2);

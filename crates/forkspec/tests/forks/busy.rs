@@ -109,7 +109,8 @@ fn two_hundred_forks_of_a_busy_environment_lose_nothing() {
     )
     .file("worker.js", WORKER);
     let run = project.test(&["--engine", "criu", "--jobs", "1"]).passes(241);
-    assert_eq!((run.count("dump"), run.count("restore")), (40, 200));
+    // One more dump stores the boot.
+    assert_eq!((run.count("dump"), run.count("restore")), (41, 200));
 }
 
 #[test]

@@ -26,7 +26,7 @@ impl Inputs {
         inputs.add("forkspec itself", (program.size(), program.mtime(), program.mtime_nsec()));
         inputs.add("the suite's packages or their runtime", harness.identity());
         inputs.add("a variable named with --env", &source.env);
-        inputs.add("a `setup`", (environment.has_setup, setup_code));
+        inputs.add("a `setup` or the list of migrations", (environment.has_setup, setup_code));
         let names: Vec<_> = environment.services.iter().map(|service| &service.name).collect();
         inputs.add("the list of services", names);
         inputs.add("the environment's name", &environment.name);
