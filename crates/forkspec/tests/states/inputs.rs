@@ -193,3 +193,26 @@ fn a_boot_that_left_something_in_the_harness_is_redone_with_it() {
         assert!(note.contains(why), "{note}");
     }
 }
+
+#[test]
+fn an_edit_that_changes_what_a_setup_s_names_mean_boots_again() {
+    let project = Project::suite(
+        r#"
+        import { seed } from "./data";
+        const app = { image: { type: "registry", reference: "forkspec/debian" }, command: ["sleep", "infinity"] };
+        export const env = defineEnvironment({
+          name: "rebound",
+          services: { app },
+          async setup(ctx) { await ctx.exec("app", `printf ${process.env.SEED ?? "old"} > /seed`); },
+        });
+        env.test("is seeded", async (ctx) => expect((await ctx.exec("app", "cat /seed")).stdout).toBe(seed));
+        "#,
+    )
+    .file("forkspec/data.ts", "export const seed = 'old';");
+    assert_eq!(project.test(&[]).passes(1).count("boot"), 1);
+    project.write("forkspec/data.ts", "export const seed = (process.env.SEED = 'new');");
+    let run = project.test(&[]).passes(1);
+    assert_eq!(run.count("boot"), 1);
+    let note = run.record["notes"][0].as_str().unwrap();
+    assert!(note.starts_with("booting again: the environment's setup uses `process`"), "{note}");
+}
