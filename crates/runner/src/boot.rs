@@ -64,10 +64,6 @@ impl Booter {
 pub fn renew_harness(live: &Live, boot_use: &BootUse) -> Result<()> {
     let harness = live.harness();
     harness.agent.end_service()?;
-    // The old one was alive for a moment, and may have answered for a fake.
-    if let Some(attached) = reads::boot_use(&harness, &live.fork).attached {
-        return Err(Problem::new(attached));
-    }
     live.amend_footprint();
     if let Some(boot) = live.history.lock().unwrap().trail.first_mut() {
         Arc::make_mut(boot).reads.clone_from(&boot_use.reads);
@@ -76,6 +72,10 @@ pub fn renew_harness(live: &Live, boot_use: &BootUse) -> Result<()> {
     let link = Link::connect(live)?;
     link.ask("the suite did not load", live, |job| ToHarness::Load { job })?;
     link.hang_up()?;
+    // The old one may have answered for a fake in its last moment, or the new one act as it loads.
+    if let Some(attached) = reads::boot_use(&harness, &live.fork).attached {
+        return Err(Problem::new(attached));
+    }
     live.amend_footprint();
     live.death().map_or(Ok(()), Err)
 }

@@ -144,16 +144,19 @@ fn query<const N: usize>(
 
 /// Removes a file or a folder. Subvolumes in it go in one step each, whatever they hold.
 pub fn remove_all(path: &Path) -> io::Result<()> {
-    match path.symlink_metadata() {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        Err(error) => Err(error),
-        Ok(meta) if !meta.is_dir() => fs::remove_file(path),
-        Ok(meta) if meta.ino() == TOP_INODE && ioctl(DESTROY, path, None).is_ok() => Ok(()),
-        Ok(_) => {
+    let remove = || match path.symlink_metadata()? {
+        meta if !meta.is_dir() => fs::remove_file(path),
+        meta if meta.ino() == TOP_INODE && ioctl(DESTROY, path, None).is_ok() => Ok(()),
+        _ => {
             for entry in fs::read_dir(path)? {
                 remove_all(&entry?.path())?;
             }
             fs::remove_dir(path)
         }
+    };
+    match remove() {
+        // Another run may be removing the same.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        result => result,
     }
 }

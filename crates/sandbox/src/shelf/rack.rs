@@ -121,8 +121,9 @@ impl Rack {
         }
         self.unlink(id)?;
         drop(lock);
-        subvolume::remove_all(&self.folder(id))?;
+        // The folder goes last, since its lock keeps others from removing the same.
         subvolume::remove_all(&self.disks(id))?;
+        subvolume::remove_all(&self.folder(id))?;
         Ok(true)
     }
 
