@@ -17,9 +17,15 @@ const digest = (data: string | Buffer): string => createHash("sha256").update(da
 const title = ({ number, kind, label }: Omit<Change, "writes">): string =>
   `${String(number).padStart(3)}  ${kind}: ${label}`;
 
+/** Parts share their results, but each has copies and logs of its own. */
+function workFolder({ dir, part }: Options): string {
+  return part ? join(dir, `part-${part.index}`) : dir;
+}
+
 /** Adds what `results` lacks. */
 function measure(options: Options, binary: string, changes: readonly Change[], results: Results): void {
-  const { subject, dir } = options;
+  const { subject } = options;
+  const dir = workFolder(options);
   const left = changes.filter(({ number }) => !results.trials.some((trial) => trial.number === number));
   if (left.length === 0 && results.rounds.length >= options.rounds) return;
 
@@ -65,19 +71,20 @@ function measure(options: Options, binary: string, changes: readonly Change[], r
 
 function main(): void {
   const options = readOptions();
-  const { subject, dir, seed, only } = options;
+  const { subject, dir, seed, only, part } = options;
   if (options.help) {
     console.log(USAGE);
     return;
   }
-  const original = join(dir, "original");
+  const original = join(workFolder(options), "original");
   rmSync(original, { recursive: true, force: true });
   subject.assemble(original);
   const dealt = deal(subject.kinds(original), seed, options.changes);
   if (dealt.length < options.changes) {
     throw new BadInput(`${subject.name} has only ${dealt.length} different changes`, "ask for fewer");
   }
-  const changes = dealt.filter(({ number }) => only?.includes(number) ?? true);
+  const isOurs = (number: number): boolean => !part || (number - 1) % part.count === part.index - 1;
+  const changes = dealt.filter(({ number }) => isOurs(number) && (only?.includes(number) ?? true));
   if (options.list) {
     console.log(changes.map(title).join("\n"));
     return;
@@ -104,7 +111,7 @@ function main(): void {
   }
   if (wrong.length > 0) {
     const numbers = wrong.map((trial) => trial.number).join(",");
-    const help = `read ${join(dir, "logs")}, or make them again with --only ${numbers}`;
+    const help = `read the logs in ${dir}, or make them again with --only ${numbers}`;
     throw new Problem(`--affected got ${wrong.length} of ${trials.length} changes wrong`, help);
   }
   if (!only && !trials.some((trial) => trial.broke === "test")) {

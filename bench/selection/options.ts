@@ -17,6 +17,7 @@ Usage: bench/selection/run [shop|radicale] [OPTIONS]
 
   --changes N   Make only the first N changes
   --only 3,17   Make these changes again, and keep no result
+  --part I/N    Make every Nth change, from the Ith, and no rounds. Parts can run side by side
   --rounds N    Rounds of full runs with and without coverage [default: ${ENOUGH_ROUNDS}, with --only 0]
   --seed N      [default: 1]
   --dir DIR     Where results and logs go. A run goes on from the results that it finds there
@@ -28,11 +29,17 @@ FORKSPEC names the binary. Without it, the release binary is built.
 Exit 0: --affected got every change right, whatever the other figures. 1: it did not, no change
 broke a test, or a run could not be made. 2: bad input.`;
 
+export interface Part {
+  index: number;
+  count: number;
+}
+
 export interface Options {
   help: boolean;
   subject: Subject;
   changes: number;
   only: number[] | undefined;
+  part: Part | undefined;
   rounds: number;
   seed: number;
   /** The subject's own folder. */
@@ -46,9 +53,16 @@ function whole(flag: string, text: string, least: number): number {
   throw new BadInput(`${flag} is "${text}"`, `give a whole number, ${least} or more`);
 }
 
+function readPart(text: string): Part {
+  const [index = 0, count = 0] = /^(\d+)\/(\d+)$/.exec(text)?.slice(1).map(Number) ?? [];
+  if (index >= 1 && index <= count) return { index, count };
+  throw new BadInput(`--part is "${text}"`, "give I/N, with I from 1 to N");
+}
+
 const FLAGS = {
   changes: { type: "string" },
   only: { type: "string" },
+  part: { type: "string" },
   rounds: { type: "string" },
   seed: { type: "string", default: "1" },
   dir: { type: "string", default: resolve(import.meta.dir, "../../target/bench/selection") },
@@ -74,12 +88,17 @@ export function readOptions(): Options {
   if (only && (values.changes !== undefined || values.fresh)) {
     throw new BadInput("--only goes with neither --changes nor --fresh", "leave one out");
   }
+  const part = values.part === undefined ? undefined : readPart(values.part);
+  if (part && (values.rounds !== undefined || values.fresh)) {
+    throw new BadInput("--part goes with neither --rounds nor --fresh", "do those in a run by themselves");
+  }
   return {
     ...values,
+    part,
     subject,
     changes: only ? Math.max(...only) : whole("--changes", values.changes ?? String(subject.changes), 1),
     only,
-    rounds: whole("--rounds", values.rounds ?? String(only ? 0 : ENOUGH_ROUNDS), 0),
+    rounds: whole("--rounds", values.rounds ?? String(only || part ? 0 : ENOUGH_ROUNDS), 0),
     seed: whole("--seed", values.seed, 0),
     dir: join(resolve(values.dir), subject.name),
   };
