@@ -25,7 +25,8 @@ pub fn held_in_a_test() -> Project {
 
 fn start(project: &Project) -> Background {
     let args = ["test", "--engine", "criu", "--jobs", "1", "--json", ".forkspec/out.json"];
-    let mut running = Background::start(project.command(&[&args[..], &["--no-cache=snapshots"]].concat()));
+    let mut running =
+        Background::start(project.command(&[&args[..], &["--no-cache=snapshots"]].concat()));
     running.held(1);
     running
 }
