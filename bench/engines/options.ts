@@ -42,7 +42,7 @@ export interface Options extends Omit<Bench, "binary"> {
 }
 
 /** Reports whatever `read` throws as the user's mistake. */
-function orBadInput<T>(help: string, read: () => T): T {
+export function orBadInput<T>(help: string, read: () => T): T {
   try {
     return read();
   } catch (error) {
@@ -50,7 +50,7 @@ function orBadInput<T>(help: string, read: () => T): T {
   }
 }
 
-function count(flag: string, text: string | undefined, otherwise: number): number {
+export function count(flag: string, text: string | undefined, otherwise: number): number {
   if (text === undefined) return otherwise;
   if (!/^[1-9]\d*$/.test(text)) throw new BadInput(`${flag} is "${text}"`, "give a whole number, 1 or more");
   return Number(text);

@@ -1,0 +1,3 @@
+FROM forkspec/debian
+COPY server.pl version /
+CMD ["perl", "/server.pl"]
