@@ -15,7 +15,9 @@ use std::time::SystemTime;
 
 use forkspec_model::{Context, Result};
 use rustix::fs::{CWD, FileType, Mode, StatVfsMountFlags, makedev, mknodat, statvfs};
-use rustix::mount::{self, MountFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
+use rustix::mount::{
+    self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags,
+};
 
 use crate::isolate::Host;
 use crate::space::ImageNote;
@@ -73,6 +75,8 @@ impl Disk {
         let _ = mount::unmount(&disk.path, UnmountFlags::DETACH);
         let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH;
         mount::move_mount(tree.as_fd(), "", CWD, &disk.path, flags).context(failed)?;
+        // Where the host's mounts are shared, as under systemd, so is the copy: ours would reach it.
+        mount::mount_change(&disk.path, MountPropagationFlags::PRIVATE).context(failed)?;
         Ok(disk)
     }
 
@@ -175,7 +179,7 @@ impl Disk {
     }
 
     /// On a full host, btrfs counts a lost write of data, and turns read-only after one of its own.
-    pub(crate) fn is_sound(&self) -> bool {
+    pub fn is_sound(&self) -> bool {
         statvfs(&self.path).is_ok_and(|stat| !stat.f_flag.contains(StatVfsMountFlags::RDONLY))
             && subvolume::device_errors(&self.path).is_ok_and(|errors| errors == 0)
     }
