@@ -27,10 +27,6 @@ impl LineMap {
         }
     }
 
-    pub fn is_exact(&self) -> bool {
-        self.text.is_some()
-    }
-
     /// `lists_all` says that the record has every line that can run, not only those that did.
     pub fn cover(&self, record: &Record, lists_all: bool) -> Vec<FileCoverage> {
         let spans = |least: u64| -> Option<_> {

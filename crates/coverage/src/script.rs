@@ -1,6 +1,6 @@
 //! A script that V8 ran, and the way from its offsets back to the project's files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use crate::mapping::{Mapping, Part, Point};
@@ -65,6 +65,12 @@ impl Script {
     /// The script and its map, if they are made only from the project's files and from packages.
     pub fn outputs(&self) -> &[PathBuf] {
         &self.outputs
+    }
+
+    /// The project's files that it is made from.
+    pub fn sources(&self) -> BTreeSet<PathBuf> {
+        let exact = self.mapping.parts.iter().flat_map(|part| &part.paths);
+        exact.chain(&self.mapping.doubtful).cloned().collect()
     }
 
     /// For a script that is no file of the container.

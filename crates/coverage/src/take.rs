@@ -25,8 +25,8 @@ pub struct ServiceCoverage {
     /// The files that were loaded or ran. One comes twice if two scripts were made from it.
     pub files: Vec<FileCoverage>,
     /// Absolute paths in the container: bundles, compiled files and maps that were used, and
-    /// that are made only from `files` and from packages.
-    pub outputs: BTreeSet<PathBuf>,
+    /// that are made only from the project's files and from packages. Each has those files.
+    pub outputs: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
 }
 
 /// The project files of which a service's image or volumes have a copy.

@@ -61,14 +61,21 @@ pub struct Started {
 pub(crate) struct Step {
     pub reads: Vec<(Read, Digest)>,
     pub files: Vec<Use>,
-    /// For each service, the keys of the outputs that coverage maps back.
-    pub outputs: Vec<(String, Vec<Vec<u8>>)>,
+    /// For each service, the outputs that coverage maps back.
+    pub outputs: Vec<(String, Vec<Output>)>,
     /// Names a [`Holders`].
     pub holders: Option<Digest>,
     /// Each with its files and its bases.
     pub started: Vec<(Started, Table, Option<Digest>)>,
     /// A service whose coverage is incomplete.
     pub unknown: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Output {
+    pub key: Vec<u8>,
+    /// Names the set of the project's files that its map lists.
+    pub sources: Digest,
 }
 
 /// A file that was loaded.
@@ -108,8 +115,11 @@ impl Taken<'_> {
             ..Step::default()
         };
         for (name, service) in &coverage.services {
-            let keys: Vec<_> = service.outputs.iter().map(|path| output_key(path)).collect();
-            step.outputs.extend((!keys.is_empty()).then(|| (name.clone(), keys)));
+            let outputs = Vec::from_iter(service.outputs.iter().map(|(path, sources)| Output {
+                key: output_key(path),
+                sources: blobs.put(&keys(sources), &[]),
+            }));
+            step.outputs.extend((!outputs.is_empty()).then(|| (name.clone(), outputs)));
         }
         for service in started {
             let files = present.reach(&service.rules);
@@ -118,7 +128,9 @@ impl Taken<'_> {
         }
         let shapes = step.files.iter().filter_map(|file| file.shape);
         let pieces = step.started.iter().flat_map(|(_, files, _)| files.0.iter().copied());
-        blobs.put(&step, &shapes.chain(pieces).chain(step.holders).collect::<Vec<_>>())
+        let sources = step.outputs.iter().flat_map(|(_, outputs)| outputs).map(|it| it.sources);
+        let links: Vec<_> = shapes.chain(pieces).chain(sources).chain(step.holders).collect();
+        blobs.put(&step, &links)
     }
 }
 
@@ -133,10 +145,11 @@ impl Use {
     }
 }
 
+fn keys(paths: &BTreeSet<PathBuf>) -> BTreeSet<String> {
+    paths.iter().map(|path| key(path.as_os_str().as_bytes())).collect()
+}
+
 fn holders(coverage: &Coverage) -> Option<Holders> {
-    let keys = |paths: &BTreeSet<PathBuf>| {
-        paths.iter().map(|path| key(path.as_os_str().as_bytes())).collect()
-    };
     let held = coverage.services.iter().filter_map(|(name, service)| {
         let holdings = service.holdings.as_ref()?;
         let (reported, unreported) = (keys(&holdings.reported), keys(&holdings.unreported));

@@ -213,8 +213,10 @@ impl Judge<'_> {
 
     fn file(&mut self, file: &Use, path: &Path) -> Result<Finding, Damaged> {
         let shown = path.display();
-        let Some((shape, outline)) = file.shape.zip(self.present.outline(path)) else {
-            return Ok(Finding::because(format!("{shown} changed")));
+        let whole = |why| Ok(Finding::because(format!("{shown} changed (it counts whole: {why})")));
+        let Some(outline) = self.present.outline(path) else { return whole("it can't be parsed") };
+        let Some(shape) = file.shape else {
+            return whole("which of its functions ran is not known");
         };
         let difference = match self.differences.entry((path.into(), shape)) {
             Entry::Occupied(known) => known.get().clone(),

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::baseline::{Holders, Step, key};
 use crate::blobs::{Blobs, Damaged};
 use crate::digest::Digest;
+use crate::outline::{Difference, Shape};
 use crate::present::Present;
 use crate::table::Change;
 use crate::world::{Given, World};
@@ -23,18 +24,23 @@ pub(crate) enum Impact {
 /// What the coverage of all tests together has shown.
 #[derive(Default)]
 pub(crate) struct Seen<'a> {
-    loaded: HashSet<&'a str>,
-    /// Each with its service.
-    outputs: HashSet<(&'a str, &'a [u8])>,
+    /// Each file with the shapes that it has had.
+    loaded: HashMap<&'a str, BTreeSet<Digest>>,
+    /// By the service and the key: the lists of sources that an output has had.
+    outputs: HashMap<(&'a str, &'a [u8]), BTreeSet<Digest>>,
 }
 
 impl<'a> Seen<'a> {
     pub fn new(steps: impl IntoIterator<Item = &'a Step>) -> Self {
         let mut seen = Self::default();
         for step in steps {
-            seen.loaded.extend(step.files.iter().map(|file| file.path.as_str()));
-            for (service, keys) in &step.outputs {
-                seen.outputs.extend(keys.iter().map(|key| (service.as_str(), key.as_slice())));
+            for file in &step.files {
+                seen.loaded.entry(&file.path).or_default().extend(file.shape);
+            }
+            for (service, outputs) in &step.outputs {
+                for output in outputs {
+                    seen.outputs.entry((service, &output.key)).or_default().insert(output.sources);
+                }
             }
         }
         seen
@@ -98,7 +104,7 @@ impl Comparison<'_> {
             self.holders.get(service).is_some_and(|held| !held.unreported.contains(&path))
         };
         change.is_edit()
-            && self.seen.loaded.contains(path.as_str())
+            && self.seen.loaded.contains_key(path.as_str())
             && self.old.services.keys().all(is_watched)
     }
 
@@ -135,21 +141,65 @@ impl Comparison<'_> {
             |change: &Change| (change.old.map(|e| e.content), change.new.map(|e| e.content));
         let copies: HashSet<(Option<Digest>, _)> =
             edits.iter().filter(|edit| self.reports(service, edit)).map(contents).collect();
-        let is_excused = |output: &Change| {
-            let is_mapped = self.seen.outputs.contains(&(service, &output.path));
-            output.is_edit() && (is_mapped || copies.contains(&contents(output)))
-        };
-        let outputs = old.changes(new, self.blobs)?;
-        let mut unexcused = outputs.iter().filter(|output| !is_excused(output));
-        let Some(output) = unexcused.clone().find(|it| it.new.is_some()).or(unexcused.next())
-        else {
-            return Ok(None);
-        };
-        let path = self.present.registry().output(service, &output.path);
-        let path = path.map_or("a file".into(), |path| path.display().to_string());
-        Ok(Some(format!(
-            "the build of service {service:?} changed {path}, which coverage doesn't map to a source"
-        )))
+        let mut beyond = Vec::new();
+        for edit in edits {
+            beyond.extend((!self.is_within_bodies(edit)?).then_some(edit));
+        }
+        let mut outputs = old.changes(new, self.blobs)?;
+        // One that is gone has no name.
+        outputs.sort_by_key(|output| output.new.is_none());
+        for output in outputs {
+            let mapped = self.seen.outputs.get(&(service, &output.path));
+            let source = match mapped.filter(|_| output.is_edit()) {
+                _ if output.is_edit() && copies.contains(&contents(&output)) => continue,
+                None => "a source".into(),
+                Some(lists) => match self.unlisted_cause(lists, edits, &beyond)? {
+                    Some(source) => source,
+                    None => continue,
+                },
+            };
+            let path = self.present.registry().output(service, &output.path);
+            let path = path.map_or("a file".into(), |path| path.display().to_string());
+            return Ok(Some(format!(
+                "the build of service {service:?} changed {path}, which coverage doesn't map to {source}"
+            )));
+        }
+        Ok(None)
+    }
+
+    /// What may have changed an output, though its map doesn't list it. A compiler puts a file's
+    /// constants into others, and a build runs code, and no map tells of either. `beyond` are the
+    /// `edits` that are not only in functions' bodies.
+    fn unlisted_cause(
+        &self,
+        lists: &BTreeSet<Digest>,
+        edits: &[Change],
+        beyond: &[&Change],
+    ) -> Result<Option<String>, Damaged> {
+        let name = |edit: &Change| String::from_utf8_lossy(&edit.path).into_owned();
+        for &list in lists {
+            let sources: BTreeSet<String> = self.blobs.get(list)?;
+            let is_listed = |edit: &Change| sources.contains(&key(&edit.path));
+            if let Some(edit) = beyond.iter().find(|edit| !is_listed(edit)) {
+                return Ok(Some(name(edit)));
+            }
+            if !edits.iter().any(is_listed) {
+                return Ok(Some(edits.first().map_or("a changed source".into(), name)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn is_within_bodies(&self, edit: &Change) -> Result<bool, Damaged> {
+        let shapes = self.seen.loaded.get(key(&edit.path).as_str()).filter(|it| !it.is_empty());
+        let outline = self.present.outline(Path::new(OsStr::from_bytes(&edit.path)));
+        let Some((shapes, outline)) = shapes.zip(outline) else { return Ok(false) };
+        for &shape in shapes {
+            if self.blobs.get::<Shape>(shape)?.difference(&outline.shape) == Difference::Outside {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 

@@ -74,3 +74,18 @@ fn every_process_and_thread_reports_or_the_take_is_unknown() {
     assert_eq!(selected_by(&project, file, "in brief"), "child exec killed");
     assert_eq!(["in brief", "in idle"].map(|line| hits(&project, file, line)), [Some(2), Some(0)]);
 }
+
+#[test]
+fn a_script_is_not_covered_where_another_runtime_may_run_it() {
+    let project = suite(
+        r#"export const env = defineEnvironment({ name: "runtimes", services: { app: {
+            image: { type: "registry", reference: "forkspec/node" }, volumes: [{ source: "app", target: "/app" }],
+            command: "cp /bin/sleep /tmp/bun; /tmp/bun 1000 & node /app/library.js; touch /tmp/ready; wait",
+            readyCheck: { type: "exec", command: "test -e /tmp/ready" }, coverage: node(),
+        } } });
+        env.test("any", () => {});"#,
+    )
+    .file("app/library.js", LIBRARY);
+    assert_eq!(project.test(&[]).passes(1).record["warnings"], serde_json::json!([]));
+    assert_eq!(selected_by(&project, "app/library.js", "in idle"), "any");
+}

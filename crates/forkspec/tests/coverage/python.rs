@@ -1,6 +1,6 @@
 use crate::{hits, selected_by, suite};
 
-const APP: &str = r#"import os, threading
+const APP: &str = r#"import _thread, os, threading, pkg
 
 def priced():
     return "in priced é"
@@ -14,6 +14,12 @@ def doomed():
 def idle():
     return "in idle"
 
+def raw(lock):
+    lock.release()
+
+def deep():
+    deep()
+
 def app(environ, start):
     path = environ["PATH_INFO"]
     if path == "/price":
@@ -22,6 +28,16 @@ def app(environ, start):
         thread = threading.Thread(target=threaded)
         thread.start()
         thread.join()
+    if path == "/raw":
+        lock = threading.Lock()
+        lock.acquire()
+        _thread.start_new_thread(raw, (lock,))
+        lock.acquire()
+    if path == "/deep":
+        try:
+            deep()
+        except RecursionError:
+            priced()
     if path == "/kill":
         if os.fork() == 0:
             doomed()
@@ -46,20 +62,27 @@ fn recycled_workers_threads_and_killed_processes_have_all_reported() {
             new: service("new", ""), old: service("old", "import sys; del sys.monitoring\n"),
         } });
         const both = (path) => async (ctx) => { for (const host of ["new", "old"]) await get(`http://${host}:8000${path}`)(ctx); };
-        for (const name of ["price", "thread", "kill"]) env.test(name, both(`/${name}`));
+        for (const name of ["price", "thread", "raw", "deep", "kill"]) env.test(name, both(`/${name}`));
         env.test("isolated", async (ctx) => {
             const code = "import subprocess; subprocess.run(['python3', '-I', '-c', ''])";
             expect((await ctx.exec("new", ["python3", "-c", code])).exitCode).toBe(0);
         });"#,
     )
     .file("new/app.py", APP)
+    .file("new/pkg/__init__.py", "")
+    .file("old/pkg/__init__.py", "")
     .file("old/app.py", &format!("import sys\nassert sys.gettrace()\n{APP}"));
-    let run = project.test(&["--coverage", ".forkspec/lcov"]).passes(4);
+    let run = project.test(&["--coverage", ".forkspec/lcov"]).passes(6);
     assert_eq!(run.record["warnings"], serde_json::json!([]));
 
     for file in ["new/app.py", "old/app.py"] {
-        assert_eq!(selected_by(&project, file, "in priced"), "isolated price");
-        let lines = ["in priced", "in threaded", "in doomed", "in idle"];
+        assert_eq!(selected_by(&project, file, "in priced"), "deep isolated price");
+        let lines = ["lock.release", "in threaded", "in doomed", "in idle"];
         assert_eq!(lines.map(|line| hits(&project, file, line)), [1, 1, 1, 0].map(Some), "{file}");
     }
+
+    // No report led back to the empty file, though one does now.
+    project.write("new/pkg/__init__.py", "RATE = 'a rate'\n");
+    project.test(&["--filter", "price"]).exits(0);
+    assert_eq!(selected_by(&project, "new/app.py", "in idle"), "deep isolated kill raw thread");
 }

@@ -99,7 +99,10 @@ fn an_edit_selects_the_tests_that_ran_the_code() {
     assert_eq!(cart("20", "21"), with_killed("total warms warmed data form", at_boot));
     let outside = cart("= 2", "= 3");
     assert_eq!(outside.matches("changed outside its functions' bodies").count(), 5, "{outside}");
-    assert!(project.trying("app/form.js", "/sent", "/lost").starts_with("form: app/form.js"));
+    let whole = "app/form.js changed (it counts whole: which of its functions ran is not known)";
+    assert_eq!(project.trying("app/form.js", "/sent", "/lost"), with_killed("form", whole));
+    let broken = cart("return 50;", "return (");
+    assert!(broken.starts_with("total: app/cart.js changed (it counts whole: it can't be parsed)"));
 
     // Only the build shows whether more has changed than a copy of the file.
     project.edit("app/cart.js", "50", "51");

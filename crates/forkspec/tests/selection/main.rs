@@ -1,4 +1,5 @@
 mod bad_input;
+mod bundles;
 mod changed_only;
 mod editing;
 mod functions;

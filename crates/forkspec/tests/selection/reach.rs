@@ -139,8 +139,12 @@ fn no_filter_failure_or_kill_hides_a_change() {
         format!("first: a descendant needs it\n{rest}\n{always}")
     );
 
+    let run = project.test(&["--affected", "--filter", "third"]).exits(0);
+    assert!(run.output().contains("2 more tests are needed as ancestors"), "{}", run.output());
+
     project.write("mode", "fail");
-    project.test(&["--affected"]).exits(1);
+    let notes = project.test(&["--affected"]).exits(1).record["notes"].to_string();
+    assert!(!notes.contains("ancestor"), "{notes}");
     project.write("mode", "new");
     let blocked = each("second third", "an ancestor's failure blocked it");
     assert_eq!(

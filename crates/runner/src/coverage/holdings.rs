@@ -8,9 +8,11 @@ use forkspec_model::environment::{Adapter, ImageSource};
 
 use super::python::is_library;
 use super::root::Root;
-use super::{Subject, install};
+use super::{Subject, install, processes};
 
 const SCRIPTS: [&str; 8] = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
+/// They run scripts, and no hook sees that.
+const OTHER_RUNTIMES: [&str; 3] = ["bun", "bun.exe", "deno"];
 const PYTHON: [&str; 2] = ["py", "wsgi"];
 
 #[derive(Default)]
@@ -60,8 +62,8 @@ impl Subject<'_> {
                     let content = std::fs::read(
                         project.files().join(source).join(path).components().as_path(),
                     );
-                    let same = content
-                        .map(|content| self.origins().by_content(&content, &source.join(path)));
+                    // By the copy's path, as a report is: that may not lead back to this source.
+                    let same = content.map(|content| self.origins().by_content(&content, &copy));
                     listing.copies.extend(same.map(|same| (copy, same)));
                 }
             }
@@ -79,10 +81,13 @@ impl Subject<'_> {
         let definition = &self.service.definition;
         let is_mounted =
             |copy: &Path| definition.volumes.iter().any(|v| copy.starts_with(&v.target));
+        let mut programs = processes::live(&self.root).into_iter().filter_map(|it| it.program());
+        let has_other_runtime = programs.any(|name| OTHER_RUNTIMES.contains(&name.as_str()));
         let reports = |copy: &Path, file: &Path| {
             let is_bare = copy.extension().is_none();
             let in_package = copy.iter().any(|name| name == "node_modules");
             definition.coverage.iter().any(|adapter| match adapter {
+                Adapter::Node | Adapter::Browser if has_other_runtime => false,
                 Adapter::Node => !in_package && (is_bare || has_extension(copy, &SCRIPTS)),
                 Adapter::Browser => !in_package && has_extension(copy, &SCRIPTS),
                 Adapter::Python => {

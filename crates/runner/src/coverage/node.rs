@@ -121,7 +121,8 @@ impl Subject<'_> {
     pub fn cover(&mut self, script: &Script, ran: &Ran, is_wanted: bool) {
         let files = script.cover(&ran.functions, ran.whole || !is_wanted);
         if is_wanted {
-            self.take.outputs.extend(script.outputs().iter().cloned());
+            let outputs = script.outputs().iter();
+            self.take.outputs.extend(outputs.map(|path| (path.clone(), script.sources())));
         } else if !files.is_empty() {
             let paths = files.iter().map(|file| file.path.clone());
             self.take.holdings.get_or_insert_default().unreported.extend(paths);

@@ -1,6 +1,6 @@
 //! Gathers what a service's Python processes have logged.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -12,6 +12,8 @@ use super::log::Record;
 use super::{PATIENCE, Subject, processes};
 
 pub const CLOCK: &str = "/.forkspec/coverage/clock";
+/// In the clock's second byte, as in the hook.
+const UNTRACED: u8 = 2;
 
 /// As in the hook, which watches no such file unless it is told that it is the project's.
 pub fn is_library(path: &Path) -> bool {
@@ -46,7 +48,9 @@ impl Subject<'_> {
             file.read_exact_at(&mut clock, 0)?;
             file.write_all_at(&[clock[0].wrapping_add(1)], 0)
         });
-        if turned.is_err() || clock[1] != 0 {
+        if clock[1] == UNTRACED {
+            self.give_up("an exception or another tool has ended Python's tracing".into());
+        } else if turned.is_err() || clock[1] != 0 {
             self.give_up("a Python process could not write what it ran".into());
         }
     }
@@ -75,19 +79,6 @@ impl Subject<'_> {
         for (path, (record, lists_all)) in files {
             let map = self.line_map(path);
             self.take.files.extend(map.cover(&record, lists_all));
-            if lists_all && map.is_exact() {
-                self.take.outputs.extend(self.compiled(path));
-            }
         }
-    }
-
-    fn compiled(&self, source: &Path) -> BTreeSet<PathBuf> {
-        let folder = source.with_file_name("__pycache__");
-        let Ok((_open, entries)) = self.root.list(&folder) else { return BTreeSet::new() };
-        let stem = source.file_stem().unwrap_or_default().to_string_lossy();
-        let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
-        let is_own =
-            |name: &String| name.split_once(".cpython-").is_some_and(|name| name.0 == stem);
-        names.filter(is_own).map(|name| folder.join(name)).collect()
     }
 }

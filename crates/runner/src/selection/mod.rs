@@ -96,6 +96,11 @@ pub(crate) fn explain(plan: &[PlannedTest], boot: Option<&str>) -> Vec<RunEvent>
         (0, _) => {}
         (count, _) => notes.push(format!("{} selected for other reasons", tests(count))),
     }
+    match plan.iter().filter(|test| test.skip.is_none() && test.prerequisite).count() {
+        0 => {}
+        1 => notes.push("1 more test is needed as an ancestor".into()),
+        count => notes.push(format!("{count} more tests are needed as ancestors")),
+    }
     notes.into_iter().map(RunEvent::Note).collect()
 }
 

@@ -9,8 +9,9 @@ import sys
 
 FOLDER = os.path.dirname(__file__)
 LOG = "/.forkspec/coverage/log"
-# The runner changes its first byte at each take. The second is set if a record was lost.
+# The runner changes its first byte at each take. The second is set if something was lost.
 CLOCK = "/.forkspec/coverage/clock"
+UNWRITTEN, UNTRACED = 1, 2
 LIBRARIES = ("/site-packages/", "/dist-packages/", "/lib/python3", "/.forkspec/")
 IS_FUNCTION = 0x2
 
@@ -41,7 +42,7 @@ class Log:
             finally:
                 close(file)
         except OSError:
-            self.clock[1] = 1
+            self.clock[1] = UNWRITTEN
 
     def give_up(self, why):
         self.add('"type":"unknown","why":%s' % quote(why))
@@ -138,9 +139,14 @@ def monitor(watcher):
 
 def trace(watcher):
     """For Python before 3.12."""
+    import _thread
     import threading
 
-    files, set_trace = watcher.files, sys.settrace
+    files, clock = watcher.files, watcher.log.clock
+    get_trace, set_trace, start_thread = sys.gettrace, sys.settrace, _thread.start_new_thread
+    program = os.path.basename(os.readlink("/proc/self/exe"))
+    if "python" not in program and "pypy" not in program:
+        watcher.log.give_up("%s embeds Python, whose threads can be seen only from 3.12 on" % program)
 
     def call(frame, _event, _argument):
         code = frame.f_code
@@ -159,8 +165,25 @@ def trace(watcher):
     def replace(other):
         if other is not call:
             watcher.log.give_up("a debugger or another coverage tool has taken over Python's tracing")
-        set_trace(other)
+        if other is not get_trace():
+            set_trace(other)
 
+    # Python drops a tracer in which a RecursionError or a signal handler's exception is raised.
+    # The stack may be full, so this calls no Python function.
+    def audit(event, _arguments):
+        if event == "sys.settrace" and get_trace() is call:
+            clock[1] = UNTRACED
+
+    def start_traced(function, *rest):
+        def run(*arguments, **keywords):
+            replace(call)
+            return function(*arguments, **keywords)
+
+        return start_thread(run, *rest)
+
+    if hasattr(sys, "addaudithook"):
+        sys.addaudithook(audit)
+    _thread.start_new_thread = start_traced
     sys.settrace = replace
     threading.settrace(call)
     set_trace(call)
