@@ -12,6 +12,7 @@ export type {
 export { defineEnvironment } from "./define/environment";
 export { dnsName, proxy } from "./define/routes";
 export type {
+  BuildSecret,
   Command,
   Ctx,
   Env,

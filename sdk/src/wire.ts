@@ -64,7 +64,7 @@ coverage: Array<Adapter>, };
 
 export type Adapter = { "type": "node" } | { "type": "python" } | { "type": "browser" } | { "type": "reports", flush: Array<string> | null, };
 
-export type ImageSource = { "type": "dockerfile" } & Build | { "type": "registry", reference: string, };
+export type ImageSource = { "type": "dockerfile" } & Build | { "type": "registry", reference: string, } | { "type": "archive", path: string, };
 
 export type Build = { dockerfile: Dockerfile,
 /**
@@ -74,7 +74,13 @@ context: string,
 /**
  * More ignore patterns, applied after the ignore file's.
  */
-exclude: Array<string>, args: { [key in string]?: string }, target: string | null, };
+exclude: Array<string>, args: { [key in string]?: string }, target: string | null,
+/**
+ * By the id that `RUN --mount=type=secret` gives.
+ */
+secrets: { [key in string]?: BuildSecret }, };
+
+export type BuildSecret = { "env": string } | { "file": string };
 
 export type Dockerfile = { "content": string } | { "path": string };
 
@@ -182,7 +188,7 @@ setupCode: string,
 /**
  * For each module of the project that was loaded, the project's files that it imports directly.
  */
-imports: { [key in string]?: Array<string> }, };
+imports: { [key in string]?: Array<string> }, warnings: Array<Problem>, };
 
 export type TestDefinition = { name: string,
 /**

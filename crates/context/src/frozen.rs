@@ -1,6 +1,6 @@
 //! Bringing the frozen copy up to date. Its index is a tree of [`Node`]s.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
@@ -13,6 +13,8 @@ use rustix::fs::{FileType, OFlags};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+
+use crate::withheld::STAND_IN;
 
 const INDEX_HEADER: &[u8] = b"forkspec index 1\n";
 
@@ -80,6 +82,8 @@ pub enum Kind {
     Folder(BTreeMap<OsString, Node>),
     /// Not in the frozen tree, and only read when a build or a volume asks.
     Late,
+    /// A build secret. The frozen tree has a stand-in.
+    Withheld,
 }
 
 /// The project's real files.
@@ -88,6 +92,8 @@ pub struct Source {
     pub root: PathBuf,
     /// forkspec's own folders, which may lie inside the project.
     pub own: Vec<PathBuf>,
+    /// Files that are never copied.
+    pub withheld: BTreeSet<PathBuf>,
 }
 
 impl Source {
@@ -189,7 +195,15 @@ impl Update<'_> {
     fn node(&mut self, path: &Path, stat: &Stat, old: Option<Node>) -> Result<Option<Kind>> {
         let copy = self.files.join(path);
         let writing = || format!("can't write {}", copy.display());
-        let is_same = old.as_ref().is_some_and(|old| old.stat.vouches_for(stat));
+        let was_withheld = matches!(old, Some(Node { kind: Kind::Withheld, .. }));
+        if stat.file_type().is_file() && self.source.withheld.contains(path) {
+            self.changed |= !was_withheld;
+            remove(&copy)?;
+            fs::write(&copy, STAND_IN).with_context(writing)?;
+            fs::set_permissions(&copy, stat.permissions()).with_context(writing)?;
+            return Ok(Some(Kind::Withheld));
+        }
+        let is_same = !was_withheld && old.as_ref().is_some_and(|old| old.stat.vouches_for(stat));
         let old = old.map(|old| old.kind);
         if self.is_late(path, stat) {
             self.changed |= !matches!(old, Some(Kind::Late));

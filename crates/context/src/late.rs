@@ -25,12 +25,14 @@ pub struct LateFiles {
 }
 
 impl LateFiles {
-    /// Drops the copies of files that are gone.
+    /// Drops the copies of files that are gone or withheld.
     pub fn open(folder: PathBuf, source: &Source) -> Result<Self> {
         let opening = || format!("can't open {}", folder.display());
         fs::create_dir_all(&folder).with_context(opening)?;
         let mut index: BTreeMap<OsString, _> = frozen::load_index(&folder.join("index"));
-        index.retain(|path, _| source.root.join(path).exists());
+        index.retain(|path, _| {
+            source.root.join(path).exists() && !source.withheld.contains(Path::new(path))
+        });
         let mut kept: HashSet<_> =
             index.keys().map(|path| stored(&folder, path.as_ref())).collect();
         kept.insert(folder.join("index"));

@@ -11,6 +11,7 @@ mod project;
 mod reach;
 mod read;
 mod selection;
+mod withheld;
 
 pub use build::{BuildContext, DockerfileText};
 pub use project::Project;

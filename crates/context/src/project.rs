@@ -1,6 +1,6 @@
 //! A project, frozen for one run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -13,6 +13,7 @@ use forkspec_model::{Context, Problem, Result};
 use crate::frozen::{self, Kind, Node, PRIVATE, Source, Stat, Update};
 use crate::late::LateFiles;
 use crate::selection::{Content, Entry, Selection};
+use crate::withheld;
 
 /// As in Linux.
 const MAX_SYMLINKS: usize = 40;
@@ -47,6 +48,16 @@ pub(crate) enum Choice {
 impl Project {
     /// Brings the frozen copy in `into` up to date. The caller keeps other runs out of `into`.
     pub fn freeze(root: &Path, suite: &str, into: &Path) -> Result<Self> {
+        Self::freeze_without(root, suite, into, &[])
+    }
+
+    /// `secrets` are withheld as well as those that [`Self::withhold`] was last given.
+    pub fn freeze_without(
+        root: &Path,
+        suite: &str,
+        into: &Path,
+        secrets: &[String],
+    ) -> Result<Self> {
         let opening = |path: &Path| format!("can't open {}", path.display());
         let alias = std::path::absolute(root).with_context(|| opening(root))?;
         let root = fs::canonicalize(root).with_context(|| opening(root))?;
@@ -56,7 +67,9 @@ impl Project {
         fs::set_permissions(&into, Permissions::from_mode(0o700))
             .with_context(|| opening(&into))?;
         let home = std::env::var_os("FORKSPEC_HOME").and_then(|home| fs::canonicalize(home).ok());
-        let source = Source { root, own: home.into_iter().chain([into.clone()]).collect() };
+        let own = home.into_iter().chain([into.clone()]).collect();
+        let withheld = withheld::known(&root, &into, secrets);
+        let source = Source { root, own, withheld };
 
         let (files, index) = (into.join("files"), into.join("index"));
         let stat = source.root_stat()?;
@@ -87,6 +100,20 @@ impl Project {
         &self.suite
     }
 
+    /// The files that are build secrets. No build, volume or suite gets them.
+    pub fn withheld(&self) -> &BTreeSet<PathBuf> {
+        &self.source.withheld
+    }
+
+    /// The frozen copy of an image's archive, and the hash of its content.
+    pub fn archive(&self, path: &str) -> Result<(PathBuf, [u8; 32])> {
+        match self.content(&self.require("image archive", path)?)? {
+            Some(Content::File { copy, hash }) => Ok((copy, hash)),
+            _ => Err(Problem::new(format!("image archive \"{path}\" is not a file"))
+                .help("pack a folder in OCI's layout with `tar -C FOLDER -cf image.tar .`")),
+        }
+    }
+
     pub fn check_volume(&self, source: &str) -> Result<()> {
         self.require("volume source", source).map(drop)
     }
@@ -112,6 +139,15 @@ impl Project {
 
     /// `what` says, for errors, what the user gave this path as.
     pub(crate) fn require(&self, what: &str, path: &str) -> Result<Place<'_>> {
+        let place = self.locate(what, path)?;
+        if self.withheld().contains(&place.path) {
+            return Err(Problem::new(format!("{what} \"{path}\" is a build secret"))
+                .help("only `RUN --mount=type=secret` gets that file: use another here"));
+        }
+        Ok(place)
+    }
+
+    pub(crate) fn locate(&self, what: &str, path: &str) -> Result<Place<'_>> {
         self.find(what, path.as_ref())?.map_err(|meant| {
             Problem::new(format!("{what} \"{path}\" doesn't exist")).help(match meant {
                 Some(meant) => format!("did you mean \"{}\"?", meant.display()),
@@ -235,12 +271,14 @@ impl Project {
         })
     }
 
-    /// None if it has vanished before it could be frozen.
+    /// None if it is withheld, or has vanished before it could be frozen.
     pub(crate) fn content(&self, place: &Place) -> Result<Option<Content>> {
         let Place { path, stat, kind } = place;
         Ok(match kind {
             Kind::File(hash) => Some(Content::File { copy: self.files.join(path), hash: *hash }),
             Kind::Symlink(target) => Some(Content::Symlink(target.into())),
+            Kind::Withheld => None,
+            Kind::Late if stat.file_type().is_file() && self.withheld().contains(path) => None,
             Kind::Late if stat.file_type().is_file() => {
                 let taken = self.late().take(&self.source, path, stat)?;
                 taken.map(|(copy, hash)| Content::File { copy, hash })

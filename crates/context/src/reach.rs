@@ -26,6 +26,8 @@ pub enum Rule {
         sources: Vec<String>,
     },
     Volume(String),
+    /// The service gets no file of the project as it is, so the archive is all recipe.
+    Archive(String),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -54,6 +56,7 @@ impl Project {
     /// What a rule gives. One that can't be resolved gives the whole project.
     pub fn reach(&self, rule: &Rule) -> Result<Vec<Reached>> {
         let (top, selection) = match rule {
+            Rule::Archive(_) => return Ok(Vec::new()),
             Rule::Volume(source) => (source, self.volume(source)),
             Rule::Build { context, dockerfile, exclude, sources } => {
                 let build = Build {
@@ -64,6 +67,7 @@ impl Project {
                     exclude: exclude.clone(),
                     args: Default::default(),
                     target: None,
+                    secrets: Default::default(),
                 };
                 (context, self.build_context(&build).and_then(|context| context.select(sources)))
             }
@@ -77,9 +81,14 @@ impl Project {
         }
     }
 
-    /// A build's Dockerfile and the ignore file that applies, whether or not they are ignored.
+    /// A build's Dockerfile and the ignore file that applies, whether or not they are ignored. Or
+    /// an image's archive.
     pub fn recipe(&self, rule: &Rule) -> Vec<Reached> {
-        let Rule::Build { context, dockerfile, .. } = rule else { return Vec::new() };
+        let (context, dockerfile) = match rule {
+            Rule::Build { context, dockerfile, .. } => (context, dockerfile),
+            Rule::Archive(path) => return self.reach_file(path.as_ref()),
+            Rule::Volume(_) => return Vec::new(),
+        };
         let own = dockerfile.iter().map(|path| PathBuf::from(format!("{path}.dockerignore")));
         let candidates = own.chain([Path::new(context).join(".dockerignore")]);
         let ignore = candidates.map(|path| self.reach_file(&path)).find(|found| !found.is_empty());

@@ -47,6 +47,7 @@ fn build(context: &str) -> Build {
         exclude: Vec::new(),
         args: Default::default(),
         target: None,
+        secrets: Default::default(),
     }
 }
 

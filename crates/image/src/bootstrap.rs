@@ -13,6 +13,7 @@ use forkspec_model::{Context, Problem, Result};
 use sha2::{Digest, Sha512};
 
 use crate::enclosure::Enclosure;
+use crate::platform::HOST;
 use crate::process::{self, without_logins};
 use crate::{Progress, disk, host, mirror};
 
@@ -186,8 +187,8 @@ fn private_apt(folder: &Path) -> String {
     for (key, path) in paths {
         settings += &format!("{key} \"{}\";\n", folder.join(path).display());
     }
-    settings
-        + "APT::Architectures \"amd64\";\nAPT::Sandbox::User \"root\";\nAcquire::Languages \"none\";\n"
+    settings += &format!("APT::Architectures \"{}\";\n", HOST.architecture);
+    settings + "APT::Sandbox::User \"root\";\nAcquire::Languages \"none\";\n"
 }
 
 fn apt_get(folder: &Path) -> Command {

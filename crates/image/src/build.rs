@@ -9,6 +9,7 @@ use rustix::process::{Resource, getrlimit};
 use crate::buildah::{Buildah, Job};
 use crate::dockerfile::Origin;
 use crate::plan::Plan;
+use crate::secrets::Secrets;
 use crate::words::Variables;
 use crate::{Progress, disk};
 
@@ -20,6 +21,7 @@ pub fn run(
     job: &Job,
     plan: &Plan,
     args: &Variables,
+    secrets: &Secrets,
     afresh: bool,
     progress: Progress,
 ) -> Result<()> {
@@ -53,11 +55,13 @@ pub fn run(
         argv.push(format!("--ulimit={name}={limit}:{limit}"));
     }
     argv.extend(args.iter().map(|(name, value)| format!("--build-arg={name}={value}")));
+    argv.extend(secrets.flags());
     argv.extend(afresh.then(|| "--no-cache".into()));
     argv.push("/job/context".into());
 
-    let transcript = Mutex::new(Transcript { plan, step: None, output: VecDeque::new() });
-    let outcome = buildah.enclosure_for(job).online().run(&argv, &|line| {
+    let transcript = Mutex::new(Transcript { plan, secrets, step: None, output: VecDeque::new() });
+    let enclosure = secrets.give(buildah.enclosure_for(job).online(), buildah)?;
+    let outcome = enclosure.run(&argv, &|line| {
         if let Some(shown) = transcript.lock().unwrap_or_else(PoisonError::into_inner).read(line) {
             progress(&shown);
         }
@@ -70,6 +74,7 @@ pub fn run(
 
 struct Transcript<'a> {
     plan: &'a Plan,
+    secrets: &'a Secrets,
     step: Option<&'a Origin>,
     /// The last that the current step printed.
     output: VecDeque<String>,
@@ -105,8 +110,9 @@ impl Transcript<'_> {
         if self.output.len() == KEPT_LINES {
             self.output.pop_front();
         }
-        self.output.push_back(line.to_owned());
-        (!line.starts_with("Error: ")).then(|| line.to_owned())
+        let line = self.secrets.hide(line);
+        self.output.push_back(line.clone());
+        (!line.starts_with("Error: ")).then_some(line)
     }
 
     fn failure(self) -> Problem {

@@ -99,6 +99,13 @@ impl Buildah {
         self.enclosure().bind(&job.folder, "/job")
     }
 
+    /// Moves buildah's temporary files into memory, but for the cache mounts.
+    pub fn in_memory(&self, enclosure: Enclosure) -> Result<Enclosure> {
+        disk::make_dir(&self.cache_mounts())?;
+        let caches = format!("/tmp/{CACHE_MOUNTS}");
+        Ok(enclosure.env("TMPDIR", "/tmp").bind(&self.cache_mounts(), &caches))
+    }
+
     /// Names and reads the image whose id a job left in `/job/id`.
     pub fn keep(&self, job: &Job, key: &str) -> Result<Record> {
         let script = r#"id=$(cat /job/id); buildah tag "$id" "$1"; buildah inspect --type=image "$id" > /job/image.json"#;

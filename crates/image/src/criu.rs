@@ -8,6 +8,7 @@ use std::{env, fs};
 use forkspec_model::{Problem, Result};
 
 use crate::enclosure::Enclosure;
+use crate::platform::HOST;
 use crate::{Progress, bootstrap, disk, process};
 
 /// Older ones, such as the suite's own, fail on recent kernels.
@@ -17,26 +18,6 @@ const VARIABLE: &str = "FORKSPEC_CRIU";
 /// Where the pinned packages are unpacked in the toolbox, apart from what dpkg manages.
 pub const PREFIX: &str = "opt/criu";
 
-/// Paths in Debian's pool, with their SHA-256.
-pub const PINS: [(&str, &str); 4] = [
-    (
-        "c/criu/criu_4.2.1-1_amd64.deb",
-        "4039578de7dd6480964754c1348416f0f0658fba3eadaa918bfe43e9a5fb9b04",
-    ),
-    (
-        "c/criu/libcompel1_4.2.1-1_amd64.deb",
-        "c41087440d28973c9abc04dcd31674a28969e5dc0cefde5023a89aaf07ef357d",
-    ),
-    (
-        "libn/libnet/libnet9_1.3+dfsg-3+b2_amd64.deb",
-        "2a27e79bb376a1052a77b6373e17b3c2e71b2b2d15bc05d899f2a6318e5d36ea",
-    ),
-    (
-        "libn/libnl3/libnl-3-200_3.12.0-2+b1_amd64.deb",
-        "a5ca78bbb9d5cc067b78952c5d38b7caac831d42e94b85b91edf1f6f00dfd48a",
-    ),
-];
-
 /// Adds the pinned CRIU to the toolbox at `root`. Files leave the pool when they are superseded,
 /// so a failed download is no error: the toolbox is of use without.
 pub fn install(root: &Path, mirror: &str, work: &Path, progress: Progress) -> Result<()> {
@@ -44,7 +25,7 @@ pub fn install(root: &Path, mirror: &str, work: &Path, progress: Progress) -> Re
     // The address may hold a login, so it travels in the environment.
     let enclosure = Enclosure::new(root).online().bind(work, "/work").env("MIRROR", mirror);
     let script = r#"/usr/lib/apt/apt-helper -q download-file "$MIRROR/pool/main/$1" "$2" "SHA256:$3" -o APT::Sandbox::User=root"#;
-    for (path, sum) in PINS {
+    for (path, sum) in HOST.criu {
         let name = format!("{sum}.deb");
         let argv = ["sh", "-c", script, "sh", path, &format!("/work/{name}"), sum];
         if !enclosure.run(&argv, progress)?.succeeded {
@@ -71,7 +52,7 @@ pub fn choose(bundled: Option<Vec<OsString>>, toolbox: &Path) -> Result<Vec<OsSt
     if bundled.is_none() {
         problem = problem.detail(format!(
             "the toolbox has none: Debian's mirror didn't give {}\n(to try again, remove {})",
-            PINS[0].0,
+            HOST.criu[0].0,
             toolbox.display()
         ));
     }

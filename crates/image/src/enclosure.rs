@@ -20,7 +20,7 @@ use crate::{Progress, disk, host};
 
 pub struct Enclosure {
     root: PathBuf,
-    binds: Vec<(PathBuf, &'static str)>,
+    binds: Vec<(PathBuf, String)>,
     files: Vec<(String, Vec<u8>)>,
     env: Vec<(String, OsString)>,
 }
@@ -46,8 +46,8 @@ impl Enclosure {
     }
 
     /// Shows the host's folder `from` at `to`.
-    pub fn bind(mut self, from: &Path, to: &'static str) -> Self {
-        self.binds.push((from.to_owned(), to));
+    pub fn bind(mut self, from: &Path, to: &str) -> Self {
+        self.binds.push((from.to_owned(), to.to_owned()));
         self
     }
 

@@ -9,6 +9,7 @@ use forkspec_model::Result;
 use crate::builtin::PATH;
 use crate::disk::{self, Lock};
 use crate::enclosure::Enclosure;
+use crate::platform::HOST;
 use crate::records::{Image, ImageConfig};
 use crate::toolbox::Toolbox;
 use crate::{Progress, backdate, process};
@@ -21,8 +22,7 @@ const CHROMIUM: &str = "usr/lib/chromium/chromium-headless-shell";
 
 /// Mesa's drivers are a quarter of the size, and Chromium draws without them. The font cache is
 /// made here, or every first page would make it again.
-const SCRIPT: &str = r#"libraries=/usr/lib/x86_64-linux-gnu
-    printf 'path-exclude=%s\n' "$libraries/libLLVM*" "$libraries/libgallium*" "$libraries/libz3*" \
+const SCRIPT: &str = r#"printf 'path-exclude=%s\n' "$libraries/libLLVM*" "$libraries/libgallium*" "$libraries/libz3*" \
         > /etc/dpkg/dpkg.cfg.d/forkspec-harness
     apt-get -q update -o APT::Update::Error-Mode=any
     apt-get -qy install --no-install-recommends chromium-headless-shell fontconfig \
@@ -30,8 +30,12 @@ const SCRIPT: &str = r#"libraries=/usr/lib/x86_64-linux-gnu
     fc-cache --system-only
     rm -rf /var/lib/apt/lists/* /var/cache/apt/*.bin"#;
 
+fn script() -> String {
+    format!("libraries=/{}\n    {SCRIPT}", HOST.libraries)
+}
+
 pub fn id(toolbox: &Toolbox) -> String {
-    disk::digest(["harness", FORMAT, toolbox.id(), SCRIPT])
+    disk::digest(["harness", FORMAT, toolbox.id(), &script()])
 }
 
 fn folder(toolbox: &Toolbox) -> PathBuf {
@@ -64,7 +68,7 @@ fn make(toolbox: &Toolbox, root: &Path, progress: Progress) -> Result<()> {
     copy(&toolbox.root().join(BUN), &root.join(BUN))?;
     Enclosure::new(root)
         .online()
-        .run(&["sh", "-ec", SCRIPT], progress)?
+        .run(&["sh", "-ec", &script()], progress)?
         .or_fail("can't install Chromium")
         .map_err(|problem| problem.help("check the network and http_proxy"))?;
     backdate::apply(&root.join(CHROMIUM))?;

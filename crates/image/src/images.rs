@@ -19,8 +19,9 @@ use crate::layers::{Layer, Layers, Written};
 use crate::plan::{Lookups, Plan};
 use crate::records::{Image, Record, Records};
 use crate::reference::Reference;
+use crate::secrets::Secrets;
 use crate::words::Variables;
-use crate::{Progress, Toolbox, build, harness, packages, prune, registry};
+use crate::{Progress, Toolbox, archive, build, harness, packages, prune, registry};
 
 /// The version of everything stored under `images/`.
 const FORMAT: &str = "1";
@@ -57,7 +58,7 @@ pub struct Made {
 /// What an image is made from.
 #[derive(Debug, Clone)]
 pub struct Inputs {
-    /// None for an image that isn't built from the project.
+    /// None for an image that isn't made from the project.
     pub rule: Option<Rule>,
     /// The references of the images that it is, starts from or copies from.
     pub bases: Vec<String>,
@@ -107,6 +108,7 @@ impl Images {
             ImageSource::Registry { reference } => {
                 self.resolve(reference, progress).map(|record| (reference.clone(), record))
             }
+            ImageSource::Archive { path } => self.load(path, project, progress),
         };
         let (key, Record { image, .. }) =
             record.map_err(|problem| problem.within(format!("service \"{service}\"")))?;
@@ -127,6 +129,9 @@ impl Images {
             ImageSource::Registry { reference } => {
                 return Inputs { rule: None, bases: vec![reference.clone()] };
             }
+            ImageSource::Archive { path } => {
+                return Inputs { rule: Some(Rule::Archive(path.clone())), bases: Vec::new() };
+            }
         };
         let (cache, bases) = (self.cached_only(), RefCell::new(BTreeSet::new()));
         let image = |reference: &str| {
@@ -135,7 +140,8 @@ impl Images {
         };
         let plan = || {
             let dockerfile = Dockerfile::parse(&project.dockerfile(&build.dockerfile)?)?;
-            let lookups = Lookups { image: &image, has_match: &|_| Ok(true) };
+            let secrets = &secret_ids(build);
+            let lookups = Lookups { image: &image, has_match: &|_| Ok(true), secrets };
             Plan::new(&dockerfile, &build.args, build.target.as_deref(), &lookups)
         };
         let sources = plan().map_or(vec![".".into()], |plan| plan.sources);
@@ -217,7 +223,11 @@ impl Images {
             bases.borrow_mut().insert(format!("the image {reference}"), record.image.id.clone());
             Ok(record)
         };
-        let lookups = Lookups { image: &image, has_match: &|source| context.has_match(source) };
+        let lookups = Lookups {
+            image: &image,
+            has_match: &|source| context.has_match(source),
+            secrets: &secret_ids(build),
+        };
         let plan = Plan::new(&dockerfile, &build.args, build.target.as_deref(), &lookups)?;
         let files = context.select(&plan.sources)?;
 
@@ -228,6 +238,7 @@ impl Images {
             let mut parts = bases.take();
             parts.insert(text.file.unwrap_or("its Dockerfile".into()), disk::digest([text.text]));
             parts.insert("its target".into(), disk::digest(&build.target));
+            parts.extend(plan.secrets.iter().map(|id| (format!("the secret {id}"), String::new())));
             let args = build.args.iter();
             parts.extend(
                 args.map(|(name, value)| (format!("the argument {name}"), disk::digest([value]))),
@@ -248,9 +259,21 @@ impl Images {
             disk::remove(&self.records.0.join(&key))?;
         }
         let record = self.once(&key, progress, |job| {
+            let mounted = build.secrets.iter().filter(|(id, _)| plan.secrets.contains(*id));
+            let secrets = Secrets::read(mounted, project)?;
             self.listener.iter().for_each(|listener| listener(service, changes.clone()));
             files.copy_to(&job.folder.join("context"))?;
-            build::run(&self.buildah, job, &plan, &build.args, afresh, progress)
+            build::run(&self.buildah, job, &plan, &build.args, &secrets, afresh, progress)
+        })?;
+        Ok((key, record))
+    }
+
+    fn load(&self, path: &str, project: &Project, progress: Progress) -> Result<(String, Record)> {
+        let (copy, hash) = project.archive(path)?;
+        let key = disk::digest([&b"archive"[..], &hash]);
+        let record = self.once(&key, progress, |job| {
+            progress(&format!("Loading {path}"));
+            archive::load(&self.buildah, job, &copy, path)
         })?;
         Ok((key, record))
     }
@@ -283,15 +306,18 @@ impl Images {
     fn node(&self, progress: Progress) -> Result<Record> {
         let source = DockerfileText { file: None, text: builtin::NODE_DOCKERFILE.into() };
         let args = Variables::new();
-        let lookups =
-            Lookups { image: &|name| self.resolve(name, progress), has_match: &|_| Ok(true) };
+        let lookups = Lookups {
+            image: &|name| self.resolve(name, progress),
+            has_match: &|_| Ok(true),
+            secrets: &[],
+        };
         let plan = Plan::new(&Dockerfile::parse(&source)?, &args, None, &lookups)?;
         self.once(&disk::digest(["node", &plan.text]), progress, |job| {
             progress("Making forkspec/node");
             let npm = fs::read(self.buildah.toolbox.folder().join("npm.tgz"))
                 .context("can't read npm")?;
             disk::write(&job.folder.join("context/npm.tgz"), npm, 0o644)?;
-            build::run(&self.buildah, job, &plan, &args, false, progress)
+            build::run(&self.buildah, job, &plan, &args, &Secrets::none(), false, progress)
         })
     }
 
@@ -321,4 +347,8 @@ impl Images {
         job.finish()?;
         Ok(record)
     }
+}
+
+fn secret_ids(build: &Build) -> Vec<&str> {
+    build.secrets.keys().map(String::as_str).collect()
 }

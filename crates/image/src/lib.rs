@@ -2,6 +2,7 @@
 //!
 //! Everything here runs as root, and is safe when several processes or threads share one home.
 
+mod archive;
 mod backdate;
 mod bootstrap;
 mod build;
@@ -20,11 +21,13 @@ mod layers;
 mod mirror;
 mod packages;
 mod plan;
+mod platform;
 mod process;
 mod prune;
 mod records;
 mod reference;
 mod registry;
+mod secrets;
 mod toolbox;
 mod words;
 

@@ -12,6 +12,7 @@ use forkspec_model::{Context, Problem, Result};
 use crate::bootstrap::{self, NpmPackage, Seed};
 use crate::disk::{self, Lock};
 use crate::enclosure::Enclosure;
+use crate::platform::{self, HOST};
 use crate::{Progress, criu, process, records};
 
 /// Raise it when the way of making the toolbox changes but none of the constants in its key do.
@@ -21,13 +22,6 @@ const FORMAT: &str = "1";
 const PACKAGES: &str =
     "buildah btrfs-progs mount libbsd0 libgnutls30t64 libnftables1 libprotobuf-c1";
 
-/// The one x86-64 build needs only SSE 4.2, and uses AVX2 where there is one.
-const BUN: NpmPackage = NpmPackage {
-    name: "@oven/bun-linux-x64",
-    version: "1.5.0",
-    sha512: "D42dKQKqEJGGJ7ECSHkF8BV2M/nTP6ZJPr1p1ph3LHo79R4WPicLRDewd9O7yLRnExExNmr033YebWE8INHAPg==",
-};
-
 /// For `forkspec/node`. Debian's own npm is some 350 packages, and takes minutes to install.
 const NPM: NpmPackage = NpmPackage {
     name: "npm",
@@ -35,7 +29,7 @@ const NPM: NpmPackage = NpmPackage {
     sha512: "OnUG836FwboQIbqtefDNlyR0gTHzIfwRfE3DuiNewBvnMnWEpB0VEXwBlFVgqpNzIgYo/MHh3d2Hel/pszapAA==",
 };
 
-const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
+const LIBRARIES: &str = HOST.libraries;
 
 #[derive(Debug, Clone)]
 pub struct Toolbox {
@@ -106,7 +100,7 @@ impl Toolbox {
         let folders: Vec<_> =
             libraries.iter().map(|dir| self.root.join(dir).into_os_string()).collect();
         vec![
-            self.root.join(LIBRARIES).join("ld-linux-x86-64.so.2").into(),
+            self.root.join(LIBRARIES).join(HOST.loader).into(),
             "--library-path".into(),
             folders.join(":".as_ref()),
             program.into(),
@@ -125,10 +119,10 @@ impl Toolbox {
 }
 
 fn key() -> String {
-    let mut recipe = vec![FORMAT, bootstrap::SUITE, PACKAGES, BUN.sha512, NPM.sha512];
+    let mut recipe = vec![FORMAT, bootstrap::SUITE, PACKAGES, HOST.bun.sha512, NPM.sha512];
     recipe.extend(bootstrap::BASE_OPTIONS);
     recipe.extend(bootstrap::BASE_FILES.iter().flat_map(|(path, text, _)| [*path, *text]));
-    recipe.extend(criu::PINS.map(|(_, sum)| sum));
+    recipe.extend(HOST.criu.map(|(_, sum)| sum));
     disk::digest(recipe)[..16].to_owned()
 }
 
@@ -141,7 +135,7 @@ fn make(work: &Path, progress: Progress) -> Result<PathBuf> {
 
     progress("Downloading mmdebstrap and npm");
     let seed = Seed::download(work, progress)?;
-    let bun = seed.npm_pack(&BUN, progress)?;
+    let bun = seed.npm_pack(&HOST.bun, progress)?;
     disk::rename(&seed.npm_pack(&NPM, progress)?, &made.join("npm.tgz"))?;
     progress("Making a minimal Debian");
     seed.make_debian("made/debian", progress)?;
@@ -173,9 +167,9 @@ fn make(work: &Path, progress: Progress) -> Result<PathBuf> {
 }
 
 fn check_host() -> Result<()> {
-    if env::consts::ARCH != "x86_64" {
+    if !platform::IS_SUPPORTED {
         return Err(Problem::new(format!("this machine is {}", env::consts::ARCH))
-            .help("run forkspec on an x86-64 machine"));
+            .help("run forkspec on an x86-64 or arm64 machine"));
     }
     if !rustix::process::geteuid().is_root() {
         return Err(Problem::new("it takes root").help("run forkspec with sudo"));

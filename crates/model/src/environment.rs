@@ -85,6 +85,10 @@ pub enum ImageSource {
     Registry {
         reference: String,
     },
+    /// A tar file of the project with one image, from `docker save` or in OCI's layout.
+    Archive {
+        path: String,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -98,6 +102,27 @@ pub struct Build {
     pub exclude: Vec<String>,
     pub args: BTreeMap<String, String>,
     pub target: Option<String>,
+    /// By the id that `RUN --mount=type=secret` gives.
+    #[serde(default)]
+    pub secrets: BTreeMap<String, BuildSecret>,
+}
+
+/// Where a secret's value is. The value itself is in no message and no record.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub enum BuildSecret {
+    /// A variable of the host.
+    Env(String),
+    /// Relative to the project's root.
+    File(String),
+}
+
+impl ImageSource {
+    pub fn secrets(&self) -> impl Iterator<Item = (&String, &BuildSecret)> {
+        let build = if let Self::Dockerfile(build) = self { Some(build) } else { None };
+        build.into_iter().flat_map(|build| &build.secrets)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]

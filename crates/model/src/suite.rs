@@ -27,6 +27,7 @@ pub struct Suite {
     pub setup_code: String,
     /// For each module of the project that was loaded, the project's files that it imports directly.
     pub imports: BTreeMap<String, Vec<String>>,
+    pub warnings: Vec<Problem>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

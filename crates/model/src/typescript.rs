@@ -19,6 +19,7 @@ fn the_sdk_has_the_current_wire_types() {
         environment::Adapter,
         environment::ImageSource,
         environment::Build,
+        environment::BuildSecret,
         environment::Dockerfile,
         environment::ReadyCheck,
         environment::Volume,

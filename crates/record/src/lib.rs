@@ -1,5 +1,5 @@
-//! Records cassettes. This runs on the host and is the only code that holds a real secret: it puts
-//! secrets into calls on their way out, and takes them out of all that comes back.
+//! Records cassettes. This runs on the host and is the only code that holds a fake's secrets: it puts
+//! them into calls on their way out, and takes them out of all that comes back.
 
 mod cassette;
 mod file;
@@ -20,3 +20,4 @@ mod view;
 
 pub use flags::Flags;
 pub use recorder::Recorder;
+pub use replace::Replacer;

@@ -13,9 +13,9 @@ use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{ContainerPlan, File, MountKind, MountPlan, Process, Source, parallel};
 
 use crate::coverage::install;
-use crate::gateway;
 use crate::harness::{self, Harness};
 use crate::project::Workshop;
+use crate::{gateway, secrets};
 
 const ENVIRONMENT_FILE: &str = "/.forkspec/environment.json";
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -222,6 +222,7 @@ pub fn check(service: &Service, workshop: &Workshop) -> Result<()> {
         let problem = Problem::new("every fork already has a host of this name");
         return Err(blame(service, problem.help("give the service another key")));
     }
+    secrets::check(service, workshop).map_err(|problem| blame(service, problem))?;
     let mut sources = service.volumes.iter().filter_map(|volume| volume.source.as_deref());
     sources
         .try_for_each(|source| workshop.project.check_volume(source))

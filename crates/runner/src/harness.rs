@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use forkspec_context::Read;
+use forkspec_context::{Project, Read};
 use forkspec_model::suite::{Discovery, Suite};
 use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{ContainerPlan, Fork, MountKind, MountPlan, Process, Sandbox};
@@ -73,6 +73,18 @@ pub fn sdk_digest() -> String {
     format!("{:x}", digest.finalize())
 }
 
+/// The SDK as a package: each file's path and content.
+pub fn sdk_files() -> Vec<(PathBuf, &'static [u8])> {
+    let mut files = vec![("package.json".into(), SDK_MANIFEST.as_bytes())];
+    let mut folders = vec![&SDK];
+    while let Some(folder) = folders.pop() {
+        let own = folder.files().map(|file| (Path::new("src").join(file.path()), file.contents()));
+        files.extend(own);
+        folders.extend(folder.dirs());
+    }
+    files
+}
+
 pub fn sdk_path(path: &str) -> String {
     format!("{SDK_MOUNT}/{path}")
 }
@@ -107,13 +119,20 @@ impl Harness {
             machine.images.install_packages(&suite, progress)
         })?;
         if let Some(packages) = packages.clone() {
-            // The project is mounted read-only, so the mount point has to be there already.
-            fs::create_dir_all(suite.join("node_modules"))
-                .context("could not make room for the suite's packages")?;
             let target = format!("{PROJECT_MOUNT}/{}/node_modules", source.suite);
             plan.mounts.push(read_only(packages, target));
         }
-        Ok(Self { plan, suite: source.suite, env: source.env.clone(), packages })
+        let harness = Self { plan, suite: source.suite, env: source.env.clone(), packages };
+        harness.make_room(project).map(|()| harness)
+    }
+
+    /// The project is mounted read-only, so the packages' mount point has to be there already.
+    pub fn make_room(&self, project: &Project) -> Result<()> {
+        let point =
+            self.packages.as_ref().map(|_| project.files().join(self.suite).join("node_modules"));
+        point
+            .map_or(Ok(()), fs::create_dir_all)
+            .context("could not make room for the suite's packages")
     }
 
     /// A digest of all that a script can read here but the project's files.

@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::events::Events;
 use crate::machine::Machine;
+use crate::secrets;
 
 /// Where a suite is, and all else that it may see.
 #[derive(Debug, Clone)]
@@ -31,6 +32,9 @@ pub struct Workshop {
     /// The project's name in the cache.
     pub key: String,
     pub coverage: crate::coverage::Cache,
+    /// The names of the variables that the suite is given.
+    pub shown: Vec<String>,
+    folder: PathBuf,
     _claim: File,
 }
 
@@ -39,14 +43,22 @@ impl Workshop {
         let key = format!("{:x}", Sha256::digest(source.root.as_os_str().as_encoded_bytes()));
         let key = key[..16].to_owned();
         let (folder, claim) = machine.disk.project_folder(&key)?;
-        let project = Project::freeze(&source.root, source.suite, &folder)?;
+        let secrets = secrets::foresee(&source.root.join(source.suite));
+        let project = Project::freeze_without(&source.root, source.suite, &folder, &secrets)?;
         Ok(Self {
             machine,
             project,
             events: events.clone(),
             key,
             coverage: Default::default(),
+            shown: source.env.keys().cloned().collect(),
+            folder,
             _claim: claim,
         })
+    }
+
+    pub fn freeze_again(&mut self, source: &Source) -> Result<()> {
+        self.project = Project::freeze(&source.root, source.suite, &self.folder)?;
+        Ok(())
     }
 }

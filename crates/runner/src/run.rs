@@ -20,6 +20,7 @@ use crate::harness::Harness;
 use crate::machine::Machine;
 use crate::options::Options;
 use crate::project::{Source, Workshop};
+use crate::secrets;
 use crate::selection::{self, Catalogue, Ledger, Recorder, Survey};
 
 pub(crate) struct Loaded {
@@ -35,10 +36,12 @@ pub(crate) struct Loaded {
 }
 
 pub(crate) fn load(machine: Arc<Machine>, source: &Source, events: &Events) -> Result<Loaded> {
-    let workshop = Arc::new(Workshop::open(machine, source, events)?);
+    let mut workshop = Workshop::open(machine, source, events)?;
     let harness = Harness::prepare(&workshop, source)?;
-    let suite = harness.discover(&workshop.machine.sandbox)?;
+    let suite = secrets::discover(&mut workshop, &harness, source)?;
+    suite.warnings.into_iter().for_each(|warning| events.send(RunEvent::Warning(warning)));
     suite.environment.validate()?;
+    let workshop = Arc::new(workshop);
     let (environment, setup_code, source) = (suite.environment, suite.setup_code, source.clone());
     let (tree, imports) = (Tree::new(suite.tests)?, suite.imports);
     Ok(Loaded { workshop, harness, environment, tree, setup_code, source, imports })

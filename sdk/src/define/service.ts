@@ -96,15 +96,17 @@ export function readImage(image: Input): wire.ImageSource {
   if (image.value === undefined) {
     image.expected("an object", `add image: { type: "dockerfile", path } or { type: "registry", reference }`);
   }
-  const type = image.get("type");
-  if (type.value === "archive") type.unsupported(`"archive"`);
   image.entries();
-  if (type.oneOf(["dockerfile", "registry"]) === "registry") {
+  const type = image.get("type").oneOf(["dockerfile", "registry", "archive"]);
+  if (type === "archive") {
+    image.fields(["type", "path"], { aliases: { file: "path" } });
+    return { type, path: image.get("path").string() };
+  }
+  if (type === "registry") {
     image.fields(["type", "reference"], { aliases: { name: "reference", image: "reference" } });
     return { type: "registry", reference: image.get("reference").string() };
   }
-  image.fields(["type", "content", "path", "context", "exclude", "args", "target"], {
-    unsupported: ["secrets"],
+  image.fields(["type", "content", "path", "context", "exclude", "args", "target", "secrets"], {
     aliases: { dockerfile: "path", file: "path", buildArgs: "args" },
   });
   return {
@@ -114,7 +116,27 @@ export function readImage(image: Input): wire.ImageSource {
     exclude: image.get("exclude").list((pattern) => pattern.string()),
     args: image.get("args").variables(),
     target: image.get("target").optional((target) => target.string()),
+    secrets: image.get("secrets").optional(readSecrets) ?? {},
   };
+}
+
+/** No message here shows a value, which may be the secret itself. */
+function readSecrets(secrets: Input): Record<string, wire.BuildSecret> {
+  const forms = `{ env: "VARIABLE" } or { file: "path" }`;
+  if (typeof secrets.value === "string") secrets.fail("must be an object", `map each id to ${forms}`);
+  const read = (id: string, secret: Input): wire.BuildSecret => {
+    if (!/^[\w.-]+$/.test(id)) secret.fail("is not a valid id", `use letters, digits, "_", "." and "-"`);
+    if (typeof secret.value !== "object") secret.fail("must say where the secret is", `write ${forms}`);
+    secret.fields(["env", "file"], { aliases: { environment: "env", src: "file", path: "file" } });
+    const [env, file] = [secret.get("env"), secret.get("file")];
+    if ((env.value === undefined) === (file.value === undefined)) {
+      secret.fail(`must have one of "env" and "file"`, `write ${forms}`);
+    }
+    if (env.value === undefined) return { file: file.string() };
+    if (typeof env.value === "string" && /^[A-Za-z_]\w*$/.test(env.value)) return { env: env.value };
+    return env.fail("is not a variable's name", "give the name of a variable of the host, never its value");
+  };
+  return Object.fromEntries(secrets.entries().map(([id, secret]) => [id, read(id, secret)]));
 }
 
 function readDockerfile(image: Input): wire.Dockerfile {

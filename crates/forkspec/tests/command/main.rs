@@ -1,9 +1,11 @@
 //! The real command, run as a user runs it.
 
+mod archives;
 mod background;
 mod bad_boots;
 mod bad_suites;
 mod booting;
+mod build_secrets;
 mod cache;
 mod discovery;
 mod engines;
@@ -15,6 +17,9 @@ mod options;
 #[path = "../project/mod.rs"]
 mod project;
 mod screen;
+#[allow(dead_code)]
+#[path = "../fakes/search.rs"]
+mod search;
 mod services;
 mod stack;
 mod sudo;

@@ -116,7 +116,7 @@ fn publish(program: &str, folder: &Path, files: &mut HashMap<String, PathBuf>) {
     };
     let layer = blob("layer", "layer.v1.tar");
     let image = json!({
-        "architecture": "amd64",
+        "architecture": if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" },
         "os": "linux",
         "config": config,
         "rootfs": { "type": "layers", "diff_ids": [layer["digest"]] },

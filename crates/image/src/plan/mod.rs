@@ -4,6 +4,7 @@
 //! text, the arguments and the context are all that a build reads.
 
 mod rewrite;
+mod secrets;
 #[cfg(test)]
 mod tests;
 
@@ -14,19 +15,9 @@ use forkspec_model::{Problem, Result};
 
 use crate::dockerfile::{Dockerfile, Instruction, Origin};
 use crate::host;
+use crate::platform::HOST;
 use crate::records::Record;
 use crate::words::{self, Variables};
-
-const PLATFORM: [(&str, &str); 8] = [
-    ("BUILDARCH", "amd64"),
-    ("BUILDOS", "linux"),
-    ("BUILDPLATFORM", "linux/amd64"),
-    ("BUILDVARIANT", ""),
-    ("TARGETARCH", "amd64"),
-    ("TARGETOS", "linux"),
-    ("TARGETPLATFORM", "linux/amd64"),
-    ("TARGETVARIANT", ""),
-];
 
 #[derive(Debug)]
 pub struct Plan {
@@ -37,6 +28,8 @@ pub struct Plan {
     pub sources: Vec<String>,
     /// The files of the extra context `heredocs`, with their modes. A path holds its file's hash.
     pub heredocs: BTreeMap<String, (String, u32)>,
+    /// The ids of the given secrets that it mounts.
+    pub secrets: BTreeSet<String>,
 }
 
 /// What planning needs to know of the world.
@@ -44,6 +37,8 @@ pub struct Lookups<'a> {
     pub image: &'a dyn Fn(&str) -> Result<Record>,
     /// Whether a COPY's source matches anything in the context.
     pub has_match: &'a dyn Fn(&str) -> Result<bool>,
+    /// The ids of the secrets that the build is given.
+    pub secrets: &'a [&'a str],
 }
 
 struct Stage<'a> {
@@ -81,8 +76,7 @@ impl Plan {
         lookups: &Lookups,
     ) -> Result<Self> {
         let escape = dockerfile.escape;
-        let mut globals =
-            Variables::from(PLATFORM.map(|(name, value)| (name.into(), value.into())));
+        let mut globals = platform_args();
         let mut text = format!("# escape={escape}\n");
         let mut stages = Vec::new();
         for group in dockerfile.instructions.chunk_by(|_, next| next.keyword != "FROM") {
@@ -112,7 +106,13 @@ impl Plan {
             lookups,
             started: BTreeSet::new(),
             finished: BTreeMap::new(),
-            plan: Plan { text, steps: Vec::new(), sources: Vec::new(), heredocs: BTreeMap::new() },
+            plan: Plan {
+                text,
+                steps: Vec::new(),
+                sources: Vec::new(),
+                heredocs: BTreeMap::new(),
+                secrets: BTreeSet::new(),
+            },
         };
         planner.add_stage(last)?;
         Ok(planner.plan)
@@ -140,6 +140,14 @@ impl<'a> Stage<'a> {
     fn is_named(&self, name: &str) -> bool {
         self.name.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name))
     }
+}
+
+fn platform_args() -> Variables {
+    let platform = format!("linux/{}", HOST.architecture);
+    let facts =
+        [("ARCH", HOST.architecture), ("OS", "linux"), ("PLATFORM", &platform), ("VARIANT", "")];
+    let of = |side| facts.map(|(fact, value)| (format!("{side}{fact}"), value.to_owned()));
+    ["BUILD", "TARGET"].into_iter().flat_map(of).collect()
 }
 
 fn choose_target(stages: &[Stage], target: Option<&str>) -> Result<usize> {
@@ -212,6 +220,10 @@ impl Planner<'_> {
                 steps.push(None);
             }
             for rewritten in self.rewrite(instruction.clone(), &mut state)? {
+                if let Some(label) = secrets::cache_breaker(&rewritten) {
+                    text += &label;
+                    steps.push(None);
+                }
                 text += &rewritten.render();
                 steps.push(Some(rewritten.origin));
             }

@@ -66,6 +66,7 @@ impl Planner<'_> {
             "RUN" => {
                 self.mounts(&mut instruction, &variables)?;
                 self.inline_heredocs(&mut instruction, &state.shell);
+                self.secret_mounts(&mut instruction, &state.shell)?;
             }
             _ => {}
         }

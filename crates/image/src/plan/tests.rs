@@ -16,7 +16,11 @@ fn plan(text: &str, args: &[(&str, &str)], target: Option<&str>) -> Result<(Plan
         let image = Image { id: format!("id-of-{name}"), config };
         Ok(Record { image, shell: Vec::new(), has_triggers: name == "onbuild" })
     };
-    let lookups = Lookups { image: &image, has_match: &|source| Ok(!source.starts_with("none")) };
+    let lookups = Lookups {
+        image: &image,
+        has_match: &|source| Ok(!source.starts_with("none")),
+        secrets: &["token"],
+    };
     let source = DockerfileText { file: Some("Dockerfile".into()), text: text.into() };
     let args = args.iter().map(|&(name, value)| (name.into(), value.into())).collect();
     let plan = Plan::new(&Dockerfile::parse(&source)?, &args, target, &lookups)?;

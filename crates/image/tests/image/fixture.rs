@@ -16,6 +16,9 @@ use tempfile::TempDir;
 /// Starts a stage that has only `sh`, `cat` and `sleep`, and so builds and unpacks in no time.
 pub const SHELL: &str = "FROM scratch AS shell\nCOPY shell /\n";
 
+const IS_ARM: bool = cfg!(target_arch = "aarch64");
+pub const ARCHITECTURE: &str = if IS_ARM { "arm64" } else { "amd64" };
+
 pub fn shared_home() -> PathBuf {
     env::var_os("FORKSPEC_HOME").map_or("/var/cache/forkspec".into(), PathBuf::from)
 }
@@ -46,13 +49,10 @@ impl Fixture {
         let toolbox = toolbox();
         let fixture =
             Self { folder, images: Images::open(home, &toolbox).unwrap(), lines: Mutex::default() };
-        for file in [
-            "bin/sh",
-            "bin/cat",
-            "bin/sleep",
-            "lib64/ld-linux-x86-64.so.2",
-            "lib/x86_64-linux-gnu/libc.so.6",
-        ] {
+        let libc = format!("lib/{}-linux-gnu/libc.so.6", env::consts::ARCH);
+        let loader =
+            if IS_ARM { "lib/ld-linux-aarch64.so.1" } else { "lib64/ld-linux-x86-64.so.2" };
+        for file in ["bin/sh", "bin/cat", "bin/sleep", loader, &libc] {
             let copy = fixture.path("project/shell").join(file);
             fs::create_dir_all(copy.parent().unwrap()).unwrap();
             fs::copy(toolbox.root().join(file), copy).unwrap();
@@ -111,6 +111,7 @@ pub fn inline(dockerfile: &str) -> Build {
         exclude: Vec::new(),
         args: Default::default(),
         target: None,
+        secrets: Default::default(),
     }
 }
 

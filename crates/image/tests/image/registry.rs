@@ -86,7 +86,7 @@ fn publish(fixture: &Fixture) -> String {
         stdout(Command::new("tar").args(["-c", "greeting"]).current_dir(fixture.path("project")));
     let layer = blob("layer.v1.tar", "_layers", tar.as_bytes());
     let config = json!({
-        "architecture": "amd64",
+        "architecture": crate::fixture::ARCHITECTURE,
         "os": "linux",
         "config": { "Cmd": ["greet"], "Env": ["SSL_CERT_FILE=/own.crt"] },
         "rootfs": { "type": "layers", "diff_ids": [layer["digest"]] },

@@ -6,7 +6,7 @@ use std::ops::Range;
 use prost::Message;
 use prost::encoding::{self, DecodeContext};
 
-const PAGE: u64 = 4096;
+pub const PAGE: u64 = 4096;
 /// Two magic numbers.
 const HEADER: usize = 8;
 const MAPPINGS_FIELD: u32 = 14;

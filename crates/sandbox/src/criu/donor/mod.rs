@@ -48,6 +48,11 @@ pub struct Donor {
 impl Donor {
     /// Gives nothing if there is too little to share, or too little memory to hold it.
     pub fn load(criu: &Criu, sandbox: &Sandbox, images: &Path) -> io::Result<Option<Self>> {
+        // Some Arm kernels have larger pages, which the plan would misread.
+        // SAFETY: it only reads a constant.
+        if unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64 != images::PAGE {
+            return Ok(None);
+        }
         let plan = Plan::read(images)?;
         if plan.bytes() < LEAST_BYTES || !crate::memory::has_room_for(plan.bytes()) {
             return Ok(None);

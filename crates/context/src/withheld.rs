@@ -1,0 +1,74 @@
+//! The files that are build secrets, of which the frozen tree has only a stand-in.
+//!
+//! Only a loaded suite is sure to tell which they are, so the list is kept from one run to the next.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use forkspec_model::{Context, Problem, Result};
+
+use crate::frozen;
+use crate::pattern::clean;
+use crate::project::Project;
+
+/// A suite may ask whether the file exists. A comment harms the fewest readers.
+pub const STAND_IN: &str = "# This file is a build secret, which forkspec keeps from the suite.\n";
+const LIST: &str = "withheld";
+
+/// Relative to the root, with no symlink on the way.
+pub fn known(root: &Path, folder: &Path, foreseen: &[String]) -> BTreeSet<PathBuf> {
+    let real = foreseen.iter().filter_map(|file| fs::canonicalize(root.join(file)).ok());
+    let inside = real.filter_map(|path| path.strip_prefix(root).ok().map(PathBuf::from));
+    inside.chain(load(folder)).collect()
+}
+
+fn load(folder: &Path) -> BTreeSet<PathBuf> {
+    let names: Vec<OsString> = frozen::load_index(&folder.join(LIST));
+    names.into_iter().map(PathBuf::from).collect()
+}
+
+impl Project {
+    /// Keeps these files, and no others, out of every later frozen copy. True if this copy was
+    /// made otherwise, so that the project has to be frozen again.
+    pub fn withhold<'a>(&self, files: impl IntoIterator<Item = &'a str>) -> Result<bool> {
+        // One that can't be a secret is refused by `check_secret`, and must not spare the others.
+        let paths = files.into_iter().filter_map(|file| self.secret_path(file).ok());
+        let paths: BTreeSet<_> = paths.collect();
+        let folder = self.files().with_file_name("");
+        if paths != load(&folder) {
+            let names: Vec<_> = paths.iter().map(|path| path.as_os_str()).collect();
+            frozen::save_index(&folder.join(LIST), &names)?;
+        }
+        Ok(paths != *self.withheld())
+    }
+
+    /// The file need not exist: an image that is cached is not built.
+    pub fn check_secret(&self, file: &str) -> Result<()> {
+        if self.withheld().contains(&self.secret_path(file)?) {
+            return Ok(());
+        }
+        Err(Problem::new(format!("secret file \"{file}\" is not kept from the suite")).help(
+            "name it in the `secrets` of one of the environment's own services too, or use `env`",
+        ))
+    }
+
+    /// From the real file, since there is no copy.
+    pub fn read_secret(&self, file: &str) -> Result<Vec<u8>> {
+        self.check_secret(file)?;
+        let place = self.locate("secret file", file)?;
+        fs::read(self.root().join(place.path)).with_context(|| format!("can't read {file}"))
+    }
+
+    fn secret_path(&self, file: &str) -> Result<PathBuf> {
+        match self.find("secret file", file.as_ref())? {
+            Ok(place) if place.stat.file_type().is_dir() => {
+                Err(Problem::new(format!("secret file \"{file}\" is a folder"))
+                    .help("give each file in it as a secret of its own"))
+            }
+            Ok(place) => Ok(place.path),
+            Err(_) => Ok(clean(file).into()),
+        }
+    }
+}
