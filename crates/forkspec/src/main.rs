@@ -3,6 +3,8 @@
 mod affected;
 mod commands;
 mod hold;
+#[cfg(test)]
+mod manual;
 mod no_cache;
 mod report_files;
 mod root;
@@ -23,6 +25,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a first suite, with editor types, from the compose file or Dockerfile
+    Init(commands::init::Args),
     /// Run the tree of tests
     Test(Box<commands::test::Args>),
     /// Print the tree of tests, without building or booting a service
@@ -55,6 +59,7 @@ enum Command {
 
 fn main() -> ExitCode {
     ExitCode::from(match Cli::parse().command {
+        Command::Init(args) => commands::init::run(&args),
         Command::Test(args) => commands::test::run(*args),
         Command::List(args) => commands::list::run(&args),
         Command::Check(args) => commands::check::run(&args),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use forkspec_model::{Context, Problem, Result};
 use forkspec_runner::Source;
 
-const FOLDERS: [&str; 2] = ["forkspec", "spectest"];
+pub const FOLDERS: [&str; 2] = ["forkspec", "spectest"];
 
 #[derive(clap::Args)]
 pub struct Project {
@@ -33,6 +33,10 @@ pub struct Args {
 }
 
 impl Project {
+    pub fn new(project: Option<PathBuf>) -> Self {
+        Self { project }
+    }
+
     /// Its root, and the name of its suite's folder.
     pub fn find(&self) -> Result<(PathBuf, &'static str)> {
         let start = self.project.as_deref().unwrap_or(Path::new("."));
@@ -68,7 +72,7 @@ impl Project {
             "there is no forkspec/index.ts or spectest/index.ts in {}{place}",
             start.display()
         ))
-        .help("write one, or name the project's root with --project"))
+        .help("write one with `forkspec init`, or name the project's root with --project"))
     }
 }
 

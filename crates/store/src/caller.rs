@@ -21,7 +21,7 @@ impl Caller {
     }
 
     /// A program that runs with the caller's rights.
-    pub(crate) fn command(self, program: &str) -> Command {
+    pub fn command(self, program: &str) -> Command {
         let mut command = Command::new(program);
         // The variables outlive `sudo -u`, after which they name someone whom we can't become.
         if let (Some(uid), Some(gid)) = (self.uid, self.gid)

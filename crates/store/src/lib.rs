@@ -11,5 +11,5 @@ pub use caller::Caller;
 pub use history::{Failures, History};
 pub use home::{Home, Part};
 pub use repository::Repository;
-pub use runs::RunFolder;
+pub use runs::{RunFolder, own_folder};
 pub use up::{UpFile, UpFolder};

@@ -42,7 +42,7 @@ impl RunFolder {
 }
 
 /// Makes `.forkspec/`, which keeps itself out of git.
-pub(crate) fn own_folder(project: &Path, caller: Caller) -> io::Result<PathBuf> {
+pub fn own_folder(project: &Path, caller: Caller) -> io::Result<PathBuf> {
     let (own, ignore) = (project.join(FOLDER), project.join(FOLDER).join(".gitignore"));
     if !ignore.exists() {
         caller.create_file(&ignore)?.write_all(b"*\n")?;

@@ -7,8 +7,6 @@ import { SuiteError, suggest } from "../source/problem";
 import type { Location } from "../wire";
 
 export interface FieldRules {
-  /** Fields that are planned, which must not be silently ignored meanwhile. */
-  unsupported?: readonly string[];
   /** Other tools' names for our fields. */
   aliases?: Readonly<Record<string, string>>;
 }
@@ -61,10 +59,6 @@ export class Input {
     this.fail(`must be ${kind}, but is ${describeValue(this.value)}`, help);
   }
 
-  unsupported(what?: string): never {
-    this.fail(what ? `is ${what}, which is not supported yet` : "is not supported yet", "remove it for now");
-  }
-
   optional<T>(read: (input: Input) => T): T | null {
     return this.value === undefined ? null : read(this);
   }
@@ -73,10 +67,6 @@ export class Input {
   fields(known: readonly string[], rules: FieldRules = {}): this {
     for (const [key, field] of this.entries()) {
       if (known.includes(key)) continue;
-      if (rules.unsupported?.includes(key)) {
-        if (field.value === undefined) continue;
-        field.unsupported();
-      }
       const alias = rules.aliases && Object.hasOwn(rules.aliases, key) ? rules.aliases[key] : undefined;
       const help = suggest(alias ?? key, known, "fields");
       throw new SuiteError(`${this.owner}: unknown field "${field.label}"`, help, field.location);

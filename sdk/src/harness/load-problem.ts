@@ -2,7 +2,6 @@
 
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
-import { UNSUPPORTED_EXPORTS } from "../define/unsupported";
 import { errorFrames, frameLocation, locate, projectPath, projectRoot, sourceLines } from "../source/frames";
 import { closest, SuiteError, suggest } from "../source/problem";
 import { errorMessage } from "../timeline/entry";
@@ -82,9 +81,6 @@ function nearFile(importer: string, specifier: string): string | undefined {
 function missingExport(name: string, from: string, module: string): Problem {
   const location = findImport(resolve(projectRoot, module), name, from, new Set());
   const served = SDK_MODULES.get(from);
-  if (served && UNSUPPORTED_EXPORTS.includes(name)) {
-    return problem(`"${name}" is not supported yet`, location, "remove it for now");
-  }
   const message = `${served ? `"${from}"` : projectPath(from)} has no export named "${name}"`;
   if (served) {
     const home = [...SDK_MODULES].find(([path, exports]) => path[0] === from[0] && name in exports)?.[0];

@@ -6,6 +6,7 @@ pub mod completions;
 pub mod doctor;
 pub mod down;
 pub mod eval;
+pub mod init;
 pub mod list;
 pub mod merge;
 pub mod report;

@@ -1,0 +1,106 @@
+//! `forkspec init`
+
+mod stack;
+mod types;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use forkspec_model::run::RunEvent;
+use forkspec_model::{Context, Problem, Result, exit_code};
+use forkspec_report::Terminal;
+use forkspec_store::Caller;
+
+use crate::{suite, worker};
+use stack::Stack;
+
+const FIRST_TEST: &str = include_str!("first-test.ts");
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The project's root [default: the current folder]
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// The compose file or Dockerfile to start from [default: the one in the project's root]
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    /// Only write the editor's types again, for a suite that is there already
+    #[arg(long, conflicts_with = "from")]
+    types: bool,
+}
+
+pub fn run(args: &Args) -> u8 {
+    let done = if args.types { renew_types(args) } else { start(args) };
+    done.map_or_else(|problem| worker::fail(&problem), |()| exit_code::OK)
+}
+
+fn start(args: &Args) -> Result<()> {
+    let given = args.project.as_deref().unwrap_or(Path::new("."));
+    let root = given
+        .canonicalize()
+        .with_context(|| format!("could not open the project {}", given.display()))?;
+    if let Some(suite) = suite::FOLDERS.iter().find(|it| exists(&root.join(it).join("index.ts"))) {
+        return Err(Problem::new(format!("there is a suite already: {suite}/index.ts"))
+            .help("run it with `forkspec test`; for editor types, run `forkspec init --types`"));
+    }
+    let stack = match &args.from {
+        Some(file) => Stack::named(&root, file)?,
+        None => Stack::find(&root)?,
+    };
+    let name = root.file_name().map_or("app".into(), |name| name.to_string_lossy());
+    // index.ts is last, so that a start that fails halfway is not taken for a suite.
+    let files = [
+        ("forkspec/tests/services.ts", FIRST_TEST.into()),
+        ("forkspec/index.ts", stack.index(&name)),
+    ];
+    if let Some((path, _)) = files.iter().find(|(path, _)| exists(&root.join(path))) {
+        return Err(Problem::new(format!("{path} is there already"))
+            .help("move it away: init overwrites nothing"));
+    }
+    worker::print(&format!("Found {}\n", stack.files().join(" and ")));
+    for (path, text) in &files {
+        create(&root, path, text)?;
+    }
+    give_types(&root, "forkspec")?;
+    worker::print("\nNext, run: forkspec test\n");
+    Ok(())
+}
+
+fn renew_types(args: &Args) -> Result<()> {
+    let (root, suite) = suite::Project::new(args.project.clone()).find()?;
+    give_types(&root, suite)
+}
+
+/// Types are a convenience, so what goes wrong with their packages is only a warning.
+fn give_types(root: &Path, suite: &str) -> Result<()> {
+    let warn = |problem| Terminal::stderr().event(&RunEvent::Warning(problem));
+    let settings = format!("{suite}/tsconfig.json");
+    if !exists(&root.join(&settings)) {
+        create(root, &settings, types::TSCONFIG)?;
+    } else if !std::fs::read_to_string(root.join(&settings))
+        .is_ok_and(|text| text.contains(types::FOLDER))
+    {
+        warn(
+            Problem::new(format!("{settings} is yours, and doesn't lead to the types"))
+                .help("move it away, run `forkspec init --types`, and merge the two"),
+        );
+    }
+    types::write(root).with_context(|| format!("could not write {}", types::FOLDER))?;
+    worker::print(&format!("Wrote {}/, for the editor\n", types::FOLDER));
+    types::install_packages(root).unwrap_or_else(warn);
+    Ok(())
+}
+
+/// A symlink that leads nowhere is there too.
+fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+fn create(root: &Path, path: &str, text: &str) -> Result<()> {
+    Caller::find()
+        .create_file(&root.join(path))
+        .and_then(|mut file| file.write_all(text.as_bytes()))
+        .with_context(|| format!("could not write {path}"))?;
+    worker::print(&format!("Wrote {path}\n"));
+    Ok(())
+}

@@ -1,0 +1,106 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are Compose's variables
+
+import { expect, test } from "bun:test";
+import { readFileSync } from "node:fs";
+import { cleanUpAfterEach, discover, Harness, project, show } from "./runner";
+
+cleanUpAfterEach();
+
+const folder = `${import.meta.dir}/compose-project`;
+const SHOP = Object.fromEntries(
+  [...new Bun.Glob("**").scanSync(folder)].map((path) => [
+    path === "variables.env" ? ".env" : path,
+    readFileSync(`${folder}/${path}`, "utf8"),
+  ]),
+);
+const BOTH = `["compose.yaml", "override.yaml"]`;
+
+function index(call, more = "") {
+  return `import { defineEnvironment, expectRaw } from "forkspec"; import { fromCompose } from "forkspec/components";
+const services = fromCompose(${call});
+export const env = defineEnvironment({ name: "shop", services }); ${more}
+export default env.project();`;
+}
+
+/** What a service has, without what is empty. */
+function brief({ name, location, ...fields }) {
+  const isGiven = ([, value]) => value && (typeof value !== "object" || Object.keys(value).length > 0);
+  return [name, Object.fromEntries(Object.entries(fields).filter(isGiven))];
+}
+
+async function load(files, call = `"compose.yaml"`, under = "") {
+  const all = Object.entries({ ...files, "forkspec/index.ts": index(call) });
+  const root = project(Object.fromEntries(all.map(([path, text]) => [under + path, text])));
+  const { suite, problem } = await discover(`${root}/${under}`);
+  if (problem) return { problem: show(problem) };
+  const warnings = suite.warnings.map((warning) => [show(warning), ...warning.details].join("\n"));
+  return { services: Object.fromEntries(suite.environment.services.map(brief)), warnings };
+}
+
+test("a stack with an override file, which Windows and an odd path don't change", async () => {
+  const clean = await load(SHOP, BOTH);
+  expect(clean).toMatchSnapshot();
+  const saved = Object.entries(SHOP).map(([path, text]) => [path, `\ufeff${text.replaceAll("\n", "\r\n")}`]);
+  expect(await load(Object.fromEntries(saved), BOTH, "Café shop/")).toEqual(clean);
+});
+
+test("options choose services and add to them", async () => {
+  const overrides = `{ db: { env: { A: "1" }, hostnames: ["pg"], tls: [{ hostname: "db.test", port: 1 }] } }`;
+  const options = `{ profiles: ["tools"], without: ["migrate"], envFile: "other.env", overrides: ${overrides} }`;
+  const { services } = await load({ ...SHOP, "other.env": "GREETING=hi" }, `"compose.yaml", ${options}`);
+  expect(Object.keys(services)).toEqual(["api", "db", "cache", "debug"]);
+  expect(services.api).toMatchObject({ dependsOn: ["db", "debug"], env: { GREETING: "hi" } });
+  expect(services.db).toMatchObject({ env: { A: "1", POSTGRES_USER: "shop" }, hostnames: ["pg"] });
+  expect(services.db.routes).toHaveLength(1);
+  expect(services.debug.ports).toBeUndefined();
+});
+
+test("helpers log in as the file says, and each file counts as read", async () => {
+  const body = `env.test("urls", (ctx) => expectRaw("urls", [ctx.svc.db.url, ctx.svc.cache.url]).toEqual([
+    "postgres://shop:se%20cret@db:5432/shop?sslmode=disable", "redis://default:p%20w@cache:6380"]));`;
+  const harness = await Harness.start(project({ ...SHOP, "forkspec/index.ts": index(BOTH, body) }));
+  await harness.pass("urls");
+  const reads = harness.journal().map((line) => Object.entries(line)[0].join(" "));
+  expect(reads).toEqual(
+    expect.arrayContaining([...Object.keys(SHOP).map((path) => `file ${path}`), "status local.env"]),
+  );
+});
+
+const web = (fields, rest = "") => ({
+  "compose.yaml": `services:\n  web:\n    image: x\n    ${fields}\n${rest}`,
+});
+
+test("what has no effect is named, until it is accepted", async () => {
+  const files = web(
+    `restart: always\n    cap_add: [NET_ADMIN]\n    volumes: ["./gone:/a:ro"]\n    user: $WHO\n    networks: [front]`,
+    "  db: { image: y, restart: always, tty: false }\nnetworks: { front: }",
+  );
+  expect((await load(files)).warnings).toMatchSnapshot();
+  const ignore = `["web.restart", "cap_add", "networks", "volumes.read_only"]`;
+  const { warnings } = await load(files, `"compose.yaml", { ignore: ${ignore} }`);
+  expect(warnings[0].split("\n").slice(2)).toEqual(["restart (db)"]);
+});
+
+test("mistakes name their place and their fix", async () => {
+  const cases = [
+    [{}],
+    [{ "compose.yaml": "" }],
+    [{ "compose.yaml": Buffer.from("\ufeffservices:", "utf16le") }],
+    [web("image: twice")],
+    [web("enviroment: {}")],
+    [web("network_mode: host")],
+    [web("volumes: [/var/run/docker.sock:/s]")],
+    [web("volumes: [data:/data]")],
+    [web("ports: [http]")],
+    [web("user: ${WHO:?who runs it}")],
+    [web("env_file: gone.env")],
+    [web("extends: web")],
+    [web("labels: &a [*a]")],
+    [web("depends_on: [db]", "  db: { image: y, profiles: [data] }")],
+    [{ ...web(""), ".env": 'A=1\nKEY="hunter2' }],
+    [web(""), `"compose.yaml", { overrides: { wbe: {} } }`],
+    [web(""), `"compose.yaml", { overrides: { web: { volumes: "a" } } }`],
+  ];
+  const problems = await Promise.all(cases.map(async (given) => (await load(...given)).problem));
+  expect(problems.join("\n\n")).toMatchSnapshot();
+}, 60_000);
