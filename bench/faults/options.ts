@@ -7,7 +7,7 @@ import { BadInput } from "../engines/problem";
 const PARTS = ["checks", "kills", "disk", "memory", "forks"] as const;
 export type PartName = (typeof PARTS)[number];
 
-const USUAL = { kills: 50, fills: 3, forks: 2000, seed: 1 };
+const USUAL = { kills: 50, fills: 2, forks: 2000, seed: 1 };
 
 export const USAGE = `Kill and starve forkspec, and look for strays, damage and wrong verdicts
 

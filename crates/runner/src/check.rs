@@ -87,7 +87,8 @@ fn alone(host: &Host, source: &Source, events: &Events, scope: Scope) -> Result<
 pub(crate) fn beside<T>(workshop: &Workshop, harness: &Harness, work: impl FnOnce() -> T) -> T {
     std::thread::scope(|scope| {
         let checking = scope.spawn(|| {
-            let warnings = warnings(recall_or_run(workshop, harness, Scope::Misuse));
+            let checked = recall_or_run(workshop, harness, Scope::Misuse);
+            let warnings = warnings(checked.map_err(|why| workshop.machine.disk.explain(why)));
             warnings.into_iter().for_each(|one| workshop.events.send(RunEvent::Warning(one)));
         });
         let value = work();

@@ -186,10 +186,16 @@ impl Dispatcher<'_> {
 
     /// Runs and reports a test. Gives its fork if its children can start from there.
     fn test(&self, test: usize, state: &State, start: Option<Start>) -> Result<Option<Live>> {
-        let Judge { plan, options, keeper, events, .. } = self.judge;
+        let Judge { tree, plan, options, keeper, events } = self.judge;
         events.send(RunEvent::TestStarted { id: plan[test].id.clone() });
         let Verdict { outcome, fork, link } = self.judge.judge(test, state, start)?;
-        let status = outcome.status;
+        let (status, disk) = (outcome.status, keeper.disk());
+        // A full host fails a service's writes, and that says nothing about the service.
+        let has_failed = status != Status::Passed || tree.tests()[test].fails;
+        if has_failed && !disk.is_usable() {
+            let lost = format!("{:?} has no result, since writes may have failed", plan[test].name);
+            return Err(disk.explain(Problem::new(lost)));
+        }
         (self.witness)(Some(test), status, &fork.history().trail);
         self.report(test, outcome);
         keeper.states.forget_failure(test);

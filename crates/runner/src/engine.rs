@@ -207,6 +207,10 @@ impl<'a> Engines<'a> {
     }
 
     fn give_up(&self, problem: Problem) -> Result<()> {
+        // Replay would fare no better, and the run's error will name the disk.
+        if !self.replay.0.workshop.machine.disk.is_usable() {
+            return Err(problem);
+        }
         if self.must_be_live {
             return Err(with_way_out(problem));
         }

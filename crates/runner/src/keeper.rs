@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use forkspec_model::Result;
 use forkspec_model::run::EngineKind;
-use forkspec_sandbox::{Criu, available_memory, parallel};
+use forkspec_model::{Problem, Result};
+use forkspec_sandbox::{Criu, Disk, available_memory, parallel};
 
 use crate::boot::{self, Booter};
 use crate::engine::{Engines, Kept, Start, State};
@@ -59,7 +59,7 @@ impl<'a> Keeper<'a> {
         self.largest_snapshot.fetch_max(size, Ordering::Relaxed);
         self.engines.start(state, |kept, problem| {
             self.states.forget(&state.path[..kept.depth()]);
-            self.events().note(format!("booting again: {}", problem.message));
+            self.note("booting again", problem);
         })
     }
 
@@ -79,7 +79,7 @@ impl<'a> Keeper<'a> {
             }
             match boot::renew_harness(&start.fork, &boot_use) {
                 Ok(()) => return Ok((State::default(), start)),
-                Err(problem) => self.events().note(format!("booting again: {}", problem.message)),
+                Err(problem) => self.note("booting again", problem),
             }
         }
         Ok((State::default(), self.start(&State::default())?))
@@ -142,7 +142,7 @@ impl<'a> Keeper<'a> {
                 Ok(()) => Some(fork),
                 Err(problem) => {
                     self.caches.store(false, Ordering::SeqCst);
-                    self.events().note(format!("no state is stored: {}", problem.message));
+                    self.note("no state is stored", problem);
                     None
                 }
             },
@@ -168,7 +168,7 @@ impl<'a> Keeper<'a> {
             Ok(kept) => self.states.store_failure(test, Arc::new(kept)),
             Err(problem) => {
                 let name = &self.loaded.tree.tests()[test].name;
-                self.events().note(format!("the end of {name:?} is not kept: {}", problem.message));
+                self.note(&format!("the end of {name:?} is not kept"), problem);
             }
         }
     }
@@ -192,6 +192,14 @@ impl<'a> Keeper<'a> {
 
     fn caches(&self) -> bool {
         self.caches.load(Ordering::SeqCst) && self.engines.criu().is_some()
+    }
+
+    pub fn disk(&self) -> &Disk {
+        &self.loaded.workshop.machine.disk
+    }
+
+    fn note(&self, what: &str, why: Problem) {
+        self.events().note(format!("{what}: {}", self.disk().explain(why).message));
     }
 
     fn events(&self) -> &Events {

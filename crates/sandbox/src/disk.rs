@@ -58,6 +58,8 @@ impl Disk {
         let _lock = disk.lock()?;
         let file = home.join(FILE);
         if !host.visit(|| Ok(disk.is_mounted() && disk.is_sound() && file.exists()))? {
+            // It holds the only note of a killed run's cgroups.
+            crate::sandbox::remove_ended(&disk);
             Self::discard(home, host)?;
             create_sparse(&file).with_context(|| format!("could not make {}", file.display()))?;
             format(&file)?;
@@ -178,8 +180,9 @@ impl Disk {
         device(&self.path).is_some_and(|own| Some(own) != device(&self.path.join("..")))
     }
 
-    /// On a full host, btrfs counts a lost write of data, and turns read-only after one of its own.
-    pub fn is_sound(&self) -> bool {
+    /// btrfs turns read-only when it loses a write of its own. It counts lost writes of data, but
+    /// not on every kernel those that a full host refused.
+    pub(crate) fn is_sound(&self) -> bool {
         statvfs(&self.path).is_ok_and(|stat| !stat.f_flag.contains(StatVfsMountFlags::RDONLY))
             && subvolume::device_errors(&self.path).is_ok_and(|errors| errors == 0)
     }

@@ -5,7 +5,7 @@
 //! only reaps; and the worker.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -120,6 +120,9 @@ impl Signals {
         loop {
             while let Ok(Some((pid, status))) = process::wait(process::WaitOptions::NOHANG) {
                 if pid.as_raw_nonzero().get() == child {
+                    if let Some(signal) = status.terminating_signal() {
+                        let _ = writeln!(io::stderr(), "x forkspec was killed by signal {signal}");
+                    }
                     // A panic or a kill must not read as a verdict on the tests.
                     let known = [exit_code::OK, exit_code::TEST_FAILED, exit_code::INTERRUPTED];
                     let code =

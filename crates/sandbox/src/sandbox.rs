@@ -41,7 +41,7 @@ impl Sandbox {
         let _lock = disk.lock()?;
         let id = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
         let folder = disk.path.join("runs").join(id.to_string());
-        let cgroup = Cgroup::current()?.path.join(format!("forkspec-{id}"));
+        let cgroup = cgroup_of(&id.to_string())?;
         let failed = "could not prepare the run's folder";
         claim(&folder, &cgroup).context(failed)?;
         let sandbox = Self {
@@ -102,17 +102,27 @@ fn claim(folder: &Path, cgroup: &Path) -> std::io::Result<()> {
 
 /// Removes what runs that have ended left behind, however they ended.
 pub fn sweep(disk: &Disk) -> Result<()> {
-    let _lock = disk.lock()?;
+    disk.lock().map(|_lock| remove_ended(disk))
+}
+
+/// The caller holds the disk's lock.
+pub(crate) fn remove_ended(disk: &Disk) {
     for run in fs::read_dir(disk.path.join("runs")).into_iter().flatten().flatten() {
         let claim = run.path().join(CLAIM);
         if File::open(&claim).is_ok_and(|claim| claim.try_lock().is_err()) {
             continue;
         }
-        let cgroup = fs::read_to_string(&claim).unwrap_or_default();
+        // A full host loses the claim's text. The run's supervisor is in the cgroup above its own.
+        let noted = fs::read_to_string(&claim).ok().filter(|path| path.starts_with('/'));
+        let guessed = || cgroup_of(&run.file_name().to_string_lossy()).ok();
+        let cgroup = noted.map(PathBuf::from).or_else(guessed);
         // What can't go now is tried again by the next run.
-        if cgroup.is_empty() || (Cgroup { path: cgroup.into() }).remove().is_ok() {
+        if cgroup.is_none_or(|path| Cgroup { path }.remove().is_ok()) {
             let _ = subvolume::remove_all(&run.path());
         }
     }
-    Ok(())
+}
+
+fn cgroup_of(run: &str) -> Result<PathBuf> {
+    Ok(Cgroup::current()?.path.join(format!("forkspec-{run}")))
 }

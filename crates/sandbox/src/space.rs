@@ -90,6 +90,11 @@ impl Disk {
         if fits() { Ok(()) } else { Err(self.full(bytes)) }
     }
 
+    /// Whether [`Disk::explain`] would find nothing to blame.
+    pub fn is_usable(&self) -> bool {
+        self.host_room() >= RESERVE && self.is_sound()
+    }
+
     /// A full host shows as any error at all, such as a read-only file system or a dead service.
     pub fn explain(&self, problem: Problem) -> Problem {
         let cause = if self.host_room() < RESERVE {

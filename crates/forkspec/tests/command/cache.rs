@@ -96,6 +96,32 @@ fn it_counts_prunes_and_cleans_all_that_runs_leave() {
     assert_eq!(left, ["notes.txt"]);
 }
 
+/// A small file system in memory, so that no real disk fills.
+const SMALL_DISK: &str = r#"set -e
+    mount -t tmpfs -o size=1500M small "$FORKSPEC_HOME"
+    mkdir -m 700 "$FORKSPEC_HOME/toolbox"
+    mount --bind "$1" "$FORKSPEC_HOME/toolbox"
+    "$0" test --no-check || echo "exit code $?"
+    find /sys/fs/cgroup -name "forkspec-$(ls "$FORKSPEC_HOME/disk/runs")" 2>/dev/null || true"#;
+
+#[test]
+fn a_test_that_fills_the_disk_gets_no_verdict_and_the_error_is_clear() {
+    let project = bare(
+        "env.test('floods', () => expectRaw('exit code', Bun.spawnSync(
+            ['dd', 'if=/dev/zero', 'of=/flood', 'bs=1M', 'count=1200', 'conv=fsync']).exitCode).toBe(0));",
+    );
+    project.run(&["list"]).exits(0);
+    let home = Project::empty();
+    let mut small = Command::new("unshare");
+    small.args(["--mount", "sh", "-c", SMALL_DISK, env!("CARGO_BIN_EXE_forkspec")]);
+    small.arg(Home::location().join("toolbox")).env("FORKSPEC_HOME", home.path());
+    let run = Run::from(small.current_dir(project.path()).output().unwrap()).exits(0);
+    assert!(run.stdout.ends_with("exit code 2\n"), "or a cgroup is left: {}", run.output());
+    let output = run.output();
+    assert!(output.contains(&format!("x the disk that holds {} is full", home.path().display())));
+    assert!(output.contains("\"floods\" has no result") && !output.contains("FAIL"), "{output}");
+}
+
 #[test]
 fn a_folder_with_the_user_s_own_images_is_not_taken_for_a_cache() {
     let cache = OwnCache(Project::empty().file("images/holiday.png", "a photo"));

@@ -1,6 +1,7 @@
 //! Runs that are stopped or killed, and runs that overlap.
 
 use std::fs;
+use std::process::Command;
 
 use rustix::process::Signal;
 use serde_json::Value;
@@ -92,6 +93,29 @@ fn after_kill_9_nothing_runs_and_the_next_run_clears_the_rest() {
 
     bare("env.test('next', () => {});").test(&[]).passes(1);
     footprint.assert_gone();
+}
+
+#[test]
+fn a_killed_worker_is_no_verdict_and_says_so() {
+    let project = held_in_a_test();
+    let running = start(&project);
+    let footprint = running.footprint();
+    // After the supervisor and the namespace's PID 1.
+    footprint.processes[2].end(Signal::KILL);
+    assert_eq!(running.finish().exits(2).stderr, "x forkspec was killed by signal 9\n");
+    footprint.assert_gone();
+}
+
+#[test]
+fn no_mount_reaches_a_host_that_shares_its_mounts() {
+    let project = bare("env.test('one', () => {}); env.test('two', () => {});");
+    // This mounts the cache's disk for all, so that the namespace below finds it.
+    project.run(&["list"]).exits(0);
+    let script = r#"mount --make-rshared / && "$0" test --no-check && cat /proc/self/mounts"#;
+    let mut shared = Command::new("unshare");
+    shared.args(["--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_forkspec")]);
+    let run = Run::from(shared.current_dir(project.path()).output().unwrap()).exits(0);
+    assert!(run.stdout.contains("/disk btrfs") && !run.stdout.contains("/disk/"), "{}", run.stdout);
 }
 
 #[test]

@@ -186,13 +186,15 @@ impl<'a> States<'a> {
     fn put(&self, name: String, kept: Arc<Kept>, label: Result<impl Serialize>) {
         let label = label.and_then(|label| serde_json::to_vec(&label).context("it has no label"));
         let (shelf, events) = (self.shelf.clone(), self.workshop().events.clone());
+        let disk = self.workshop().machine.disk.clone();
         let mut writer = self.writer.lock().unwrap();
         let earlier = writer.take();
         *writer = Some(std::thread::spawn(move || {
             let _ = earlier.map(JoinHandle::join);
             let stored = label.and_then(|label| shelf.put(&name, &kept.snapshot, &label));
             if let Err(problem) = stored.and_then(|()| shelf.evict().map(drop)) {
-                events.send(RunEvent::Warning(problem.within("a state was not stored")));
+                let problem = disk.explain(problem).within("a state was not stored");
+                events.send(RunEvent::Warning(problem));
             }
         }));
     }

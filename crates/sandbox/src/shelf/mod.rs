@@ -92,7 +92,7 @@ impl Shelf {
         let json = serde_json::to_vec(&manifest).context(NOT_STORED)?;
         fs::write(self.rack.folder(id).join(MANIFEST), manifest::encode(&json, label))
             .context(NOT_STORED)?;
-        if !self.sandbox.disk.is_sound() {
+        if !self.sandbox.disk.is_usable() {
             return Err(Problem::new(NOT_STORED));
         }
         // What it shares with other stored snapshots counts for each.

@@ -40,8 +40,8 @@ pub fn once(args: &Args) -> Result<u8> {
         }
     };
     let mut warn = |problem| listen(&RunEvent::Warning(problem));
-    let folder =
-        root.as_ref().and_then(|root| RunFolder::create(root, caller).map_err(&mut warn).ok());
+    let made = root.as_ref().map(|root| RunFolder::create(root, caller)).transpose();
+    let folder = made.clone().unwrap_or_default();
     let base = root.as_ref().filter(|_| args.ignore_preexisting_failures);
     let base = base.and_then(|root| Base::find(root, caller).map_err(&mut warn).ok());
     let plan = SharedPlan::default();
@@ -60,6 +60,10 @@ pub fn once(args: &Args) -> Result<u8> {
         Some(Err(problem)) => End::Aborted(problem),
         None => End::Interrupted,
     };
+    // On a full disk the run's own error says it better.
+    if let Some(problem) = made.err().filter(|_| !matches!(end, End::Aborted(_))) {
+        listen(&RunEvent::Warning(problem));
+    }
     listen(&RunEvent::Finished { end, duration_ms: start.elapsed().as_millis() as u64 });
     drop(terminal);
 
