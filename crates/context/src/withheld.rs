@@ -72,3 +72,28 @@ impl Project {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_withheld_for_just_as_long_as_it_is_named() {
+        let [root, into] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let freeze = || Project::freeze(root.path(), "forkspec", into.path()).unwrap();
+        let copy = |project: &Project| fs::read_to_string(project.files().join("key")).unwrap();
+        fs::write(root.path().join("key"), "real").unwrap();
+        assert!(freeze().check_secret("key").is_err());
+        assert!(freeze().withhold(["./key"]).unwrap());
+
+        let project = freeze();
+        assert_eq!(copy(&project), STAND_IN);
+        assert_eq!(project.read_secret("key").unwrap(), b"real");
+        assert_eq!(project.volume(".").unwrap().paths().count(), 0);
+        assert!(project.check_volume("key").unwrap_err().message.ends_with("is a build secret"));
+        assert!(!project.withhold(["key"]).unwrap());
+
+        assert!(project.withhold([]).unwrap());
+        assert_eq!(copy(&freeze()), "real");
+    }
+}

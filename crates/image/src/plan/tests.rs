@@ -112,3 +112,15 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_step_is_not_taken_for_the_same_one_without_its_secret() {
+    let text = |id: &str| {
+        let dockerfile = format!("FROM base\nRUN --mount=type=secret,target=/keys/{id} make");
+        plan(&dockerfile, &[], None).unwrap().0.text
+    };
+    assert!(!text("other").contains("secret"));
+    let given = text("token");
+    assert!(given.contains("\nLABEL forkspec.secrets="), "{given}");
+    assert!(given.ends_with("RUN --mount=type=secret,id=token,target=/keys/token make\n"));
+}
