@@ -175,12 +175,12 @@ impl<'a> States<'a> {
     pub fn forget_failure(&self, test: usize) {
         let name = failure_name(self.loaded, test);
         if self.failures.contains(&name) {
-            let _ = self.shelf.remove(&name);
+            self.shelf.remove(&name);
         }
     }
 
     pub fn forget(&self, path: &[usize]) {
-        let _ = self.shelf.remove(&self.name(path));
+        self.shelf.remove(&self.name(path));
     }
 
     fn put(&self, name: String, kept: Arc<Kept>, label: Result<impl Serialize>) {
