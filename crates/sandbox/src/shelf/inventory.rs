@@ -96,7 +96,8 @@ mod tests {
 
     #[test]
     fn any_change_is_found_and_named() {
-        let changes: [(&str, fn(&Path) -> io::Result<()>); 4] = [
+        type Change = fn(&Path) -> io::Result<()>;
+        let changes: [(&str, Change); 4] = [
             ("sub/pages", |file| File::options().write(true).open(file)?.write_all_at(b"x", PIECE)),
             ("sub/pages", |file| File::options().write(true).open(file)?.set_len(PIECE)),
             ("sub/pages", |file| fs::remove_file(file)),
