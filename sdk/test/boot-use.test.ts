@@ -104,12 +104,13 @@ async function boot(top, fields) {
   );
   harness.answer = () => ({ type: "done" });
   expect([await harness.setup("app"), await harness.setup()]).toEqual([null, null]);
-  expect(await harness.job({ type: "load" })).toBeNull();
+  const refusal = (await harness.job({ type: "load" }))?.message;
   const lines = harness.journal();
   expect(lines).toContain("booted");
   return {
     reads: lines.flatMap((line) => line.boot ?? []),
     attached: lines.find((line) => line.attached)?.attached,
+    refusal,
   };
 }
 
@@ -120,7 +121,7 @@ test("a boot's reads are those of its setups", async () => {
 });
 
 test("a boot that used or left something in the harness is attached", async () => {
-  const reasons = [];
+  const boots = [];
   for (const [top, fields] of [
     ["const seed = () => {};", "setup: () => seed()"],
     ["let URL = String(1);", "setup: () => URL"],
@@ -129,7 +130,10 @@ test("a boot that used or left something in the harness is attached", async () =
     ["", "setup: (ctx) => ctx.fakes.stripe"],
     ["", `setup: (ctx) => ctx.stopService("app")`],
   ]) {
-    reasons.push((await boot(top, fields)).attached);
+    boots.push(await boot(top, fields));
   }
+  const reasons = boots.map(({ attached }) => attached);
   expect(reasons).toMatchSnapshot();
+  // Only these two can come about with no change to the setup's own text.
+  expect(boots.flatMap(({ refusal }) => refusal ?? [])).toEqual(reasons.slice(1, 3));
 });
