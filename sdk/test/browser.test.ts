@@ -7,13 +7,13 @@ import { functionSource } from "../src/browser/function-source";
 import { Passwords } from "../src/browser/passwords";
 import { Replay } from "../src/browser/replay";
 
-function load(assets, url, kind, body) {
+function load(assets, url, kind, body, headers = {}) {
   const request = { url: () => url, resourceType: () => kind, redirectedFrom: () => null };
   return assets.keep({
     url: () => url,
     ok: () => true,
     request: () => request,
-    headers: () => ({ "content-type": "image/png" }),
+    headers: () => ({ "content-type": "image/png", ...headers }),
     body: async () => Buffer.from(body),
   });
 }
@@ -51,6 +51,19 @@ test("files are inlined when they are known, and as changes when they come later
     { id: 3, attributes: { src: `data:image/png;base64,${btoa("late")}`, srcset: "" } },
     { id: 4, attributes: { _cssText: `p { background: url("data:image/png;base64,${btoa("b")}") }` } },
   ]);
+});
+
+test("a file is read again unless its response is the very same", async () => {
+  const assets = new Assets();
+  const kept = async (body, headers) => {
+    await load(assets, "http://app/a.css", "stylesheet", body, headers);
+    return assets.get("http://app/a.css");
+  };
+  expect(await kept("a", { date: "1" })).toBe("a");
+  expect(await kept("unread", { date: "1" })).toBe("a");
+  expect(await kept("b", { date: "1", etag: "b" })).toBe("b");
+  expect(await kept("c", {})).toBe("c");
+  expect(await kept("d", {})).toBe("d");
 });
 
 test("only real addresses in a stylesheet are replaced", () => {

@@ -4,7 +4,7 @@ import type { Response } from "playwright-core";
 
 const KINDS = new Set(["image", "font", "stylesheet"]);
 /** Bytes of one file, and characters of all that are kept. */
-const FILE_LIMIT = 1024 * 1024;
+export const FILE_LIMIT: number = 1024 * 1024;
 const TOTAL_LIMIT = 32 * 1024 * 1024;
 
 const CSS_URL = /url\(\s*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"')]+))\s*\)/g;
@@ -23,6 +23,8 @@ export class Assets {
   readonly listeners = new Set<(url: string) => void>();
   /** A stylesheet's text or another file's data URL, the least recently loaded first. */
   readonly #byUrl = new Map<string, string>();
+  /** What the server said of the version that is kept, by URL. */
+  readonly #versions = new Map<string, string>();
   #size = 0;
 
   get(url: string): string | undefined {
@@ -33,6 +35,13 @@ export class Assets {
     const kind = response.request().resourceType();
     const headers = response.headers();
     if (!KINDS.has(kind) || !response.ok() || Number(headers["content-length"]) > FILE_LIMIT) return;
+    // The page knows the file by the URL that it asked for.
+    let request = response.request();
+    for (let earlier = request.redirectedFrom(); earlier; earlier = earlier.redirectedFrom())
+      request = earlier;
+    // The browser's cache repeats a response with its date, and asking for each body again is slow.
+    const version = headers.date && JSON.stringify([response.url(), headers]);
+    if (version && this.#versions.get(request.url()) === version) return;
     // A page that has moved on no longer has the body.
     const body = await response.body().catch(() => undefined);
     if (!body?.length || body.length > FILE_LIMIT) return;
@@ -41,11 +50,8 @@ export class Assets {
       kind === "stylesheet"
         ? replaceCssUrls(body.toString(), (url) => URL.parse(url, response.url())?.href)
         : `data:${type};base64,${body.toString("base64")}`;
-    // The page knows the file by the URL that it asked for.
-    let request = response.request();
-    for (let earlier = request.redirectedFrom(); earlier; earlier = earlier.redirectedFrom())
-      request = earlier;
     this.#set(request.url(), content);
+    if (version) this.#versions.set(request.url(), version);
   }
 
   #set(url: string, content: string): void {
@@ -62,5 +68,6 @@ export class Assets {
   #delete(url: string): void {
     this.#size -= this.#byUrl.get(url)?.length ?? 0;
     this.#byUrl.delete(url);
+    this.#versions.delete(url);
   }
 }

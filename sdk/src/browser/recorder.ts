@@ -2,6 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import type { BrowserContext, Page } from "playwright-core";
+import { FILE_LIMIT } from "./assets";
 
 const BINDING = "__forkspecRecorded";
 const CONTROL = `Symbol.for("forkspec.recorder")`;
@@ -16,10 +17,15 @@ export interface Listeners {
 /**
  * rrweb adds a frame to every page, to take prototypes from. The page would see it, and Chromium's
  * error page crashes on it. When that fails, rrweb uses the page's own prototypes.
+ *
+ * It also writes out every rule of every linked stylesheet on every page, which can take longer
+ * than all the rest. So it is shown only those that `Assets` can't supply.
  */
 function library(): string {
   const file = new URL("record.umd.min.cjs", import.meta.resolve("@rrweb/record"));
-  return readFileSync(file, "utf8").replaceAll(`document.createElement("iframe")`, "null");
+  return readFileSync(file, "utf8")
+    .replaceAll(`document.createElement("iframe")`, "null")
+    .replace(/Array\.from\(\w+\.styleSheets\)/, "$&.filter(needsWriting)");
 }
 
 /**
@@ -41,6 +47,18 @@ function pageScript(): string {
     }, true);
     if (window !== top) return;
 
+    const needsWriting = (sheet) => {
+      try {
+        const { href } = sheet;
+        const [load] = performance.getEntriesByName(href);
+        if (!/^https?:/.test(href) || !(load.decodedBodySize <= ${FILE_LIMIT})) return true;
+        // An @import comes before all else but @layer statements.
+        for (const rule of sheet.cssRules) {
+          if (!(rule instanceof CSSLayerStatementRule)) return rule instanceof CSSImportRule;
+        }
+      } catch {}
+      return true;
+    };
     const module = { exports: {} }, { exports } = module;
     ${library()}
     const { record } = module.exports;

@@ -29,6 +29,8 @@ fn an_inherited_page_has_a_replay_that_begins_with_its_state() {
         assert!(snapshot.contains(&format!(r#""value":"{typed}""#)), "{snapshot}");
         assert!(snapshot.contains(r#""src":"data:image/svg+xml;base64,"#), "{snapshot}");
         assert!(snapshot.contains(r#"url(\"data:image/svg+xml;base64,"#), "{snapshot}");
+        assert!(snapshot.contains("as served"), "the page wrote out a stylesheet: {snapshot}");
+        assert!(snapshot.contains("rgb(90, 0, 0)"), "an imported stylesheet is lost: {snapshot}");
         assert!(!snapshot.contains("new WebSocket"), "{snapshot}");
     }
     // A page behind a dialog can't be asked for a snapshot.

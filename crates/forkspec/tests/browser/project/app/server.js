@@ -8,7 +8,12 @@ const routes = {
   "/": () => ["text/html; charset=utf-8", readFileSync(`${__dirname}/index.html`)],
   "/frame": () => page(`<button onclick="this.textContent = 'Pressed'">Press</button>`),
   "/popup": () => page("<title>Help</title><h1>Help</h1>"),
-  "/style.css": () => ["text/css", "h1 { color: rgb(0, 0, 200); background: url(dot.svg?css) no-repeat right }"],
+  "/style.css": () => [
+    "text/css",
+    "/* as served */ h1 { color: rgb(0, 0, 200); background: url(dot.svg?css) no-repeat right }",
+  ],
+  "/imports.css": () => ["text/css", "@layer base; @import 'imported.css';"],
+  "/imported.css": () => ["text/css", "p { color: rgb(90, 0, 0) }"],
   "/other.css": () => ["text/css", "li { color: rgb(0, 120, 0) }"],
   "/dot.svg": () => [
     "image/svg+xml",
