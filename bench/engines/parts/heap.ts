@@ -19,7 +19,7 @@ export const heap: Prepare = async (bench) => {
         );
       const figures = {
         "a leaf's fork": median(forkTimes(run)),
-        "its restore": median(run.step("restore")),
+        "the first, which loads the shared memory": run.step("restore")[0] ?? Number.NaN,
         "the dump": Math.max(...run.step("dump")),
         "a first request after it": request("/ping"),
         "reading the heap after it": request("/read"),
