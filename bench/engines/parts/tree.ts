@@ -51,17 +51,12 @@ export const tree: Prepare = async (bench) => {
         const criu = await run({ fresh: true }, stem);
         return {
           "`criu`, with its boot": criu.wallMs,
+          "`criu`, after its boot": criu.wallMs - median(criu.step("boot")),
           ...steps("criu", criu),
           "`criu`: the tests' own time, over the workers":
             criu.tests.reduce((sum, test) => sum + test.durationMs, 0) / jobs,
           "`criu`: the runner's peak memory, MB": criu.runnerMb,
         };
-      },
-
-      async stored(stem) {
-        const stored = await run({}, stem);
-        if (stored.step("boot").length > 0) throw refusal(stem, "the run booted, though a boot was stored");
-        return { "`criu`, from the stored boot": stored.wallMs };
       },
 
       async playwright(stem) {
