@@ -14,8 +14,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::provisional::Journal;
 use crate::withheld::STAND_IN;
 
+/// In the folder of a frozen project.
+pub const FILES: &str = "files";
+pub const INDEX: &str = "index";
 const INDEX_HEADER: &[u8] = b"forkspec index 1\n";
 
 /// The coarsest clock that a file system is taken to have, in seconds.
@@ -160,6 +164,7 @@ pub struct Update<'a> {
     pub source: &'a Source,
     pub files: &'a Path,
     pub suite: &'a str,
+    pub journal: Journal,
     pub changed: bool,
 }
 
@@ -234,6 +239,7 @@ impl Update<'_> {
         }
         remove(&copy)?;
         if stat.file_type().is_file() {
+            self.journal.note(path)?;
             return Ok(self.source.copy(path, stat, &copy)?.map(Kind::File));
         }
         let Some(target) = self.source.read_link(path)? else { return Ok(None) };

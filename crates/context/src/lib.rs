@@ -8,6 +8,7 @@ pub mod ignore;
 mod late;
 mod pattern;
 mod project;
+mod provisional;
 mod reach;
 mod read;
 mod selection;

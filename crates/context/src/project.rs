@@ -10,8 +10,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use forkspec_model::problem::closest;
 use forkspec_model::{Context, Problem, Result};
 
-use crate::frozen::{self, Kind, Node, PRIVATE, Source, Stat, Update};
+use crate::frozen::{self, FILES, INDEX, Kind, Node, PRIVATE, Source, Stat, Update};
 use crate::late::LateFiles;
+use crate::provisional::Journal;
 use crate::selection::{Content, Entry, Selection};
 use crate::withheld;
 
@@ -71,13 +72,14 @@ impl Project {
         let withheld = withheld::known(&root, &into, secrets);
         let source = Source { root, own, withheld };
 
-        let (files, index) = (into.join("files"), into.join("index"));
+        let (files, index) = (into.join(FILES), into.join(INDEX));
         let stat = source.root_stat()?;
         if !files.is_dir() {
             frozen::remove(&index)?;
             fs::create_dir(&files).with_context(|| opening(&files))?;
         }
-        let mut update = Update { source: &source, files: &files, suite, changed: false };
+        let journal = Journal::new(&into);
+        let mut update = Update { source: &source, files: &files, suite, journal, changed: false };
         let tree = update.folder(Path::new(""), frozen::load_index(&index), false)?;
         if update.changed {
             frozen::save_index(&index, &tree)?;

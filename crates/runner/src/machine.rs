@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use forkspec_context::Project;
 use forkspec_image::{Image, Images, Layer, Progress, Toolbox};
 use forkspec_model::run::RunEvent;
 use forkspec_model::{Context, Problem, Result};
@@ -90,5 +91,7 @@ pub fn sweep() {
     if let Some(disk) = Disk::find(&Home::location()) {
         // The next run tries again, and says so if it fails.
         let _ = forkspec_sandbox::sweep(&disk);
+        let withdraw = |folder: &Path| drop(Project::withdraw(folder));
+        let _ = disk.tidy_projects(Project::is_provisional, withdraw);
     }
 }

@@ -51,6 +51,7 @@ pub fn discover(workshop: &mut Workshop, harness: &Harness, source: &Source) -> 
         harness.make_room(&workshop.project)?;
         suite = load(workshop, harness)?;
     }
+    workshop.project.confirm()?;
     Ok(suite)
 }
 

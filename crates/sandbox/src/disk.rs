@@ -28,6 +28,7 @@ const FILE: &str = "disk.img";
 /// Beside the disk, the memory of stored snapshots. On it, their roots.
 pub(crate) const STATES: &str = "states";
 pub(crate) const IMAGES: &str = "images";
+const PROJECTS: &str = "projects";
 /// Part of each unpacked image's name. Raise it when [`add_devices`] changes.
 const ROOT_VERSION: u32 = 1;
 
@@ -110,7 +111,7 @@ impl Disk {
     pub fn project_folder(&self, key: &str) -> Result<(PathBuf, File)> {
         let claim = || {
             for slot in 0.. {
-                let folder = self.path.join("projects").join(format!("{key}-{slot}"));
+                let folder = self.path.join(PROJECTS).join(format!("{key}-{slot}"));
                 fs::create_dir_all(&folder)?;
                 let lock = File::create(folder.with_extension("lock"))?;
                 if lock.try_lock().is_ok() {
@@ -120,6 +121,20 @@ impl Disk {
             Err(io::Error::other("every folder is taken"))
         };
         claim().context("could not make a folder for the project's copy")
+    }
+
+    /// Calls `tidy` for each project's folder that `needs` it, and that no run is using.
+    pub fn tidy_projects(&self, needs: impl Fn(&Path) -> bool, tidy: impl Fn(&Path)) -> Result<()> {
+        let _lock = self.lock()?;
+        let entries = fs::read_dir(self.path.join(PROJECTS)).into_iter().flatten().flatten();
+        let folders = entries.map(|entry| entry.path()).filter(|path| path.extension().is_none());
+        for folder in folders.filter(|folder| needs(folder)) {
+            let claim = File::open(folder.with_extension("lock"));
+            if claim.as_ref().is_ok_and(|claim| claim.try_lock().is_ok()) {
+                tidy(&folder);
+            }
+        }
+        Ok(())
     }
 
     /// The root of an image, ready for containers. `unpack` fills a folder with it, once.

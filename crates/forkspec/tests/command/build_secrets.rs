@@ -111,3 +111,37 @@ fn mistakes_are_named_and_a_step_s_output_is_cleared_of_secrets() {
     ];
     assert_snapshot!(refusals.join("\n"));
 }
+
+#[test]
+fn a_secret_that_no_load_has_named_is_not_left_in_the_cache() {
+    let (search, canary) = (Search::begin(), canary("unnamed"));
+    let project = stack(&format!(
+        r#"
+        if (process.env.BREAK) throw new Error("it does not load");
+        if (process.env.HOLD) Bun.spawnSync(["sh", "-c", {HOLD}]);
+        const secrets = {{ key: {{ file: ["keys", "key"].join("/") }} }};
+        const image = {{ type: "dockerfile", content: "FROM forkspec/debian", secrets }};
+        export const env = defineEnvironment({{ name: "secrets", services: {{ app: {{ ...idle, image }} }} }});
+        env.test("is listed", () => {{}});"#
+    ))
+    .file("keys/key", &canary);
+    let copies = || {
+        let places = search.project(&Home::location().join("disk/projects"));
+        search.find(&[&canary], &places).len()
+    };
+    // The shorthands have no types.
+    project.run(&["check"]).exits(1);
+    assert_eq!(copies(), 0);
+    project.run(&["list", "--env", "BREAK=1"]).exits(2);
+    assert_eq!(copies(), 0);
+
+    let mut running = Background::start(project.command(&["list", "--env", "HOLD=1"]));
+    running.held(1);
+    assert_eq!(copies(), 1);
+    running.signal(Signal::INT);
+    running.finish().exits(130);
+    assert_eq!(copies(), 0);
+
+    project.run(&["list"]).exits(0);
+    assert_eq!(copies(), 0);
+}
