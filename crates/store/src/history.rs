@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use forkspec_model::run::{RunRecord, Status, TestRecord};
-use forkspec_model::{Context, Result};
+use forkspec_model::{Context, Result, exit_code};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -43,11 +43,25 @@ impl History {
     pub fn failed(&self) -> Option<BTreeSet<String>> {
         read(&self.own().join(FAILED)).or_else(|| {
             let mut failed = None;
-            for record in runs::records(&self.project).filter(|record| !record.tests.is_empty()) {
+            let records = runs::records(&self.project).flatten();
+            for record in records.filter(|record| !record.tests.is_empty()) {
                 update(failed.get_or_insert_default(), &record);
             }
             failed
         })
+    }
+
+    /// Whether a run has ended without a verdict since the last one that ran a test and had one.
+    pub fn is_unfinished(&self) -> bool {
+        let has_verdict =
+            |record: &RunRecord| matches!(record.exit_code, exit_code::OK | exit_code::TEST_FAILED);
+        for record in runs::records(&self.project).rev() {
+            let Some(record) = record.filter(has_verdict) else { return true };
+            if record.tests.iter().any(|test| test.outcome.status.ran()) {
+                break;
+            }
+        }
+        false
     }
 
     /// The failures of the latest clean, full run of a commit.
@@ -108,6 +122,10 @@ fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
 }
 
 fn update(failed: &mut BTreeSet<String>, record: &RunRecord) {
+    // Until now, a test that is gone may have been one that was renamed and still fails.
+    if record.full {
+        failed.retain(|id| record.tests.iter().any(|one| one.test.id == *id));
+    }
     let mut broken = HashSet::new();
     for TestRecord { test, outcome } in &record.tests {
         // A test that fails as expected blocks its children too, and that is no failure.
@@ -180,6 +198,25 @@ mod tests {
         fs::write(project.path().join(".forkspec/failed.json"), "{").unwrap();
         let failed = History::new(project.path(), Caller::default()).failed();
         assert_eq!(String::from_iter(failed.unwrap()), "b");
+    }
+
+    #[test]
+    fn a_run_without_a_verdict_counts_until_a_test_has_run() {
+        let project = tempfile::tempdir().unwrap();
+        let after = |run: Option<(u8, Status)>| {
+            let folder = RunFolder::create(project.path(), Caller::default()).unwrap();
+            if let Some((exit_code, status)) = run {
+                let record = RunRecord { exit_code, ..record([status; 3]) };
+                folder.write("run.json", serde_json::to_vec(&record).unwrap()).unwrap();
+            }
+            History::new(project.path(), Caller::default()).is_unfinished()
+        };
+        for unfinished in [Some((2, Skipped)), Some((130, Passed)), None] {
+            assert!(after(unfinished));
+            assert!(after(Some((0, Unaffected))));
+            assert!(!after(Some((1, Failed))));
+            assert!(!after(Some((0, Skipped))));
+        }
     }
 
     #[test]

@@ -50,10 +50,10 @@ pub fn own_folder(project: &Path, caller: Caller) -> io::Result<PathBuf> {
     Ok(own)
 }
 
-/// The records that can be read, oldest first.
-pub(crate) fn records(project: &Path) -> impl Iterator<Item = RunRecord> {
+/// Each run's record, oldest first. A run that was killed, or is under way, has none.
+pub(crate) fn records(project: &Path) -> impl DoubleEndedIterator<Item = Option<RunRecord>> {
     let runs = project.join(FOLDER).join("runs");
-    numbers(&runs).unwrap_or_default().into_iter().filter_map(move |number| {
+    numbers(&runs).unwrap_or_default().into_iter().map(move |number| {
         serde_json::from_slice(&fs::read(runs.join(format!("{number}/run.json"))).ok()?).ok()
     })
 }

@@ -1,6 +1,7 @@
 //! `forkspec test`
 
 mod changes;
+mod last_failed;
 mod preexisting;
 mod run;
 mod shard;

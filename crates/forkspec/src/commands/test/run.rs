@@ -1,22 +1,28 @@
 //! One run, from the flags to the reports.
 
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use forkspec_model::Result;
 use forkspec_model::run::{End, RunEvent, Shard};
-use forkspec_model::{Problem, Result, tree};
 use forkspec_report::{Recorder, Terminal};
 use forkspec_runner::Narrow;
-use forkspec_store::{Caller, History, Repository, RunFolder};
+use forkspec_store::{Caller, Repository, RunFolder};
 
 use super::Args;
+use super::last_failed::LastFailed;
 use super::preexisting::Base;
 use super::shard::{self, Times};
 use crate::worker;
 
-/// Where the split of the tests is left for the record.
-type SharedPlan = Arc<Mutex<Vec<Vec<String>>>>;
+/// What narrowing the plan leaves for the reports.
+#[derive(Default)]
+struct Narrowed {
+    shards: Vec<Vec<String>>,
+    note: Option<&'static str>,
+}
+
+type Shared = Arc<Mutex<Narrowed>>;
 
 /// An error is one that no report file can tell of.
 pub fn once(args: &Args) -> Result<u8> {
@@ -31,9 +37,14 @@ pub fn once(args: &Args) -> Result<u8> {
     let repository = root.as_ref().map(|root| Repository::new(root, caller));
     let checkout = std::thread::spawn(move || repository?.checkout(&outputs));
 
+    // Before this run has a folder, which would look like that of a killed one.
+    let failed = root.as_ref().filter(|_| args.last_failed);
+    let failed = failed.map(|root| LastFailed::find(root, caller)).transpose();
+
+    let narrowed = Shared::default();
     let (mut terminal, mut recorder) = (Terminal::stdout(), Recorder::default());
     let mut listen = |event: &RunEvent| {
-        let note = remark(args, event).map(|note| RunEvent::Note(note.into()));
+        let note = remark(args, &narrowed, event).map(|note| RunEvent::Note(note.into()));
         for event in [event].into_iter().chain(&note) {
             terminal.event(event);
             recorder.event(event);
@@ -44,10 +55,10 @@ pub fn once(args: &Args) -> Result<u8> {
     let folder = made.clone().unwrap_or_default();
     let base = root.as_ref().filter(|_| args.ignore_preexisting_failures);
     let base = base.and_then(|root| Base::find(root, caller).map_err(&mut warn).ok());
-    let plan = SharedPlan::default();
     let prepared = entered.and_then(|(source, host)| {
         let mut options = args.options();
-        options.narrow = Some(narrow(args, &source.root, times?.unwrap_or_default(), &plan)?);
+        let times = times?.unwrap_or_default();
+        options.narrow = Some(narrow(args, failed?, times, &narrowed));
         options.folder.clone_from(&folder);
         Ok((host, source, options))
     });
@@ -69,7 +80,7 @@ pub fn once(args: &Args) -> Result<u8> {
 
     let mut record = recorder.finish();
     record.git = checkout.join().ok().flatten();
-    let plan = plan.lock().unwrap().clone();
+    let plan = narrowed.lock().unwrap().shards.clone();
     record.shard = args.shard.map(|shard::Part { index, count }| Shard { index, count, plan });
     if let Some(base) = base {
         base.excuse(&mut record);
@@ -77,32 +88,24 @@ pub fn once(args: &Args) -> Result<u8> {
     Ok(files.finish(&record, &root.unwrap_or_default(), folder))
 }
 
-fn narrow(args: &Args, root: &Path, times: Times, shared: &SharedPlan) -> Result<Narrow> {
-    let find_failed = || {
-        History::new(root, Caller::find()).failed().ok_or_else(|| {
-            Problem::new("--last-failed: this project has no earlier run")
-                .help("run `forkspec test` first")
-        })
-    };
-    let failed = args.last_failed.then(find_failed).transpose()?;
+fn narrow(args: &Args, failed: Option<LastFailed>, times: Times, shared: &Shared) -> Narrow {
     let (part, shared) = (args.shard, shared.clone());
-    Ok(Box::new(move |plan| {
-        if let Some(failed) = &failed {
-            tree::narrow(plan, "left out by --last-failed", |test| failed.contains(&test.id));
-        }
-        if let Some(part) = part {
-            *shared.lock().unwrap() = shard::take(plan, part, &times);
-        }
+    Box::new(move |plan| {
+        let note = failed.as_ref().and_then(|failed| failed.narrow(plan));
+        let shards = part.map(|part| shard::take(plan, part, &times)).unwrap_or_default();
+        *shared.lock().unwrap() = Narrowed { shards, note };
         Ok(())
-    }))
+    })
 }
 
-/// Why a plan has nothing to run, where a flag of this module's is the cause.
-fn remark(args: &Args, event: &RunEvent) -> Option<&'static str> {
+/// Why a plan has nothing to run, or more than was asked, where a flag of this module's is the cause.
+fn remark(args: &Args, narrowed: &Shared, event: &RunEvent) -> Option<&'static str> {
     let RunEvent::Planned { tests, .. } = event else { return None };
     let is_idle = tests.iter().all(|test| test.skip.is_some());
     if is_idle && args.shard.is_some() {
         Some("no test is left for this shard")
+    } else if let Some(note) = narrowed.lock().unwrap().note {
+        Some(note)
     } else if is_idle && args.last_failed && args.selection.filter.is_some() {
         Some("no test that matches --filter failed when it last ran")
     } else if is_idle && args.last_failed {
