@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
+/// How the system says that a disk takes no more.
+const FULL: [&str; 2] = ["No space left on device", "quota exceeded"];
+
 /// A place in one of the user's files.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -103,7 +106,13 @@ impl<T, E: std::error::Error> Context<T> for std::result::Result<T, E> {
     }
 
     fn with_context<D: fmt::Display>(self, doing: impl FnOnce() -> D) -> Result<T> {
-        self.map_err(|error| Problem::new(format!("{}: {error}", doing())))
+        self.map_err(|error| {
+            let cause = error.to_string();
+            // By its words, since a library's error may wrap the system's.
+            let is_full = FULL.iter().any(|words| cause.contains(words));
+            let help = is_full.then(|| "free some space on that disk, and run again".into());
+            Problem { help, ..Problem::new(format!("{}: {cause}", doing())) }
+        })
     }
 }
 
@@ -116,4 +125,17 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .filter(|(distance, _)| *distance <= (word.chars().count() / 3).max(1))
         .min()
         .map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_disk_gets_its_fix() {
+        let write = |path| std::fs::write(path, "text").context("could not write").unwrap_err();
+        let help = "free some space on that disk, and run again";
+        assert_eq!(write("/dev/full").help.as_deref(), Some(help));
+        assert_eq!(write("/dev/null/file").help, None);
+    }
 }
