@@ -21,7 +21,7 @@ const TOOLS: &str = r#"cd "$WORK"; arch=$(dpkg --print-architecture); kind=appli
         echo "{ \"os\": \"linux\", \"architecture\": \"$arch\", \"history\": [{}],
             \"config\": { \"Cmd\": [\"/bin/sleep\", \"infinity\"], \"Env\": [\"FROM=archive\"] },
             \"rootfs\": { \"type\": \"layers\", \"diff_ids\": [\"sha256:$sum\"] } }" > file
-        blob config.v1+json
+        blob config.v1+json; config_sum=$sum
         docker="{ \"Config\": \"blobs/sha256/$sum\", \"RepoTags\": [\"$1:1\", \"$1:latest\"],
             \"Layers\": [\"blobs/sha256/$layer_sum\"] }${docker:+, $docker}"
         echo "{ \"schemaVersion\": 2, \"mediaType\": \"$kind.manifest.v1+json\",
@@ -73,6 +73,38 @@ fn an_archive_s_content_decides_the_image_the_boot_and_the_selection() {
     let listed = project.run(&["list", "--affected"]).exits(0).stdout;
     assert!(listed.contains("my app:1.tar changed"), "{listed}");
     assert_eq!(seen(), "oci archive\n");
+}
+
+#[test]
+fn each_layout_that_docker_writes_is_loaded() {
+    let layouts = [
+        // Before Docker 25: a folder for each layer, with a symlink for one that is repeated. An
+        // image that is saved by its id has no tags.
+        r#"mkdir out/one out/two; mv out/blobs/sha256/$layer_sum out/one/layer.tar
+        ln -s ../one/layer.tar out/two/layer.tar
+        sed 's/\[{}\]/[{}, {}]/; s/"sha256:[0-9a-f]*"/&, &/' out/blobs/sha256/$config_sum > file
+        config=$(sha256sum < file | cut -c -64).json; mv file out/$config
+        rm -r out/blobs out/index.json out/oci-layout
+        echo "[{ \"Config\": \"$config\", \"RepoTags\": null,
+            \"Layers\": [\"one/layer.tar\", \"two/layer.tar\"] }]" > out/manifest.json"#,
+        // With containerd's image store, layers stay compressed.
+        r#"gzip < out/blobs/sha256/$layer_sum > file; rm out/blobs/sha256/$layer_sum
+        blob layer.v1.tar+gzip; sed -i s/$layer_sum/$sum/ out/manifest.json"#,
+        // From buildx: an index within the index, with an attestation beside the image.
+        r#"rm out/manifest.json; own=$entry; echo '{ "schemaVersion": 2 }' > file; blob manifest.v1+json
+        on() { echo "\"platform\": { \"os\": \"$1\", \"architecture\": \"$2\" }"; }
+        echo "{ \"schemaVersion\": 2, \"mediaType\": \"$kind.index.v1+json\", \"manifests\":
+            [{ $entry, $(on unknown unknown) }, { $own, $(on linux $arch) }] }" > file
+        blob index.v1+json
+        echo "{ \"schemaVersion\": 2, \"manifests\": [{ $entry }] }" > out/index.json"#,
+    ];
+    let project = project();
+    for (number, layout) in layouts.iter().enumerate() {
+        save(&project, &format!("image layout{number}; {layout}\ntar -C out -cf \"$archive\" $(ls out)"));
+        let run = project.test(&[]).passes(1);
+        let seen = &run.test("reads")["events"][0]["stdout"]["text"];
+        assert_eq!(*seen, format!("layout{number} archive\n"));
+    }
 }
 
 #[test]
