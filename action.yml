@@ -59,7 +59,8 @@ runs:
       name: Build forkspec
       if: inputs.binary == '' && steps.binary.outputs.cache-hit != 'true'
       shell: bash
-      run: cargo install --locked --path "$GITHUB_ACTION_PATH/crates/forkspec" --root "$WORK" --target-dir "$WORK/target" --force
+      # Not in the workspace, where a Rust project's own toolchain and settings would apply.
+      run: cd "$GITHUB_ACTION_PATH" && cargo install --locked --path crates/forkspec --root "$WORK" --target-dir "$WORK/target" --force
       env:
         WORK: ${{ steps.prepare.outputs.work }}
     - if: steps.build.outcome == 'success'

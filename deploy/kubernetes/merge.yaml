@@ -11,7 +11,6 @@ spec:
       automountServiceAccountToken: false
       nodeSelector:
         kubernetes.io/os: linux
-        kubernetes.io/arch: amd64
       containers:
         - name: forkspec
           image: registry.example.com/your-project-tests:COMMIT

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -148,6 +149,31 @@ fn shards_are_run_merged_and_reported() {
     let record = merged(&shards, 1).0.record();
     let statuses: Vec<_> = (0..5).map(|test| record["tests"][test]["status"].clone()).collect();
     assert_eq!(statuses, ["passed", "unaffected", "unaffected", "passed", "failed"]);
+}
+
+#[test]
+fn a_cache_that_was_packed_is_taken_on_another_runner() {
+    let saving = Job::new(&[]).prepared();
+    let home = saving.temp.path().join("home");
+    for (part, mode) in [("toolbox", 0o700), ("images", 0o700), ("timeline", 0o755)] {
+        saving.temp.write(&format!("home/{part}/file"), part);
+        fs::set_permissions(home.join(part), fs::Permissions::from_mode(mode)).unwrap();
+    }
+    saving.temp.write("home/cache.lock", "");
+    let images = |job: &Job, verb| {
+        let mut command = job.command("images");
+        command.arg(verb).env("FORKSPEC_HOME", job.temp.path().join("home"));
+        Run::from(command.output().unwrap()).exits(0);
+    };
+    images(&saving, "pack");
+
+    let restoring = Job::new(&[]).prepared();
+    restoring.take(saving.work("images.tar"), ".");
+    images(&restoring, "unpack");
+    assert_eq!(restoring.read("home/images/file"), "images");
+    let mut sizes = restoring.project.command(&["cache"]);
+    sizes.env("FORKSPEC_HOME", restoring.temp.path().join("home"));
+    Run::from(sizes.output().unwrap()).exits(0);
 }
 
 #[test]

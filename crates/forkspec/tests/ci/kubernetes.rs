@@ -122,6 +122,10 @@ fn the_jobs_are_accepted_and_give_one_verdict() {
     drop(cluster);
 
     assert_eq!(shards["spec"]["completionMode"], "Indexed");
+    for job in [&shards, &merge] {
+        let nodes = &job["spec"]["template"]["spec"]["nodeSelector"];
+        assert_eq!(*nodes, serde_json::json!({ "kubernetes.io/os": "linux" }));
+    }
     let results = Project::empty();
     for index in 0..shards["spec"]["completions"].as_u64().unwrap() {
         run_pod(&shards, index, results.path()).exits(0);

@@ -39,3 +39,10 @@ fn shop() -> Project {
         });"#,
     )
 }
+
+#[test]
+fn the_sdk_s_package_has_the_command_s_version() {
+    let manifest = std::fs::read(repository().join("sdk/package.json")).unwrap();
+    let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap();
+    assert_eq!(manifest["version"], env!("CARGO_PKG_VERSION"));
+}
