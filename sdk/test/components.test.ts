@@ -142,6 +142,18 @@ test("sql keeps one connection across hang-ups, and reconnects after a restart",
   expect(await harness.pass("new")).toHaveLength(2);
 });
 
+test("a setup that changes its session ties the boot to the harness", async () => {
+  const attached = async (query) => {
+    const { harness } = await bootPostgres(`setup: (ctx) => ctx.svc.localhost.sql\`${query}\``, "");
+    expect(await harness.setup("localhost")).toBeNull();
+    return harness.journal().flatMap((line) => line.attached ?? []);
+  };
+  expect(await attached("select 1")).toEqual([]);
+  expect(await attached("set search_path = x")).toEqual([
+    `a setup may have changed its session with service "localhost"`,
+  ]);
+});
+
 test("migrations run in name order, before the user's setup", async () => {
   const { harness } = await bootPostgres(
     `migrations: "./db/", settings: { work_mem: "7MB" },

@@ -2,8 +2,6 @@
 
 import type { Service } from "../define/types";
 import type { ServiceContext } from "../ops/types";
-import { before } from "../reads/calls";
-import { attach } from "../reads/journal";
 import { builtIn } from "../reads/setup-code";
 import { applyMigration, findMigrations } from "./migrations";
 import {
@@ -69,10 +67,6 @@ const SETTINGS = {
 
 const BUILT_IN = "postgres";
 
-/** A statement whose effect may last only as long as its connection. */
-const SESSION_STATE =
-  /(^|;|\*\/|--.*\n)\s*(set|begin|start|listen|prepare|declare|load)\b|\b(temp|temporary|pg_temp|set_config|\w*advisory_lock\w*)\b/i;
-
 export function postgres(options: PostgresOptions = {}): PostgresService {
   const input = readOptions("postgres", options, ["migrations", "database", "user", "password"]);
   const text = (name: string): string => input.get(name).optional((field) => field.string()) ?? BUILT_IN;
@@ -102,14 +96,10 @@ export function postgres(options: PostgresOptions = {}): PostgresService {
     const made: Partial<PostgresHelpers> | undefined = ctx.svc[ctx.service];
     if (made?.sql) await made.sql`select 1`;
   };
-  const helpers = ({ service }: ServiceContext): PostgresHelpers => {
-    const made = { sql: sqlTag(service, connect({ ...account, hostname: service })), url: url(service) };
-    before(made, "sql", ([query]) => {
-      const text = Array.isArray(query) ? query.join("$1") : "";
-      if (SESSION_STATE.test(text)) attach(`a setup may have changed its session with service "${service}"`);
-    });
-    return made;
-  };
+  const helpers = ({ service }: ServiceContext): PostgresHelpers => ({
+    sql: sqlTag(service, connect({ ...account, hostname: service })),
+    url: url(service),
+  });
 
   const service: Service<PostgresHelpers> = {
     image: ownImage ?? { type: "dockerfile", content: DOCKERFILE, exclude: ["**"] },
