@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are Compose's variables
 
 import { expect, test } from "bun:test";
-import { readFileSync } from "node:fs";
+import { readFileSync, symlinkSync } from "node:fs";
 import { cleanUpAfterEach, discover, Harness, project, show } from "./runner";
 
 cleanUpAfterEach();
@@ -28,9 +28,10 @@ function brief({ name, location, ...fields }) {
   return [name, Object.fromEntries(Object.entries(fields).filter(isGiven))];
 }
 
-async function load(files, call = `"compose.yaml"`, under = "") {
+async function load(files, call = `"compose.yaml"`, under = "", prepare = (_root) => {}) {
   const all = Object.entries({ ...files, "forkspec/index.ts": index(call) });
   const root = project(Object.fromEntries(all.map(([path, text]) => [under + path, text])));
+  prepare(root);
   const { suite, problem } = await discover(`${root}/${under}`);
   if (problem) return { problem: show(problem) };
   const warnings = suite.warnings.map((warning) => [show(warning), ...warning.details].join("\n"));
@@ -81,6 +82,54 @@ test("what has no effect is named, until it is accepted", async () => {
   expect(warnings[0].split("\n").slice(2)).toEqual(["restart (db)"]);
 });
 
+test("a name with no value is not left out in silence", async () => {
+  const files = web(`environment: [KEY, GIVEN, "A=$WHO"]`, "networks: { lan: { driver: macvlan } }");
+  const call = (ignore) =>
+    `"compose.yaml", { overrides: { web: { env: { GIVEN: "1" } } }, ignore: ${ignore} }`;
+  const { services, warnings } = await load(files, call("[]"));
+  expect(services.web.env).toEqual({ GIVEN: "1", A: "" });
+  expect(warnings).toMatchSnapshot();
+  expect((await load(files, call(`["KEY", "WHO", "networks.driver"]`))).warnings).toEqual([]);
+});
+
+test("a file of variables that is a link out of the project is named", async () => {
+  const link = (root) => symlinkSync("../gone.env", `${root}/.env`);
+  const loaded = (fields, call = `"compose.yaml", { envFile: [] }`) => load(web(fields), call, "", link);
+  const why = "a link that leads nowhere, or out of the project";
+  const warnings = [`compose.yaml: .env is not read, since it is ${why}`];
+  expect(await loaded("", `"compose.yaml"`)).toMatchObject({ warnings });
+  expect(await loaded("env_file: [{ path: .env, required: false }]")).toMatchObject({ warnings });
+  expect((await loaded("env_file: .env")).problem).toContain(`names .env, ${why}`);
+});
+
+test("a value is made from the latest line that sets its variable", async () => {
+  const files = {
+    ...web(`env_file: [a.env, b.env]\n    user: $WHO`),
+    "a.env": "HOST=dev\nPORT=1",
+    "b.env": "HOST=test\nURL=$HOST:$PORT",
+    "c.env": "NAME=dev",
+    "d.env": "NAME=test\nWHO=$NAME",
+  };
+  const { services } = await load(files, `"compose.yaml", { envFile: ["c.env", "d.env"] }`);
+  expect(services.web).toMatchObject({ env: { URL: "test:1" }, user: "test" });
+});
+
+test("a service comes after one that it waits for and shares a volume with", async () => {
+  const compose = `services:
+  proxy: { image: p, depends_on: [other, cache], volumes: ["static:/srv"] }
+  other: { image: o }
+  cache: { image: c, depends_on: [app] }
+  app: { image: a, volumes: ["static:/app/static"] }
+volumes: { static: }`;
+  const { services } = await load({ "compose.yaml": compose });
+  expect(Object.keys(services)).toEqual(["app", "proxy", "other", "cache"]);
+});
+
+test("an image that a build's tags name is built, not pulled", async () => {
+  const { services } = await load(web("", "  app: { build: { context: ., tags: [x:latest] } }"));
+  expect(services.web.image).toMatchObject({ type: "dockerfile", context: "." });
+});
+
 test("mistakes name their place and their fix", async () => {
   const cases = [
     [{}],
@@ -100,6 +149,10 @@ test("mistakes name their place and their fix", async () => {
     [{ ...web(""), ".env": 'A=1\nKEY="hunter2' }],
     [web(""), `"compose.yaml", { overrides: { wbe: {} } }`],
     [web(""), `"compose.yaml", { overrides: { web: { volumes: "a" } } }`],
+    [web(`ports: ["$PORT:$PORT"]`)],
+    [web("", "  db: { image: $IMAGE }")],
+    [{ ...web("build: { secrets: [s] }", "secrets: { s: { file: .env } }"), ".env": "A=1" }],
+    [{ ...web("build: { secrets: [s] }\n    env_file: ./e", "secrets: { s: { file: e } }"), e: "A=1" }],
   ];
   const problems = await Promise.all(cases.map(async (given) => (await load(...given)).problem));
   expect(problems.join("\n\n")).toMatchSnapshot();

@@ -11,7 +11,7 @@ import { readText } from "./text";
 const MOST_VALUES = 200_000;
 
 /** One field for each YAML document. `expand` gets each string, to replace its variables. */
-export function readDocuments(file: string, folder: string, expand: (text: Field) => string): Field[] {
+export function readDocuments(file: string, folder: string, expand: (text: Field) => Field): Field[] {
   // Loaded on first use, since every fork copies the harness's memory.
   const yaml: typeof YAML = require("yaml");
   const text = readText(file);
@@ -74,7 +74,8 @@ export function readDocuments(file: string, folder: string, expand: (text: Field
     const source = String(node.value ?? "");
     const isPlain = node.type === "PLAIN" && node.tag !== "tag:yaml.org,2002:str";
     const { value, isNumber } = isPlain ? plainScalar(source) : { value: source, isNumber: false };
-    return new Field(value === null ? null : expand(field.with(value)), { ...own, isNumber });
+    const scalar = new Field(value, { ...own, isNumber });
+    return value === null ? scalar : expand(scalar);
   };
 
   const options = { schema: "failsafe", resolveKnownTags: false, lineCounter, prettyErrors: false };

@@ -18,14 +18,17 @@ const ESCAPES: Record<string, string> = {
   $: "$$",
 };
 
-/** What `outer` knows wins over the file's earlier lines. With `raw`, values are taken as they stand. */
+/**
+ * Adds to `found`, which has the values of earlier files. In a value, what `outer` knows wins over
+ * those and over the file's earlier lines. With `raw`, values are taken as they stand.
+ */
 export function parseDotenv(
   text: string,
   file: string,
   outer: Omit<Scope, "fail">,
+  found = new Map<string, string>(),
   raw = false,
 ): Map<string, string> {
-  const found = new Map<string, string>();
   let [at, start] = [0, 0];
   const take = (pattern: RegExp): (string | undefined)[] => {
     pattern.lastIndex = at;

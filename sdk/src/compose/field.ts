@@ -2,7 +2,8 @@
 
 import { SuiteError } from "../source/problem";
 import type { Location } from "../wire";
-import { inProject, kindOf } from "./text";
+import { HOW_TO_SET } from "./interpolate";
+import { inProject, isStrayLink, kindOf, STRAY_LINK } from "./text";
 
 /** A scalar is the text that Compose would make of it. */
 export type Value = null | string | Field[] | Map<string, Field>;
@@ -16,6 +17,8 @@ export interface Origin {
   tag?: "!reset" | "!override";
   /** Written as a number, without quotes. */
   isNumber?: boolean;
+  /** A variable in it that is not set, and so the likely cause of any fault. */
+  unset?: string;
 }
 
 export class Field {
@@ -37,8 +40,9 @@ export class Field {
 
   /** `complaint` continues a sentence whose subject is this value. */
   fail(complaint: string, help: string | null): never {
-    const { name, location } = this.origin;
-    throw new SuiteError(`${location.file}${name && `: ${name}`} ${complaint}`, help, location);
+    const { name, location, unset } = this.origin;
+    const fix = unset === undefined ? help : `the variable ${unset} is empty: ${HOW_TO_SET}`;
+    throw new SuiteError(`${location.file}${name && `: ${name}`} ${complaint}`, fix, location);
   }
 
   expected(kind: string): never {
@@ -85,6 +89,7 @@ export class Field {
 
   file(): string {
     if (kindOf(this.path()) === "file") return this.path();
+    if (isStrayLink(this.path())) this.fail(`names ${this.path()}, ${STRAY_LINK}`, "put a copy in its place");
     this.fail(`names ${this.path()}, which is not a file`, "create it, or correct the path");
   }
 }

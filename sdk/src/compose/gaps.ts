@@ -16,6 +16,7 @@ export interface Keys {
 export class Gaps {
   readonly #owners = new Map<string, Set<string>>();
   readonly #unset = new Set<string>();
+  readonly #leftOut = new Set<string>();
   readonly #notes = new Set<string>();
 
   constructor(
@@ -42,7 +43,12 @@ export class Gaps {
   }
 
   unset(name: string): void {
-    this.#unset.add(name);
+    if (!this.ignored.includes(name)) this.#unset.add(name);
+  }
+
+  /** For a name with no value. Compose would have looked among the host's variables. */
+  leftOut(name: string): void {
+    if (!this.ignored.includes(name)) this.#leftOut.add(name);
   }
 
   note(text: string): void {
@@ -65,10 +71,15 @@ export class Gaps {
     const say = (message: string, details: string[], help: string | null): void => {
       warnings.push({ message: `${file}: ${message}`, location: null, details, help });
     };
+    const accept = (keys: Iterable<string>): string =>
+      `to accept that, give fromCompose ignore: [${[...keys].map((key) => `"${key}"`).join(", ")}]`;
     if (this.#owners.size > 0) {
       const details = [...this.#owners].map(([key, owners]) => `${key} (${[...owners].join(", ")})`);
-      const keys = [...this.#owners.keys()].map((key) => `"${key}"`).join(", ");
-      say("these keys have no effect here", details, `to accept that, give fromCompose ignore: [${keys}]`);
+      say("these keys have no effect here", details, accept(this.#owners.keys()));
+    }
+    if (this.#leftOut.size > 0) {
+      const help = `set them in the .env beside the compose file, or pass them with --env; ${accept(this.#leftOut)}`;
+      say("these variables are not set, so they are left out", [[...this.#leftOut].join(", ")], help);
     }
     for (const name of this.#unset) say(`the variable ${name} is not set, so it is empty`, [], HOW_TO_SET);
     for (const note of this.#notes) say(note, [], null);

@@ -21,20 +21,23 @@ export function readVariables(field: Field, { variables }: Model): [string, stri
     .map(([name, value]) => [name, value.value === null ? variables.lookup(name) : value.text()]);
 }
 
-export function defined(entries: [string, string | undefined][]): Record<string, string> {
-  return Object.fromEntries(
-    [...new Map(entries)].filter((entry): entry is [string, string] => entry[1] !== undefined),
-  );
+/** The last entry for a name counts. */
+export function defined(entries: [string, string | undefined][], { gaps }: Model): Record<string, string> {
+  const last = [...new Map(entries)];
+  for (const [name, value] of last) if (value === undefined) gaps.leftOut(name);
+  return Object.fromEntries(last.filter((entry): entry is [string, string] => entry[1] !== undefined));
 }
 
 export function readImage({ key, field }: Selected, model: Model): Image {
   if (field.get("build").value !== null) return readBuild(key, field.get("build"), model);
-  const reference = field.get("image").word() ?? field.fail(`has neither "image" nor "build"`, "add one");
+  if (field.get("image").value === null) field.fail(`has neither "image" nor "build"`, "add one");
+  const reference = field.get("image").word() ?? field.get("image").fail("is empty", "name an image");
   // One service may run the image that another builds.
   const isSame = (other = ""): boolean => other.replace(/:latest$/, "") === reference.replace(/:latest$/, "");
   for (const [name, other] of model.top.get("services").entries()) {
     const build = other.get("build");
-    if (build.value !== null && isSame(other.get("image").word())) return readBuild(name, build, model);
+    const tags = [other.get("image"), ...build.get("tags").items()];
+    if (build.value !== null && tags.some((tag) => isSame(tag.word()))) return readBuild(name, build, model);
   }
   return { type: "registry", reference };
 }
@@ -58,7 +61,7 @@ function readBuild(key: string, build: Field, model: Model): Image {
   );
   const options = {
     context,
-    args: defined(readVariables(build.get("args"), model)),
+    args: defined(readVariables(build.get("args"), model), model),
     target: build.get("target").word(),
     ...(secrets.length > 0 && { secrets: Object.fromEntries(secrets) }),
   };

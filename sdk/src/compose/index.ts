@@ -7,8 +7,9 @@ import { readService as checkService } from "../define/service";
 import type { Service } from "../define/types";
 import { callerLocation } from "../source/frames";
 import { Gaps } from "./gaps";
-import { readModel } from "./model";
+import { type Model, readModel } from "./model";
 import { readHostnames } from "./network";
+import { fillersFirst } from "./order";
 import { selectServices } from "./select";
 import { readService } from "./service";
 import { inProject, kindOf } from "./text";
@@ -23,7 +24,7 @@ export interface ComposeOptions<Own = unknown> {
   profiles?: readonly string[];
   /** Services to leave out. Nothing waits for them. */
   without?: readonly string[];
-  /** Keys that may go without effect: `"restart"` in every service, `"web.cap_add"` in one. */
+  /** Keys that may go without effect, as `"restart"` or `"web.cap_add"`, and variables that may be unset. */
   ignore?: readonly string[];
   /** Where variables come from. Default: the `.env` beside the first file, if there is one. */
   envFile?: string | readonly string[];
@@ -46,6 +47,18 @@ function readFiles(input: Input): string[] {
   return Array.isArray(input.value) ? input.list(read) : [read(input)];
 }
 
+/** The next load would find a stand-in there, and the variables would be gone. */
+function refuseSecretVariables(key: string, { image }: Service, { variableFiles, gaps }: Model): void {
+  for (const secret of Object.values((image.type === "dockerfile" && image.secrets) || {})) {
+    const file = secret.file && inProject(".", secret.file);
+    if (!file || !variableFiles.has(file)) continue;
+    gaps.call.fail(
+      `reads variables from ${file}, which the build of service "${key}" takes as a secret`,
+      "a build secret is kept from the suite and the services: use two files, or another envFile",
+    );
+  }
+}
+
 /** Later files override earlier ones, as with several `-f`. */
 export function fromCompose<Own>(
   file: string | readonly string[],
@@ -66,7 +79,7 @@ export function fromCompose<Own>(
 
   const selected = selectServices(model, input);
   const hostnames = readHostnames(selected, model);
-  const services = selected.map((one) => {
+  const services = selected.map((one): [string, Service] => {
     const given = input.get("overrides").optional((overrides) => new Map(overrides.entries()).get(one.key));
     const override: Partial<Service> =
       given?.optional((fields) => fields.entries() && (fields.value as object)) ?? {};
@@ -77,6 +90,7 @@ export function fromCompose<Own>(
     const names = [...(hostnames.get(one.key) ?? []), ...(override.hostnames ?? [])];
     return [one.key, { ...readService(one, selected, model, override), hostnames: [...new Set(names)] }];
   });
+  for (const [key, service] of services) refuseSecretVariables(key, service, model);
   gaps.report(first);
-  return Object.fromEntries(services);
+  return Object.fromEntries(fillersFirst(new Map(services))) as ComposeServices<Own>;
 }

@@ -5,33 +5,54 @@ import { projectRoot } from "../source/frames";
 import { suggest } from "../source/problem";
 import { readDocuments } from "./document";
 import { parseDotenv } from "./dotenv";
-import type { Field } from "./field";
+import { Field } from "./field";
 import type { Gaps } from "./gaps";
 import { interpolate, type Scope } from "./interpolate";
 import { longForm, merge, withoutResets } from "./merge";
-import { kindOf, readText } from "./text";
+import { isStrayLink, kindOf, readText, STRAY_LINK } from "./text";
 
 export interface Model {
   top: Field;
   variables: Omit<Scope, "fail">;
+  /** The files that variables were read from. */
+  variableFiles: Set<string>;
   gaps: Gaps;
+}
+
+/** The runner gives these to a fork's harness, but not to the load that defines the services. */
+const TRUST =
+  /^(NODE_EXTRA_CA_CERTS|DENO_CERT|SSL_CERT_FILE|(REQUESTS|CURL|AWS)_CA_BUNDLE|GRPC_DEFAULT_SSL_ROOTS_FILE_PATH)=\/etc\/(forkspec\/ca\.pem|ssl\/certs\/ca-certificates\.crt)$/;
+
+/** For a file of variables that may be missing. */
+export function isThere(file: string, gaps: Gaps): boolean {
+  if (isStrayLink(file)) gaps.note(`${file} is not read, since it is ${STRAY_LINK}`);
+  return kindOf(file) === "file";
 }
 
 export function readModel(files: [string, ...string[]], envFiles: string[] | null, gaps: Gaps): Model {
   const folder = dirname(files[0]);
-  const given = new Map(Object.entries({ ...process.env, PWD: resolve(projectRoot, folder) }));
+  const given = new Map(Object.entries(process.env).filter((pair) => !TRUST.test(pair.join("="))));
+  given.set("PWD", resolve(projectRoot, folder));
   const saved = new Map<string, string>();
   const unset = (name: string): void => gaps.unset(name);
+  const outer = { lookup: (name: string) => given.get(name), unset };
   const variables = { lookup: (name: string) => given.get(name) ?? saved.get(name), unset };
-  for (const file of envFiles ?? [join(folder, ".env")].filter((path) => kindOf(path) === "file")) {
-    for (const [name, value] of parseDotenv(readText(file), file, variables)) saved.set(name, value);
-  }
+  const sources = envFiles ?? [join(folder, ".env")].filter((file) => isThere(file, gaps));
+  for (const file of sources) parseDotenv(readText(file), file, outer, saved);
 
   const read = (file: string, base: string): Field[] => {
-    const expand = (text: Field): string => {
-      const value = interpolate(text.text(), { ...variables, fail: (...why) => text.fail(...why) });
+    const expand = (text: Field): Field => {
+      const origin = { ...text.origin };
+      const value = interpolate(text.text(), {
+        lookup: variables.lookup,
+        unset(name) {
+          origin.unset ??= name;
+          unset(name);
+        },
+        fail: (...why) => text.fail(...why),
+      });
       if (text.origin.name === "name") saved.set("COMPOSE_PROJECT_NAME", value);
-      return value;
+      return new Field(value, origin);
     };
     return readDocuments(file, base, expand);
   };
@@ -66,5 +87,5 @@ export function readModel(files: [string, ...string[]], envFiles: string[] | nul
   const [first, ...later] = tops;
   if (!first) return gaps.call.fail(`found nothing in ${files[0]}`, `give it "services"`);
   const top = later.reduce((base, over) => withoutResets(merge(base, over, "")), withoutResets(first));
-  return { top, variables, gaps };
+  return { top, variables, variableFiles: new Set(sources), gaps };
 }

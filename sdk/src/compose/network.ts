@@ -46,7 +46,10 @@ function networksOf(service: Field): string[] {
 
 /** Each service's other names, by its key. */
 export function readHostnames(services: Selected[], { top, gaps }: Model): Map<string, string[]> {
-  for (const [, network] of top.get("networks").entries()) gaps.check(null, "networks.", network, NETWORK);
+  for (const [, network] of top.get("networks").entries()) {
+    gaps.check(null, "networks.", network, NETWORK);
+    if ((network.get("driver").word() ?? "bridge") !== "bridge") gaps.warn(null, "networks.driver");
+  }
   const owners = new Map(services.map(({ key }) => [key.toLowerCase(), key]));
   const found = new Map(services.map(({ key }) => [key, [] as string[]]));
   const add = (key: string, source: string, given: string | undefined): void => {

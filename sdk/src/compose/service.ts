@@ -4,12 +4,12 @@ import type { Service } from "../define/types";
 import { recognise } from "./databases";
 import { parseDotenv } from "./dotenv";
 import { defined, readImage, readVariables } from "./image";
-import type { Model } from "./model";
+import { isThere, type Model } from "./model";
 import { readSecrets, readVolumes } from "./mounts";
 import { readPorts } from "./network";
 import { readReadyCheck } from "./ready";
 import type { Selected } from "./select";
-import { kindOf, readText } from "./text";
+import { readText } from "./text";
 import { commandWords } from "./words";
 
 /** Without one of these, a service would be another service. */
@@ -42,20 +42,21 @@ function checkKeys({ key, field }: Selected, { gaps }: Model): void {
   if (Number(field.get("deploy").get("replicas").word()) > 1) gaps.warn(key, "deploy.replicas");
 }
 
-function readEnv({ key, field }: Selected, model: Model): Record<string, string> {
+function readEnv({ key, field }: Selected, model: Model, override: Service["env"]): Record<string, string> {
   const own = readVariables(field.get("environment"), model);
   const [given, found] = [new Map(own), new Map<string, string>()];
-  const lookup = (name: string): string | undefined =>
-    model.variables.lookup(name) ?? given.get(name) ?? found.get(name);
+  const lookup = (name: string): string | undefined => model.variables.lookup(name) ?? given.get(name);
   for (const entry of field.get("env_file").items()) {
     model.gaps.check(key, "env_file.", entry, { known: "path required format" });
-    if (!entry.get("required").flag(true) && kindOf(entry.get("path").path()) === null) continue;
+    if (!entry.get("required").flag(true) && !isThere(entry.get("path").path(), model.gaps)) continue;
     const [file, format] = [entry.get("path").file(), entry.get("format").word()];
     if (format !== undefined && format !== "raw") entry.get("format").expected(`"raw"`);
-    const values = parseDotenv(readText(file), file, { ...model.variables, lookup }, format === "raw");
-    for (const [name, value] of values) found.set(name, value);
+    parseDotenv(readText(file), file, { ...model.variables, lookup }, found, format === "raw");
+    model.variableFiles.add(file);
   }
-  return defined([["HOSTNAME", field.get("hostname").word()], ...found, ...own]);
+  const hostname = field.get("hostname").word();
+  const values = defined([...found, ...own, ...Object.entries(override ?? {})], model);
+  return hostname === undefined ? values : { HOSTNAME: hostname, ...values };
 }
 
 /** A field that `override` gives is not read from the file, so it can stand in for one that is refused. */
@@ -72,7 +73,7 @@ export function readService(
   const settings = {
     entrypoint: override.entrypoint ?? field.get("entrypoint").optional(commandWords),
     command: override.command ?? field.get("command").optional(commandWords),
-    env: { ...readEnv(selected, model), ...override.env },
+    env: readEnv(selected, model, override.env),
     // A volume inside another is mounted after it.
     volumes: volumes.sort((a, b) => String(a.target).split("/").length - String(b.target).split("/").length),
     files: [...secrets.files, ...(override.files ?? [])],

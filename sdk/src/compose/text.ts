@@ -1,6 +1,6 @@
 /** The project's files that a compose file names. */
 
-import { readFileSync, statSync } from "node:fs";
+import { lstatSync, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { projectPath, projectRoot } from "../source/frames";
 import { SuiteError } from "../source/problem";
@@ -16,6 +16,17 @@ export function kindOf(path: string): "file" | "folder" | null {
     return statSync(resolve(projectRoot, path)).isDirectory() ? "folder" : "file";
   } catch {
     return null;
+  }
+}
+
+export const STRAY_LINK = "a link that leads nowhere, or out of the project";
+
+/** The suite sees only the project, so a link that works on the host may not work here. */
+export function isStrayLink(path: string): boolean {
+  try {
+    return kindOf(path) === null && lstatSync(resolve(projectRoot, path)).isSymbolicLink();
+  } catch {
+    return false;
   }
 }
 

@@ -16,6 +16,12 @@ require("http").createServer((_, response) => response.end(answer().join("|"))).
 const COMPOSE: &str = r#"x-node: &node
   image: forkspec/node
 services:
+  proxy:
+    <<: *node
+    command: sleep infinity
+    environment: [NODE_EXTRA_CA_CERTS, SSL_CERT_FILE]
+    depends_on: [web]
+    volumes: [assets:/public]
   seed:
     <<: *node
     command: sh -c "sleep 0.2; printf seeded > /data/seed"
@@ -29,11 +35,11 @@ services:
     healthcheck: { test: test -e /data/seed }
     depends_on: { seed: { condition: service_completed_successfully }, db: {} }
     networks: { default: { aliases: [shop.test] } }
-    volumes: [/srv/kept, data:/data, ./site:/srv]
+    volumes: [/srv/kept, data:/data, ./site:/srv, assets:/app]
     secrets: [token]
   db:
     image: postgres:17
-volumes: { data: {} }
+volumes: { data: {}, assets: {} }
 secrets: { token: { file: ./token.txt } }
 "#;
 
@@ -46,6 +52,7 @@ env.test("answers", async (ctx) => {
   const answer = await (await ctx.fetch("http://shop.test:3000/")).text();
   expect(answer).toBe("grüß dich|2|seeded|s3|sent.txt\n|note|own");
   expect((await ctx.svc.db.sql`select 1 + 1 as sum`)[0].sum).toBe(2);
+  expect((await ctx.exec("proxy", "cat /public/sent")).stdout).toBe("sent.txt\n");
 });
 export default env.project();"#;
 
