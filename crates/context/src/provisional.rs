@@ -91,8 +91,7 @@ mod tests {
     fn a_copy_stays_only_if_a_load_confirms_it() {
         let [root, into] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         let freeze = || Project::freeze(root.path(), "forkspec", into.path()).unwrap();
-        let copies =
-            || ["a/old", "a/new"].map(|file| into.path().join(FILES).join(file).exists());
+        let copies = || ["a/old", "a/new"].map(|file| into.path().join(FILES).join(file).exists());
         fs::create_dir(root.path().join("a")).unwrap();
         fs::write(root.path().join("a/old"), "").unwrap();
         fs::write(root.path().join("a/new"), "").unwrap();

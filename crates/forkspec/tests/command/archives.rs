@@ -100,7 +100,10 @@ fn each_layout_that_docker_writes_is_loaded() {
     ];
     let project = project();
     for (number, layout) in layouts.iter().enumerate() {
-        save(&project, &format!("image layout{number}; {layout}\ntar -C out -cf \"$archive\" $(ls out)"));
+        save(
+            &project,
+            &format!("image layout{number}; {layout}\ntar -C out -cf \"$archive\" $(ls out)"),
+        );
         let run = project.test(&[]).passes(1);
         let seen = &run.test("reads")["events"][0]["stdout"]["text"];
         assert_eq!(*seen, format!("layout{number} archive\n"));
