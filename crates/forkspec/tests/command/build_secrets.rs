@@ -118,7 +118,7 @@ fn a_secret_that_no_load_has_named_is_not_left_in_the_cache() {
     let project = stack(&format!(
         r#"
         if (process.env.BREAK) throw new Error("it does not load");
-        if (process.env.HOLD) Bun.spawnSync(["sh", "-c", {HOLD}]);
+        if (process.env.HOLD) Bun.spawnSync({HOLD});
         const secrets = {{ key: {{ file: ["keys", "key"].join("/") }} }};
         const image = {{ type: "dockerfile", content: "FROM forkspec/debian", secrets }};
         export const env = defineEnvironment({{ name: "secrets", services: {{ app: {{ ...idle, image }} }} }});
