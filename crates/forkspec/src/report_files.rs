@@ -1,13 +1,13 @@
 //! The files of `--json`, `--junit` and `--html`, and what the project keeps of a run.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use forkspec_model::run::RunRecord;
 use forkspec_model::{Context, Problem, Result, exit_code};
-use forkspec_report::{json, junit, print_problem, print_total};
+use forkspec_report::{junit, print_problem, print_total, write_json};
 use forkspec_store::{Caller, History, RunFolder};
 
 use crate::commands::report;
@@ -35,8 +35,8 @@ struct ReportFile<'a> {
     render: Render,
 }
 
-/// It also gets the project's root.
-type Render = fn(&RunRecord, &Path) -> Result<String>;
+/// It also gets the project's root. The inner result is that of writing.
+type Render = fn(&RunRecord, &Path, &mut File) -> Result<io::Result<()>>;
 
 impl Args {
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
@@ -51,11 +51,16 @@ impl Args {
     /// Empties them, so that a killed run leaves no earlier verdict.
     pub fn open(&self) -> Result<ReportFiles<'_>> {
         let mut files: Vec<ReportFile> = Vec::new();
-        let kinds: [(_, _, Render); 3] = [
-            ("--json", &self.json, |record, _| Ok(json(record))),
-            ("--junit", &self.junit, |record, _| Ok(junit(record))),
-            ("--html", &self.html, report::html),
-        ];
+        let kinds: [(_, _, Render); 3] =
+            [
+                ("--json", &self.json, |record, _, file| Ok(write_json(record, file))),
+                ("--junit", &self.junit, |record, _, file| {
+                    Ok(file.write_all(junit(record).as_bytes()))
+                }),
+                ("--html", &self.html, |record, root, file| {
+                    Ok(file.write_all(report::html(record, root)?.as_bytes()))
+                }),
+            ];
         // All first, so that a refusal changes no file.
         for (flag, path, _) in &kinds {
             path.as_deref().map_or(Ok(()), |path| refuse_foreign(flag, path))?;
@@ -82,7 +87,7 @@ impl ReportFiles<'_> {
     /// Keeps the record in `folder`, writes the files, and gives the command's exit code.
     pub fn finish(self, record: &RunRecord, root: &Path, folder: Option<RunFolder>) -> u8 {
         let keep = |folder: RunFolder| {
-            folder.write("run.json", json(record))?;
+            folder.write_with("run.json", |file| write_json(record, file))?;
             History::new(root, Caller::find()).add(record)
         };
         match folder.map(keep) {
@@ -93,7 +98,7 @@ impl ReportFiles<'_> {
             _ => {}
         }
         let write = |mut report: ReportFile| {
-            let written = report.file.write_all((report.render)(record, root)?.as_bytes());
+            let written = (report.render)(record, root, &mut report.file)?;
             written.with_context(|| format!("could not write {}", report.path.display()))
         };
         let written = self.0.into_iter().try_for_each(write);

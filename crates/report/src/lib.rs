@@ -22,7 +22,7 @@ mod text;
 mod tree;
 mod units;
 
-pub use json::{json, list_json};
+pub use json::{list_json, write_json};
 pub use junit::junit;
 pub use list::print_list;
 pub use merge::merge;

@@ -13,6 +13,7 @@ use crate::units;
 
 #[derive(Debug, Default)]
 pub struct Recorder {
+    is_brief: bool,
     engine: Option<EngineKind>,
     environment: Option<String>,
     planned: Vec<PlannedTest>,
@@ -27,6 +28,12 @@ pub struct Recorder {
 }
 
 impl Recorder {
+    /// Drops the timelines of tests without an error. They are most of a record, and the terminal
+    /// shows none of them.
+    pub(crate) fn brief() -> Self {
+        Self { is_brief: true, ..Self::default() }
+    }
+
     pub fn event(&mut self, event: &RunEvent) {
         match event {
             RunEvent::Planned { environment, tests, .. } => {
@@ -44,7 +51,11 @@ impl Recorder {
             RunEvent::TestFinished { id, outcome } => {
                 // No second result may cover up a failure.
                 if self.outcome(id).is_none_or(|first| first.status != Status::Failed) {
-                    self.outcomes.insert(id.clone(), Outcome::clone(outcome));
+                    let mut outcome = Outcome::clone(outcome);
+                    if self.is_brief && outcome.error.is_none() {
+                        (outcome.events, outcome.lines) = Default::default();
+                    }
+                    self.outcomes.insert(id.clone(), outcome);
                 }
             }
             RunEvent::Finished { end, duration_ms } => {

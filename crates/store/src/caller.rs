@@ -53,9 +53,17 @@ impl Caller {
 
     /// The file appears whole or not at all.
     pub(crate) fn replace_file(self, path: &Path, content: &[u8]) -> io::Result<()> {
+        self.replace_file_with(path, |mut file| file.write_all(content))
+    }
+
+    pub(crate) fn replace_file_with(
+        self,
+        path: &Path,
+        fill: impl FnOnce(File) -> io::Result<()>,
+    ) -> io::Result<()> {
         let mut partial = path.as_os_str().to_owned();
         partial.push(".partial");
-        self.create_file(partial.as_ref())?.write_all(content)?;
+        fill(self.create_file(partial.as_ref())?)?;
         fs::rename(partial, path)
     }
 

@@ -33,9 +33,18 @@ impl RunFolder {
 
     /// Gives the file's path, relative to the project. It appears whole or not at all.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<String> {
+        self.write_with(name, |mut file| file.write_all(content.as_ref()))
+    }
+
+    /// The same, for content that is made as it is written.
+    pub fn write_with(
+        &self,
+        name: &str,
+        fill: impl FnOnce(fs::File) -> io::Result<()>,
+    ) -> Result<String> {
         let relative = format!("{}/{name}", self.folder);
         self.caller
-            .replace_file(&self.project.join(&relative), content.as_ref())
+            .replace_file_with(&self.project.join(&relative), fill)
             .with_context(|| format!("could not write {relative}"))?;
         Ok(relative)
     }

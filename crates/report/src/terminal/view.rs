@@ -29,7 +29,7 @@ impl View {
             errors,
             has_printed: false,
             progress: Progress::default(),
-            recorder: Recorder::default(),
+            recorder: Recorder::brief(),
         }
     }
 
@@ -77,7 +77,7 @@ impl View {
             }
             RunEvent::TestFinished { id, outcome } => self.test_finished(id, outcome, now),
             RunEvent::Finished { .. } => {
-                let record = std::mem::take(&mut self.recorder).finish();
+                let record = std::mem::replace(&mut self.recorder, Recorder::brief()).finish();
                 self.finish(&record);
             }
             RunEvent::Engine(_)

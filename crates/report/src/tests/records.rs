@@ -6,7 +6,13 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use super::runs::*;
-use crate::{junit, list_json};
+use crate::{Recorder, junit, list_json, write_json};
+
+fn json_text(record: &RunRecord) -> String {
+    let mut text = Vec::new();
+    write_json(record, &mut text).unwrap();
+    String::from_utf8(text).unwrap()
+}
 
 /// How many test cases a CI server would show as red, after checking the totals against them.
 fn red_cases(xml: &str) -> usize {
@@ -77,7 +83,7 @@ fn unfinished_tests_are_skipped_with_a_reason_in_planned_order() {
 #[test]
 fn json_has_the_promised_fields_and_reads_back() {
     let record = record(&whole_run());
-    let text = crate::json(&record);
+    let text = json_text(&record);
     assert_eq!(serde_json::from_str::<RunRecord>(&text).unwrap(), record);
     let value: Value = serde_json::from_str(&text).unwrap();
     for (pointer, expected) in [
@@ -100,6 +106,28 @@ fn json_has_the_promised_fields_and_reads_back() {
 }
 
 #[test]
+fn json_that_does_not_fit_is_an_error() {
+    let record = record(&whole_run());
+    let mut room = vec![0; json_text(&record).len() - 1];
+    assert!(write_json(&record, &mut room[..]).is_err());
+}
+
+#[test]
+fn a_brief_recorder_keeps_only_the_timelines_of_failures() {
+    let failure = record(&whole_run()).tests.swap_remove(2).outcome;
+    let pass = Outcome { status: Status::Passed, error: None, ..failure.clone() };
+    let mut recorder = Recorder::brief();
+    recorder.event(&finished("failed", failure.clone()));
+    recorder.event(&finished("passed", pass.clone()));
+    assert!(!pass.events.is_empty());
+    assert_eq!(recorder.outcome("failed"), Some(&failure));
+    assert_eq!(
+        recorder.outcome("passed"),
+        Some(&Outcome { events: vec![], lines: vec![], ..pass })
+    );
+}
+
+#[test]
 fn a_record_of_the_first_release_opens() {
     let record: RunRecord = serde_json::from_str(include_str!("first-record.json")).unwrap();
     assert!(record.notes.is_empty() && record.reach.is_none());
@@ -109,7 +137,7 @@ fn a_record_of_the_first_release_opens() {
 #[test]
 fn tests_that_did_not_run_are_never_passed() {
     let record = record(&partial_run());
-    let value: Value = serde_json::from_str(&crate::json(&record)).unwrap();
+    let value: Value = serde_json::from_str(&json_text(&record)).unwrap();
     let statuses: Vec<_> = (0..3).map(|test| value["tests"][test]["status"].clone()).collect();
     assert_eq!(statuses, ["reused", "failed", "unaffected"]);
     assert_eq!(value["notes"], json!(["building app again: src/feed.ts changed"]));
