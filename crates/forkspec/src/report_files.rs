@@ -87,8 +87,9 @@ impl ReportFiles<'_> {
     /// Keeps the record in `folder`, writes the files, and gives the command's exit code.
     pub fn finish(self, record: &RunRecord, root: &Path, folder: Option<RunFolder>) -> u8 {
         let keep = |folder: RunFolder| {
-            folder.write_with("run.json", |file| write_json(record, file))?;
-            History::new(root, Caller::find()).add(record)
+            // First, or a history that is missing would be made by reading this record back.
+            let added = History::new(root, Caller::find()).add(record);
+            folder.write_with("run.json", |file| write_json(record, file)).and(added)
         };
         match folder.map(keep) {
             Some(Err(problem)) => print_problem(&problem),
