@@ -8,3 +8,8 @@ pub const TEST_FAILED: u8 = 1;
 pub const NOT_RUN: u8 = 2;
 /// A signal stopped the run.
 pub const INTERRUPTED: u8 = 130;
+
+/// Whether the tests decided it, and not an error or a signal.
+pub fn is_verdict(code: u8) -> bool {
+    matches!(code, OK | TEST_FAILED)
+}

@@ -142,5 +142,5 @@ pub(crate) fn is_full(exit_code: u8, tests: &[TestRecord]) -> bool {
         let is_decided = outcome.status.ran() || outcome.status == Status::Blocked;
         test.selected && (is_decided || test.skip.is_some())
     };
-    matches!(exit_code, exit_code::OK | exit_code::TEST_FAILED) && tests.iter().all(is_there)
+    exit_code::is_verdict(exit_code) && tests.iter().all(is_there)
 }

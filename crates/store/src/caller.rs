@@ -1,7 +1,7 @@
 //! Writes files for the person who ran the command, even when it has become root.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::{fchown, lchown};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -52,11 +52,7 @@ impl Caller {
     }
 
     /// The file appears whole or not at all.
-    pub(crate) fn replace_file(self, path: &Path, content: &[u8]) -> io::Result<()> {
-        self.replace_file_with(path, |mut file| file.write_all(content))
-    }
-
-    pub(crate) fn replace_file_with(
+    pub(crate) fn replace_file(
         self,
         path: &Path,
         fill: impl FnOnce(File) -> io::Result<()>,

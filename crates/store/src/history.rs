@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use forkspec_model::run::{RunRecord, Status, TestRecord};
@@ -53,8 +53,7 @@ impl History {
 
     /// Whether a run has ended without a verdict since the last one that ran a test and had one.
     pub fn is_unfinished(&self) -> bool {
-        let has_verdict =
-            |record: &RunRecord| matches!(record.exit_code, exit_code::OK | exit_code::TEST_FAILED);
+        let has_verdict = |record: &RunRecord| exit_code::is_verdict(record.exit_code);
         for record in runs::records(&self.project).rev() {
             let Some(record) = record.filter(has_verdict) else { return true };
             if record.tests.iter().any(|test| test.outcome.status.ran()) {
@@ -112,7 +111,8 @@ impl History {
     }
 
     fn write(&self, file: &Path, tests: impl Serialize) -> io::Result<()> {
-        self.caller.replace_file(file, &serde_json::to_vec(&Stored { version: VERSION, tests })?)
+        let json = serde_json::to_vec(&Stored { version: VERSION, tests })?;
+        self.caller.replace_file(file, |mut file| file.write_all(&json))
     }
 }
 

@@ -44,7 +44,7 @@ impl RunFolder {
     ) -> Result<String> {
         let relative = format!("{}/{name}", self.folder);
         self.caller
-            .replace_file_with(&self.project.join(&relative), fill)
+            .replace_file(&self.project.join(&relative), fill)
             .with_context(|| format!("could not write {relative}"))?;
         Ok(relative)
     }

@@ -137,7 +137,7 @@ impl View {
         let columns = self.out.room().map_or(PLAIN_COLUMNS, |room| room.columns);
         let mut blocks = Vec::new();
         // A run that ended before its first test has only its error to show.
-        if latest.is_some() || matches!(record.exit_code, exit_code::OK | exit_code::TEST_FAILED) {
+        if latest.is_some() || exit_code::is_verdict(record.exit_code) {
             if self.is_live {
                 let selected = record.tests.iter().filter(|test| test.test.selected);
                 let outcomes: Vec<_> = selected.map(|test| &test.outcome).collect();
