@@ -1,8 +1,19 @@
-use crate::project::Project;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
 
-#[test]
-fn forks_share_memory_that_behaves_as_their_own() {
-    let project = Project::suite(
+use forkspec_image::Toolbox;
+use forkspec_store::Home;
+
+use crate::project::{Project, Run};
+
+const TEST: [&str; 7] =
+    ["test", "--no-check", "--no-cache=snapshots", "--engine", "criu", "--jobs", "2"];
+
+fn project() -> Project {
+    Project::suite(
         r#"
         import { dlopen, toArrayBuffer } from "bun:ffi";
         import { readFileSync } from "node:fs";
@@ -49,9 +60,69 @@ fn forks_share_memory_that_behaves_as_their_own() {
           for (const leaf of [1, 2, 3]) check(`leaf ${child} ${leaf}`, test, 10 * child + leaf);
         }
         "#,
-    );
-    let run = project.test(&["--engine", "criu", "--jobs", "2"]).passes(13);
+    )
+}
+
+/// How many of the run's tests found their memory shared.
+#[track_caller]
+fn sharers(run: Run) -> usize {
+    let run = run.passes(13);
     assert_eq!(run.count("restore"), 8);
-    let sharing = run.tests().iter().filter(|test| test.to_string().contains("is shared"));
-    assert!(sharing.count() >= 4, "{}", run.record);
+    run.tests().iter().filter(|test| test.to_string().contains("is shared")).count()
+}
+
+#[test]
+fn forks_share_memory_that_behaves_as_their_own() {
+    assert!(sharers(project().test(&["--engine", "criu", "--jobs", "2"])) >= 4);
+}
+
+#[test]
+fn a_criu_that_cannot_be_a_donor_copies() {
+    let project = project();
+    project.run(&["list"]).exits(0);
+    let criu = Toolbox::ensure(&Home::location(), &|_| ()).unwrap().criu().unwrap();
+    let words: Vec<_> = criu.iter().map(|word| format!("'{}'", word.display())).collect();
+    // The shell loads the memory, and loses it to `exec`.
+    project.write("criu", &format!("#!/bin/sh\nexec {} \"$@\"\n", words.join(" ")));
+    fs::set_permissions(project.path().join("criu"), Permissions::from_mode(0o755)).unwrap();
+    let mut command = project.command(&TEST);
+    command.env("FORKSPEC_CRIU", project.path().join("criu"));
+    assert_eq!(sharers(project.record(command)), 0);
+}
+
+/// The file that states a memory limit of this process's cgroup, or of one around it.
+fn limit_file() -> PathBuf {
+    let own = fs::read_to_string("/proc/self/cgroup").unwrap();
+    let find = |mark, top, name| {
+        let path = own.lines().find_map(|line| Some(line.split_once(mark)?.1))?;
+        let mut files =
+            Path::new(path).ancestors().map(|path| Path::new(top).join(path).join(name));
+        files.find(|file| file.exists())
+    };
+    find(":memory:/", "/sys/fs/cgroup/memory", "memory.limit_in_bytes")
+        .or_else(|| find("::/", "/sys/fs/cgroup", "memory.max"))
+        .expect("a cgroup with the memory controller")
+}
+
+#[test]
+fn when_memory_is_short_snapshots_go_to_disk_and_are_copied() {
+    let project = project().file("limit", "400000000\n");
+    // This mounts the cache's disk where every namespace sees it.
+    project.run(&["list"]).exits(0);
+    let mut command = Command::new("unshare");
+    command.args(["--mount", "sh", "-c", r#"mount --bind limit "$0" && exec "$@""#]);
+    command.arg(limit_file()).arg(env!("CARGO_BIN_EXE_forkspec"));
+    command.args(TEST).current_dir(project.path());
+    let has_spilled = || {
+        let runs = fs::read_dir(Home::location().join("disk/runs")).unwrap();
+        runs.flatten().any(|run| run.path().join("spilled").exists())
+    };
+    std::thread::scope(|scope| {
+        let (run, mut spilled) = (scope.spawn(|| project.record(command)), false);
+        while !spilled && !run.is_finished() {
+            std::thread::sleep(Duration::from_millis(10));
+            spilled = has_spilled();
+        }
+        assert_eq!((sharers(run.join().unwrap()), spilled), (0, true));
+    });
 }
