@@ -202,7 +202,7 @@ parent: number | null,
 /**
  * The module whose import defines this test, relative to the project's root.
  */
-module: string, location: Location | null, timeoutMs: number | null, retries: number, skip: boolean, only: boolean, fails: boolean, always: boolean, tags: Array<string>, };
+module: string, location: Location | null, timeoutMs: number | null, retries: number | null, skip: boolean, only: boolean, fails: boolean, always: boolean, tags: Array<string>, };
 
 export type Event = {
 /**

@@ -43,7 +43,7 @@ pub struct TestDefinition {
     pub module: String,
     pub location: Option<Location>,
     pub timeout_ms: Option<u32>,
-    pub retries: u32,
+    pub retries: Option<u32>,
     pub skip: bool,
     pub only: bool,
     pub fails: bool,

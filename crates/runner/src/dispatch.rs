@@ -58,7 +58,7 @@ pub fn execute(
     let nodes = tree.tests().iter().zip(plan).map(|(test, planned)| Node {
         parent: test.parent,
         runs: planned.skip.is_none(),
-        prerequisite: options.reuse && planned.prerequisite,
+        prerequisite: options.reuse && planned.prerequisite && !test.always,
     });
     let nodes: Vec<_> = nodes.collect();
     let (reused, origins) = keeper.origins(&nodes);

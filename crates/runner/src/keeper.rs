@@ -45,10 +45,15 @@ impl<'a> Keeper<'a> {
         criu: Option<Criu>,
         cache: bool,
     ) -> Result<Self> {
+        let states = States::open(loaded, booter.blueprint.clone())?;
+        // Whoever distrusts them once would not want the next run to go back to them.
+        if !cache {
+            states.forget_all();
+        }
         Ok(Self {
             caches: (cache && criu.is_some()).into(),
             engines: Engines::new(named, criu, booter),
-            states: States::open(loaded, booter.blueprint.clone())?,
+            states,
             largest_snapshot: 0.into(),
             loaded,
         })
@@ -156,7 +161,7 @@ impl<'a> Keeper<'a> {
     /// Stores the fork in which `test` has just failed, and the snapshot that is nearest to its
     /// start.
     pub fn keep_failure(&self, test: usize, start: &State, fork: Live, link: Option<Link>) {
-        self.states.forget(&self.path(test));
+        self.states.forget_from(test);
         let Some(criu) = self.engines.criu() else { return };
         if self.caches() && start.kept.as_ref().is_some_and(|kept| kept.depth() > 0) {
             self.store(start, None);

@@ -62,6 +62,7 @@ pub fn reach(
     loop {
         let Start { fork, replay, .. } = start.take().map_or_else(|| keeper.start(&state), Ok)?;
         for &test in replay.iter().chain(&path[state.path.len()..]) {
+            keeper.states.forget_failure(test);
             match run(loaded, &fork, test) {
                 Err(problem) if Some(test) == last => return Ok((fork, Some(problem))),
                 result => result?,

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{Read as _, Seek, SeekFrom};
+use std::io::{self, Read as _, Seek, SeekFrom};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
@@ -20,6 +20,8 @@ use serde::{Deserialize, Serialize};
 pub const JOURNAL: &str = "/.forkspec/reads";
 /// How much of the journal has been taken. A snapshot has it too, so its forks go on from there.
 const TAKEN: &str = "/.forkspec/reads-taken";
+/// Folders of the harness's root: forkspec's own, and one that is mounted read-only.
+const NOT_THE_SUITES: [&str; 2] = [".forkspec", "usr"];
 
 /// One line of the journal. A path's characters are its bytes.
 #[derive(Deserialize)]
@@ -105,8 +107,32 @@ pub fn boot_use(harness: &Container, fork: &Fork) -> BootUse {
         _ => None,
     });
     let is_known = lines.iter().any(|line| matches!(line, Line::Booted));
-    let doubt = || (!is_known).then(|| "what the boot used is not known".into());
-    BootUse { reads: reads.into_iter().collect(), attached: reason.or_else(doubt) }
+    let other = || match first_written(&fork.root(harness)) {
+        Ok(Some(path)) => Some(format!("the suite wrote /{} during the boot", path.display())),
+        Ok(None) if is_known => None,
+        _ => Some("what the boot used is not known".into()),
+    };
+    BootUse { reads: reads.into_iter().collect(), attached: reason.or_else(other) }
+}
+
+/// Something on the harness's disk that is newer than the journal. A fresh harness would find it.
+fn first_written(root: &Path) -> io::Result<Option<PathBuf>> {
+    let start = fs::metadata(root.join(&JOURNAL[1..]))?.created()?;
+    let mut folders = vec![PathBuf::new()];
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(root.join(&folder))? {
+            let entry = entry?;
+            let (path, found) = (folder.join(entry.file_name()), entry.metadata()?);
+            if NOT_THE_SUITES.iter().any(|own| path == Path::new(own)) {
+                continue;
+            }
+            if found.created()? >= start || (found.is_file() && found.modified()? >= start) {
+                return Ok(Some(path));
+            }
+            folders.extend(found.is_dir().then_some(path));
+        }
+    }
+    Ok(None)
 }
 
 fn inside(harness: &Container, fork: &Fork, path: &str) -> PathBuf {

@@ -43,7 +43,7 @@ impl Judge<'_> {
     }
 
     fn retries(&self, test: usize) -> u32 {
-        Some(self.tree.tests()[test].retries).filter(|&own| own > 0).unwrap_or(self.options.retries)
+        self.tree.tests()[test].retries.unwrap_or(self.options.retries)
     }
 
     pub fn repeats(&self, test: usize) -> u32 {

@@ -31,8 +31,15 @@ enum Place {
     Live(Live),
 }
 
-/// `test` is a name or an id. If no state of it is stored, it is run.
-pub fn visit(host: &Host, source: &Source, test: &str, events: &Events) -> Result<Visit> {
+/// `test` is a name or an id. It is run if no state of it is stored, or without `cache`.
+pub fn visit(
+    host: &Host,
+    source: &Source,
+    test: &str,
+    cache: bool,
+    rebuild: bool,
+    events: &Events,
+) -> Result<Visit> {
     let home = Home::open()?;
     let loaded = load(Arc::new(Machine::prepare(&home, host, events)?), source, events)?;
     let test = named::find(&loaded.tree, test)?;
@@ -43,14 +50,17 @@ pub fn visit(host: &Host, source: &Source, test: &str, events: &Events) -> Resul
         place,
         _home: home,
     };
-    let criu = loaded.workshop.machine.criu().ok();
+    if rebuild {
+        loaded.workshop.machine.images.rebuild();
+    }
+    let criu = cache.then(|| loaded.workshop.machine.criu().ok()).flatten();
     if let Some((fork, services)) = criu.as_ref().and_then(|criu| failure(&loaded, test, criu)) {
         return Ok(visit(services, Place::Failure(fork)));
     }
     let Loaded { workshop, harness, environment, .. } = &loaded;
     let blueprint = Arc::new(Blueprint::build(workshop, harness, environment.clone())?);
     let booter = Booter { workshop: workshop.clone(), blueprint };
-    let mut keeper = Keeper::new(&loaded, &booter, None, criu, true)?;
+    let mut keeper = Keeper::new(&loaded, &booter, None, criu, cache)?;
     keeper.states.expire = false;
     let (live, failed) = named::reach(&loaded, &keeper, Some(test))?;
     if let Some(problem) = failed {

@@ -61,7 +61,7 @@ export class DefinedTest {
     this.parent = "dependsOn" in given ? readParent(options.get("dependsOn")) : null;
     this.settings = {
       timeoutMs: options.get("timeout").optional((timeout) => timeout.milliseconds()),
-      retries: options.get("retries").optional((retries) => retries.integer(0, 1000)) ?? 0,
+      retries: options.get("retries").optional((retries) => retries.integer(0, 1000)),
       skip: options.get("skip").flag(),
       only: options.get("only").flag(),
       fails: options.get("fails").flag(),

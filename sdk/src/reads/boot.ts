@@ -14,13 +14,24 @@ interface Use {
 
 type Definition = Parameters<typeof helpersOfSetups>[0];
 
+/** Variables that change what dates, numbers and requests do in code that never names them. */
+const AMBIENT = /^(TZ|LANG|LC_\w+|\w+_PROXY|NODE_TLS_\w+)$/i;
+
 const uses: Use[] = [];
 const helpersMade = new Set<string>();
 let isOver = false;
 let changedGlobal: (names: readonly string[]) => string | undefined = () => undefined;
+let firstVariables: typeof process.env = {};
+
+function changedAmbient(): string | undefined {
+  // Bun's `process.env` has `TZ` and the proxies' variables whether or not they are listed.
+  const names = ["TZ", ...Object.keys({ ...firstVariables, ...process.env })];
+  return names.find((name) => AMBIENT.test(name) && firstVariables[name] !== process.env[name]);
+}
 
 /** Call it before the suite is loaded. */
 export function watchBoot(): void {
+  firstVariables = { ...process.env };
   // Reading the others would load the modules behind them.
   const names = ["fetch", "setTimeout", "console", "JSON", "Math", "Date", "Promise", "crypto"];
   const state = (name: string): unknown =>
@@ -93,6 +104,8 @@ function cannotJudge(error: unknown): string {
 
 async function judge(all: Use[], faulty: "report" | "skip"): Promise<string | undefined> {
   if (all.length === 0) return undefined;
+  const variable = changedAmbient();
+  if (variable !== undefined) return `the suite sets \`process.env.${variable}\`, which a setup may feel`;
   // The parser is loaded only for a suite with setups of its own.
   const { examine, rebound } = await import("./self-contained");
   for (const { what, code, isHelpers } of all) {

@@ -2,6 +2,7 @@
 
 import { resolve } from "node:path";
 import {
+  attach,
   bytes,
   isInstalled,
   isWithin,
@@ -151,6 +152,12 @@ function watchGlobs(): void {
   Reflect.set(Bun, "Glob", new Proxy(Bun.Glob, { construct }));
 }
 
+/** For code that looks at files by means of its own, and that may go on running. */
+function runsUnwatched(): void {
+  noteEverything();
+  attach("the suite started a process, a worker or native code");
+}
+
 /** `startedChromium` is told of the one child process whose reads are known. */
 export function watchCalls(startedChromium: () => void): void {
   watchNode();
@@ -159,26 +166,25 @@ export function watchCalls(startedChromium: () => void): void {
   before(require("bun:sqlite"), "Database", noting("file"));
   before(Object.getPrototypeOf(Bun.file("/")), "stat", (_, file) => note("status", option(file, "name")));
 
-  // These look at files by means of their own. node:child_process goes through Bun.spawn.
+  // node:child_process goes through Bun.spawn.
   for (const name of ["spawn", "spawnSync"]) {
     before(Bun, name, ([first]) => {
       const command = option(first, "cmd") ?? first;
       if (option(command, "0") === CHROMIUM) startedChromium();
-      else noteEverything();
+      else runsUnwatched();
     });
   }
   // `$.Shell` can't be replaced, so asking for it counts.
   const get = (shell: object, key: PropertyKey): unknown => {
-    if (key === "Shell") noteEverything();
+    if (key === "Shell") runsUnwatched();
     return Reflect.get(shell, key);
   };
   Reflect.set(Bun, "$", new Proxy(Bun.$, { get }));
-  for (const name of ["$", "build", "FileSystemRouter", "ModuleGraph", "WebView"]) {
-    before(Bun, name, noteEverything);
-  }
-  for (const name of ["dlopen", "cc"]) before(require("bun:ffi"), name, noteEverything);
-  before(process, "dlopen", noteEverything);
-  for (const owner of [globalThis, require("node:worker_threads")]) before(owner, "Worker", noteEverything);
+  for (const name of ["build", "FileSystemRouter", "ModuleGraph"]) before(Bun, name, noteEverything);
+  for (const name of ["$", "WebView"]) before(Bun, name, runsUnwatched);
+  for (const name of ["dlopen", "cc"]) before(require("bun:ffi"), name, runsUnwatched);
+  before(process, "dlopen", runsUnwatched);
+  for (const owner of [globalThis, require("node:worker_threads")]) before(owner, "Worker", runsUnwatched);
 }
 
 /** For a request that Bun or Chromium answers from the disk. */

@@ -14,6 +14,8 @@ fn a_failure_is_run_again_until_it_passes() {
     ");
     project.test(&[]).exits(1);
     project.test(&["--filter", "other"]).exits(0);
+    let hidden = project.test(&["--last-failed", "--filter", "other"]).exits(0);
+    assert!(hidden.stdout.contains("a failure still stands"), "{}", hidden.stdout);
 
     let again = ["--last-failed", "--env", "FIXED=1"];
     let run = project.test(&again).exits(0);

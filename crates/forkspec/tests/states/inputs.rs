@@ -111,14 +111,18 @@ fn an_edit_to_any_input_is_seen_and_redoes_no_more_than_it_must() {
         ]
         .map(|(path, text)| (path, text.to_owned())),
     );
-    let project =
-        files.iter().fold(Project::empty(), |project, (path, text)| project.file(path, text));
-    let run = |outer: &str, flag| {
-        project.test(&["--filter", "leaf", "--env", &format!("OUTER=outer-{outer}"), flag]).exits(0)
+    // `--no-cache` drops a project's states, so it runs on a twin.
+    let (project, twin) = (Project::empty(), Project::empty());
+    let write = |path: &str, text: &str| [&project, &twin].map(|copy| copy.write(path, text));
+    for (path, text) in &files {
+        write(path, text);
+    }
+    let run = |copy: &Project, outer: &str, flag| {
+        copy.test(&["--filter", "leaf", "--env", &format!("OUTER=outer-{outer}"), flag]).exits(0)
     };
-    assert_eq!(redone(&run("old", "--reuse")), Redone::Boot);
-    project.write("README.md", "Nothing reads this.");
-    assert_eq!(redone(&run("old", "--reuse")), Redone::Leaf);
+    assert_eq!(redone(&run(&project, "old", "--reuse")), Redone::Boot);
+    write("README.md", "Nothing reads this.");
+    assert_eq!(redone(&run(&project, "old", "--reuse")), Redone::Leaf);
 
     let added = [
         ("added", "migrations/2.sql", "insert into words values ('added-new')"),
@@ -149,70 +153,16 @@ fn an_edit_to_any_input_is_seen_and_redoes_no_more_than_it_must() {
         let (old, new) = (format!("{kind}-old"), format!("{kind}-new"));
         for (path, text) in files.iter_mut().filter(|(_, text)| text.contains(&old)) {
             *text = text.replace(&old, &new);
-            project.write(path, text);
+            write(path, text);
         }
         for (_, path, text) in added.iter().filter(|(name, ..)| *name == kind) {
-            project.write(path, text);
+            write(path, text);
         }
         let outer = if kind == "outer" { "new" } else { "old" };
-        let cached = run(outer, "--reuse");
+        let cached = run(&project, outer, "--reuse");
         assert!(seen(&cached).contains(&new), "{kind}: {}", seen(&cached));
-        assert_eq!(seen(&cached), seen(&run(outer, "--no-cache=snapshots")), "{kind}");
+        assert_eq!(seen(&cached), seen(&run(&twin, outer, "--no-cache=snapshots")), "{kind}");
         assert_eq!(redone(&cached), expected, "{kind}\n{}", cached.output());
         assert!(cached.output().contains(why), "{kind}\n{}", cached.output());
     }
-}
-
-#[test]
-fn a_boot_that_left_something_in_the_harness_is_redone_with_it() {
-    let boots =
-        [("await fetch('https://api.test/');", "the fake"), ("remembered = answer;", "remembered")];
-    for (setup, why) in boots {
-        let project = Project::suite(&format!(
-            r#"
-            import {{ defineFake }} from "forkspec";
-            import {{ answer }} from "./data";
-            let remembered;
-            const api = defineFake({{
-              name: "api",
-              hostnames: ["api.test"],
-              handler: () => new Response((remembered = answer)),
-            }});
-            export const env = defineEnvironment({{ name: "attached", services: {{}}, fakes: {{ api }}, async setup() {{ {setup} }} }});
-            env.test("remembers", () => assert.equal(remembered, answer));
-            "#
-        ))
-        .file("forkspec/data.ts", "export const answer = 'old';");
-        assert_eq!(project.test(&[]).passes(1).count("boot"), 1);
-        assert_eq!(project.test(&[]).passes(1).count("boot"), 0);
-        project.write("forkspec/data.ts", "export const answer = 'new';");
-        let run = project.test(&[]).passes(1);
-        assert_eq!(run.count("boot"), 1);
-        let note = run.record["notes"][0].as_str().unwrap();
-        assert!(note.starts_with("booting again: forkspec/data.ts changed, and "), "{note}");
-        assert!(note.contains(why), "{note}");
-    }
-}
-
-#[test]
-fn an_edit_that_changes_what_a_setup_s_names_mean_boots_again() {
-    let project = Project::suite(
-        r#"
-        import { seed } from "./data";
-        const app = { image: { type: "registry", reference: "forkspec/debian" }, command: ["sleep", "infinity"] };
-        export const env = defineEnvironment({
-          name: "rebound",
-          services: { app },
-          async setup(ctx) { await ctx.exec("app", `printf ${process.env.SEED ?? "old"} > /seed`); },
-        });
-        env.test("is seeded", async (ctx) => expect((await ctx.exec("app", "cat /seed")).stdout).toBe(seed));
-        "#,
-    )
-    .file("forkspec/data.ts", "export const seed = 'old';");
-    assert_eq!(project.test(&[]).passes(1).count("boot"), 1);
-    project.write("forkspec/data.ts", "export const seed = (process.env.SEED = 'new');");
-    let run = project.test(&[]).passes(1);
-    assert_eq!(run.count("boot"), 1);
-    let note = run.record["notes"][0].as_str().unwrap();
-    assert!(note.starts_with("booting again: the environment's setup uses `process`"), "{note}");
 }

@@ -1,5 +1,6 @@
 //! States that outlive their run.
 
+mod boots;
 mod inputs;
 #[path = "../project/mod.rs"]
 mod project;

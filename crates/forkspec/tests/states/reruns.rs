@@ -1,6 +1,11 @@
 //! Running a test again from its parent's state, and looking at where it failed.
 
+use std::fs::File;
+use std::time::UNIX_EPOCH;
+
 use crate::project::Project;
+
+const REUSE: [&str; 3] = ["--reuse", "--filter", "leaf"];
 
 const INDEX: &str = r#"
     import { defineEnvironment } from "forkspec";
@@ -67,10 +72,82 @@ fn a_failure_is_kept_and_run_again_from_the_nearest_stored_state() {
     let read = "(await ctx.exec('app', 'cat /mark')).stdout";
     let eval = |flags: &[&str]| project.run(&[&["eval", "--after", "leaf", read], flags].concat());
     assert_eq!(eval(&[]).exits(0).stdout.trim(), mark.trim());
-    assert_ne!(eval(&["--no-cache=snapshots"]).exits(0).stdout.trim(), mark.trim());
 
     // A plain run starts from the boot, but takes no test's word for it.
     assert_eq!(project.test(&[]).passes(4).count("boot"), 0);
+}
+
+#[test]
+fn no_command_goes_back_to_what_no_cache_set_aside() {
+    let project = project("");
+    let commands: [&[&str]; 3] = [
+        &["test", "--no-check", "--no-cache=snapshots"],
+        &["eval", "--no-cache=snapshots", "--after", "leaf", "1"],
+        &["shell", "--no-cache=snapshots", "leaf", "app", "--", "true"],
+    ];
+    project.test(&REUSE).exits(0);
+    for command in commands {
+        assert_eq!(project.test(&REUSE).exits(0).test("lower")["status"], "reused");
+        project.run(command).exits(0);
+        let next = project.test(&REUSE).exits(0);
+        assert_eq!((next.count("boot"), next.statuses()[0]), (1, ("upper", "passed")));
+    }
+}
+
+#[test]
+fn no_state_stands_in_for_a_test_that_is_marked_always() {
+    let path = PATH.replace(r#""lower", {"#, r#""lower", { always: true,"#);
+    let project = project("").file("forkspec/tests/path.ts", &path);
+    project.test(&REUSE).exits(0);
+    assert_eq!(project.test(&REUSE).exits(0).test("lower")["status"], "passed");
+}
+
+#[test]
+fn no_state_stands_in_for_a_namesake_in_another_module() {
+    let project = project("").file("forkspec/tests/path.ts", "");
+    let module = |folder: &str, path: &str| {
+        let leaf = leaf("").replace("./path", &format!("../{folder}/path"));
+        project.write(&format!("forkspec/{folder}/path.ts"), path);
+        project.write("forkspec/tests/leaf.ts", &leaf);
+    };
+    module("one", PATH);
+    project.test(&REUSE).exits(0);
+    module("two", &PATH.replace("upper }, () => {}", "upper }, () => { throw 1; }"));
+    assert_eq!(project.test(&REUSE).exits(1).test("lower")["status"], "failed");
+}
+
+#[test]
+fn a_failure_drops_the_states_below_it() {
+    // As with a failure by chance, nothing that a state depends on tells of it.
+    let judged =
+        r#"async () => { if (require("node:fs").statSync("mark").mtimeMs < 2000) throw 1; }"#;
+    let start = PATH.find("async (ctx)").unwrap();
+    let path = format!(
+        "{}{judged}{}",
+        &PATH[..start],
+        &PATH[PATH
+            .find(
+                ");
+    export"
+            )
+            .unwrap()..]
+    );
+    let project = project("").file("forkspec/tests/path.ts", &path).file("mark", "");
+    project.test(&REUSE).exits(0);
+    let mark = File::options().write(true).open(project.path().join("mark")).unwrap();
+    mark.set_modified(UNIX_EPOCH).unwrap();
+    assert_eq!(project.test(&[]).exits(1).test("upper")["status"], "failed");
+    let again = project.test(&["--last-failed", "--filter", "leaf"]).exits(1);
+    assert_eq!(again.test("upper")["status"], "failed");
+}
+
+#[test]
+fn a_failure_s_state_goes_when_eval_runs_its_test() {
+    let project = project("assert.fail();");
+    project.test(&[]).exits(1);
+    project.write("forkspec/tests/leaf.ts", &leaf("await ctx.exec('app', 'touch /fixed');"));
+    project.run(&["eval", "--after", "leaf", "1"]).exits(0);
+    project.run(&["shell", "leaf", "app", "--", "test", "-e", "/fixed"]).exits(0);
 }
 
 #[test]
@@ -103,6 +180,11 @@ fn retries_and_repeats_start_from_the_parents_state() {
         2
     );
     assert_eq!(retried.count("replay"), 0);
+
+    let never = leaf("assert.fail();").replace("lower },", "lower, retries: 0 },");
+    project.write("forkspec/tests/leaf.ts", &never);
+    let once = project.test(&["--filter", "leaf", "--retries", "2"]).exits(1);
+    assert_eq!(once.test("leaf")["earlierErrors"].as_array().unwrap().len(), 0);
 
     // One failure among the repeats is a failure. All 40 pass once in 10^12 runs.
     project.write("forkspec/tests/leaf.ts", &leaf("assert(Math.random() < 0.5);"));

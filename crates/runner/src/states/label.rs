@@ -22,8 +22,8 @@ const NAMED_CHANGES: usize = 3;
 
 #[derive(Serialize, Deserialize)]
 pub struct Label {
-    /// The ids of the tests that have run in it.
-    pub path: Vec<String>,
+    /// The id and the module of each test that has run in it.
+    pub path: Vec<(String, String)>,
     pub inputs: Inputs,
     /// Each with the digest of what it found.
     reads: Vec<(Read, String)>,
@@ -56,7 +56,7 @@ impl FailureLabel {
 
 impl Label {
     pub fn new(
-        path: Vec<String>,
+        path: Vec<(String, String)>,
         inputs: Inputs,
         blueprint: &Blueprint,
         history: &History,

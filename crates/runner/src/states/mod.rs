@@ -62,8 +62,12 @@ fn id(loaded: &Loaded, test: usize) -> String {
     test_id(&test.group, &test.name)
 }
 
+fn failure_prefix(loaded: &Loaded) -> String {
+    format!("{}-failed-", loaded.workshop.key)
+}
+
 fn failure_name(loaded: &Loaded, test: usize) -> String {
-    format!("{}-failed-{}", loaded.workshop.key, id(loaded, test))
+    failure_prefix(loaded) + &id(loaded, test)
 }
 
 fn read_label<T: DeserializeOwned>(stored: &Stored) -> Result<T, String> {
@@ -83,10 +87,7 @@ impl<'a> States<'a> {
         let shelf = Arc::new(Shelf::open(&loaded.workshop.machine.sandbox)?);
         Ok(Self {
             inputs: Inputs::new(loaded, &blueprint)?,
-            failures: shelf
-                .names(&format!("{}-failed-", loaded.workshop.key))
-                .into_iter()
-                .collect(),
+            failures: shelf.names(&failure_prefix(loaded)).into_iter().collect(),
             max_age: max_age()?,
             expire: true,
             writer: Mutex::default(),
@@ -143,8 +144,8 @@ impl<'a> States<'a> {
         let same =
             |inputs: &Inputs| announce(inputs.changed_since(&label.inputs)).map_or(Ok(()), Err);
         same(&self.inputs)?;
-        if label.path != self.ids(path) {
-            return Err("its ancestors changed".into());
+        if label.path != self.lineage(path) {
+            return Err("it has other ancestors, or is defined in another module".into());
         }
         if self.expire && label.has_expired(self.max_age) {
             return Err("its snapshot has expired".into());
@@ -161,7 +162,14 @@ impl<'a> States<'a> {
     pub fn store(&self, path: &[usize], kept: Arc<Kept>, boot_use: Option<BootUse>) {
         let project = &self.workshop().project;
         let label = self.inputs.clone().with_services(&kept.blueprint, project).map(|inputs| {
-            Label::new(self.ids(path), inputs, &kept.blueprint, &kept.history, boot_use, project)
+            Label::new(
+                self.lineage(path),
+                inputs,
+                &kept.blueprint,
+                &kept.history,
+                boot_use,
+                project,
+            )
         });
         self.put(self.name(path), kept, label);
     }
@@ -181,6 +189,27 @@ impl<'a> States<'a> {
 
     pub fn forget(&self, path: &[usize]) {
         self.shelf.remove(&self.name(path));
+    }
+
+    /// The end of `test`, and those of its descendants, which were all made from it.
+    pub fn forget_from(&self, test: usize) {
+        let tree = &self.loaded.tree;
+        let stored: HashSet<_> = self.shelf.names(&self.workshop().key).into_iter().collect();
+        let below = (test..tree.tests().len())
+            .filter(|&other| other == test || tree.ancestors(other).any(|above| above == test));
+        for name in below.map(|test| self.name(&[test])).filter(|name| stored.contains(name)) {
+            self.shelf.remove(&name);
+        }
+    }
+
+    /// All of the project's states but its failures.
+    pub fn forget_all(&self) {
+        let (key, failures) = (&self.workshop().key, failure_prefix(self.loaded));
+        for name in self.shelf.names(&format!("{key}-")) {
+            if !name.starts_with(&failures) {
+                self.shelf.remove(&name);
+            }
+        }
     }
 
     fn put(&self, name: String, kept: Arc<Kept>, label: Result<impl Serialize>) {
@@ -204,8 +233,9 @@ impl<'a> States<'a> {
         format!("{}-{last}", self.workshop().key)
     }
 
-    fn ids(&self, path: &[usize]) -> Vec<String> {
-        path.iter().map(|&test| id(self.loaded, test)).collect()
+    fn lineage(&self, path: &[usize]) -> Vec<(String, String)> {
+        let tests = self.loaded.tree.tests();
+        path.iter().map(|&test| (id(self.loaded, test), tests[test].module.clone())).collect()
     }
 
     fn workshop(&self) -> &'a Workshop {

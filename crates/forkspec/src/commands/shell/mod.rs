@@ -8,7 +8,7 @@ use forkspec_model::environment::{Dockerfile, ImageSource, ReadyCheck, Service};
 use forkspec_model::{Problem, Result, exit_code};
 use forkspec_runner::{Attached, Visit};
 
-use crate::{suite, worker};
+use crate::{no_cache, suite, worker};
 use relay::{Keyboard, window_size};
 
 const SHELLS: [&str; 4] = ["bash", "/bin/bash", "sh", "/bin/sh"];
@@ -28,6 +28,8 @@ pub struct Args {
     command: Vec<String>,
     #[command(flatten)]
     suite: suite::Args,
+    #[command(flatten)]
+    cache: no_cache::Args,
 }
 
 pub fn run(args: &Args) -> u8 {
@@ -35,8 +37,9 @@ pub fn run(args: &Args) -> u8 {
         let source = args.suite.source()?;
         let (host, verdict) = worker::enter_with_any_code()?;
         let (keyboard, test) = (Keyboard::take()?, args.test.clone());
+        let (cache, rebuild) = (args.cache.uses_states(), args.cache.rebuilds());
         let visit = worker::with_progress(move |events| {
-            forkspec_runner::visit(&host, &source, &test, events)
+            forkspec_runner::visit(&host, &source, &test, cache, rebuild, events)
         })?;
         let code = args.enter(&visit, keyboard)?;
         Ok(code.map_or(exit_code::INTERRUPTED, |code| verdict.give(code)))

@@ -23,6 +23,7 @@ impl LastFailed {
     }
 
     /// Leaves the other tests out. Where that could hide a failure it leaves none out, and says why.
+    /// It also speaks up when no failed test is left to run.
     pub fn narrow(&self, plan: &mut [PlannedTest]) -> Option<&'static str> {
         let known: HashSet<_> = plan.iter().map(|test| &test.id).collect();
         if self.ids.iter().any(|id| !known.contains(id)) {
@@ -30,10 +31,12 @@ impl LastFailed {
         }
         let has_failed = |test: &PlannedTest| self.ids.contains(&test.id);
         let mut wanted = plan.iter().filter(|test| test.skip.is_none() && !test.prerequisite);
-        if self.is_unfinished && !wanted.any(has_failed) {
+        let is_idle = !wanted.any(has_failed);
+        if self.is_unfinished && is_idle {
             return Some("--last-failed leaves no test out: the last run ended without a verdict");
         }
         tree::narrow(plan, "left out by --last-failed", has_failed);
-        None
+        (is_idle && !self.ids.is_empty())
+            .then_some("a failure still stands, but `only`, `skip` or a flag leaves its test out")
     }
 }

@@ -106,8 +106,6 @@ fn remark(args: &Args, narrowed: &Shared, event: &RunEvent) -> Option<&'static s
         Some("no test is left for this shard")
     } else if let Some(note) = narrowed.lock().unwrap().note {
         Some(note)
-    } else if is_idle && args.last_failed && args.selection.filter.is_some() {
-        Some("no test that matches --filter failed when it last ran")
     } else if is_idle && args.last_failed {
         Some("no test failed when it last ran")
     } else {
