@@ -24,8 +24,7 @@ let changedGlobal: (names: readonly string[]) => string | undefined = () => unde
 let firstVariables: typeof process.env = {};
 
 function changedAmbient(): string | undefined {
-  // Bun's `process.env` has `TZ` and the proxies' variables whether or not they are listed.
-  const names = ["TZ", ...Object.keys({ ...firstVariables, ...process.env })];
+  const names = Object.keys({ ...firstVariables, ...process.env });
   return names.find((name) => AMBIENT.test(name) && firstVariables[name] !== process.env[name]);
 }
 
