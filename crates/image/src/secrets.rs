@@ -18,10 +18,14 @@ const HIDDEN: &str = "[secret]";
 const LONGEST_KIB: usize = 120;
 /// A word of a secret that is this long is taken to be secret by itself, as an .npmrc's token is.
 const TELLING_WORD: usize = 12;
+/// How far apart the pieces of a long word begin.
+const PIECE_STEP: usize = 4;
 
 pub struct Secrets {
     values: BTreeMap<String, Vec<u8>>,
     hider: Replacer,
+    /// Finds what is left of a word that was cut, as `base64` and `xxd` cut their lines.
+    pieces: Replacer,
 }
 
 impl Secrets {
@@ -46,11 +50,13 @@ impl Secrets {
         let texts: Vec<_> = values.values().map(|value| String::from_utf8_lossy(value)).collect();
         let lines = texts.iter().flat_map(|text| text.split(['\n', '\r']));
         let words = lines.clone().flat_map(|line| line.split(|c| " \t=:@,;\"'<>".contains(c)));
-        let parts = lines.chain(words.filter(|word| word.len() >= TELLING_WORD));
+        let words = words.filter(|word| word.len() >= TELLING_WORD);
+        let pieces = Replacer::new(words.clone().flat_map(pieces).map(|piece| (piece, HIDDEN)));
+        let parts = lines.chain(words);
         // The mark itself must not be found again.
         let parts = parts.filter(|part| !HIDDEN.contains(&part.trim().to_lowercase()));
         let hider = Replacer::new(parts.map(|part| (part, HIDDEN)));
-        Self { values, hider }
+        Self { values, hider, pieces }
     }
 
     pub fn flags(&self) -> impl Iterator<Item = String> {
@@ -69,9 +75,16 @@ impl Secrets {
 
     /// A line of a step's output, as it may be shown.
     pub fn hide(&self, line: &str) -> String {
-        let hidden = self.hider.replace(line.as_bytes());
+        let hidden = self.hider.replace(line.as_bytes()).ok();
+        let hidden = hidden.filter(|rest| !self.pieces.finds(rest));
         hidden.map_or(HIDDEN.into(), |bytes| String::from_utf8_lossy(&bytes).into_owned())
     }
+}
+
+fn pieces(word: &str) -> impl Iterator<Item = &str> {
+    let last = word.len() - TELLING_WORD;
+    let starts = (0..last).step_by(PIECE_STEP).chain([last]);
+    starts.filter_map(|start| word.get(start..start + TELLING_WORD))
 }
 
 fn variable(index: usize) -> String {
@@ -111,5 +124,17 @@ mod tests {
         assert_eq!(secrets.hide("Bearer npm_0123456789!"), "Bearer [secret]!");
         assert!(!secrets.hide("bnBtXzAxMjM0NTY3ODk=").contains("AxMjM0NTY3"));
         assert_eq!(secrets.hide("a short one"), "a short one");
+    }
+
+    #[test]
+    fn a_long_word_is_hidden_wherever_a_line_cuts_it() {
+        let token: String = (100..131).map(|number| number.to_string()).collect();
+        let secrets = Secrets::new([("token".into(), token.clone().into())].into());
+        for part in token.as_bytes().windows(15) {
+            let hex: String = part.iter().map(|byte| format!("{byte:02x}")).collect();
+            assert_eq!(secrets.hide(&hex), HIDDEN);
+            assert_eq!(secrets.hide(&String::from_utf8_lossy(part)), HIDDEN);
+        }
+        assert_eq!(secrets.hide(&format!("is {token}.")), "is [secret].");
     }
 }

@@ -113,6 +113,20 @@ fn mistakes_are_named_and_a_step_s_output_is_cleared_of_secrets() {
 }
 
 #[test]
+fn a_long_secret_is_hidden_where_its_encoding_wraps() {
+    let project = stack(
+        r#"const image = { type: "dockerfile", path: "Dockerfile", secrets: { a: { env: "TOKEN" } } };
+        export const env = defineEnvironment({ name: "secrets", services: { app: { ...idle, image } } });
+        env.test("never runs", () => {});"#,
+    );
+    let project = with_steps(project, "RUN --mount=type=secret,id=a base64 /run/secrets/a; false");
+    let mut command = project.command(&["test", "--no-check"]);
+    command.env("TOKEN", String::from_iter((100..131).map(|number| number.to_string())));
+    let refusal = project.record(command).refusal();
+    assert_eq!(refusal.matches("[secret]").count(), 2, "{refusal}");
+}
+
+#[test]
 fn a_secret_that_no_load_has_named_is_not_left_in_the_cache() {
     let (search, canary) = (Search::begin(), canary("unnamed"));
     let project = stack(&format!(
