@@ -87,7 +87,14 @@ fn select(project: &Project, index: &Path) -> Result<usize> {
     let world = world(project, &mut known.blobs)?;
     let candidate = |test: usize| {
         let (id, name) = (test.to_string(), test.to_string());
-        Candidate { id, name, parent: None, lineage: Digest::default(), always: false }
+        Candidate {
+            id,
+            name,
+            parent: None,
+            lineage: Digest::default(),
+            always: false,
+            skipped: false,
+        }
     };
     let tests: Vec<_> = (0..TESTS).map(candidate).collect();
     let decision = decide(&tests, &known, &world, &Frozen::new(project, &NoImages));

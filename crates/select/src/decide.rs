@@ -23,6 +23,8 @@ pub struct Candidate {
     pub parent: Option<usize>,
     pub lineage: Digest,
     pub always: bool,
+    /// It won't run whatever is decided, as when a filter leaves it out.
+    pub skipped: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -92,6 +94,8 @@ struct Finding {
     reason: Option<String>,
     /// Files that were loaded, and in which a function's body has changed since.
     loads: BTreeSet<PathBuf>,
+    /// Those of them in which such a function ran.
+    calls: BTreeSet<PathBuf>,
 }
 
 impl Finding {
@@ -129,10 +133,11 @@ impl Judge<'_> {
                 let finding = self.step(&self.steps[&step], &edits, index == 0)?;
                 self.findings.insert(key, finding);
             }
-            let Finding { reason, loads } = self.findings[&key].clone();
+            let Finding { reason, loads, calls } = self.findings[&key].clone();
             // The nearest cause says most.
             sum.reason = reason.or(sum.reason);
             if index == 0 { &mut at_boot } else { &mut sum.loads }.extend(loads);
+            sum.calls.extend(calls);
         }
         sum.loads.retain(|path| !at_boot.contains(path));
         Ok(sum)
@@ -178,10 +183,11 @@ impl Judge<'_> {
         let mut finding = Finding::default();
         for file in &step.files {
             let Some(path) = edits.get(&file.path) else { continue };
-            let Finding { reason, loads } = self.file(file, path)?;
+            let Finding { reason, loads, calls } = self.file(file, path)?;
             let place = if is_boot { ", and the boot depends on it" } else { "" };
             finding.reason = finding.reason.or(reason.map(|reason| reason + place));
             finding.loads.extend(loads);
+            finding.calls.extend(calls);
         }
         if finding.reason.is_none() {
             finding.reason = self.beyond_coverage(step)?;
@@ -233,20 +239,23 @@ impl Judge<'_> {
         Ok(Finding {
             reason: label.map(|label| format!("{shown}: {label} changed")),
             loads: (!bodies.is_empty()).then(|| path.into()).into_iter().collect(),
+            calls: used.map(|_| path.into()).into_iter().collect(),
         })
     }
 
     /// Adds the descendants of selected tests. A runtime may refuse a file that the parser takes,
-    /// so it also sees to it that some test loads each edited file which the boot doesn't.
+    /// and a page or a loader may go on without it. So unless the boot loads an edited file, or a
+    /// test will call an edited function in it, every test that loads it runs.
     fn spread(&self, tests: &[Candidate], findings: Vec<Finding>) -> Vec<Option<String>> {
-        let selected = findings.iter().filter(|finding| finding.reason.is_some());
-        let mut tried: HashSet<_> = selected.flat_map(|finding| finding.loads.clone()).collect();
+        let running = tests.iter().zip(&findings).filter(|(test, _)| !test.skipped);
+        let called: HashSet<_> = running.flat_map(|(_, finding)| &finding.calls).collect();
+        let mut untried: HashSet<_> = findings.iter().flat_map(|it| it.loads.clone()).collect();
+        untried.retain(|path| !called.contains(path) && !self.has_loaded(path));
         let mut reasons: Vec<Option<String>> = Vec::with_capacity(tests.len());
-        for (test, Finding { reason, loads }) in tests.iter().zip(findings) {
+        for (test, Finding { reason, loads, .. }) in tests.iter().zip(findings) {
             let parent = test.parent.filter(|&parent| reasons[parent].is_some());
             let inherited = parent.map(|at| format!("its parent {:?} is affected", tests[at].name));
-            let untried = loads.into_iter().filter(|path| tried.insert(path.clone()));
-            let trial = untried.filter(|path| !self.has_loaded(path)).last();
+            let trial = loads.iter().find(|path| untried.contains(*path));
             let trial =
                 trial.map(|path| format!("{} changed, and must still load", path.display()));
             reasons.push(reason.or(inherited).or(trial));

@@ -112,6 +112,7 @@ fn candidates(loaded: &Loaded, plan: &[PlannedTest]) -> Vec<Candidate> {
         parent: test.parent,
         lineage,
         always: test.always,
+        skipped: planned.skip.is_some(),
     });
     candidates.collect()
 }

@@ -48,6 +48,7 @@ pub fn candidates() -> Vec<Candidate> {
         parent,
         lineage: Digest::default(),
         always: false,
+        skipped: false,
     };
     PARENTS.into_iter().enumerate().map(candidate).collect()
 }

@@ -95,7 +95,7 @@ proptest! {
 }
 
 #[test]
-fn one_test_loads_an_edited_file_that_the_boot_does_not() {
+fn an_edited_file_that_the_boot_does_not_load_is_tried_until_a_pass_has_loaded_it() {
     let (boot, caller) =
         (Script { calls: vec![], fixture: None }, Script { calls: vec![(1, 0)], fixture: None });
     let (mut now, mut known) = (Program::default(), Known::default());
@@ -108,10 +108,26 @@ fn one_test_loads_an_edited_file_that_the_boot_does_not() {
     now.0.insert(Thing::Body(1, 2), 1);
     let world = now.world(&mut known.blobs);
     let decision = decide(tests, &known, &world, &now).unwrap();
-    assert_eq!(decision.reasons, [Some("src/m 1\n.py changed, and must still load".into()), None]);
+    assert_eq!(decision.reasons, vec![Some("src/m 1\n.py changed, and must still load".into()); 2]);
     assert_eq!(decision.boot.as_deref(), Some("src/m 1\n.py changed"));
 
     ["4", BOOT].into_iter().for_each(|id| pass(id, &now, &mut known));
     let decision = decide(tests, &known, &world, &now).unwrap();
     assert_eq!((decision.reasons, decision.boot), (vec![None, None], None));
+}
+
+#[test]
+fn only_a_test_that_runs_can_show_that_a_file_loads() {
+    let script = |calls| Script { calls, fixture: None };
+    let (mut now, mut known) = (Program::default(), Known::default());
+    for (id, function) in [("4", 2), ("5", 0)] {
+        let baseline = now.pass(&[&script(vec![]), &script(vec![(1, function)])], &mut known.blobs);
+        known.tests.insert(id.into(), (Verdict::Passed, Some(baseline)));
+    }
+    now.0.insert(Thing::Body(1, 2), 1);
+    let world = now.world(&mut known.blobs);
+    let tests = &mut candidates()[4..];
+    assert_eq!(decide(tests, &known, &world, &now).unwrap().reasons[1], None);
+    tests[0].skipped = true;
+    assert!(decide(tests, &known, &world, &now).unwrap().reasons[1].is_some());
 }
