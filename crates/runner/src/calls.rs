@@ -80,12 +80,9 @@ fn beside(
     workdir: Option<String>,
 ) -> Process {
     let base = service.process.clone();
-    Process {
-        command,
-        env: base.env.into_iter().chain(env).collect(),
-        user: user.or(base.user),
-        workdir: workdir.or(base.workdir),
-    }
+    let mut env = base.env.into_iter().chain(env).collect();
+    coverage::install::name_hooks(&service.definition, &mut env);
+    Process { command, env, user: user.or(base.user), workdir: workdir.or(base.workdir) }
 }
 
 fn terminal_reply(TerminalOutput { terminal, base64, exit }: TerminalOutput) -> Reply {

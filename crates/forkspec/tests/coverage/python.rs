@@ -63,6 +63,10 @@ fn recycled_workers_threads_and_killed_processes_have_all_reported() {
         } });
         const both = (path) => async (ctx) => { for (const host of ["new", "old"]) await get(`http://${host}:8000${path}`)(ctx); };
         for (const name of ["price", "thread", "raw", "deep", "kill"]) env.test(name, both(`/${name}`));
+        env.test("own-path", async (ctx) => {
+            const command = ["python3", "-c", "import app; app.priced()"];
+            expect((await ctx.exec("new", command, { env: { PYTHONPATH: "/app" } })).exitCode).toBe(0);
+        });
         env.test("isolated", async (ctx) => {
             const code = "import subprocess; subprocess.run(['python3', '-I', '-c', ''])";
             expect((await ctx.exec("new", ["python3", "-c", code])).exitCode).toBe(0);
@@ -72,11 +76,13 @@ fn recycled_workers_threads_and_killed_processes_have_all_reported() {
     .file("new/pkg/__init__.py", "")
     .file("old/pkg/__init__.py", "")
     .file("old/app.py", &format!("import sys\nassert sys.gettrace()\n{APP}"));
-    let run = project.test(&["--coverage", ".forkspec/lcov"]).passes(6);
+    let run = project.test(&["--coverage", ".forkspec/lcov"]).passes(7);
     assert_eq!(run.record["warnings"], serde_json::json!([]));
 
-    for file in ["new/app.py", "old/app.py"] {
-        assert_eq!(selected_by(&project, file, "in priced"), "deep isolated price");
+    for (file, priced) in
+        [("new/app.py", "deep isolated own-path price"), ("old/app.py", "deep isolated price")]
+    {
+        assert_eq!(selected_by(&project, file, "in priced"), priced);
         let lines = ["lock.release", "in threaded", "in doomed", "in idle"];
         assert_eq!(lines.map(|line| hits(&project, file, line)), [1, 1, 1, 0].map(Some), "{file}");
     }
@@ -84,5 +90,8 @@ fn recycled_workers_threads_and_killed_processes_have_all_reported() {
     // No report led back to the empty file, though one does now.
     project.write("new/pkg/__init__.py", "RATE = 'a rate'\n");
     project.test(&["--filter", "price"]).exits(0);
-    assert_eq!(selected_by(&project, "new/app.py", "in idle"), "deep isolated kill raw thread");
+    assert_eq!(
+        selected_by(&project, "new/app.py", "in idle"),
+        "deep isolated kill own-path raw thread"
+    );
 }

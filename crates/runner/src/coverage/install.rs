@@ -42,13 +42,8 @@ pub fn hooks(
     let mut add = |path: &str, content: &str, mode| {
         files.push(File { path: path.into(), content: content.into(), mode, owned: false });
     };
-    let mut prepend = |name: &str, first: &str, separator: &str| {
-        let own = env.get(name).filter(|own| !own.is_empty());
-        env.insert(name.into(), own.map_or(first.into(), |own| format!("{first}{separator}{own}")));
-    };
     if watches_scripts(service) {
         add(NODE_HOOK, include_str!("hooks/node.cjs"), 0o644);
-        prepend("NODE_OPTIONS", &format!("--require={NODE_HOOK}"), " ");
     }
     if watches_python(service) {
         let installed: Vec<_> = installed.iter().map(|path| path.to_string_lossy()).collect();
@@ -59,10 +54,28 @@ pub fn hooks(
         );
         add(&format!("{PYTHON_HOOK}/installed"), &installed.join("\0"), 0o644);
         add(CLOCK, "\0\0", 0o666);
-        prepend("PYTHONPATH", PYTHON_HOOK, ":");
     }
     if watches_scripts(service) || watches_python(service) {
         add(LOG, "", 0o666);
     }
+    name_hooks(service, env);
     files
+}
+
+/// Puts each hook first in its variable, unless it is there.
+pub fn name_hooks(service: &Service, env: &mut BTreeMap<String, String>) {
+    let mut prepend = |name: &str, first: &str, separator: char| {
+        let own = env.entry(name.into()).or_default();
+        if own.is_empty() {
+            *own = first.into();
+        } else if own.split(separator).next() != Some(first) {
+            *own = format!("{first}{separator}{own}");
+        }
+    };
+    if watches_scripts(service) {
+        prepend("NODE_OPTIONS", &format!("--require={NODE_HOOK}"), ' ');
+    }
+    if watches_python(service) {
+        prepend("PYTHONPATH", PYTHON_HOOK, ':');
+    }
 }
