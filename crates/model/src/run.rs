@@ -275,6 +275,9 @@ pub struct Checkout {
     pub commit: String,
     /// Whether the project's folder had no change or untracked file when the run began.
     pub clean: bool,
+    /// A digest of the uncommitted changes to tracked files, if there were any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edits: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -63,10 +63,13 @@ fn verify(parts: &[Part]) -> Result<()> {
             .help("give each shard's record once"));
     }
     parts.iter().try_for_each(Part::verify_end)?;
-    let commit = |part: &Part| part.record.git.as_ref().map(|git| git.commit.clone());
     for other in parts {
-        if let Some((ours, theirs)) = commit(first).zip(commit(other)).filter(|(a, b)| a != b) {
-            return differs(other, &format!("they ran on {ours:.12} and {theirs:.12}"));
+        let checkouts = first.record.git.as_ref().zip(other.record.git.as_ref());
+        if let Some((ours, theirs)) = checkouts.filter(|(a, b)| a.commit != b.commit) {
+            let commits = format!("{:.12} and {:.12}", ours.commit, theirs.commit);
+            return differs(other, &format!("they ran on {commits}"));
+        } else if checkouts.is_some_and(|(ours, theirs)| ours.edits != theirs.edits) {
+            return differs(other, "they ran with different uncommitted changes");
         } else if !first.has_suite_of(other) {
             return differs(other, "their suites have different tests");
         } else if first.shard.plan != other.shard.plan {

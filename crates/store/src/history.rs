@@ -6,10 +6,12 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use forkspec_model::event::Failure;
 use forkspec_model::run::{RunRecord, Status, TestRecord};
 use forkspec_model::{Context, Result, exit_code};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::Caller;
 use crate::runs::{self, FOLDER};
@@ -24,8 +26,14 @@ pub struct History {
     caller: Caller,
 }
 
-/// The message of each failure in a run, by the test's id.
+/// The [`fingerprint`] of each failure in a run, by the test's id.
 pub type Failures = BTreeMap<String, String>;
+
+/// The same for failures that are alike. A message alone won't do, since it abridges long values.
+pub fn fingerprint(failure: &Failure) -> String {
+    let facts = serde_json::json!([failure.message, failure.expected, failure.actual]);
+    format!("{:x}", Sha256::digest(facts.to_string()))
+}
 
 #[derive(Serialize, Deserialize)]
 struct Stored<T> {
@@ -90,7 +98,7 @@ impl History {
             return Ok(());
         };
         let failures = record.failures().filter_map(|TestRecord { test, outcome }| {
-            Some((test.id.clone(), outcome.error.as_ref()?.message.clone()))
+            Some((test.id.clone(), fingerprint(outcome.error.as_ref()?)))
         });
         self.write(&file, failures.collect::<Failures>())?;
         let dated = |entry: fs::DirEntry| Some((entry.metadata().ok()?.modified().ok()?, entry));
@@ -146,7 +154,6 @@ fn update(failed: &mut BTreeSet<String>, record: &RunRecord) {
 
 #[cfg(test)]
 mod tests {
-    use forkspec_model::event::Failure;
     use forkspec_model::run::{Checkout, Outcome};
     use serde_json::json;
 
@@ -224,14 +231,15 @@ mod tests {
         let project = tempfile::tempdir().unwrap();
         let history = History::new(project.path(), Caller::default());
         let after = |commit: &str, clean, full| {
-            let git = Some(Checkout { commit: commit.into(), clean });
+            let git = Some(Checkout { commit: commit.into(), clean, edits: None });
             history.add(&RunRecord { git, full, ..record([Passed, Passed, Failed]) }).unwrap();
             history.base(commit)
         };
         assert_eq!(after("ab", false, true), None);
         assert_eq!(after("ab", true, false), None);
         assert_eq!(after("../ab", true, true), None);
-        assert_eq!(after("ab", true, true), Some([("c".into(), "no".into())].into()));
+        let failures = [("c".into(), fingerprint(&Failure::new("no")))];
+        assert_eq!(after("ab", true, true), Some(failures.into()));
         (0..KEPT_BASES).for_each(|commit| drop(after(&commit.to_string(), true, true)));
         assert_eq!(fs::read_dir(history.own().join(BASES)).unwrap().count(), KEPT_BASES);
     }

@@ -8,7 +8,7 @@ mod runs;
 mod up;
 
 pub use caller::Caller;
-pub use history::{Failures, History};
+pub use history::{Failures, History, fingerprint};
 pub use home::{Home, Part};
 pub use repository::Repository;
 pub use runs::{RunFolder, own_folder};

@@ -5,6 +5,7 @@ use std::process::Stdio;
 
 use forkspec_model::run::Checkout;
 use forkspec_model::{Problem, Result};
+use sha2::{Digest, Sha256};
 
 use crate::Caller;
 
@@ -49,10 +50,16 @@ impl Repository {
         let inside = inside.filter(|path| !path.as_os_str().is_empty());
         let excluded: Vec<_> =
             inside.map(|path| format!(":(exclude,literal){}", path.display())).collect();
-        let mut status = vec!["status", "--porcelain", "--untracked-files=all", "--", "."];
-        status.push(":(exclude).forkspec");
-        status.extend(excluded.iter().map(String::as_str));
-        Some(Checkout { commit, clean: self.git(&status).ok()?.is_empty() })
+        let mut paths = vec!["--", ".", ":(exclude).forkspec"];
+        paths.extend(excluded.iter().map(String::as_str));
+        let ask = |command: &[&str]| self.git(&[command, &paths].concat()).ok();
+        let clean = ask(&["status", "--porcelain", "--untracked-files=all"])?.is_empty();
+        let patch = match clean {
+            true => Vec::new(),
+            false => ask(&["diff-index", "--patch", "--full-index", "HEAD"])?,
+        };
+        let edits = (!patch.is_empty()).then(|| format!("{:x}", Sha256::digest(patch)));
+        Some(Checkout { commit, clean, edits })
     }
 
     /// The commit at which the current branch left its base.
@@ -110,5 +117,16 @@ mod tests {
         fs::write(root.join("out/run [1].json"), "").unwrap();
         assert!(!repository.checkout(&[root.into()]).unwrap().clean);
         assert!(repository.checkout(&[root.join("out/run [1].json")]).unwrap().clean);
+
+        git("add out");
+        git("commit --message=third");
+        fs::write(root.join("untracked"), "").unwrap();
+        let edits = |text| {
+            fs::write(root.join("out/run [1].json"), text).unwrap();
+            repository.checkout(&[]).unwrap().edits
+        };
+        assert_ne!(edits("\0a"), edits("\0b"));
+        assert_eq!(edits("a"), edits("a"));
+        assert_eq!(edits(""), None);
     }
 }

@@ -5,7 +5,11 @@ use crate::stack::bare;
 #[test]
 fn only_the_merge_base_s_own_failures_are_ignored() {
     let project = bare(
-        "env.test('old', () => assert.fail(process.env.WORDS ?? 'as ever'));
+        "const order = (total) => ({ note: 'x'.repeat(200), total });
+        env.test('old', () => {
+          if (process.env.WORDS) assert.fail(process.env.WORDS);
+          expectRaw('order', order(process.env.TOTAL ?? '41')).toEqual(order('42'));
+        });
         env.test('new', () => assert(!process.env.BREAK));",
     );
     let git = |args: &str| {
@@ -42,4 +46,6 @@ fn only_the_merge_base_s_own_failures_are_ignored() {
     let run = test(&["--env", "BREAK=1"]).exits(1);
     assert!(run.stdout.contains("Ignored  1 of 2,") && run.stdout.contains("New      new\n"));
     test(&["--env", "WORDS=otherwise"]).exits(1);
+    let other = test(&["--env", "TOTAL=40"]).exits(1);
+    assert_eq!(other.test("old")["error"]["message"], run.test("old")["error"]["message"]);
 }

@@ -29,7 +29,7 @@ fn shard(index: usize) -> RunRecord {
     let plan = children.map(|child| vec!["root".into(), child.into()]).into();
     RunRecord {
         shard: Some(Shard { index, count: 2, plan }),
-        git: Some(Checkout { commit: "aaaa".into(), clean: true }),
+        git: Some(Checkout { commit: "aaaa".into(), clean: true, edits: None }),
         ..record(&events)
     }
 }
@@ -92,6 +92,7 @@ fn anything_less_than_one_whole_run_is_refused() {
         merged(|second| part(second).index = 7),
         merged(|second| part(second).plan.swap(0, 1)),
         merged(|second| second.git.as_mut().unwrap().commit = "bbbb".into()),
+        merged(|second| second.git.as_mut().unwrap().edits = Some("cccc".into())),
         merged(|second| second.tests.truncate(2)),
         merged(|second| second.exit_code = 130),
         merged(|second| second.exit_code = 1),

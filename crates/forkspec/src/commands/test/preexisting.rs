@@ -5,7 +5,7 @@ use std::path::Path;
 use forkspec_model::run::{RunRecord, TestRecord};
 use forkspec_model::{Problem, Result, exit_code};
 use forkspec_report::print_total;
-use forkspec_store::{Caller, Failures, History, Repository};
+use forkspec_store::{Caller, Failures, History, Repository, fingerprint};
 
 /// The merge base, and what failed in its stored run.
 pub struct Base {
@@ -32,7 +32,7 @@ impl Base {
     pub fn excuse(&self, record: &mut RunRecord) {
         let is_old = |TestRecord { test, outcome }: &&TestRecord| {
             let old = self.failures.get(&test.id);
-            old.is_some() && old == outcome.error.as_ref().map(|error| &error.message)
+            old.is_some() && old == outcome.error.as_ref().map(fingerprint).as_ref()
         };
         let (old, new): (Vec<_>, Vec<_>) = record.failures().partition(is_old);
         if record.exit_code != exit_code::TEST_FAILED {
