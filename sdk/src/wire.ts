@@ -188,7 +188,11 @@ setupCode: string,
 /**
  * For each module of the project that was loaded, the project's files that it imports directly.
  */
-imports: { [key in string]?: Array<string> }, warnings: Array<Problem>, };
+imports: { [key in string]?: Array<string> },
+/**
+ * Files to keep secret even if no service names them: those of a compose file's other builds.
+ */
+secretFiles: Array<string>, warnings: Array<Problem>, };
 
 export type TestDefinition = { name: string,
 /**

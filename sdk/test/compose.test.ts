@@ -71,6 +71,14 @@ const web = (fields, rest = "") => ({
   "compose.yaml": `services:\n  web:\n    image: x\n    ${fields}\n${rest}`,
 });
 
+test("a health check's times that can't be honoured are named", async () => {
+  const named = async (check) => (await load(web(`healthcheck: { ${check} }`))).warnings.join();
+  expect(await named("test: x, timeout: 5s, start_period: 5m")).toBe("");
+  expect(await named("test: x, timeout: 1m")).toContain("healthcheck.timeout (web)");
+  expect(await named("start_period: 5m")).toContain("healthcheck.start_period (web)");
+  expect(await named("start_period: 5s")).toBe("");
+});
+
 test("what has no effect is named, until it is accepted", async () => {
   const files = web(
     `restart: always\n    cap_add: [NET_ADMIN]\n    volumes: ["./gone:/a:ro"]\n    user: $WHO\n    networks: [front]`,

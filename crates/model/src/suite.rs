@@ -27,6 +27,8 @@ pub struct Suite {
     pub setup_code: String,
     /// For each module of the project that was loaded, the project's files that it imports directly.
     pub imports: BTreeMap<String, Vec<String>>,
+    /// Files to keep secret even if no service names them: those of a compose file's other builds.
+    pub secret_files: Vec<String>,
     pub warnings: Vec<Problem>,
 }
 

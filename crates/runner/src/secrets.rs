@@ -68,10 +68,11 @@ fn load(workshop: &Workshop, harness: &Harness) -> Result<Suite> {
 
 fn files(suite: &Suite) -> impl Iterator<Item = &str> {
     let secrets = suite.environment.services.iter().flat_map(|service| service.image.secrets());
-    secrets.filter_map(|(_, secret)| match secret {
+    let named = secrets.filter_map(|(_, secret)| match secret {
         BuildSecret::File(file) => Some(file.as_str()),
         BuildSecret::Env(_) => None,
-    })
+    });
+    named.chain(suite.secret_files.iter().map(String::as_str))
 }
 
 /// Refuses a secret that the suite can see.

@@ -6,8 +6,9 @@ import { Input } from "../define/input";
 import { readService as checkService } from "../define/service";
 import type { Service } from "../define/types";
 import { callerLocation } from "../source/frames";
+import { refuseSecretVariables, withholdSecrets } from "./build-secrets";
 import { Gaps } from "./gaps";
-import { type Model, readModel } from "./model";
+import { readModel } from "./model";
 import { readHostnames } from "./network";
 import { fillersFirst } from "./order";
 import { selectServices } from "./select";
@@ -47,18 +48,6 @@ function readFiles(input: Input): string[] {
   return Array.isArray(input.value) ? input.list(read) : [read(input)];
 }
 
-/** The next load would find a stand-in there, and the variables would be gone. */
-function refuseSecretVariables(key: string, { image }: Service, { variableFiles, gaps }: Model): void {
-  for (const secret of Object.values((image.type === "dockerfile" && image.secrets) || {})) {
-    const file = secret.file && inProject(".", secret.file);
-    if (!file || !variableFiles.has(file)) continue;
-    gaps.call.fail(
-      `reads variables from ${file}, which the build of service "${key}" takes as a secret`,
-      "a build secret is kept from the suite and the services: use two files, or another envFile",
-    );
-  }
-}
-
 /** Later files override earlier ones, as with several `-f`. */
 export function fromCompose<Own>(
   file: string | readonly string[],
@@ -91,6 +80,10 @@ export function fromCompose<Own>(
     return [one.key, { ...readService(one, selected, model, override), hostnames: [...new Set(names)] }];
   });
   for (const [key, service] of services) refuseSecretVariables(key, service, model);
+  withholdSecrets(
+    services.map(([, service]) => service),
+    model,
+  );
   gaps.report(first);
   return Object.fromEntries(fillersFirst(new Map(services))) as ComposeServices<Own>;
 }

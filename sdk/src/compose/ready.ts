@@ -8,6 +8,8 @@ import type { Need, Selected } from "./select";
 /** A ready check is tried many times a second, so the times only lengthen its limit. */
 const HEALTHCHECK = { known: "test disable interval timeout retries start_period start_interval" };
 const DEFAULT_LIMIT = 120;
+/** What the runner gives each try. */
+const TRY_LIMIT = 30;
 const UNITS: Record<string, number> = {
   ns: 1e-9,
   us: 1e-6,
@@ -54,10 +56,15 @@ export function readReadyCheck(
   if (check.get("disable").flag() || kind === "NONE") {
     return port === undefined ? { type: "exec", command: ["true"] } : { type: "tcp", port };
   }
+  if ((check.get("timeout").optional(seconds) ?? 0) > TRY_LIMIT) gaps.warn(key, "healthcheck.timeout");
   if (kind === undefined) {
     // A later port is often one that nothing listens on, such as a debugger's.
     const isFirstEnough = ports.length > 1 && !awaited.includes("service_healthy");
-    return isFirstEnough && port !== undefined ? { type: "tcp", port, ...limit(check) } : undefined;
+    if (isFirstEnough && port !== undefined) return { type: "tcp", port, ...limit(check) };
+    for (const time of limit(check).timeoutSecs ? ["start_period", "retries", "interval"] : []) {
+      check.get(time).optional(() => gaps.warn(key, `healthcheck.${time}`));
+    }
+    return undefined;
   }
   if (!["CMD", "CMD-SHELL"].includes(kind) || words.length === 0) {
     test.fail("is no check", `write ["CMD", "program", ...], ["CMD-SHELL", "command"] or ["NONE"]`);

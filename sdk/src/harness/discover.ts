@@ -9,6 +9,7 @@ import { imported } from "../reads/imports";
 import { setupCode } from "../reads/setup-code";
 import { loadedUserFiles, projectPath } from "../source/frames";
 import { SuiteError } from "../source/problem";
+import { secretFiles } from "../source/secret-files";
 import { warnings } from "../source/warnings";
 import type { Discovery, Suite } from "../wire";
 import { encodeLine } from "./encode";
@@ -59,6 +60,7 @@ function describeSuite(project: DefinedProject, importedBy: ReadonlyMap<DefinedT
         .sort()
         .map((file) => [projectPath(file), [...(imported.get(file) ?? [])].map(projectPath).sort()]),
     ),
+    secretFiles: [...secretFiles],
     warnings,
   };
 }

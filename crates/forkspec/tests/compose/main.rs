@@ -144,3 +144,25 @@ fn init_writes_a_typed_test_that_can_fail_and_overwrites_nothing() {
     let checked = Command::new(tsc).args(["-p", "forkspec"]).current_dir(project.path()).output();
     Run::from(checked.expect("scripts/setup installs tsc")).exits(0);
 }
+
+#[test]
+fn a_build_s_secret_is_kept_from_others_while_its_service_is_off() {
+    let compose = r#"services:
+  web: { build: ., command: sleep infinity, secrets: [shared] }
+  tool: { profiles: [tools], build: { context: ., secrets: [token, shared] } }
+secrets: { token: { file: token.txt }, shared: { file: ./shared.txt } }"#;
+    let suite = r#"import { defineEnvironment, expect } from "forkspec";
+import { fromCompose } from "forkspec/components";
+export const env = defineEnvironment({ name: "off", services: fromCompose("compose.yaml") });
+env.test("looks", async (ctx) => {
+  expect((await ctx.exec("web", "cat /app/*.txt /run/secrets/*")).stdout).toBe("sharedshared");
+});
+export default env.project();"#;
+    let project = Project::empty()
+        .file("compose.yaml", compose)
+        .file("Dockerfile", "FROM forkspec/debian\nCOPY . /app")
+        .file("forkspec/index.ts", suite)
+        .file("token.txt", "token")
+        .file("shared.txt", "shared");
+    project.test(&[]).passes(1);
+}
