@@ -73,7 +73,9 @@ for (const file of [...new Bun.Glob("**/compose.{yaml,yml}").scanSync(folder)].s
   cpSync(join(folder, dirname(file)), root, { recursive: true });
   mkdirSync(`${root}/forkspec`);
   const command = ["docker-compose", "config", "--format", "json"];
-  const config = parse(Bun.spawnSync(command, { cwd: root, env: { PATH: process.env.PATH } }).stdout);
+  const config = parse(
+    Bun.spawnSync(command, { cwd: root, env: { PATH: process.env.PATH, HOME: "/home" } }).stdout,
+  );
   const { services, ignore } = await load(root, basename(file), []);
   if (ignore.length > 0) console.log(`${file}: loads only with ${ignore.join(", ")} ignored`);
   counts.files += 1;

@@ -50,7 +50,8 @@ fn a_live_page_counts_by_function_and_one_that_has_gone_counts_whole() {
     project.test(&[]).passes(4);
 
     // `open` comes along as their parent.
-    assert_eq!(selected_by(&project, "app/page.js", "in leave"), "leave open");
     assert_eq!(selected_by(&project, "app/page.js", "in greet"), "greet leave open");
+    // No test is known to call this one, and a page goes on without a script that doesn't load.
+    assert_eq!(selected_by(&project, "app/page.js", "in leave"), "greet leave open work");
     assert_eq!(selected_by(&project, "app/worker.js", "in worker"), "open work");
 }
