@@ -22,6 +22,7 @@ use rustix::mount::{
 use crate::isolate::Host;
 use crate::space::ImageNote;
 use crate::subvolume;
+use crate::syscall::checked;
 
 const FOLDER: &str = "disk";
 const FILE: &str = "disk.img";
@@ -254,20 +255,14 @@ fn loop_device(file: &Path) -> io::Result<(PathBuf, File)> {
     (config[0], config[15]) = (file.as_raw_fd() as u32, AUTOCLEAR);
     loop {
         // SAFETY: this request has no argument.
-        let number = unsafe { libc::ioctl(control.as_raw_fd(), GET_FREE) };
-        if number < 0 {
-            return Err(io::Error::last_os_error());
-        }
+        let number = checked(unsafe { libc::ioctl(control.as_raw_fd(), GET_FREE) })?;
         let path = PathBuf::from(format!("/dev/loop{number}"));
         let device = open(&path)?;
         // SAFETY: this request reads a `loop_config`, which is as large as `config`.
-        if unsafe { libc::ioctl(device.as_raw_fd(), CONFIGURE, &config) } == 0 {
-            return Ok((path, device));
-        }
-        // Busy means that someone else took it first.
-        let error = io::Error::last_os_error();
-        if error.kind() != io::ErrorKind::ResourceBusy {
-            return Err(error);
+        match checked(unsafe { libc::ioctl(device.as_raw_fd(), CONFIGURE, &config) }) {
+            // Someone else took it first.
+            Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {}
+            result => return result.map(|_| (path, device)),
         }
     }
 }

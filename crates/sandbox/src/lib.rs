@@ -26,6 +26,7 @@ mod sockets;
 mod space;
 mod storage;
 mod subvolume;
+mod syscall;
 
 pub use agent::Agent;
 pub use attached::Attached;

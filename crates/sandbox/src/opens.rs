@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use libc::fanotify_event_metadata as Event;
 
 use crate::container::Container;
+use crate::syscall::checked;
 
 /// The kernel opens a descriptor for each event that a read returns.
 const EVENTS_AT_ONCE: usize = 64;
@@ -25,18 +26,14 @@ impl Opens {
         let flags = libc::FAN_CLASS_NOTIF | libc::FAN_CLOEXEC | libc::FAN_NONBLOCK;
         // SAFETY: it takes no pointer.
         let fd = unsafe { libc::fanotify_init(flags, (libc::O_RDONLY | libc::O_CLOEXEC) as u32) };
-        if fd < 0 {
-            return Err(io::Error::last_os_error());
-        }
+        let fd = checked(fd)?;
         // SAFETY: the descriptor is new, so nothing else owns it.
         let opens = Self(Some(unsafe { File::from_raw_fd(fd) }));
         let how = libc::FAN_MARK_ADD | libc::FAN_MARK_MOUNT;
         // SAFETY: `path` ends in a NUL and outlives the call.
-        match unsafe { libc::fanotify_mark(fd, how, libc::FAN_OPEN, libc::AT_FDCWD, path.as_ptr()) }
-        {
-            0 => Ok(opens),
-            _ => Err(io::Error::last_os_error()),
-        }
+        let marked =
+            unsafe { libc::fanotify_mark(fd, how, libc::FAN_OPEN, libc::AT_FDCWD, path.as_ptr()) };
+        checked(marked).map(|_| opens)
     }
 
     /// The files opened since the last call, by their real paths in the container. An error means

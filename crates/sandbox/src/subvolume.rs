@@ -9,6 +9,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::syscall::checked;
+
 const SNAPSHOT: libc::Ioctl = 0x5000_9401;
 const CREATE: libc::Ioctl = 0x5000_940e;
 const DESTROY: libc::Ioctl = 0x5000_940f;
@@ -34,10 +36,7 @@ fn ioctl(request: libc::Ioctl, path: &Path, source: Option<&File>) -> io::Result
     let mut args = Args { fd: source.map_or(0, |file| file.as_raw_fd().into()), name: [0; 4088] };
     args.name[..name.len()].copy_from_slice(name.as_bytes());
     // SAFETY: each of the three requests reads one `Args`, whose name ends in a zero byte.
-    match unsafe { libc::ioctl(parent.as_raw_fd(), request, &args) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
+    checked(unsafe { libc::ioctl(parent.as_raw_fd(), request, &args) }).map(drop)
 }
 
 pub fn create(path: &Path) -> io::Result<()> {
@@ -136,10 +135,7 @@ fn query<const N: usize>(
     let file = File::open(path)?;
     // SAFETY: a request's number holds the size of its argument, which is that of `words`. None of
     // those used here has a pointer in it.
-    match unsafe { libc::ioctl(file.as_raw_fd(), request, &mut words) } {
-        0 => Ok(words),
-        _ => Err(io::Error::last_os_error()),
-    }
+    checked(unsafe { libc::ioctl(file.as_raw_fd(), request, &mut words) }).map(|_| words)
 }
 
 /// Removes a file or a folder. Subvolumes in it go in one step each, whatever they hold.
