@@ -27,7 +27,10 @@ fn main() {
         println!("cargo::rerun-if-changed=../{name}");
     }
 
+    // Cargo names the linker when one is configured for the target, as in a cross build.
+    let linker = env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}"));
     let status = Command::new(variable("RUSTC"))
+        .args(linker)
         .args(["--edition=2024", "--crate-type=cdylib", "--target", &target])
         .args(["-Copt-level=2", "-Cpanic=abort", "-Cstrip=symbols", "-Clink-arg=-nostdlib"])
         .args(["src/criu/donor/preload.rs", "-o"])

@@ -9,6 +9,7 @@ mod no_cache;
 mod report_files;
 mod root;
 mod suite;
+mod verbose;
 mod worker;
 
 use std::process::ExitCode;
@@ -21,6 +22,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Log what is started, restored, reused and given up on, with times
+    #[arg(long, global = true, display_order = 1000)]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -45,10 +49,12 @@ enum Command {
     Up(commands::up::Args),
     /// End the fork that `up` keeps running
     Down(commands::down::Args),
-    /// Try a real snapshot and restore, and say what this machine lacks
+    /// Run a small suite with a browser and forks, and say what this machine lacks
     Doctor(commands::doctor::Args),
     /// Show the cache's size, or free it
     Cache(commands::cache::Args),
+    /// Install a ready-made toolbox, or pack this machine's
+    Toolbox(commands::toolbox::Args),
     /// Prove that adopting existing infrastructure into a stack changes nothing
     Adopt(forkspec_adopt::Args),
     /// Print a script that completes commands and flags in a shell
@@ -58,7 +64,12 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    ExitCode::from(match Cli::parse().command {
+    forkspec_runner::use_built_in_name_services();
+    let cli = Cli::parse();
+    if cli.verbose {
+        verbose::start();
+    }
+    ExitCode::from(match cli.command {
         Command::Init(args) => commands::init::run(&args),
         Command::Test(args) => commands::test::run(*args),
         Command::List(args) => commands::list::run(&args),
@@ -71,6 +82,7 @@ fn main() -> ExitCode {
         Command::Down(args) => commands::down::run(&args),
         Command::Doctor(args) => commands::doctor::run(&args),
         Command::Cache(args) => commands::cache::run(&args),
+        Command::Toolbox(args) => commands::toolbox::run(args),
         Command::Adopt(args) => forkspec_adopt::run(args),
         Command::Completions(args) => commands::completions::run(&args, &Cli::command()),
         Command::Resume(handover) => worker::fail(&root::resume(&handover)),

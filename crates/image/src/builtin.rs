@@ -1,8 +1,12 @@
 //! The images that are made from the toolbox's own Debian, with no container registry.
 
-use forkspec_model::{Problem, Result};
+use std::fs;
+
+use forkspec_model::{Context, Problem, Result};
 
 use crate::buildah::{Buildah, Job};
+use crate::toolbox::{Toolbox, node};
+use crate::{Progress, disk};
 
 pub const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -15,8 +19,8 @@ pub const DEBIAN_SCRIPT: &str = r#"container=$(buildah from scratch)
     buildah commit --quiet --rm --identity-label=false --iidfile=/job/id "$container""#;
 
 pub const NODE_DOCKERFILE: &str = r#"FROM forkspec/debian
-RUN apt-get update && apt-get install -y --no-install-recommends nodejs \
- && rm -rf /var/lib/apt/lists/* /var/cache/apt/*.bin
+RUN --mount=type=bind,source=debs,target=/tmp/debs \
+    apt-get install -y --no-install-recommends /tmp/debs/*.deb && rm -f /var/cache/apt/*.bin
 RUN --mount=type=bind,source=npm.tgz,target=/tmp/npm.tgz \
     mkdir -p /usr/local/lib/node_modules/npm \
  && tar -xzf /tmp/npm.tgz -C /usr/local/lib/node_modules/npm --strip-components=1 --no-same-owner \
@@ -46,11 +50,22 @@ impl BuiltIn {
     }
 }
 
+/// Puts what [`NODE_DOCKERFILE`] mounts in a job's context.
+pub fn gather_node(toolbox: &Toolbox, job: &Job, progress: Progress) -> Result<()> {
+    let debs = disk::entries(&node::part().ensure(toolbox, progress)?);
+    let in_debs = debs.iter().map(|file| (file.clone(), "context/debs"));
+    in_debs.chain([(toolbox.folder().join("npm.tgz"), "context")]).try_for_each(|(file, folder)| {
+        let bytes = fs::read(&file).with_context(|| format!("can't read {}", file.display()))?;
+        let copy = job.folder.join(folder).join(file.file_name().unwrap_or_default());
+        disk::write(&copy, bytes, 0o644)
+    })
+}
+
 /// Makes `forkspec/debian`, and leaves its id in `/job/id`.
 pub fn import_debian(buildah: &Buildah, job: &Job) -> Result<()> {
     buildah
         .enclosure_for(job)
-        .bind(&buildah.toolbox.folder().join("debian"), "/debian")
+        .bind(&buildah.toolbox.debian(), "/debian")
         .run(&["sh", "-ec", DEBIAN_SCRIPT, "sh", PATH], &|_| ())?
         .or_fail("can't make forkspec/debian")
 }

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use forkspec_context::Project;
+use forkspec_model::{Context, Logged};
 
 use crate::{disk, records};
 
@@ -33,7 +34,10 @@ impl History {
         }
         let new = parts();
         // At worst the next build goes unexplained.
-        let _ = postcard::to_stdvec(&(key, &new)).map(|bytes| disk::write(&self.0, bytes, 0o644));
+        let bytes = postcard::to_stdvec(&(key, &new)).context("can't list its inputs");
+        bytes
+            .and_then(|bytes| disk::write(&self.0, bytes, 0o644))
+            .or_log("the next rebuild won't say why");
         let Some(old) = last.and_then(|(_, rest)| postcard::from_bytes::<Parts>(rest).ok()) else {
             return Vec::new();
         };

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use forkspec_context::{DockerfileText, Project, Rule};
 use forkspec_model::environment::{Build, ImageSource};
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result};
 
 use crate::buildah::{Buildah, Job};
 use crate::builtin::{self, BuiltIn};
@@ -17,11 +17,12 @@ use crate::dockerfile::Dockerfile;
 use crate::history::{History, Parts};
 use crate::layers::{Layer, Layers, Written};
 use crate::plan::{Lookups, Plan};
-use crate::records::{Image, Record, Records};
+use crate::records::{Image, ImageConfig, Record, Records};
 use crate::reference::Reference;
 use crate::secrets::Secrets;
+use crate::toolbox::harness;
 use crate::words::Variables;
-use crate::{Progress, Toolbox, archive, build, harness, packages, prune, registry};
+use crate::{Progress, Toolbox, archive, build, packages, prune, registry};
 
 /// The version of everything stored under `images/`.
 const FORMAT: &str = "1";
@@ -168,7 +169,7 @@ impl Images {
 
     /// An image's layers, from the bottom up. None if it can only be unpacked whole.
     pub fn layers(&self, image: &Image) -> Option<Vec<Layer>> {
-        Layers::read(&self.buildah).ok()?.separate(&image.id)
+        Layers::read(&self.buildah).or_log("an image is unpacked whole")?.separate(&image.id)
     }
 
     /// Turns the root that the layers below this one make into the next.
@@ -179,7 +180,10 @@ impl Images {
 
     /// A small Debian with Bun at `/usr/local/bin/bun`, and Chromium.
     pub fn harness(&self, progress: Progress) -> Result<Image> {
-        harness::ensure(&self.buildah.toolbox, progress)
+        harness::part().ensure(&self.buildah.toolbox, progress)?;
+        let env = vec![("PATH".into(), builtin::PATH.into())];
+        let config = ImageConfig { env, ..ImageConfig::default() };
+        Ok(Image { id: harness::id(&self.buildah.toolbox), config })
     }
 
     /// Fills an empty folder with the image's root: owners, modes, xattrs and hard links too.
@@ -314,9 +318,7 @@ impl Images {
         let plan = Plan::new(&Dockerfile::parse(&source)?, &args, None, &lookups)?;
         self.once(&disk::digest(["node", &plan.text]), progress, |job| {
             progress("Making forkspec/node");
-            let npm = fs::read(self.buildah.toolbox.folder().join("npm.tgz"))
-                .context("can't read npm")?;
-            disk::write(&job.folder.join("context/npm.tgz"), npm, 0o644)?;
+            builtin::gather_node(&self.buildah.toolbox, job, progress)?;
             build::run(&self.buildah, job, &plan, &args, &Secrets::none(), false, progress)
         })
     }

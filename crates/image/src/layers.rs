@@ -9,7 +9,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -133,7 +133,10 @@ impl Layer {
         enclosure.run(&["sh", "-ec", script], &|_| ())?.or_fail(failed())?;
         for (mark, is_folder) in marks {
             match is_folder {
-                true => _ = rustix::fs::lremovexattr(&mark, OPAQUE),
+                true => {
+                    _ = rustix::fs::lremovexattr(&mark, OPAQUE)
+                        .or_log("a folder keeps its layer's mark")
+                }
                 false => disk::remove(&mark)?,
             }
         }

@@ -3,22 +3,17 @@
 //! Everything here runs as root, and is safe when several processes or threads share one home.
 
 mod archive;
-mod backdate;
-mod bootstrap;
 mod build;
 mod buildah;
 mod builtin;
 mod credentials;
-mod criu;
 mod disk;
 mod dockerfile;
 mod enclosure;
-mod harness;
 mod history;
 mod host;
 mod images;
 mod layers;
-mod mirror;
 mod packages;
 mod plan;
 mod platform;

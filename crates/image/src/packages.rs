@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::buildah::Buildah;
 use crate::disk::{self, Lock};
+use crate::toolbox::npm;
 use crate::{Progress, host, records};
 
 /// Under the images' folder: one folder for each key, and Bun's downloads.
@@ -77,18 +78,10 @@ fn run_bun(
     let downloads = buildah.folder.join(DOWNLOADS);
     disk::make_dir(&downloads)?;
     records::mark_used(&downloads);
-    let mut enclosure = buildah.enclosure_for(&job).online().bind(&downloads, "/run/downloads");
-    for (name, value) in host::npm_variables(&npmrc) {
-        enclosure = enclosure.env(&name, value);
-    }
-    let script = "cd /job && bun install --no-progress --linker=hoisted --backend=copyfile --cache-dir=/run/downloads";
-    enclosure
-        .file("/run/.npmrc", host::portable_npmrc(&npmrc))
-        .run(&["sh", "-c", script], progress)?
-        .or_fail("its dependencies can't be installed")
-        .map_err(|problem| {
-            problem.help("check the names and versions, and `registry` in .npmrc")
-        })?;
+    let enclosure = buildah.enclosure_for(&job).bind(&downloads, npm::DOWNLOADS);
+    npm::install(enclosure, &npmrc, progress).map_err(|problem| {
+        problem.help("check the names and versions, and `registry` in .npmrc")
+    })?;
 
     // Only the packages are kept: the settings beside them may hold tokens.
     let (modules, made) = (job.folder.join("node_modules"), job.folder.join("made"));

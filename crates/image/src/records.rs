@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use forkspec_model::{Context, Result};
+use forkspec_model::{Context, Logged, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::disk;
@@ -111,7 +111,8 @@ pub struct Records(pub PathBuf);
 impl Records {
     pub fn find(&self, key: &str) -> Option<Record> {
         let file = self.0.join(key);
-        let record = serde_json::from_slice(&fs::read(&file).ok()?).ok()?;
+        let record =
+            serde_json::from_slice(&fs::read(&file).ok()?).or_log("an image is made again")?;
         mark_used(&file);
         Some(record)
     }
@@ -124,5 +125,7 @@ impl Records {
 
 pub fn mark_used(path: &Path) {
     // At worst it is pruned early, and made again.
-    let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+    File::open(path)
+        .and_then(|file| file.set_modified(SystemTime::now()))
+        .or_log(format_args!("could not mark {} as used", path.display()));
 }

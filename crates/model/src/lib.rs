@@ -4,6 +4,7 @@ pub mod environment;
 pub mod event;
 pub mod exit_code;
 pub mod fake;
+mod log;
 mod names;
 pub mod problem;
 pub mod run;
@@ -15,4 +16,5 @@ pub mod wire;
 #[cfg(test)]
 mod typescript;
 
+pub use log::Logged;
 pub use problem::{Context, Location, Problem, Result};

@@ -52,7 +52,8 @@ impl<W: IsTerminal> Stream<W> {
         let variable = |name| env::var_os(name).unwrap_or_default();
         let (is_screen, colour) =
             abilities(writer.is_terminal(), &variable("TERM"), &variable("NO_COLOR"));
-        Self { writer, is_screen, colour }
+        // A redraw would wipe out the lines of `--verbose`.
+        Self { writer, is_screen: is_screen && !tracing::enabled!(tracing::Level::INFO), colour }
     }
 }
 

@@ -9,7 +9,7 @@ use forkspec_model::event::{AttachmentKind, Event, Failure};
 use forkspec_model::run::{LogLine, UnknownHost};
 use forkspec_model::suite::TestDefinition;
 use forkspec_model::wire::{FromHarness, ToHarness};
-use forkspec_model::{Location, Problem};
+use forkspec_model::{Location, Logged, Problem};
 
 use crate::link::Link;
 use crate::live::Live;
@@ -73,7 +73,7 @@ pub fn perform(
 ) -> Attempt {
     let mut marks = BTreeMap::new();
     for container in live.fork.containers() {
-        let _ = container.agent.take_unknown_names();
+        container.agent.take_unknown_names().or_log("earlier lookups may count for this test");
         marks.insert(
             container.name().to_owned(),
             container.agent.status().map_or(0, |status| status.written),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use forkspec_model::run::RunEvent;
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result};
 use forkspec_sandbox::{Fork, Host};
 use forkspec_store::Home;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,7 @@ use crate::logs::tail;
 use crate::machine::Machine;
 use crate::project::{Source, Workshop};
 
+pub(crate) const MANIFEST: &str = include_str!("../../../sdk/src/check/package.json");
 const SCRIPT: &str = "check/main.ts";
 const REPORT_FILE: &str = "/tmp/check.json";
 const LIMIT: Duration = Duration::from_secs(600);
@@ -131,7 +132,7 @@ fn hurry(machine: &Machine) -> bool {
     // It leads a process group, by which all its threads are named. Failing only costs time.
     let mut renice = machine.toolbox.command("renice");
     renice.args(["--relative", &format!("-{NICENESS}"), "--pgrp"]).arg(process.file_name());
-    let _ = renice.output();
+    renice.output().or_log("the check keeps its low priority");
     true
 }
 
@@ -149,27 +150,28 @@ fn recall_or_run(workshop: &Workshop, harness: &Harness, scope: Scope) -> Result
         stored.fingerprints.iter().all(|(path, earlier)| fingerprint(root, path) == *earlier)
     };
     if let Some(stored) = stored.filter(holds) {
+        tracing::info!("reused the result of the last check");
         return Ok(stored.checked);
     }
     let Report { checked, read } = run(workshop, harness, scope)?;
     let fingerprints = read.iter().map(|path| (path.clone(), fingerprint(root, path))).collect();
     let stored = Stored { checked, fingerprints };
     // A result that is lost or cut short is made again.
-    let _ = serde_json::to_vec(&stored).map(|json| fs::write(&file, json));
+    let json = serde_json::to_vec(&stored).map_err(std::io::Error::from);
+    json.and_then(|json| fs::write(&file, json)).or_log("the check's result is not kept");
     Ok(stored.checked)
 }
 
 fn run(workshop: &Workshop, harness: &Harness, scope: Scope) -> Result<Report> {
     let Workshop { machine, events, .. } = workshop;
-    let manifest = machine.sandbox.memory().join("sdk/check");
     let packages = events
-        .task("install TypeScript", |progress| machine.images.install_packages(&manifest, progress))
+        .task("install TypeScript", |progress| machine.toolbox.packages(MANIFEST, progress))
         .map_err(|problem| {
             Problem { message: "TypeScript can't be installed".into(), ..problem }
                 .help("check the network, and `registry` in your .npmrc")
         })?;
     let mut plan = harness.plan.clone();
-    plan.mounts.extend(packages.map(|packages| harness::read_only(packages, "/node_modules")));
+    plan.mounts.push(harness::read_only(packages, "/node_modules"));
 
     let mut process = harness.sdk_script(SCRIPT, &[scope.name(), REPORT_FILE]);
     // The optimizing compilers take more time than they save in so short a life.

@@ -15,8 +15,34 @@ pub fn milliseconds(duration: Duration) -> u64 {
     duration.as_secs_f64().mul_add(1000.0, 0.5) as u64
 }
 
+/// The terminal has the rest.
+fn log(event: &RunEvent) {
+    match event {
+        RunEvent::TaskStarted { task } => tracing::info!("{task}: started"),
+        RunEvent::Engine(engine) => tracing::info!("the engine is {engine}"),
+        RunEvent::Warning(problem) => tracing::warn!("{}", problem.message),
+        RunEvent::Note(note) => tracing::info!("{note}"),
+        RunEvent::Timed(Timing { step, duration_ms }) => {
+            let done = match step {
+                Step::Boot => "booted the environment",
+                Step::Dump => "took a snapshot",
+                Step::Restore => "restored a fork",
+                Step::Replay => "replayed an ancestor",
+            };
+            tracing::info!("{done} in {duration_ms} ms");
+        }
+        RunEvent::TestStarted { id } => tracing::info!("test {id}: started"),
+        RunEvent::TestFinished { id, outcome } => {
+            let status = format!("{:?}", outcome.status).to_lowercase();
+            tracing::info!("test {id}: {status}, after {} ms", outcome.duration_ms);
+        }
+        _ => {}
+    }
+}
+
 impl Events {
     pub fn send(&self, event: RunEvent) {
+        log(&event);
         // Nobody listens once the run has been interrupted.
         let _ = self.0.send(event);
     }
@@ -34,9 +60,16 @@ impl Events {
             if !line.is_empty() {
                 self.send(RunEvent::TaskOutput { task: task.into(), line: line.into() });
             }
-        })?;
+        });
+        let duration_ms = milliseconds(start.elapsed());
+        let how = match (&value, shown.get()) {
+            (Err(_), _) => "failed",
+            (Ok(_), Some(_)) => "done",
+            (Ok(_), None) => "nothing to do",
+        };
+        tracing::info!("{task}: {how}, after {duration_ms} ms");
+        let value = value?;
         if shown.get().is_some() {
-            let duration_ms = milliseconds(start.elapsed());
             self.send(RunEvent::TaskFinished { task: task.into(), duration_ms });
         }
         Ok(value)

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use forkspec_model::environment::ReadyCheck;
-use forkspec_model::{Context, Result};
+use forkspec_model::{Context, Logged, Result};
 use forkspec_sandbox::Container;
 use serde::Serialize;
 
@@ -72,7 +72,10 @@ fn listen(container: &Arc<Container>, port: u16) -> Result<SocketAddr> {
     std::thread::spawn(move || {
         for caller in listener.incoming().flatten() {
             let container = container.clone();
-            std::thread::spawn(move || join(&caller, &container, port));
+            std::thread::spawn(move || {
+                join(&caller, &container, port)
+                    .or_log(format_args!("could not forward to port {port}"))
+            });
         }
     });
     Ok(address)
@@ -82,7 +85,7 @@ fn join(caller: &TcpStream, container: &Weak<Container>, port: u16) -> io::Resul
     let service =
         container.upgrade().ok_or(io::ErrorKind::NotFound)?.connect(port, CONNECT_LIMIT)?;
     let pass = |mut from: &TcpStream, mut to: &TcpStream| {
-        let _ = to.set_nodelay(true);
+        to.set_nodelay(true).or_log("a forwarded port may lag");
         let how =
             if io::copy(&mut from, &mut to).is_ok() { Shutdown::Write } else { Shutdown::Both };
         let _ = to.shutdown(how);

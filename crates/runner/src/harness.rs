@@ -18,7 +18,7 @@ use crate::project::{Source, Workshop};
 use crate::{gateway, reads};
 
 static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/src");
-const SDK_MANIFEST: &str = include_str!("../../../sdk/package.json");
+pub const SDK_MANIFEST: &str = include_str!("../../../sdk/package.json");
 
 pub const NAME: &str = "forkspec-harness";
 const SDK_MOUNT: &str = "/.forkspec/sdk";
@@ -98,18 +98,12 @@ impl Harness {
     pub fn prepare(workshop: &Workshop, source: &Source) -> Result<Self> {
         let Workshop { machine, project, events, .. } = workshop;
         let mut plan = bare(machine.harness_root(events)?);
-        let (sdk, manifest) =
-            (machine.sandbox.memory().join("sdk"), machine.sandbox.memory().join("manifest"));
-        [&sdk, &manifest]
-            .into_iter()
-            .try_for_each(fs::create_dir)
-            .and_then(|()| SDK.extract(&sdk))
-            .and_then(|()| fs::write(manifest.join("package.json"), SDK_MANIFEST))
-            .context("could not write the SDK")?;
+        let sdk = machine.sandbox.memory().join("sdk");
+        fs::create_dir(&sdk).and_then(|()| SDK.extract(&sdk)).context("could not write the SDK")?;
         let own = events.task("install the SDK's packages", |progress| {
-            machine.images.install_packages(&manifest, progress)
+            machine.toolbox.packages(SDK_MANIFEST, progress)
         })?;
-        plan.mounts.extend(own.map(|packages| read_only(packages, "/.forkspec/node_modules")));
+        plan.mounts.push(read_only(own, "/.forkspec/node_modules"));
         plan.mounts.push(read_only(sdk, SDK_MOUNT));
         plan.mounts.push(read_only(machine.sandbox.gateway(), gateway::PROGRAM));
         plan.mounts.push(read_only(project.files().into(), PROJECT_MOUNT));

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use forkspec_model::Result;
 use forkspec_model::wire::ToHarness;
+use forkspec_model::{Logged, Result};
 use forkspec_record::{Flags, Recorder};
 use forkspec_sandbox::Host;
 use forkspec_store::Home;
@@ -58,7 +58,8 @@ pub fn hold(
     let live = if last.is_none() && !recorder.recording().is_empty() {
         booter.boot(Some(recorder.clone()))?
     } else {
-        let criu = cache.then(|| workshop.machine.criu().ok()).flatten();
+        let criu =
+            cache.then(|| workshop.machine.criu(events).or_log("no state is restored")).flatten();
         let keeper = Keeper::new(&loaded, &booter, None, criu, cache)?;
         let (live, failed) = named::reach(&loaded, &keeper, last)?;
         if let Some(problem) = failed {
@@ -91,7 +92,9 @@ impl Held {
 
     /// The whole lines that the suite's code and the gateway have printed since the last call.
     pub fn take_output(&mut self) -> String {
-        let Ok(mut output) = self.live.harness().agent.output(self.shown) else {
+        let Some(mut output) =
+            self.live.harness().agent.output(self.shown).or_log("no output is shown")
+        else {
             return String::new();
         };
         self.shown = output.next_line;

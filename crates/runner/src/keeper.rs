@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use forkspec_model::run::EngineKind;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Logged, Problem, Result};
 use forkspec_sandbox::{Criu, Disk, available_memory, parallel};
 
 use crate::boot::{self, Booter};
@@ -101,7 +101,7 @@ impl<'a> Keeper<'a> {
                 None => {
                     let find = || {
                         let ended = self.states.ended(&self.path(test));
-                        ended.map_err(|why| outdated = Some((test, why))).ok().flatten()
+                        ended.map_err(|why| outdated = Some(self.refused(test, why))).ok().flatten()
                     };
                     found.entry(test).or_insert_with(find).is_some()
                 }
@@ -123,10 +123,18 @@ impl<'a> Keeper<'a> {
             for (test, kept) in results.unwrap_or_default() {
                 taken.insert(
                     test,
-                    kept.map_err(|why| outdated = Some((test, why))).ok().map(Arc::new),
+                    kept.map_err(|why| outdated = Some(self.refused(test, why))).ok().map(Arc::new),
                 );
             }
         }
+    }
+
+    fn refused(&self, test: usize, why: String) -> (usize, String) {
+        tracing::info!(
+            "the stored end of {:?} won't do: {why}",
+            self.loaded.tree.tests()[test].name
+        );
+        (test, why)
     }
 
     /// Snapshots `fork`, which is in `state`, if that is `needed` in this run or `wanted` for
@@ -166,8 +174,9 @@ impl<'a> Keeper<'a> {
         if self.caches() && start.kept.as_ref().is_some_and(|kept| kept.depth() > 0) {
             self.store(start, None);
         }
-        if link.is_some_and(|link| link.hang_up_within(LETTING_GO).is_err()) {
-            let _ = fork.harness().agent.end_service();
+        let left_out = "the harness is left out of a failure's snapshot";
+        if link.is_some_and(|link| link.hang_up_within(LETTING_GO).or_log(left_out).is_none()) {
+            fork.harness().agent.end_service().or_log("could not end the harness");
         }
         match Kept::take(&fork, criu) {
             Ok(kept) => self.states.store_failure(test, Arc::new(kept)),
@@ -204,6 +213,7 @@ impl<'a> Keeper<'a> {
     }
 
     fn note(&self, what: &str, why: Problem) {
+        tracing::warn!("{why}");
         self.events().note(format!("{what}: {}", self.disk().explain(why).message));
     }
 

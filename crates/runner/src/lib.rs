@@ -33,13 +33,16 @@ mod schedule;
 mod secrets;
 pub mod selection;
 mod states;
+pub mod toolbox;
 mod verdict;
 mod visit;
 
 pub use attempt::Attempt;
 pub use check::{Checked, Finding, check, misuses};
 pub use events::Events;
-pub use forkspec_sandbox::{Agent, Attached, Exit, Host, Interrupt, Process, Role, isolate};
+pub use forkspec_sandbox::{
+    Agent, Attached, Exit, Host, Interrupt, Process, Role, isolate, use_built_in_name_services,
+};
 pub use forward::Door;
 pub use harness::sdk_files;
 pub use hold::{Held, hold};

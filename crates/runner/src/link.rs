@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use forkspec_model::wire::{FromHarness, Reply, ToHarness};
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result};
 use forkspec_record::Recorder;
 
 use crate::live::{Live, Parts};
@@ -132,7 +132,7 @@ impl Shared {
         let mut line = serde_json::to_vec(message).unwrap_or_default();
         line.push(b'\n');
         // The listener notices a harness that has gone.
-        let _ = self.writer.lock().unwrap().write_all(&line);
+        self.writer.lock().unwrap().write_all(&line).or_log("could not write to the harness");
     }
 
     fn listen(self: Arc<Self>, stream: UnixStream) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use forkspec_model::Logged;
 use forkspec_model::event::AttachmentKind;
 use forkspec_model::run::{Attachment, ServiceLog};
 use forkspec_sandbox::{Agent, Output};
@@ -47,7 +48,7 @@ pub fn keep(
     let name = format!("{test}/{}.log", service.as_deref().unwrap_or(crate::harness::NAME));
     ServiceLog {
         omitted: text.trim_end().lines().count() - lines.len(),
-        path: folder.and_then(|folder| folder.write(&name, text).ok()),
+        path: folder.and_then(|folder| folder.write(&name, text).or_log("a log is not kept")),
         service,
         lines,
     }
@@ -81,7 +82,9 @@ pub fn attach(
         Some(Attachment {
             kind,
             name,
-            path: folder?.write(&format!("{test}/{stem}.{ending}"), bytes).ok()?,
+            path: folder?
+                .write(&format!("{test}/{stem}.{ending}"), bytes)
+                .or_log("an attachment is not kept")?,
         })
     };
     files.into_iter().filter_map(write).collect()

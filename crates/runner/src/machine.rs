@@ -7,8 +7,8 @@ use std::sync::Arc;
 use forkspec_context::Project;
 use forkspec_image::{Image, Images, Layer, Progress, Toolbox};
 use forkspec_model::run::RunEvent;
-use forkspec_model::{Context, Problem, Result};
-use forkspec_sandbox::{Criu, Disk, Host, Sandbox};
+use forkspec_model::{Context, Logged, Problem, Result};
+use forkspec_sandbox::{Criu, Disk, Host, Sandbox, kernel};
 use forkspec_store::Home;
 
 use crate::events::Events;
@@ -22,6 +22,10 @@ pub struct Machine {
 
 impl Machine {
     pub fn prepare(home: &Home, host: &Host, events: &Events) -> Result<Self> {
+        // Once for each boot of the machine, and before minutes go into a toolbox.
+        if Disk::find(home.path()).is_none() {
+            kernel::check_containers()?;
+        }
         let toolbox = make_toolbox(home, events)?;
         let disk = mount_disk(home, host, &toolbox)?;
         let (mut machine, events) = (Self::new(home, toolbox, disk)?, events.clone());
@@ -38,8 +42,10 @@ impl Machine {
         Ok(Self { toolbox, disk, sandbox, images })
     }
 
-    pub fn criu(&self) -> Result<Criu> {
-        Criu::new(&self.sandbox, self.toolbox.criu()?)
+    pub fn criu(&self, events: &Events) -> Result<Criu> {
+        // The task ends well either way: without CRIU, a run may go on.
+        let found = events.task("get CRIU", |progress| Ok(self.toolbox.criu(progress)))?;
+        Criu::new(&self.sandbox, found?)
     }
 
     pub fn unpack(&self, image: &Image, progress: Progress) -> Result<PathBuf> {
@@ -90,8 +96,9 @@ pub fn mount_disk(home: &Home, host: &Host, toolbox: &Toolbox) -> Result<Disk> {
 pub fn sweep() {
     if let Some(disk) = Disk::find(&Home::location()) {
         // The next run tries again, and says so if it fails.
-        let _ = forkspec_sandbox::sweep(&disk);
-        let withdraw = |folder: &Path| drop(Project::withdraw(folder));
-        let _ = disk.tidy_projects(Project::is_provisional, withdraw);
+        forkspec_sandbox::sweep(&disk).or_log("the run's remains stay");
+        let left = "a project's copy stays";
+        let withdraw = |folder: &Path| _ = Project::withdraw(folder).or_log(left);
+        disk.tidy_projects(Project::is_provisional, withdraw).or_log(left);
     }
 }

@@ -9,6 +9,7 @@ use crate::selection;
 /// Leaves more tests out of a plan, after the filter and the selection.
 pub type Narrow = Box<dyn Fn(&mut [PlannedTest]) -> Result<()> + Send + Sync>;
 
+#[derive(Default)]
 pub struct Options {
     pub filter: Option<String>,
     pub selection: selection::Options,

@@ -11,7 +11,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use forkspec_context::Read;
-use forkspec_model::Result;
+use forkspec_model::{Logged, Result};
 use forkspec_sandbox::opens::Opens;
 use forkspec_sandbox::{Container, Fork};
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 /// In the harness's container. sdk/src/reads/journal.ts writes it.
 pub const JOURNAL: &str = "/.forkspec/reads";
 /// How much of the journal has been taken. A snapshot has it too, so its forks go on from there.
+const UNKNOWN: &str = "the suite counts as reading every file";
 const TAKEN: &str = "/.forkspec/reads-taken";
 /// Folders of the harness's root: forkspec's own, and one that is mounted read-only.
 const NOT_THE_SUITES: [&str; 2] = [".forkspec", "usr"];
@@ -60,14 +61,14 @@ pub struct Watch {
 impl Watch {
     /// What a restored harness read before this is in its journal.
     pub fn start(harness: &Container) -> Result<Self> {
-        Ok(Self { opens: Opens::watch(harness, Read::MOUNT).ok() })
+        Ok(Self { opens: Opens::watch(harness, Read::MOUNT).or_log(UNKNOWN) })
     }
 
     /// All that was read since the last take, here or before the snapshot that this fork is of.
     pub fn take(&self, harness: &Container, fork: &Fork) -> Vec<Read> {
         let mut reads = BTreeSet::new();
-        match self.opens.as_ref().map(Opens::take) {
-            Some(Ok(paths)) => reads.extend(paths.iter().map(|path| {
+        match self.opens.as_ref().and_then(|opens| opens.take().or_log(UNKNOWN)) {
+            Some(paths) => reads.extend(paths.iter().map(|path| {
                 path.strip_prefix(Read::MOUNT).map_or(Read::Everything, |p| Read::File(p.into()))
             })),
             _ => drop(reads.insert(Read::Everything)),
@@ -79,10 +80,13 @@ impl Watch {
                 reads.extend(lines.iter().filter_map(Line::read));
                 // If this fails, the next take only repeats some.
                 if end > taken {
-                    let _ = fs::write(mark, end.to_string());
+                    fs::write(mark, end.to_string()).or_log("some reads will count again");
                 }
             }
-            None => drop(reads.insert(Read::Everything)),
+            None => {
+                tracing::warn!("{UNKNOWN}: its journal can't be read");
+                reads.insert(Read::Everything);
+            }
         }
         reads.into_iter().collect()
     }

@@ -86,7 +86,7 @@ pub fn test(host: &Host, source: &Source, options: &Options, events: &Events) ->
         machine.images.rebuild();
     }
     let (loaded, criu) = std::thread::scope(|scope| {
-        let criu = scope.spawn(|| engine::choose(options.engine, || machine.criu(), events));
+        let criu = scope.spawn(|| engine::choose(options.engine, || machine.criu(events), events));
         (
             load(machine.clone(), source, events),
             criu.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),

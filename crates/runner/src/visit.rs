@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use forkspec_model::environment::Environment;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Logged, Problem, Result};
 use forkspec_sandbox::{Agent, Criu, Fork, Host, Process};
 use forkspec_store::Home;
 
@@ -53,7 +53,9 @@ pub fn visit(
     if rebuild {
         loaded.workshop.machine.images.rebuild();
     }
-    let criu = cache.then(|| loaded.workshop.machine.criu().ok()).flatten();
+    let criu = cache
+        .then(|| loaded.workshop.machine.criu(events).or_log("no state is restored"))
+        .flatten();
     if let Some((fork, services)) = criu.as_ref().and_then(|criu| failure(&loaded, test, criu)) {
         return Ok(visit(services, Place::Failure(fork)));
     }

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -59,7 +59,7 @@ impl Cgroup {
         if !self.path.exists() {
             return Ok(());
         }
-        let _ = fs::write(self.path.join("cgroup.kill"), "1");
+        fs::write(self.path.join("cgroup.kill"), "1").or_log("could not kill what a cgroup holds");
         for entry in fs::read_dir(&self.path)? {
             let path = entry?.path();
             if path.is_dir() {

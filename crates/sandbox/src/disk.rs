@@ -7,13 +7,13 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use forkspec_model::{Context, Result};
+use forkspec_model::{Context, Logged, Result};
 use rustix::fs::{CWD, FileType, Mode, StatVfsMountFlags, makedev, mknodat, statvfs};
 use rustix::mount::{
     self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags,
@@ -21,8 +21,7 @@ use rustix::mount::{
 
 use crate::isolate::Host;
 use crate::space::ImageNote;
-use crate::subvolume;
-use crate::syscall::checked;
+use crate::{loop_device, subvolume};
 
 const FOLDER: &str = "disk";
 const FILE: &str = "disk.img";
@@ -65,18 +64,15 @@ impl Disk {
             Self::discard(home, host)?;
             create_sparse(&file).with_context(|| format!("could not make {}", file.display()))?;
             format(&file)?;
-            host.visit(|| {
-                disk.attach(&file).context("could not mount the cache's disk").map_err(|problem| {
-                    problem.help(
-                        "the kernel needs loop devices and btrfs: try `modprobe -a loop btrfs`",
-                    )
-                })
-            })?;
+            host.visit(|| disk.attach(&file).context("could not mount the cache's disk"))?;
+            tracing::info!("made and mounted a new disk in {}", file.display());
         }
         let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
         let failed = "could not open the cache's disk";
         let tree = host.visit(|| mount::open_tree(CWD, &disk.path, flags).context(failed))?;
-        let _ = mount::unmount(&disk.path, UnmountFlags::DETACH);
+        if disk.is_mounted() {
+            mount::unmount(&disk.path, UnmountFlags::DETACH).context(failed)?;
+        }
         let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH;
         mount::move_mount(tree.as_fd(), "", CWD, &disk.path, flags).context(failed)?;
         // Where the host's mounts are shared, as under systemd, so is the copy: ours would reach it.
@@ -204,7 +200,7 @@ impl Disk {
     }
 
     fn attach(&self, file: &Path) -> io::Result<()> {
-        let (device, _open) = loop_device(file)?;
+        let (device, _open) = loop_device::attach(file)?;
         fs::create_dir_all(&self.path)?;
         let options = c"nobarrier,notreelog,discard=async";
         mount::mount(&device, &self.path, "btrfs", MountFlags::NOATIME, options)?;
@@ -219,7 +215,8 @@ impl Disk {
 fn limit_read_ahead(device: &Path) {
     for system in fs::read_dir("/sys/fs/btrfs").into_iter().flatten().flatten() {
         if system.path().join("devices").join(device.file_name().unwrap_or_default()).exists() {
-            let _ = fs::write(system.path().join("bdi/read_ahead_kb"), "128");
+            fs::write(system.path().join("bdi/read_ahead_kb"), "128")
+                .or_log("the disk reads ahead too far");
         }
     }
 }
@@ -241,30 +238,6 @@ fn create_sparse(path: &Path) -> io::Result<()> {
     file.set_permissions(fs::Permissions::from_mode(0o600))?;
     let host = statvfs(path)?;
     file.set_len((host.f_blocks * host.f_frsize).clamp(1 << 30, 1 << 40))
-}
-
-/// The device is freed once it is neither open nor mounted.
-fn loop_device(file: &Path) -> io::Result<(PathBuf, File)> {
-    const GET_FREE: libc::Ioctl = 0x4c82;
-    const CONFIGURE: libc::Ioctl = 0x4c0a;
-    const AUTOCLEAR: u32 = 4;
-    let open = |path: &Path| File::options().read(true).write(true).open(path);
-    let (control, file) = (open(Path::new("/dev/loop-control"))?, open(file)?);
-    // The kernel's `struct loop_config`, of which only `fd` and `info.lo_flags` are set.
-    let mut config = [0u32; 76];
-    (config[0], config[15]) = (file.as_raw_fd() as u32, AUTOCLEAR);
-    loop {
-        // SAFETY: this request has no argument.
-        let number = checked(unsafe { libc::ioctl(control.as_raw_fd(), GET_FREE) })?;
-        let path = PathBuf::from(format!("/dev/loop{number}"));
-        let device = open(&path)?;
-        // SAFETY: this request reads a `loop_config`, which is as large as `config`.
-        match checked(unsafe { libc::ioctl(device.as_raw_fd(), CONFIGURE, &config) }) {
-            // Someone else took it first.
-            Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {}
-            result => return result.map(|_| (path, device)),
-        }
-    }
 }
 
 /// /dev is a plain folder of the root: a tmpfs or bound devices would slow every snapshot.

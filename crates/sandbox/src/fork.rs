@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, RwLock};
+use std::time::Instant;
 
 use forkspec_agent::protocol::{File, Mount, MountKind, PROGRAM, RESOLVER, Setup};
-use forkspec_model::{Context, Result};
+use forkspec_model::{Context, Logged, Result};
 
 use crate::cgroup::Cgroup;
 use crate::container::{Container, ContainerPlan, Member, MountPlan, Source};
@@ -14,7 +15,7 @@ use crate::network::{self, Bridge, Layout};
 use crate::parallel::parallel;
 use crate::sandbox::Sandbox;
 use crate::storage::Storage;
-use crate::subvolume;
+use crate::{kernel, subvolume};
 
 /// Dropping it kills its processes at once, and removes the rest in the background.
 pub struct Fork {
@@ -37,14 +38,14 @@ impl Ground {
     pub fn cgroup_for(&self, place: usize) -> Result<Cgroup> {
         let cgroup = Cgroup { path: self.cgroup.path.join(place.to_string()) };
         // Left by a container that could not be made.
-        let _ = cgroup.remove();
+        cgroup.remove().or_log("an old cgroup stays");
         Cgroup::create(cgroup.path)
     }
 }
 
 impl Drop for Ground {
     fn drop(&mut self) {
-        let _ = self.cgroup.remove();
+        self.cgroup.remove().or_log("a fork's cgroup stays until the run ends");
     }
 }
 
@@ -68,10 +69,14 @@ impl Fork {
         plans: &[ContainerPlan],
         fill: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<Self> {
-        let fork = Self::empty(sandbox, Layout::default())?;
-        fork.add(plans, fill)?;
-        fork.ground.bridge.set_up(true).context("could not start a fork's bridge")?;
-        Ok(fork)
+        let start = || {
+            let fork = Self::empty(sandbox, Layout::default())?;
+            fork.add(plans, fill)?;
+            fork.ground.bridge.set_up(true).context("could not start a fork's bridge")?;
+            Ok(fork)
+        };
+        // A missing feature of the kernel shows as any error at all.
+        start().or_else(|problem| kernel::check_containers().and(Err(problem)))
     }
 
     /// Makes containers, with only their agents running. If they have volumes, `fill` makes the
@@ -120,7 +125,7 @@ impl Fork {
         hosts: &BTreeMap<String, Ipv4Addr>,
         layout: &Layout,
     ) -> Result<Container> {
-        let Ground { bridge, storage, .. } = &*self.ground;
+        let (Ground { bridge, storage, .. }, start) = (&*self.ground, Instant::now());
         storage.add_container(&plan.name, &plan.image).context("could not copy its image")?;
         let own = [
             (Source::Host(self.sandbox.agent()), PROGRAM, MountKind::ReadOnly),
@@ -158,6 +163,7 @@ impl Fork {
         {
             mount.target = target;
         }
+        tracing::info!("made a container for {} in {} ms", plan.name, start.elapsed().as_millis());
         Ok(container)
     }
 

@@ -9,10 +9,12 @@ use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use forkspec_model::{Context, Result, exit_code};
+use forkspec_model::{Context, Logged, Result, exit_code};
 use rustix::mount::{self, MountFlags, MountPropagationFlags};
 use rustix::process::{self, Resource, Signal};
 use rustix::thread::{self, LinkNameSpaceType, UnshareFlags};
+
+use crate::apparmor;
 
 pub enum Role {
     Worker(Host),
@@ -21,14 +23,18 @@ pub enum Role {
 }
 
 /// The way back to the mount namespace that the command was started in.
-pub struct Host(File);
+pub struct Host {
+    mounts: File,
+    /// Whether the host has AppArmor. An error says why its profiles still apply.
+    pub apparmor: Result<bool>,
+}
 
 impl Host {
     pub(crate) fn visit<T: Send>(&self, step: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         let enter = || {
             // SAFETY: only the thread's root and working folder are unshared, not descriptors.
             unsafe { thread::unshare_unsafe(UnshareFlags::FS) }?;
-            thread::move_into_link_name_space(self.0.as_fd(), Some(LinkNameSpaceType::Mount))
+            thread::move_into_link_name_space(self.mounts.as_fd(), Some(LinkNameSpaceType::Mount))
         };
         let visit = || enter().context("could not reach the host's mounts").and_then(|()| step());
         std::thread::scope(|scope| scope.spawn(visit).join())
@@ -46,7 +52,7 @@ pub fn isolate() -> Result<Role> {
 }
 
 fn split() -> io::Result<Role> {
-    let host = Host(File::open("/proc/self/ns/mnt")?);
+    let mounts = File::open("/proc/self/ns/mnt")?;
     let signals = Signals::block();
     // SAFETY: descriptors are not unshared.
     unsafe { thread::unshare_unsafe(UnshareFlags::NEWPID) }?;
@@ -68,7 +74,10 @@ fn split() -> io::Result<Role> {
     let mut files = process::getrlimit(Resource::Nofile);
     files.current = files.maximum.map(|most| most.min(1 << 20));
     process::setrlimit(Resource::Nofile, files)?;
-    Ok(Role::Worker(host))
+    let apparmor =
+        apparmor::leave_hosts_profiles().context("AppArmor's profiles apply to containers");
+    apparmor.as_ref().or_log("going on");
+    Ok(Role::Worker(Host { mounts, apparmor }))
 }
 
 /// Gives the child's id to the parent, and nothing to the child.

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod agent;
+mod apparmor;
 mod attached;
 mod baseline;
 mod cgroup;
@@ -10,9 +11,12 @@ mod criu;
 mod disk;
 mod fork;
 mod isolate;
+pub mod kernel;
 mod launch;
 mod limits;
+mod loop_device;
 mod memory;
+mod name_service;
 mod namespace;
 mod netlink;
 mod network;
@@ -40,6 +44,7 @@ pub use forkspec_agent::protocol::{
 };
 pub use isolate::{Host, Interrupt, Role, isolate};
 pub use memory::available_memory;
+pub use name_service::use_built_in_name_services;
 pub use parallel::parallel;
 pub use sandbox::{Sandbox, sweep};
 pub use shelf::{Shelf, Stored};

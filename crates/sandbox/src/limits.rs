@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use forkspec_agent::protocol::Exit;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Logged, Problem, Result};
 
 use crate::container::Container;
 use crate::memory::available_memory;
@@ -59,7 +59,7 @@ impl Limits {
             let (agent, limits) = (container.agent.clone(), self.clone());
             // The agent may be frozen, and the others are to be watched meanwhile.
             std::thread::spawn(move || {
-                let _ = agent.kill_all(exit);
+                agent.kill_all(exit).or_log("could not end a container that is over its limit");
                 limits.watched.lock().unwrap().push(weak);
             });
         }

@@ -1,9 +1,9 @@
-//! Just enough of route netlink to send a request and learn whether it worked.
+//! Just enough of netlink to send a request and learn whether it worked.
 
 use std::io;
 use std::os::fd::OwnedFd;
 
-use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
+use rustix::net::{self, AddressFamily, Protocol, RecvFlags, SendFlags, SocketFlags, SocketType};
 
 const HEADER_BYTES: usize = 16;
 
@@ -43,13 +43,18 @@ impl AsRef<[u8]> for Body {
 pub struct Netlink(OwnedFd);
 
 impl Netlink {
+    /// For links, addresses and filters.
     pub fn open() -> io::Result<Self> {
-        Ok(Self(net::socket_with(
-            AddressFamily::NETLINK,
-            SocketType::RAW,
-            SocketFlags::CLOEXEC,
-            None,
-        )?))
+        Self::speaking(None)
+    }
+
+    pub fn for_sockets() -> io::Result<Self> {
+        Self::speaking(Some(net::netlink::SOCK_DIAG))
+    }
+
+    fn speaking(protocol: Option<Protocol>) -> io::Result<Self> {
+        let (family, flags) = (AddressFamily::NETLINK, SocketFlags::CLOEXEC);
+        Ok(Self(net::socket_with(family, SocketType::RAW, flags, protocol)?))
     }
 
     pub fn create(&self, kind: u16, body: Body) -> io::Result<()> {
@@ -70,6 +75,11 @@ impl Netlink {
         self.request(kind, 0, body)
     }
 
+    /// Asks for a list that will be empty.
+    pub fn list_none(&self, kind: u16, body: Body) -> io::Result<()> {
+        self.request(kind, libc::NLM_F_DUMP, body).map(drop)
+    }
+
     fn request(&self, kind: u16, flags: libc::c_int, body: Body) -> io::Result<Vec<u8>> {
         let length = (HEADER_BYTES + body.0.len()) as u32;
         let flags = (flags | libc::NLM_F_REQUEST) as u16;
@@ -80,7 +90,8 @@ impl Netlink {
         let mut reply = vec![0; 8192];
         net::recv(&self.0, &mut reply, RecvFlags::empty())?;
         let body = reply.split_off(HEADER_BYTES);
-        let is_status = reply[4..6] == (libc::NLMSG_ERROR as u16).to_ne_bytes();
+        let kind = u16::from_ne_bytes([reply[4], reply[5]]).into();
+        let is_status = [libc::NLMSG_ERROR, libc::NLMSG_DONE].contains(&kind);
         match i32::from_ne_bytes([body[0], body[1], body[2], body[3]]) {
             status if is_status && status != 0 => Err(io::Error::from_raw_os_error(-status)),
             _ => Ok(body),

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use forkspec_model::{Context, Result};
+use forkspec_model::{Context, Logged, Result};
 
 use crate::agent::Agent;
 use crate::baseline;
@@ -38,7 +38,9 @@ impl Snapshot {
         baseline::beside(self, criu, || {
             if is_shared && !self.sharing.failed.load(Ordering::Relaxed) {
                 let mut fork = self.lay_ground()?;
-                if self.revive(&mut fork, criu, true).is_ok() {
+                let revived = self.revive(&mut fork, criu, true);
+                if revived.or_log("gave up on the donors, so each fork copies its memory").is_some()
+                {
                     return Ok(fork);
                 }
                 // Such as with a CRIU that is linked statically. If the fault is another, it recurs.
@@ -67,7 +69,18 @@ impl Snapshot {
             let restore = || {
                 let member = entry.member.clone();
                 let images = self.storage.criu_folder(&member.name);
-                let load = || Donor::load(criu, &self.sandbox, &images).ok().flatten();
+                let load = || {
+                    let (start, name) = (Instant::now(), &member.name);
+                    let donor =
+                        Donor::load(criu, &self.sandbox, &images).or_log(format_args!(
+                            "gave up on a donor for {name}, so each fork copies its memory"
+                        ))??;
+                    tracing::info!(
+                        "loaded a donor for {name} in {} ms",
+                        start.elapsed().as_millis()
+                    );
+                    Some(donor)
+                };
                 let donor = is_shared.then(|| donor.get_or_init(load).as_ref()).flatten();
                 let cgroup = fork.ground.cgroup_for(member.place)?;
                 let call =

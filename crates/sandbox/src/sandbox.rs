@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use forkspec_model::{Context, Result};
+use forkspec_model::{Context, Logged, Result};
 use rustix::mount::{MountFlags, mount};
 
 use crate::cgroup::Cgroup;
@@ -53,6 +53,7 @@ impl Sandbox {
             count: AtomicU32::new(0),
         };
         sandbox.fill_memory().context(failed)?;
+        sandbox.mount_sysfs().or_log("containers depend on how the host's /sys is mounted");
         Ok(Arc::new(sandbox))
     }
 
@@ -75,12 +76,22 @@ impl Sandbox {
         self.count.fetch_add(1, Ordering::Relaxed).to_string()
     }
 
+    /// A user namespace may mount sysfs only like one that is there already, with nothing hidden
+    /// and the same rule for access times. The host's may be masked, or `noatime` as on WSL2.
+    fn mount_sysfs(&self) -> std::io::Result<()> {
+        let folder = self.memory().join("sysfs");
+        fs::create_dir(&folder)?;
+        Ok(mount("sysfs", folder, "sysfs", MountFlags::RDONLY, None)?)
+    }
+
     fn fill_memory(&self) -> std::io::Result<()> {
         fs::create_dir(self.memory())?;
         let mount =
             |options| mount("forkspec", self.memory(), "tmpfs", MountFlags::empty(), options);
         // Memory images are written, read and freed faster in large pages, where the kernel has them.
-        mount(c"mode=700,size=80%,huge=within_size").or_else(|_| mount(c"mode=700,size=80%"))?;
+        if mount(c"mode=700,size=80%,huge=within_size").or_log("no large pages").is_none() {
+            mount(c"mode=700,size=80%")?;
+        }
         [(self.agent(), AGENT), (self.gateway(), GATEWAY)].into_iter().try_for_each(
             |(path, program)| {
                 fs::write(&path, program)?;
@@ -117,9 +128,10 @@ pub(crate) fn remove_ended(disk: &Disk) {
         let guessed = || cgroup_of(&run.file_name().to_string_lossy()).ok();
         let cgroup = noted.map(PathBuf::from).or_else(guessed);
         // What can't go now is tried again by the next run.
-        if cgroup.is_none_or(|path| Cgroup { path }.remove().is_ok()) {
-            let _ = subvolume::remove_all(&run.path());
-        }
+        let removed = cgroup.map_or(Ok(()), |path| Cgroup { path }.remove());
+        removed
+            .and_then(|()| subvolume::remove_all(&run.path()))
+            .or_log("an ended run's remains stay");
     }
 }
 

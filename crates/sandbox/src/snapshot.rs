@@ -183,9 +183,7 @@ impl Entry {
         if !self.talks_to_itself {
             return Ok(());
         }
-        block_loopback(namespace, true)
-            .context("could not block loopback")
-            .map_err(|problem| problem.help("the kernel needs the modules sch_ingress and cls_bpf"))
+        block_loopback(namespace, true).context("could not block loopback")
     }
 
     pub fn failed(&self, verb: &str, problem: Problem) -> Problem {

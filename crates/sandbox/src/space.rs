@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::disk::{Disk, IMAGES};
@@ -82,9 +82,9 @@ impl Disk {
                 return Ok(());
             }
             std::thread::sleep(Duration::from_millis(pause));
-            let _ = subvolume::trim(&self.path);
+            subvolume::trim(&self.path).or_log("could not hand space back to the host");
             if evicts && !fits() {
-                let _ = self.evict(bytes);
+                self.evict(bytes).or_log("could not make room in the cache");
             }
         }
         if fits() { Ok(()) } else { Err(self.full(bytes)) }
@@ -151,8 +151,8 @@ impl ImageNote {
     }
 
     pub fn write(&self, root: &Path) {
-        let _ =
-            fs::write(root.with_extension("note"), serde_json::to_vec(self).unwrap_or_default());
+        fs::write(root.with_extension("note"), serde_json::to_vec(self).unwrap_or_default())
+            .or_log("an image will be measured again");
     }
 
     fn read(root: &Path) -> Self {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use forkspec_agent::copy::copy_folder;
-use forkspec_model::{Context, Result};
+use forkspec_model::{Context, Logged, Result};
 
 use crate::parallel::parallel;
 use crate::sandbox::Sandbox;
@@ -36,6 +36,10 @@ impl Storage {
     pub fn for_snapshot(sandbox: &Sandbox, bytes: u64) -> Result<Self> {
         let mut storage = Self::new(sandbox);
         if !crate::memory::has_room_for(bytes) {
+            tracing::warn!(
+                "memory is short, so a snapshot of {} MiB goes to the disk",
+                bytes >> 20
+            );
             sandbox.disk.make_room(bytes)?;
             storage.memory = sandbox.folder.join("spilled").join(&storage.name);
         }
@@ -107,7 +111,8 @@ impl Drop for Storage {
             return;
         }
         // The sweep after the run takes whatever this can't.
-        let _ = fs::remove_dir_all(&self.memory);
-        let _ = subvolume::remove_all(&self.disk);
+        for folder in [&self.memory, &self.disk] {
+            subvolume::remove_all(folder).or_log("a fork's files stay until the run ends");
+        }
     }
 }

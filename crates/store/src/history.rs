@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use forkspec_model::event::Failure;
 use forkspec_model::run::{RunRecord, Status, TestRecord};
-use forkspec_model::{Context, Result, exit_code};
+use forkspec_model::{Context, Logged, Result, exit_code};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -83,7 +83,7 @@ impl History {
         let add = || {
             // Two runs may end at once.
             let lock = File::open(runs::own_folder(&self.project, self.caller)?)?;
-            let _ = lock.lock();
+            lock.lock().or_log("another run may overwrite this one's failures");
             let mut failed = self.failed().unwrap_or_default();
             update(&mut failed, record);
             self.write(&self.own().join(FAILED), failed)?;
@@ -125,7 +125,8 @@ impl History {
 }
 
 fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
-    let stored: Stored<T> = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
+    let stored: Stored<T> = serde_json::from_slice(&fs::read(file).ok()?)
+        .or_log(format_args!("ignored {}", file.display()))?;
     (stored.version == VERSION).then_some(stored.tests)
 }
 

@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use forkspec_model::{Context, Problem, Result};
+use rustix::fs::{StatVfsMountFlags, statvfs};
 
 const DEFAULT: &str = "/var/cache/forkspec";
 
@@ -49,9 +50,15 @@ impl Home {
             lock.lock_shared()?;
             std::io::Result::Ok(Self { path: location.canonicalize()?, lock })
         };
-        open()
+        let home = open()
             .with_context(|| format!("could not use {} as the cache", location.display()))
-            .map_err(|problem| problem.help("set FORKSPEC_HOME to a folder on a local disk"))
+            .map_err(|problem| problem.help("set FORKSPEC_HOME to a folder on a local disk"))?;
+        if statvfs(&home.path).is_ok_and(|stat| stat.f_flag.contains(StatVfsMountFlags::NOEXEC)) {
+            let path = home.path.display();
+            return Err(Problem::new(format!("{path} can't be the cache: it is mounted noexec"))
+                .help("set FORKSPEC_HOME to a folder in which programs may run"));
+        }
+        Ok(home)
     }
 
     pub fn path(&self) -> &Path {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use forkspec_model::run::Checkout;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Logged, Problem, Result};
 use sha2::{Digest, Sha256};
 
 use crate::Caller;
@@ -52,7 +52,9 @@ impl Repository {
             inside.map(|path| format!(":(exclude,literal){}", path.display())).collect();
         let mut paths = vec!["--", ".", ":(exclude).forkspec"];
         paths.extend(excluded.iter().map(String::as_str));
-        let ask = |command: &[&str]| self.git(&[command, &paths].concat()).ok();
+        let ask = |command: &[&str]| {
+            self.git(&[command, &paths].concat()).or_log("the record names no commit")
+        };
         let clean = ask(&["status", "--porcelain", "--untracked-files=all"])?.is_empty();
         let patch = match clean {
             true => Vec::new(),

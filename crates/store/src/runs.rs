@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use forkspec_model::run::RunRecord;
-use forkspec_model::{Context, Result};
+use forkspec_model::{Context, Logged, Result};
 
 use crate::Caller;
 
@@ -63,7 +63,8 @@ pub fn own_folder(project: &Path, caller: Caller) -> io::Result<PathBuf> {
 pub(crate) fn records(project: &Path) -> impl DoubleEndedIterator<Item = Option<RunRecord>> {
     let runs = project.join(FOLDER).join("runs");
     numbers(&runs).unwrap_or_default().into_iter().map(move |number| {
-        serde_json::from_slice(&fs::read(runs.join(format!("{number}/run.json"))).ok()?).ok()
+        serde_json::from_slice(&fs::read(runs.join(format!("{number}/run.json"))).ok()?)
+            .or_log(format_args!("ignored run {number}"))
     })
 }
 
@@ -86,7 +87,7 @@ fn take_number(own: &Path, caller: Caller) -> io::Result<u64> {
         }
     }
     for old in earlier.into_iter().filter(|old| old + KEPT_RUNS <= number) {
-        let _ = fs::remove_dir_all(runs.join(old.to_string()));
+        fs::remove_dir_all(runs.join(old.to_string())).or_log("an old run's folder stays");
     }
     Ok(number)
 }

@@ -13,8 +13,10 @@ pub struct Args {
 pub fn run(args: &Args, whole: &clap::Command) -> u8 {
     // The generators would offer hidden commands too.
     let offered = whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
-    let mut command =
-        clap::Command::new("forkspec").version(env!("CARGO_PKG_VERSION")).subcommands(offered);
+    let mut command = clap::Command::new("forkspec")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(whole.get_arguments())
+        .subcommands(offered);
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "forkspec", &mut script);
     worker::print(&String::from_utf8_lossy(&script));

@@ -12,4 +12,5 @@ pub mod merge;
 pub mod report;
 pub mod shell;
 pub mod test;
+pub mod toolbox;
 pub mod up;

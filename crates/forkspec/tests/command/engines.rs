@@ -70,7 +70,9 @@ fn without_criu_a_run_is_replayed_unless_criu_was_named() {
 fn doctor_forks_for_real_and_says_what_is_missing() {
     let project = Project::empty();
     let screen = |run: Run| {
-        run.screen().replace(forkspec_store::Home::location().to_str().unwrap(), "[cache]")
+        run.screen()
+            .replace(forkspec_store::Home::location().to_str().unwrap(), "[cache]")
+            .replace(", and AppArmor's profiles stay out of them", "")
     };
     assert_snapshot!("a_healthy_machine", screen(project.run(&["doctor"]).exits(0)));
     let sick = |args| Run::from(without_criu(&project, args).output().unwrap()).exits(2);

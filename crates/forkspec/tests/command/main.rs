@@ -23,4 +23,5 @@ mod search;
 mod services;
 mod stack;
 mod sudo;
+mod verbose;
 mod volumes;

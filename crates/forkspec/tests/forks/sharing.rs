@@ -80,14 +80,17 @@ fn forks_share_memory_that_behaves_as_their_own() {
 fn a_criu_that_cannot_be_a_donor_copies() {
     let project = project();
     project.run(&["list"]).exits(0);
-    let criu = Toolbox::ensure(&Home::location(), &|_| ()).unwrap().criu().unwrap();
+    let criu = Toolbox::ensure(&Home::location(), &|_| ()).unwrap().criu(&|_| ()).unwrap();
     let words: Vec<_> = criu.iter().map(|word| format!("'{}'", word.display())).collect();
     // The shell loads the memory, and loses it to `exec`.
     project.write("criu", &format!("#!/bin/sh\nexec {} \"$@\"\n", words.join(" ")));
     fs::set_permissions(project.path().join("criu"), Permissions::from_mode(0o755)).unwrap();
     let mut command = project.command(&TEST);
     command.env("FORKSPEC_CRIU", project.path().join("criu"));
-    assert_eq!(sharers(project.record(command)), 0);
+    command.arg("--verbose");
+    let run = project.record(command);
+    assert!(run.stderr.contains("WARN gave up on the donors"), "{}", run.stderr);
+    assert_eq!(sharers(run), 0);
 }
 
 /// The file that states a memory limit of this process's cgroup, or of one around it.

@@ -28,7 +28,7 @@ fn the_toolboxs_programs_run_on_the_host() {
     {
         assert!(stdout(toolbox.command(program).arg("--version")).contains(version), "{program}");
     }
-    let criu = toolbox.criu().unwrap();
+    let criu = toolbox.criu(&|_| ()).unwrap();
     assert!(
         stdout(Command::new(&criu[0]).args(&criu[1..]).arg("--version")).starts_with("Version: ")
     );
@@ -43,7 +43,7 @@ fn a_criu_of_the_users_own_is_used_or_refused_but_never_passed_over() {
         return assert_passes(child.env("FORKSPEC_CRIU", folder.path().join("criu")));
     }
     let own = std::env::var("FORKSPEC_CRIU").unwrap();
-    let refusal = || toolbox().criu().unwrap_err().to_string().replace(&own, "/own/criu");
+    let refusal = || toolbox().criu(&|_| ()).unwrap_err().to_string().replace(&own, "/own/criu");
     let install = |version: &str| {
         write(own.as_ref(), format!("#!/bin/sh\necho Version: {version}\n"));
         fs::set_permissions(&own, fs::Permissions::from_mode(0o755)).unwrap();
@@ -52,7 +52,7 @@ fn a_criu_of_the_users_own_is_used_or_refused_but_never_passed_over() {
     install("4.2");
     insta::assert_snapshot!(format!("{missing}\n\n{}", refusal()));
     install("4.10");
-    assert_eq!(toolbox().criu().unwrap(), [&*own]);
+    assert_eq!(toolbox().criu(&|_| ()).unwrap(), [&*own]);
 }
 
 #[test]

@@ -5,5 +5,6 @@ mod built_in;
 mod fixture;
 mod layers;
 mod packages;
+mod pins;
 mod registry;
 mod sharing;

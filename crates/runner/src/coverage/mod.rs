@@ -18,9 +18,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use forkspec_coverage::{Coverage, Origins, ServiceCoverage};
-use forkspec_model::Problem;
 use forkspec_model::environment::Adapter;
 use forkspec_model::run::RunEvent;
+use forkspec_model::{Logged, Problem};
 use forkspec_sandbox::Container;
 use serde::{Deserialize, Serialize};
 
@@ -114,7 +114,9 @@ pub fn before_stop(live: &Parts, service: &str) {
     let Ok((service, container)) = live.service(service) else { return };
     let root = (!service.definition.coverage.is_empty()).then(|| Root::at(&container.root()));
     if let Some(Ok(root)) = root {
-        let _ = State { stopped: true, ..State::load(&root).unwrap_or_default() }.save(&root);
+        State { stopped: true, ..State::load(&root).unwrap_or_default() }
+            .save(&root)
+            .or_log("a stop is not noted for coverage");
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use forkspec_model::Logged;
 use rustix::fs::{OFlags, readlinkat};
 use rustix::process::{Signal, pidfd_send_signal};
 
@@ -46,7 +47,8 @@ impl Process<'_> {
     /// A process that doesn't listen for this signal ignores it.
     pub fn nudge(&self) {
         if let Some(folder) = self.folder() {
-            let _ = pidfd_send_signal(folder, Signal::URG);
+            pidfd_send_signal(folder, Signal::URG)
+                .or_log("could not ask a process for its coverage");
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use forkspec_model::run::RunEvent;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Logged, Problem, Result};
 use forkspec_select::{Index, Known, Unusable};
 use forkspec_store::Caller;
 
@@ -57,7 +57,7 @@ impl Ledger {
                 if !is_spent {
                     events.send(RunEvent::Warning(problem));
                 } else if keeps {
-                    let _ = fs::remove_file(&ledger.path);
+                    fs::remove_file(&ledger.path).or_log("the old index stays");
                 }
                 is_spent && keeps
             }

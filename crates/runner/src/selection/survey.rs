@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use forkspec_context::{Reached, Rule};
 use forkspec_image::{Images, Inputs, Written};
-use forkspec_model::Result;
 use forkspec_model::environment::{Environment, Service};
 use forkspec_model::fake::Fake;
+use forkspec_model::{Logged, Result};
 use forkspec_select::{
     Blobs, Digest, Entry, Given, Image, Registry, Started, Table, World, files_of, is_by_product,
     output_key,
@@ -145,7 +145,9 @@ impl<'a> Catalogue<'a> {
 
 impl Registry for Catalogue<'_> {
     fn bases(&self, references: &[String]) -> Option<Digest> {
-        let identity = |reference: &String| self.images.identity(reference, &|_| ()).ok();
+        let identity = |reference: &String| {
+            self.images.identity(reference, &|_| ()).or_log("an image counts as changed")
+        };
         Some(Digest::of_value(&references.iter().map(identity).collect::<Option<Vec<_>>>()?))
     }
 

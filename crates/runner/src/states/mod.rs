@@ -8,7 +8,7 @@ pub mod reuse;
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use forkspec_model::run::RunEvent;
 use forkspec_model::tree::test_id;
@@ -131,8 +131,14 @@ impl<'a> States<'a> {
     pub fn take(&self, Found { stored, label, blueprint }: Found) -> Result<Kept, String> {
         let plans = blueprint.services.iter().map(|service| &service.plan);
         let mounts = plans.chain([&blueprint.harness_plan]).flat_map(|plan| plan.mounts.clone());
+        let (start, age) = (Instant::now(), stored.age().as_secs());
         let snapshot =
             stored.open(&mounts.collect::<Vec<_>>()).map_err(|problem| problem.message)?;
+        let which = label.path.last().map_or("the boot".into(), |(id, _)| format!("test {id}"));
+        tracing::info!(
+            "reused the stored state of {which}, {age} s old, in {} ms",
+            start.elapsed().as_millis()
+        );
         Ok(Kept::recalled(snapshot, Arc::new(blueprint), label.history()))
     }
 
@@ -219,8 +225,12 @@ impl<'a> States<'a> {
         let mut writer = self.writer.lock().unwrap();
         let earlier = writer.take();
         *writer = Some(std::thread::spawn(move || {
-            let _ = earlier.map(JoinHandle::join);
+            wait_for(earlier);
+            let start = Instant::now();
             let stored = label.and_then(|label| shelf.put(&name, &kept.snapshot, &label));
+            let stored = stored.inspect(|()| {
+                tracing::info!("stored the state {name} in {} ms", start.elapsed().as_millis());
+            });
             if let Err(problem) = stored.and_then(|()| shelf.evict().map(drop)) {
                 let problem = disk.explain(problem).within("a state was not stored");
                 events.send(RunEvent::Warning(problem));
@@ -245,7 +255,13 @@ impl<'a> States<'a> {
 
 impl Drop for States<'_> {
     fn drop(&mut self) {
-        let _ = self.writer.lock().unwrap().take().map(JoinHandle::join);
+        wait_for(self.writer.lock().unwrap().take());
+    }
+}
+
+fn wait_for(writer: Option<JoinHandle<()>>) {
+    if writer.is_some_and(|writer| writer.join().is_err()) {
+        tracing::warn!("a state was not stored: forkspec crashed");
     }
 }
 

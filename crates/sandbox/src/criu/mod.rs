@@ -12,7 +12,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result};
 use prost::Message;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
@@ -21,6 +21,7 @@ pub(crate) use self::donor::Donor;
 use self::messages::{Options, Request, Response};
 use crate::cgroup::Cgroup;
 use crate::container::{Container, Member};
+use crate::kernel;
 use crate::launch::{Launch, Owned};
 use crate::sandbox::Sandbox;
 use crate::storage::Storage;
@@ -56,6 +57,9 @@ impl Criu {
         let kept =
             sandbox.disk.path.join(format!("{PROBE}-{:x}", crc32fast::hash(build.as_bytes())));
         let is_known = fs::copy(&kept, criu.run.join(PROBE)).is_ok();
+        if !is_known {
+            kernel::check_snapshots()?;
+        }
         let mut call = criu.call(&sandbox.cgroup, &criu.run).context(failed)?;
         let probe =
             Request { kind: messages::FEATURE_CHECK, features: Some(()), ..Request::default() };
@@ -63,9 +67,11 @@ impl Criu {
         call.finish().map_err(|problem| problem.within("CRIU can't work on this kernel"))?;
         if !is_known {
             let whole = sandbox.folder.join(PROBE);
-            let _ = fs::copy(criu.run.join(PROBE), &whole).and_then(|_| fs::rename(whole, kept));
+            let copied = fs::copy(criu.run.join(PROBE), &whole);
+            copied.and_then(|_| fs::rename(whole, kept)).or_log("CRIU will probe the kernel again");
         }
-        let _ = sandbox.criu.set(build);
+        tracing::info!("using the CRIU at {}", program.display());
+        sandbox.criu.get_or_init(|| build);
         Ok(criu)
     }
 
@@ -233,7 +239,8 @@ impl Call {
         self.process.wait();
         if let Some(into) = std::env::var_os("FORKSPEC_CRIU_DEBUG") {
             let name = self.folder.iter().rev().take(2).collect::<Vec<_>>().join("-".as_ref());
-            let _ = fs::copy(self.folder.join(LOG), Path::new(&into).join(name));
+            fs::copy(self.folder.join(LOG), Path::new(&into).join(name))
+                .or_log("CRIU's log is not kept");
         }
         Ok(())
     }

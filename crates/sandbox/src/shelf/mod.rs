@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime};
 
 use forkspec_agent::copy::copy_folder;
 use forkspec_agent::protocol::PROGRAM;
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result};
 
 use self::inventory::Inventory;
 use self::manifest::{Maker, Manifest, damaged, foreign};
@@ -65,7 +65,7 @@ impl Shelf {
         let outcome =
             self.write(&id, lock, snapshot, label).map_err(|problem| disk.explain(problem));
         // What it replaced, or what there is of it. The next eviction tries again.
-        let _ = self.rack.collect();
+        self.rack.collect().or_log("a replaced state stays");
         outcome
     }
 
@@ -145,7 +145,10 @@ impl Shelf {
 
     fn withdraw(&self, id: &str) {
         // One that stays is refused again, or evicted.
-        let _ = self.rack.withdraw(id).and_then(|()| self.rack.discard(id));
+        self.rack
+            .withdraw(id)
+            .and_then(|()| self.rack.discard(id))
+            .or_log("an outdated state stays");
     }
 
     fn storage(&self, id: &str, lock: Arc<File>) -> Storage {

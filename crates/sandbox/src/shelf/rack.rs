@@ -10,6 +10,8 @@ use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use forkspec_model::Logged;
+
 use crate::disk::{self, Disk, STATES};
 use crate::space::{Item, Kind};
 use crate::subvolume;
@@ -71,8 +73,9 @@ impl Rack {
     }
 
     pub fn mark_used(&self, id: &str) {
-        let _ = File::open(self.folder(id).join(USED))
-            .and_then(|file| file.set_modified(SystemTime::now()));
+        File::open(self.folder(id).join(USED))
+            .and_then(|file| file.set_modified(SystemTime::now()))
+            .or_log("a state may be evicted early");
     }
 
     pub fn names(&self) -> Vec<String> {

@@ -12,7 +12,7 @@ mod plan;
 mod preload;
 
 use std::ffi::CStr;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -20,6 +20,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use forkspec_model::Logged;
 use rustix::net::{self, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
 use self::plan::Plan;
@@ -27,6 +28,7 @@ use super::Criu;
 use crate::cgroup::Cgroup;
 use crate::launch::Owned;
 use crate::sandbox::Sandbox;
+use crate::subvolume;
 
 pub const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 /// In CRIU's /run, whose path has no space or colon for the loader to split it at.
@@ -51,10 +53,15 @@ impl Donor {
         // Some Arm kernels have larger pages, which the plan would misread.
         // SAFETY: it only reads a constant.
         if unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64 != images::PAGE {
+            tracing::warn!("no memory is shared: this kernel's pages are not of 4 KiB");
             return Ok(None);
         }
         let plan = Plan::read(images)?;
-        if plan.bytes() < LEAST_BYTES || !crate::memory::has_room_for(plan.bytes()) {
+        if plan.bytes() < LEAST_BYTES {
+            return Ok(None);
+        }
+        if !crate::memory::has_room_for(plan.bytes()) {
+            tracing::warn!("memory is too short for a donor of {} MiB", plan.bytes() >> 20);
             return Ok(None);
         }
         let (socket, theirs) = super::socket_pair()?;
@@ -100,7 +107,7 @@ impl Donor {
 
 impl Drop for Donor {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.images);
+        subvolume::remove_all(&self.images).or_log("a donor's images stay until the run ends");
     }
 }
 

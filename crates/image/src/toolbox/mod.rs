@@ -1,5 +1,16 @@
 //! One Debian root with the programs that forkspec runs, which makes the host's own irrelevant.
 
+mod archive;
+mod bootstrap;
+mod criu;
+pub mod harness;
+mod https_only;
+mod mirror;
+pub mod node;
+pub mod npm;
+mod part;
+mod pins;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -7,16 +18,18 @@ use std::sync::{Arc, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{env, fs};
 
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result};
+use tempfile::TempDir;
 
-use crate::bootstrap::{self, NpmPackage, Seed};
+use self::bootstrap::Seed;
 use crate::disk::{self, Lock};
 use crate::enclosure::Enclosure;
-use crate::platform::{self, HOST};
-use crate::{Progress, criu, process, records};
+use crate::platform::{self, HOST, NpmPackage};
+use crate::process::without_logins;
+use crate::{Progress, process, records};
 
 /// Raise it when the way of making the toolbox changes but none of the constants in its key do.
-const FORMAT: &str = "1";
+const FORMAT: &str = "2";
 
 /// From `libbsd0` on, these are what the pinned CRIU links to.
 const PACKAGES: &str =
@@ -29,7 +42,8 @@ const NPM: NpmPackage = NpmPackage {
     sha512: "OnUG836FwboQIbqtefDNlyR0gTHzIfwRfE3DuiNewBvnMnWEpB0VEXwBlFVgqpNzIgYo/MHh3d2Hel/pszapAA==",
 };
 
-const LIBRARIES: &str = HOST.libraries;
+/// What a toolbox has before any part is added.
+const BASE_ENTRIES: [&str; 4] = ["id", "npm.tgz", "debian", "root"];
 
 #[derive(Debug, Clone)]
 pub struct Toolbox {
@@ -46,24 +60,15 @@ impl Toolbox {
 
     /// Opens the toolbox in `home`, making it first if need be.
     pub fn ensure(home: &Path, progress: Progress) -> Result<Self> {
-        let all = std::path::absolute(home).context("can't find the cache")?.join("toolbox");
-        let folder = all.join(key());
         if !Self::is_made(home) {
-            disk::make_private_dir(&all)?;
-            let waiting = || progress("Waiting for another forkspec that is making the toolbox");
-            let _lock = Lock::exclusive(&all.join("lock"), waiting)?;
+            let (folder, _only_maker, work) = prepare(home, progress)?;
             if !Self::is_made(home) {
-                let is_unfinished = |path: &PathBuf| path.is_dir() && !path.join("id").exists();
-                for remains in disk::entries(&all).into_iter().filter(is_unfinished) {
-                    let _ = fs::remove_dir_all(remains);
-                }
-                // Under a new name, since the apt of a run that was killed may still be at work.
-                let work = tempfile::tempdir_in(&all).context("can't make the toolbox")?;
                 let made =
                     make(work.path(), progress).and_then(|made| disk::rename(&made, &folder));
                 made.map_err(|problem| problem.within("can't make the toolbox"))?;
             }
         }
+        let folder = location(home)?;
         let id = fs::read_to_string(folder.join("id")).context("can't open the toolbox")?;
         records::mark_used(&folder);
         Ok(Self { root: folder.join("root"), folder, id, criu: Arc::default() })
@@ -79,32 +84,45 @@ impl Toolbox {
         let found =
             folders.iter().map(|dir| self.root.join(dir).join(program)).find(|p| p.exists());
         let file = found.unwrap_or_else(|| self.root.join("usr/bin").join(program));
-        let argv = self.loader(&[LIBRARIES], file);
+        let argv = self.loader(&[], file);
         let mut command = Command::new(&argv[0]);
         command.args(&argv[1..]).env("LC_ALL", "C").env_remove("LD_PRELOAD").stdin(Stdio::null());
         command
     }
 
     /// The start of a command line that runs a usable CRIU.
-    pub fn criu(&self) -> Result<Vec<OsString>> {
-        let choose = || {
-            let file = self.root.join(criu::PREFIX).join("usr/sbin/criu");
-            let own_libraries = format!("{}/{LIBRARIES}", criu::PREFIX);
-            let bundled = file.exists().then(|| self.loader(&[&own_libraries, LIBRARIES], file));
-            criu::choose(bundled, &self.folder)
-        };
-        self.criu.get_or_init(choose).clone()
+    pub fn criu(&self, progress: Progress) -> Result<Vec<OsString>> {
+        self.criu.get_or_init(|| criu::choose(self, progress)).clone()
     }
 
-    fn loader(&self, libraries: &[&str], program: PathBuf) -> Vec<OsString> {
-        let folders: Vec<_> =
-            libraries.iter().map(|dir| self.root.join(dir).into_os_string()).collect();
+    /// The `node_modules` folder for one of forkspec's own `package.json` files, given its text.
+    pub fn packages(&self, manifest: &str, progress: Progress) -> Result<PathBuf> {
+        Ok(npm::part(manifest).ensure(self, progress)?.join("node_modules"))
+    }
+
+    /// `libraries` come before the root's own.
+    fn loader(&self, libraries: &[PathBuf], program: PathBuf) -> Vec<OsString> {
+        let own = self.root.join(HOST.libraries);
+        let folders: Vec<_> = libraries.iter().chain([&own]).map(|dir| dir.as_os_str()).collect();
         vec![
-            self.root.join(LIBRARIES).join(HOST.loader).into(),
+            own.join(HOST.loader).into(),
             "--library-path".into(),
             folders.join(":".as_ref()),
             program.into(),
         ]
+    }
+
+    /// The mirror that the user names, or else the one that the toolbox was made from. Only the
+    /// host knows that one's login.
+    fn mirror(&self) -> Result<String> {
+        if let Some(chosen) = mirror::chosen() {
+            return Ok(chosen);
+        }
+        let sources = fs::read_to_string(self.debian().join("etc/apt/sources.list"))
+            .context("can't read the toolbox's mirror")?;
+        let first = sources.split(' ').nth(1).unwrap_or_default();
+        let known = mirror::on_host().into_iter().find(|own| without_logins(own) == first);
+        Ok(known.unwrap_or(first.into()))
     }
 
     /// Differs between two makings of one recipe, as Debian's packages may.
@@ -112,17 +130,48 @@ impl Toolbox {
         &self.id
     }
 
-    /// Holds what the built-in images are made of: `debian/`, `npm.tgz` and `root/`.
     pub(crate) fn folder(&self) -> &Path {
         &self.folder
     }
+
+    /// The minimal Debian that the built-in images start from.
+    pub(crate) fn debian(&self) -> PathBuf {
+        self.folder.join("debian")
+    }
+}
+
+fn location(home: &Path) -> Result<PathBuf> {
+    Ok(std::path::absolute(home).context("can't find the cache")?.join("toolbox").join(key()))
+}
+
+/// The toolbox's place, the right to fill it, and a folder to work in.
+fn prepare(home: &Path, progress: Progress) -> Result<(PathBuf, Lock, TempDir)> {
+    let folder = location(home)?;
+    let all = folder.parent().unwrap_or(&folder);
+    disk::make_private_dir(all)?;
+    let waiting = || progress("Waiting for another forkspec that is making the toolbox");
+    let lock = Lock::exclusive(&all.join("lock"), waiting)?;
+    let is_unfinished = |path: &PathBuf| path.is_dir() && !path.join("id").exists();
+    for remains in disk::entries(all).into_iter().filter(is_unfinished) {
+        fs::remove_dir_all(remains).or_log("could not remove an unfinished toolbox");
+    }
+    // Under a new name, since the apt of a run that was killed may still be at work.
+    let work = tempfile::tempdir_in(all).context("can't make the toolbox")?;
+    Ok((folder, lock, work))
+}
+
+/// A root in which `$APT` is an apt-get that knows only `mirror`.
+fn with_apt(root: &Path, mirror: &str) -> Enclosure {
+    Enclosure::new(root)
+        .online()
+        .file("/run/sources.list", format!("deb {mirror} {} main\n", bootstrap::SUITE))
+        .env("APT", "apt-get -qy -o Dir::Etc::SourceList=/run/sources.list")
 }
 
 fn key() -> String {
     let mut recipe = vec![FORMAT, bootstrap::SUITE, PACKAGES, HOST.bun.sha512, NPM.sha512];
     recipe.extend(bootstrap::BASE_OPTIONS);
     recipe.extend(bootstrap::BASE_FILES.iter().flat_map(|(path, text, _)| [*path, *text]));
-    recipe.extend(HOST.criu.map(|(_, sum)| sum));
     disk::digest(recipe)[..16].to_owned()
 }
 
@@ -140,21 +189,17 @@ fn make(work: &Path, progress: Progress) -> Result<PathBuf> {
     progress("Making a minimal Debian");
     seed.make_debian("made/debian", progress)?;
 
-    progress("Installing buildah, btrfs-progs, CRIU and Bun");
+    progress("Installing buildah, btrfs-progs and Bun");
     let mut copy = Command::new("cp");
     copy.arg("-a").arg(made.join("debian")).arg(&root);
     process::run(copy, progress)?.or_fail("can't copy Debian")?;
     let install = format!(
-        "set -e; apt='apt-get -qy -o Dir::Etc::SourceList=/run/sources.list'
-        $apt update; $apt install --no-install-recommends {PACKAGES}
+        "$APT update; $APT install --no-install-recommends {PACKAGES}
         rm -rf /var/lib/apt/lists/* /var/cache/apt/*.bin"
     );
-    Enclosure::new(&root)
-        .online()
-        .file("/run/sources.list", format!("deb {} {} main\n", seed.mirror, bootstrap::SUITE))
-        .run(&["sh", "-c", &install], progress)?
+    with_apt(&root, &seed.mirror)
+        .run(&["sh", "-ec", &install], progress)?
         .or_fail("can't install Debian's packages")?;
-    criu::install(&root, &seed.mirror, work, progress)?;
     let mut untar = Command::new("tar");
     untar.arg("-xzf").arg(bun).arg("-C").arg(root.join("usr/local/bin"));
     untar.args(["--no-same-owner", "--strip-components=2", "package/bin/bun"]);
@@ -176,7 +221,7 @@ fn check_host() -> Result<()> {
     }
     if process::answer(Command::new("apt-get").arg("--version")).is_none() {
         return Err(Problem::new("this machine has no apt-get")
-            .help("run forkspec on Debian or Ubuntu, or in a virtual machine with either"));
+            .help("download a release's toolbox, and run `forkspec toolbox install FILE`"));
     }
     Ok(())
 }

@@ -12,10 +12,11 @@ use base64::prelude::BASE64_STANDARD;
 use forkspec_model::{Context, Problem, Result};
 use sha2::{Digest, Sha512};
 
+use super::mirror;
 use crate::enclosure::Enclosure;
-use crate::platform::HOST;
+use crate::platform::{HOST, NpmPackage};
 use crate::process::{self, without_logins};
-use crate::{Progress, disk, host, mirror};
+use crate::{Progress, disk, host};
 
 pub const SUITE: &str = "trixie";
 pub const BASE_OPTIONS: [&str; 7] = [
@@ -46,16 +47,9 @@ DPkg::Post-Invoke { "rm -f /var/cache/apt/archives/*.deb"; };
 
 /// Debian's public keys for the suite: Ubuntu and older Debian don't have them.
 const KEYS: [(&str, &str); 2] = [
-    ("archive.asc", include_str!("../keys/debian-trixie-archive.asc")),
-    ("release.asc", include_str!("../keys/debian-trixie-release.asc")),
+    ("archive.asc", include_str!("../../keys/debian-trixie-archive.asc")),
+    ("release.asc", include_str!("../../keys/debian-trixie-release.asc")),
 ];
-
-pub struct NpmPackage {
-    pub name: &'static str,
-    pub version: &'static str,
-    /// In base64, as in npm's `integrity`.
-    pub sha512: &'static str,
-}
 
 pub struct Seed {
     work: PathBuf,
@@ -154,7 +148,7 @@ impl Seed {
 }
 
 /// Unpacks every package in a folder, without running its scripts.
-pub fn unpack_debs(folder: &Path, into: &Path) -> Result<()> {
+fn unpack_debs(folder: &Path, into: &Path) -> Result<()> {
     for package in disk::entries(folder) {
         if package.extension().is_some_and(|extension| extension == "deb") {
             let mut unpack = Command::new("dpkg-deb");
@@ -217,6 +211,7 @@ fn choose_mirror(apt: &Path, progress: Progress) -> Result<String> {
         match attempt {
             Ok(mirror) => return Ok(mirror),
             Err(failure) => {
+                tracing::warn!("gave up on a mirror: {failure}");
                 let lines = failure.details.iter().flat_map(|detail| detail.lines());
                 problem
                     .details

@@ -7,38 +7,33 @@ use std::{env, fs};
 
 use forkspec_model::{Problem, Result};
 
+use super::part::Part;
+use super::{Toolbox, pins};
 use crate::enclosure::Enclosure;
 use crate::platform::HOST;
-use crate::{Progress, bootstrap, disk, process};
+use crate::{Progress, process};
 
 /// Older ones, such as the suite's own, fail on recent kernels.
 const OLDEST: [u32; 3] = [4, 2, 1];
 const VARIABLE: &str = "FORKSPEC_CRIU";
 
-/// Where the pinned packages are unpacked in the toolbox, apart from what dpkg manages.
-pub const PREFIX: &str = "opt/criu";
+/// CRIU, and the libraries that the suite lacks.
+const PINNED: &str = "criu";
 
-/// Adds the pinned CRIU to the toolbox at `root`. Files leave the pool when they are superseded,
-/// so a failed download is no error: the toolbox is of use without.
-pub fn install(root: &Path, mirror: &str, work: &Path, progress: Progress) -> Result<()> {
-    let staged = work.join("criu");
-    // The address may hold a login, so it travels in the environment.
-    let enclosure = Enclosure::new(root).online().bind(work, "/work").env("MIRROR", mirror);
-    let script = r#"/usr/lib/apt/apt-helper -q download-file "$MIRROR/pool/main/$1" "$2" "SHA256:$3" -o APT::Sandbox::User=root"#;
-    for (path, sum) in HOST.criu {
-        let name = format!("{sum}.deb");
-        let argv = ["sh", "-c", script, "sh", path, &format!("/work/{name}"), sum];
-        if !enclosure.run(&argv, progress)?.succeeded {
-            progress("The mirror didn't give the pinned CRIU; going on without it");
-            return Ok(());
-        }
-    }
-    bootstrap::unpack_debs(work, &staged)?;
-    disk::rename(&staged, &root.join(PREFIX))
+/// The packages are unpacked apart from what dpkg manages, and kept beside that in `debs/`.
+pub fn part() -> Part<'static> {
+    Part::new("criu", pins::of(PINNED).iter().map(|pin| pin.sha256), make)
 }
 
-/// `bundled` starts the toolbox's CRIU, if it has one.
-pub fn choose(bundled: Option<Vec<OsString>>, toolbox: &Path) -> Result<Vec<OsString>> {
+fn make(toolbox: &Toolbox, folder: &Path, progress: Progress) -> Result<()> {
+    pins::download(toolbox, PINNED, &folder.join("debs"), progress)?;
+    let script = r#"for package in /job/debs/*.deb; do dpkg-deb --extract "$package" /job; done"#;
+    let enclosure = Enclosure::new(toolbox.root()).bind(folder, "/job");
+    enclosure.run(&["sh", "-ec", script], progress)?.or_fail("can't unpack CRIU")
+}
+
+/// The user's own if one is named, or else the toolbox's, or else the host's.
+pub fn choose(toolbox: &Toolbox, progress: Progress) -> Result<Vec<OsString>> {
     if let Some(own) = env::var_os(VARIABLE).filter(|own| !own.is_empty()) {
         let argv = vec![own];
         return match fault(&argv) {
@@ -49,13 +44,18 @@ pub fn choose(bundled: Option<Vec<OsString>>, toolbox: &Path) -> Result<Vec<OsSt
         };
     }
     let mut problem = Problem::new("no CRIU 4.2.1 or newer was found");
-    if bundled.is_none() {
-        problem = problem.detail(format!(
-            "the toolbox has none: Debian's mirror didn't give {}\n(to try again, remove {})",
-            HOST.criu[0].0,
-            toolbox.display()
-        ));
-    }
+    let mut help = format!("install CRIU 4.2.1 or newer and set {VARIABLE} to its path");
+    let bundled = match part().ensure(toolbox, progress) {
+        Ok(folder) => {
+            Some(toolbox.loader(&[folder.join(HOST.libraries)], folder.join("usr/sbin/criu")))
+        }
+        Err(failure) => {
+            tracing::warn!("the toolbox has no CRIU: {}", failure.message);
+            problem.details = [vec![failure.message], failure.details].concat();
+            help = failure.help.unwrap_or(help);
+            None
+        }
+    };
     let path = env::var_os("PATH").unwrap_or_default();
     let folders = env::split_paths(&path).chain(["/usr/local/sbin".into(), "/usr/sbin".into()]);
     let mut on_host: Vec<_> =
@@ -64,12 +64,13 @@ pub fn choose(bundled: Option<Vec<OsString>>, toolbox: &Path) -> Result<Vec<OsSt
     for argv in bundled.into_iter().chain(on_host.into_iter().map(|file| vec![file.into()])) {
         match fault(&argv) {
             None => return Ok(argv),
-            Some(fault) => problem = problem.detail(fault),
+            Some(fault) => {
+                tracing::warn!("gave up on a CRIU: {fault}");
+                problem = problem.detail(fault);
+            }
         }
     }
-    Err(problem.help(format!(
-        "install CRIU 4.2.1 or newer and set {VARIABLE} to its path, or use --engine replay"
-    )))
+    Err(problem.help(help))
 }
 
 /// Why the CRIU that `argv` starts won't do.

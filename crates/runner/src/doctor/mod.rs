@@ -1,10 +1,12 @@
-//! Tries each thing that a run needs of the machine, up to a real snapshot and restore.
+//! Tries each thing that a run needs of the machine, up to a real suite.
+
+mod suite;
 
 use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
 use forkspec_model::{Context, Problem, Result};
-use forkspec_sandbox::{Criu, Fork, Host};
+use forkspec_sandbox::{Criu, Fork, Host, kernel};
 use forkspec_store::Home;
 use serde::Serialize;
 
@@ -67,6 +69,7 @@ pub fn examine(host: &Host, events: &Events) -> Vec<Check> {
 }
 
 fn run(checks: &mut Checks, host: &Host, events: &Events) -> Option<()> {
+    checks.run("kernel", || kernel::check_containers().map(|()| ((), describe_kernel(host))))?;
     let home =
         checks.run("cache", || Ok((Home::open()?, Home::location().display().to_string())))?;
     let toolbox = checks.run("toolbox", || Ok((make_toolbox(&home, events)?, "made".into())))?;
@@ -77,8 +80,23 @@ fn run(checks: &mut Checks, host: &Host, events: &Events) -> Option<()> {
         let fork = start_counter(&machine, events)?;
         Ok(((machine, fork), "a server starts and answers".into()))
     })?;
-    let criu = checks.run("criu", || Ok((machine.criu()?, "it accepts this kernel".into())))?;
-    checks.run("fork", || Ok(((), fork_counter(&fork, &criu)?)))
+    let criu =
+        checks.run("criu", || Ok((machine.criu(events)?, "it accepts this kernel".into())))?;
+    checks.run("fork", || Ok(((), fork_counter(&fork, &criu)?)))?;
+    drop(fork);
+    checks.run("suite", || {
+        suite::run(&machine.sandbox.memory().join("project"), host, events)?;
+        Ok(((), "an image builds, and a browser goes on in a restored fork".into()))
+    })
+}
+
+fn describe_kernel(host: &Host) -> String {
+    let apparmor = match &host.apparmor {
+        Ok(false) => String::new(),
+        Ok(true) => ", and AppArmor's profiles stay out of them".into(),
+        Err(problem) => format!(", but {}", problem.message),
+    };
+    format!("it has all that containers need{apparmor}")
 }
 
 fn start_counter(machine: &Machine, events: &Events) -> Result<Fork> {

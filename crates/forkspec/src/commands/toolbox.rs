@@ -1,0 +1,58 @@
+//! `forkspec toolbox`
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use forkspec_model::{Context, Logged, Problem, Result, exit_code};
+use forkspec_runner::{Events, toolbox};
+use forkspec_store::{Caller, Home};
+
+use crate::worker;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Use a ready-made toolbox, which needs no network and no apt
+    Install {
+        /// A release's toolbox, or one that `toolbox pack` wrote
+        archive: PathBuf,
+    },
+    /// Write the toolbox as one archive, for other machines
+    Pack {
+        /// A new file, such as toolbox.tar.zst
+        archive: PathBuf,
+    },
+}
+
+pub fn run(args: Args) -> u8 {
+    let act = move |events: &Events| match &args.action {
+        Action::Install { archive } => toolbox::install(archive, events)
+            .map(|()| format!("the toolbox is installed in {}", Home::location().display())),
+        Action::Pack { archive } => pack(archive, events).map(|()| archive.display().to_string()),
+    };
+    match worker::enter().and_then(|_| worker::with_progress(act)) {
+        Ok(line) => worker::print(&format!("{line}\n")),
+        Err(problem) => return worker::fail(&problem),
+    }
+    exit_code::OK
+}
+
+/// The archive appears whole or not at all.
+fn pack(archive: &Path, events: &Events) -> Result<()> {
+    if archive.exists() {
+        return Err(Problem::new(format!("{} exists already", archive.display()))
+            .help("remove it, or name a new file"));
+    }
+    let mut partial = archive.as_os_str().to_owned();
+    partial.push(".partial");
+    let failed = || format!("could not write {}", archive.display());
+    let file = Caller::find().create_file(partial.as_ref()).with_context(failed)?;
+    toolbox::pack(&file, events)
+        .and_then(|()| fs::rename(&partial, archive).with_context(failed))
+        .inspect_err(|_| _ = fs::remove_file(&partial).or_log("a part of the archive is left"))
+}

@@ -1,0 +1,69 @@
+//! Runs a small suite just as `forkspec test` would, so that no step of a real run is left untried.
+
+use std::fs;
+use std::path::Path;
+use std::sync::mpsc::channel;
+
+use forkspec_model::run::{End, EngineKind, RunEvent, Status};
+use forkspec_model::{Context, Problem, Result};
+use forkspec_sandbox::Host;
+
+use crate::events::Events;
+use crate::options::Options;
+use crate::project::Source;
+
+const SUITE: &str = include_str!("suite.ts");
+
+/// `root` is a folder to write the project in.
+pub fn run(root: &Path, host: &Host, events: &Events) -> Result<()> {
+    let source = Source { root: root.into(), suite: "forkspec", env: Default::default() };
+    let folder = root.join(source.suite);
+    fs::create_dir_all(&folder)
+        .and_then(|()| fs::write(folder.join("index.ts"), SUITE))
+        .context("could not write the trial suite")?;
+    let options =
+        Options { engine: Some(EngineKind::Criu), jobs: 1, repeat: 1, ..Options::default() };
+    let (sender, heard) = channel();
+    std::thread::scope(|scope| {
+        let running = scope.spawn(|| {
+            let own = Events(sender);
+            let result = crate::test(host, &source, &options, &own);
+            // A fork that is still being removed keeps the channel open.
+            own.send(RunEvent::Finished { end: End::Completed, duration_ms: 0 });
+            result
+        });
+        let mut first_fault = None;
+        for event in heard.iter().take_while(|event| !matches!(event, RunEvent::Finished { .. })) {
+            first_fault = first_fault.or_else(|| fault_in(&event));
+            if is_slow_preparation(&event) {
+                events.send(event);
+            }
+        }
+        running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        first_fault.map_or(Ok(()), Err)
+    })
+}
+
+fn is_slow_preparation(event: &RunEvent) -> bool {
+    match event {
+        RunEvent::TaskStarted { task }
+        | RunEvent::TaskOutput { task, .. }
+        | RunEvent::TaskFinished { task, .. } => task != "start app",
+        _ => false,
+    }
+}
+
+/// The suite is sound, so even a warning is about the machine.
+fn fault_in(event: &RunEvent) -> Option<Problem> {
+    match event {
+        RunEvent::Warning(problem) => Some(problem.clone()),
+        RunEvent::TestFinished { outcome, .. } if outcome.status != Status::Passed => {
+            let mut problem = Problem::new("a test of the trial suite failed")
+                .help("run `forkspec doctor --verbose`, and report what it prints");
+            problem.details.extend(outcome.error.iter().map(|error| error.message.clone()));
+            problem.details.extend(outcome.logs.iter().map(|log| log.lines.join("\n")));
+            Some(problem)
+        }
+        _ => None,
+    }
+}
