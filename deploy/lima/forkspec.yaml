@@ -29,10 +29,10 @@ provision:
       set -eu
       printf '%s\n' btrfs loop >/etc/modules-load.d/forkspec.conf
       modprobe --all btrfs loop
-      command -v rustup >/dev/null && exit
+      command -v rustup >/dev/null && command -v npm >/dev/null && exit
       apt-get update
       DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-        build-essential ca-certificates git rustup
+        build-essential ca-certificates git npm rustup
   - mode: user
     script: |
       #!/bin/sh

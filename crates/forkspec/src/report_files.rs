@@ -43,11 +43,6 @@ impl Args {
         [&self.json, &self.junit, &self.html].into_iter().flatten()
     }
 
-    /// Makes what `--html` needs now, so that a failure costs no run and a Ctrl-C gets its report.
-    pub fn prepare(&self) -> Result<()> {
-        self.html.as_ref().map_or(Ok(()), |_| report::viewer().map(drop))
-    }
-
     /// Empties them, so that a killed run leaves no earlier verdict.
     pub fn open(&self) -> Result<ReportFiles<'_>> {
         let mut files: Vec<ReportFile> = Vec::new();

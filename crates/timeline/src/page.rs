@@ -3,39 +3,30 @@
 //! `ui/src/record.ts` describes the index and the blocks.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use forkspec_model::{Context, Result};
+use forkspec_model::Result;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::blocks::{self, Blocks};
-use crate::{attachment, bundle, record};
+use crate::{attachment, record, viewer};
 
 /// What the tree and its search need of a test.
 const INDEXED: [&str; 8] =
     ["id", "name", "group", "parent", "tags", "status", "durationMs", "forkMs"];
 const HEADLINE_CHARACTERS: usize = 200;
-/// The kinds of attachment that need a script of their own, which has the kind's name.
-const PLAYED: [&str; 2] = ["replay", "cast"];
 
 /// A replayed page inherits this, so it too can fetch nothing. Its styles are inline.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data: blob:; \
                       font-src data:; base-uri 'none'; form-action 'none'";
 
 /// The whole timeline of `record`, which is what `--json` writes. Attachments are read from
-/// `project_root`, and one that is missing becomes a note. `libraries` is from [`crate::bundle()`].
-pub fn html(record: &Value, project_root: &Path, libraries: &Path) -> Result<String> {
+/// `project_root`, and one that is missing becomes a note.
+pub fn html(record: &Value, project_root: &Path) -> Result<String> {
     record::check(record)?;
-    let library = |name: &str| {
-        let file = libraries.join(name);
-        fs::read_to_string(&file)
-            .with_context(|| format!("could not read {}", file.display()))
-            .map_err(|problem| problem.help("run `forkspec cache clean`, and try again"))
-    };
 
     let mut blocks = Blocks::default();
     let mut kinds = BTreeSet::new();
@@ -45,17 +36,16 @@ pub fn html(record: &Value, project_root: &Path, libraries: &Path) -> Result<Str
     let mut index: Value = of_the_run.map(|(key, value)| (key.clone(), value.clone())).collect();
     index["tests"] = tests;
 
-    let viewer = inline(&library(bundle::SCRIPT)?);
+    let viewer = inline(viewer::SCRIPT);
     let mut allowed = vec![hash(&viewer)];
     index["players"] = json!({});
-    for kind in PLAYED.into_iter().filter(|kind| kinds.contains(*kind)) {
-        let script = library(&format!("{kind}.js"))?;
-        allowed.push(hash(&script));
+    for (kind, script) in viewer::PLAYERS.into_iter().filter(|(kind, _)| kinds.contains(*kind)) {
+        allowed.push(hash(script));
         index["players"][kind] = blocks.add(script.as_bytes()).into();
     }
 
-    let (allowed, style) = (allowed.join(" "), library(bundle::STYLE)?);
-    let licences = library(bundle::LICENCES)?.replace('&', "&amp;").replace('<', "&lt;");
+    let (allowed, style) = (allowed.join(" "), viewer::STYLE);
+    let licences = viewer::LICENCES.replace('&', "&amp;").replace('<', "&lt;");
     let index = blocks::element("index", index.to_string().as_bytes());
     let blocks = blocks.html;
     Ok(format!(

@@ -35,7 +35,6 @@ impl Args {
         self.refuse_overwriting()?;
         let files = self.reports.open()?;
         let root = report::find_project(self.project.as_deref())?;
-        self.reports.prepare()?;
         let (indexes, shards): (Vec<_>, Vec<_>) =
             self.files.iter().cloned().partition(|file| is_index(file));
         // Read first: making a folder deletes the oldest, which may be a shard's.

@@ -5,12 +5,10 @@ use std::io::{IsTerminal, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Instant;
 
-use forkspec_image::{Images, Toolbox};
-use forkspec_model::run::{RunEvent, RunRecord};
+use forkspec_model::run::RunRecord;
 use forkspec_model::{Context, Problem, Result, exit_code};
-use forkspec_store::{Caller, Home};
+use forkspec_store::Caller;
 
 use crate::{root, worker};
 
@@ -28,64 +26,20 @@ pub struct Args {
     /// Where to write the timeline [default: beside the run's record]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// The one part that needs root has a process of its own, so that the rest stays the caller's.
-    #[arg(long, hide = true)]
-    make_viewer: bool,
 }
 
 pub fn run(args: &Args) -> u8 {
-    let done = match args.make_viewer {
-        true => worker::enter().and_then(|_| make_viewer()).map(drop),
-        false => args.write().map(|file| {
-            worker::print(&format!("{}\n", file.display()));
-            open(&file);
-        }),
-    };
+    let done = args.write().map(|file| {
+        worker::print(&format!("{}\n", file.display()));
+        open(&file);
+    });
     done.map_or_else(|problem| worker::fail(&problem), |()| exit_code::OK)
 }
 
 /// The timeline of a run that has just ended.
 pub fn html(record: &RunRecord, project_root: &Path) -> Result<String> {
     let record = serde_json::to_value(record).context("could not read the run's record")?;
-    forkspec_timeline::html(&record, project_root, &viewer()?)
-}
-
-/// The viewer's folder in the cache. The first call makes it, and shows its progress.
-pub fn viewer() -> Result<PathBuf> {
-    let home = Home::location();
-    if let Some(folder) = forkspec_timeline::bundled(&home) {
-        return Ok(folder);
-    }
-    if root::is_root() {
-        return make_viewer();
-    }
-    let status = std::env::current_exe()
-        .and_then(|own| Command::new(own).args(["report", "--make-viewer"]).status())
-        .context("could not make the timeline's viewer")?;
-    if !status.success() {
-        // It has said why.
-        std::process::exit(status.code().unwrap_or(exit_code::INTERRUPTED.into()));
-    }
-    forkspec_timeline::bundled(&home).ok_or_else(|| {
-        Problem::new(format!("could not read the timeline's viewer in {}", home.display()))
-            .help("let your user enter that folder, or set FORKSPEC_HOME to one that it can")
-    })
-}
-
-fn make_viewer() -> Result<PathBuf> {
-    worker::with_progress(|events| {
-        let (task, start) = (|| "make the timeline's viewer".to_owned(), Instant::now());
-        events.send(RunEvent::TaskStarted { task: task() });
-        let progress =
-            |line: &str| events.send(RunEvent::TaskOutput { task: task(), line: line.into() });
-        let home = Home::open()?;
-        let toolbox = Toolbox::ensure(home.path(), &progress)?;
-        let images = Images::open(home.path(), &toolbox)?;
-        let folder = forkspec_timeline::bundle(&toolbox, &images, home.path(), &progress)?;
-        let duration_ms = start.elapsed().as_millis() as u64;
-        events.send(RunEvent::TaskFinished { task: task(), duration_ms });
-        Ok(folder)
-    })
+    forkspec_timeline::html(&record, project_root)
 }
 
 impl Args {
@@ -101,7 +55,7 @@ impl Args {
             None => file.with_extension("html"),
         });
         refuse_overwriting(&out, &file)?;
-        let html = forkspec_timeline::html(&record, &project, &viewer()?)?;
+        let html = forkspec_timeline::html(&record, &project)?;
         Caller::find()
             .create_file(&out)
             .and_then(|mut file| file.write_all(html.as_bytes()))

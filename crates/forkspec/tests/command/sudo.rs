@@ -98,6 +98,32 @@ fn no_way_to_get_root() {
 }
 
 #[test]
+fn a_timeline_needs_no_root_no_network_and_no_cache() {
+    let record = bare("env.test('passes', () => {});").test(&["--shard", "1/1"]).passes(1).record;
+    let caller = Caller::new(Project::empty().file("shard.json", &record.to_string()), None);
+    let home = caller.project.path().join("cache");
+    for (args, file) in [
+        (&["report", "shard.json"][..], "shard.html"),
+        (&["merge", "shard.json", "--html", "merged.html"], "merged.html"),
+    ] {
+        let mut command = Command::new("unshare");
+        command.args(["--net", &format!("--setuid={NOBODY}"), &format!("--setgid={NOBODY}")]);
+        command.args(["env", "-i", &format!("PATH={}", caller.programs.path().display())]);
+        command.arg(format!("FORKSPEC_HOME={}", home.display())).arg(caller.file("forkspec"));
+        Run::from(command.args(args).current_dir(caller.project.path()).output().unwrap()).exits(0);
+
+        let file = caller.project.path().join(file);
+        assert_eq!(file.metadata().unwrap().uid(), NOBODY);
+        let page = fs::read_to_string(file).unwrap();
+        for part in ["This timeline could not be read", ".xterm-screen", "preact ", "rrweb/replay "]
+        {
+            assert!(page.contains(part), "{part}");
+        }
+        assert!(!page.contains("esbuild") && !home.exists());
+    }
+}
+
+#[test]
 fn root_gets_the_variables_in_secret_and_the_caller_gets_the_results() {
     let project = stack(&format!(
         "export const env = defineEnvironment({{ name: 'sudo', services: {{ app: idle }} }});

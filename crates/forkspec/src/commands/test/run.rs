@@ -31,7 +31,6 @@ pub fn once(args: &Args) -> Result<u8> {
     // Before the reports' files are emptied, since it may be one of them.
     let times = args.shard_times.as_deref().map(Times::read).transpose();
     let files = args.reports.open()?;
-    let entered = entered.and_then(|entered| args.reports.prepare().map(|()| entered));
     let root = entered.as_ref().ok().map(|(source, _)| source.root.clone());
     let (caller, outputs) = (Caller::find(), args.outputs());
     let repository = root.as_ref().map(|root| Repository::new(root, caller));

@@ -5,10 +5,14 @@ use std::{fs, io};
 
 use serde_json::Value;
 
-/// Covers every installed package, since rrweb's own build holds its dependencies' code.
+const BUNDLER: [&str; 2] = ["esbuild", "@esbuild"];
+
+/// Covers every package but the bundler, since rrweb's own build holds its dependencies' code.
 pub fn gather(node_modules: &Path) -> io::Result<String> {
     let mut notices = Vec::new();
-    for entry in entries(node_modules)? {
+    for entry in
+        entries(node_modules)?.into_iter().filter(|entry| !BUNDLER.contains(&&*name(entry)))
+    {
         let packages = if name(&entry).starts_with('@') { entries(&entry)? } else { vec![entry] };
         for package in packages.iter().filter(|folder| folder.join("package.json").is_file()) {
             notices.push(notice(package)?);
