@@ -9,6 +9,7 @@ use std::{env, fs};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use forkspec_model::{Context, Problem, Result};
+use forkspec_store::Caller;
 use serde::{Deserialize, Serialize};
 
 use crate::reference::{DEFAULT_REGISTRY, canonical_host};
@@ -34,9 +35,14 @@ struct Config {
     creds_store: String,
 }
 
+/// After `sudo docker login` only root has one, which `sudo forkspec` then takes.
 pub fn config_file() -> PathBuf {
-    let named = env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-    named.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".docker")).join("config.json")
+    if let Some(folder) = env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()) {
+        return Path::new(&folder).join("config.json");
+    }
+    let [callers, own] = [Caller::find().home(), env::home_dir()]
+        .map(|home| home.unwrap_or_default().join(".docker/config.json"));
+    if !callers.exists() && own.exists() { own } else { callers }
 }
 
 pub fn find(file: &Path, registry: &str) -> Result<Option<Login>> {
@@ -85,12 +91,8 @@ fn ask(helper: &str, registry: &str) -> Result<Option<Login>> {
     };
     let attempt = || {
         let mut command = Command::new(&program);
-        let mut child = command
-            .arg("get")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()?;
+        command.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = Caller::find().spawn(&mut command)?;
         // A helper that exits without reading is judged by what it printed.
         let _ = child.stdin.take().map(|mut input| input.write_all(address.as_bytes()));
         child.wait_with_output()

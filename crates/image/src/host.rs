@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use forkspec_store::Caller;
+
 use crate::{disk, process};
 
 /// Where an enclosure holds the files below. Builds inherit the enclosure's `/dev`, so they see
@@ -101,9 +103,12 @@ fn apt_settings(wanted: impl Fn(&str) -> bool) -> String {
 
 /// The machine's and the user's npm settings as one file, in which later lines win.
 pub fn npmrc() -> String {
-    let user = npm_variable("userconfig")
-        .map(PathBuf::from)
-        .or_else(|| env::home_dir().map(|home| home.join(".npmrc")));
+    let homes = [env::home_dir(), Caller::find().home()].into_iter().flatten();
+    let mut user: Vec<_> = match npm_variable("userconfig") {
+        Some(file) => vec![file.into()],
+        None => homes.map(|home| home.join(".npmrc")).collect(),
+    };
+    user.dedup();
     let files = ["/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"].map(PathBuf::from);
     let files =
         files.into_iter().chain(npm_variable("globalconfig").map(PathBuf::from)).chain(user);

@@ -1,12 +1,12 @@
 //! Reads the secrets that the flags name. No message here repeats text that could be a secret.
 
 use std::collections::BTreeMap;
-use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use forkspec_model::fake::Fake;
 use forkspec_model::problem::closest;
 use forkspec_model::{Context, Problem, Result};
+use forkspec_store::Caller;
 
 use crate::flags::{Flags, split_variable};
 use crate::replace::{Replacer, SHORTEST, Swap};
@@ -133,12 +133,9 @@ fn run(name: &str, command: &str) -> Result<String> {
     let mut shell = Command::new("/bin/sh");
     // What it says on standard error may hold the secret, which we can't know if it fails.
     shell.args(["-c", command]).stdin(Stdio::inherit()).stderr(Stdio::null());
-    let id = |variable| std::env::var(variable).ok().and_then(|id| id.parse().ok());
-    if let (Some(uid), Some(gid)) = (id("SUDO_UID"), id("SUDO_GID")) {
-        shell.uid(uid).gid(gid);
-    }
-    let output =
-        shell.output().context(format!("could not run the command for the secret {name}"))?;
+    let output = Caller::find()
+        .output(&mut shell)
+        .context(format!("could not run the command for the secret {name}"))?;
     if !output.status.success() {
         let message = format!("the command for the secret {name} failed ({})", output.status);
         return Err(Problem::new(message).help(

@@ -1,11 +1,12 @@
-//! Writes files for the person who ran the command, even when it has become root.
+//! Writes files and starts programs for the person who ran the command, even when it has become root.
 
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{fchown, lchown};
-use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output};
+
+use crate::account::Account;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Caller {
@@ -20,16 +21,38 @@ impl Caller {
         Self { uid: id("SUDO_UID"), gid: id("SUDO_GID") }
     }
 
-    /// A program that runs with the caller's rights.
-    pub fn command(self, program: &str) -> Command {
-        let mut command = Command::new(program);
-        // The variables outlive `sudo -u`, after which they name someone whom we can't become.
-        if let (Some(uid), Some(gid)) = (self.uid, self.gid)
-            && rustix::process::geteuid().is_root()
-        {
-            command.uid(uid).gid(gid);
+    /// The caller's HOME, also where `sudo` has put root's in its place.
+    pub fn home(self) -> Option<PathBuf> {
+        let lost = self.account().and_then(|account| Some(account.lost_login()?.1));
+        lost.or_else(std::env::home_dir)
+    }
+
+    /// As [`Command::spawn`], with the caller's ids, groups and HOME.
+    pub fn spawn(self, command: &mut Command) -> io::Result<Child> {
+        self.start(command, Command::spawn)
+    }
+
+    /// As [`Command::output`], with the caller's ids, groups and HOME.
+    pub fn output(self, command: &mut Command) -> io::Result<Output> {
+        self.start(command, Command::output)
+    }
+
+    fn start<T: Send>(
+        self,
+        command: &mut Command,
+        start: fn(&mut Command) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let Some(account) = self.account() else { return start(command) };
+        if let Some((name, home)) = account.lost_login() {
+            command.env("HOME", home).env("USER", name).env("LOGNAME", name);
         }
-        command
+        account.act(|| start(command))
+    }
+
+    /// The variables outlive `sudo -u`, after which they name someone whom we can't become.
+    fn account(self) -> Option<Account> {
+        let (uid, gid) = self.uid.zip(self.gid)?;
+        rustix::process::geteuid().is_root().then(|| Account::find(uid, gid))
     }
 
     /// What is already there keeps its owner.

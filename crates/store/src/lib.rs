@@ -1,5 +1,6 @@
 //! What outlives a run: the cache's folder, and the records of runs.
 
+mod account;
 mod caller;
 mod history;
 mod home;

@@ -1,7 +1,7 @@
 //! Asks git about a project. It runs as the caller: a repository's settings can name programs.
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use forkspec_model::run::Checkout;
 use forkspec_model::{Problem, Result};
@@ -23,9 +23,9 @@ impl Repository {
 
     /// Runs git in the project's root, and gives its output.
     pub fn git(&self, args: &[&str]) -> Result<Vec<u8>> {
-        let mut git = self.caller.command("git");
+        let mut git = Command::new("git");
         git.arg("--no-optional-locks").arg("-C").arg(&self.project).args(args);
-        let output = git.stdin(Stdio::null()).output().map_err(|error| {
+        let output = self.caller.output(git.stdin(Stdio::null())).map_err(|error| {
             Problem::new(format!("could not run git: {error}")).help("install git")
         })?;
         match output.status.success() {

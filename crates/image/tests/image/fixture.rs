@@ -16,6 +16,7 @@ use tempfile::TempDir;
 /// Starts a stage that has only `sh`, `cat` and `sleep`, and so builds and unpacks in no time.
 pub const SHELL: &str = "FROM scratch AS shell\nCOPY shell /\n";
 
+const TLS_HANDSHAKE: u8 = 0x16;
 const IS_ARM: bool = cfg!(target_arch = "aarch64");
 pub const ARCHITECTURE: &str = if IS_ARM { "arm64" } else { "amd64" };
 
@@ -153,16 +154,31 @@ pub fn assert_passes(child: &mut Command) {
 pub fn serve(
     answer: impl Fn(&str) -> Option<Vec<u8>> + Send + 'static,
 ) -> (String, Arc<Mutex<Vec<String>>>) {
+    serve_any(move |head| match answer(head) {
+        Some(body) => ("200 OK".into(), body),
+        None => ("404 Not Found".into(), Vec::new()),
+    })
+}
+
+/// As [`serve`], but `answer` gives the status, which headers may follow, and the body.
+pub fn serve_any(
+    answer: impl Fn(&str) -> (String, Vec<u8>) + Send + 'static,
+) -> (String, Arc<Mutex<Vec<String>>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     let requests = Arc::<Mutex<Vec<String>>>::default();
     let seen = requests.clone();
     thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
+            // A client that tries TLS first sends no line to wait for.
+            let mut first = [0];
+            if stream.peek(&mut first).is_ok() && first == [TLS_HANDSHAKE] {
+                let _ = stream.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n");
+                continue;
+            }
             let lines = BufReader::new(&stream).lines().map_while(|line| line.ok());
             let head = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
-            let (status, body) =
-                answer(&head).map_or(("404 Not Found", Vec::new()), |body| ("200 OK", body));
+            let (status, body) = answer(&head);
             seen.lock().unwrap().push(head);
             let head = format!(
                 "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",

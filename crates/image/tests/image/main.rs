@@ -3,6 +3,7 @@
 mod building;
 mod built_in;
 mod fixture;
+mod helpers;
 mod layers;
 mod packages;
 mod registry;

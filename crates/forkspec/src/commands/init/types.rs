@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use forkspec_model::{Problem, Result};
 use forkspec_store::{Caller, own_folder};
@@ -71,8 +71,9 @@ pub fn install_packages(root: &Path) -> Result<()> {
         )
     };
     for (program, args) in INSTALLERS {
-        let mut command = Caller::find().command(program);
-        match command.args(args).current_dir(root.join(FOLDER)).stdin(Stdio::null()).output() {
+        let mut command = Command::new(program);
+        command.args(args).current_dir(root.join(FOLDER)).stdin(Stdio::null());
+        match Caller::find().output(&mut command) {
             Ok(done) if done.status.success() => return Ok(()),
             Ok(done) => {
                 let said = String::from_utf8_lossy(&done.stderr);
