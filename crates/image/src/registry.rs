@@ -5,6 +5,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use forkspec_model::{Problem, Result};
+use regex::Regex;
 use serde_json::json;
 
 use crate::buildah::{Buildah, Job};
@@ -60,12 +61,27 @@ pub fn pull(
     let cause = cause.split_once(&format!("{source}: ")).map_or(cause, |(_, why)| why);
     let mentions = |words: &[&str]| words.iter().any(|word| cause.contains(word));
     let mut problem = Problem::new(format!("can't pull {written} from {registry}")).detail(cause);
-    let help = if mentions(&[
-        "unauthorized",
-        "authentication required",
-        "denied",
-        "username/password",
-    ]) {
+    let status = status(cause);
+    // These come first, since the body of such an answer may hold any word.
+    let help = if status == Some(429) {
+        let mut help = format!("{registry} has a rate limit, and it is reached: wait, or ");
+        help += &match &login {
+            Ok(Some(_)) => {
+                format!("run `docker login {registry}` for an account with a higher one")
+            }
+            _ => format!("log in with `docker login {registry}`, which usually raises it"),
+        };
+        if let Err(failure) = login {
+            problem = problem.detail(failure.message);
+        }
+        if registry == DEFAULT_REGISTRY {
+            help += &format!(", or set {MIRROR}");
+        }
+        help
+    } else if matches!(status, Some(500..600)) {
+        format!("{registry} has a fault of its own: try again later")
+    } else if mentions(&["unauthorized", "authentication required", "denied", "username/password"])
+    {
         match login {
             Ok(Some(_)) => format!(
                 "the login from {} was refused: check the name, or run `docker login {registry}` again",
@@ -98,6 +114,19 @@ pub fn pull(
         "check the registry's address, the network and https_proxy".into()
     };
     Err(problem.help(help))
+}
+
+/// The HTTP status in buildah's message. Its words vary with the request, and with the answer's body.
+fn status(cause: &str) -> Option<u16> {
+    let numbered =
+        Regex::new(r"(?:StatusCode:|HTTP status:|code from registry|parsing HTTP) (\d{3})\b");
+    match numbered.ok()?.captures(cause) {
+        Some(found) => found[1].parse().ok(),
+        None => ["toomanyrequests:", "too many requests"]
+            .iter()
+            .any(|words| cause.contains(words))
+            .then_some(429),
+    }
 }
 
 fn at_mirror(reference: &Reference, url: &str) -> Result<Reference> {

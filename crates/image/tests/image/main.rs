@@ -2,6 +2,7 @@
 
 mod building;
 mod built_in;
+mod busy_registry;
 mod fixture;
 mod helpers;
 mod layers;
