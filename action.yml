@@ -54,7 +54,7 @@ runs:
       uses: actions/cache/restore@v5
       with:
         path: ${{ steps.prepare.outputs.binary }}
-        key: forkspec-binary-${{ steps.prepare.outputs.version }}
+        key: ${{ steps.prepare.outputs.binary-key }}
     - id: build
       name: Build forkspec
       if: inputs.binary == '' && steps.binary.outputs.cache-hit != 'true'
@@ -74,16 +74,16 @@ runs:
       uses: actions/cache/restore@v5
       with:
         path: ${{ steps.prepare.outputs.work }}/history
-        key: ${{ inputs.history || format('forkspec-history-{0}/', inputs.name) }}
+        key: ${{ steps.prepare.outputs.history-key }}
         lookup-only: ${{ inputs.command == 'plan' }}
 
     - id: images
-      if: inputs.command != 'plan' && inputs.cache-images == 'true'
+      if: inputs.command == 'test' && inputs.cache-images == 'true'
       uses: actions/cache/restore@v5
       with:
         path: ${{ steps.prepare.outputs.work }}/images.tar
-        key: forkspec-images-${{ inputs.name }}/${{ steps.prepare.outputs.version }}-${{ hashFiles('**/*Dockerfile*', '**/*.lock', '**/*-lock.*', '**/go.sum', '**/requirements*.txt') }}
-        restore-keys: forkspec-images-${{ inputs.name }}/
+        key: ${{ steps.prepare.outputs.images-key }}-${{ hashFiles('**/*Dockerfile*', '**/*.lock', '**/*-lock.*', '**/go.sum', '**/requirements*.txt') }}
+        restore-keys: ${{ steps.prepare.outputs.images-prefix }}
     - name: Unpack the toolbox and the layers
       if: steps.images.outputs.cache-matched-key != ''
       shell: bash
@@ -123,7 +123,7 @@ runs:
       uses: actions/cache/save@v5
       with:
         path: ${{ steps.prepare.outputs.work }}/history
-        key: forkspec-history-${{ inputs.name }}/${{ github.run_id }}-${{ github.run_attempt }}
+        key: ${{ steps.prepare.outputs.history-prefix }}${{ github.run_id }}-${{ github.run_attempt }}
 
     - id: pack
       name: Pack the toolbox and the layers

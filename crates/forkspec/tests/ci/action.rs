@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::project::{Project, Run};
 use crate::{repository, shop, tool};
@@ -155,9 +155,9 @@ fn shards_are_run_merged_and_reported() {
 fn a_cache_that_was_packed_is_taken_on_another_runner() {
     let saving = Job::new(&[]).prepared();
     let home = saving.temp.path().join("home");
-    for (part, mode) in [("toolbox", 0o700), ("images", 0o700), ("timeline", 0o755)] {
+    for part in ["toolbox", "images"] {
         saving.temp.write(&format!("home/{part}/file"), part);
-        fs::set_permissions(home.join(part), fs::Permissions::from_mode(mode)).unwrap();
+        fs::set_permissions(home.join(part), fs::Permissions::from_mode(0o700)).unwrap();
     }
     saving.temp.write("home/cache.lock", "");
     let images = |job: &Job, verb| {
@@ -174,6 +174,94 @@ fn a_cache_that_was_packed_is_taken_on_another_runner() {
     let mut sizes = restoring.project.command(&["cache"]);
     sizes.env("FORKSPEC_HOME", restoring.temp.path().join("home"));
     Run::from(sizes.output().unwrap()).exits(0);
+}
+
+impl Job {
+    /// Makes a script, in a folder of programs that it gives.
+    fn stand_in(&self, name: &str, script: &str) -> PathBuf {
+        let (source, folder) = (self.temp.path().join("script"), self.temp.path().join("bin"));
+        fs::write(&source, format!("#!/bin/sh\n{script}\n")).unwrap();
+        let mut install = Command::new("install");
+        Run::from(install.arg("-D").args([source, folder.join(name)]).output().unwrap()).exits(0);
+        folder
+    }
+}
+
+/// Each `key` and `restore-keys` of the action up to its last part that `prepare` gives.
+fn cache_keys(processor: &str, history: &str) -> (Vec<String>, Run) {
+    let job = Job::new(&[("HISTORY", history), ("BINARY", "true")]);
+    let programs = job.stand_in("uname", &format!("echo {processor}"));
+    let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
+    let run = Run::from(job.command("prepare").env("PATH", path).output().unwrap()).exits(0);
+
+    let action = fs::read_to_string(repository().join("action.yml")).unwrap();
+    let keys = regex::Regex::new(r"(?m)^ +(?:key|restore-keys): (.*)").unwrap();
+    let keys = keys.captures_iter(&action).map(|line| line[1].to_owned());
+    // Such a key is that of the step that restored.
+    let keys = keys.filter(|key| !key.ends_with(".cache-primary-key }}")).map(|key| {
+        let output = key.strip_prefix("${{ steps.prepare.outputs.").expect(&key);
+        job.output(output.split(' ').next().unwrap())
+    });
+    (keys.collect(), run)
+}
+
+#[test]
+fn no_cache_of_another_processor_is_restored() {
+    let (x86, _) = cache_keys("x86_64", "");
+    let planned = format!("{}7-1", x86.iter().find(|key| key.contains("history")).unwrap());
+    assert!(cache_keys("x86_64", &planned).0.contains(&planned));
+
+    for history in ["", "none", &planned] {
+        let (arm, run) = cache_keys("aarch64", history);
+        assert_eq!(arm.len(), 5);
+        for key in arm {
+            // GitHub matches a key by its beginning.
+            assert!(
+                key.contains("aarch64") && !x86.iter().any(|old| old.starts_with(&key)),
+                "{key}"
+            );
+        }
+        assert_eq!(run.stdout.contains("give all jobs the same runs-on"), history == planned);
+    }
+}
+
+/// The summary and the run of a job in which `count` tests fail with `message`.
+fn failing(count: usize, message: &str) -> (String, Run) {
+    let test = |number| {
+        let (name, error) = (format!("test {number}."), json!({ "message": message }));
+        json!({ "id": name, "name": name, "group": [], "selected": true, "status": "failed", "error": error })
+    };
+    let tests: Vec<_> = (0..count).map(test).collect();
+    let job = Job::new(&[]).prepared();
+    let record = json!({ "exitCode": 1, "durationMs": 1, "tests": tests });
+    fs::write(job.work("reports/run.json"), record.to_string()).unwrap();
+    let run = Run::from(job.command("run").env("BINARY", "false").output().unwrap()).exits(1);
+    let summary = job.read("summary");
+    assert!(summary.len() <= 1 << 20, "{}", summary.len());
+    (summary, run)
+}
+
+#[test]
+fn the_summary_has_the_failures_that_github_does_not_annotate() {
+    let (summary, run) = failing(60, "wrong");
+    assert_eq!(summary.matches("<pre>wrong</pre>").count(), 60);
+    let annotations = annotations(&run);
+    assert!(annotations[..10].iter().all(|line| line.starts_with("::error ")));
+    assert_eq!(
+        annotations[10..],
+        ["::notice title=forkspec::The job's summary has 50 more than GitHub annotates."]
+    );
+}
+
+#[test]
+fn a_summary_that_is_too_long_loses_details_before_names() {
+    let names = |summary: &str| summary.matches(">test ").count();
+    // Each of these characters takes several bytes.
+    let (shortened, _) = failing(400, &"<é".repeat(500));
+    assert_eq!((names(&shortened), shortened.matches("…</pre>").count()), (400, 400));
+
+    let (bare, _) = failing(5000, &"\"".repeat(40));
+    assert_eq!((names(&bare), bare.contains("<pre>")), (5000, false));
 }
 
 #[test]
