@@ -2,7 +2,9 @@
 
 mod building;
 mod built_in;
+mod busy_registry;
 mod fixture;
+mod helpers;
 mod layers;
 mod packages;
 mod pins;
