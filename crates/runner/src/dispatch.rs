@@ -187,6 +187,7 @@ impl Dispatcher<'_> {
     /// Runs and reports a test. Gives its fork if its children can start from there.
     fn test(&self, test: usize, state: &State, start: Option<Start>) -> Result<Option<Live>> {
         let Judge { tree, plan, options, keeper, events } = self.judge;
+        tracing::info!("test {:?}: started", plan[test].name);
         events.send(RunEvent::TestStarted { id: plan[test].id.clone() });
         let Verdict { outcome, fork, link } = self.judge.judge(test, state, start)?;
         let (status, disk) = (outcome.status, keeper.disk());
@@ -215,7 +216,9 @@ impl Dispatcher<'_> {
     /// Only a test's first outcome counts.
     fn report(&self, test: usize, outcome: Outcome) {
         if !std::mem::replace(&mut self.board().reported[test], true) {
-            let id = self.judge.plan[test].id.clone();
+            let (id, name) = (self.judge.plan[test].id.clone(), &self.judge.plan[test].name);
+            let status = format!("{:?}", outcome.status).to_lowercase();
+            tracing::info!("test {name:?}: {status}, after {} ms", outcome.duration_ms);
             self.judge.events.send(RunEvent::TestFinished { id, outcome: Box::new(outcome) });
         }
     }

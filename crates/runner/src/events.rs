@@ -18,7 +18,6 @@ pub fn milliseconds(duration: Duration) -> u64 {
 /// The terminal has the rest.
 fn log(event: &RunEvent) {
     match event {
-        RunEvent::TaskStarted { task } => tracing::info!("{task}: started"),
         RunEvent::Engine(engine) => tracing::info!("the engine is {engine}"),
         RunEvent::Warning(problem) => tracing::warn!("{}", problem.message),
         RunEvent::Note(note) => tracing::info!("{note}"),
@@ -30,11 +29,6 @@ fn log(event: &RunEvent) {
                 Step::Replay => "replayed an ancestor",
             };
             tracing::info!("{done} in {duration_ms} ms");
-        }
-        RunEvent::TestStarted { id } => tracing::info!("test {id}: started"),
-        RunEvent::TestFinished { id, outcome } => {
-            let status = format!("{:?}", outcome.status).to_lowercase();
-            tracing::info!("test {id}: {status}, after {} ms", outcome.duration_ms);
         }
         _ => {}
     }
@@ -56,7 +50,10 @@ impl Events {
     pub fn task<T>(&self, task: &str, work: impl FnOnce(Progress) -> Result<T>) -> Result<T> {
         let (start, shown) = (Instant::now(), OnceLock::new());
         let value = work(&|line: &str| {
-            shown.get_or_init(|| self.send(RunEvent::TaskStarted { task: task.into() }));
+            shown.get_or_init(|| {
+                tracing::info!("{task}: started");
+                self.send(RunEvent::TaskStarted { task: task.into() });
+            });
             if !line.is_empty() {
                 self.send(RunEvent::TaskOutput { task: task.into(), line: line.into() });
             }

@@ -81,7 +81,15 @@ pub fn test(host: &Host, source: &Source, options: &Options, events: &Events) ->
         selection::write_coverage(folder, "")?;
     }
     let home = Home::open()?;
-    let machine = Arc::new(Machine::prepare(&home, host, events)?);
+    test_on(Arc::new(Machine::prepare(&home, host, events)?), source, options, events)
+}
+
+pub(crate) fn test_on(
+    machine: Arc<Machine>,
+    source: &Source,
+    options: &Options,
+    events: &Events,
+) -> Result<()> {
     if options.rebuild {
         machine.images.rebuild();
     }

@@ -26,7 +26,7 @@ fn it_logs_what_is_started_restored_and_reused_and_no_variable_s_value() {
         r"took a snapshot in \d+ ms",
         r"stored the state \w+-boot in \d+ ms",
         r"restored a fork in \d+ ms",
-        r"test two\S*: passed, after \d+ ms",
+        r#"test "two": passed, after \d+ ms"#,
     ] {
         assert!(has(&first.stderr, line), "{line}\n{}", first.stderr);
     }

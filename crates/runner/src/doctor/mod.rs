@@ -85,7 +85,7 @@ fn run(checks: &mut Checks, host: &Host, events: &Events) -> Option<()> {
     checks.run("fork", || Ok(((), fork_counter(&fork, &criu)?)))?;
     drop(fork);
     checks.run("suite", || {
-        suite::run(&machine.sandbox.memory().join("project"), host, events)?;
+        suite::run(machine.into(), events)?;
         Ok(((), "an image builds, and a browser goes on in a restored fork".into()))
     })
 }

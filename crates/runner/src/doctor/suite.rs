@@ -1,23 +1,24 @@
 //! Runs a small suite just as `forkspec test` would, so that no step of a real run is left untried.
 
 use std::fs;
-use std::path::Path;
+use std::sync::Arc;
 use std::sync::mpsc::channel;
 
 use forkspec_model::run::{End, EngineKind, RunEvent, Status};
 use forkspec_model::{Context, Problem, Result};
-use forkspec_sandbox::Host;
 
 use crate::events::Events;
+use crate::machine::Machine;
 use crate::options::Options;
 use crate::project::Source;
+use crate::run::test_on;
 
 const SUITE: &str = include_str!("suite.ts");
 
-/// `root` is a folder to write the project in.
-pub fn run(root: &Path, host: &Host, events: &Events) -> Result<()> {
-    let source = Source { root: root.into(), suite: "forkspec", env: Default::default() };
-    let folder = root.join(source.suite);
+pub fn run(machine: Arc<Machine>, events: &Events) -> Result<()> {
+    let root = machine.sandbox.memory().join("project");
+    let source = Source { root, suite: "forkspec", env: Default::default() };
+    let folder = source.root.join(source.suite);
     fs::create_dir_all(&folder)
         .and_then(|()| fs::write(folder.join("index.ts"), SUITE))
         .context("could not write the trial suite")?;
@@ -27,7 +28,7 @@ pub fn run(root: &Path, host: &Host, events: &Events) -> Result<()> {
     std::thread::scope(|scope| {
         let running = scope.spawn(|| {
             let own = Events(sender);
-            let result = crate::test(host, &source, &options, &own);
+            let result = test_on(machine, &source, &options, &own);
             // A fork that is still being removed keeps the channel open.
             own.send(RunEvent::Finished { end: End::Completed, duration_ms: 0 });
             result
