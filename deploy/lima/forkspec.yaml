@@ -1,4 +1,4 @@
-# A Linux machine for forkspec on a Mac. It has not been run yet: see docs/install.md.
+# A Linux machine for forkspec on a Mac. See docs/install.md.
 #
 #   limactl start deploy/lima/forkspec.yaml
 #   limactl shell forkspec
