@@ -56,7 +56,8 @@ fn check(page: &str) -> (usize, Vec<String>) {
             let is_fine = match error.kind() {
                 ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => true,
                 // Prose may name a command without its arguments, or with N for a number.
-                ErrorKind::MissingRequiredArgument => is_span,
+                ErrorKind::MissingRequiredArgument
+                | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => is_span,
                 _ => is_span && value.is_some_and(|value| value == value.to_uppercase()),
             };
             if !is_fine {

@@ -169,6 +169,9 @@ impl Images {
 
     /// An image's layers, from the bottom up. None if it can only be unpacked whole.
     pub fn layers(&self, image: &Image) -> Option<Vec<Layer>> {
+        if image.id == harness::id(&self.buildah.toolbox) {
+            return None;
+        }
         Layers::read(&self.buildah).or_log("an image is unpacked whole")?.separate(&image.id)
     }
 
@@ -178,12 +181,13 @@ impl Images {
         layer.apply(&self.buildah, root)
     }
 
-    /// A small Debian with Bun at `/usr/local/bin/bun`, and Chromium.
-    pub fn harness(&self, progress: Progress) -> Result<Image> {
+    /// A small Debian with Bun and Chromium, and the folder to mount at its `/usr`.
+    pub fn harness(&self, progress: Progress) -> Result<(Image, PathBuf)> {
         harness::part().ensure(&self.buildah.toolbox, progress)?;
         let env = vec![("PATH".into(), builtin::PATH.into())];
         let config = ImageConfig { env, ..ImageConfig::default() };
-        Ok(Image { id: harness::id(&self.buildah.toolbox), config })
+        let toolbox = &self.buildah.toolbox;
+        Ok((Image { id: harness::id(toolbox), config }, harness::usr(toolbox)))
     }
 
     /// Fills an empty folder with the image's root: owners, modes, xattrs and hard links too.

@@ -13,7 +13,9 @@ use forkspec_sandbox::{ContainerPlan, Fork, MountKind, MountPlan, Process, Sandb
 use include_dir::{Dir, include_dir};
 use sha2::{Digest, Sha256};
 
+use crate::events::Events;
 use crate::logs::tail;
+use crate::machine::Machine;
 use crate::project::{Source, Workshop};
 use crate::{gateway, reads};
 
@@ -46,10 +48,13 @@ pub struct Harness {
 }
 
 /// The harness's container with nothing of a project in it.
-pub fn bare(root: PathBuf) -> ContainerPlan {
-    // Each snapshot of a root has a page cache of its own. This way all forks share Bun's.
-    let mounts = vec![read_only(root.join("usr"), "/usr")];
-    ContainerPlan { name: NAME.into(), image: root, mounts, files: Vec::new(), user: None }
+pub fn bare(machine: &Machine, events: &Events) -> Result<ContainerPlan> {
+    let (root, usr) = events.task("make the harness's image", |progress| {
+        let (image, usr) = machine.images.harness(progress)?;
+        Ok((machine.unpack(&image, progress)?, usr))
+    })?;
+    let mounts = vec![read_only(usr, "/usr")];
+    Ok(ContainerPlan { name: NAME.into(), image: root, mounts, files: Vec::new(), user: None })
 }
 
 pub fn bun(args: &[&str]) -> Process {
@@ -97,7 +102,7 @@ pub fn read_only(source: PathBuf, target: impl AsRef<Path>) -> MountPlan {
 impl Harness {
     pub fn prepare(workshop: &Workshop, source: &Source) -> Result<Self> {
         let Workshop { machine, project, events, .. } = workshop;
-        let mut plan = bare(machine.harness_root(events)?);
+        let mut plan = bare(machine, events)?;
         let sdk = machine.sandbox.memory().join("sdk");
         fs::create_dir(&sdk).and_then(|()| SDK.extract(&sdk)).context("could not write the SDK")?;
         let own = events.task("install the SDK's packages", |progress| {

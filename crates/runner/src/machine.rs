@@ -66,12 +66,6 @@ impl Machine {
         let apply = |folder: &Path| self.images.apply(top, folder);
         self.disk.image_root_over(&top.id, || self.stack(below), apply).map(Some)
     }
-
-    pub fn harness_root(&self, events: &Events) -> Result<PathBuf> {
-        events.task("make the harness's image", |progress| {
-            self.unpack(&self.images.harness(progress)?, progress)
-        })
-    }
 }
 
 pub fn make_toolbox(home: &Home, events: &Events) -> Result<Toolbox> {

@@ -98,7 +98,7 @@ fn it_counts_prunes_and_cleans_all_that_runs_leave() {
 
 /// A small file system in memory, so that no real disk fills.
 const SMALL_DISK: &str = r#"set -e
-    mount -t tmpfs -o size=1500M small "$FORKSPEC_HOME"
+    mount -t tmpfs -o size=1000M small "$FORKSPEC_HOME"
     mkdir -m 700 "$FORKSPEC_HOME/toolbox"
     mount --bind "$1" "$FORKSPEC_HOME/toolbox"
     "$0" test --no-check || echo "exit code $?"

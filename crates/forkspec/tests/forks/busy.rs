@@ -44,7 +44,7 @@ http.createServer((_, response) => {
 "#;
 
 #[test]
-fn two_hundred_forks_of_a_busy_environment_lose_nothing() {
+fn stress_two_hundred_forks_of_a_busy_environment_lose_nothing() {
     let project = Project::suite(
         r#"
         const node = { type: "registry", reference: "forkspec/node" };

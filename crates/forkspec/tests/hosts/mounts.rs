@@ -28,6 +28,7 @@ fn it_forks_with_a_noatime_masked_sys_and_a_dev_without_loop_devices() {
         mount -t tmpfs none /sys/kernel/mm
         mkdir dev && mount -t tmpfs none dev
         cp -a /dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty dev
+        mkdir dev/pts && mount -t devpts none dev/pts
         mount --move dev /dev
         "$FORKSPEC" test --no-check --engine criu --jobs 1"#
     );

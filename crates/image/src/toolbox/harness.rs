@@ -1,7 +1,7 @@
 //! The harness's image: the toolbox's Debian with Bun, Chromium and fonts. Nothing builds on it,
 //! so it is a plain folder in the toolbox.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use forkspec_model::Result;
 
@@ -39,15 +39,24 @@ pub fn id(toolbox: &Toolbox) -> String {
     disk::digest([toolbox.id(), &part().name])
 }
 
+/// Nearly all of the image. It is mounted from here, so it is never copied, and all forks share
+/// one page cache for it.
+pub fn usr(toolbox: &Toolbox) -> PathBuf {
+    part().folder(toolbox).join("usr")
+}
+
+/// All but [`usr`].
 pub fn unpack(toolbox: &Toolbox, into: &Path) -> Result<()> {
-    copy(toolbox, &part().folder(toolbox).join("."), into)
+    let mut entries = disk::entries(&part().folder(toolbox));
+    entries.retain(|entry| *entry != usr(toolbox));
+    copy(toolbox, &entries, into)
 }
 
 fn make(toolbox: &Toolbox, root: &Path, progress: Progress) -> Result<()> {
     pins::download(toolbox, PINNED, &root.join("debs"), progress)?;
     progress("Installing Chromium");
-    copy(toolbox, &toolbox.debian().join("."), root)?;
-    copy(toolbox, &toolbox.root().join(BUN), &root.join(BUN))?;
+    copy(toolbox, &[toolbox.debian().join(".")], root)?;
+    copy(toolbox, &[toolbox.root().join(BUN)], &root.join(BUN))?;
     super::with_apt(root, &toolbox.mirror()?)
         .run(&["sh", "-ec", SCRIPT, "sh", HOST.libraries], progress)?
         .or_fail("can't install Chromium")
@@ -58,12 +67,8 @@ fn make(toolbox: &Toolbox, root: &Path, progress: Progress) -> Result<()> {
     disk::entries(&root.join("dev")).iter().try_for_each(|device| disk::remove(device))
 }
 
-fn copy(toolbox: &Toolbox, from: &Path, to: &Path) -> Result<()> {
+fn copy(toolbox: &Toolbox, from: &[PathBuf], to: &Path) -> Result<()> {
     let mut copy = toolbox.command("cp");
-    copy.arg("-a").arg(from).arg(to);
-    process::run(copy, &|_| ())?.or_fail(format!(
-        "can't copy {} to {}",
-        from.display(),
-        to.display()
-    ))
+    copy.arg("-a").args(from).arg(to);
+    process::run(copy, &|_| ())?.or_fail(format!("can't copy Debian to {}", to.display()))
 }

@@ -77,8 +77,10 @@ fn a_mirror_that_fails_is_named_and_no_toolbox_is_left() {
 #[test]
 fn the_harness_has_bun() {
     let fixture = Fixture::in_shared_home();
-    let root = fixture.unpack(&fixture.images.harness(&|_| ()).unwrap());
-    assert_eq!(run_in(&root, "/usr/local/bin/bun --version"), "1.5.0\n");
+    let (image, usr) = fixture.images.harness(&|_| ()).unwrap();
+    assert_eq!(run_in(usr.parent().unwrap(), "/usr/local/bin/bun --version"), "1.5.0\n");
+    let root = fixture.unpack(&image);
+    assert!(root.join("etc/passwd").exists() && !root.join("usr").exists());
 }
 
 #[test]

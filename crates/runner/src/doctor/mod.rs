@@ -100,8 +100,7 @@ fn describe_kernel(host: &Host) -> String {
 }
 
 fn start_counter(machine: &Machine, events: &Events) -> Result<Fork> {
-    let fork =
-        Fork::new(&machine.sandbox, &[harness::bare(machine.harness_root(events)?)], |_| Ok(()))?;
+    let fork = Fork::new(&machine.sandbox, &[harness::bare(machine, events)?], |_| Ok(()))?;
     let agent = &fork.containers()[0].agent;
     agent.start(harness::bun(&["--eval", COUNTER]))?;
     let start = Instant::now();
