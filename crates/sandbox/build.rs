@@ -1,4 +1,4 @@
-//! Builds the agent and the gateway as static programs, and CRIU's preload, for the library to embed.
+//! Builds the agent and the gateway as static programs, and CRIU's preloads, for the library to embed.
 
 use std::env;
 use std::path::PathBuf;
@@ -29,16 +29,17 @@ fn main() {
 
     // Cargo names the linker when one is configured for the target, as in a cross build.
     let linker = env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}"));
-    let status = Command::new(variable("RUSTC"))
-        .args(linker)
-        .args(["--edition=2024", "--crate-type=cdylib", "--target", &target])
-        .args(["-Copt-level=2", "-Cpanic=abort", "-Cstrip=symbols", "-Clink-arg=-nostdlib"])
-        .args(["src/criu/donor/preload.rs", "-o"])
-        .arg(out.join("preload.so"))
-        .status()
-        .expect("rustc can be run");
-    assert!(status.success(), "CRIU's preload did not build");
-    for name in ["preload", "order"] {
-        println!("cargo::rerun-if-changed=src/criu/donor/{name}.rs");
+    for (source, name) in [("donor/preload", "donor"), ("pagemap_scan", "pagemap_scan")] {
+        let status = Command::new(variable("RUSTC"))
+            .args(&linker)
+            .args(["--edition=2024", "--crate-type=cdylib", "--target", &target])
+            .args(["-Copt-level=2", "-Cpanic=abort", "-Cstrip=symbols", "-Clink-arg=-nostdlib"])
+            .args([&format!("src/criu/{source}.rs"), "-o"])
+            .arg(out.join(format!("{name}.so")))
+            .status()
+            .expect("rustc can be run");
+        assert!(status.success(), "CRIU's preload {name} did not build");
+        println!("cargo::rerun-if-changed=src/criu/{source}.rs");
     }
+    println!("cargo::rerun-if-changed=src/criu/donor/order.rs");
 }

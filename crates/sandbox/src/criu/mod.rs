@@ -3,6 +3,8 @@
 mod donor;
 mod failure;
 mod messages;
+#[cfg(any(test, clippy))]
+mod pagemap_scan;
 
 use std::ffi::{CStr, OsString};
 use std::fs::{self, File};
@@ -35,6 +37,9 @@ const GHOST_LIMIT: u32 = 512 << 20;
 /// Options that the RPC has no field for. A root is snapshotted with its memory, so reading each
 /// mapped file's build id would prove nothing.
 const CONFIG: &str = "file-validation filesize\n";
+/// For dumps, and for the probe, which tells them what the kernel can do.
+const SCAN_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/pagemap_scan.so"));
+const SCAN_PRELOAD: &CStr = c"LD_PRELOAD=/run/pagemap_scan.so";
 
 pub struct Criu {
     argv: Vec<OsString>,
@@ -50,12 +55,13 @@ impl Criu {
         fs::create_dir_all(&criu.run).context(failed)?;
         fs::write(criu.run.join("config"), CONFIG).context(failed)?;
         fs::write(criu.run.join(donor::LIBRARY_NAME), donor::LIBRARY).context(failed)?;
+        fs::write(criu.run.join("pagemap_scan.so"), SCAN_LIBRARY).context(failed)?;
         let program = criu.argv.last().map(Path::new).unwrap_or(Path::new(""));
         let meta = program.metadata().context(failed)?;
         let build = format!("{program:?} {} {}", meta.len(), meta.mtime());
         // The disk doesn't outlive the kernel's boot, so what is on it is true of this kernel.
-        let kept =
-            sandbox.disk.path.join(format!("{PROBE}-{:x}", crc32fast::hash(build.as_bytes())));
+        let prober = crc32fast::hash(&[build.as_bytes(), SCAN_LIBRARY].concat());
+        let kept = sandbox.disk.path.join(format!("{PROBE}-{prober:x}"));
         let is_known = fs::copy(&kept, criu.run.join(PROBE)).is_ok();
         if !is_known {
             kernel::check_snapshots()?;
@@ -122,7 +128,7 @@ impl Criu {
         Call::new(&onto.criu_folder(&member.name), |log, rpc| match donor {
             Some(donor) => donor.fork(log, rpc, cgroup, &root),
             // The root has to be a mount point.
-            None => self.start(cgroup, log, rpc, &[(&root, &root)]),
+            None => self.start(cgroup, log, rpc, &[(&root, &root)], None),
         })
         .and_then(|call| call.begin(messages::RESTORE, options, &images))
         .context("could not start CRIU")
@@ -147,7 +153,7 @@ impl Criu {
     }
 
     fn call(&self, cgroup: &Cgroup, folder: &Path) -> io::Result<Call> {
-        Call::new(folder, |log, rpc| self.start(cgroup, log, rpc, &[]))
+        Call::new(folder, |log, rpc| self.start(cgroup, log, rpc, &[], Some(SCAN_PRELOAD)))
     }
 
     fn start(
@@ -156,9 +162,10 @@ impl Criu {
         log: &File,
         rpc: BorrowedFd,
         binds: &[(&Path, &Path)],
+        variable: Option<&CStr>,
     ) -> io::Result<Owned> {
         let null = File::open("/dev/null")?;
-        self.launch(cgroup, &[null.as_fd(), log.as_fd(), log.as_fd(), rpc], binds, None)
+        self.launch(cgroup, &[null.as_fd(), log.as_fd(), log.as_fd(), rpc], binds, variable)
     }
 
     fn launch(

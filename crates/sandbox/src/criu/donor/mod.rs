@@ -30,7 +30,7 @@ use crate::launch::Owned;
 use crate::sandbox::Sandbox;
 use crate::subvolume;
 
-pub const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
+pub const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/donor.so"));
 /// In CRIU's /run, whose path has no space or colon for the loader to split it at.
 pub const LIBRARY_NAME: &str = "donor.so";
 const PRELOAD: &CStr = c"LD_PRELOAD=/run/donor.so";
