@@ -5,11 +5,11 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::container::{Container, Member};
-use crate::criu::Criu;
+use crate::criu::{Criu, reservations};
 use crate::fork::Fork;
 use crate::memory;
 use crate::namespace::Namespace;
@@ -73,6 +73,10 @@ impl Fork {
         })?;
         for container in self.containers() {
             container.cgroup.set_frozen(false).context("could not thaw a container")?;
+        }
+        for entry in &manifest {
+            reservations::mark(&storage.criu_folder(&entry.member.name))
+                .or_log("a large reservation may fail to restore");
         }
         Ok(Snapshot {
             sandbox: self.sandbox.clone(),

@@ -45,7 +45,7 @@ fn play(set: &str, file: &str) -> String {
 }
 
 #[test]
-fn scenarios_on_beta_79() {
+fn stress_scenarios_on_beta_79() {
     assert_snapshot!("scenarios", play("beta79", "scenarios.json"));
 }
 

@@ -5,6 +5,7 @@ mod fallback;
 mod inheritance;
 #[path = "../project/mod.rs"]
 mod project;
+mod reservations;
 mod runaway;
 mod runtimes;
 mod sharing;

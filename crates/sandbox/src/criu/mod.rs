@@ -2,9 +2,11 @@
 
 mod donor;
 mod failure;
+mod images;
 mod messages;
 #[cfg(any(test, clippy))]
 mod pagemap_scan;
+pub(crate) mod reservations;
 
 use std::ffi::{CStr, OsString};
 use std::fs::{self, File};

@@ -5,7 +5,6 @@
 //! container's larger mappings once, and forks for each restore. The restored processes descend from
 //! it, and move those mappings into place where CRIU would have made and filled new ones.
 
-mod images;
 mod order;
 mod plan;
 #[cfg(clippy)]
@@ -24,7 +23,7 @@ use forkspec_model::Logged;
 use rustix::net::{self, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
 use self::plan::Plan;
-use super::Criu;
+use super::{Criu, images};
 use crate::cgroup::Cgroup;
 use crate::launch::Owned;
 use crate::sandbox::Sandbox;

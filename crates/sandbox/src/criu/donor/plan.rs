@@ -5,8 +5,8 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::images::{Mapping, Pagemap, Run, edit_mappings};
 use super::order::{HUGE_PAGE, MARK};
+use crate::criu::images::{Mapping, Pagemap, Run, edit_mappings};
 
 /// Far from where the kernel puts CRIU's own program, heap and libraries.
 const BASE: u64 = 1 << 44;
@@ -146,7 +146,7 @@ impl Process {
             self.gifts.iter().map(|gift| (gift.mapping.start, gift)).collect();
         let mm = edit_mappings(&self.mm, |mapping| {
             let gift = gifts.get(&mapping.start).filter(|gift| gift.mapping == mapping)?;
-            Some(gift.request(self.pid))
+            Some(gift.request(self.pid).into())
         })?;
         fs::write(into.join(format!("mm-{}.img", self.pid)), mm)?;
 

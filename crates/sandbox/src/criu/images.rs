@@ -127,11 +127,11 @@ impl Pagemap {
     }
 }
 
-/// Copies an `mm-PID.img`. For a mapping, `change` may give one to put before it and its own new
-/// values. Fields that aren't known here stay.
+/// Copies an `mm-PID.img`. For a mapping, `change` may give its new values, after any mappings
+/// to put before it. Fields that aren't known here stay.
 pub fn edit_mappings(
     bytes: &[u8],
-    mut change: impl FnMut(Mapping) -> Option<[Mapping; 2]>,
+    mut change: impl FnMut(Mapping) -> Option<Vec<Mapping>>,
 ) -> io::Result<Vec<u8>> {
     let (header, mut rest) = bytes.split_at_checked(HEADER).ok_or_else(unknown)?;
     let (mut fields, mut edited) = (take(&mut rest)?, Vec::new());
@@ -146,8 +146,8 @@ pub fn edit_mappings(
             encoding::skip_field(kind, tag, &mut fields, DecodeContext::default())?;
             None
         };
-        if let Some([before, own]) = new {
-            encoding::message::encode(tag, &before, &mut edited);
+        if let Some([before @ .., own]) = new.as_deref() {
+            encoding::message::encode_repeated(tag, before, &mut edited);
             // Of a field that comes twice, the last counts.
             encoding::bytes::encode(tag, &[old, own.encode_to_vec()].concat(), &mut edited);
         } else {
@@ -222,7 +222,7 @@ mod tests {
         assert_eq!(edit_mappings(&before, |_| None).unwrap(), before);
 
         let new = [Mapping::default(), Mapping { offset: 5, ..old }];
-        let (after, mut seen) = (edit_mappings(&before, |_| Some(new)).unwrap(), Vec::new());
+        let (after, mut seen) = (edit_mappings(&before, |_| Some(new.into())).unwrap(), Vec::new());
         edit_mappings(&after, |mapping| {
             seen.push(mapping);
             None
