@@ -8,7 +8,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use forkspec_model::{Context, Result};
+use forkspec_model::{Context, Logged, Result};
 use rustix::fs::{FileType, OFlags};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -278,7 +278,8 @@ pub fn remove(path: &Path) -> Result<()> {
 pub fn load_index<T: DeserializeOwned + Default>(file: &Path) -> T {
     let bytes = fs::read(file).unwrap_or_default();
     let body = bytes.strip_prefix(INDEX_HEADER);
-    body.and_then(|body| postcard::from_bytes(body).ok()).unwrap_or_default()
+    body.and_then(|body| postcard::from_bytes(body).or_log("the project is copied afresh"))
+        .unwrap_or_default()
 }
 
 pub fn save_index(file: &Path, index: &impl Serialize) -> Result<()> {

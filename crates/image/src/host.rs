@@ -41,9 +41,16 @@ pub fn proxies() -> Vec<(String, OsString)> {
     found
 }
 
+/// As on Debian, Arch and Alpine; on Fedora; and on openSUSE.
+const SYSTEM_STORES: [&str; 3] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+    "/etc/ssl/ca-bundle.pem",
+];
+
 /// Every certificate that the host trusts, by its system store or by a variable.
 pub fn ca_bundle() -> String {
-    let mut files = vec![PathBuf::from("/etc/ssl/certs/ca-certificates.crt")];
+    let mut files = Vec::from(SYSTEM_STORES.map(PathBuf::from));
     let variables = POINTERS.iter().filter(|(_, file)| *file == CA_BUNDLE);
     files.extend(variables.filter_map(|(name, _)| env::var_os(name)).map(PathBuf::from));
     files.extend(npm_setting("cafile").map(PathBuf::from));

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result};
 use forkspec_store::Caller;
 
 use crate::cassette::Cassette;
@@ -82,7 +82,8 @@ impl Staged {
         let CassetteFile { name, path } = &self.file;
         fs::rename(&self.temporary, path).context(format!("could not write {name}"))?;
         // The cassette is whole either way. This only makes the new one outlast a power cut.
-        let _ = path.parent().map(|folder| File::open(folder)?.sync_all());
+        let synced = path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all());
+        synced.or_log("a power cut may bring the old cassette back");
         Ok(name.clone())
     }
 }

@@ -6,6 +6,8 @@ use std::os::unix::fs::{fchown, lchown};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output};
 
+use forkspec_model::Logged;
+
 use crate::account::Account;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -70,7 +72,7 @@ impl Caller {
     pub(crate) fn create_folder(self, path: &Path) -> io::Result<()> {
         fs::create_dir(path)?;
         // Some file systems have no owners, and a process that isn't root has nothing to give.
-        let _ = lchown(path, self.uid, self.gid);
+        lchown(path, self.uid, self.gid).or_log(format_args!("{} is not yours", path.display()));
         Ok(())
     }
 
@@ -91,7 +93,8 @@ impl Caller {
         path.parent().map_or(Ok(()), |parent| self.create_folders(parent))?;
         match File::create_new(path) {
             Ok(file) => {
-                let _ = fchown(&file, self.uid, self.gid);
+                fchown(&file, self.uid, self.gid)
+                    .or_log(format_args!("{} is not yours", path.display()));
                 Ok(file)
             }
             Err(_) => File::create(path),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use forkspec_model::run::RunRecord;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Logged, Problem, Result};
 use forkspec_report::{merge, print_problem, print_record};
 use forkspec_runner::selection::{is_index, merge_indexes};
 use forkspec_store::{Caller, RunFolder};
@@ -87,7 +87,9 @@ fn gather(record: &mut RunRecord, origin: &Path, folder: &RunFolder) {
     let copy = |path: &str| {
         let file = origin.join(path).canonicalize().ok().filter(|file| file.is_file())?;
         let name: PathBuf = file.strip_prefix(&runs).ok()?.iter().skip(1).collect();
-        folder.write(&format!("shard-{index}/{}", name.display()), std::fs::read(&file).ok()?).ok()
+        let left_out = format!("left out {path}");
+        let content = std::fs::read(&file).or_log(&left_out)?;
+        folder.write(&format!("shard-{index}/{}", name.display()), content).or_log(&left_out)
     };
     for outcome in record.tests.iter_mut().map(|test| &mut test.outcome) {
         let logs = outcome.logs.iter_mut().flat_map(|log| &mut log.path);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use forkspec_model::run::RunRecord;
-use forkspec_model::{Context, Problem, Result, exit_code};
+use forkspec_model::{Context, Logged, Problem, Result, exit_code};
 use forkspec_store::Caller;
 
 use crate::{root, worker};
@@ -142,6 +142,6 @@ fn open(file: &Path) {
     if let Some(file) = file.canonicalize().ok().filter(|file| file.is_file()) {
         let mut opener = Command::new("xdg-open");
         opener.arg(file).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        let _ = opener.process_group(0).spawn();
+        opener.process_group(0).spawn().or_log("could not run xdg-open");
     }
 }

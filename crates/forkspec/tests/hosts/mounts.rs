@@ -61,3 +61,20 @@ fn a_machine_that_lacks_something_is_refused_before_a_toolbox_is_made() {
         }
     }
 }
+
+#[test]
+fn a_build_trusts_the_certificates_of_a_host_that_keeps_them_as_fedora_does() {
+    let project = Project::suite(
+        r#"const image = { type: "dockerfile", content: "FROM forkspec/debian\nRUN grep RmVkb3Jh $SSL_CERT_FILE" };
+        const app = { image, command: ["sleep", "infinity"] };
+        export const env = defineEnvironment({ name: "trust", services: { app } });
+        env.test("builds", () => {});"#,
+    );
+    // This mounts the usual cache's disk where every namespace sees it.
+    project.run(&["list"]).exits(0);
+    let script = r#"mkdir -p etc/pki/ca-trust/extracted/pem
+        printf -- '-----%s CERTIFICATE-----\nRmVkb3Jh\n' BEGIN END > etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem
+        mount -t overlay -o lowerdir=etc:/etc overlay /etc
+        FORKSPEC_HOME=$USUAL "$FORKSPEC" test --no-check --no-cache --engine replay"#;
+    assert!(on_own_host(&project, script).exits(0).stdout.contains("1 passed"));
+}

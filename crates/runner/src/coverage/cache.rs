@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use forkspec_context::Project;
 use forkspec_coverage::{LineMap, Origins, Script};
+use forkspec_model::Logged;
 
 use super::holdings::Listing;
 use super::root::{Root, Stamp};
@@ -54,7 +55,8 @@ impl Cache {
     pub(super) fn image(&self, image: &Path, project: &Project) -> Arc<Listing> {
         self.listing(image.into(), || {
             let mut listing = Listing::default();
-            if let Ok(root) = Root::at(image) {
+            if let Some(root) = Root::at(image).or_log("an image's files are not known to coverage")
+            {
                 listing.add(&root, Path::new("/"), self.origins(project));
             }
             listing
