@@ -49,7 +49,7 @@ pub struct Harness {
 
 /// The harness's container with nothing of a project in it.
 pub fn bare(machine: &Machine, events: &Events) -> Result<ContainerPlan> {
-    let (root, usr) = events.task("make the harness's image", |progress| {
+    let (root, usr) = events.task("prepare the harness's image", |progress| {
         let (image, usr) = machine.images.harness(progress)?;
         Ok((machine.unpack(&image, progress)?, usr))
     })?;

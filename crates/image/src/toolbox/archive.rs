@@ -2,8 +2,10 @@
 //!
 //! It is a tar file in Zstandard, whose checksum covers all of it. The first entry is a [`Label`].
 
+use std::error::Error;
 use std::fs::{self, File};
 use std::io;
+use std::iter::successors;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -120,8 +122,8 @@ fn unpack(file: File, ours: &Label, into: &Path) -> Result<()> {
     let mut entries = tar.entries().map_err(damaged)?;
     let label = entries.next().and_then(|entry| serde_json::from_reader(entry.ok()?).ok());
     ours.admit(&label.ok_or_else(|| {
-        Problem::new("it is not a toolbox, or its start is damaged")
-            .help("give a release's forkspec-toolbox-*.tar.zst, as it was downloaded")
+        Problem::new("it is not a toolbox, or it is damaged")
+            .help("give a release's forkspec-toolbox-*.tar.zst, checked with `sha256sum -c`")
     })?)?;
 
     let mut folders: Vec<(PathBuf, u64)> = Vec::new();
@@ -153,7 +155,13 @@ fn damaged(error: io::Error) -> Problem {
                 .help("free 2 GB on the cache's disk, or set FORKSPEC_HOME to another")
         }
         _ => Problem::new("it is damaged")
-            .detail(error.to_string())
-            .help("download it again, and check it with `sha256sum --check`"),
+            // The outer errors name only the file that was being unpacked.
+            .detail(
+                successors(Some(&error as &dyn Error), |&outer| outer.source())
+                    .last()
+                    .unwrap_or(&error)
+                    .to_string(),
+            )
+            .help("download it again, and check it with `sha256sum -c`"),
     }
 }
