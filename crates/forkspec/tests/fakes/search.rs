@@ -9,6 +9,10 @@ use std::process::{Command, Stdio};
 use forkspec_store::Home;
 use tempfile::TempDir;
 
+/// Unpacked images, stored states and layers. Those from before a search hold millions of files,
+/// none of which a run can change.
+const WRITTEN_ONCE: &str = ".*/(disk/(images|states)|containers/storage/overlay)/[^/]+";
+
 pub fn base64(bytes: &[u8]) -> String {
     let alphabet = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     let mut text = String::new();
@@ -128,7 +132,9 @@ impl Search {
         for path in except {
             find.arg("-path").arg(path).args(["-prune", "-o"]);
         }
-        find.args(["-type", "f", "-cnewer"]).arg(self.folder.path().join("began")).arg("-print0");
+        let began = self.folder.path().join("began");
+        find.args(["-regextype", "egrep", "-regex", WRITTEN_ONCE, "!", "-cnewer"]).arg(&began);
+        find.args(["-prune", "-o", "-type", "f", "-cnewer"]).arg(&began).arg("-print0");
         paths(&find.output().unwrap().stdout)
     }
 
