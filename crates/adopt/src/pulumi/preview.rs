@@ -45,6 +45,9 @@ impl Preview {
         if step.op == Op::Unknown {
             return Err(Flaw::UnknownAction { place, number });
         }
+        if step.op == Op::ExtendParameterize {
+            return Ok(());
+        }
         let urn = Urn::parse(&step.urn).ok_or(Flaw::BadUrn { place, number })?;
         self.plan.stack.get_or_insert_with(|| urn.project.to_owned());
         self.plan.stage.get_or_insert_with(|| urn.stage.to_owned());
@@ -86,7 +89,8 @@ impl Preview {
     pub fn check_summary(&mut self, counts: &HashMap<Op, usize>) {
         for (&op, &count) in counts {
             let shown = self.resources.values().filter(|it| it.ops.contains(&op)).count();
-            if count > shown && !matches!(op, Op::Same | Op::Read | Op::Refresh) {
+            let is_idle = matches!(op, Op::Same | Op::Read | Op::Refresh | Op::ExtendParameterize);
+            if count > shown && !is_idle {
                 self.plan.doubt("the summary counts changes that the steps don't show");
             }
         }

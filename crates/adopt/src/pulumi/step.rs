@@ -27,6 +27,8 @@ pub enum Op {
     RemovePendingReplace,
     Import,
     ImportReplacement,
+    /// Gives a provider an extension. It has no URN, and touches no resource.
+    ExtendParameterize,
     #[serde(other)]
     Unknown,
 }

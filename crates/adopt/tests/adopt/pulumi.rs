@@ -154,3 +154,9 @@ fn drift_that_a_refresh_reports_is_no_write() {
     events[2]["resOutputsEvent"]["metadata"]["op"] = json!("update");
     assert_eq!(verify(lines(&events), &[]).exit, 0);
 }
+
+#[test]
+fn extending_a_provider_changes_nothing() {
+    let extend = json!({ "op": "extend-parameterize", "urn": "", "old": null, "new": null });
+    assert_eq!(report(&[extend], &[], 0), report(&[], &[], 0));
+}
