@@ -44,7 +44,7 @@ pub struct Images {
 #[derive(Debug, Default)]
 struct ThisRun {
     made: HashMap<ImageSource, Made>,
-    /// The keys that were built afresh, if the run is to do that.
+    /// The keys that were built or pulled afresh, if the run is to do that.
     rebuilt: Option<HashSet<String>>,
 }
 
@@ -86,7 +86,8 @@ impl Images {
         self.listener = Some(Arc::new(listener));
     }
 
-    /// From now on, each Dockerfile is built once more, without its cached layers.
+    /// From now on, each Dockerfile is built once more without its cached layers, and each tag is
+    /// pulled once more.
     pub fn rebuild(&self) {
         self.this_run().rebuilt.get_or_insert_default();
     }
@@ -261,12 +262,8 @@ impl Images {
 
         // This is how the SDK's components ask for their images, which are bases like the built-in ones.
         let is_base = build.exclude == ["**"];
-        let afresh = !is_base
-            && self.this_run().rebuilt.as_mut().is_some_and(|keys| keys.insert(key.clone()));
-        if afresh {
-            disk::remove(&self.records.0.join(&key))?;
-        }
-        let record = self.once(&key, progress, |job| {
+        let afresh = !is_base && self.this_run().rebuilt.is_some();
+        let record = self.make(&key, afresh, progress, |job| {
             let mounted = build.secrets.iter().filter(|(id, _)| plan.secrets.contains(*id));
             let secrets = Secrets::read(mounted, project)?;
             self.listener.iter().for_each(|listener| listener(service, changes.clone()));
@@ -303,7 +300,9 @@ impl Images {
             Some(BuiltIn::Node) => self.node(progress).map_err(|problem| problem.within(reference)),
             None => {
                 let parsed = Reference::parse(reference)?;
-                self.once(&disk::digest(["pull", &parsed.to_string()]), progress, |job| {
+                let is_tag = !parsed.version.starts_with('@');
+                let afresh = is_tag && !self.cached_only && self.this_run().rebuilt.is_some();
+                self.make(&disk::digest(["pull", &parsed.to_string()]), afresh, progress, |job| {
                     progress(&format!("Pulling {reference}"));
                     registry::pull(&self.buildah, job, &parsed, reference, progress)
                 })
@@ -334,8 +333,21 @@ impl Images {
         progress: Progress,
         make: impl FnOnce(&Job) -> Result<()>,
     ) -> Result<Record> {
+        self.make(key, false, progress, make)
+    }
+
+    /// With `afresh`, only a record that this run has made will do. The old one stays if that fails.
+    fn make(
+        &self,
+        key: &str,
+        afresh: bool,
+        progress: Progress,
+        make: impl FnOnce(&Job) -> Result<()>,
+    ) -> Result<Record> {
+        let is_fresh = || self.this_run().rebuilt.as_ref().is_some_and(|keys| keys.contains(key));
+        let find = || (!afresh || is_fresh()).then(|| self.records.find(key)).flatten();
         let _not_pruning = Lock::shared(&self.buildah.lock_file())?;
-        if let Some(record) = self.records.find(key) {
+        if let Some(record) = find() {
             return Ok(record);
         }
         if self.cached_only {
@@ -343,13 +355,14 @@ impl Images {
         }
         let waiting = || progress("Waiting for another build of the same image");
         let _only_maker = Lock::exclusive(&self.buildah.folder.join("locks").join(key), waiting)?;
-        if let Some(record) = self.records.find(key) {
+        if let Some(record) = find() {
             return Ok(record);
         }
         let job = self.buildah.job()?;
         make(&job)?;
         let record = self.buildah.keep(&job, key)?;
         self.records.save(key, &record)?;
+        self.this_run().rebuilt.as_mut().map(|keys| keys.insert(key.into()));
         job.finish()?;
         Ok(record)
     }

@@ -46,7 +46,7 @@ impl Registry {
                 json!({ "htpasswd": { "realm": "test", "path": fixture.path("htpasswd") } });
         }
         write(&fixture.path("config.yml"), config.to_string());
-        let digest = publish(&fixture);
+        let digest = publish(&fixture, "hello");
 
         let mut serve = toolbox().command(program.to_str().unwrap());
         serve
@@ -71,7 +71,7 @@ impl Drop for Registry {
 }
 
 /// Writes an OCI image into the registry's storage, and returns its digest.
-fn publish(fixture: &Fixture) -> String {
+fn publish(fixture: &Fixture, greeting: &str) -> String {
     let store = fixture.path("data/docker/registry/v2");
     let repository = store.join("repositories/library/greeting");
     let blob = |kind: &str, links: &str, bytes: &[u8]| {
@@ -81,7 +81,7 @@ fn publish(fixture: &Fixture) -> String {
         let kind = format!("application/vnd.oci.image.{kind}");
         json!({ "mediaType": kind, "digest": format!("sha256:{hex}"), "size": bytes.len() })
     };
-    fixture.write("greeting", "hello");
+    fixture.write("greeting", greeting);
     let tar =
         stdout(Command::new("tar").args(["-c", "greeting"]).current_dir(fixture.path("project")));
     let layer = blob("layer.v1.tar", "_layers", tar.as_bytes());
@@ -116,13 +116,20 @@ fn an_image_is_pulled_once_by_tag_or_digest_and_can_be_built_on() {
     let unknown = fixture.pull(&format!("{name}:2")).unwrap_err().to_string();
     insta::assert_snapshot!(unknown.replace(&registry.address, "registry"));
 
-    drop(registry);
+    // The tag moves. Only `--no-cache` follows it, once, also for a build.
+    publish(&registry.fixture, "moved");
     assert_eq!(fixture.pull(&format!("{name}:1")).unwrap(), image);
+    fixture.images.rebuild();
+    let built = fixture.build(&format!("FROM {name}:1\nCOPY shell /")).unwrap();
+    assert_eq!(fixture.read(&built, "greeting"), "moved");
+
+    drop(registry);
+    assert_ne!(fixture.pull(&format!("{name}:1")).unwrap(), image);
     let dockerfile = format!(
         "FROM {name}:1\nCOPY shell /\nCOPY --from={name}:1 /greeting /again\nRUN cat /again > /out"
     );
     let built = fixture.build(&dockerfile).unwrap();
-    assert_eq!(fixture.read(&built, "out"), "hello");
+    assert_eq!(fixture.read(&built, "out"), "moved");
     assert!(built.config.env.contains(&("SSL_CERT_FILE".into(), "/own.crt".into())));
     assert!(
         fixture.pull(&format!("{name}:3")).unwrap_err().to_string().contains("connection refused")
