@@ -1,21 +1,35 @@
-//! The end of a service's output. It is in the agent's memory, so it forks with the service.
+//! A service's output. Its end is in the agent's memory, and the rest in a file of the container, so
+//! it forks with the service.
 
 use std::collections::VecDeque;
-
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
 use forkspec_agent::protocol::{Lines, Output};
 
 const KEPT_BYTES: usize = 8 << 20;
+/// Past this much in all, only the end is kept.
+const WHOLE_BYTES: u64 = 128 << 20;
+const FILE: &str = "/.forkspec/output";
 const KEPT_TIMES: usize = 4096;
 const LINE_BYTES: usize = 2000;
 
-#[derive(Default)]
 pub struct Log {
+    /// Holds all that came before `kept`, unless some of that is lost.
+    file: Option<PathBuf>,
     kept: VecDeque<u8>,
     /// Where each of the last writes began, and when.
     times: VecDeque<(u64, u64)>,
     pub written: u64,
+}
+
+impl Default for Log {
+    fn default() -> Self {
+        Self { file: Some(FILE.into()), kept: [].into(), times: [].into(), written: 0 }
+    }
 }
 
 impl Log {
@@ -30,8 +44,31 @@ impl Log {
             .push_back((self.written, UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64));
         self.written += bytes.len() as u64;
         let excess = (self.kept.len() + bytes.len()).saturating_sub(KEPT_BYTES);
-        self.kept.drain(..excess.min(self.kept.len()));
+        let first = self.written - (self.kept.len() + bytes.len()) as u64;
+        if excess > 0 {
+            // More than it must, so that the file isn't opened for each line.
+            let count = (excess + KEPT_BYTES / 16).min(self.kept.len());
+            let oldest: Vec<_> = self.kept.drain(..count).collect();
+            if self.put_away(&oldest, first).is_err() {
+                self.file.take().map(fs::remove_file);
+            }
+        }
         self.kept.extend(bytes);
+    }
+
+    /// The file is not kept open, so a snapshot needn't know of it.
+    fn put_away(&self, bytes: &[u8], at: u64) -> io::Result<()> {
+        let path = self.file.as_ref().filter(|_| self.written <= WHOLE_BYTES);
+        let path = path.ok_or(io::ErrorKind::FileTooLarge)?;
+        File::options().write(true).create(at == 0).mode(0o600).open(path)?.write_all_at(bytes, at)
+    }
+
+    /// The bytes from `since` up to `first`, where those in memory begin.
+    fn earlier(&self, since: u64, first: u64) -> io::Result<Vec<u8>> {
+        let mut file = File::open(self.file.as_ref().ok_or(io::ErrorKind::NotFound)?)?;
+        let mut bytes = vec![0; (first - since) as usize];
+        file.seek(SeekFrom::Start(since))?;
+        file.read_exact(&mut bytes).map(|()| bytes)
     }
 
     /// Also gives where they begin.
@@ -62,10 +99,14 @@ impl Log {
     }
 
     pub fn since(&mut self, since: u64) -> Output {
-        let (start, bytes) = self.bytes(since);
+        let first = self.written - self.kept.len() as u64;
+        let earlier = (since < first).then(|| self.earlier(since, first).ok()).flatten();
+        let mut bytes = earlier.unwrap_or_default();
+        bytes.extend(self.bytes(since).1);
+        let start = self.written - bytes.len() as u64;
         let whole_lines = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
         Output {
-            text: String::from_utf8_lossy(bytes).into_owned(),
+            text: String::from_utf8_lossy(&bytes).into_owned(),
             dropped: start.saturating_sub(since),
             next_line: start + whole_lines as u64,
         }
@@ -91,12 +132,17 @@ mod tests {
     }
 
     #[test]
-    fn says_how_much_is_gone_and_where_the_open_line_begins() {
-        let mut log = Log::default();
-        log.append(&vec![b'x'; KEPT_BYTES]);
+    fn what_memory_cant_hold_comes_back_from_the_file_or_is_counted_as_gone() {
+        let file = std::env::temp_dir().join(format!("forkspec-output-{}", std::process::id()));
+        let mut log = Log { file: Some(file.clone()), ..Log::default() };
+        log.append(b"a first line\n");
+        log.append(&vec![b'x'; KEPT_BYTES - 13]);
         log.append(b"\nopen");
         let all = log.since(2);
-        assert_eq!((all.text.len(), all.dropped), (KEPT_BYTES, 3));
+        assert_eq!((&all.text[..5], all.text.len(), all.dropped), ("first", KEPT_BYTES + 3, 0));
+        fs::remove_file(file).unwrap();
+        let end = log.since(2);
+        assert!(end.dropped > 0 && end.dropped as usize + end.text.len() == KEPT_BYTES + 3);
         let rest = log.since(all.next_line);
         assert_eq!((rest.text.as_str(), rest.dropped, rest.next_line), ("open", 0, all.next_line));
     }

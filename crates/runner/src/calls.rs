@@ -6,17 +6,21 @@ use std::time::Duration;
 use forkspec_model::environment::Service;
 use forkspec_model::wire::{Reply, Request};
 use forkspec_model::{Problem, Result};
-use forkspec_sandbox::{Exit, Process, TerminalOutput, TerminalUse};
+use forkspec_sandbox::{Exit, Output, Process, TerminalOutput, TerminalUse};
 
 use crate::blueprint::{self, Runnable};
 use crate::live::Parts;
-use crate::{coverage, gateway, logs, ready};
+use crate::{coverage, gateway, ready};
 
 pub fn serve(live: &Parts, request: Request) -> Result<Reply> {
     match request {
-        Request::Logs { service } => {
-            Ok(Reply::Logs { output: logs::whole(live.service(&service)?.1.agent.output(0)?) })
-        }
+        Request::Logs { service } => match live.service(&service)?.1.agent.output(0)? {
+            Output { text, dropped: 0, .. } => Ok(Reply::Logs { output: text }),
+            // A part of it could make a wrong assertion pass.
+            _ => Err(Problem::new(format!("the output of {service:?} is no longer whole")).help(
+                "up to 128 MiB is kept: log less, or log to a file and search it with ctx.exec",
+            )),
+        },
         Request::Exec { service, command, env, user, workdir, stdin, timeout_ms } => {
             let (runnable, container) = live.service(&service)?;
             let process = beside(&runnable, command, env, user, workdir);

@@ -141,3 +141,25 @@ fn setups_run_in_order_and_helpers_reach_their_service() {
         .test(&["--engine", "criu"])
         .passes(2);
 }
+
+#[test]
+fn logs_are_whole_in_every_fork_or_fail() {
+    let project = stack(
+        r#"
+        export const env = defineEnvironment({ name: "chatty", services: { app: { image: debian,
+          command: "mkfifo /go /done; echo FATAL; while read size < /go; do yes 0123456789abcde | head -c $size; : > /done; done",
+          readyCheck: { type: "log", pattern: "FATAL" } } } });
+        const write = (ctx, size) => sh(ctx, "app", `echo ${size} > /go; cat /done`);
+        const parent = env.test("writes", (ctx) => write(ctx, "9M"));
+        for (const name of ["live", "restored"]) env.test(name, { dependsOn: parent }, async (ctx) => {
+          const logs = await ctx.logs("app");
+          expect(logs.transform("ends", (text) => [text.slice(0, 6), text.length])).toEqual(["FATAL\n", 6 + 9 * 2 ** 20]);
+        });
+        env.test("too much", async (ctx) => {
+          await write(ctx, "129M");
+          await expect(ctx.logs("app")).rejects.toThrow("no longer whole");
+        });
+        "#,
+    );
+    project.test(&["--engine", "criu"]).passes(4);
+}
