@@ -1,6 +1,6 @@
 //! The events of a run, which every report reads, and the record that they add up to.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -54,7 +54,8 @@ pub enum RunEvent {
     Warning(Problem),
     /// Why something is done, such as `booting again: db/migrations/2.sql changed`.
     Note(String),
-    /// Project files that the run used. Several events add up.
+    /// Project files that the run used. Several events add up, and the first has those that every
+    /// test depends on.
     Reach(Vec<String>),
     Covered(Vec<CoveredFile>),
     Timed(Timing),
@@ -287,6 +288,19 @@ pub struct Shard {
     pub count: usize,
     /// For each shard, the ids of the tests that it has to run. Empty if the suite did not load.
     pub plan: Vec<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<ShardFiles>,
+}
+
+/// The project's files that a shard used, each with a short hash of its content.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ShardFiles {
+    /// Those that every test depends on, so every shard must have the same.
+    pub common: BTreeMap<String, String>,
+    /// Those that its own tests read.
+    pub others: BTreeMap<String, String>,
+    /// What it wrote itself, which another shard in the same folder may find there.
+    pub reports: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

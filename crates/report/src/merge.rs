@@ -1,6 +1,7 @@
 //! Joins the records of shards into one, which is green only if nothing can be missing.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::Path;
 
 use forkspec_model::run::{CoveredFile, EngineKind, Outcome, RunRecord, Shard, Status, TestRecord};
 use forkspec_model::{Problem, Result, exit_code};
@@ -76,6 +77,7 @@ fn verify(parts: &[Part]) -> Result<()> {
             return differs(other, "they chose or split the tests differently");
         }
     }
+    verify_files(parts)?;
     let is_missing = |index: &usize| parts.iter().all(|part| part.shard.index != *index);
     let missing = (1..=first.shard.plan.len()).filter(is_missing);
     let missing: Vec<_> = missing.map(|index| format!("{index}/{count}")).collect();
@@ -84,6 +86,39 @@ fn verify(parts: &[Part]) -> Result<()> {
             .help("see why its job wrote none, and run it again"));
     }
     parts.iter().try_for_each(Part::verify_results)
+}
+
+/// Git knows nothing of an untracked file, or of a project outside it.
+fn verify_files(parts: &[Part]) -> Result<()> {
+    let reports = parts.iter().flat_map(|part| &part.shard.files).flat_map(|files| &files.reports);
+    let reports: Vec<_> = reports.collect();
+    let counts = |path: &&String| !reports.iter().any(|report| Path::new(path).starts_with(report));
+    // A shard with no test to run has looked at no file.
+    let parts: Vec<_> = parts.iter().filter(|part| part.record.reach.is_some()).collect();
+    for (one, other) in parts.iter().flat_map(|one| parts.iter().map(move |other| (one, other))) {
+        let how = match (&one.shard.files, &other.shard.files) {
+            (Some(ours), Some(theirs)) => {
+                // Outside git, none is left out as ignored.
+                let lists_alike = one.record.git.is_some() == other.record.git.is_some();
+                let differs = |path: &&String| {
+                    let [own, their] =
+                        [ours, theirs].map(|it| it.common.get(*path).or(it.others.get(*path)));
+                    own != their
+                        && (their.is_some() || (lists_alike && ours.common.contains_key(*path)))
+                };
+                let path =
+                    ours.common.keys().chain(ours.others.keys()).filter(counts).find(differs);
+                path.map(|path| format!("they ran with different versions of {path}"))
+            }
+            (None, None) => None,
+            _ => Some("different versions of forkspec wrote them".into()),
+        };
+        if let Some(how) = how {
+            return Err(Problem::new(format!("{} and {} are not of one run: {how}", one.file, other.file))
+                .help("run every shard on the same files; one that may differ belongs in .dockerignore or .gitignore"));
+        }
+    }
+    Ok(())
 }
 
 impl Part {
@@ -98,7 +133,7 @@ impl Part {
     }
 
     fn verify_end(&self) -> Result<()> {
-        let Shard { index, count, plan } = &self.shard;
+        let Shard { index, count, plan, .. } = &self.shard;
         let what = match (self.record.exit_code, &self.record.error) {
             (_, Some(problem)) => return Err(problem.clone().within(self.name())),
             (exit_code::INTERRUPTED, _) => "was interrupted",

@@ -6,17 +6,18 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use forkspec_model::event::Failure;
 use forkspec_model::run::{RunRecord, Status, TestRecord};
 use forkspec_model::{Context, Logged, Result, exit_code};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::Caller;
+use crate::fingerprint::fingerprint;
 use crate::runs::{self, FOLDER};
 
-const VERSION: u32 = 1;
+const FAILED_VERSION: u32 = 1;
+/// In version 1, a fingerprint didn't say where its test had failed.
+const BASE_VERSION: u32 = 2;
 const FAILED: &str = "failed.json";
 const BASES: &str = "bases";
 const KEPT_BASES: usize = 100;
@@ -28,12 +29,6 @@ pub struct History {
 
 /// The [`fingerprint`] of each failure in a run, by the test's id.
 pub type Failures = BTreeMap<String, String>;
-
-/// The same for failures that are alike. A message alone won't do, since it abridges long values.
-pub fn fingerprint(failure: &Failure) -> String {
-    let facts = serde_json::json!([failure.message, failure.expected, failure.actual]);
-    format!("{:x}", Sha256::digest(facts.to_string()))
-}
 
 #[derive(Serialize, Deserialize)]
 struct Stored<T> {
@@ -49,7 +44,7 @@ impl History {
     /// The ids of the tests that have not passed since they failed, or since a failure blocked
     /// them. Nothing if there is no earlier run.
     pub fn failed(&self) -> Option<BTreeSet<String>> {
-        read(&self.own().join(FAILED)).or_else(|| {
+        read(&self.own().join(FAILED), FAILED_VERSION).or_else(|| {
             let mut failed = None;
             let records = runs::records(&self.project).flatten();
             for record in records.filter(|record| !record.tests.is_empty()) {
@@ -73,7 +68,14 @@ impl History {
 
     /// The failures of the latest clean, full run of a commit.
     pub fn base(&self, commit: &str) -> Option<Failures> {
-        read(&self.base_file(commit)?)
+        let file = self.base_file(commit)?;
+        read(&file, BASE_VERSION).or_else(|| {
+            let old: Failures = read(&file, 1)?;
+            // Its record tells where. Without that, no failure can be shown to be the same.
+            let mut records = runs::records(&self.project).rev().flatten();
+            let record = records.find(|record| base_commit(record) == Some(commit));
+            Some(record.map_or(old, |record| failures(&record)))
+        })
     }
 
     pub fn add(&self, record: &RunRecord) -> Result<()> {
@@ -86,21 +88,17 @@ impl History {
             lock.lock().or_log("another run may overwrite this one's failures");
             let mut failed = self.failed().unwrap_or_default();
             update(&mut failed, record);
-            self.write(&self.own().join(FAILED), failed)?;
+            self.write(&self.own().join(FAILED), FAILED_VERSION, failed)?;
             self.add_base(record)
         };
         add().with_context(|| format!("could not keep this run's failures in {FOLDER}/"))
     }
 
     fn add_base(&self, record: &RunRecord) -> io::Result<()> {
-        let checkout = record.git.as_ref().filter(|checkout| checkout.clean && record.full);
-        let Some(file) = checkout.and_then(|checkout| self.base_file(&checkout.commit)) else {
+        let Some(file) = base_commit(record).and_then(|commit| self.base_file(commit)) else {
             return Ok(());
         };
-        let failures = record.failures().filter_map(|TestRecord { test, outcome }| {
-            Some((test.id.clone(), fingerprint(outcome.error.as_ref()?)))
-        });
-        self.write(&file, failures.collect::<Failures>())?;
+        self.write(&file, BASE_VERSION, failures(record))?;
         let dated = |entry: fs::DirEntry| Some((entry.metadata().ok()?.modified().ok()?, entry));
         let bases = fs::read_dir(self.own().join(BASES))?.flatten();
         let mut bases: Vec<_> = bases.filter_map(dated).collect();
@@ -118,16 +116,25 @@ impl History {
         is_hash.then(|| self.own().join(BASES).join(format!("{commit}.json")))
     }
 
-    fn write(&self, file: &Path, tests: impl Serialize) -> io::Result<()> {
-        let json = serde_json::to_vec(&Stored { version: VERSION, tests })?;
+    fn write(&self, file: &Path, version: u32, tests: impl Serialize) -> io::Result<()> {
+        let json = serde_json::to_vec(&Stored { version, tests })?;
         self.caller.replace_file(file, |mut file| file.write_all(&json))
     }
 }
 
-fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
+fn base_commit(record: &RunRecord) -> Option<&str> {
+    record.git.as_ref().filter(|git| git.clean && record.full).map(|git| git.commit.as_str())
+}
+
+fn failures(record: &RunRecord) -> Failures {
+    let failed = record.failures();
+    failed.filter_map(|one| Some((one.test.id.clone(), fingerprint(&one.outcome)?))).collect()
+}
+
+fn read<T: DeserializeOwned>(file: &Path, version: u32) -> Option<T> {
     let stored: Stored<T> = serde_json::from_slice(&fs::read(file).ok()?)
         .or_log(format_args!("ignored {}", file.display()))?;
-    (stored.version == VERSION).then_some(stored.tests)
+    (stored.version == version).then_some(stored.tests)
 }
 
 fn update(failed: &mut BTreeSet<String>, record: &RunRecord) {
@@ -155,6 +162,7 @@ fn update(failed: &mut BTreeSet<String>, record: &RunRecord) {
 
 #[cfg(test)]
 mod tests {
+    use forkspec_model::event::Failure;
     use forkspec_model::run::{Checkout, Outcome};
     use serde_json::json;
 
@@ -228,6 +236,21 @@ mod tests {
     }
 
     #[test]
+    fn a_base_of_version_1_is_brought_up_to_date_from_its_record() {
+        let project = tempfile::tempdir().unwrap();
+        let history = History::new(project.path(), Caller::default());
+        let git = Some(Checkout { commit: "ab".into(), clean: true, edits: None });
+        let record = RunRecord { git, full: true, ..record([Passed, Passed, Failed]) };
+        history.add(&record).unwrap();
+        let current = history.base("ab");
+        fs::write(history.base_file("ab").unwrap(), r#"{"version":1,"tests":{"c":"5e"}}"#).unwrap();
+        assert_eq!(history.base("ab"), Some([("c".into(), "5e".into())].into()));
+        let folder = RunFolder::create(project.path(), Caller::default()).unwrap();
+        folder.write("run.json", serde_json::to_vec(&record).unwrap()).unwrap();
+        assert_eq!(history.base("ab"), current);
+    }
+
+    #[test]
     fn only_a_clean_and_full_run_is_a_base() {
         let project = tempfile::tempdir().unwrap();
         let history = History::new(project.path(), Caller::default());
@@ -239,8 +262,7 @@ mod tests {
         assert_eq!(after("ab", false, true), None);
         assert_eq!(after("ab", true, false), None);
         assert_eq!(after("../ab", true, true), None);
-        let failures = [("c".into(), fingerprint(&Failure::new("no")))];
-        assert_eq!(after("ab", true, true), Some(failures.into()));
+        assert_eq!(String::from_iter(after("ab", true, true).unwrap().into_keys()), "c");
         (0..KEPT_BASES).for_each(|commit| drop(after(&commit.to_string(), true, true)));
         assert_eq!(fs::read_dir(history.own().join(BASES)).unwrap().count(), KEPT_BASES);
     }

@@ -2,6 +2,7 @@
 
 mod account;
 mod caller;
+mod fingerprint;
 mod history;
 mod home;
 mod repository;
@@ -9,7 +10,8 @@ mod runs;
 mod up;
 
 pub use caller::Caller;
-pub use history::{Failures, History, fingerprint};
+pub use fingerprint::{fingerprint, short_hash};
+pub use history::{Failures, History};
 pub use home::{Home, Part};
 pub use repository::Repository;
 pub use runs::{RunFolder, own_folder};

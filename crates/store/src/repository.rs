@@ -66,9 +66,18 @@ impl Repository {
 
     /// The commit at which the current branch left its base.
     pub fn merge_base(&self) -> Result<String> {
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let target = || variable("GITHUB_BASE_REF").map(|branch| format!("origin/{branch}"));
-        self.merge_base_with(variable("FORKSPEC_BASE").or_else(target).as_deref())
+        self.merge_base_with(named_base().as_deref())
+    }
+
+    /// Whether the branch that is checked out is the base, or its local copy.
+    pub fn is_on_base_branch(&self) -> bool {
+        let names = named_base().map_or(USUAL_BASES.map(String::from).into(), |name| vec![name]);
+        let short = |name: &str| {
+            self.line(&["rev-parse", "--abbrev-ref", "--verify", "--end-of-options", name]).ok()
+        };
+        let base = names.iter().find_map(|name| short(name));
+        let pair = base.zip(short("HEAD"));
+        pair.is_some_and(|(base, own)| base.strip_prefix("origin/").unwrap_or(&base) == own)
     }
 
     fn merge_base_with(&self, named: Option<&str>) -> Result<String> {
@@ -84,6 +93,12 @@ impl Repository {
             Problem::new(format!("git finds no commit that HEAD and {name} share")).help(FETCH)
         })
     }
+}
+
+fn named_base() -> Option<String> {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let target = || variable("GITHUB_BASE_REF").map(|branch| format!("origin/{branch}"));
+    variable("FORKSPEC_BASE").or_else(target)
 }
 
 #[cfg(test)]

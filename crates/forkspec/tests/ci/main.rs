@@ -6,6 +6,7 @@ mod kubernetes;
 mod preexisting;
 #[path = "../project/mod.rs"]
 mod project;
+mod shards;
 #[path = "../command/stack.rs"]
 #[allow(dead_code)]
 mod stack;

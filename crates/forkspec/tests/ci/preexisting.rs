@@ -6,7 +6,9 @@ use crate::stack::bare;
 fn only_the_merge_base_s_own_failures_are_ignored() {
     let project = bare(
         "const order = (total) => ({ note: 'x'.repeat(200), total });
-        env.test('old', () => {
+        env.test('old', async () => {
+          Bun.serve({ hostname: '127.0.0.1', port: 80, fetch: () => new Response() });
+          await fetch(`http://127.0.0.1/${process.env.PAGE ?? 'receipt'}/${crypto.randomUUID()}`);
           if (process.env.WORDS) assert.fail(process.env.WORDS);
           expectRaw('order', order(process.env.TOTAL ?? '41')).toEqual(order('42'));
         });
@@ -38,6 +40,8 @@ fn only_the_merge_base_s_own_failures_are_ignored() {
       help: run all tests on that commit with no uncommitted change, and keep .forkspec/bases/
     ");
 
+    assert!(test(&[]).exits(1).stdout.contains("this is the base branch itself"));
+
     git("checkout -b topic");
     git("commit --allow-empty --message=second");
     let run = test(&[]).exits(0);
@@ -46,6 +50,7 @@ fn only_the_merge_base_s_own_failures_are_ignored() {
     let run = test(&["--env", "BREAK=1"]).exits(1);
     assert!(run.stdout.contains("Ignored  1 of 2,") && run.stdout.contains("New      new\n"));
     test(&["--env", "WORDS=otherwise"]).exits(1);
+    test(&["--env", "PAGE=login"]).exits(1);
     let other = test(&["--env", "TOTAL=40"]).exits(1);
     assert_eq!(other.test("old")["error"]["message"], run.test("old")["error"]["message"]);
 }

@@ -28,7 +28,7 @@ fn shard(index: usize) -> RunRecord {
     ];
     let plan = children.map(|child| vec!["root".into(), child.into()]).into();
     RunRecord {
-        shard: Some(Shard { index, count: 2, plan }),
+        shard: Some(Shard { index, count: 2, plan, files: None }),
         git: Some(Checkout { commit: "aaaa".into(), clean: true, edits: None }),
         ..record(&events)
     }

@@ -5,6 +5,7 @@ mod last_failed;
 mod preexisting;
 mod run;
 mod shard;
+mod shard_files;
 mod watch;
 
 use std::num::{NonZeroU32, NonZeroUsize};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use forkspec_model::run::{RunRecord, TestRecord};
+use forkspec_model::run::{Checkout, RunRecord, TestRecord};
 use forkspec_model::{Problem, Result, exit_code};
 use forkspec_report::print_total;
 use forkspec_store::{Caller, Failures, History, Repository, fingerprint};
@@ -11,19 +11,22 @@ use forkspec_store::{Caller, Failures, History, Repository, fingerprint};
 pub struct Base {
     commit: String,
     failures: Failures,
+    is_on_base_branch: bool,
 }
 
 impl Base {
     pub fn find(root: &Path, caller: Caller) -> Result<Self> {
         let find = || {
-            let commit = Repository::new(root, caller).merge_base()?;
+            let repository = Repository::new(root, caller);
+            let commit = repository.merge_base()?;
             let failures = History::new(root, caller).base(&commit).ok_or_else(|| {
                 Problem::new(format!("there is no stored run of the merge base {commit:.12}")).help(
                     "run all tests on that commit with no uncommitted change, \
                      and keep .forkspec/bases/",
                 )
             })?;
-            Ok(Self { commit, failures })
+            let is_on_base_branch = repository.is_on_base_branch();
+            Ok(Self { commit, failures, is_on_base_branch })
         };
         find().map_err(|problem: Problem| problem.within("no failure will be ignored"))
     }
@@ -32,11 +35,16 @@ impl Base {
     pub fn excuse(&self, record: &mut RunRecord) {
         let is_old = |TestRecord { test, outcome }: &&TestRecord| {
             let old = self.failures.get(&test.id);
-            old.is_some() && old == outcome.error.as_ref().map(fingerprint).as_ref()
+            old.is_some() && old == fingerprint(outcome).as_ref()
         };
         let (old, new): (Vec<_>, Vec<_>) = record.failures().partition(is_old);
         if record.exit_code != exit_code::TEST_FAILED {
             return;
+        }
+        // Otherwise a second run of a broken commit would ignore the failures of the first.
+        let is_base = |git: &Checkout| git.clean && git.commit == self.commit;
+        if self.is_on_base_branch && record.git.as_ref().is_some_and(is_base) {
+            return print_total("Ignored", "none, since this is the base branch itself");
         }
         let (commit, all) = (&self.commit, old.len() + new.len());
         let ignored = format!("{} of {all}, which failed alike at the merge base", old.len());

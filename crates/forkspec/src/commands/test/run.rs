@@ -1,7 +1,8 @@
 //! One run, from the flags to the reports.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use forkspec_model::Result;
 use forkspec_model::run::{End, RunEvent, Shard};
@@ -13,6 +14,7 @@ use super::Args;
 use super::last_failed::LastFailed;
 use super::preexisting::Base;
 use super::shard::{self, Times};
+use super::shard_files;
 use crate::worker;
 
 /// What narrowing the plan leaves for the reports.
@@ -26,7 +28,7 @@ type Shared = Arc<Mutex<Narrowed>>;
 
 /// An error is one that no report file can tell of.
 pub fn once(args: &Args) -> Result<u8> {
-    let start = Instant::now();
+    let (start, began) = (Instant::now(), SystemTime::now());
     let entered = args.suite.source().and_then(|source| Ok((source, worker::enter()?)));
     // Before the reports' files are emptied, since it may be one of them.
     let times = args.shard_times.as_deref().map(Times::read).transpose();
@@ -42,7 +44,11 @@ pub fn once(args: &Args) -> Result<u8> {
 
     let narrowed = Shared::default();
     let (mut terminal, mut recorder) = (Terminal::stdout(), Recorder::default());
+    let mut common_files = None;
     let mut listen = |event: &RunEvent| {
+        if let RunEvent::Reach(paths) = event {
+            common_files.get_or_insert_with(|| BTreeSet::from_iter(paths.clone()));
+        }
         let note = remark(args, &narrowed, event).map(|note| RunEvent::Note(note.into()));
         for event in [event].into_iter().chain(&note) {
             terminal.event(event);
@@ -80,11 +86,16 @@ pub fn once(args: &Args) -> Result<u8> {
     let mut record = recorder.finish();
     record.git = checkout.join().ok().flatten();
     let plan = narrowed.lock().unwrap().shards.clone();
-    record.shard = args.shard.map(|shard::Part { index, count }| Shard { index, count, plan });
+    let root = root.unwrap_or_default();
+    record.shard = args.shard.map(|shard::Part { index, count }| {
+        let common = common_files.unwrap_or_default();
+        let files = shard_files::describe(&root, &record, &common, &args.outputs(), began);
+        Shard { index, count, plan, files: Some(files) }
+    });
     if let Some(base) = base {
         base.excuse(&mut record);
     }
-    Ok(files.finish(&record, &root.unwrap_or_default(), folder))
+    Ok(files.finish(&record, &root, folder))
 }
 
 fn narrow(args: &Args, failed: Option<LastFailed>, times: Times, shared: &Shared) -> Narrow {
