@@ -25,6 +25,9 @@ const SETTLING: Duration = Duration::from_millis(150);
 /// After a death, the body gets this long to fail in its own words, which say more than ours.
 const AFTERMATH: Duration = Duration::from_secs(1);
 
+/// Hears how much longer the fork has run with no death.
+pub type Survived<'a> = &'a mut dyn FnMut(Duration);
+
 #[derive(Default)]
 pub struct Attempt {
     pub failure: Option<Failure>,
@@ -44,6 +47,15 @@ pub struct Attempt {
     pub value: Option<(String, serde_json::Value)>,
     /// After a failure it is still open.
     pub(crate) link: Option<Link>,
+    /// Why a test marked `fails` has passed.
+    pub(crate) reason: Option<String>,
+    pub(crate) restored_in: Option<Duration>,
+    /// The age of the stored state that its fork goes back to, if an earlier run made that.
+    pub(crate) state_age: Option<Duration>,
+    /// How many services there were at its start.
+    pub(crate) known_services: usize,
+    /// How much each container had written at its start.
+    pub(crate) marks: BTreeMap<String, u64>,
 }
 
 struct Running<'a> {
@@ -51,17 +63,25 @@ struct Running<'a> {
     location: Option<Location>,
     events: BTreeMap<u32, Event>,
     attempt: Attempt,
+    survived: Survived<'a>,
+    /// When the fork was last seen to be whole.
+    looked: Instant,
 }
 
 /// The fork is fit for more tests only if there is no failure.
 pub fn run(live: &Live, test: &TestDefinition) -> Attempt {
+    let attempt = run_body(live, test, &mut |_| ());
+    live.leave_footprint(attempt.known_services);
+    attempt
+}
+
+/// The caller ends the test's footprint.
+pub fn run_body(live: &Live, test: &TestDefinition, survived: Survived) -> Attempt {
     let TestDefinition { module, group, name, timeout_ms, location, fails, .. } = test.clone();
     live.history.lock().unwrap().tested_at.get_or_insert_with(SystemTime::now);
-    let known = live.blueprint().services.len();
+    let known_services = live.blueprint().services.len();
     let job = |job| ToHarness::Test { job, module, group, name, fails };
-    let attempt = perform(live, job, timeout_ms, location);
-    live.leave_footprint(known);
-    attempt
+    Attempt { known_services, ..perform(live, job, timeout_ms, location, survived) }
 }
 
 /// Runs a test's body or a snippet.
@@ -70,6 +90,7 @@ pub fn perform(
     job: impl FnOnce(u32) -> ToHarness,
     limit_ms: Option<u32>,
     location: Option<Location>,
+    survived: Survived,
 ) -> Attempt {
     let mut marks = BTreeMap::new();
     for container in live.fork.containers() {
@@ -79,22 +100,19 @@ pub fn perform(
             container.agent.status().map_or(0, |status| status.written),
         );
     }
-    let attempt =
-        Attempt { started_at: UNIX_EPOCH.elapsed().unwrap_or_default(), ..Attempt::default() };
-    let mut running = Running { live, location, events: BTreeMap::new(), attempt };
-    let start = Instant::now();
+    let (started_at, start) = (UNIX_EPOCH.elapsed().unwrap_or_default(), Instant::now());
+    let (attempt, events) = (Attempt { started_at, marks, ..Attempt::default() }, BTreeMap::new());
+    let mut running = Running { live, location, events, attempt, survived, looked: start };
     let result = running.body(job, limit_ms.unwrap_or(DEFAULT_LIMIT_MS));
     let duration = start.elapsed();
     if result != Ok(None) {
         std::thread::sleep(LAST_BREATH);
     }
-    // A service that crashes right after its answer is still at it.
-    let is_busy =
-        || live.services().iter().any(|(_, container)| container.agent.is_busy() == Ok(true));
-    while start.elapsed() < duration + SETTLING && is_busy() {
+    // What a service logs or runs right after its answer belongs to this test, not to the next.
+    while start.elapsed() < duration + SETTLING && live.is_busy() {
         std::thread::sleep(Duration::from_millis(1));
     }
-    let (failure, body_failed) = match (live.death(), result) {
+    let (failure, body_failed) = match (running.death(), result) {
         (Some(death), Ok(Some(effect))) => {
             let message = format!("{}\nthe test then failed: {}", death.message, effect.message);
             (Some(Failure { message, ..effect }), false)
@@ -109,17 +127,26 @@ pub fn perform(
         events: running.events.into_values().collect(),
         ..running.attempt
     };
-    attempt.gather(live, &marks);
+    attempt.gather(live);
     attempt
 }
 
 impl Attempt {
-    /// Takes what the containers wrote since `marks`, and what they looked up in vain.
-    fn gather(&mut self, live: &Live, marks: &BTreeMap<String, u64>) {
+    /// Fails an attempt that had passed, for a `death` in its fork just after its end.
+    pub(crate) fn overturn(&mut self, death: Problem, live: &Live, test: &TestDefinition) {
+        let failure = Failure::new(format!("{} just after the test had ended", death.message));
+        self.failure = Some(Failure { location: test.location.clone(), ..failure });
+        self.reason = None;
+        self.gather(live);
+    }
+
+    /// Takes what the containers wrote since its start, and what they looked up in vain.
+    fn gather(&mut self, live: &Live) {
+        (self.lines, self.omitted_lines, self.output) = Default::default();
         for (service, container) in live.members() {
             let (agent, service) =
                 (&container.agent, service.map(|service| service.name().to_owned()));
-            let mark = marks.get(container.name()).copied().unwrap_or(0);
+            let mark = self.marks.get(container.name()).copied().unwrap_or(0);
             let names = agent.take_unknown_names().unwrap_or_default().into_iter();
             self.unknown_hosts
                 .extend(names.map(|hostname| UnknownHost { service: service.clone(), hostname }));
@@ -184,13 +211,21 @@ impl Running<'_> {
                 )));
             }
             if Instant::now() >= next_watch {
-                if self.live.death().is_some() {
+                if self.death().is_some() {
                     // The caller names the death, not the timeout.
                     deadline = deadline.min(Instant::now() + AFTERMATH);
                 }
                 next_watch = Instant::now() + WATCH_INTERVAL;
             }
         }
+    }
+
+    fn death(&mut self) -> Option<Problem> {
+        let (now, death) = (Instant::now(), self.live.death());
+        if death.is_none() {
+            (self.survived)(now - std::mem::replace(&mut self.looked, now));
+        }
+        death
     }
 
     /// Points at the op that the test was waiting for, if there was one.

@@ -76,7 +76,7 @@ pub fn hold(
 
 impl Held {
     pub fn eval(&self, code: String) -> Attempt {
-        attempt::perform(&self.live, |job| ToHarness::Eval { job, code }, None, None)
+        attempt::perform(&self.live, |job| ToHarness::Eval { job, code }, None, None, &mut |_| ())
     }
 
     /// Opens the services' ports, and the gateway's, on the host's loopback.

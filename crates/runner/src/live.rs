@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::time::{Duration, Instant};
 
 use forkspec_model::problem::closest;
 use forkspec_model::{Problem, Result};
@@ -13,6 +14,10 @@ use crate::footprint::{Footprint, History};
 use crate::project::Workshop;
 use crate::reads::Watch;
 use crate::{coverage, harness, ready};
+
+/// On a loaded machine a service may take this long to finish a crash that it has begun.
+const DYING: Duration = Duration::from_secs(1);
+const LOOK_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The fork's owner. Dropping it ends the fork, even while calls from its harness are under way.
 pub struct Live(Arc<Parts>);
@@ -144,7 +149,30 @@ impl Parts {
 
     /// The first service, or the harness, that has ended without being told to.
     pub fn death(&self) -> Option<Problem> {
-        self.members().into_iter().find_map(|(service, container)| {
+        Self::first_death(self.members())
+    }
+
+    /// Whether a service has work to do at this moment.
+    pub fn is_busy(&self) -> bool {
+        self.services().iter().any(|(_, container)| container.agent.is_busy() == Ok(true))
+    }
+
+    /// Waits for `time`, and gives the first service that has ended without being told to.
+    pub fn death_within(&self, time: Duration) -> Option<Problem> {
+        let lasts = |(service, _): &Member| service.as_ref().is_some_and(|it| !it.is_job());
+        let services: Vec<_> = self.members().into_iter().filter(lasts).collect();
+        if !services.is_empty() && !time.is_zero() {
+            std::thread::sleep(time);
+            let start = Instant::now();
+            while start.elapsed() < DYING && self.is_busy() {
+                std::thread::sleep(LOOK_INTERVAL);
+            }
+        }
+        Self::first_death(services)
+    }
+
+    fn first_death(members: Vec<Member>) -> Option<Problem> {
+        members.into_iter().find_map(|(service, container)| {
             let exit = match &service {
                 Some(service) => ready::death(service, &container),
                 None => container.agent.status().map(|status| status.exit),

@@ -22,7 +22,7 @@ pub struct Options {
     pub fail_fast: bool,
     /// For the tests that ask for none themselves.
     pub retries: u32,
-    /// How often each test runs that is no mere prerequisite.
+    /// How often the plan is run.
     pub repeat: u32,
     /// Whether a prerequisite's stored end state may stand in for running it.
     pub reuse: bool,

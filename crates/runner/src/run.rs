@@ -13,13 +13,13 @@ use forkspec_store::Home;
 
 use crate::blueprint::Blueprint;
 use crate::check;
-use crate::dispatch;
 use crate::engine;
 use crate::events::Events;
 use crate::harness::Harness;
 use crate::machine::Machine;
 use crate::options::Options;
 use crate::project::{Source, Workshop};
+use crate::rounds;
 use crate::secrets;
 use crate::selection::{self, Catalogue, Ledger, Recorder, Survey};
 
@@ -150,7 +150,7 @@ fn build_and_run(
     let recorder = Recorder::new(loaded, &plan, &ledger, &catalogue, &present, survey);
     let witness = |test, status, trail: &_| recorder.witness(test, status, trail);
     let ran = match has_work {
-        true => dispatch::execute(loaded, blueprint, &plan, options, criu, &witness),
+        true => rounds::execute(loaded, blueprint, &plan, options, criu, &witness),
         false => Ok(()),
     };
     ran.and(recorder.finish(options))

@@ -11,7 +11,6 @@ pub struct Entry {
     pub parent: Option<usize>,
     /// If not, none of its descendants runs either.
     pub runs: bool,
-    pub may_retry: bool,
 }
 
 /// `S` stands for the state that a test starts from.
@@ -29,8 +28,6 @@ pub struct Branch {
     /// The child that goes on in the live fork.
     pub heir: usize,
     pub others: Vec<usize>,
-    /// Whether anything will need this state again.
-    pub keep: bool,
 }
 
 impl<S> Schedule<S> {
@@ -49,7 +46,7 @@ impl<S> Schedule<S> {
     pub fn branch(&self, parent: Option<usize>) -> Option<Branch> {
         let mut others: Vec<_> = self.children(parent).collect();
         let heir = others.remove(self.most_urgent(others.iter().copied())?);
-        Some(Branch { heir, keep: !others.is_empty() || self.entries[heir].may_retry, others })
+        Some(Branch { heir, others })
     }
 
     pub fn offer(&mut self, test: usize, state: S) {
@@ -100,10 +97,7 @@ mod tests {
     use super::*;
 
     fn schedule(parents: &[Option<usize>], jobs: usize) -> Schedule<Option<usize>> {
-        Schedule::new(
-            parents.iter().map(|&parent| Entry { parent, runs: true, may_retry: false }).collect(),
-            jobs,
-        )
+        Schedule::new(parents.iter().map(|&parent| Entry { parent, runs: true }).collect(), jobs)
     }
 
     #[derive(Default)]
@@ -120,8 +114,8 @@ mod tests {
             (schedule(parents, jobs), Tally::default(), None);
         loop {
             let test = match schedule.branch(state) {
-                Some(Branch { heir, others, keep }) => {
-                    tally.dumps += usize::from(keep);
+                Some(Branch { heir, others }) => {
+                    tally.dumps += usize::from(!others.is_empty());
                     others.into_iter().for_each(|other| schedule.offer(other, state));
                     heir
                 }
@@ -151,16 +145,6 @@ mod tests {
         let parents: Vec<_> =
             (0..200_usize).map(|index| (index / 2).checked_sub(1).map(|level| level * 2)).collect();
         assert!(simulate(&parents, 2).most_states <= CROWDED + 1);
-    }
-
-    #[test]
-    fn an_only_child_needs_its_parent_kept_only_to_retry() {
-        let entry = |parent, runs, may_retry| Entry { parent, runs, may_retry };
-        let entries =
-            vec![entry(None, true, false), entry(Some(0), true, true), entry(None, false, false)];
-        let schedule = Schedule::<()>::new(entries, 1);
-        assert_eq!(schedule.branch(None), Some(Branch { heir: 0, others: vec![], keep: false }));
-        assert_eq!(schedule.branch(Some(0)), Some(Branch { heir: 1, others: vec![], keep: true }));
     }
 
     proptest! {

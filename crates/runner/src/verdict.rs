@@ -1,18 +1,18 @@
-//! Runs one test as often as its retries and repeats ask, and says how it went.
+//! Makes one attempt at a test, and says how it went.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
-use forkspec_model::Result;
 use forkspec_model::event::Failure;
 use forkspec_model::run::{Outcome, PlannedTest, Status, Step};
 use forkspec_model::tree::Tree;
+use forkspec_model::{Problem, Result};
 
-use crate::attempt::{self, Attempt};
+use crate::attempt::{self, Attempt, Survived};
 use crate::engine::{Start, State};
 use crate::events::{Events, milliseconds};
 use crate::keeper::Keeper;
-use crate::link::Link;
+use crate::late_crash::WINDOW;
 use crate::live::Live;
 use crate::logs;
 use crate::options::Options;
@@ -20,6 +20,7 @@ use crate::options::Options;
 /// How the harness marks a mistake in the suite, which is never the failure that was expected.
 const MISUSE: &str = "misuse in a test marked `fails`: ";
 
+#[derive(Clone, Copy)]
 pub struct Judge<'a> {
     pub tree: &'a Tree,
     pub plan: &'a [PlannedTest],
@@ -28,122 +29,124 @@ pub struct Judge<'a> {
     pub events: &'a Events,
 }
 
-pub struct Verdict {
-    pub outcome: Outcome,
-    /// The fork of its last attempt.
-    pub fork: Live,
-    /// Open, if that attempt's body failed.
-    pub link: Option<Link>,
-}
-
 impl Judge<'_> {
-    /// Whether the test may need its parent's state a second time.
-    pub fn may_run_again(&self, test: usize) -> bool {
-        self.retries(test) > 0 || self.repeats(test) > 1
-    }
-
-    fn retries(&self, test: usize) -> u32 {
-        self.tree.tests()[test].retries.unwrap_or(self.options.retries)
-    }
-
-    pub fn repeats(&self, test: usize) -> u32 {
-        if self.plan[test].prerequisite { 1 } else { self.options.repeat }
+    pub fn retries(&self, test: usize) -> usize {
+        self.tree.tests()[test].retries.unwrap_or(self.options.retries) as usize
     }
 
     /// `first` is a fork on its way to `state`, if there is one already.
-    pub fn judge(&self, test: usize, state: &State, mut first: Option<Start>) -> Result<Verdict> {
-        let (repeats, mut repeat, mut retries) = (self.repeats(test), 1, 0);
-        let mut earlier_errors = Vec::new();
-        loop {
-            let (fork, restored_in, mut attempt) = self.attempt(test, state, first.take())?;
-            let mut reason = self.apply_fails(test, &mut attempt);
-            if let Some(failure) = attempt.failure.take_if(|_| retries < self.retries(test)) {
-                earlier_errors.push(failure);
-                retries += 1;
-                continue;
-            }
-            match &mut attempt.failure {
-                None if repeat < repeats => {
-                    (repeat, retries) = (repeat + 1, 0);
-                    continue;
-                }
-                _ if repeats == 1 => {}
-                None => reason = reason.or(Some(format!("ran {repeats} times"))),
-                Some(failure) => {
-                    failure.message += &format!("\nthis was run {repeat} of {repeats}")
-                }
-            }
-            let status = match attempt.failure {
-                Some(_) => Status::Failed,
-                None if earlier_errors.is_empty() => Status::Passed,
-                None => Status::Flaky,
-            };
-            let (id, folder) = (&self.plan[test].id, self.options.folder.as_ref());
-            let logs = attempt.output.into_iter();
-            let age = fork.history().recalled_from.and_then(|since| since.elapsed().ok());
-            let outcome = Outcome {
-                status,
-                reason,
-                duration_ms: milliseconds(attempt.duration),
-                fork_ms: restored_in.map(milliseconds),
-                error: attempt.failure,
-                earlier_errors,
-                events: attempt.events,
-                logs: logs.map(|(service, text)| logs::keep(id, service, &text, folder)).collect(),
-                started_at: Some(milliseconds(attempt.started_at)),
-                lines: attempt.lines,
-                omitted_lines: attempt.omitted_lines,
-                attachments: logs::attach(id, attempt.attachments, folder),
-                unknown_hosts: attempt.unknown_hosts,
-                state_age_ms: age.map(milliseconds),
-            };
-            return Ok(Verdict { outcome, fork, link: attempt.link });
-        }
-    }
-
-    /// Turns the result of a test marked `fails` around. Gives the reason, if it so passes.
-    fn apply_fails(&self, test: usize, attempt: &mut Attempt) -> Option<String> {
-        let definition = Some(&self.tree.tests()[test]).filter(|definition| definition.fails)?;
-        if attempt.failure.is_none() {
-            let failure = Failure::new("the test is marked `fails`, but it passed");
-            attempt.failure = Some(Failure { location: definition.location.clone(), ..failure });
-            return None;
-        }
-        let is_own = attempt.body_failed;
-        let expected =
-            attempt.failure.take_if(|failure| is_own && !failure.message.starts_with(MISUSE))?;
-        attempt.output.clear();
-        Some(format!("failed as expected: {}", expected.message.lines().next().unwrap_or_default()))
-    }
-
-    fn attempt(
+    pub fn attempt(
         &self,
         test: usize,
         state: &State,
-        mut first: Option<Start>,
-    ) -> Result<(Live, Option<Duration>, Attempt)> {
-        let mut failures = HashMap::<usize, u32>::new();
-        loop {
-            let Start { fork, replay, restored_in } =
-                first.take().map_or_else(|| self.keeper.start(state), Ok)?;
-            let attempt = match self.replay(&fork, &replay)? {
-                None => attempt::run(&fork, &self.tree.tests()[test]),
-                Some((ancestor, attempt)) => {
-                    // A flaky ancestor has its retries here too, or the engines would disagree.
-                    let count = failures.entry(ancestor).or_default();
-                    *count += 1;
-                    if *count <= self.retries(ancestor) {
-                        continue;
-                    }
-                    attempt
-                }
-            };
-            return Ok((fork, restored_in, attempt));
+        first: Option<Start>,
+        survived: Survived,
+    ) -> Result<(Live, Attempt)> {
+        let (fork, restored_in, replayed) = self.reach(state, first)?;
+        let mut attempt = match replayed.filter(|ancestor| ancestor.failure.is_some()) {
+            Some(failed) => failed,
+            None => attempt::run_body(&fork, &self.tree.tests()[test], survived),
+        };
+        self.apply_fails(test, &mut attempt);
+        let state_age = fork.history().recalled_from.and_then(|since| since.elapsed().ok());
+        Ok((fork, Attempt { restored_in, state_age, ..attempt }))
+    }
+
+    /// Leaves a fork of a test's `end` to itself. If a service then dies, the test's `attempt` has
+    /// failed after all, and this gives that fork.
+    pub fn try_alone(&self, end: &State, attempt: &mut Attempt) -> Result<Option<Live>> {
+        let Some(&test) = end.path.last() else { return Ok(None) };
+        let (fork, _, replayed) = self.reach(end, None)?;
+        let Some(death) = fork.death_within(WINDOW) else { return Ok(None) };
+        if let Some(replayed) = replayed {
+            *attempt = replayed;
+        }
+        attempt.overturn(death, &fork, &self.tree.tests()[test]);
+        Ok(Some(fork))
+    }
+
+    /// A full host fails a service's writes, and that says nothing about the service.
+    pub fn check_disk(&self, test: usize, attempt: &Attempt) -> Result<()> {
+        let disk = self.keeper.disk();
+        if (attempt.failure.is_some() || self.tree.tests()[test].fails) && !disk.is_usable() {
+            let name = &self.plan[test].name;
+            let lost = format!("{name:?} has no result, since writes may have failed");
+            return Err(disk.explain(Problem::new(lost)));
+        }
+        Ok(())
+    }
+
+    pub fn outcome(&self, test: usize, attempt: Attempt, earlier_errors: Vec<Failure>) -> Outcome {
+        let status = match attempt.failure {
+            Some(_) => Status::Failed,
+            None if earlier_errors.is_empty() => Status::Passed,
+            None => Status::Flaky,
+        };
+        let (id, folder) = (&self.plan[test].id, self.options.folder.as_ref());
+        let logs = attempt.output.into_iter();
+        Outcome {
+            status,
+            reason: attempt.reason,
+            duration_ms: milliseconds(attempt.duration),
+            fork_ms: attempt.restored_in.map(milliseconds),
+            error: attempt.failure,
+            earlier_errors,
+            events: attempt.events,
+            logs: logs.map(|(service, text)| logs::keep(id, service, &text, folder)).collect(),
+            started_at: Some(milliseconds(attempt.started_at)),
+            lines: attempt.lines,
+            omitted_lines: attempt.omitted_lines,
+            attachments: logs::attach(id, attempt.attachments, folder),
+            unknown_hosts: attempt.unknown_hosts,
+            state_age_ms: attempt.state_age.map(milliseconds),
         }
     }
 
-    /// Runs ancestors again. Gives the first that fails, with an attempt that says so.
+    /// Turns the result of a test marked `fails` around.
+    fn apply_fails(&self, test: usize, attempt: &mut Attempt) {
+        let definition = &self.tree.tests()[test];
+        if !definition.fails {
+            return;
+        }
+        let is_own = attempt.body_failed;
+        let is_expected = |failure: &mut Failure| is_own && !failure.message.starts_with(MISUSE);
+        if attempt.failure.is_none() {
+            let failure = Failure::new("the test is marked `fails`, but it passed");
+            attempt.failure = Some(Failure { location: definition.location.clone(), ..failure });
+        } else if let Some(expected) = attempt.failure.take_if(is_expected) {
+            let first_line = expected.message.lines().next().unwrap_or_default();
+            attempt.reason = Some(format!("failed as expected: {first_line}"));
+            attempt.output.clear();
+        }
+    }
+
+    /// A fork in `state`, how long its restore took, and the last ancestor that had to run again.
+    /// If that one has failed, the fork is not in `state`.
+    fn reach(
+        &self,
+        state: &State,
+        mut first: Option<Start>,
+    ) -> Result<(Live, Option<Duration>, Option<Attempt>)> {
+        let mut failures = HashMap::<usize, usize>::new();
+        loop {
+            let Start { fork, replay, restored_in } =
+                first.take().map_or_else(|| self.keeper.start(state), Ok)?;
+            let last = self.replay(&fork, &replay)?;
+            if let Some((ancestor, Attempt { failure: Some(_), .. })) = last {
+                // A flaky ancestor has its retries here too, or the engines would disagree.
+                let count = failures.entry(ancestor).or_default();
+                *count += 1;
+                if *count <= self.retries(ancestor) {
+                    continue;
+                }
+            }
+            return Ok((fork, restored_in, last.map(|(_, attempt)| attempt)));
+        }
+    }
+
+    /// Runs ancestors again, until one fails. Gives the last that ran.
     fn replay(&self, fork: &Live, ancestors: &[usize]) -> Result<Option<(usize, Attempt)>> {
+        let mut last = None;
         for &index in ancestors {
             let ancestor = &self.tree.tests()[index];
             let mut attempt =
@@ -155,7 +158,8 @@ impl Judge<'_> {
                 );
                 return Ok(Some((index, Attempt { body_failed: false, ..attempt })));
             }
+            last = Some((index, attempt));
         }
-        Ok(None)
+        Ok(last)
     }
 }

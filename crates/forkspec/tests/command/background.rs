@@ -86,6 +86,13 @@ impl Background {
         })
     }
 
+    pub fn wait_for_output(&mut self, text: &str) {
+        wait_for(text, || {
+            self.assert_running();
+            self.read("stdout").contains(text).then_some(())
+        });
+    }
+
     pub fn footprint(&self) -> Footprint {
         let processes = self.processes();
         // The run's tmpfs is in its folder.

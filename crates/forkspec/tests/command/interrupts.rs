@@ -33,9 +33,10 @@ fn start(project: &Project) -> Background {
 }
 
 /// Sends Ctrl-C to the process alone, and in a second run to its group, as a terminal does.
-fn interrupt(project: &Project) -> [Run; 2] {
+fn interrupt(project: &Project, after: &str) -> [Run; 2] {
     [Background::signal, Background::signal_group].map(|send| {
-        let running = start(project);
+        let mut running = start(project);
+        running.wait_for_output(after);
         let footprint = running.footprint();
         send(&running, Signal::INT);
         let mut run = running.finish().exits(130);
@@ -52,20 +53,20 @@ fn interrupt(project: &Project) -> [Run; 2] {
 fn ctrl_c_during_a_build() {
     // The label keeps this build from waiting for the same one in another run of these tests.
     let dockerfile = format!("FROM forkspec/debian\nRUN {HOLD}\nLABEL run={}", std::process::id());
-    interrupt(&held_in(
-        &format!("{{ image: {{ type: 'dockerfile', content: `{dockerfile}` }} }}"),
-        "{}",
-    ));
+    interrupt(
+        &held_in(&format!("{{ image: {{ type: 'dockerfile', content: `{dockerfile}` }} }}"), "{}"),
+        "",
+    );
 }
 
 #[test]
 fn ctrl_c_during_a_boot() {
-    interrupt(&held_in(&format!("{{ image: debian, command: {HOLD}, ports: [80] }}"), "{}"));
+    interrupt(&held_in(&format!("{{ image: debian, command: {HOLD}, ports: [80] }}"), "{}"), "");
 }
 
 #[test]
 fn ctrl_c_during_a_test() {
-    let [alone, group] = interrupt(&held_in_a_test());
+    let [alone, group] = interrupt(&held_in_a_test(), "heir");
     assert_eq!(alone.statuses(), [("parent", "passed"), ("heir", "passed"), ("held", "skipped")]);
     assert_eq!(alone.screen(), group.screen());
     insta::assert_snapshot!(alone.screen());
@@ -79,6 +80,30 @@ fn sigterm_is_like_ctrl_c() {
     running.signal(Signal::TERM);
     running.finish().exits(130);
     footprint.assert_gone();
+}
+
+#[test]
+fn after_sigterm_the_index_has_no_pass_that_the_record_lacks() {
+    let project = bare(
+        "let last;
+        for (let n = 0; n < 400; n++) last = env.test(`link ${n}`, last ? { dependsOn: last } : {}, () => Bun.sleep(2));",
+    );
+    let mut running = Background::start(project.command(&["test", "--json", ".forkspec/out.json"]));
+    running.wait_for_output("link 0");
+    running.signal(Signal::TERM);
+    running.finish().exits(130);
+    let read = |json: &[u8], field: &str, value: Value| -> Vec<Value> {
+        let tests = serde_json::from_slice::<Value>(json).unwrap()["tests"].take();
+        let tests = tests.as_array().unwrap().iter().filter(|test| test[field] == value);
+        tests.map(|test| test["id"].clone()).collect()
+    };
+    let record = fs::read(project.path().join(".forkspec/out.json")).unwrap();
+    let list = project.run(&["list", "--affected", "--json"]).exits(0).stdout;
+    let (skipped, due) = (
+        read(&record, "status", "skipped".into()),
+        read(list.as_bytes(), "prerequisite", false.into()),
+    );
+    assert!(!skipped.is_empty() && skipped.iter().all(|id| due.contains(id)));
 }
 
 #[test]

@@ -13,9 +13,11 @@ mod failures;
 mod flags;
 mod images;
 mod interrupts;
+mod late_crashes;
 mod options;
 #[path = "../project/mod.rs"]
 mod project;
+mod repeats;
 mod screen;
 #[allow(dead_code)]
 #[path = "../fakes/search.rs"]

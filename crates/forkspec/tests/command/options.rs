@@ -74,7 +74,7 @@ fn a_retry_starts_afresh_and_a_late_pass_is_flaky() {
     let live = judge(&project, "criu", &[false, false, true]).exits(0);
     assert_eq!(live.statuses(), expected);
     assert_eq!(live.test("shaky")["earlierErrors"].as_array().unwrap().len(), 2);
-    assert_eq!(live.count("boot"), 1);
+    assert_eq!(live.count("boot"), 3);
 
     // Its retries also hold when it is replayed for the second child.
     assert_eq!(

@@ -164,13 +164,13 @@ fn a_test_that_never_yields_is_kept_without_its_harness() {
 }
 
 #[test]
-fn retries_and_repeats_start_from_the_parents_state() {
+fn retries_and_repeats_start_afresh() {
     let clean =
         r#"assert.equal((await ctx.exec("app", "test ! -e /dirty && touch /dirty")).exitCode, 0);"#;
     let project = project(clean);
     let repeated = project.test(&["--filter", "leaf", "--repeat", "4"]).exits(0);
     assert_eq!(repeated.test("leaf")["reason"], "ran 4 times");
-    assert_eq!(["restore", "replay"].map(|step| repeated.count(step)), [3, 0]);
+    assert_eq!(["boot", "replay"].map(|step| repeated.count(step)), [4, 0]);
 
     project.write("forkspec/tests/leaf.ts", &leaf(&format!("{clean} throw new Error('late');")));
     let retried = project.test(&["--filter", "leaf", "--retries", "2"]).exits(1);
@@ -179,15 +179,10 @@ fn retries_and_repeats_start_from_the_parents_state() {
         errors.iter().filter(|error| error["message"].to_string().contains("late")).count(),
         2
     );
-    assert_eq!(retried.count("replay"), 0);
+    assert_eq!(retried.count("replay"), 4);
 
     let never = leaf("assert.fail();").replace("lower },", "lower, retries: 0 },");
     project.write("forkspec/tests/leaf.ts", &never);
     let once = project.test(&["--filter", "leaf", "--retries", "2"]).exits(1);
     assert_eq!(once.test("leaf")["earlierErrors"].as_array().unwrap().len(), 0);
-
-    // One failure among the repeats is a failure. All 40 pass once in 10^12 runs.
-    project.write("forkspec/tests/leaf.ts", &leaf("assert(Math.random() < 0.5);"));
-    let run = project.test(&["--filter", "leaf", "--repeat", "40"]).exits(1);
-    assert!(run.test("leaf")["error"]["message"].as_str().unwrap().ends_with(" of 40"));
 }

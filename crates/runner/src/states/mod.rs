@@ -199,6 +199,8 @@ impl<'a> States<'a> {
 
     /// The end of `test`, and those of its descendants, which were all made from it.
     pub fn forget_from(&self, test: usize) {
+        // A pass that a late crash has overturned may be on its way there.
+        wait_for(self.writer.lock().unwrap().take());
         let tree = &self.loaded.tree;
         let stored: HashSet<_> = self.shelf.names(&self.workshop().key).into_iter().collect();
         let below = (test..tree.tests().len())
