@@ -9,6 +9,8 @@ export const OUT = join(ROOT, "target/bench");
 
 export interface Bench {
   binary: string;
+  /** The binary that the part `against` compares it with. */
+  older: string | undefined;
   jobs: number;
   /** Runs only some of the Redmine tree, to try the benchmark out. */
   filter: string | undefined;

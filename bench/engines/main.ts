@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { type Bench, type Figures, OUT, type Prepare, ROOT } from "./bench";
 import { refusal } from "./forkspec";
 import { findBinary, type PartName, readOptions, USAGE } from "./options";
+import { against } from "./parts/against";
 import { edit } from "./parts/edit";
 import { fork } from "./parts/fork";
 import { heap } from "./parts/heap";
@@ -16,7 +17,7 @@ import { installPlaywright } from "./playwright";
 import { Problem } from "./problem";
 import { amount, Results } from "./results";
 
-const PARTS: Record<PartName, Prepare> = { fork, heap, edit, scale, tree, light };
+const PARTS: Record<PartName, Prepare> = { fork, heap, edit, scale, tree, light, against };
 
 async function runPart(
   bench: Bench,
@@ -64,7 +65,8 @@ async function main(): Promise<void> {
   mkdirSync(join(OUT, "logs"), { recursive: true });
   const file = join(OUT, `${parts.join("-")}.md`);
   const results = new Results();
-  if (bench.filter !== undefined) results.disqualify("tree", "filtered");
+  if (bench.filter !== undefined)
+    for (const part of ["tree", "against"]) results.disqualify(part, "filtered");
   const machine = `${availableParallelism()} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 1e9)} GB, Linux ${release()}`;
   const failures: string[] = [];
   const report = (): string =>

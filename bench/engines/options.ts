@@ -13,6 +13,7 @@ import { parseShape } from "./shape";
 export const USAGE = `Measure forkspec against its targets, and print the tables in Markdown
 
 Usage: bench/run [PART...] [--rounds N] [--jobs N] [--shape FILE] [--filter REGEX]
+       bench/run --against BINARY [--rounds N] [--jobs N]
 
 Parts [default: all but light]
   fork   A fork of Redmine against its boot, and against bare criu restore
@@ -27,13 +28,14 @@ Parts [default: all but light]
   --shape FILE    Fail unless the Redmine tree has this shape: tab-separated columns
                   test, parent, browser and queries, under a header
   --filter REGEX  Run only these tests of the Redmine tree, and don't judge it
+  --against BINARY  Only compare the Redmine tree's time with that on an older forkspec
 
 FORKSPEC names the binary to time. Without it, the release binary is built.
 Exit 0: every test passed, whatever the figures. 1: a build or a run failed. 2: bad input.`;
 
 const USUAL_PARTS = ["fork", "heap", "edit", "scale", "tree"] as const;
 const PARTS = [...USUAL_PARTS, "light"] as const;
-export type PartName = (typeof PARTS)[number];
+export type PartName = (typeof PARTS)[number] | "against";
 
 export interface Options extends Omit<Bench, "binary"> {
   help: boolean;
@@ -73,13 +75,17 @@ export function readOptions(): Options {
     jobs: { type: "string" },
     shape: { type: "string" },
     filter: { type: "string" },
+    against: { type: "string" },
     help: { type: "boolean", short: "h" },
   } as const;
   const { values, positionals } = orBadInput("see bench/run --help", () =>
     parseArgs({ options, allowPositionals: true }),
   );
   const { shape, filter } = values;
-  const parts = positionals.length > 0 ? [...new Set(positionals.map(partNamed))] : USUAL_PARTS;
+  const older = values.against === undefined ? undefined : program("--against", values.against);
+  if (older && positionals.length > 0) throw new BadInput("--against takes no part", "leave the parts out");
+  const named = positionals.length > 0 ? [...new Set(positionals.map(partNamed))] : USUAL_PARTS;
+  const parts: readonly PartName[] = older ? ["against"] : named;
   if (shape !== undefined && (filter !== undefined || !parts.includes("tree"))) {
     throw new BadInput("--shape is checked on the whole Redmine tree", "run the part tree, without --filter");
   }
@@ -87,6 +93,7 @@ export function readOptions(): Options {
   return {
     help: values.help ?? false,
     parts,
+    older,
     rounds: count("--rounds", values.rounds, ENOUGH_ROUNDS),
     jobs: count("--jobs", values.jobs, availableParallelism()),
     shape: shape === undefined ? undefined : readShape(shape),
@@ -94,16 +101,15 @@ export function readOptions(): Options {
   };
 }
 
+function program(what: string, named: string, help = "name a forkspec binary"): string {
+  const found = Bun.which(named.includes("/") ? resolve(named) : named);
+  if (!found) throw new BadInput(`${what} is "${named}", which is not a program`, help);
+  return found;
+}
+
 export function findBinary(): string {
   const named = process.env.FORKSPEC;
-  if (named) {
-    const found = Bun.which(named.includes("/") ? resolve(named) : named);
-    if (found) return found;
-    throw new BadInput(
-      `FORKSPEC is "${named}", which is not a program`,
-      "unset it to build the release binary",
-    );
-  }
+  if (named) return program("FORKSPEC", named, "unset it to build the release binary");
   const target = resolve(process.env.CARGO_TARGET_DIR || join(ROOT, "target"));
   const args = ["build", "--release", "--package", "forkspec", "--target-dir", target];
   if (spawnSync("cargo", args, { cwd: ROOT, stdio: ["ignore", 2, 2] }).status !== 0) {

@@ -98,4 +98,12 @@ export const TARGETS: readonly Target[] = [
     atLeast: 3,
     optional: true,
   },
+  {
+    measure: "Redmine tree: this forkspec against an older one",
+    part: "against",
+    of: "The newer forkspec",
+    against: "The older forkspec",
+    atMost: 1.05,
+    optional: true,
+  },
 ];
