@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStringExt;
 use forkspec_context::Project;
 use forkspec_model::environment::BuildSecret;
 use forkspec_model::{Problem, Result};
-use forkspec_record::Replacer;
+use forkspec_secret::replace::Replacer;
 
 use crate::buildah::Buildah;
 use crate::enclosure::Enclosure;

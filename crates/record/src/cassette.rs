@@ -6,13 +6,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use forkspec_model::fake::Matching;
 use forkspec_model::{Location, Problem, Result};
+use forkspec_secret::replace::Replacer;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::json::Json;
 use crate::matching::{identity, normalize};
 use crate::message::{Headers, Request, Response, from_text, to_text};
-use crate::replace::Replacer;
 
 const VERSION: u64 = 1;
 /// The sandbox says how often an old answer was repeated, and may say anything.

@@ -1,11 +1,11 @@
 //! Puts real secrets where a request has their placeholders, written as each place needs.
 
 use forkspec_model::Result;
+use forkspec_secret::replace::{Escaper, Replacer, for_query};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use serde::de::IgnoredAny;
 
 use crate::message::{Request, header};
-use crate::replace::{Escaper, Replacer, for_query};
 
 /// What can't stand in a path. Telegram's tokens, for one, have a colon that must stay.
 const NOT_IN_PATHS: &AsciiSet = &CONTROLS

@@ -1,12 +1,11 @@
 //! JSON that keeps the order of its keys, and stays JSON when a secret is taken out.
 
 use forkspec_model::{Problem, Result};
+use forkspec_secret::replace::Replacer;
 use indexmap::IndexMap;
 use regex::bytes::Regex;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-
-use crate::replace::Replacer;
 
 /// serde_json reads no deeper than 128, and a cassette adds some levels of its own.
 const DEEPEST: u32 = 64;

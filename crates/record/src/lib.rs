@@ -10,14 +10,11 @@ mod json;
 mod matching;
 mod message;
 mod recorder;
-mod replace;
 mod secrets;
 mod take;
 mod target;
 mod tokens;
 mod upstream;
-mod view;
 
 pub use flags::Flags;
 pub use recorder::Recorder;
-pub use replace::Replacer;

@@ -7,11 +7,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use forkspec_model::fake::{Fake, UpstreamRequest, UpstreamResponse};
 use forkspec_model::{Context, Problem, Result};
+use forkspec_secret::replace::Replacer;
 
 use crate::file::{CassetteFile, Staged};
 use crate::flags::Flags;
 use crate::message::{Request, from_text, to_text};
-use crate::replace::Replacer;
 use crate::secrets::Secrets;
 use crate::take::Take;
 use crate::target::Targets;

@@ -6,10 +6,10 @@ use std::process::{Command, Stdio};
 use forkspec_model::fake::Fake;
 use forkspec_model::problem::closest;
 use forkspec_model::{Context, Problem, Result};
+use forkspec_secret::replace::{Replacer, SHORTEST, Swap};
 use forkspec_store::Caller;
 
 use crate::flags::{Flags, split_variable};
-use crate::replace::{Replacer, SHORTEST, Swap};
 
 /// Values by name.
 pub struct Secrets(BTreeMap<String, String>);

@@ -2,6 +2,7 @@
 
 use forkspec_model::fake::{Fake, Replay};
 use forkspec_model::{Problem, Result};
+use forkspec_secret::replace::{Replacer, Swap};
 
 use crate::cassette::{Call, Cassette};
 use crate::headers;
@@ -9,7 +10,6 @@ use crate::insert::insert;
 use crate::json::replace_in_body;
 use crate::matching::identity;
 use crate::message::{Headers, Request, Response};
-use crate::replace::{Replacer, Swap};
 use crate::secrets::Secrets;
 use crate::target::Server;
 use crate::tokens::{self, Issuer, Tokens};

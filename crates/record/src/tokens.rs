@@ -3,12 +3,12 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use forkspec_model::{Context, Result};
+use forkspec_secret::replace::{SHORTEST, Swap};
+use forkspec_secret::view::unescape;
 use regex::bytes::Regex;
 use sha2::{Digest, Sha256};
 
 use crate::message::Headers;
-use crate::replace::{SHORTEST, Swap};
-use crate::view::unescape;
 
 /// How every token's placeholder begins.
 pub const PREFIX: &str = "forkspec-token-";

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use forkspec_model::{Context, Problem, Result};
+use forkspec_secret::replace::{GZIP, SIZE_LIMIT};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Proxy, http};
 
 use crate::message::{Request, Response, header};
-use crate::replace::{GZIP, SIZE_LIMIT};
 use crate::target::Server;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(30);
