@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use sha2::{Digest, Sha256};
 
 type ByContent = HashMap<[u8; 32], Vec<PathBuf>>;
+type Hasher = Box<dyn Fn(&Path) -> Option<[u8; 32]> + Send + Sync>;
 
 /// A project's files. Only those that have the size of something asked about are ever read.
 pub struct Origins {
@@ -16,13 +17,14 @@ pub struct Origins {
     by_size: HashMap<u64, Vec<PathBuf>>,
     by_name: HashMap<OsString, Vec<PathBuf>>,
     hashed: Mutex<HashMap<u64, Arc<ByContent>>>,
+    hasher: Option<Hasher>,
 }
 
 impl Origins {
     /// A file whose name is not UTF-8 is left out, so it is never covered.
     pub fn new(root: &Path) -> Self {
         let (by_size, by_name, hashed) = Default::default();
-        let mut origins = Self { root: root.into(), by_size, by_name, hashed };
+        let mut origins = Self { root: root.into(), by_size, by_name, hashed, hasher: None };
         let mut folders = vec![PathBuf::new()];
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(root.join(&folder)).into_iter().flatten().flatten() {
@@ -40,6 +42,22 @@ impl Origins {
         origins
     }
 
+    /// `hasher` gives a file's SHA-256, so that none is opened only to be compared.
+    #[must_use]
+    pub fn hashed_by(
+        self,
+        hasher: impl Fn(&Path) -> Option<[u8; 32]> + Send + Sync + 'static,
+    ) -> Self {
+        Self { hasher: Some(Box::new(hasher)), ..self }
+    }
+
+    fn hash(&self, path: &Path) -> Option<[u8; 32]> {
+        match &self.hasher {
+            Some(hasher) => hasher(path),
+            None => Some(Sha256::digest(self.read(path)?).into()),
+        }
+    }
+
     pub fn has_size(&self, size: u64) -> bool {
         self.by_size.contains_key(&size)
     }
@@ -54,8 +72,8 @@ impl Origins {
         let Some(paths) = self.by_size.get(&size) else { return Vec::new() };
         let hash_all = || {
             let mut hashed = ByContent::new();
-            for (path, content) in paths.iter().filter_map(|path| Some((path, self.read(path)?))) {
-                hashed.entry(Sha256::digest(content).into()).or_default().push(path.clone());
+            for (path, hash) in paths.iter().filter_map(|path| Some((path, self.hash(path)?))) {
+                hashed.entry(hash).or_default().push(path.clone());
             }
             Arc::new(hashed)
         };

@@ -45,7 +45,7 @@ impl<K: Eq + Hash, V> Memo<K, V> {
 
 impl Cache {
     pub(super) fn origins(&self, project: &Project) -> &Origins {
-        self.origins.get_or_init(|| Origins::new(project.files()))
+        self.origins.get_or_init(|| Origins::new(project.files()).hashed_by(project.hasher()))
     }
 
     pub(super) fn listing(&self, key: PathBuf, make: impl FnOnce() -> Listing) -> Arc<Listing> {
