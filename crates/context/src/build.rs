@@ -9,7 +9,7 @@ use forkspec_model::{Context, Problem, Result};
 
 use crate::ignore::Rules;
 use crate::pattern::{Pattern, clean};
-use crate::project::{Choice, Place, Project};
+use crate::project::{Choice, Need, Place, Project};
 use crate::selection::{Content, Entry, Selection};
 
 pub struct DockerfileText {
@@ -61,7 +61,7 @@ impl Project {
 
     fn text(&self, place: &Place) -> Result<String> {
         let name = place.path.display();
-        let Some(Content::File { copy, .. }) = self.content(place)? else {
+        let Some(Content::File { copy, .. }) = self.content(place, Need::Content)? else {
             return Err(Problem::new(format!("\"{name}\" is a folder, where a file is needed")));
         };
         let bytes = fs::read(copy).with_context(|| format!("can't read {name}"))?;
@@ -78,7 +78,7 @@ impl BuildContext<'_> {
     /// Whether a source of a COPY matches anything that is sent.
     pub fn has_match(&self, source: &str) -> Result<bool> {
         let Ok(pattern) = Pattern::new(&clean(&format!("/{source}"))) else { return Ok(true) };
-        let selection = self.select(&[source.to_owned()])?;
+        let selection = self.select_for(&[source.to_owned()], Need::Hash)?;
         let leads_on = |entry: &Entry| {
             matches!(entry.content, Content::Symlink(_)) && pattern.may_match_inside(&entry.path)
         };
@@ -88,12 +88,16 @@ impl BuildContext<'_> {
     /// The files that are not ignored, of those that `sources` reach. These are the sources of
     /// the build's COPY, ADD and bind mounts, wildcards and all; `.` reaches everything.
     pub fn select(&self, sources: &[String]) -> Result<Selection> {
+        self.select_for(sources, Need::Content)
+    }
+
+    pub(crate) fn select_for(&self, sources: &[String], need: Need) -> Result<Selection> {
         let sources: Vec<_> = sources.iter().map(|text| Source::new(text)).collect();
         let everything = sources.iter().any(|source| source.patterns.is_empty());
 
         let through_symlink = Cell::new(false);
         let select = |everything: bool| {
-            self.project.select(&self.top, &|place, path| {
+            self.project.select(&self.top, need, &|place, path| {
                 // In a folder that is left out, only the sources that name it count.
                 let mut folders =
                     path.ancestors().zip(place.path.ancestors()).take(path.iter().count());

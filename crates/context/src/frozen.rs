@@ -1,11 +1,12 @@
-//! Bringing the frozen copy up to date. Its index is a tree of [`Node`]s.
+//! What is known of the real files and of their frozen copy. Its index is a tree of [`Node`]s.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use forkspec_model::{Context, Logged, Result};
@@ -14,12 +15,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::provisional::Journal;
-use crate::withheld::STAND_IN;
-
 /// In the folder of a frozen project.
 pub const FILES: &str = "files";
-pub const INDEX: &str = "index";
+pub const INDEX: &str = "tree";
+pub const LATE: &str = "late";
 const INDEX_HEADER: &[u8] = b"forkspec index 1\n";
 
 /// The coarsest clock that a file system is taken to have, in seconds.
@@ -34,10 +33,10 @@ pub type Hash = [u8; 32];
 pub struct Stat {
     mode: u32,
     pub owner: (u32, u32),
-    size: u64,
+    pub size: u64,
     inode: u64,
     modified: (i64, i64),
-    changed: (i64, i64),
+    pub changed: (i64, i64),
     /// It had last changed so long ago that any later edit must alter `changed`.
     settled: bool,
 }
@@ -57,6 +56,16 @@ impl Stat {
 
     pub fn vouches_for(&self, current: &Stat) -> bool {
         self.settled && self == current
+    }
+
+    pub fn describes(&self, metadata: &Metadata) -> bool {
+        *self == Self { settled: self.settled, ..Self::of(metadata, 0) }
+    }
+
+    /// Gives a copy its time and mode.
+    pub fn stamp(&self, copy: &File) -> io::Result<()> {
+        copy.set_modified(self.modified())?;
+        copy.set_permissions(self.permissions())
     }
 
     pub fn file_type(&self) -> FileType {
@@ -79,15 +88,48 @@ pub struct Node {
     pub kind: Kind,
 }
 
+impl Node {
+    pub fn children(&self) -> Option<&BTreeMap<OsString, Node>> {
+        match &self.kind {
+            Kind::Folder(children) => Some(children),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Kind {
-    File(Hash),
+    File(Mutex<FileState>),
     Symlink(OsString),
     Folder(BTreeMap<OsString, Node>),
     /// Not in the frozen tree, and only read when a build or a volume asks.
     Late,
     /// A build secret. The frozen tree has a stand-in.
     Withheld,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct FileState {
+    pub stored: Stored,
+    /// Known once something has asked for it.
+    pub hash: Option<Hash>,
+    /// It has changed under a run that wanted it.
+    pub is_restless: bool,
+    #[serde(skip)]
+    pub is_used: bool,
+    #[serde(skip)]
+    pub held: Option<Vec<u8>>,
+}
+
+/// What the frozen tree has at a file's path.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Stored {
+    /// Or nothing that can be trusted.
+    #[default]
+    Nothing,
+    /// A hole with the file's size, mode and time.
+    Placeholder,
+    Copy,
 }
 
 /// The project's real files.
@@ -133,129 +175,30 @@ impl Source {
         Ok(target.with_context(|| format!("can't read {}", real.display()))?.map(Into::into))
     }
 
-    /// Copies a file to a new path, and hashes the bytes that were copied. None if it is gone.
-    pub fn copy(&self, path: &Path, stat: &Stat, to: &Path) -> Result<Option<Hash>> {
-        let real = self.root.join(path);
-        let attempt = || -> io::Result<_> {
-            // It may have become a symlink or a FIFO since it was listed.
-            let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
-            let opened = File::options().read(true).custom_flags(flags).open(&real);
-            let Some(mut from) = unless_gone(opened)? else { return Ok(None) };
-            let mut copy = File::create_new(to)?;
-            let mut hash = Sha256::new();
-            let mut buffer = vec![0; stat.size.clamp(4096, 1 << 18) as usize];
-            loop {
-                let length = from.read(&mut buffer)?;
-                if length == 0 {
-                    break;
-                }
-                hash.update(&buffer[..length]);
-                copy.write_all(&buffer[..length])?;
-            }
-            copy.set_modified(stat.modified())?;
-            copy.set_permissions(stat.permissions())?;
-            Ok(Some(hash.finalize().into()))
-        };
-        attempt().with_context(|| format!("can't copy {} to the cache", real.display()))
+    /// None if it is gone.
+    pub fn open(&self, path: &Path) -> io::Result<Option<File>> {
+        // It may have become a symlink or a FIFO since it was listed.
+        let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
+        unless_gone(File::options().read(true).custom_flags(flags).open(self.root.join(path)))
     }
 }
 
-pub struct Update<'a> {
-    pub source: &'a Source,
-    pub files: &'a Path,
-    pub suite: &'a str,
-    pub journal: Journal,
-    pub changed: bool,
+/// Gives the hash of the bytes that were copied. `size` is how many are expected.
+pub fn copy_and_hash(mut from: impl Read, size: u64, to: &mut impl Write) -> io::Result<Hash> {
+    let mut hash = Sha256::new();
+    let mut buffer = vec![0; size.clamp(4096, 1 << 18) as usize];
+    loop {
+        let length = from.read(&mut buffer)?;
+        if length == 0 {
+            return Ok(hash.finalize().into());
+        }
+        hash.update(&buffer[..length]);
+        to.write_all(&buffer[..length])?;
+    }
 }
 
-impl Update<'_> {
-    /// Makes the copy of a folder match the real one, trusting `old` where a stat vouches for it.
-    /// If a run is killed halfway, whatever it touched still disagrees with the old index.
-    pub fn folder(
-        &mut self,
-        path: &Path,
-        mut old: BTreeMap<OsString, Node>,
-        same_names: bool,
-    ) -> Result<BTreeMap<OsString, Node>> {
-        let listing = self.source.list(path)?;
-        if !same_names {
-            let copy = self.files.join(path);
-            let copies =
-                fs::read_dir(&copy).with_context(|| format!("can't read {}", copy.display()))?;
-            for entry in copies.flatten().filter(|entry| !listing.contains_key(&entry.file_name()))
-            {
-                remove(&entry.path())?;
-            }
-        }
-        let mut new = BTreeMap::new();
-        for (name, stat) in listing {
-            if let Some(kind) = self.node(&path.join(&name), &stat, old.remove(&name))? {
-                new.insert(name, Node { stat, kind });
-            }
-        }
-        self.changed |= !old.is_empty();
-        Ok(new)
-    }
-
-    fn node(&mut self, path: &Path, stat: &Stat, old: Option<Node>) -> Result<Option<Kind>> {
-        let copy = self.files.join(path);
-        let writing = || format!("can't write {}", copy.display());
-        let was_withheld = matches!(old, Some(Node { kind: Kind::Withheld, .. }));
-        if stat.file_type().is_file() && self.source.withheld.contains(path) {
-            self.changed |= !was_withheld;
-            remove(&copy)?;
-            fs::write(&copy, STAND_IN).with_context(writing)?;
-            fs::set_permissions(&copy, stat.permissions()).with_context(writing)?;
-            return Ok(Some(Kind::Withheld));
-        }
-        let is_same = !was_withheld && old.as_ref().is_some_and(|old| old.stat.vouches_for(stat));
-        let old = old.map(|old| old.kind);
-        if self.is_late(path, stat) {
-            self.changed |= !matches!(old, Some(Kind::Late));
-            remove(&copy)?;
-            return Ok(Some(Kind::Late));
-        }
-        self.changed |= !is_same;
-        if stat.file_type().is_dir() {
-            let is_same = is_same && matches!(old, Some(Kind::Folder(_)));
-            let is_there = is_same || copy.symlink_metadata().is_ok_and(|there| there.is_dir());
-            if !is_there {
-                remove(&copy)?;
-                fs::create_dir(&copy).with_context(writing)?;
-            }
-            if !is_same {
-                fs::set_permissions(&copy, stat.permissions()).with_context(writing)?;
-            }
-            let children = match old {
-                Some(Kind::Folder(children)) if is_there => children,
-                _ => BTreeMap::new(),
-            };
-            return self
-                .folder(path, children, is_same)
-                .map(|children| Some(Kind::Folder(children)));
-        }
-        if is_same {
-            return Ok(old);
-        }
-        remove(&copy)?;
-        if stat.file_type().is_file() {
-            self.journal.note(path)?;
-            return Ok(self.source.copy(path, stat, &copy)?.map(Kind::File));
-        }
-        let Some(target) = self.source.read_link(path)? else { return Ok(None) };
-        symlink(&target, &copy).with_context(writing)?;
-        Ok(Some(Kind::Symlink(target)))
-    }
-
-    /// A cache, such as Cargo's `target/`, may hold gigabytes that nothing asks for.
-    fn is_late(&self, path: &Path, stat: &Stat) -> bool {
-        let is_cache = || {
-            stat.file_type().is_dir()
-                && !path.starts_with(self.suite)
-                && self.source.root.join(path).join("CACHEDIR.TAG").is_file()
-        };
-        PRIVATE.iter().any(|name| path.ends_with(name)) || is_cache()
-    }
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -274,11 +217,11 @@ pub fn remove(path: &Path) -> Result<()> {
     removed.with_context(|| format!("can't remove {}", path.display()))
 }
 
-/// An index that is missing, damaged or of another format is empty: all is copied afresh.
+/// An index that is missing, damaged or of another format is empty: all is frozen afresh.
 pub fn load_index<T: DeserializeOwned + Default>(file: &Path) -> T {
     let bytes = fs::read(file).unwrap_or_default();
     let body = bytes.strip_prefix(INDEX_HEADER);
-    body.and_then(|body| postcard::from_bytes(body).or_log("the project is copied afresh"))
+    body.and_then(|body| postcard::from_bytes(body).or_log("the project is frozen afresh"))
         .unwrap_or_default()
 }
 

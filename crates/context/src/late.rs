@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{self, File};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -65,11 +66,22 @@ impl LateFiles {
             self.is_saved = false;
             self.index.remove(key);
             frozen::remove(&copy)?;
-            let copied =
-                source.copy(path, stat, &copy).inspect_err(|_| _ = self.taken.remove(path));
+            let copied = copy_file(source, path, stat, &copy)
+                .with_context(|| format!("can't copy {} to the cache", path.display()))
+                .inspect_err(|_| _ = self.taken.remove(path));
             self.index.extend(copied?.map(|hash| (key.to_owned(), (*stat, hash))));
         }
         Ok(self.index.get(key).map(|(_, hash)| (copy, *hash)))
+    }
+
+    pub fn drop_untaken(&mut self) -> Result<()> {
+        let (taken, untaken): (BTreeMap<_, _>, _) = std::mem::take(&mut self.index)
+            .into_iter()
+            .partition(|(path, _)| self.taken.contains(Path::new(path)));
+        self.index = taken;
+        self.is_saved &= untaken.is_empty();
+        self.save()?;
+        untaken.keys().try_for_each(|path| frozen::remove(&stored(&self.folder, path.as_ref())))
     }
 
     pub fn save(&mut self) -> Result<()> {
@@ -79,6 +91,13 @@ impl LateFiles {
         }
         Ok(())
     }
+}
+
+fn copy_file(source: &Source, path: &Path, stat: &Stat, to: &Path) -> io::Result<Option<Hash>> {
+    let Some(real) = source.open(path)? else { return Ok(None) };
+    let mut copy = File::create_new(to)?;
+    let hash = frozen::copy_and_hash(real, stat.size, &mut copy)?;
+    stat.stamp(&copy).map(|()| Some(hash))
 }
 
 fn stored(folder: &Path, path: &Path) -> PathBuf {

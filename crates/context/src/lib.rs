@@ -1,9 +1,12 @@
 //! Which of a project's files a build or a volume gets, and their hashes.
 //!
-//! A run works from one frozen copy of the project, so what is hashed is what is read.
+//! A run works from one frozen copy of the project, so what is hashed is what is read. That copy
+//! has every name, but only the content that something reads.
 
 mod build;
+mod filler;
 mod frozen;
+mod held;
 pub mod ignore;
 mod late;
 mod pattern;
@@ -12,9 +15,12 @@ mod provisional;
 mod reach;
 mod read;
 mod selection;
+mod tree;
+mod update;
 mod withheld;
 
 pub use build::{BuildContext, DockerfileText};
+pub use filler::Filler;
 pub use project::Project;
 pub use reach::{Reached, Rule};
 pub use read::Read;

@@ -5,29 +5,32 @@ use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use forkspec_model::problem::closest;
 use forkspec_model::{Context, Problem, Result};
 
-use crate::frozen::{self, FILES, INDEX, Kind, Node, PRIVATE, Source, Stat, Update};
+use crate::filler::Filler;
+use crate::frozen::{self, FILES, INDEX, Kind, LATE, Node, PRIVATE, Source, Stat};
 use crate::late::LateFiles;
-use crate::provisional::Journal;
 use crate::selection::{Content, Entry, Selection};
-use crate::withheld;
+use crate::tree::{FrozenFile, Tree};
+use crate::update::Update;
+use crate::{held, withheld};
 
 /// As in Linux.
 const MAX_SYMLINKS: usize = 40;
 
 #[derive(Debug)]
 pub struct Project {
-    source: Source,
+    pub(crate) tree: Arc<Tree>,
     /// The root as it was given, perhaps through a symlink.
     alias: PathBuf,
     suite: String,
-    files: PathBuf,
-    top: Node,
     late: Mutex<LateFiles>,
+    pub(crate) is_confirmed: AtomicBool,
+    is_built: AtomicBool,
 }
 
 /// A file, folder or symlink of the project.
@@ -39,6 +42,13 @@ pub(crate) struct Place<'a> {
     kind: &'a Kind,
 }
 
+/// What is wanted of a file. One that is only compared is not copied.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Need {
+    Hash,
+    Content,
+}
+
 pub(crate) enum Choice {
     Take,
     /// Only as the folder of something else that is taken.
@@ -47,7 +57,7 @@ pub(crate) enum Choice {
 }
 
 impl Project {
-    /// Brings the frozen copy in `into` up to date. The caller keeps other runs out of `into`.
+    /// Brings the frozen tree in `into` up to date. The caller keeps other runs out of `into`.
     pub fn freeze(root: &Path, suite: &str, into: &Path) -> Result<Self> {
         Self::freeze_without(root, suite, into, &[])
     }
@@ -72,30 +82,67 @@ impl Project {
         let withheld = withheld::known(&root, &into, secrets);
         let source = Source { root, own, withheld };
 
+        if Self::is_provisional(&into) {
+            Self::withdraw(&into)?;
+        }
         let (files, index) = (into.join(FILES), into.join(INDEX));
         let stat = source.root_stat()?;
         if !files.is_dir() {
             frozen::remove(&index)?;
             fs::create_dir(&files).with_context(|| opening(&files))?;
         }
-        let journal = Journal::new(&into);
-        let mut update = Update { source: &source, files: &files, suite, journal, changed: false };
+        let mut update =
+            Update { source: &source, files: &files, index: &index, suite, changed: false };
         let tree = update.folder(Path::new(""), frozen::load_index(&index), false)?;
         if update.changed {
             frozen::save_index(&index, &tree)?;
         }
-        let late = Mutex::new(LateFiles::open(into.join("late"), &source)?);
-        let top = Node { stat, kind: Kind::Folder(tree) };
-        Ok(Self { source, alias, suite: suite.to_owned(), files, top, late })
+        let late = Mutex::new(LateFiles::open(into.join(LATE), &source)?);
+        let tree = Arc::new(Tree::new(source, &into, Node { stat, kind: Kind::Folder(tree) }));
+        held::hold(&tree);
+        let (is_confirmed, is_built) = Default::default();
+        Ok(Self { tree, alias, suite: suite.to_owned(), late, is_confirmed, is_built })
     }
 
-    /// The frozen tree. It lacks `.git`, `.forkspec` and folders with a `CACHEDIR.TAG`.
+    /// Lets any process of the run open what is in [`Self::files`].
+    pub fn fill_on_open(&self) -> Result<Filler> {
+        Filler::start(&self.tree)
+    }
+
+    /// Fails if a process has been refused a file that it opened. What it did next is no result.
+    pub fn check_opens(&self) -> Result<()> {
+        self.tree.missed.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Says that the services' builds have taken their files.
+    pub fn note_built(&self) {
+        self.is_built.store(true, Ordering::Relaxed);
+    }
+
+    /// Ends the run. If it got as far as its builds, the copies that it has not read are removed.
+    pub fn close(&self) -> Result<()> {
+        let is_built = self.is_built.load(Ordering::Relaxed);
+        self.tree.tidy(is_built)?;
+        if is_built {
+            self.late().drop_untaken()?;
+        }
+        if self.is_confirmed.load(Ordering::Relaxed) { self.confirm() } else { Ok(()) }
+    }
+
+    /// Gives the SHA-256 of a file in [`Self::files`] without opening it, which would copy it.
+    pub fn hasher(&self) -> impl Fn(&Path) -> Option<[u8; 32]> + Send + Sync + use<> {
+        let tree = self.tree.clone();
+        move |path| tree.file(path).map(|file| tree.hash(&file))
+    }
+
+    /// The frozen tree. It lacks `.git`, `.forkspec` and folders with a `CACHEDIR.TAG`. A file in
+    /// it has its content only under [`Self::fill_on_open`].
     pub fn files(&self) -> &Path {
-        &self.files
+        &self.tree.files
     }
 
     pub fn root(&self) -> &Path {
-        &self.source.root
+        &self.tree.source.root
     }
 
     pub fn suite(&self) -> &str {
@@ -104,12 +151,12 @@ impl Project {
 
     /// The files that are build secrets. No build, volume or suite gets them.
     pub fn withheld(&self) -> &BTreeSet<PathBuf> {
-        &self.source.withheld
+        &self.tree.source.withheld
     }
 
     /// The frozen copy of an image's archive, and the hash of its content.
     pub fn archive(&self, path: &str) -> Result<(PathBuf, [u8; 32])> {
-        match self.content(&self.require("image archive", path)?)? {
+        match self.content(&self.require("image archive", path)?, Need::Content)? {
             Some(Content::File { copy, hash }) => Ok((copy, hash)),
             _ => Err(Problem::new(format!("image archive \"{path}\" is not a file"))
                 .help("pack a folder in OCI's layout with `tar -C FOLDER -cf image.tar .`")),
@@ -122,11 +169,15 @@ impl Project {
 
     /// The files that a volume gets.
     pub fn volume(&self, source: &str) -> Result<Selection> {
+        self.select_volume(source, Need::Content)
+    }
+
+    pub(crate) fn select_volume(&self, source: &str, need: Need) -> Result<Selection> {
         let top = self.require("volume source", source)?;
         let choose = |place: &Place, _: &Path| {
             if self.is_left_out(&place.path) { Choice::Skip } else { Choice::Take }
         };
-        self.select(&top, &choose)
+        self.select(&top, need, &choose)
     }
 
     /// Copies a file or folder of the project to `to`, which doesn't exist yet.
@@ -171,7 +222,8 @@ impl Project {
             ..Problem::new(format!("{named} is outside the project"))
                 .help("only the project's own files can be used: move or copy it into the project")
         };
-        let top = Place { path: PathBuf::new(), stat: self.top.stat, kind: &self.top.kind };
+        let Node { stat, kind } = &self.tree.top;
+        let top = Place { path: PathBuf::new(), stat: *stat, kind };
         let mut way = vec![top];
         let mut rest = path.to_owned();
         let mut links = Vec::new();
@@ -199,7 +251,9 @@ impl Project {
                     };
                     if !child.stat.file_type().is_symlink() {
                         way.push(child);
-                    } else if let Some(Content::Symlink(target)) = self.content(&child)? {
+                    } else if let Some(Content::Symlink(target)) =
+                        self.content(&child, Need::Hash)?
+                    {
                         links.push(format!(
                             "{} is a symlink to {}",
                             child.path.display(),
@@ -223,10 +277,11 @@ impl Project {
     pub(crate) fn select(
         &self,
         top: &Place,
+        need: Need,
         choose: &dyn Fn(&Place, &Path) -> Choice,
     ) -> Result<Selection> {
         let mut entries = Vec::new();
-        self.collect(top, PathBuf::new(), choose, &mut entries)?;
+        self.collect(top, PathBuf::new(), need, choose, &mut entries)?;
         self.late().save()?;
         Ok(Selection(entries))
     }
@@ -235,18 +290,19 @@ impl Project {
         &self,
         place: &Place,
         path: PathBuf,
+        need: Need,
         choose: &dyn Fn(&Place, &Path) -> Choice,
         entries: &mut Vec<Entry>,
     ) -> Result<()> {
-        let Some(content) = self.content(place)? else { return Ok(()) };
+        let Some(content) = self.content(place, need)? else { return Ok(()) };
         entries.push(Entry { path: path.clone(), stat: place.stat, content });
         for (name, child) in self.children(place)? {
             let path = path.join(name);
             let before = entries.len();
             match choose(&child, &path) {
-                Choice::Take => self.collect(&child, path, choose, entries)?,
+                Choice::Take => self.collect(&child, path, need, choose, entries)?,
                 Choice::Search if child.stat.file_type().is_dir() => {
-                    self.collect(&child, path, choose, entries)?;
+                    self.collect(&child, path, need, choose, entries)?;
                     if entries.len() == before + 1 {
                         entries.pop();
                     }
@@ -266,7 +322,7 @@ impl Project {
                 nodes.iter().map(|(name, node)| child(name, &node.stat, &node.kind)).collect()
             }
             Kind::Late if place.stat.file_type().is_dir() => {
-                let listing = self.late().list(&self.source, &place.path)?;
+                let listing = self.late().list(&self.tree.source, &place.path)?;
                 listing.iter().map(|(name, stat)| child(name, stat, place.kind)).collect()
             }
             _ => BTreeMap::new(),
@@ -274,25 +330,32 @@ impl Project {
     }
 
     /// None if it is withheld, or has vanished before it could be frozen.
-    pub(crate) fn content(&self, place: &Place) -> Result<Option<Content>> {
+    pub(crate) fn content(&self, place: &Place, need: Need) -> Result<Option<Content>> {
         let Place { path, stat, kind } = place;
         Ok(match kind {
-            Kind::File(hash) => Some(Content::File { copy: self.files.join(path), hash: *hash }),
+            Kind::File(state) => {
+                let file = FrozenFile { path: path.clone(), stat, state };
+                let hash = match need {
+                    Need::Hash => self.tree.hash(&file),
+                    Need::Content => self.tree.take(&file)?,
+                };
+                Some(Content::File { copy: self.files().join(path), hash })
+            }
             Kind::Symlink(target) => Some(Content::Symlink(target.into())),
             Kind::Withheld => None,
             Kind::Late if stat.file_type().is_file() && self.withheld().contains(path) => None,
             Kind::Late if stat.file_type().is_file() => {
-                let taken = self.late().take(&self.source, path, stat)?;
+                let taken = self.late().take(&self.tree.source, path, stat)?;
                 taken.map(|(copy, hash)| Content::File { copy, hash })
             }
             Kind::Late if stat.file_type().is_symlink() => {
-                self.source.read_link(path)?.map(|target| Content::Symlink(target.into()))
+                self.tree.source.read_link(path)?.map(|target| Content::Symlink(target.into()))
             }
             Kind::Folder(_) | Kind::Late => Some(Content::Folder),
         })
     }
 
     fn late(&self) -> MutexGuard<'_, LateFiles> {
-        self.late.lock().unwrap_or_else(PoisonError::into_inner)
+        frozen::lock(&self.late)
     }
 }

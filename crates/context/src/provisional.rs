@@ -1,54 +1,77 @@
-//! The files that were copied since the suite last loaded. Any of them may be a build secret, so
-//! they stay only if a load follows.
+//! The files that were copied since the index was last confirmed. They stay only if the suite loads,
+//! since any of them may be a build secret, and only if the run lives to note them in the index.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::Ordering;
 
 use forkspec_model::{Context, Result};
 
-use crate::frozen::{self, FILES, INDEX, Kind, Node};
+use crate::frozen::{self, FILES, INDEX, Kind, LATE, Node, lock};
 use crate::project::Project;
 
 /// Paths from the root, each ended by a zero byte.
 const LIST: &str = "provisional";
+/// A second name for the placeholder that is being opened.
+const LINK: &str = "filling";
+/// Left by a forkspec that copied every file, read or not.
+const FULL_COPY_INDEX: &str = "index";
 
+#[derive(Debug)]
 pub struct Journal {
-    list: PathBuf,
-    file: Option<File>,
+    folder: PathBuf,
+    list: Mutex<Option<File>>,
 }
 
 impl Journal {
     pub fn new(folder: &Path) -> Self {
-        Self { list: folder.join(LIST), file: None }
+        Self { folder: folder.into(), list: Mutex::default() }
     }
 
-    /// Comes before the copy, so that a killed run leaves none that isn't noted.
-    pub fn note(&mut self, path: &Path) -> Result<()> {
-        let writing = || format!("can't write {}", self.list.display());
-        let open = || File::options().create(true).append(true).open(&self.list);
-        let file = self.file.take().map_or_else(open, Ok).with_context(writing)?;
-        let entry = [path.as_os_str().as_bytes(), b"\0"].concat();
-        self.file.insert(file).write_all(&entry).with_context(writing)
+    /// Opens a placeholder for writing. It is noted first, so a killed run leaves no copy that isn't.
+    pub fn open(&self, path: &Path) -> io::Result<File> {
+        let mut list = lock(&self.list);
+        let open = || File::options().create(true).append(true).open(self.folder.join(LIST));
+        let file = list.take().map_or_else(open, Ok)?;
+        list.insert(file).write_all(&[path.as_os_str().as_bytes(), b"\0"].concat())?;
+        // Under its own name, the open would wait for the file to be filled.
+        let link = self.folder.join(LINK);
+        fs::hard_link(self.folder.join(FILES).join(path), &link)?;
+        let opened = File::options().write(true).open(&link);
+        fs::remove_file(link).and(opened)
+    }
+
+    pub fn clear(&self) -> Result<()> {
+        let mut list = lock(&self.list);
+        *list = None;
+        frozen::remove(&self.folder.join(LIST))
     }
 }
 
 impl Project {
     /// Says that the suite has loaded, and that the secrets which it names are withheld.
     pub fn confirm(&self) -> Result<()> {
-        frozen::remove(&self.files().with_file_name(LIST))
+        self.is_confirmed.store(true, Ordering::Relaxed);
+        self.tree.save()?;
+        self.tree.journal.clear()
     }
 
     /// Whether [`Self::withdraw`] has anything to do.
     pub fn is_provisional(folder: &Path) -> bool {
-        folder.join(LIST).exists()
+        [LIST, FULL_COPY_INDEX].iter().any(|name| folder.join(name).exists())
     }
 
     /// Removes the copies that no load has confirmed. The caller keeps runs out of `folder`.
     pub fn withdraw(folder: &Path) -> Result<()> {
+        if folder.join(FULL_COPY_INDEX).exists() {
+            let parts = [INDEX, FILES, LATE, LIST, LINK, FULL_COPY_INDEX];
+            return parts.iter().try_for_each(|part| frozen::remove(&folder.join(part)));
+        }
         let reading = || format!("can't read {}", folder.display());
         let folder = &fs::canonicalize(folder).with_context(reading)?;
         let list = fs::read(folder.join(LIST)).with_context(reading)?;
@@ -67,6 +90,7 @@ impl Project {
                 frozen::remove(&copy)?;
             }
         }
+        frozen::remove(&folder.join(LINK))?;
         frozen::remove(&folder.join(LIST))
     }
 }
@@ -87,14 +111,20 @@ mod tests {
 
     use super::*;
 
+    fn read_all(root: &Path, into: &Path) -> Project {
+        let project = Project::freeze(root, "forkspec", into).unwrap();
+        project.volume(".").unwrap();
+        project
+    }
+
     #[test]
     fn a_copy_stays_only_if_a_load_confirms_it() {
         let [root, into] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        let freeze = || Project::freeze(root.path(), "forkspec", into.path()).unwrap();
+        let freeze = || read_all(root.path(), into.path());
         let copies = || ["a/old", "a/new"].map(|file| into.path().join(FILES).join(file).exists());
         fs::create_dir(root.path().join("a")).unwrap();
-        fs::write(root.path().join("a/old"), "").unwrap();
-        fs::write(root.path().join("a/new"), "").unwrap();
+        fs::write(root.path().join("a/old"), "old").unwrap();
+        fs::write(root.path().join("a/new"), "new").unwrap();
         // Only then does the index vouch for them.
         std::thread::sleep(Duration::from_millis(3100));
         freeze();
@@ -115,14 +145,14 @@ mod tests {
     #[test]
     fn nothing_is_removed_through_a_symlink() {
         let [root, into, outside] = [(); 3].map(|()| tempfile::tempdir().unwrap());
-        let freeze = || Project::freeze(root.path(), "forkspec", into.path()).unwrap();
-        let (folder, moved) = (root.path().join("a"), outside.path().join("a"));
-        fs::create_dir(&folder).unwrap();
-        fs::write(folder.join("file"), "").unwrap();
-        freeze();
-        fs::rename(&folder, &moved).unwrap();
+        fs::create_dir(root.path().join("a")).unwrap();
+        fs::write(root.path().join("a/file"), "text").unwrap();
+        read_all(root.path(), into.path());
+        let (folder, moved) = (into.path().join(FILES).join("a"), outside.path().join("a"));
+        fs::create_dir(&moved).unwrap();
+        fs::write(moved.join("file"), "").unwrap();
+        fs::remove_dir_all(&folder).unwrap();
         std::os::unix::fs::symlink(&moved, &folder).unwrap();
-        freeze();
         Project::withdraw(into.path()).unwrap();
         assert!(moved.join("file").exists());
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::frozen::Hash;
-use crate::project::{Place, Project};
+use crate::project::{Need, Place, Project};
 use crate::selection::{Content, Entry, Selection};
 
 /// It holds nothing but paths and patterns, so it can be kept and applied to a later project.
@@ -57,7 +57,7 @@ impl Project {
     pub fn reach(&self, rule: &Rule) -> Result<Vec<Reached>> {
         let (top, selection) = match rule {
             Rule::Archive(_) => return Ok(Vec::new()),
-            Rule::Volume(source) => (source, self.volume(source)),
+            Rule::Volume(source) => (source, self.select_volume(source, Need::Hash)),
             Rule::Build { context, dockerfile, exclude, sources } => {
                 let build = Build {
                     dockerfile: dockerfile
@@ -69,7 +69,8 @@ impl Project {
                     target: None,
                     secrets: Default::default(),
                 };
-                (context, self.build_context(&build).and_then(|context| context.select(sources)))
+                let built = self.build_context(&build);
+                (context, built.and_then(|built| built.select_for(sources, Need::Hash)))
             }
         };
         match (self.require("path", top), selection) {
@@ -77,7 +78,7 @@ impl Project {
                 .into_iter()
                 .chain(list(&place.path, selection))
                 .collect()),
-            _ => Ok(list(Path::new(""), self.volume(".")?).collect()),
+            _ => Ok(list(Path::new(""), self.select_volume(".", Need::Hash)?).collect()),
         }
     }
 
@@ -99,19 +100,17 @@ impl Project {
     /// Nothing if there is no such file.
     pub fn reach_file(&self, path: &Path) -> Vec<Reached> {
         let Ok(Ok(place)) = self.find("file", path) else { return Vec::new() };
-        let Ok(Some(content)) = self.content(&place) else { return Vec::new() };
+        let Ok(Some(content)) = self.content(&place, Need::Hash) else { return Vec::new() };
         let file = Entry { path: PathBuf::new(), stat: place.stat, content };
         detour(path, &place).into_iter().chain(list(&place.path, Selection(vec![file]))).collect()
     }
 
     /// The frozen content of a file.
     pub fn bytes(&self, path: &Path) -> Option<Vec<u8>> {
-        fs::read(self.files().join(path)).ok().or_else(|| {
-            match self.content(&self.find("file", path).ok()?.ok()?).ok()?? {
-                Content::File { copy, .. } => fs::read(copy).ok(),
-                _ => None,
-            }
-        })
+        match self.content(&self.find("file", path).ok()?.ok()?, Need::Content).ok()?? {
+            Content::File { copy, .. } => fs::read(copy).ok(),
+            _ => None,
+        }
     }
 }
 

@@ -6,12 +6,12 @@ use std::fs::{self, Metadata};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::Project;
-use crate::selection::Content;
 
 /// As in Linux.
 const MAX_SYMLINKS: usize = 40;
@@ -61,6 +61,10 @@ impl Project {
     /// which differ from one checkout to the next.
     pub fn digest_of(&self, read: &Read) -> String {
         let mut facts = Facts { project: self, digest: Sha256::new() };
+        // What a reader made of a refused open must never be taken for what it makes of the file.
+        if self.check_opens().is_err() {
+            facts.add(format!("{:?}", SystemTime::now()));
+        }
         match (read, read.path().and_then(|path| facts.follow(path))) {
             (Read::Everything, _) => facts.tree(Path::new("")),
             (_, None) => facts.add("missing"),
@@ -149,11 +153,8 @@ impl Facts<'_> {
         if metadata.is_symlink() {
             let target = fs::read_link(self.project.files().join(path)).unwrap_or_default();
             self.add(target.as_os_str().as_bytes());
-        } else if metadata.is_file()
-            && let Ok(Ok(place)) = self.project.find("file", path)
-            && let Ok(Some(Content::File { hash, .. })) = self.project.content(&place)
-        {
-            self.add(hash);
+        } else if let Some(file) = self.project.tree.file(path) {
+            self.add(self.project.tree.hash(&file));
         }
     }
 

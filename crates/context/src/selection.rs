@@ -27,7 +27,11 @@ pub(crate) struct Entry {
 
 #[derive(Debug)]
 pub(crate) enum Content {
-    File { copy: PathBuf, hash: Hash },
+    /// The copy may be a placeholder, if only the hash was needed.
+    File {
+        copy: PathBuf,
+        hash: Hash,
+    },
     Symlink(PathBuf),
     Folder,
 }

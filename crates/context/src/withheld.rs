@@ -81,7 +81,10 @@ mod tests {
     fn a_file_is_withheld_for_just_as_long_as_it_is_named() {
         let [root, into] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         let freeze = || Project::freeze(root.path(), "forkspec", into.path()).unwrap();
-        let copy = |project: &Project| fs::read_to_string(project.files().join("key")).unwrap();
+        let copy = |project: &Project| {
+            let _filler = project.fill_on_open().unwrap();
+            fs::read_to_string(project.files().join("key")).unwrap()
+        };
         fs::write(root.path().join("key"), "real").unwrap();
         assert!(freeze().check_secret("key").is_err());
         assert!(freeze().withhold(["./key"]).unwrap());

@@ -33,6 +33,15 @@ impl Fixture {
         Project::freeze(&self.real(""), "forkspec", &self.0.path().join("frozen")).unwrap()
     }
 
+    /// What a run finds in the frozen tree.
+    fn seen(&self) -> Vec<String> {
+        let project = self.freeze();
+        let _filler = project.fill_on_open().unwrap();
+        let seen = contents(project.files());
+        project.confirm().unwrap();
+        seen
+    }
+
     fn sent(&self, sources: &[&str]) -> Selection {
         let sources: Vec<_> = sources.iter().map(|source| source.to_string()).collect();
         self.freeze().build_context(&build(".")).unwrap().select(&sources).unwrap()
@@ -80,6 +89,7 @@ fn the_copy_has_files_modes_and_symlinks_and_stays_as_it_was() {
     symlink("/etc", fixture.real("out")).unwrap();
     let _socket = UnixListener::bind(fixture.real("socket")).unwrap();
     let project = fixture.freeze();
+    let _filler = project.fill_on_open().unwrap();
     fixture.write("run", "edited");
 
     assert_eq!(
@@ -97,9 +107,10 @@ fn an_update_copies_only_what_changed_and_misses_nothing() {
         Fixture::with(&["same", "edited", "gone/a", "to-folder", "to-file/a", "to-link/a"]);
     // Until then, no file's stat is trusted.
     std::thread::sleep(Duration::from_millis(3100));
-    let files = fixture.freeze().files().to_owned();
+    fixture.seen();
+    let files = fixture.0.path().join("frozen/files");
     let first_copy = File::open(files.join("same")).unwrap();
-    let old_index = fs::read(files.with_file_name("index")).unwrap();
+    let old_index = fs::read(files.with_file_name("tree")).unwrap();
 
     let time = fixture.real("edited").metadata().unwrap().modified().unwrap();
     fixture.write("edited", "EDITED");
@@ -112,16 +123,16 @@ fn an_update_copies_only_what_changed_and_misses_nothing() {
     fixture.write("to-file", "new");
     fixture.write("brief", "new");
     symlink("to-folder", fixture.real("to-link")).unwrap();
-    assert_eq!(contents(fixture.freeze().files()), contents(&fixture.real("")));
+    assert_eq!(fixture.seen(), contents(&fixture.real("")));
     assert_eq!(first_copy.metadata().unwrap().nlink(), 1, "it was not copied again");
 
     // As if that run had been killed before it wrote its index.
-    fs::write(files.with_file_name("index"), old_index).unwrap();
+    fs::write(files.with_file_name("tree"), old_index).unwrap();
     fs::remove_file(fixture.real("brief")).unwrap();
-    assert_eq!(contents(fixture.freeze().files()), contents(&fixture.real("")));
+    assert_eq!(fixture.seen(), contents(&fixture.real("")));
 
-    fs::write(files.with_file_name("index"), "damaged").unwrap();
-    assert_eq!(contents(fixture.freeze().files()), contents(&fixture.real("")));
+    fs::write(files.with_file_name("tree"), "damaged").unwrap();
+    assert_eq!(fixture.seen(), contents(&fixture.real("")));
 }
 
 #[test]
@@ -143,7 +154,7 @@ fn the_cache_is_not_copied_into_itself() {
     let fixture = Fixture::with(&["a"]);
     let freeze = || Project::freeze(&fixture.real(""), "forkspec", &fixture.real("cache")).unwrap();
     freeze();
-    assert_eq!(contents(freeze().files()), ["a: a"]);
+    assert!(!freeze().files().join("cache").exists());
 }
 
 #[test]
@@ -151,7 +162,7 @@ fn a_cache_folder_is_copied_only_as_far_as_something_asks() {
     let fixture = Fixture::with(&["target/release/app", "target/debug/huge"]);
     fixture.freeze();
     fixture.write("target/CACHEDIR.TAG", "");
-    assert_eq!(contents(fixture.freeze().files()), [""; 0]);
+    assert_eq!(fixture.seen(), [""; 0]);
     assert_eq!(
         listed(&fixture.sent(&["target/release/app"])),
         "target target/release target/release/app"

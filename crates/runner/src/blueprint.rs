@@ -106,6 +106,7 @@ impl Blueprint {
         for service in services {
             blueprint.add(service, &built[&service.image])?;
         }
+        workshop.project.note_built();
         Ok(blueprint)
     }
 

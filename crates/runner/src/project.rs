@@ -5,8 +5,8 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use forkspec_context::Project;
-use forkspec_model::Result;
+use forkspec_context::{Filler, Project};
+use forkspec_model::{Logged, Result};
 use sha2::{Digest, Sha256};
 
 use crate::events::Events;
@@ -34,6 +34,7 @@ pub struct Workshop {
     pub coverage: crate::coverage::Cache,
     /// The names of the variables that the suite is given.
     pub shown: Vec<String>,
+    filler: Option<Filler>,
     folder: PathBuf,
     _claim: File,
 }
@@ -47,6 +48,7 @@ impl Workshop {
         let project = Project::freeze_without(&source.root, source.suite, &folder, &secrets)?;
         Ok(Self {
             machine,
+            filler: Some(project.fill_on_open()?),
             project,
             events: events.clone(),
             key,
@@ -58,7 +60,18 @@ impl Workshop {
     }
 
     pub fn freeze_again(&mut self, source: &Source) -> Result<()> {
+        self.filler = None;
         self.project = Project::freeze(&source.root, source.suite, &self.folder)?;
+        self.filler = Some(self.project.fill_on_open()?);
         Ok(())
+    }
+}
+
+impl Drop for Workshop {
+    fn drop(&mut self) {
+        // Without one, a second freeze has failed halfway, and `project` is not what is on disk.
+        if self.filler.take().is_some() {
+            self.project.close().or_log("copies that nothing reads may stay until the next run");
+        }
     }
 }
