@@ -56,7 +56,9 @@ pub fn discover(workshop: &mut Workshop, harness: &Harness, source: &Source) -> 
 }
 
 fn load(workshop: &Workshop, harness: &Harness) -> Result<Suite> {
-    harness.discover(&workshop.machine.sandbox).map_err(|problem| {
+    let suite = harness.discover(&workshop.machine.sandbox);
+    workshop.project.check_opens()?;
+    suite.map_err(|problem| {
         workshop.project.withheld().iter().fold(problem, |problem, file| {
             problem.detail(format!(
                 "the suite can't read {}, which it names, or last named, as a build secret",
