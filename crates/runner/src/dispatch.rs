@@ -190,6 +190,7 @@ impl Dispatcher<'_> {
         tracing::info!("test {:?}: started", plan[test].name);
         events.send(RunEvent::TestStarted { id: plan[test].id.clone() });
         let Verdict { outcome, fork, link } = self.judge.judge(test, state, start)?;
+        fork.workshop.project.check_opens()?;
         let (status, disk) = (outcome.status, keeper.disk());
         // A full host fails a service's writes, and that says nothing about the service.
         let has_failed = status != Status::Passed || tree.tests()[test].fails;

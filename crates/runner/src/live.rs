@@ -144,6 +144,9 @@ impl Parts {
 
     /// The first service, or the harness, that has ended without being told to.
     pub fn death(&self) -> Option<Problem> {
+        if let Err(refused) = self.workshop.project.check_opens() {
+            return Some(refused);
+        }
         self.members().into_iter().find_map(|(service, container)| {
             let exit = match &service {
                 Some(service) => ready::death(service, &container),

@@ -131,6 +131,7 @@ fn a_secret_that_no_load_has_named_is_not_left_in_the_cache() {
     let (search, canary) = (Search::begin(), canary("unnamed"));
     let project = stack(&format!(
         r#"
+        await Bun.file("keys/key").text();
         if (process.env.BREAK) throw new Error("it does not load");
         if (process.env.HOLD) Bun.spawnSync({HOLD});
         const secrets = {{ key: {{ file: ["keys", "key"].join("/") }} }};

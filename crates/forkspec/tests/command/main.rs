@@ -16,6 +16,7 @@ mod interrupts;
 mod options;
 #[path = "../project/mod.rs"]
 mod project;
+mod project_copy;
 mod screen;
 #[allow(dead_code)]
 #[path = "../fakes/search.rs"]
