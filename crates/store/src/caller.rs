@@ -1,14 +1,15 @@
 //! Writes files and starts programs for the person who ran the command, even when it has become root.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
 use std::io;
-use std::os::unix::fs::{fchown, lchown};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, fchown, lchown};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output};
 
 use forkspec_model::Logged;
 
 use crate::account::Account;
+use crate::private;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Caller {
@@ -60,6 +61,7 @@ impl Caller {
     /// What is already there keeps its owner.
     pub fn create_folders(self, path: &Path) -> io::Result<()> {
         if path.as_os_str().is_empty() || path.is_dir() {
+            private::tighten_around(path, self.uid.zip(self.gid));
             return Ok(());
         }
         path.parent().map_or(Ok(()), |parent| self.create_folders(parent))?;
@@ -70,7 +72,7 @@ impl Caller {
     }
 
     pub(crate) fn create_folder(self, path: &Path) -> io::Result<()> {
-        fs::create_dir(path)?;
+        DirBuilder::new().mode(private::mode(path, 0o777)).create(path)?;
         // Some file systems have no owners, and a process that isn't root has nothing to give.
         lchown(path, self.uid, self.gid).or_log(format_args!("{} is not yours", path.display()));
         Ok(())
@@ -88,10 +90,15 @@ impl Caller {
         fs::rename(partial, path)
     }
 
-    /// Makes or empties a file, and the folders above it.
+    /// Makes or empties a file, and the folders above it. In `.forkspec/` they are private.
     pub fn create_file(self, path: &Path) -> io::Result<File> {
         path.parent().map_or(Ok(()), |parent| self.create_folders(parent))?;
-        match File::create_new(path) {
+        match File::options()
+            .write(true)
+            .create_new(true)
+            .mode(private::mode(path, 0o666))
+            .open(path)
+        {
             Ok(file) => {
                 fchown(&file, self.uid, self.gid)
                     .or_log(format_args!("{} is not yours", path.display()));

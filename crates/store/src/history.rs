@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::Caller;
-use crate::runs::{self, FOLDER};
+use crate::private::FOLDER;
+use crate::runs;
 
 const VERSION: u32 = 1;
 const FAILED: &str = "failed.json";

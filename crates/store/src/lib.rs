@@ -4,6 +4,7 @@ mod account;
 mod caller;
 mod history;
 mod home;
+mod private;
 mod repository;
 mod runs;
 mod up;

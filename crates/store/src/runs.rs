@@ -9,8 +9,8 @@ use forkspec_model::run::RunRecord;
 use forkspec_model::{Context, Logged, Result};
 
 use crate::Caller;
+use crate::private::FOLDER;
 
-pub(crate) const FOLDER: &str = ".forkspec";
 const KEPT_RUNS: u64 = 50;
 
 #[derive(Debug, Clone)]
@@ -50,9 +50,10 @@ impl RunFolder {
     }
 }
 
-/// Makes `.forkspec/`, which keeps itself out of git.
+/// Makes `.forkspec/`, which is private and keeps itself out of git.
 pub fn own_folder(project: &Path, caller: Caller) -> io::Result<PathBuf> {
     let (own, ignore) = (project.join(FOLDER), project.join(FOLDER).join(".gitignore"));
+    caller.create_folders(&own)?;
     if !ignore.exists() {
         caller.create_file(&ignore)?.write_all(b"*\n")?;
     }
