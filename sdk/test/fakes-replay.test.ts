@@ -1,7 +1,9 @@
 import { expect, test } from "bun:test";
 import { join, relative } from "node:path";
 import { readCassette } from "../src/fakes/cassette";
+import { factsOf } from "../src/fakes/facts";
 import { findInJson } from "../src/fakes/json";
+import { fit } from "../src/fakes/marks";
 import { call, harnessWith, suiteWith } from "./fakes-suite";
 import { cleanUpAfterEach, discover, project, show } from "./runner";
 import { seeded } from "./seeded";
@@ -47,7 +49,14 @@ const FILES = {
   [PATH]: CASSETTE,
   "forkspec/cassettes/loose.json": cassette([recorded("POST /", {}, { text: "any" })]),
 };
+const EXACT = { ignoreQuery: [], ignoreBody: [], paths: [], headers: [] };
 const CHARGE = `{ "card": { "now": 1, "id": 9007199254740993 }, "amount": 5.0 }`;
+
+function read(content) {
+  const calls = [];
+  readCassette(relative(".", join(project({ "a.json": content }), "a.json")), null, (one) => calls.push(one));
+  return calls;
+}
 
 const pay = (path, init) => call("pay", URL + path, init);
 const text = async (response) => (await response).text();
@@ -150,11 +159,44 @@ test("a damaged cassette stops discovery, at its place", async () => {
 });
 
 test("a cassette reads the same with CRLF or a byte-order mark, and any cut is found", () => {
-  const read = (content) => readCassette(relative(".", join(project({ "a.json": content }), "a.json")), null);
   expect(read(`\ufeff${CASSETTE.replaceAll("\n", "\r\n")}`)).toEqual(read(CASSETTE));
   const whole = Buffer.from(cassette([recorded("GET /", { json: [false, -1.5e-9, "é\u0001"] }, {})]));
   for (let length = 1; length < whole.length; length++) {
     expect(() => read(whole.subarray(0, length))).toThrow("is cut short");
+  }
+});
+
+test("a cassette past a limit is refused by name, but a body may be as deep as it likes", () => {
+  const deep = "[".repeat(100_000) + "]".repeat(100_000);
+  const nested = cassette([recorded("GET /", {}, { json: 7 })]).replace("7", deep);
+  expect(() => read(nested)).toThrow(/^the cassette .*a.json is nested more than 120 levels deep/);
+  expect(() => read(Buffer.alloc(50 * 2 ** 20 + 1))).toThrow(/^the cassette .*a.json is larger than 50 MB/);
+  const [{ request }] = read(cassette([recorded("POST /", { text: deep }, {})]));
+  expect(factsOf(request, EXACT).get("body")).toBe(JSON.stringify(deep));
+});
+
+test("a mark matches any value that meets its check, and nothing around it", () => {
+  const facts = (body) =>
+    factsOf({ method: "POST", url: URL, headers: new Headers(), body: Buffer.from(body) }, EXACT);
+  const values = (sent, stored) => [...(fit(facts(sent), facts(stored))?.values.values() ?? ["no"])];
+  const { pick, some } = seeded(2);
+  const mark = "forkspec-secret-password-1";
+  for (let round = 0; round < 300; round++) {
+    const password = `p${some(8, () => pick([...'a1 é"\\&<%+~'])).join("")}`;
+    const sum = new Bun.CryptoHasher("sha256").update(`forkspec-secret:${password}`).digest("hex");
+    const bodies = [
+      (user, value) => JSON.stringify({ user, password: value }),
+      (user, value) => JSON.stringify({ inner: JSON.stringify({ password: value, user }) }),
+      (user, value) => `<a><p>${Bun.escapeHTML(value)}</p><u>${user}</u></a>`,
+    ];
+    for (const body of bodies) {
+      for (const stored of [`${mark}~`, `${mark}.${sum.slice(0, 8)}~`]) {
+        expect(values(body("ada", password), body("ada", stored))).toEqual([password]);
+        expect(values(body("bob", password), body("ada", stored))).toEqual(["no"]);
+        expect(values(body("ada", ""), body("ada", stored))).toEqual(["no"]);
+      }
+      expect(values(body("ada", "other"), body("ada", `${mark}.${sum.slice(0, 8)}~`))).toEqual(["no"]);
+    }
   }
 });
 

@@ -11,6 +11,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::json::Json;
+use crate::limits::{self, DEEPEST};
+use crate::mark;
 use crate::matching::{identity, normalize};
 use crate::message::{Headers, Request, Response, from_text, to_text};
 
@@ -22,7 +24,7 @@ const RESTORE: &str = "restore it from version control, or delete it and record 
 #[derive(Serialize, Deserialize)]
 pub struct Cassette {
     version: u64,
-    calls: Vec<Call>,
+    pub calls: Vec<Call>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -101,6 +103,13 @@ impl Cassette {
                 .at(Location { file: path.into(), line, column, text: None })
                 .help(RESTORE)
         };
+        if let Some(at) = limits::too_deep(bytes) {
+            let lines = bytes[..at].split(|&byte| byte == b'\n');
+            let (line, column) = lines.fold((0, 0), |(count, _), line| (count + 1, line.len() + 1));
+            return Err(problem(&format!("is nested more than {DEEPEST} levels deep"))
+                .at(Location { file: path.into(), line, column: column as u32, text: None })
+                .help("give that body as \"text\""));
+        }
         match serde_json::from_slice(bytes).map(|Versioned { version }| version) {
             Ok(Some(VERSION)) => serde_json::from_slice(bytes).map_err(damaged),
             Ok(Some(newer @ 1..)) => {
@@ -125,11 +134,16 @@ impl Cassette {
             let mut headers = content.headers.values().flat_map(Strings::items);
             value.finds(&content.body()) || headers.any(|text| value.finds(text.as_bytes()))
         };
-        let first = self.calls.iter().find_map(|Call { request, response }| {
-            let in_request = value.finds(request.url.as_bytes()) || holds(&request.content);
-            (in_request || holds(&response.content)).then_some(in_request)
+        let first = self.calls.iter().position(|Call { request, .. }| {
+            value.finds(request.url.as_bytes()) || holds(&request.content)
         });
-        first == Some(true)
+        first.is_some_and(|at| !self.calls[..at].iter().any(|call| holds(&call.response.content)))
+    }
+
+    /// The stem and the check of each mark in its requests.
+    pub fn marks(&self) -> Vec<(String, String)> {
+        let requests = self.calls.iter().map(Call::request);
+        requests.flat_map(|it| it.parts().flat_map(mark::all).collect::<Vec<_>>()).collect()
     }
 
     /// The new answers to a request replace the old ones from the first new position on, in their
@@ -184,16 +198,23 @@ impl Call {
         }
     }
 
-    fn identity(&self, matching: &Matching) -> Vec<Vec<u8>> {
+    pub fn request(&self) -> Request {
         let StoredRequest { method, url, content } = &self.request;
-        let headers = content.headers.iter().flat_map(|(name, values)| {
-            values.items().iter().map(|value| (name.to_lowercase(), from_text(value)))
-        });
         let (method, url) = (method.clone(), url.clone());
-        identity(
-            &Request { method, url, headers: headers.collect(), body: content.body() },
-            matching,
-        )
+        Request { method, url, headers: content.headers(), body: content.body() }
+    }
+
+    pub fn response(&self) -> Response {
+        let content = &self.response.content;
+        Response { status: self.status(), headers: content.headers(), body: content.body() }
+    }
+
+    pub fn status(&self) -> u16 {
+        self.response.status
+    }
+
+    fn identity(&self, matching: &Matching) -> Vec<Vec<u8>> {
+        identity(&self.request(), matching)
     }
 }
 
@@ -226,8 +247,16 @@ impl Content {
         Some(Self { json: Some(json), indent, newline: bare != body, ..Self::default() })
     }
 
+    fn headers(&self) -> Headers {
+        let headers = self.headers.iter().flat_map(|(name, values)| {
+            values.items().iter().map(|value| (name.to_lowercase(), from_text(value)))
+        });
+        headers.collect()
+    }
+
     fn body(&self) -> Vec<u8> {
-        let json = self.json.as_ref().map(|json| json.print(self.indent));
+        let end: &[u8] = if self.newline { b"\n" } else { b"" };
+        let json = self.json.as_ref().map(|json| [&json.print(self.indent), end].concat());
         let text = || Some(self.text.as_ref()?.items().join("\n").into_bytes());
         let binary = || STANDARD.decode(self.base64.as_ref()?).ok();
         json.or_else(text).or_else(binary).unwrap_or_default()

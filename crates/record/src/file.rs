@@ -9,6 +9,7 @@ use forkspec_model::{Context, Logged, Problem, Result};
 use forkspec_store::Caller;
 
 use crate::cassette::Cassette;
+use crate::limits::check_size;
 
 pub struct CassetteFile {
     /// As the suite gave it.
@@ -51,6 +52,7 @@ impl CassetteFile {
 
     /// A file that is there but is no cassette is an error, so it is never written over.
     pub fn read(&self) -> Result<Cassette> {
+        check_size(&self.name, "is", self.path.metadata().map_or(0, |file| file.len()))?;
         match fs::read(&self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Cassette::empty()),
             read => {
@@ -60,6 +62,8 @@ impl CassetteFile {
     }
 
     pub fn stage(self, cassette: &Cassette) -> Result<Staged> {
+        let bytes = cassette.to_bytes();
+        check_size(&self.name, "would be", bytes.len() as u64)?;
         // A name that can't be guessed can't have a link waiting at it.
         let name = format!(".cassette-{:016x}.tmp", RandomState::new().hash_one(&self.path));
         let staged = Staged { temporary: self.path.with_file_name(name), file: self };
@@ -68,7 +72,7 @@ impl CassetteFile {
             if let Ok(old) = fs::metadata(&staged.file.path) {
                 file.set_permissions(old.permissions())?;
             }
-            file.write_all(&cassette.to_bytes())?;
+            file.write_all(&bytes)?;
             file.sync_all()
         };
         write().context(format!("could not write {}", staged.file.name))?;

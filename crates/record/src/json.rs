@@ -7,7 +7,9 @@ use regex::bytes::Regex;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-/// serde_json reads no deeper than 128, and a cassette adds some levels of its own.
+use crate::private_key::in_lines_like;
+
+/// Well within [`crate::limits::DEEPEST`], since a cassette adds some levels of its own.
 const DEEPEST: u32 = 64;
 const LARGEST_EXACT: f64 = 9_007_199_254_740_991.0;
 
@@ -88,7 +90,7 @@ impl Json {
 /// A body that was JSON still is. A number that holds a secret becomes a string.
 pub fn replace_in_body(hider: &Replacer, body: &[u8]) -> Result<Vec<u8>> {
     let is_json = |bytes: &[u8]| serde_json::from_slice::<IgnoredAny>(bytes).is_ok();
-    let replaced = hider.replace(body)?;
+    let replaced = hider.replace_with(body, in_lines_like)?;
     if replaced == body || is_json(&replaced) || !is_json(body) {
         return Ok(replaced);
     }

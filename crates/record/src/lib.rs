@@ -2,15 +2,23 @@
 //! them into calls on their way out, and takes them out of all that comes back.
 
 mod cassette;
+mod fields;
 mod file;
 mod flags;
 mod headers;
 mod insert;
 mod json;
+mod limits;
+mod mark;
 mod matching;
 mod message;
+mod names;
+mod private_key;
 mod recorder;
+mod scrub;
 mod secrets;
+mod sent;
+mod summary;
 mod take;
 mod target;
 mod tokens;

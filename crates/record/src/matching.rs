@@ -3,6 +3,7 @@
 use forkspec_model::fake::Matching;
 
 use crate::json::Json;
+use crate::mark;
 use crate::message::{Request, from_text, header};
 
 const BOUNDARY: &str = "forkspec-boundary";
@@ -19,6 +20,7 @@ pub fn identity(request: &Request, matching: &Matching) -> Vec<Vec<u8>> {
     [request.method.into_bytes(), request.url.into_bytes(), request.body]
         .into_iter()
         .chain(headers)
+        .map(|part| mark::reduce(&part, 0))
         .collect()
 }
 
@@ -26,21 +28,26 @@ pub fn identity(request: &Request, matching: &Matching) -> Vec<Vec<u8>> {
 /// Headers are left out too, which keeps credentials that nobody declared out of the cassette.
 pub fn normalize(request: &Request, matching: &Matching) -> Request {
     let kind = header(&request.headers, "content-type").unwrap_or_default();
-    let steady = |bytes: Vec<u8>| match boundary(&kind) {
-        Some(boundary) => replace_all(&bytes, boundary.as_bytes(), BOUNDARY.as_bytes()),
-        None => bytes,
+    // Only after its dashes or its `=`, since a short one may be a part of any word.
+    let steady = |before: &[&str], bytes: Vec<u8>| {
+        let Some(boundary) = boundary(&kind) else { return bytes };
+        before.iter().fold(bytes, |bytes, before| {
+            let [from, to] = [boundary, BOUNDARY].map(|text| format!("{before}{text}"));
+            replace_all(&bytes, from.as_bytes(), to.as_bytes())
+        })
     };
     let mut names: Vec<_> =
         matching.headers.iter().map(String::as_str).chain(["content-type"]).collect();
     names.sort_unstable();
     names.dedup();
-    let kept =
-        |name: &str| Some((name.into(), steady(from_text(&header(&request.headers, name)?))));
+    let kept = |name: &str| {
+        Some((name.into(), steady(&["=", "=\""], from_text(&header(&request.headers, name)?))))
+    };
     Request {
         method: request.method.to_uppercase(),
         url: url(&request.url, matching),
         headers: names.into_iter().filter_map(kept).collect(),
-        body: body(steady(request.body.clone()), &kind, &matching.ignore_body),
+        body: body(steady(&["--"], request.body.clone()), &kind, &matching.ignore_body),
     }
 }
 

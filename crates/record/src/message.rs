@@ -19,6 +19,12 @@ pub struct Response {
 }
 
 impl Request {
+    /// Without its first slash.
+    pub fn path(&self) -> &str {
+        let place = self.url.split('?').next().unwrap_or_default();
+        place.splitn(4, '/').nth(3).unwrap_or_default()
+    }
+
     pub fn parts(&self) -> impl Iterator<Item = &[u8]> {
         values(&self.headers).chain([self.url.as_bytes(), &self.body])
     }

@@ -26,6 +26,7 @@ pub struct Recorder {
     takes: Vec<(String, Mutex<Take>)>,
     /// The first call that failed.
     failure: Mutex<Option<Problem>>,
+    replaced: Mutex<Vec<String>>,
 }
 
 impl Recorder {
@@ -40,12 +41,12 @@ impl Recorder {
             // A call may cost money, so what would stop its being kept is found first.
             let take = CassetteFile::locate(project_root, &replay.cassette)
                 .and_then(|file| file.read())
-                .and_then(|old| Take::new(fake, replay, fakes, &secrets, old))
+                .map(|old| Take::new(fake, replay, fakes, &secrets, old))
                 .map_err(|problem| problem.or_at(fake.location.clone()))?;
             takes.push((fake.key.clone(), Mutex::new(take)));
         }
         let (root, client, failure) = (project_root.into(), Client::default(), Mutex::default());
-        Ok(Self { root, secrets, targets, client, takes, failure })
+        Ok(Self { root, secrets, targets, client, takes, failure, replaced: Mutex::default() })
     }
 
     /// The keys of the fakes that record.
@@ -73,18 +74,23 @@ impl Recorder {
         if let Some(problem) = lock(&self.failure).clone() {
             return Err(problem.detail("no cassette was changed"));
         }
-        let mut staged = Vec::new();
+        let (mut staged, mut replaced) = (Vec::new(), Vec::new());
         for (_, take) in &self.takes {
             let take = lock(take);
-            let calls = take.calls(&take.hider())?;
-            if !calls.is_empty() {
+            if !take.is_empty() {
                 let file = CassetteFile::locate(&self.root, &take.replay.cassette)?;
                 let mut cassette = file.read()?;
-                cassette.merge(calls, &take.replay.matching);
+                replaced.extend(take.add_to(&mut cassette)?);
                 staged.push(file.stage(&cassette)?);
             }
         }
+        *lock(&self.replaced) = replaced;
         staged.into_iter().map(Staged::commit).collect()
+    }
+
+    /// What [`Self::finish`] has kept out of the cassettes: a line for each place, with no value.
+    pub fn replaced(&self) -> Vec<String> {
+        lock(&self.replaced).clone()
     }
 
     fn forward(&self, request: &UpstreamRequest) -> Result<UpstreamResponse> {

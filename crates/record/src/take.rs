@@ -5,14 +5,16 @@ use forkspec_model::{Problem, Result};
 use forkspec_secret::replace::{Replacer, Swap};
 
 use crate::cassette::{Call, Cassette};
-use crate::headers;
+use crate::fields::{self, Field};
 use crate::insert::insert;
-use crate::json::replace_in_body;
-use crate::matching::identity;
-use crate::message::{Headers, Request, Response};
+use crate::message::{Request, Response};
+use crate::names::{self, Rank};
+use crate::scrub::{Exchange, Scrubber, hide_in_response};
 use crate::secrets::Secrets;
+use crate::sent::Sent;
 use crate::target::Server;
-use crate::tokens::{self, Issuer, Tokens};
+use crate::tokens::{self, Found, Issuer, Tokens};
+use crate::{headers, limits, mark, summary};
 
 pub struct Take {
     pub fake: Fake,
@@ -21,16 +23,12 @@ pub struct Take {
     /// Other fakes' secrets are never put in, but they are taken out.
     others: Vec<Swap>,
     tokens: Tokens,
-    /// As the sandbox sent and saw them, each with its position.
-    calls: Vec<(u32, Request, Response)>,
+    /// For each token, the call that issued it and its name.
+    issued: Vec<(usize, String)>,
+    sent: Sent,
+    calls: Vec<Exchange>,
     /// The calls of earlier recordings.
     old: Cassette,
-}
-
-enum Speaker<'a> {
-    App,
-    /// In its reply to this request.
-    Upstream(u32, &'a Request),
 }
 
 impl Take {
@@ -40,17 +38,19 @@ impl Take {
         fakes: &[Fake],
         secrets: &Secrets,
         old: Cassette,
-    ) -> Result<Self> {
+    ) -> Self {
         let others = fakes.iter().filter(|other| other.key != fake.key);
-        Ok(Self {
+        Self {
             fake: fake.clone(),
             replay: replay.clone(),
             own: secrets.swaps(fake),
             others: others.flat_map(|other| secrets.swaps(other)).collect(),
-            tokens: Tokens::new(&replay.tokens)?,
+            tokens: Tokens::new(&replay.tokens),
+            issued: Vec::new(),
+            sent: Sent::default(),
             calls: Vec::new(),
             old,
-        })
+        }
     }
 
     pub fn hider(&self) -> Replacer {
@@ -71,6 +71,7 @@ impl Take {
             .help("give the app only the placeholder, and then run `forkspec cache clean`"));
         }
         self.notice_used_tokens(asked)?;
+        self.notice_sent_credentials(asked);
 
         let headers = headers::outgoing(&asked.method, &asked.headers);
         let plain = Request { url: path, headers, ..asked.clone() };
@@ -90,21 +91,8 @@ impl Take {
         sent: &Request,
         reply: &Response,
     ) -> Result<Response> {
-        for found in self.tokens.find(&reply.headers, &[&reply.body]) {
-            if self.secrets().chain(&self.tokens.swaps).any(|swap| swap.real == found.value) {
-                continue;
-            }
-            let value = Replacer::new([(&found.value[..], "")]);
-            let is_the_apps = sent.parts().any(|part| value.finds(part))
-                || match self.first_to_say(&value) {
-                    Some(speaker) => matches!(speaker, Speaker::App),
-                    None => self.old.is_first_in_a_request(&value),
-                };
-            if !is_the_apps {
-                let issuer = self.issuer(position, &asked)?;
-                self.tokens.add(found, &issuer);
-            }
-        }
+        limits::check_size(&self.replay.cassette, "would be", reply.body.len() as u64)?;
+        self.notice_issued_tokens(position, &asked, sent, reply)?;
         let stale = Replacer::new([(tokens::PREFIX, "")]);
         if matches!(reply.status, 400 | 401 | 403) && sent.parts().any(|part| stale.finds(part)) {
             return Err(Problem::new(format!(
@@ -119,69 +107,138 @@ impl Take {
         Ok(seen)
     }
 
+    fn notice_issued_tokens(
+        &mut self,
+        position: u32,
+        asked: &Request,
+        sent: &Request,
+        reply: &Response,
+    ) -> Result<()> {
+        let mut found = self.tokens.find(&reply.headers, &[&reply.body]);
+        found.extend(tokens::bare(asked.path(), &reply.body));
+        found
+            .retain(|it| !self.secrets().chain(&self.tokens.swaps).any(|own| own.real == it.value));
+        let marks = if found.is_empty() { Vec::new() } else { self.old.marks() };
+        // The app's own come first, so that no placeholder is a hash of one.
+        found.retain(|found| !self.take_as_the_apps(found, sent, &marks));
+        if found.is_empty() {
+            return Ok(());
+        }
+        let issuer = self.issuer(position, asked)?;
+        found.into_iter().for_each(|found| self.add_token(found, &issuer, self.calls.len()));
+        Ok(())
+    }
+
+    /// Whether a credential in a reply is one that the app said first. It gets that back as it is.
+    fn take_as_the_apps(
+        &mut self,
+        Found { name, rank, value }: &Found,
+        sent: &Request,
+        marks: &[(String, String)],
+    ) -> bool {
+        let finder = Replacer::new([(&value[..], "")]);
+        let asking = self.calls.iter().position(|(_, it, _)| it.parts().any(|it| finder.finds(it)));
+        let is_said = sent.parts().any(|part| finder.finds(part))
+            || asking.is_some_and(|at| self.issuing(&finder, at).is_none())
+            || asking.is_none() && self.old.is_first_in_a_request(&finder);
+        // An earlier recording has left only a mark of it.
+        let (family, check) = (mark::family(name), mark::check(value));
+        let fits = |(stem, own): &&(String, String)| {
+            let is_alike = stem.starts_with(&family) && !self.sent.has_one_named(name);
+            check.starts_with(own) && (own.len() == mark::FULL_CHECK || is_alike)
+        };
+        let stem = marks.iter().find(fits).map(|(stem, _)| stem.clone());
+        let is_own = is_said || stem.is_some();
+        let is_credential = *rank > Rank::IfRandom || stem.is_some();
+        let is_new = !tokens::is_framed(value) && !self.sent.has_one_that_begins(value);
+        if is_own && is_credential && is_new && !self.is_placeholder(value) {
+            self.sent.add(name, value, stem, true);
+        }
+        is_own
+    }
+
     /// A token under a name that we don't know shows itself when it is used as a credential. The
     /// sandbox has seen it by then, but the cassette needn't.
     fn notice_used_tokens(&mut self, asked: &Request) -> Result<()> {
         for found in self.tokens.find(&asked.headers, &[asked.url.as_bytes(), &asked.body]) {
-            let is_it =
-                |swap: &Swap| found.value.contains(&swap.placeholder) || found.value == swap.real;
-            if self.secrets().chain(&self.tokens.swaps).any(is_it) {
+            let is_known = self.tokens.swaps.iter().any(|swap| swap.real == found.value);
+            if is_known || self.is_placeholder(&found.value) || self.is_id(found.rank, &found.value)
+            {
                 continue;
             }
             let value = Replacer::new([(&found.value[..], "")]);
-            if let Some(Speaker::Upstream(position, request)) = self.first_to_say(&value) {
-                let issuer = self.issuer(position, request)?;
-                self.tokens.add(found, &issuer);
+            let is_asked = |(_, request, _): &Exchange| request.parts().any(|it| value.finds(it));
+            let asking = self.calls.iter().position(is_asked).unwrap_or(self.calls.len());
+            if let Some(call) = self.issuing(&value, asking) {
+                let (position, request, _) = &self.calls[call];
+                let issuer = self.issuer(*position, request)?;
+                self.add_token(found, &issuer, call);
             }
         }
         Ok(())
     }
 
-    fn first_to_say(&self, value: &Replacer) -> Option<Speaker<'_>> {
-        self.calls.iter().find_map(|(position, request, response)| {
-            if request.parts().any(|part| value.finds(part)) {
-                return Some(Speaker::App);
-            }
-            let in_response = response.parts().any(|part| value.finds(part));
-            in_response.then_some(Speaker::Upstream(*position, request))
-        })
+    fn notice_sent_credentials(&mut self, asked: &Request) {
+        let mut sent = std::mem::take(&mut self.sent);
+        let hider = self.hider();
+        sent.learn(asked, &|name| self.tokens.rank(name), |Field { rank, value, .. }| {
+            self.is_placeholder(value) || hider.finds(value.as_bytes()) || self.is_id(*rank, value)
+        });
+        self.sent = sent;
+    }
+
+    fn add_token(&mut self, found: Found, issuer: &Issuer, call: usize) {
+        let name = found.name.clone();
+        if self.tokens.add(found, issuer) {
+            self.issued.push((call, name));
+        }
+    }
+
+    fn is_placeholder(&self, value: &str) -> bool {
+        let swaps = self.secrets().chain(&self.tokens.swaps).map(|swap| &*swap.placeholder);
+        let texts = swaps.chain([tokens::PREFIX]).map(|text| (text, ""));
+        Replacer::new(texts).finds(value.as_bytes())
+    }
+
+    /// Whether a value under a name such as `key` is what a reply gave as an id.
+    fn is_id(&self, rank: Rank, value: &str) -> bool {
+        let ids = |name: &str| if names::is_id(name) { Rank::Sure } else { Rank::Plain };
+        let gave = |(.., response): &Exchange| {
+            memchr::memmem::find(&response.body, value.as_bytes()).is_some()
+                && fields::find(&response.body, &ids).iter().any(|field| field.value == value)
+        };
+        rank == Rank::IfRandom && self.calls.iter().any(gave)
+    }
+
+    /// The first call before `end` whose reply has the value.
+    fn issuing(&self, value: &Replacer, end: usize) -> Option<usize> {
+        self.calls[..end].iter().position(|(.., reply)| reply.parts().any(|it| value.finds(it)))
     }
 
     /// The request is scrubbed first, so that no placeholder is a hash of a secret.
     fn issuer(&self, position: u32, request: &Request) -> Result<Issuer> {
-        let request = hide_in_request(&self.hider(), request)?;
-        Ok(Issuer { identity: identity(&request, &self.replay.matching), position })
+        Ok(Issuer { identity: self.scrubbing(|scrubber| scrubber.rivalry(request))?, position })
     }
 
-    /// The calls with their positions, scrubbed once more of all that `hider` knows by now.
-    pub fn calls(&self, hider: &Replacer) -> Result<Vec<(u32, Call)>> {
-        let call = |(position, request, response): &(u32, Request, Response)| {
-            let request = hide_in_request(hider, request)?;
-            let response = hide_in_response(hider, response)?;
-            Ok((*position, Call::new(&request, &response, &self.replay.matching)))
-        };
-        self.calls.iter().map(call).collect()
+    fn scrubbing<T>(&self, work: impl FnOnce(&Scrubber) -> T) -> T {
+        let rank = |name: &str| self.tokens.rank(name);
+        let (hider, sent, matching) = (self.hider(), &self.sent, &self.replay.matching);
+        work(&Scrubber::new(hider, sent, &rank, matching))
     }
-}
 
-fn hide_in_request(hider: &Replacer, request: &Request) -> Result<Request> {
-    Ok(Request {
-        method: request.method.clone(),
-        url: String::from_utf8_lossy(&hider.replace(request.url.as_bytes())?).into(),
-        headers: hide_in_headers(hider, &request.headers)?,
-        body: replace_in_body(hider, &request.body)?,
-    })
-}
+    pub fn is_empty(&self) -> bool {
+        self.calls.is_empty()
+    }
 
-fn hide_in_response(hider: &Replacer, response: &Response) -> Result<Response> {
-    let headers = hide_in_headers(hider, &response.headers)?;
-    Ok(Response { status: response.status, headers, body: replace_in_body(hider, &response.body)? })
-}
-
-/// A header whose very name holds a secret is dropped: a placeholder needn't be a valid name.
-fn hide_in_headers(hider: &Replacer, headers: &Headers) -> Result<Headers> {
-    let kept = headers.iter().filter(|(name, _)| !hider.finds(name.as_bytes()));
-    kept.map(|(name, value)| Ok((name.clone(), hider.replace(value)?))).collect()
+    /// Adds the calls, scrubbed of all that is known by now, and says what was replaced.
+    pub fn add_to(&self, cassette: &mut Cassette) -> Result<Vec<String>> {
+        let matching = &self.replay.matching;
+        let calls = self.scrubbing(|scrubber| scrubber.scrub(&self.calls, cassette))?;
+        let stored =
+            calls.iter().map(|(at, request, reply)| (*at, Call::new(request, reply, matching)));
+        cassette.merge(stored.collect(), matching);
+        Ok(summary::describe(&self.replay, &calls, &self.issued, &self.sent))
+    }
 }
 
 #[cfg(test)]

@@ -1,13 +1,17 @@
 /** Reads cassettes. Only the runner writes them. */
 
-import { readFileSync } from "node:fs";
+import { isUtf8 } from "node:buffer";
+import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { locate, projectRoot } from "../source/frames";
+import { projectPath, projectRoot } from "../source/frames";
 import { SuiteError, suggest } from "../source/problem";
 import type * as wire from "../wire";
 import { findInJson, isRecord, type JsonPath, parseExactly } from "./json";
+import { DEEPEST, outline, type Span, skeleton } from "./outline";
 
 const VERSION = 1;
+/** crates/record/src/limits.rs has the same limit. */
+const LARGEST_MB = 50;
 const BODY_FIELDS = ["json", "indent", "newline", "text", "base64"];
 const RESTORE = "restore it from version control, or delete it and record again";
 
@@ -30,45 +34,87 @@ export interface Call {
   response: CassetteResponse;
 }
 
-/** Throws for a damaged cassette. A missing one matters only when a request needs it. */
-export function checkCassettes(fakes: readonly wire.Fake[]): void {
-  for (const { replay, location } of fakes) if (replay) readCassette(replay.cassette, location);
+/** A cassette that has been checked. Its file doesn't change during a run. */
+export interface Cassette {
+  call(span: Span): Call;
 }
 
-/** Null if there is no such file. `owner` is the place of its fake. */
-export function readCassette(path: string, owner: wire.Location | null): Call[] | null {
-  let bytes: Buffer;
+/** Throws for a damaged cassette. A missing one matters only when a request needs it. */
+export function checkCassettes(fakes: readonly wire.Fake[]): void {
+  for (const { replay, location } of fakes) if (replay) readCassette(replay.cassette, location, () => {});
+}
+
+/** Null if there is no such file. `owner` is the place of its fake. `visit` gets each call in turn. */
+export function readCassette(
+  path: string,
+  owner: wire.Location | null,
+  visit: (call: Call, span: Span) => void,
+): Cassette | null {
+  const file = resolve(projectRoot, path);
+  let bytes: Buffer | null;
   try {
-    bytes = readFileSync(resolve(projectRoot, path));
+    bytes = statSync(file).size > LARGEST_MB * 2 ** 20 ? null : readFileSync(file);
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     if (code === "ENOENT") return null;
     const why = code === "EISDIR" ? "is a folder" : `can't be read (${code})`;
     throw new SuiteError(`the cassette ${path} ${why}`, `give "cassette" the path of a file`, owner);
   }
-  return new Reader(path, bytes).calls();
+  if (!bytes) {
+    const help = "delete the calls that nothing makes, or serve large replies with defineFake";
+    throw new SuiteError(`the cassette ${path} is larger than ${LARGEST_MB} MB`, help, start(path));
+  }
+  new Reader(path, bytes).visit(visit);
+  return onDisk(path, file);
+}
+
+function onDisk(path: string, file: string): Cassette {
+  return {
+    call([from, to]) {
+      const bytes = Buffer.allocUnsafe(to - from);
+      const descriptor = openSync(file, "r");
+      try {
+        readSync(descriptor, bytes, 0, bytes.length, from);
+      } finally {
+        closeSync(descriptor);
+      }
+      return new Reader(path, bytes).call([0, bytes.length], []);
+    },
+  };
+}
+
+/** A place in a file that is not to be read for its text. */
+function start(path: string): wire.Location {
+  return { file: projectPath(path), line: 1, column: 1, text: null };
 }
 
 class Reader {
-  readonly #text: string;
+  #decoded: string | undefined;
 
   constructor(
     private readonly path: string,
-    bytes: Buffer,
-  ) {
+    private readonly bytes: Buffer,
+  ) {}
+
+  /** Only an error needs all of it as text. */
+  get #text(): string {
     try {
       // With `stream`, a file that ends inside a character is reported as cut short.
-      this.#text = new TextDecoder("utf-8", { fatal: true }).decode(bytes, { stream: true });
+      this.#decoded ??= new TextDecoder("utf-8", { fatal: true }).decode(this.bytes, { stream: true });
+      return this.#decoded;
     } catch {
-      throw new SuiteError(`the cassette ${path} is not UTF-8 text`, RESTORE, {
-        ...locate(path, 1, 1),
-        text: null,
-      });
+      throw new SuiteError(`the cassette ${this.path} is not UTF-8 text`, RESTORE, start(this.path));
     }
   }
 
-  calls(): Call[] {
-    const root = this.#parse();
+  visit(visit: (call: Call, span: Span) => void): void {
+    if (!isUtf8(this.bytes)) this.#failAsJson();
+    const { tooDeep, spans } = outline(this.bytes);
+    if (tooDeep !== null) {
+      const offset = new TextDecoder().decode(this.bytes.subarray(0, tooDeep)).length;
+      this.#failAt(offset, `is nested more than ${DEEPEST} levels deep`, `give that body as "text"`);
+    }
+    const root = this.#parse(skeleton(this.bytes, spans).replace(/^\ufeff/, ""));
     if (!isRecord(root) || !Number.isInteger(root.version) || Number(root.version) < 1) {
       this.#failAt(
         0,
@@ -82,37 +128,48 @@ class Reader {
     }
     const { calls } = this.#object(root, [], ["version", "calls"]);
     if (!Array.isArray(calls)) this.#wrong(["calls"], "an array");
-    return calls.map((call, index) => {
-      const { request, response } = this.#object(call, ["calls", index], ["request", "response"]);
-      return {
-        request: this.#request(request, ["calls", index, "request"]),
-        response: this.#response(response, ["calls", index, "response"]),
-      };
-    });
+    for (const [index, call] of calls.entries()) {
+      const span = isRecord(call) ? spans[Number(call.span)] : undefined;
+      if (!span) this.#wrong(["calls", index], "an object");
+      visit(this.call(span, ["calls", index]), span);
+    }
   }
 
-  #parse(): unknown {
-    const text = this.#text;
+  call(span: Span, path: JsonPath): Call {
+    const call = this.#parse(this.bytes.toString("utf8", ...span));
+    const { request, response } = this.#object(call, path, ["request", "response"]);
+    return {
+      request: this.#request(request, [...path, "request"]),
+      response: this.#response(response, [...path, "response"]),
+    };
+  }
+
+  #parse(piece: string): unknown {
     try {
-      return parseExactly(text);
+      return parseExactly(piece);
     } catch {
-      const conflict = text.search(/^(<{7}|={7}|>{7})(\s|$)/m);
-      if (conflict >= 0) {
-        this.#failAt(
-          conflict,
-          "has merge-conflict marks",
-          "resolve the conflict, or keep one side and record again",
-        );
-      }
-      if (text.startsWith("version https://git-lfs"))
-        this.#failAt(0, "is a Git LFS pointer", "run `git lfs pull`");
-      const end = text.trimEnd().length;
-      if (end === 0) this.#failAt(0, "is empty", RESTORE);
-      const mistake = findInJson(text, null) ?? 0;
-      // What is left may be the beginning of a word, a number or an escape.
-      const cut = /^[\w\\.+-]{0,5}$/.test(text.slice(mistake, end));
-      this.#failAt(Math.min(mistake, end), cut ? "is cut short" : "is not valid JSON", RESTORE);
+      this.#failAsJson();
     }
+  }
+
+  #failAsJson(): never {
+    const text = this.#text;
+    const conflict = text.search(/^(<{7}|={7}|>{7})(\s|$)/m);
+    if (conflict >= 0) {
+      this.#failAt(
+        conflict,
+        "has merge-conflict marks",
+        "resolve the conflict, or keep one side and record again",
+      );
+    }
+    if (text.startsWith("version https://git-lfs"))
+      this.#failAt(0, "is a Git LFS pointer", "run `git lfs pull`");
+    const end = text.trimEnd().length;
+    if (end === 0) this.#failAt(0, "is empty", RESTORE);
+    const mistake = findInJson(text, null) ?? 0;
+    // What is left may be the beginning of a word, a number or an escape.
+    const cut = /^[\w\\.+-]{0,5}$/.test(text.slice(mistake, end));
+    this.#failAt(Math.min(mistake, end), cut ? "is cut short" : "is not valid JSON", RESTORE);
   }
 
   #request(value: unknown, path: JsonPath): CassetteRequest {
@@ -191,8 +248,13 @@ class Reader {
   }
 
   #failAt(offset: number, complaint: string, help: string): never {
-    const lines = this.#text.slice(0, offset).split("\n");
-    const place = locate(this.path, lines.length, (lines.at(-1)?.length ?? 0) + 1);
+    const text = this.#text;
+    let [line, from] = [1, 0];
+    for (let at = text.indexOf("\n"); at >= 0 && at < offset; at = text.indexOf("\n", at + 1)) {
+      [line, from] = [line + 1, at + 1];
+    }
+    const shown = text.slice(from, from + 500).split(/[\r\n]/)[0] ?? null;
+    const place = { ...start(this.path), line, column: offset - from + 1, text: shown };
     throw new SuiteError(`the cassette ${this.path} ${complaint}`, help, place);
   }
 }

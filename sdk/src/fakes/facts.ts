@@ -5,6 +5,7 @@ import { createHash } from "node:crypto";
 import type { Matching } from "../wire";
 import type { CassetteRequest } from "./cassette";
 import { isRecord, parseExactly } from "./json";
+import { outline } from "./outline";
 
 /** Each part of a request that counts, such as `query.page` or `body.items[0].id`, and its value. */
 export type Facts = Map<string, string>;
@@ -21,22 +22,28 @@ export function factsOf(request: CassetteRequest, matching: Matching): Facts {
   const facts: Facts = new Map(Object.entries({ method: request.method, origin: url.origin, path }));
   addParameters(facts, "query", url.searchParams, matching.ignoreQuery);
   const type = request.headers.get("content-type") ?? "";
-  const boundary = /^multipart\/.*;\s*boundary="?([^";]+)/i.exec(type)?.[1];
+  const boundary = /^multipart\/.*\bboundary="?([^";]+)/i.exec(type)?.[1];
   // Clients make up a boundary for each request.
-  const steady = (text: string): string => (boundary ? text.replaceAll(boundary, BOUNDARY) : text);
+  const steady = (text: string, before: string): string =>
+    boundary ? text.replaceAll(before + boundary, before + BOUNDARY) : text;
   for (const name of matching.headers) {
     const value = request.headers.get(name);
-    if (value !== null) facts.set(member("headers", name), JSON.stringify(steady(value)));
+    if (value !== null)
+      facts.set(member("headers", name), JSON.stringify(steady(steady(decodeBasic(value), "="), '="')));
   }
   if (request.body.length === 0 || matching.ignoreBody.includes("*")) return facts;
 
-  const body = boundary ? Buffer.from(steady(request.body.toString("latin1")), "latin1") : request.body;
+  const body = boundary ? Buffer.from(steady(request.body.toString("latin1"), "--"), "latin1") : request.body;
   if (!isUtf8(body)) {
-    const sum = createHash("sha256").update(body).digest("hex").slice(0, 32);
-    return facts.set("body", `${body.length} bytes with the checksum ${sum}`);
+    if (!boundary) return facts.set("body", describeBytes(body));
+    // A field beside a file may hold a credential, whose mark matches only in text.
+    for (const [index, part] of body.toString("latin1").split(`--${BOUNDARY}`).entries()) {
+      facts.set(`body[${index}]`, describeBytes(Buffer.from(part, "latin1")));
+    }
+    return facts;
   }
   const text = body.toString();
-  const json = parseDocument(text);
+  const json = outline(body).tooDeep === null ? parseDocument(text) : undefined;
   if (json !== undefined) addJson(facts, "body", json, matching.ignoreBody);
   else if (!/^application\/x-www-form-urlencoded/i.test(type)) facts.set("body", JSON.stringify(text));
   else addParameters(facts, "form", new URLSearchParams(text), matching.ignoreBody);
@@ -84,6 +91,19 @@ function fits(path: string, pattern: string): boolean {
   return (
     segments.length === wanted.length && wanted.every((part, at) => part === "*" || part === segments[at])
   );
+}
+
+function describeBytes(bytes: Buffer): string {
+  if (isUtf8(bytes)) return JSON.stringify(bytes.toString());
+  const sum = createHash("sha256").update(bytes).digest("hex").slice(0, 32);
+  return `${bytes.length} bytes with the checksum ${sum}`;
+}
+
+/** A cassette has `Basic user:password` where the password is a mark. Its bytes are characters. */
+function decodeBasic(value: string): string {
+  const code = /^basic ([A-Za-z0-9+/]+=*)$/i.exec(value)?.[1];
+  const pair = Buffer.from(code ?? "", "base64").toString("latin1");
+  return pair.includes(":") ? `Basic ${pair}` : value;
 }
 
 function parseDocument(text: string): unknown {

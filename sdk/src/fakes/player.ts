@@ -5,9 +5,10 @@ import type { CallRunner } from "../ops/context";
 import { SuiteError } from "../source/problem";
 import { shorten } from "../timeline/payload";
 import type * as wire from "../wire";
-import { type CassetteRequest, type CassetteResponse, readCassette } from "./cassette";
+import type { CassetteRequest, CassetteResponse } from "./cassette";
 import type { ReplayFake } from "./define";
-import { describeDifferences, distance, type Facts, factsOf, identity } from "./facts";
+import { describeDifferences, type Facts, factsOf } from "./facts";
+import { idOf, Tracks } from "./tracks";
 
 const DECODERS: ReadonlyMap<string, (bytes: Buffer) => Buffer<ArrayBuffer>> = new Map([
   ["gzip", (bytes: Buffer) => unzipSync(bytes)],
@@ -16,19 +17,11 @@ const DECODERS: ReadonlyMap<string, (bytes: Buffer) => Buffer<ArrayBuffer>> = ne
   ["zstd", (bytes: Buffer) => zstdDecompressSync(bytes)],
 ]);
 
-/** The recorded answers to one request, in order. */
-interface Track {
-  request: CassetteRequest;
-  facts: Facts;
-  responses: CassetteResponse[];
-}
-
 export class Player {
   recording = false;
   readonly #replay: wire.Replay;
-  /** Null when there is no cassette. */
-  #tracks: Map<string, Track> | null | undefined;
-  /** How often each request has been made. It lives in memory, so it forks. */
+  #tracks: Tracks | undefined;
+  /** How often each request has been made, which a recording goes on from. */
   readonly #positions = new Map<string, number>();
 
   constructor(
@@ -41,12 +34,12 @@ export class Player {
   async answer(incoming: Request, callRunner: CallRunner): Promise<Response> {
     const request = await readRequest(incoming);
     const facts = factsOf(request, this.#replay.matching);
-    const id = identity(facts);
+    const id = idOf(facts);
     const position = this.#positions.get(id) ?? 0;
     this.#positions.set(id, position + 1);
     const { status, headers, body } = this.recording
       ? await this.#record(request, position, callRunner)
-      : this.#play(request, facts, id, position);
+      : this.#play(request, facts);
     const sent = new Headers(headers);
     sent.delete("transfer-encoding");
     if (request.method !== "HEAD") sent.delete("content-length");
@@ -75,50 +68,35 @@ export class Player {
     return { status: reply.status, headers: new Headers(reply.headers), body };
   }
 
-  #play(request: CassetteRequest, facts: Facts, id: string, position: number): CassetteResponse {
+  #play(request: CassetteRequest, facts: Facts): CassetteResponse {
     const { cassette } = this.#replay;
-    if (this.#tracks === undefined) this.#tracks = this.#load();
+    this.#tracks ??= new Tracks(this.#replay, this.fake.location);
     const miss = (details: string[], otherwise = ""): SuiteError => {
       const first = `fake "${this.key}" has no recording of ${title(request)}`;
       const record = this.#replay.mode === "replay" ? `set its mode to "auto" and record` : "record";
       const help = `${record} the call with \`forkspec eval\`${otherwise}`;
       return new SuiteError([first, ...details].join("\n"), help, this.fake.location);
     };
-    if (!this.#tracks) throw miss([`its cassette ${cassette} does not exist`]);
+    if (!this.#tracks.cassette) throw miss([`its cassette ${cassette} does not exist`]);
 
-    const responses = this.#tracks.get(id)?.responses;
-    if (responses) {
+    const track = this.#tracks.find(facts);
+    if (track) {
       // A second payment that gets the first one's answer would hide a bug. A poll is harmless.
       const repeat = this.fake.repeat ?? ["GET", "HEAD", "OPTIONS"].includes(request.method);
-      const response = responses[position] ?? (repeat ? responses.at(-1) : undefined);
+      const call = track.calls[track.position++] ?? (repeat ? track.calls.at(-1) : undefined);
+      const response = call && this.#tracks.answer(call);
       if (response) return response;
-      const count = responses.length === 1 ? "1 answer" : `${responses.length} answers`;
-      const used = `${cassette} has ${count} to it, and this is call ${position + 1}`;
+      const count = track.calls.length === 1 ? "1 answer" : `${track.calls.length} answers`;
+      const used = `${cassette} has ${count} to it, and this is call ${track.position}`;
       throw miss([used], ", or set `match: { repeat: true }`");
     }
-    const [nearest] = [...this.#tracks.values()]
-      .map((track) => ({ track, far: distance(facts, track.facts) }))
-      .sort((a, b) => a.far - b.far);
+    const nearest = this.#tracks.nearest(facts);
     if (!nearest) throw miss([`its cassette ${cassette} has no calls`]);
-    const differences = describeDifferences(facts, nearest.track.facts).map((line) => `  ${line}`);
+    const differences = describeDifferences(nearest.sent, nearest.recorded).map((line) => `  ${line}`);
     throw miss(
-      [`the nearest in ${cassette} is ${title(nearest.track.request)}`, ...differences],
+      [`the nearest in ${cassette} is ${title(nearest.request)}`, ...differences],
       `, or if that part changes on every run, leave it out with "match"`,
     );
-  }
-
-  #load(): Map<string, Track> | null {
-    const calls = readCassette(this.#replay.cassette, this.fake.location);
-    if (!calls) return null;
-    const tracks = new Map<string, Track>();
-    for (const { request, response } of calls) {
-      const facts = factsOf(request, this.#replay.matching);
-      const id = identity(facts);
-      const track = tracks.get(id) ?? { request, facts, responses: [] };
-      track.responses.push(response);
-      tracks.set(id, track);
-    }
-    return tracks;
   }
 }
 

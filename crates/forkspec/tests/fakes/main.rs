@@ -1,6 +1,7 @@
 //! Fakes and cassettes, through the real command.
 
 mod canary;
+mod credentials;
 mod handlers;
 #[path = "../project/mod.rs"]
 mod project;

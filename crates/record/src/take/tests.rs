@@ -17,13 +17,15 @@ fn take() -> Take {
     let (key, name) = ("pay".into(), "Pay".into());
     let fake = Fake { key, name, location: None, hostnames, replay: Some(replay.clone()) };
     let own = vec![Swap { placeholder: "pay-placeholder".into(), real: "1/abc".into() }];
-    let tokens = Tokens::new(&[]).unwrap();
+    let tokens = Tokens::new(&[]);
     Take {
         fake,
         replay,
         own,
         others: Vec::new(),
         tokens,
+        issued: Vec::new(),
+        sent: Sent::default(),
         calls: Vec::new(),
         old: Cassette::empty(),
     }

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cassettes;
+mod credentials;
 mod secrets;
 mod studio;
 mod tls;

@@ -112,14 +112,14 @@ fn an_issued_token_is_replaced_in_both_directions() {
                 "set-cookie: remember=REAL0123456789abc",
                 "x-auth-token: REALheader",
             ],
-            r#"{"access_token":"REAL\/access","again":"REAL%2Faccess","ticket":"REALticket","pass":"REALpass1","id_token":"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.REALsignatureREALsig","link":"https://x.test/?a=1\u0026X-Amz-Signature=REAL0signed","password":"known-to-app-1","token":"word","api_key":"1/abc"}"#,
+            r#"{"access_token":"REAL\/access","again":"REAL%2Faccess","ticket":"REALticket","badge":"REALpass1","id_token":"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.REALsignatureREALsig","link":"https://x.test/?a=1\u0026X-Amz-Signature=REAL0signed","password":"known-to-app-1","token":"word","api_key":"1/abc"}"#,
         ),
         _ => reply(200, &[], "<r><SessionToken>REAL0xml</SessionToken>REAL/access</r>"),
     });
     studio.replay().tokens = vec!["ticket".into()];
     let recorder = studio.recorder();
     let seen = recorder.call(request("POST /login", &[], "known-to-app-1")).unwrap();
-    // Nothing marks "pass" as a token until it is used as one.
+    // Nothing marks "badge" as a token until it is used as one.
     assert_eq!(format!("{:?}{}", seen.headers, body(&seen)).matches("REAL").count(), 1);
 
     let named = |name| crate::tokens::placeholder(&seen, name);

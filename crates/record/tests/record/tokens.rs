@@ -80,7 +80,7 @@ fn what_the_app_said_first_is_no_token() {
     recorder.call(request("POST /hooks", &[], HOOK)).unwrap();
     assert_eq!(body(&recorder.call(get("/hook")).unwrap()), HOOK);
     recorder.finish().unwrap();
-    assert_eq!(studio.cassette().matches("my-hook-secret-1").count(), 2);
+    assert_eq!(studio.cassette().matches("forkspec-secret-secret-1~").count(), 2);
     assert_eq!(body(&studio.recorder().call(get("/hook")).unwrap()), HOOK, "in a later recording");
 }
 
