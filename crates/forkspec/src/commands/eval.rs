@@ -45,7 +45,8 @@ pub fn run(args: &Args) -> u8 {
             "error": failure,
             "events": events,
             "unknownHosts": unknown_hosts,
-            "cassettes": cassettes,
+            "cassettes": cassettes.cassettes,
+            "replaced": cassettes.replaced,
         });
         worker::print(&format!("{record:#}\n"));
     } else if let Some(text) = text {
@@ -70,7 +71,7 @@ pub fn run(args: &Args) -> u8 {
 }
 
 /// Also gives what the snippet printed, and the cassettes that it recorded.
-fn evaluate(args: &Args) -> Result<(Attempt, String, Vec<String>)> {
+fn evaluate(args: &Args) -> Result<(Attempt, String, forkspec_runner::Recorded)> {
     let source = args.fork.suite.source()?;
     let (mut held, code) =
         (args.fork.hold(worker::enter()?, source, args.fork.record.clone())?, args.code.clone());
@@ -79,6 +80,6 @@ fn evaluate(args: &Args) -> Result<(Attempt, String, Vec<String>)> {
         let printed = held.take_output();
         Ok((held, attempt, printed))
     })?;
-    let cassettes = if attempt.failure.is_none() { held.finish()? } else { Vec::new() };
+    let cassettes = if attempt.failure.is_none() { held.finish()? } else { Default::default() };
     Ok((attempt, printed, cassettes))
 }

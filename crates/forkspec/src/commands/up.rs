@@ -49,7 +49,12 @@ pub fn run(args: &Args) -> u8 {
 }
 
 /// Ctrl-C is the usual way to end it. Gives the cassettes that were recorded.
-fn serve(args: &Args, host: Host, source: Source, folder: &UpFolder) -> Result<Vec<String>> {
+fn serve(
+    args: &Args,
+    host: Host,
+    source: Source,
+    folder: &UpFolder,
+) -> Result<forkspec_runner::Recorded> {
     let mut held = args.fork.hold(host, source, args.fork.record.clone().on_request())?;
     let (doors, certificate) = (held.open()?, folder.path(UpFile::Certificate));
     folder.write(UpFile::Certificate, &held.certificate())?;
