@@ -2,7 +2,7 @@
 
 use forkspec_model::Result;
 use forkspec_record::Flags;
-use forkspec_runner::{Held, Host, Source};
+use forkspec_runner::{Held, Host, Recorded, Source};
 
 use crate::{no_cache, suite, worker};
 
@@ -30,8 +30,11 @@ impl Args {
     }
 }
 
-pub fn announce(cassettes: &[String]) {
+pub fn announce(Recorded { cassettes, replaced }: &Recorded) {
     for cassette in cassettes {
         worker::note(&format!("recorded {cassette}\n"));
+    }
+    for line in replaced {
+        worker::note(&format!("{line}\n"));
     }
 }

@@ -21,6 +21,14 @@ use crate::named;
 use crate::project::Source;
 use crate::run::{Loaded, load};
 
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+pub struct Recorded {
+    /// Their paths in the project.
+    pub cassettes: Vec<String>,
+    /// What was kept out of them, and where.
+    pub replaced: Vec<String>,
+}
+
 pub struct Held {
     live: Live,
     recorder: Arc<Recorder>,
@@ -106,8 +114,8 @@ impl Held {
         self.live.death().map_or(Ok(()), Err)
     }
 
-    /// Writes what was recorded, and gives the cassettes' paths.
-    pub fn finish(&self) -> Result<Vec<String>> {
-        self.recorder.finish()
+    /// Writes what was recorded.
+    pub fn finish(&self) -> Result<Recorded> {
+        Ok(Recorded { cassettes: self.recorder.finish()?, replaced: self.recorder.replaced() })
     }
 }

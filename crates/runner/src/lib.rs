@@ -45,7 +45,7 @@ pub use forkspec_sandbox::{
 };
 pub use forward::Door;
 pub use harness::sdk_files;
-pub use hold::{Held, hold};
+pub use hold::{Held, Recorded, hold};
 pub use machine::sweep;
 pub use options::{Narrow, Options};
 pub use project::Source;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use forkspec_model::{Problem, Result, exit_code};
+use forkspec_runner::Recorded;
 use forkspec_store::{Caller, UpFile, UpFolder};
 
 use crate::{hold, suite, worker};
@@ -28,7 +29,7 @@ fn stop(args: &Args) -> Result<()> {
     }
     let result = folder
         .read(UpFile::Result)
-        .and_then(|json| serde_json::from_str::<Result<Vec<String>>>(&json).ok());
+        .and_then(|json| serde_json::from_str::<Result<Recorded>>(&json).ok());
     let _ = std::fs::remove_file(folder.path(UpFile::Result));
     match result {
         // It may have ended by itself, with nobody watching.
