@@ -174,6 +174,7 @@ impl<'a> Dispatcher<'a> {
             let state = if turn.earlier_errors.is_empty() { &turn.state } else { &afresh };
             let mut survived = |time| turn.suspects.survive(time, |pass| self.confirm(pass));
             let (fork, attempt) = self.judge.attempt(turn.test, state, start, &mut survived)?;
+            fork.workshop.project.check_opens()?;
 
             let branch = self.board().schedule.branch(Some(turn.test));
             let ended = Ended { turn, attempt, ticket: self.results.ticket() };

@@ -149,7 +149,7 @@ impl Parts {
 
     /// The first service, or the harness, that has ended without being told to.
     pub fn death(&self) -> Option<Problem> {
-        Self::first_death(self.members())
+        self.workshop.project.check_opens().err().or_else(|| Self::first_death(self.members()))
     }
 
     /// Whether a service has work to do at this moment.

@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Caller;
 use crate::fingerprint::fingerprint;
-use crate::runs::{self, FOLDER};
+use crate::private::FOLDER;
+use crate::runs;
 
 const FAILED_VERSION: u32 = 1;
 /// In version 1, a fingerprint didn't say where its test had failed.

@@ -5,6 +5,7 @@ mod caller;
 mod fingerprint;
 mod history;
 mod home;
+mod private;
 mod repository;
 mod runs;
 mod up;

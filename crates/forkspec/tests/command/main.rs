@@ -17,6 +17,7 @@ mod late_crashes;
 mod options;
 #[path = "../project/mod.rs"]
 mod project;
+mod project_copy;
 mod repeats;
 mod screen;
 #[allow(dead_code)]
