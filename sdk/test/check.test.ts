@@ -13,7 +13,7 @@ import { postgres } from "forkspec/components";
 export const env = defineEnvironment({ name: "shop", services: { db: postgres() } });
 export default env.project();`;
 
-/** A line that ends in a rule's name must be reported under it, and no other line may be. */
+/** Conditions and comparisons on wrapped values are sound. A line that ends in a rule's name must be reported under it, and no other line may be. */
 const CASES = `
 import nodeAssert, { strictEqual } from "node:assert";
 import * as strict from "node:assert/strict";
@@ -33,23 +33,23 @@ env.test("conditions", async (ctx) => {
   const res = await ctx.fetch("http://app/");
   const rows = await ctx.svc.db.sql<Row>\`select 1\`;
   const row = rows[0];
-  if (res.ok) return; // condition
-  if (!rows.some((one) => one.paid)) return; // condition
-  while (row.id) break; // condition
-  do break; while (row.id); // condition
-  for (; row.name; ) break; // condition
-  console.log(res.ok && 1); // condition
-  console.log(row.name || "none"); // condition
-  console.log(res.ok ? 1 : 2); // condition
-  console.log(Boolean(res.ok)); // condition
-  console.log(!!row.paid); // condition
-  if (rows.length > 0 && (res.ok as unknown as boolean)) return; // condition
-  if (row.note) return; // condition
-  if ((await ctx.svc.db.sql\`select 1\`)[0].anything) return; // condition
-  console.log([res].filter((one) => one.ok)); // condition
-  console.log([res].every(function (one) { return one.ok; })); // condition
-  console.log([row].find(isPaid)); // condition
-  console.log([res.status].filter(Boolean)); // condition
+  if (res.ok) return;
+  if (!rows.some((one) => one.paid)) return;
+  while (row.id) break;
+  do break; while (row.id);
+  for (; row.name; ) break;
+  console.log(res.ok && 1);
+  console.log(row.name || "none");
+  console.log(res.ok ? 1 : 2);
+  console.log(Boolean(res.ok));
+  console.log(!!row.paid);
+  if (rows.length > 0 && (res.ok as unknown as boolean)) return;
+  if (row.note) return;
+  if ((await ctx.svc.db.sql\`select 1\`)[0].anything) return;
+  console.log([res].filter((one) => one.ok));
+  console.log([res].every(function (one) { return one.ok; }));
+  console.log([row].find(isPaid));
+  console.log([res.status].filter(Boolean));
   nodeAssert(res.redirected);
   strict.ok(row.paid);
 });
@@ -61,21 +61,22 @@ env.test("comparisons", async (ctx) => {
   const { state } = untyped.job;
   const cast = (await res.json()) as unknown as Row;
   const declared: Row = await res.json(); // type
-  if (cast.paid) return; // condition
-  console.log(declared.id === 1); // comparison
+  if (cast.paid) return;
+  console.log(declared.id === 1);
   const plain = (await res.json()).unwrap() as Row;
   if (cast.owner && plain.paid && plain.id === 1) return;
-  console.log(res.status === 200); // comparison
-  console.log(body.id !== other.id); // comparison
-  console.log(body.id == other.id); // comparison
-  console.log(Object.is(body.id, 1)); // comparison
-  console.log(untyped.items[0].state === "done"); // comparison
-  console.log(state === "done"); // comparison
-  console.log(typeof body.name === "string"); // comparison
-  console.log([200, 204].includes(res.status as never)); // comparison
-  switch (res.status) { // comparison
+  console.log(res.status === 200);
+  console.log(body.id !== other.id);
+  console.log(body.id == other.id);
+  console.log(Object.is(body.id, 1));
+  console.log(untyped.items[0].state === "done");
+  console.log(state === "done");
+  console.log(typeof body.name === "string");
+  console.log([200, 204].includes(res.status as never));
+  switch (res.status) {
     case 200: break;
   }
+  console.log(other.name === 1); // type
   strictEqual(body.id, 1);
   strict.equal(other.id, 1);
 });
@@ -97,7 +98,7 @@ env.test("awaiting", async (ctx) => {
   Promise.all([1, 2].map(() => ctx.fetch("http://app/"))); // await
   [1].forEach(async () => { await ctx.fetch("http://app/"); }); // await
   if (page.getByText("Saved").isVisible()) return; // await
-  if (await page.getByText("Saved").isVisible()) return; // condition
+  if (await page.getByText("Saved").isVisible()) return;
 });
 
 env.test("sound", async (ctx: Ctx<typeof env>) => {

@@ -137,12 +137,12 @@ test("a poll is one row with its last attempt, inside its step", async () => {
       const response = await ctx.fetch(attempts++ < 4 ? "APP/broken" : "APP/echo");
       if (attempts === 1) return null;
       if (attempts === 2) return response.ok;
-      if (attempts === 3) return;
+      if (attempts === 3) return [];
       expect(response.status).toBe(200);
-      return { status: response.status, inner: await ctx.poll("inner", () => ctx.step("deep", () => 0)) };
+      return { status: response.status, inner: await ctx.poll("inner", () => ctx.step("deep", () => 1)) };
     }, { interval: 1 }));
     expect(found.status).toBe(200);
-    assert(found.unwrap().inner === 0);
+    assert(found.unwrap().inner === 1);
   });`);
   const events = await harness.pass("t");
   expect(outline(events).slice(0, 7)).toEqual([
@@ -154,7 +154,7 @@ test("a poll is one row with its last attempt, inside its step", async () => {
     "6 step in 5",
     "7 assertion in null",
   ]);
-  expect(events[1]).toMatchObject({ attempts: 5, value: { text: "{ status: 200, inner: 0 }" } });
+  expect(events[1]).toMatchObject({ attempts: 5, value: { text: "{ status: 200, inner: 1 }" } });
   expect(events[2].status).toBe(200);
   expect([events[3].sourceSeq, events[6].sourceSeq]).toEqual([3, 2]);
 });

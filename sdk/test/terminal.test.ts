@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import { createInteractive } from "../src/browser";
 import { keySequence } from "../src/terminal/keys";
 import { Screen } from "../src/terminal/screen";
+import { Job } from "../src/timeline/job";
 
 /** A terminal whose program writes `chunks`, one for each call, and the files of its tests. */
 function scripted(chunks) {
@@ -103,3 +104,17 @@ test("the text keeps every row, through wrapping, scroll regions and resizes, un
   await screen.write("\x1b[H\x1b[2J\x1b[3Jnew");
   expect(screen.text()).toBe("new");
 }, 60_000);
+
+test("what is typed at a prompt for a password reaches the program, but not the timeline", async () => {
+  const { live, requests } = scripted(["User: ", "", "ann\r\nPassword for ann: "]);
+  const inputs = new Map();
+  const job = new Job(({ seq, input }) => inputs.set(seq, input));
+  await job.run(async () => {
+    const terminal = await live.openTerminal("app");
+    await terminal.type("ann\n");
+    await terminal.type("tulip-77\n");
+  });
+  job.end();
+  expect([...inputs.values()].slice(1)).toEqual(["ann\n", "********\n"]);
+  expect(requests.at(-1).input).toBe("tulip-77\r");
+});

@@ -1,4 +1,4 @@
-//! Checks a suite's types and its use of wrapped values, in a container that is then thrown away.
+//! Checks a suite's types and that it awaits its ops, in a container that is then thrown away.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -33,7 +33,7 @@ const MOST_WARNINGS: usize = 20;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Finding {
-    /// `type`, `condition`, `comparison` or `await`.
+    /// `type` or `await`.
     pub rule: String,
     #[serde(flatten)]
     pub problem: Problem,
@@ -106,7 +106,11 @@ fn warnings(checked: Result<Checked>) -> Vec<Problem> {
         Err(problem) => {
             let help = problem.help.iter().map(|help| format!("{help}; or "));
             let help = help.collect::<String>() + "pass --no-check";
-            vec![problem.within("the suite was not checked for misused values").help(help)]
+            vec![
+                problem
+                    .within("the suite was not checked for ops that it doesn't await")
+                    .help(help),
+            ]
         }
     };
     if warnings.len() > MOST_WARNINGS + 1 {

@@ -49,15 +49,6 @@ function withPageFunction(method: string, args: unknown[]): unknown[] {
   }
   const rest = labelled ? args.slice(1) : args;
   const place = method.startsWith("$") ? 1 : 0;
-  const [run] = rest;
-  const isAsync =
-    typeof run === "string"
-      ? /^async\b(?!\s*=>)/.test(functionSource(run) ?? "")
-      : types.isAsyncFunction(run);
-  if (method === "waitForFunction" && isAsync) {
-    // Playwright takes the promise as true, and stops waiting whatever it resolves to.
-    throw new SuiteError("the function of waitForFunction can't be async", "call evaluate inside ctx.poll");
-  }
   return rest.map((argument, index) => (index === place ? asPageFunction(argument) : argument));
 }
 

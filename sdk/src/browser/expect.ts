@@ -26,7 +26,7 @@ import {
   ready,
   recordValue,
 } from "./op";
-import { describeTarget, type Target, targetOf } from "./target";
+import { describeTarget, subjectTarget, type Target } from "./target";
 import { within } from "./waiting";
 
 /** Playwright's first look has no time limit, so a page that is stuck gets this much more. */
@@ -52,13 +52,13 @@ interface Asked {
 
 /** Whether only the retrying matchers make sense for this value. */
 export function isRetried(value: unknown): boolean {
-  const type = targetOf(value)?.type;
+  const type = subjectTarget(value)?.type;
   return type === "Locator" || type === "Page";
 }
 
 export function retry(name: string, subject: Subject, given: unknown[]): Promise<void> {
   const matcher: RetryingMatcher = retryingMatchers[name as keyof typeof retryingMatchers];
-  const target = targetOf(subject.value);
+  const target = subjectTarget(subject.value);
   if (target?.type !== matcher.on) {
     const [kind, example] =
       matcher.on === "Page" ? ["the browser", "browser"] : ["a locator", `browser.getByRole("button")`];

@@ -26,7 +26,7 @@ function startsAsArrow(source: string): boolean {
   return rest.matchAll(/\)\s*=>/g).some(({ index }) => parses(`function named${rest.slice(0, index)}) {}`));
 }
 
-function parses(script: string): boolean {
+export function parses(script: string): boolean {
   try {
     new Function(script);
     return true;

@@ -4,13 +4,23 @@
  */
 
 import { inspect } from "node:util";
-import type { Origin } from "../provenance/link";
+import { handles, type Origin } from "../provenance/link";
 import { wrap } from "../provenance/wrap";
 import { SuiteError } from "../source/problem";
+import { mustAwait } from "../timeline/awaiting";
 import { prepareArguments } from "./arguments";
 import { browserOp, recordRead } from "./op";
+import { isRequest, requestOp } from "./request";
 import type { Session } from "./session";
-import { childTarget, describeTarget, isPlaywrightObject, type Raw, type Target, targets } from "./target";
+import {
+  childTarget,
+  describeTarget,
+  isPlaywrightObject,
+  type Raw,
+  type Target,
+  targets,
+  typeOf,
+} from "./target";
 import type { OpeningBrowser } from "./types";
 
 type Method = (...args: unknown[]) => unknown;
@@ -30,8 +40,10 @@ const BUILDERS: [RegExp, string][] = [
 const SETTERS = /^(on|once|off|(add|remove|prepend)Listener|setDefault\w*Timeout)$/;
 const READERS = /^(url|frames?|pages|isClosed|viewportSize|workers|description)$/;
 
+const RESPONSE_READS = /^(status|statusText|ok|url|headers|headersArray|body|text|json)$/;
+
 /** One handle for each of Playwright's objects, so that `popup.opener()` is the page itself. */
-const handles = new WeakMap<Raw, object>();
+const handlesByRaw = new WeakMap<Raw, object>();
 
 /** The session's page. It is also a promise of the open page, so it may be awaited or not. */
 export function sessionHandle(session: Session): OpeningBrowser {
@@ -58,27 +70,43 @@ export function sessionHandle(session: Session): OpeningBrowser {
 
 function createHandle(target: Target, extra?: (key: string | symbol) => unknown): object {
   const text = (): string => describeTarget(target) ?? "page";
-  const standIn = { [inspect.custom]: text, [Symbol.toStringTag]: target.type, toString: text, toJSON: text };
+  const unwrap = (): Raw => {
+    const raw = target.raw() ?? refuseEarly("unwrap");
+    target.session.isHandedOut = true;
+    target.session.use();
+    return raw;
+  };
+  const standIn = {
+    [inspect.custom]: text,
+    [Symbol.toStringTag]: target.type,
+    toString: text,
+    toJSON: text,
+    unwrap,
+  };
   const handle: object = new Proxy(standIn, {
     get: (_, key) =>
       extra?.(key) ?? (key in standIn ? Reflect.get(standIn, key) : member(target, key, handle)),
     has: (_, key) => key in standIn || key in (target.raw() ?? {}),
   });
   targets.set(handle, target);
+  handles.set(handle, () => target.raw() && unwrap());
   return handle;
 }
 
 /** Turns what Playwright gave into what the test gets. */
 function present(parent: Target): (value: unknown, origin: Origin | null) => unknown {
-  const handleOf = (value: unknown): unknown => {
+  const handleOf = (value: unknown, request?: Origin | null): unknown => {
     if (!isPlaywrightObject(value)) return value;
-    const handle = handles.get(value) ?? createHandle(childTarget(parent, value));
-    handles.set(value, handle);
+    const handle = handlesByRaw.get(value) ?? createHandle({ ...childTarget(parent, value), request });
+    handlesByRaw.set(value, handle);
     return handle;
   };
   return (value, origin) => {
-    if (isPlaywrightObject(value)) return handleOf(value);
-    return wrap(Array.isArray(value) && value.some(isPlaywrightObject) ? value.map(handleOf) : value, origin);
+    if (isPlaywrightObject(value)) return handleOf(value, typeOf(value) === "APIResponse" ? origin : null);
+    return wrap(
+      Array.isArray(value) && value.some(isPlaywrightObject) ? value.map((item) => handleOf(item)) : value,
+      origin,
+    );
   };
 }
 
@@ -105,11 +133,37 @@ function invoke(target: Target, name: string, args: unknown[]): unknown {
 function call(target: Target, name: string, args: unknown[], handle: object): unknown {
   target.session.use();
   const result = invoke(target, name, args);
-  if (result instanceof Promise) return browserOp(target, name, args, () => result, present(target));
+  if (target.request && RESPONSE_READS.test(name)) return readResponse(target.request, name, result);
+  if (result instanceof Promise) return asOp(target, name, args, () => result);
   if (name === "setDefaultTimeout") followTimeout(target, Number(args[0]));
   if (result === undefined) return undefined;
   if (result === target.raw()) return handle;
   return present(target)(result, isPlaywrightObject(result) ? null : recordRead(target, name, args, result));
+}
+
+function asOp(
+  target: Target,
+  name: string,
+  args: unknown[],
+  start: () => Promise<unknown>,
+): Promise<unknown> {
+  return (isRequest(target, name) ? requestOp : browserOp)(target, name, args, start, present(target));
+}
+
+/** An assertion on any part of a response is shown with its request. */
+function readResponse(request: Origin, name: string, result: unknown): unknown {
+  if (!(result instanceof Promise)) return wrap(result, request, [name]);
+  return mustAwait(
+    `${name}()`,
+    result.then((body) => wrap(body, request, ["body"])),
+  );
+}
+
+function refuseEarly(method: string): never {
+  throw new SuiteError(
+    `${method}() needs the browser, which has not started yet`,
+    "write await ctx.browser()",
+  );
 }
 
 /** The retrying matchers wait as long as actions do. */
@@ -137,12 +191,7 @@ function earlyMember(target: Target, key: string, handle: object): unknown {
       target.session.early.push(() => call(target, key, args, handle));
       return handle;
     }
-    if (READERS.test(key)) {
-      throw new SuiteError(
-        `${key}() needs the browser, which has not started yet`,
-        "write await ctx.browser()",
-      );
-    }
-    return browserOp(target, key, args, async () => invoke(target, key, args), present(target));
+    if (READERS.test(key)) refuseEarly(key);
+    return asOp(target, key, args, async () => invoke(target, key, args));
   };
 }

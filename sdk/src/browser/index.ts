@@ -29,6 +29,7 @@ export function createInteractive(callRunner: CallRunner): Interactive {
     openTerminal: (service, command, options) => terminals.open(service, command, options),
     beforeTest(attach) {
       files = new TestFiles(attach);
+      sessions.beginTest();
     },
     async afterTest(failed) {
       await Promise.allSettled([sessions.endTest(failed), terminals.endTest()]);

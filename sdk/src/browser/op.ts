@@ -155,7 +155,7 @@ export function obstacle(target: Target): string | undefined {
 }
 
 /** Keeps the error's class, so that a test can still tell a `TimeoutError`. */
-function reword(error: unknown, target: Target, typed: string | undefined): unknown {
+export function reword(error: unknown, target: Target, typed: string | undefined): unknown {
   if (!(error instanceof Error)) return error;
   const [head = "", log] = stripVTControlCharacters(errorMessage(error)).split(/\n+Call log:\n/);
   const reason = head.replace(/^[\w$.]+: (Error: )?/, "").replace(/\n+Browser logs:.*/s, "");

@@ -16,6 +16,8 @@ import type { TestFiles } from "./files";
 import { everyPassword, Passwords } from "./passwords";
 import { installRecorder } from "./recorder";
 import { Tab } from "./tab";
+import { sessionsByContext } from "./target";
+import { mendWaitForFunction } from "./waiting-function";
 
 const DEFAULT_TIMEOUT_MS = 5000;
 
@@ -27,6 +29,8 @@ export class Session {
   timeout: number = DEFAULT_TIMEOUT_MS;
   /** The page that `ctx.browser()` stands for, once it is open. */
   main: Tab | undefined;
+  /** Some code has Playwright's own objects, and so any test may use the session unseen. */
+  isHandedOut = false;
   /** Calls without a result, such as `on`, that were made before the page was open. */
   readonly early: (() => void)[] = [];
   readonly #tabs = new Map<Page, Tab>();
@@ -119,6 +123,7 @@ export class Session {
   async #open(): Promise<void> {
     this.#context ??= await this.#newContext(await this.chromium());
     const page = await this.#context.newPage();
+    mendWaitForFunction(page.mainFrame());
     await this.#scripts.at(-1)?.count(page);
     this.main = this.tab(page);
     for (const call of this.early.splice(0)) call();
@@ -126,6 +131,7 @@ export class Session {
 
   async #newContext(chromium: Chromium): Promise<BrowserContext> {
     const context = await chromium.newContext(this.options);
+    sessionsByContext.set(context, this);
     context.setDefaultTimeout(this.timeout);
     const tabOf = (page: Page | null): Tab | undefined => (page ? this.tab(page) : undefined);
     await installRecorder(context, {

@@ -74,6 +74,10 @@ export class Sessions {
     return sessionHandle(session);
   }
 
+  beginTest(): void {
+    for (const session of this.#byName.values()) if (session.isHandedOut) session.use();
+  }
+
   async endTest(failed: boolean): Promise<void> {
     await Promise.allSettled([...this.#byName.values()].map((session) => session.endTest(failed)));
   }

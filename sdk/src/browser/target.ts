@@ -1,7 +1,8 @@
 /** What a handle stands for: one of Playwright's objects, or the way to one that isn't open yet. */
 
 import { Stream } from "node:stream";
-import type { Page } from "playwright-core";
+import type { BrowserContext, Page } from "playwright-core";
+import type { Origin } from "../provenance/link";
 import { unwrapDeep, unwrapShallow } from "../provenance/unwrap";
 import type { Session } from "./session";
 import type { Tab } from "./tab";
@@ -16,12 +17,27 @@ export interface Target {
   raw(): Raw | undefined;
   /** The page that it belongs to. */
   tab(): Tab | undefined;
+  /** For a response of `page.request`, the op that got it. */
+  request?: Origin | null;
 }
 
 export const targets = new WeakMap<object, Target>();
 
 export function targetOf(value: unknown): Target | undefined {
   return targets.get(unwrapShallow(value) as object);
+}
+
+export const sessionsByContext = new WeakMap<BrowserContext, Session>();
+
+/** As `targetOf`, and also for a page or a locator that is Playwright's own. */
+export function subjectTarget(given: unknown): Target | undefined {
+  const value = unwrapShallow(given);
+  const known = targetOf(value);
+  if (known || !isPlaywrightObject(value) || !/^_?(Page|Locator)\d*$/.test(value.constructor?.name))
+    return known;
+  const page = (typeof value.page === "function" ? value.page() : value) as Partial<Page> | undefined;
+  const session = typeof page?.context === "function" ? sessionsByContext.get(page.context()) : undefined;
+  return session && childTarget({ session, tab: () => undefined }, value);
 }
 
 function isPlain(value: unknown): value is Raw {
@@ -40,7 +56,7 @@ export function typeOf(raw: Raw): string {
 }
 
 /** The target of what a call on `parent` gave. */
-export function childTarget(parent: Target, raw: Raw): Target {
+export function childTarget(parent: Pick<Target, "session" | "tab">, raw: Raw): Target {
   const { session } = parent;
   const type = typeOf(raw);
   const page = type === "Page" ? raw : type === "Locator" ? (raw.page as () => unknown)() : undefined;

@@ -41,7 +41,7 @@ type Presented<T> = unknown extends T
         : T extends pw.BrowserContext
           ? BrowserSession
           : T extends pw.JSHandle | Part
-            ? Driven<T>
+            ? Driven<T> & Unwrapping<T>
             : T extends readonly (infer Item extends PlaywrightObject)[]
               ? WrappedArray<Presented<Item>>
               : Wrapped<T>;
@@ -70,6 +70,11 @@ export type Driven<T> = {
         ) => [Result] extends [Promise<infer Value>] ? Promise<Presented<Value>> : Presented<Result>
       : Presented<T[Key]>;
 };
+
+interface Unwrapping<T> {
+  /** Playwright's own object. Its results are plain, and its calls are not in the timeline. */
+  unwrap(): T;
+}
 
 // biome-ignore lint/suspicious/noExplicitAny: the page's values have no types, as in Playwright
 type InPage = any;
@@ -132,10 +137,12 @@ interface Waiting<Events> {
 export interface Browser
   extends Driven<Omit<pw.Page, "evaluate" | "waitForEvent">>,
     Evaluating<[]>,
+    Unwrapping<pw.Page>,
     Waiting<PageEvents> {}
 
 export interface Locator
   extends Driven<Omit<pw.Locator, "evaluate" | "evaluateAll">>,
+    Unwrapping<pw.Locator>,
     Evaluating<[element: InPage]> {
   evaluateAll<T, Arg = undefined>(
     run: (elements: InPage[], arg: Unwrap<Arg>) => T,
@@ -143,11 +150,12 @@ export interface Locator
   ): Promise<Wrapped<Awaited<T>>>;
 }
 
-export interface Frame extends Driven<Omit<pw.Frame, "evaluate">>, Evaluating<[]> {}
+export interface Frame extends Driven<Omit<pw.Frame, "evaluate">>, Unwrapping<pw.Frame>, Evaluating<[]> {}
 
 /** What `browser.context()` gives: cookies, permissions and the session's other pages. */
 export interface BrowserSession
   extends Driven<Omit<pw.BrowserContext, "waitForEvent">>,
+    Unwrapping<pw.BrowserContext>,
     Waiting<SessionEvents> {}
 
 /** It can be used at once, or awaited. */

@@ -7,6 +7,7 @@ import { ts } from "./compiler";
 import { Judge, type Verdict } from "./judge";
 import { Sources } from "./sources";
 import { findSuspects } from "./suspects";
+import { Wrappers } from "./wrappers";
 
 export interface Finding extends Problem {
   rule: Verdict["rule"] | "type";
@@ -20,8 +21,7 @@ export interface Report {
   read: string[];
 }
 
-/** Errors about comparisons and conditions, which a misuse at the same place explains better. */
-const EXPLAINED = new Set([2367, 2678, 2801]);
+const PROMISE_AS_CONDITION = 2801;
 const NO_OVERLOAD = 2769;
 const UNKNOWN_MODULE = 2307;
 const UNTYPED_MODULE = 7016;
@@ -47,11 +47,11 @@ export function check(root: string, folder: string, scope: "all" | "misuse"): Re
     }
 
     const isExplained = ({ code, file, start = 0, length = 0 }: TS.Diagnostic): boolean =>
-      EXPLAINED.has(code) &&
-      verdicts.some(({ node }) => {
-        const place = ts.isSwitchStatement(node.parent) ? node.parent : node;
-        return node.getSourceFile() === file && place.getStart() < start + length && start < place.end;
-      });
+      code === PROMISE_AS_CONDITION &&
+      verdicts.some(
+        ({ node }) => node.getSourceFile() === file && node.getStart() < start + length && start < node.end,
+      );
+    const wrappers = new Wrappers(program.getTypeChecker());
     // The app's own modules have settings and packages of their own, and so their own check.
     const typed = scope === "all" ? files.filter((file) => sources.isInSuite(file.fileName)) : [];
     const errors = typed.flatMap((file) => {
@@ -59,7 +59,8 @@ export function check(root: string, folder: string, scope: "all" | "misuse"): Re
       return syntax.length > 0 ? syntax : program.getSemanticDiagnostics(file);
     });
     for (const error of [...sources.settingsErrors(scope), ...errors]) {
-      if (error.category !== ts.DiagnosticCategory.Error || isExplained(error)) continue;
+      if (error.category !== ts.DiagnosticCategory.Error) continue;
+      if (isExplained(error) || wrappers.isSoundComparison(error)) continue;
       const location = error.file ? locate(error.file, error.start ?? 0) : null;
       findings.push({ rule: "type", location, ...describe(error, folder) });
     }
@@ -86,6 +87,9 @@ function describe(error: TS.Diagnostic, folder: string): Omit<Problem, "location
   else if (/'Promise<(Wrapped|Carrier)/.test(first)) help = "put await before the op";
   else if (/^(Argument of type|Type|Operator .*) '(Carrier|Wrapped)/.test(first))
     help = "call .unwrap() to get the plain value";
+  else if (/^(Argument of type|Type) 'Browser' .* 'Page'/.test(first))
+    help = "call .unwrap() to get Playwright's own page";
+  else if (/^Property .* on type 'Carrier/.test(first)) help = "call .unwrap() to get the plain value";
   return { message, details: rest.map((line) => line.slice(2)), help };
 }
 

@@ -1,5 +1,6 @@
 /** `ctx.svc.<key>.sql`. */
 
+import { noteRow } from "../ops/arrival";
 import type { WrappedArray } from "../provenance/types";
 import { unwrapDeep } from "../provenance/unwrap";
 import { wrap } from "../provenance/wrap";
@@ -54,7 +55,7 @@ export function sqlTag(service: string, connection: Bun.SQL): Sql {
     const detail = { service, query: shorten(query), params: recordItems(values), rows: [], rowCount: null };
     return op(`sql on "${service}"`, { kind: "sql", ...detail }, async (entry) => {
       const result = lastResult(await connection.unsafe(query, texts).catch(rethrowWithDetail));
-      const rows = Array.from(result, (row) => ({ ...row }));
+      const rows = Array.from(result, (row) => noteRow({ ...row }));
       entry.detail.rows = recordRows(rows);
       entry.detail.rowCount = Math.max(result.count ?? 0, rows.length);
       return wrap(rows as Row[], entry);

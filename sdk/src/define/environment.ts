@@ -1,6 +1,7 @@
 /** `defineEnvironment`, and the tests that are defined on its result. */
 
 import { readFakes } from "../fakes/define";
+import { acceptingWrapped } from "../plain/functions";
 import { callerLocation } from "../source/frames";
 import { SuiteError } from "../source/problem";
 import { insideJobBody } from "../timeline/job";
@@ -44,6 +45,7 @@ export class DefinedEnvironment {
     };
     addRoutes(input.get("routes"), this.wire.services);
     environments.push(this);
+    for (const method of [this.test, this.group]) acceptingWrapped(method);
   }
 
   // These are arrow functions so that `const { test } = env` works.

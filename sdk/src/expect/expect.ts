@@ -2,6 +2,7 @@
 
 import { isRetried, RETRYING_MATCHERS, retry } from "../browser/expect";
 import { everyPassword } from "../browser/passwords";
+import { acceptingWrapped } from "../plain/functions";
 import { extend, type Link, linkOf, takeLink } from "../provenance/link";
 import { unwrapDeep, unwrapShallow } from "../provenance/unwrap";
 import { callerFrames, type Frame } from "../source/frames";
@@ -85,6 +86,8 @@ class Expectation {
         },
       });
     }
+    for (const name of [...Object.keys(matchers), ...RETRYING_MATCHERS])
+      acceptingWrapped(Reflect.get(Expectation.prototype, name));
   }
 }
 

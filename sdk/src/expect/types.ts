@@ -1,5 +1,6 @@
 /** The types of `expect`. */
 
+import type * as pw from "playwright-core";
 import type { Browser, BrowserMatchers, Locator, LocatorMatchers } from "../browser/types";
 import type { MaybeWrapped, Provenanced } from "../provenance/types";
 
@@ -67,8 +68,8 @@ export interface AsymmetricMatchers extends InvertibleMatchers {
 export interface Expect extends AsymmetricMatchers {
   /** A value of type `any` may be any of those below. */
   <T>(value: 0 extends 1 & T ? T : never, message?: string): Expectation & LocatorMatchers & BrowserMatchers;
-  (locator: Locator, message?: string): LocatorMatchers;
-  (browser: Browser, message?: string): BrowserMatchers;
+  (locator: Locator | pw.Locator, message?: string): LocatorMatchers;
+  (browser: Browser | pw.Page, message?: string): BrowserMatchers;
   /** For a plain value, use `expectRaw`. */
   (value: Provenanced | null | undefined, message?: string): Expectation;
   (promise: PromiseLike<unknown>, message?: string): PromiseExpectation;

@@ -7,6 +7,7 @@ import type { DefinedTest } from "../define/test";
 import { checkCassettes } from "../fakes";
 import { imported } from "../reads/imports";
 import { setupCode } from "../reads/setup-code";
+import { saveRewritesIn } from "../rewrite/cache";
 import { loadedUserFiles, projectPath } from "../source/frames";
 import { SuiteError } from "../source/problem";
 import { secretFiles } from "../source/secret-files";
@@ -110,6 +111,7 @@ if (folder === undefined || output === undefined) {
   console.error("usage: discover.ts <suite folder> <output file>");
   exit(2);
 } else {
+  saveRewritesIn(resolve(output, "../rewrites"));
   serveSdk();
   void discover(folder, resolve(output));
 }

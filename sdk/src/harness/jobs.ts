@@ -11,6 +11,7 @@ import { finishBoot, runningSetup, skipBoot, whyBootDiffers } from "../reads/boo
 import { SuiteError } from "../source/problem";
 import { handOn } from "../timeline/awaiting";
 import { Job } from "../timeline/job";
+import { lateCheck } from "../timeline/late-checks";
 import type { Failure, FromHarness, Location } from "../wire";
 import { errorFailure, misuse, misuses, obligationFailure, problemFailure } from "./failure";
 import { importModule, loadProject } from "./load";
@@ -22,6 +23,8 @@ import { describeSnippetValue, runSnippet } from "./snippet";
 const BODY_GRACE_MS = 100;
 /** How long a test that has passed so far waits for fakes that are still answering. */
 const FAKE_GRACE_MS = 2000;
+/** How long it waits for the assertions that it has left for later. */
+const LATE_CHECK_GRACE_MS = 2000;
 /** The runner never takes a failure that begins so for the expected one. */
 const MISUSE = "misuse in a test marked `fails`: ";
 
@@ -187,6 +190,13 @@ export class Jobs {
       await over.promise;
       // A rejection that nobody handles is reported only after the current turn of the event loop.
       await new Promise(setImmediate);
+      checkObligations();
+    }
+    if (failures.length === 0 && lateCheck(job)) {
+      await waitWhile(() => failures.length === 0 && lateCheck(job) !== undefined, LATE_CHECK_GRACE_MS);
+      await new Promise(setImmediate);
+      const late = lateCheck(job);
+      if (late) fail(obligationFailure(late));
       checkObligations();
     }
     if (failures.length === 0) {

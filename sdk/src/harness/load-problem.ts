@@ -2,11 +2,13 @@
 
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
+import { sourceColumn } from "../rewrite/columns";
 import { errorFrames, frameLocation, locate, projectPath, projectRoot, sourceLines } from "../source/frames";
 import { closest, SuiteError, suggest } from "../source/problem";
 import { errorMessage } from "../timeline/entry";
 import type { Location, Problem } from "../wire";
 import { SDK_MODULES } from "./load";
+import { localPackageHelp } from "./local-package";
 
 /** `module` is the one that was being imported, relative to the project's root. */
 export function loadProblem(error: unknown, module: string, folder: string): Problem {
@@ -50,7 +52,9 @@ function isBunMessage(error: unknown): boolean {
 }
 
 function syntaxError({ position, message }: BuildMessage, module: string): Problem {
-  const location = position ? locate(position.file, position.line, position.column) : null;
+  const location = position
+    ? locate(position.file, position.line, sourceColumn(position.file, position.line, position.column))
+    : null;
   return problem(`syntax error in ${location?.file ?? module}: ${message}`, location, "fix the syntax there");
 }
 
@@ -63,7 +67,8 @@ function unresolvedImport({ specifier, referrer }: ResolveMessage, module: strin
   const fix = isPath
     ? "a path starts at the importing file"
     : `add it to the dependencies in ${folder}/package.json`;
-  return problem(`${message}, which was not found`, location, near ? `did you mean "${near}"?` : fix);
+  const help = localPackageHelp(specifier, importer) ?? (near ? `did you mean "${near}"?` : fix);
+  return problem(`${message}, which was not found`, location, help);
 }
 
 function nearSdkModule(specifier: string): string | undefined {

@@ -6,11 +6,13 @@ import * as coverage from "../coverage";
 import { DefinedEnvironment, DefinedProject, loading } from "../define/environment";
 import { describeValue } from "../define/input";
 import * as sdk from "../index";
+import { acceptingWrapped } from "../plain/functions";
+import { installHelpers } from "../plain/runtime";
 import { watchImports } from "../reads/imports";
 import { unwatched } from "../reads/journal";
+import { rewriteModules } from "../rewrite/modules";
 import { locate, projectRoot, sourceLines } from "../source/frames";
 import { SuiteError } from "../source/problem";
-import { serveNodeAssert } from "./node-assert";
 
 export const SDK_MODULES: ReadonlyMap<string, Record<string, unknown>> = new Map(
   ["forkspec", "@specific.dev/spectest"].flatMap((name): [string, Record<string, unknown>][] => [
@@ -23,11 +25,16 @@ export const SDK_MODULES: ReadonlyMap<string, Record<string, unknown>> = new Map
 export function serveSdk(): void {
   // The default of 10 frames often ends before the user's own.
   Error.stackTraceLimit = 100;
+  installHelpers();
+  for (const exported of [sdk, components, coverage].flatMap(Object.values)) {
+    for (const code of [exported, ...Object.values(exported)])
+      if (typeof code === "function") acceptingWrapped(code);
+  }
   Bun.plugin({
     name: "forkspec",
     setup(build) {
       for (const [name, exports] of SDK_MODULES) build.module(name, () => ({ exports, loader: "object" }));
-      serveNodeAssert(build);
+      rewriteModules(build);
       watchImports(build);
     },
   });

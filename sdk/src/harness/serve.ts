@@ -6,6 +6,7 @@ import { distrustListings } from "../reads/imports";
 import { attach } from "../reads/journal";
 import { SuiteError } from "../source/problem";
 import { watchRaces } from "../timeline/awaiting";
+import { noteRace } from "../timeline/late-checks";
 import type { Failure, FromHarness, Request } from "../wire";
 import { type JobMessage, RunnerConnection } from "./connection";
 import { errorFailure } from "./failure";
@@ -26,7 +27,7 @@ const LASTING: Record<Exclude<Request["type"], "exec" | "logs">, string> = {
 
 export function serve(folder: string, socketName: string, environmentFile: string): void {
   recordGlobalFetch();
-  watchRaces();
+  watchRaces(noteRace);
   serveSdk();
   watchBoot();
 

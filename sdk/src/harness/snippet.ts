@@ -2,6 +2,7 @@
 
 import { inspect } from "node:util";
 import { unwrapDeep } from "../provenance/unwrap";
+import { rewrite } from "../rewrite/modules";
 import type { JsonValue } from "../wire";
 
 /** Its value is that of its last expression, or what it returns. */
@@ -18,7 +19,7 @@ export async function runSnippet(code: string, scope: Record<string, unknown>): 
     compiled = compile(`(async () => {${code}\n})()`);
   }
   // A `return` gives its value as it is, and a last expression gives `{ value }`.
-  const result = await run(compiled);
+  const result = await run(rewrite(compiled, "jsx", null));
   const isBoxed = typeof result === "object" && result !== null && Object.getPrototypeOf(result) === null;
   return isBoxed && "value" in result ? await result.value : result;
 }

@@ -7,6 +7,7 @@ import type { DefinedEnvironment } from "../define/environment";
 import { Input } from "../define/input";
 import { DefinedTest } from "../define/test";
 import type { Fakes } from "../fakes";
+import { acceptingWrapped } from "../plain/functions";
 import { unwrapDeep } from "../provenance/unwrap";
 import { wrap } from "../provenance/wrap";
 import { projectPath, projectRoot } from "../source/frames";
@@ -62,6 +63,7 @@ export class Contexts {
       openTerminal: this.interactive.openTerminal,
       ...this.#control,
     };
+    for (const takesCallback of [poll, step, context.startService]) acceptingWrapped(takesCallback);
     return context as Context<Helpers>;
   }
 

@@ -74,11 +74,11 @@ function isPlainData(body: unknown): boolean {
   return Object.getPrototypeOf(body) === Object.prototype;
 }
 
-function recordHeaders(headers: Headers): [string, string][] {
+export function recordHeaders(headers: Iterable<[string, string]>): [string, string][] {
   return [...headers].map(([name, value]) => [name, shorten(value, 2048)]);
 }
 
-function recordRequestBody(body: unknown, base: Request | undefined): Text | null {
+export function recordRequestBody(body: unknown, base: Request | undefined): Text | null {
   if (body === undefined) {
     const mayHaveBody = base && base.method !== "GET" && base.method !== "HEAD";
     return mayHaveBody ? recordText("(the body of a Request)") : null;

@@ -8,6 +8,7 @@ import { SuiteError } from "../source/problem";
 import { type DetailOf, type Entry, errorMessage, op } from "../timeline/entry";
 import { type Attempt, runInScope } from "../timeline/job";
 import { recordText } from "../timeline/payload";
+import { isNotYet } from "./arrival";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const FIRST_PAUSE_MS = 10;
@@ -41,7 +42,7 @@ export function poll(label: string, probe: () => unknown, options: unknown = {})
       }
       last = { attempt, outcome };
       entry.detail.value = "value" in outcome ? recordText(formatInline(outcome.value)) : null;
-      if ("value" in outcome && (outcome.value ?? false) !== false) {
+      if ("value" in outcome && !isNotYet(outcome.value)) {
         keep(entry, attempt);
         const owed = entry.scope?.attempt ?? entry.scope?.job;
         for (const obligation of attempt.obligations) owed?.obligations.add(obligation);
@@ -94,6 +95,12 @@ function timedOut(entry: PollEntry, timeout: number, last: Outcome | undefined):
   const { label, attempts } = entry.detail;
   const head = `poll "${label}" timed out after ${timeout} ms and ${attempts} attempt${attempts === 1 ? "" : "s"}`;
   if (!last) return new PollTimeout(`${head}: the probe never returned`);
-  if ("value" in last) return new PollTimeout(`${head}: the last gave ${formatInline(last.value)}`);
+  if ("value" in last) {
+    const isPlainNo = (last.value ?? false) === false;
+    const help = isPlainNo
+      ? ""
+      : '\nhelp: zero and empty values mean "not yet": to wait for one, return a comparison';
+    return new PollTimeout(`${head}: the last gave ${formatInline(last.value)}${help}`);
+  }
   return new PollTimeout(`${head}: the last threw: ${errorMessage(last.error)}`, { cause: last.error });
 }

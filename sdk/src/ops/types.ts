@@ -63,7 +63,7 @@ export interface Context<Svc, Fakes = unknown> extends ControlContext, Interacti
     command: string | readonly MaybeWrapped<string>[],
     options?: ExecOptions,
   ): Promise<Wrapped<ExecResult>>;
-  /** Repeats `probe` until it gives something other than null, undefined or false. */
+  /** Repeats `probe` until it gives something that is not false, zero or empty. */
   poll<T>(
     label: string,
     probe: () => T | Promise<T>,

@@ -27,6 +27,13 @@ export function extend(link: Link, raw: unknown, ...steps: string[]): Link {
   return { raw, origin: link.origin, path: [...link.path, ...steps] };
 }
 
+/** Each stands for an object of a package, such as a page, and gives it once it exists. */
+export const handles = new WeakMap<object, () => unknown>();
+
+export function isHandle(value: unknown): boolean {
+  return handles.has(value as object);
+}
+
 /** Null and undefined can't be wrapped, so the last one that was read is kept here. */
 let note: Link | undefined;
 

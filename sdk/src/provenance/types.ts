@@ -58,7 +58,7 @@ interface Wrapper<T> extends Provenanced<T>, Transformable {
   unwrap(): T;
 }
 
-/** A wrapped primitive. It is an object, so it is always truthy and never `===` its value. */
+/** A wrapped primitive. In the project's modules, conditions and comparisons see its value. */
 export interface Carrier<T> extends Wrapper<T> {
   valueOf(): T;
   toString(): string;

@@ -1,11 +1,18 @@
 /** Removes wrappers, wherever they are in a value. */
 
-import { linkOf } from "./link";
+import { handles, linkOf } from "./link";
 
 /** Removes only the value's own wrapper. */
 export function unwrapShallow(value: unknown): unknown {
   const link = linkOf(value);
   return link ? link.raw : value;
+}
+
+/** What the value is to code that knows neither wrappers nor handles. */
+export function plain(value: unknown): unknown {
+  if (typeof value !== "object" && typeof value !== "function") return value;
+  const raw = unwrapShallow(value);
+  return handles.get(raw as object)?.() ?? raw;
 }
 
 /** Copies only the containers that hold a wrapper, so that all else keeps its identity. */

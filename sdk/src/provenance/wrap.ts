@@ -1,6 +1,8 @@
 /** Wraps an op's result, so that an assertion on any part of it can name the op. */
 
 import { inspect } from "node:util";
+import { refuseAsyncPredicate } from "../plain/built-ins";
+import { invoke } from "../plain/invoke";
 import { abandonable, mustAwait } from "../timeline/awaiting";
 import { extend, type Link, linkOf, type Origin, register, setNote, takeLink } from "./link";
 import type { Provenanced, Wrapped } from "./types";
@@ -28,8 +30,8 @@ const LINKED_ARRAY_METHODS = new Set([
 ]);
 const RESPONSE_CARRIERS = new Set(["status", "ok", "statusText", "url", "redirected", "type"]);
 
-export function wrap<T>(value: T, origin: Origin | null): Wrapped<T> {
-  return wrapLink({ raw: value, origin, path: [] }) as Wrapped<T>;
+export function wrap<T>(value: T, origin: Origin | null, path: readonly string[] = []): Wrapped<T> {
+  return wrapLink({ raw: value, origin, path }) as Wrapped<T>;
 }
 
 function wrapLink(given: Link): unknown {
@@ -65,18 +67,18 @@ class ValueCarrier {
   }
 
   static {
-    // Were `text.length` and `text[0]` undefined, `toBeFalsy` would pass on any string.
-    const partsOfText: ProxyHandler<object> = {
+    // It has the members of its value. Were `text.length` undefined, `toBeFalsy` would pass on any string.
+    const membersOfValue: ProxyHandler<object> = {
       get(base, key, carrier) {
         const link = linkOf(carrier);
-        if (typeof link?.raw === "string" && typeof key === "string") {
-          if (key === "length") return link.raw.length;
-          if (/^\d+$/.test(key)) return wrapLink(extend(link, link.raw[Number(key)], key));
-        }
-        return Reflect.get(base, key, carrier);
+        if (link?.raw === null || link?.raw === undefined) return Reflect.get(base, key, carrier);
+        const member = Object(link.raw)[key];
+        if (typeof key === "string" && /^\d+$/.test(key)) return wrapLink(extend(link, member, key));
+        return typeof member === "function" ? method(link.raw, link, key, member) : member;
       },
     };
-    Object.setPrototypeOf(ValueCarrier.prototype, new Proxy({}, partsOfText));
+    Object.setPrototypeOf(ValueCarrier.prototype, new Proxy({}, membersOfValue));
+    Reflect.deleteProperty(ValueCarrier.prototype, "constructor");
   }
 
   unwrap(): unknown {
@@ -91,8 +93,9 @@ class ValueCarrier {
     return this.#link.raw;
   }
 
-  toString(): string {
-    return String(this.#link.raw);
+  toString(radix?: number): string {
+    const { raw } = this.#link;
+    return typeof raw === "number" || typeof raw === "bigint" ? raw.toString(radix) : String(raw);
   }
 
   toJSON(): unknown {
@@ -165,21 +168,32 @@ function method(raw: object, link: Link, key: string | symbol, original: Method)
   if (key === "constructor") return original;
   if (Array.isArray(raw) && typeof key === "string" && LINKED_ARRAY_METHODS.has(key)) {
     return (...args: unknown[]) =>
-      wrapLink(extend(link, original.apply(raw, args.map(rawArgument)), `<${key}>`));
+      wrapLink(
+        extend(
+          link,
+          original.apply(
+            raw,
+            args.map((arg) => rawArgument(arg, key)),
+          ),
+          `<${key}>`,
+        ),
+      );
   }
   if (raw instanceof Response) {
     if (key === "clone") return () => wrapLink(extend(link, raw.clone()));
     if (key === "text" || key === "json")
       return () => abandonable(mustAwait(`${key}()`, readBody(raw, link, key)));
   }
-  return original.bind(raw);
+  return (...args: unknown[]) => invoke(original, raw, args);
 }
 
 /** A predicate that returns a wrapped `false` means false, though every wrapper is truthy. */
-function rawArgument(argument: unknown): unknown {
+function rawArgument(argument: unknown, method: string): unknown {
   if (typeof argument !== "function") return unwrapDeep(argument);
   return function (this: unknown, ...args: unknown[]): unknown {
-    return unwrapDeep(argument.apply(this, args));
+    const result = argument.apply(this, args);
+    if (result instanceof Promise && !/^(map|flatMap)$/.test(method)) refuseAsyncPredicate(method);
+    return unwrapDeep(result);
   };
 }
 

@@ -3,6 +3,7 @@
 import { readFileSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
 import { readingCode } from "../reads/journal";
+import { sourceColumn } from "../rewrite/columns";
 import type { Location } from "../wire";
 
 /** Read once, so that a test which calls `process.chdir` moves nothing. */
@@ -29,7 +30,9 @@ export function userFrames(stack: unknown): Frame[] {
   return stack.split("\n").flatMap((text) => {
     const [, name, path, line, column] = FRAME.exec(text) ?? [];
     if (path === undefined || !isUserFile(path)) return [];
-    return [{ name, path, line: Number(line), column: Number(column ?? 1) }];
+    return [
+      { name, path, line: Number(line), column: sourceColumn(path, Number(line), Number(column ?? 1)) },
+    ];
   });
 }
 

@@ -1,5 +1,6 @@
 /** What `ctx.openTerminal` gives, and the waits that `ctx.terminal` shares. */
 
+import { everyPassword, MASK } from "../browser/passwords";
 import { Input } from "../define/input";
 import { formatInline } from "../expect/format";
 import { unwrapDeep } from "../provenance/unwrap";
@@ -14,6 +15,8 @@ export type TerminalEntry = Entry<DetailOf<"terminal">>;
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const LONGEST_PAUSE_MS = 25;
+/** The end of a screen that asks for a secret, as `[sudo] password for ann:` does. */
+const SECRET_PROMPT = /(pass(word|phrase|code)|secret|token|\bpin\b|api.?key)[^\n]*[:?>›]$/i;
 
 export function terminalOp<T>(
   { service, name }: { service: string; name: string },
@@ -121,7 +124,11 @@ export function openTerminal(pty: Pty): Terminal {
   return {
     type(given) {
       const text = Input.argument("the text to type", unwrapDeep(given)).text();
-      return act("type", text, () => send(() => asTyped(text)));
+      const [line = ""] = text.split(/[\r\n]/);
+      const isSecret =
+        line !== "" && !/^(y|n|yes|no)$/i.test(line) && SECRET_PROMPT.test(pty.screen.visible());
+      if (isSecret) everyPassword.add(line);
+      return act("type", isSecret ? MASK + text.slice(line.length) : text, () => send(() => asTyped(text)));
     },
     press(given) {
       const key = Input.argument("the key to press", unwrapDeep(given)).text();

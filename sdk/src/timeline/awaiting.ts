@@ -83,6 +83,24 @@ export function mustAwait<T>(what: string, work: Promise<T>, entry?: Entry, fram
   return owed;
 }
 
+/** Not one of a package's own class, nor one that was given members. */
+export function isOrdinaryPromise(value: object): value is Promise<unknown> {
+  return (
+    debts.has(value) ||
+    (Object.getPrototypeOf(value) === Promise.prototype && Object.keys(value).length === 0)
+  );
+}
+
+/** As `promise.then(map)`, but it doesn't count as awaiting `promise` until the result is awaited. */
+export function mapPromise(promise: Promise<unknown>, map: (value: unknown) => unknown): Promise<unknown> {
+  const mapped = Promise.prototype.then.call(promise, map);
+  const debt = debts.get(promise);
+  if (!debt) return mapped;
+  const owed = new Owed((resolve) => resolve(mapped));
+  debts.set(owed, debt);
+  return owed;
+}
+
 /** Lets a result of `mustAwait` outlast its job once it has lost a race, or `signal` has aborted it. */
 export function abandonable<T>(owed: Promise<T>, signal?: AbortSignal | null): Promise<T> {
   const debt = debts.get(owed);
@@ -106,12 +124,13 @@ export function handOn(result: unknown): void {
 }
 
 /** To a promise, a race looks like an `await`, so only the race can say who lost. */
-export function watchRaces(): void {
+export function watchRaces(onRace: () => void): void {
   for (const name of ["race", "any"] as const) {
     const native: (values: Iterable<unknown>) => Promise<unknown> = Promise[name];
     function watched(this: unknown, values: Iterable<unknown>): Promise<unknown> {
       if (typeof values?.[Symbol.iterator] !== "function") return native.call(this, values);
       const runners = [...values];
+      onRace();
       const watching = runners.flatMap((runner) => debts.get(runner as object) ?? []);
       const race = native.call(this, runners);
       if (watching.length === 0) return race;

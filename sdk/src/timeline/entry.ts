@@ -2,6 +2,7 @@
 
 import { inspect } from "node:util";
 import { type Origin, setNote } from "../provenance/link";
+import { withoutHelpers } from "../rewrite/helpers";
 import { callerFrames, type Frame, frameLocation } from "../source/frames";
 import type { Detail } from "../wire";
 import { mustAwait } from "./awaiting";
@@ -104,6 +105,6 @@ export function op<Kind extends Detail["kind"], T>(
 
 export function errorMessage(error: unknown): string {
   const message = (error as { message?: unknown } | null | undefined)?.message;
-  if (typeof message === "string" && message !== "") return message;
+  if (typeof message === "string" && message !== "") return withoutHelpers(message);
   return typeof error === "string" ? error : inspect(error);
 }

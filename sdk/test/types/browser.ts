@@ -1,3 +1,4 @@
+import type * as pw from "playwright-core";
 import { type Carrier, expect, type WrappedArray } from "../../src";
 import type { InteractiveContext } from "../../src/browser";
 import type { Browser, Locator } from "../../src/browser/types";
@@ -8,6 +9,9 @@ declare const ctx: InteractiveContext;
 const page = await ctx.browser();
 typeOf(page).is<Browser>();
 typeOf({} as Awaited<ReturnType<InteractiveContext["browser"]>>).is<Browser>();
+typeOf(page.unwrap()).is<pw.Page>();
+typeOf(page.locator("a").unwrap()).is<pw.Locator>();
+await expect(page.unwrap().locator("a")).toBeVisible();
 
 const items = ctx.browser("admin", { locale: "sv" }).getByRole("listitem");
 typeOf(items.filter({ has: page.getByText(await page.title()) }).first()).is<Locator>();

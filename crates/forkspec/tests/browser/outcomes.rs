@@ -38,6 +38,27 @@ fn no_wait_or_callback_passes_by_accident() {
 }
 
 #[test]
+fn packages_get_playwrights_own_objects() {
+    assert_passed(&[
+        "packages judge the page as they would Playwright's",
+        "the plain page is Playwright's",
+    ]);
+}
+
+#[test]
+fn a_request_of_the_page_is_shown_as_a_request() {
+    assert_passed(&["a request of the page"]);
+    let events = list(RESULTS.run.test("a request of the page"), "events");
+    let request = events.iter().find(|event| event["kind"] == "http").unwrap();
+    assert_eq!(request["url"], "http://app/orders?n=1");
+    assert_eq!(request["requestBody"]["text"], r#"{"item":"Pear"}"#);
+    assert_eq!(request["responseBody"]["text"], "not found");
+    let assertions = events.iter().filter(|event| event["kind"] == "assertion");
+    let links: Vec<_> = assertions.map(|one| json!([one["sourceSeq"], one["path"]])).collect();
+    assert_eq!(links, [json!([request["seq"], ["status"]]), json!([request["seq"], ["body"]])]);
+}
+
+#[test]
 fn terminals_are_real() {
     assert_passed(&["a command on a PTY", "an open terminal"]);
 }

@@ -57,15 +57,15 @@ env.test("pays", async (ctx) => {
     let report: Value =
         serde_json::from_str(&project.run(&["check", "--json"]).exits(1).stdout).unwrap();
     assert_eq!((&report["version"], &report["files"]), (&json!(1), &json!(2)));
-    let text = "  if (!order.paid) console.log(Buffer.from(\"unpaid\"), postgres, missing);";
+    let text = "  page.getByRole(\"button\").click();";
     let expected = json!({
-        "rule": "condition",
-        "message": "a wrapped value is used as a condition: it is always truthy",
-        "location": { "file": "forkspec/tests/a.ts", "line": 11, "column": 8, "text": text },
+        "rule": "await",
+        "message": "click is not awaited",
+        "location": { "file": "forkspec/tests/a.ts", "line": 18, "column": 3, "text": text },
         "details": [],
-        "help": "write order.paid.unwrap()",
+        "help": "put await before it",
     });
-    assert_eq!(report["findings"][1], expected);
+    assert_eq!(report["findings"][4], expected);
 }
 
 #[test]
@@ -84,27 +84,27 @@ fn test_warns_of_misuses_as_the_files_are_now() {
 import { read } from "../../shared/read";
 env.test("reads", async (ctx) => {
   const wrong: number = "a type error is no warning";
-  if (await read(ctx)) console.log(wrong);
+  if (!wrong) read(ctx);
 });
 "#,
     );
-    let helper = |result: &str| {
+    let helper = |before: &str| {
         let imports = r#"import type { Context } from "forkspec";"#;
-        let read = r#"(await ctx.readFile("forkspec/index.ts"))"#;
-        format!("{imports} export const read = async (ctx: Context<{{}}>) => {read}{result};")
+        let read = r#"ctx.readFile("forkspec/index.ts")"#;
+        format!("{imports} export const read = (ctx: Context<{{}}>) => {before}{read};")
     };
     project.write("shared/read.ts", &helper(""));
     for _first_and_stored in 0..2 {
         let run = project.record(project.command(&["test"])).passes(1);
         assert_eq!(warned(&run), ["forkspec/tests/a.ts:5"]);
-        assert!(run.stderr.contains("write (await read(ctx)).unwrap()"), "{}", run.stderr);
+        assert!(run.stderr.contains("read is not awaited"), "{}", run.stderr);
     }
     assert_eq!(
         warned(&project.record(project.command(&["test", "--no-check"])).passes(1)),
         [""; 0]
     );
 
-    project.write("shared/read.ts", &helper(".unwrap()"));
+    project.write("shared/read.ts", &helper("void "));
     assert_eq!(warned(&project.record(project.command(&["test"])).passes(1)), [""; 0]);
 
     let added =

@@ -36,8 +36,15 @@ env.test("what is only truthy is not true", { dependsOn: opened }, async (ctx) =
   const page = await ctx.browser();
   const [slow, promising] = [async () => false, () => Promise.resolve(false)] as never[];
   expect(() => page.waitForURL(slow)).toThrow("can't be async");
-  expect(() => page.waitForFunction(slow)).toThrow("can't be async");
-  expect(() => page.waitForFunction("async () => false")).toThrow("can't be async");
+  for (const never of [slow, promising, "async () => false", "Promise.resolve(0)"])
+    await expect(page.waitForFunction(never, null, soon)).rejects.toThrow("Timeout 200ms");
+  await expect(page.locator("h1").waitForFunction(promising, null, soon)).rejects.toThrow("Timeout 200ms");
+  await expect(page.waitForFunction(() => Promise.reject(new Error("broken")))).rejects.toThrow("broken");
+  const third = await page.waitForFunction(async (last) => {
+    window.name += "x";
+    return window.name === last && last;
+  }, "xxx");
+  expect(await third.jsonValue()).toBe("xxx");
   expect(() => expect(page).toHaveURL(slow)).toThrow("can't be async");
   await expect(page.waitForURL(promising)).rejects.toThrow("can't be async");
   await expect(expect(page).not.toHaveURL(promising)).rejects.toThrow("can't be async");

@@ -1,0 +1,35 @@
+/** Whether a probe of `ctx.poll` has found what it waits for. */
+
+const rows = new WeakSet<object>();
+
+/** A row is judged by its columns, whatever their names. */
+export function noteRow<Row extends object>(row: Row): Row {
+  rows.add(row);
+  return row;
+}
+
+/** Postgres gives a count as a string, and a command prints it with a newline. */
+function isNothing(value: unknown): boolean {
+  if (typeof value === "string") return /^(0(\.0+)?)?$/.test(value.trim());
+  if (typeof value !== "object" || value === null) return !value;
+  if (value instanceof Map || value instanceof Set) return value.size === 0;
+  if (Array.isArray(value)) return value.length === 0;
+  return isRecord(value) && Object.keys(value).length === 0;
+}
+
+function isRecord(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== "object" || value === null) return false;
+  return [Object.prototype, null].includes(Object.getPrototypeOf(value));
+}
+
+/** Such as the one row of `select count(*)` or `select exists(...)`, when they find nothing. */
+function isEmptyRow(value: unknown): boolean {
+  if (!isRecord(value)) return false;
+  const isCounted = rows.has(value) || Object.keys(value).every((key) => /^(count|exists)\b/i.test(key));
+  return isCounted && Object.values(value).every(isNothing);
+}
+
+export function isNotYet(value: unknown): boolean {
+  if (isNothing(value) || isEmptyRow(value)) return true;
+  return Array.isArray(value) && value.length === 1 && isEmptyRow(value[0]);
+}

@@ -1,0 +1,52 @@
+/** The helpers that rewritten code calls. */
+
+import { linkOf } from "../provenance/link";
+import { plain } from "../provenance/unwrap";
+import { HELPERS } from "../rewrite/helpers";
+import { noteWait } from "../timeline/late-checks";
+import { hideRewriting } from "./functions";
+import { handOver } from "./hand-over";
+import { constructing } from "./invoke";
+import { through } from "./through";
+
+/** As true or as false as the plain value. A true one stays wrapped, since `a || b` may give it on. */
+function tested(value: unknown): unknown {
+  const link = linkOf(value);
+  return link && !link.raw ? link.raw : value;
+}
+
+/** A wrapped object is true just as the plain one is, and so can keep its link. */
+function stored(value: unknown): unknown {
+  const link = linkOf(value);
+  return link && link.raw !== Object(link.raw) ? link.raw : value;
+}
+
+/** For the `owner` of `owner.key ||= value`. */
+function testedMembers(owner: Record<string | symbol, unknown> | null | undefined): unknown {
+  if (owner === null || owner === undefined) return owner;
+  const set = (_: object, key: string | symbol, value: unknown): boolean => {
+    owner[key] = value;
+    return true;
+  };
+  return new Proxy({}, { get: (_, key) => tested(owner[key]), set });
+}
+
+const helpers = {
+  plain,
+  tested,
+  testedMembers,
+  stored,
+  handOver,
+  through,
+  constructing,
+  waiting: noteWait,
+  // These do nothing. A function's text is searched for the first two.
+  begin: (): void => {},
+  result: (_site: string, value: unknown): unknown => value,
+  same: (value: unknown): unknown => value,
+};
+
+export function installHelpers(): void {
+  Object.defineProperty(globalThis, HELPERS, { value: helpers });
+  hideRewriting();
+}

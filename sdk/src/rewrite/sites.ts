@@ -1,0 +1,120 @@
+/** Marks a module's functions and waits, and lists its assertions, for timeline/late-checks.ts. */
+
+import type * as t from "@babel/types";
+import { type Edits, span } from "./edits";
+import { HELPERS } from "./helpers";
+import {
+  bare,
+  type Call,
+  calleeOf,
+  isCall,
+  isFunction,
+  isMember,
+  isOpenChain,
+  nameOf,
+  namesOf,
+} from "./syntax";
+import type { Check, Site } from "./types";
+
+const ASSERTS = /^(expect|assert)([A-Z_]|$)|(Expect|Assert)$|^should$/;
+const ASSERTION_PACKAGE = /^(node:)?assert(\/strict)?$/;
+const SLEEPS = /sleep|delay|pause|\bwait\(|setTimeout|waitForTimeout/i;
+const CALLS_BACK = /^(then|setTimeout|setInterval|forEach|map)$/;
+const LOOP = /^(For(In|Of)?|(Do)?While)Statement$/;
+
+export class Sites {
+  readonly sites: Site[] = [];
+  readonly #checks: Check[] = [];
+  /** For each name that the module imports, the one under which it is exported. */
+  readonly #origins = new Map<string, string>();
+  /** Assertions that were imported under names that don't tell. */
+  readonly #assertions = new Set<string>();
+
+  constructor(
+    private readonly key: string,
+    private readonly edits: Edits,
+  ) {}
+
+  /** A call of any other variable, such as a parameter `reject`, leads to no function of that name. */
+  checks(): Check[] {
+    const own = new Set(this.sites.map(({ name }) => name));
+    return this.#checks.flatMap((check) => {
+      if (check.kind !== "call" || own.has(check.name)) return [check];
+      const name = this.#origins.get(check.name ?? "");
+      return name === undefined ? [] : [{ ...check, name }];
+    });
+  }
+
+  mark(node: t.Node, above: readonly t.Node[]): void {
+    const inFunction = (): readonly t.Node[] => above.slice(Math.max(0, above.findLastIndex(isFunction)));
+    if (isFunction(node)) this.#markFunction(node, above.at(-1));
+    else if (node.type === "AwaitExpression") this.#markAwait(node, inFunction());
+    else if (node.type === "ThrowStatement") this.#noteThrow(node, inFunction());
+    else if (node.type === "ImportDeclaration") this.#noteImports(node);
+    else if (isCall(node)) this.#noteCall(node, inFunction);
+  }
+
+  #add(node: t.Node, site: Omit<Site, "line" | "column">): string {
+    const { line = 1, column = 0 } = node.loc?.start ?? {};
+    return `${this.key}.${this.sites.push({ ...site, line, column: column + 1 }) - 1}`;
+  }
+
+  /** The mark is also how a function of the project is told from a package's. */
+  #markFunction(node: t.Function, parent: t.Node | undefined): void {
+    const [from, to] = span(node);
+    const [named] = [node, parent].flatMap((holder) => {
+      const { id, key } = (holder ?? {}) as { id?: t.Node | null; key?: t.Node };
+      return id ?? key ?? [];
+    });
+    const site = this.#add(node, { from, to, name: named && nameOf(named) });
+    const { body } = node;
+    if (body.type !== "BlockStatement") this.edits.pass(body, "result", site);
+    else this.edits.insert(body.directives.at(-1)?.end ?? span(body)[0] + 1, `;${HELPERS}.begin("${site}");`);
+  }
+
+  #markAwait(node: t.AwaitExpression, [owner, ...within]: readonly t.Node[]): void {
+    if (!owner || !isFunction(owner)) return;
+    const loop = within.find(({ type }) => LOOP.test(type));
+    const waitsFor = SLEEPS.test(this.edits.text(node)) ? "time" : loop ? "events" : "event";
+    const from = loop ? span(loop)[0] : span(node)[1];
+    this.edits.pass(node.argument, "waiting", this.#add(node, { from, to: span(owner)[1], waitsFor }));
+  }
+
+  #noteCall(call: Call, inFunction: () => readonly t.Node[]): void {
+    const callee = bare(calleeOf(call));
+    const names = namesOf(callee);
+    const [root = "", name = ""] = [names[0], names.at(-1)];
+    const at = span(call)[1];
+    if (root !== "console" && (this.#assertions.has(root) || names.some((each) => ASSERTS.test(each)))) {
+      if (name === "fail") this.#noteThrow(call, inFunction());
+      else this.#checks.push({ at, kind: "assertion" });
+    } else if (name !== "") {
+      this.#checks.push({ at, kind: isMember(callee) ? "methodCall" : "call", name });
+    }
+
+    const next = call.type === "TaggedTemplateExpression" ? undefined : call.arguments[0];
+    if (next?.type === "Identifier" && CALLS_BACK.test(name))
+      this.#checks.push({ at: span(next)[1], kind: "call", name: next.name });
+    if (name !== "then" || !next || !isMember(callee)) return;
+    if (callee.object.type === "Super" || isOpenChain(callee.object)) return;
+    const [from, to] = span(next);
+    const waitsFor = SLEEPS.test(this.edits.text(callee.object)) ? "time" : "event";
+    this.edits.pass(callee.object, "waiting", this.#add(call, { from, to, waitsFor }));
+  }
+
+  #noteThrow(node: t.Node, within: readonly t.Node[]): void {
+    // It only passes an error on.
+    if (within.some(({ type }) => type === "CatchClause")) return;
+    const isGuard = within.some(({ type }) => type === "IfStatement" || type === "SwitchCase");
+    this.#checks.push({ at: span(node)[1], kind: isGuard ? "guard" : "throw" });
+  }
+
+  #noteImports({ source, specifiers }: t.ImportDeclaration): void {
+    for (const specifier of specifiers) {
+      const name = specifier.type === "ImportSpecifier" ? nameOf(specifier.imported) : "";
+      this.#origins.set(specifier.local.name, name || specifier.local.name);
+      if (ASSERTION_PACKAGE.test(source.value) || ASSERTS.test(name))
+        this.#assertions.add(specifier.local.name);
+    }
+  }
+}
