@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use forkspec_context::{Project, Read};
 use forkspec_model::suite::{Discovery, Suite};
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result};
 use forkspec_sandbox::{ContainerPlan, Fork, MountKind, MountPlan, Process, Sandbox};
 use include_dir::{Dir, include_dir};
 use sha2::{Digest, Sha256};
@@ -27,6 +27,8 @@ const SDK_MOUNT: &str = "/.forkspec/sdk";
 const PROJECT_MOUNT: &str = Read::MOUNT;
 pub const ENVIRONMENT_FILE: &str = "/.forkspec/environment.json";
 const DISCOVERY_FILE: &str = "/tmp/discovery.json";
+/// sdk/src/rewrite/cache.ts writes this folder beside the file above, and reads it in the SDK's.
+const REWRITES: &str = "rewrites";
 const DISCOVERY_LIMIT: Duration = Duration::from_secs(60);
 
 /// The suite sees these and the variables named with `--env`, whatever the host has.
@@ -99,6 +101,15 @@ pub fn read_only(source: PathBuf, target: impl AsRef<Path>) -> MountPlan {
     MountPlan { source, target: target.as_ref().into(), kind: MountKind::ReadOnly }
 }
 
+fn copy_files(from: &Path, to: &Path) -> std::io::Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        fs::copy(entry.path(), to.join(entry.file_name()))?;
+    }
+    Ok(())
+}
+
 impl Harness {
     pub fn prepare(workshop: &Workshop, source: &Source) -> Result<Self> {
         let Workshop { machine, project, events, .. } = workshop;
@@ -164,6 +175,9 @@ impl Harness {
                 "a module's top level should only define things: do the work in `setup` or a test",
             ));
         };
+        let rewrites = fork.root(container).join(&DISCOVERY_FILE[1..]).with_file_name(REWRITES);
+        copy_files(&rewrites, &sandbox.memory().join("sdk").join(REWRITES))
+            .or_log("each harness will rewrite the suite's modules itself");
         match serde_json::from_slice(&found).context("could not read what the suite defines")? {
             Discovery::Suite(suite) => Ok(suite),
             Discovery::Problem(problem) => Err(problem),
