@@ -16,7 +16,7 @@ import type { TestFiles } from "./files";
 import { everyPassword, Passwords } from "./passwords";
 import { installRecorder } from "./recorder";
 import { Tab } from "./tab";
-import { sessionsByContext } from "./target";
+import { restoreClassNames, sessionsByContext } from "./target";
 import { mendWaitForFunction } from "./waiting-function";
 
 const DEFAULT_TIMEOUT_MS = 5000;
@@ -123,6 +123,7 @@ export class Session {
   async #open(): Promise<void> {
     this.#context ??= await this.#newContext(await this.chromium());
     const page = await this.#context.newPage();
+    restoreClassNames(page);
     mendWaitForFunction(page.mainFrame());
     await this.#scripts.at(-1)?.count(page);
     this.main = this.tab(page);

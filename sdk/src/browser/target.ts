@@ -55,6 +55,12 @@ export function typeOf(raw: Raw): string {
   return raw.constructor.name.replace(/^_|\d+$/g, "");
 }
 
+/** Older versions of Playwright's `expect` know a page and a locator by the names of their classes. */
+export function restoreClassNames(page: Page): void {
+  for (const object of [page, page.locator("html")])
+    Object.defineProperty(object.constructor, "name", { value: typeOf(object as unknown as Raw) });
+}
+
 /** The target of what a call on `parent` gave. */
 export function childTarget(parent: Pick<Target, "session" | "tab">, raw: Raw): Target {
   const { session } = parent;
