@@ -26,6 +26,7 @@ const LATE = [
   "void (async () => { await Bun.sleep(20); await sleep(20); wrong(); })()",
   "[1].forEach(async (n) => { await sleep(40); if (n) throw new Error('late'); })",
   "sleep(40).then(wrong)",
+  "const defer = async (run) => { await sleep(40); run(); }; defer(() => wrong())",
   "void (async () => { for (let n = 0; ; n++) { verify(n < 2); await sleep(20); } })()",
 ];
 
@@ -69,6 +70,7 @@ test("a poll goes on while its probe finds nothing", () => {
     {},
     new Set(),
     { count: 0 },
+    { rowCount: 0, rows: [] },
   ];
   const noRows = [[{ count: "0" }], noteRow({ n: "0" }), [noteRow({ found: false, latest: null })]];
   const found = [true, -1, "00", "no", [0], { left: 0 }, { count: 0, id: 1 }, new Date(0), new Response()];

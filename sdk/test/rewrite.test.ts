@@ -100,6 +100,7 @@ const CHECKS = {
   "a function of a package as a callback": "await Promise.resolve(r.ok).then(library.truthy)",
   "a function that a package has bound": "library.bound(r.ok)",
   "a setting of a package": "library.setting = r.ok; library.obey()",
+  "code in a string": "eval(`if (!r.ok) throw new Error('no')`)",
   "a bound function": "library.truthy.bind(null, r.ok)()",
   "an instance":
     "class Box { #secret; constructor(readonly ok) {} }; library.truthy(library.ok(new Box(r.ok)))",

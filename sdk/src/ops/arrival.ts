@@ -29,7 +29,13 @@ function isEmptyRow(value: unknown): boolean {
   return isCounted && Object.values(value).every(isNothing);
 }
 
-export function isNotYet(value: unknown): boolean {
-  if (isNothing(value) || isEmptyRow(value)) return true;
+function isEmptyResult(value: unknown): boolean {
   return Array.isArray(value) && value.length === 1 && isEmptyRow(value[0]);
+}
+
+export function isNotYet(value: unknown): boolean {
+  // The result of a query in the package `pg`.
+  if (typeof value === "object" && value !== null && "rowCount" in value && "rows" in value)
+    return value.rowCount === 0 || isEmptyResult(value.rows);
+  return isNothing(value) || isEmptyRow(value) || isEmptyResult(value);
 }

@@ -3,6 +3,7 @@
 import { linkOf } from "../provenance/link";
 import { plain } from "../provenance/unwrap";
 import { HELPERS } from "../rewrite/helpers";
+import { rewrite } from "../rewrite/modules";
 import { noteWait } from "../timeline/late-checks";
 import { hideRewriting } from "./functions";
 import { handOver } from "./hand-over";
@@ -31,6 +32,12 @@ function testedMembers(owner: Record<string | symbol, unknown> | null | undefine
   return new Proxy({}, { get: (_, key) => tested(owner[key]), set });
 }
 
+/** For the argument of `eval`. */
+function script(given: unknown): unknown {
+  const code = plain(given);
+  return typeof code === "string" ? rewrite(code, "jsx", null) : code;
+}
+
 const helpers = {
   plain,
   tested,
@@ -39,6 +46,7 @@ const helpers = {
   handOver,
   through,
   constructing,
+  script,
   waiting: noteWait,
   // These do nothing. A function's text is searched for the first two.
   begin: (): void => {},

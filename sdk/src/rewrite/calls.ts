@@ -31,6 +31,10 @@ export class Calls {
     if (parent?.type === "Decorator" || this.#covered.has(node)) return;
     if (node.type === "NewExpression" && !node.arguments.every(isPrimitive)) {
       this.edits.surround(node.callee, `(${HELPERS}.constructing(`, "))");
+    } else if (node.type === "CallExpression" && this.edits.text(node.callee) === "eval") {
+      // The code in the string sees the variables around it.
+      const [code] = node.arguments;
+      if (code && code.type !== "SpreadElement") this.edits.pass(code, "script");
     } else if (isCall(node) && this.#matters(node)) {
       this.#route(node);
     }

@@ -4,6 +4,7 @@ import type * as t from "@babel/types";
 import { type Edits, span } from "./edits";
 import { HELPERS } from "./helpers";
 import {
+  argumentsOf,
   bare,
   type Call,
   calleeOf,
@@ -20,6 +21,8 @@ const ASSERTS = /^(expect|assert)([A-Z_]|$)|(Expect|Assert)$|^should$/;
 const ASSERTION_PACKAGE = /^(node:)?assert(\/strict)?$/;
 const SLEEPS = /sleep|delay|pause|\bwait\(|setTimeout|waitForTimeout/i;
 const CALLS_BACK = /^(then|setTimeout|setInterval|forEach|map)$/;
+/** After the name of a function, it names all the callbacks that this function is given. */
+const CALLBACKS = "()";
 const LOOP = /^(For(In|Of)?|(Do)?While)Statement$/;
 
 export class Sites {
@@ -39,7 +42,7 @@ export class Sites {
   checks(): Check[] {
     const own = new Set(this.sites.map(({ name }) => name));
     return this.#checks.flatMap((check) => {
-      if (check.kind !== "call" || own.has(check.name)) return [check];
+      if (check.kind !== "call" || own.has(check.name) || check.name?.endsWith(CALLBACKS)) return [check];
       const name = this.#origins.get(check.name ?? "");
       return name === undefined ? [] : [{ ...check, name }];
     });
@@ -51,7 +54,7 @@ export class Sites {
     else if (node.type === "AwaitExpression") this.#markAwait(node, inFunction());
     else if (node.type === "ThrowStatement") this.#noteThrow(node, inFunction());
     else if (node.type === "ImportDeclaration") this.#noteImports(node);
-    else if (isCall(node)) this.#noteCall(node, inFunction);
+    else if (isCall(node)) this.#noteCall(node, above, inFunction);
   }
 
   #add(node: t.Node, site: Omit<Site, "line" | "column">): string {
@@ -62,11 +65,7 @@ export class Sites {
   /** The mark is also how a function of the project is told from a package's. */
   #markFunction(node: t.Function, parent: t.Node | undefined): void {
     const [from, to] = span(node);
-    const [named] = [node, parent].flatMap((holder) => {
-      const { id, key } = (holder ?? {}) as { id?: t.Node | null; key?: t.Node };
-      return id ?? key ?? [];
-    });
-    const site = this.#add(node, { from, to, name: named && nameOf(named) });
+    const site = this.#add(node, { from, to, name: functionName(node, parent) });
     const { body } = node;
     if (body.type !== "BlockStatement") this.edits.pass(body, "result", site);
     else this.edits.insert(body.directives.at(-1)?.end ?? span(body)[0] + 1, `;${HELPERS}.begin("${site}");`);
@@ -80,7 +79,7 @@ export class Sites {
     this.edits.pass(node.argument, "waiting", this.#add(node, { from, to: span(owner)[1], waitsFor }));
   }
 
-  #noteCall(call: Call, inFunction: () => readonly t.Node[]): void {
+  #noteCall(call: Call, above: readonly t.Node[], inFunction: () => readonly t.Node[]): void {
     const callee = bare(calleeOf(call));
     const names = namesOf(callee);
     const [root = "", name = ""] = [names[0], names.at(-1)];
@@ -89,7 +88,12 @@ export class Sites {
       if (name === "fail") this.#noteThrow(call, inFunction());
       else this.#checks.push({ at, kind: "assertion" });
     } else if (name !== "") {
-      this.#checks.push({ at, kind: isMember(callee) ? "methodCall" : "call", name });
+      if (isMember(callee)) this.#checks.push({ at, kind: "methodCall", name });
+      else this.#checks.push({ at, kind: "call", name: asCallback(name, above) ?? name });
+      for (const callback of argumentsOf(call).filter(isFunction)) {
+        const [from, to] = span(callback);
+        this.#add(callback, { from, to, name: name + CALLBACKS });
+      }
     }
 
     const next = call.type === "TaggedTemplateExpression" ? undefined : call.arguments[0];
@@ -117,4 +121,21 @@ export class Sites {
         this.#assertions.add(specifier.local.name);
     }
   }
+}
+
+function functionName(node: t.Node, parent: t.Node | undefined): string | undefined {
+  const [named] = [node, parent].flatMap((holder) => {
+    const { id, key } = (holder ?? {}) as { id?: t.Node | null; key?: t.Node };
+    return id ?? key ?? [];
+  });
+  return named && nameOf(named);
+}
+
+/** If `name` is a parameter of a function that has a name, a call of it is one of that function's callbacks. */
+function asCallback(name: string, above: readonly t.Node[]): string | undefined {
+  const index = above.findLastIndex(
+    (node) => isFunction(node) && node.params.some((one) => nameOf(one) === name),
+  );
+  const owner = above[index] && functionName(above[index], above[index - 1]);
+  return owner && owner + CALLBACKS;
 }
