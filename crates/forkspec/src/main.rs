@@ -35,7 +35,7 @@ enum Command {
     Test(Box<commands::test::Args>),
     /// Print the tree of tests, without building or booting a service
     List(commands::list::Args),
-    /// Type-check the suite, and find misused wrapped values and missing awaits
+    /// Type-check the suite, and find missing awaits
     Check(commands::check::Args),
     /// Write a run's timeline as one HTML file, and open it
     Report(commands::report::Args),

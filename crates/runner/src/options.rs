@@ -32,7 +32,7 @@ pub struct Options {
     pub rebuild: bool,
     /// Whether a test marked `only` is an error.
     pub refuse_only: bool,
-    /// Whether to warn of misused values.
+    /// Whether to warn of missing awaits.
     pub check: bool,
     /// Where the logs of failed tests go.
     pub folder: Option<RunFolder>,

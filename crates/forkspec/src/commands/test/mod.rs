@@ -61,7 +61,7 @@ pub struct Args {
     reuse: bool,
     #[command(flatten)]
     cache: no_cache::Args,
-    /// Don't look for misused wrapped values and missing awaits
+    /// Don't look for missing awaits
     #[arg(long)]
     no_check: bool,
     #[command(flatten)]

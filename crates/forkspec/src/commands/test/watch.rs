@@ -27,7 +27,7 @@ const EXIT_LATENCY: Duration = Duration::from_millis(5);
 pub enum Job {
     FirstRound,
     LaterRound,
-    /// The search for misused values, which follows a result instead of holding it back.
+    /// The search for missing awaits, which follows a result instead of holding it back.
     Check,
 }
 
