@@ -346,7 +346,13 @@ seq: number | null, };
 
 export type ToHarness = { "type": "setup", job: number, service: string | null, } | { "type": "load", job: number, } | { "type": "test", job: number, module: string, group: Array<string>, name: string, fails: boolean, } | { "type": "eval", job: number, code: string, } | { "type": "record", job: number, fakes: Array<string>, } | { "type": "reply", call: number, reply: Reply, };
 
-export type FromHarness = { "type": "event", event: Event, } | { "type": "attachment", kind: AttachmentKind, name: string, base64: string, } | { "type": "value", printed: string, json: JsonValue, } | { "type": "call", call: number, request: Request, } | { "type": "done", job: number, failure: Failure | null, };
+export type FromHarness = { "type": "event", event: Event, } | { "type": "attachment", kind: AttachmentKind, name: string, base64: string, } | { "type": "credential", name: string, value: string, } | { "type": "shown", name: string, texts: [Array<ShownText>, Array<ShownText>], } | { "type": "value", printed: string, json: JsonValue, } | { "type": "call", call: number, request: Request, } | { "type": "done", job: number, failure: Failure | null, };
+
+export type ShownText = { text: string,
+/**
+ * Left, top, right and bottom, as fractions of the picture.
+ */
+area: [number, number, number, number], };
 
 export type Request = { "type": "exec", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, stdin: string | null, timeoutMs: number | null, } | { "type": "logs", service: string, } | { "type": "startService", service: Service, } | { "type": "stopService", service: string, } | { "type": "restartService", service: string, } | { "type": "cuts", pairs: Array<[string, string]>, } | { "type": "upstream" } & UpstreamRequest | { "type": "openTerminal", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, cols: number, rows: number, } | { "type": "useTerminal", service: string, terminal: number,
 /**

@@ -228,6 +228,9 @@ pub struct ServiceLog {
     pub lines: Vec<String>,
     /// How many lines came before those.
     pub omitted: usize,
+    /// The errors among the omitted lines, each line with its number from 1.
+    #[serde(default)]
+    pub errors: Vec<(usize, String)>,
     /// A plain file with all of them, relative to the project's root.
     pub path: Option<String>,
 }

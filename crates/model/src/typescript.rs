@@ -41,6 +41,7 @@ fn the_sdk_has_the_current_wire_types() {
         event::Failure,
         wire::ToHarness,
         wire::FromHarness,
+        wire::ShownText,
         wire::Request,
         wire::Reply,
     ];

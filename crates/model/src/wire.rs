@@ -45,6 +45,16 @@ pub enum FromHarness {
         name: String,
         base64: String,
     },
+    /// Something that the reports must not show: a header, a cookie, or a password that was typed.
+    Credential {
+        name: String,
+        value: String,
+    },
+    /// What the page of the screenshot `name` showed, just before and just after it was taken.
+    Shown {
+        name: String,
+        texts: [Vec<ShownText>; 2],
+    },
     /// The value of a snippet, sent before its job is done.
     Value {
         printed: String,
@@ -58,6 +68,14 @@ pub enum FromHarness {
         job: u32,
         failure: Option<Box<Failure>>,
     },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ShownText {
+    pub text: String,
+    /// Left, top, right and bottom, as fractions of the picture.
+    pub area: [f64; 4],
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
