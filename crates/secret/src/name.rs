@@ -15,6 +15,10 @@ const DOUBTFUL_WORDS: &str = "access assertion code key refresh ticket";
 const SUFFIXES: &str =
     "again b64 base base64 confirm confirmation digest hash hex pem repeat value";
 
+/// Every credential's name has one of these in it, so a search for them finds all.
+pub(crate) const STEMS: &str = "pass pwd secret key token credential sig jwt auth cookie sess \
+    assertion code bearer csrf hmac otp pat sid xsrf access refresh ticket";
+
 /// Whether a value under this name is a credential, unless it is plainly something else, such as a
 /// word or a count.
 pub fn is_credential(name: &str) -> bool {
@@ -72,6 +76,13 @@ fn words(name: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_name_has_a_stem() {
+        for name in [SURE, LIKELY, LIKELY_WORDS, DOUBTFUL_WORDS].join(" ").split(' ') {
+            assert!(STEMS.split(' ').any(|stem| name.contains(stem)), "{name}");
+        }
+    }
 
     #[test]
     fn names_are_read_in_any_style() {

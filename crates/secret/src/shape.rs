@@ -55,7 +55,7 @@ pub fn find(text: impl AsRef<[u8]>) -> Vec<Range<usize>> {
 }
 
 /// An escape or a colour ends with a letter or a digit, but is no part of the next word.
-fn is_between_words(before: &[u8]) -> bool {
+pub(crate) fn is_between_words(before: &[u8]) -> bool {
     match before {
         [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] | [.., b'\\', b'u', _, _, _, _] => true,
         [rest @ .., b'm'] => {

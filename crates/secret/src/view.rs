@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+const ESCAPE: u8 = 0x1b;
+
 pub struct View {
     pub bytes: Vec<u8>,
     /// Each escape's place here, and in the original.
@@ -35,6 +37,24 @@ impl View {
                 Meaning::Nothing,
                 rest.iter().take_while(|byte| byte.is_ascii_whitespace()).count(),
             ))
+        })
+    }
+
+    /// Joins lines, and drops what a terminal takes as commands.
+    pub fn unwrapped(data: &[u8]) -> Option<Self> {
+        // A line editor wraps by writing a space into the next row, and going back over it.
+        let starts = memchr::memchr3_iter(b'\r', b'\n', ESCAPE, data)
+            .map(|at| at - usize::from(data[at] == b'\r' && data[..at].ends_with(b" ")));
+        Self::new(data, starts, |rest| {
+            let blanks = rest.iter().take_while(|byte| byte.is_ascii_whitespace()).count();
+            Some((Meaning::Nothing, blanks.max(control_length(rest))))
+        })
+    }
+
+    /// Drops colours, and all else that a terminal takes as commands.
+    pub fn uncoloured(data: &[u8]) -> Option<Self> {
+        Self::new(data, memchr::memchr_iter(ESCAPE, data), |rest| {
+            Some((Meaning::Nothing, control_length(rest)))
         })
     }
 
@@ -85,6 +105,19 @@ impl View {
 /// `data` with its escapes undone once.
 pub fn unescape(data: &[u8]) -> Vec<u8> {
     View::unescaped(data).map_or_else(|| data.into(), |view| view.bytes)
+}
+
+/// The length of the terminal's control sequence that `rest` begins with, if it does.
+pub fn control_length(rest: &[u8]) -> usize {
+    match rest {
+        [ESCAPE, b'[', rest @ ..] => {
+            let parameters = rest.iter().take_while(|byte| (0x20..0x40).contains(*byte)).count();
+            2 + parameters + usize::from(rest.get(parameters).is_some_and(u8::is_ascii_graphic))
+        }
+        [ESCAPE, b'(' | b')', b'!'..=b'~', ..] => 3,
+        [ESCAPE, ..] => 1,
+        _ => 0,
+    }
 }
 
 fn number(digits: &[u8], radix: u32) -> Option<u32> {

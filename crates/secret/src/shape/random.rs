@@ -92,10 +92,13 @@ mod tests {
         })]
 
         #[test]
-        fn what_generators_make_is(
-            value in "(session_token_)?([A-Za-z0-9]{24}|[a-f0-9]{32}|[a-z0-9]{32}|[A-Za-z0-9+/]{43}=)",
-        ) {
-            prop_assert!(is_random(&value));
+        fn what_generators_make_is(bytes: [u8; 32], prefix in "(session_token_)?") {
+            let alphanumerics = || ('0'..='9').chain('a'..='z').chain('A'..='Z');
+            for size in [16, 36, 62] {
+                let digits = bytes.iter().flat_map(|byte| alphanumerics().nth(usize::from(byte % size)));
+                let value = prefix.clone() + &digits.collect::<String>();
+                prop_assert!(is_random(&value), "{value}");
+            }
         }
     }
 }
