@@ -144,8 +144,17 @@ fn log(log: &ServiceLog) -> Vec<Line> {
     let all = line::block(PLAIN, &log.lines.join("\n"));
     let cut = all.len().saturating_sub(LOG_LINES);
     let omitted = log.omitted.saturating_add(cut);
-    let note = Line::new(DIM, format!("… {}", units::count(omitted, "earlier line")));
-    let shown = (omitted > 0).then_some(note).into_iter().chain(all.into_iter().skip(cut));
+    let gap = |count, noun| {
+        (count > 0).then(|| Line::new(DIM, format!("… {}", units::count(count, noun))))
+    };
+    let (mut shown, mut done, mut noun) = (Vec::new(), 0, "earlier line");
+    for (number, error) in log.errors.iter().take(LOG_LINES) {
+        shown.extend(gap(number.saturating_sub(done).saturating_sub(1), noun));
+        shown.extend(line::block(PLAIN, error).into_iter().take(1));
+        (done, noun) = (*number, "more line");
+    }
+    shown.extend(gap(omitted.saturating_sub(done), noun));
+    let shown = shown.into_iter().chain(all.into_iter().skip(cut));
     let shown = shown.map(|line| Line::new(DIM, "│ ").join(line.clip(EVIDENCE_WIDTH)));
     [heading].into_iter().chain(shown).collect()
 }

@@ -45,14 +45,25 @@ fn document(xml: &mut Writer, record: &RunRecord) -> io::Result<()> {
     parent(xml, "testsuites", &[&[("name", "forkspec")], &totals[..]].concat(), |xml| {
         let attributes = [&[("name", suite)], &totals[..], &[("skipped", &skipped)]].concat();
         parent(xml, "testsuite", &attributes, |xml| {
+            let engine = record.engine.to_string();
+            let engine = [("name", "engine"), ("value", &*engine)];
+            parent(xml, "properties", &[], |xml| leaf(xml, "property", &engine, &[]))?;
             tests().try_for_each(|test| test_case(xml, suite, test))?;
-            let Some(error) = &run_error else { return Ok(()) };
-            let attributes = [("name", "forkspec run"), ("classname", suite), ("time", "0.000")];
-            parent(xml, "testcase", &attributes, |xml| {
-                let attributes = [("message", first_line(&error.message)), ("type", "error")];
-                leaf(xml, "error", &attributes, &problem::error(error, PLAIN_COLUMNS))
-            })
+            run_error.iter().try_for_each(|error| run_case(xml, suite, error))?;
+            // Such as why the run fell back to `replay`.
+            let warnings =
+                record.warnings.iter().flat_map(|it| problem::warning(it, PLAIN_COLUMNS));
+            let warnings: Vec<_> = warnings.collect();
+            if warnings.is_empty() { Ok(()) } else { leaf(xml, "system-err", &[], &warnings) }
         })
+    })
+}
+
+fn run_case(xml: &mut Writer, suite: &str, error: &Problem) -> io::Result<()> {
+    let attributes = [("name", "forkspec run"), ("classname", suite), ("time", "0.000")];
+    parent(xml, "testcase", &attributes, |xml| {
+        let attributes = [("message", first_line(&error.message)), ("type", "error")];
+        leaf(xml, "error", &attributes, &problem::error(error, PLAIN_COLUMNS))
     })
 }
 

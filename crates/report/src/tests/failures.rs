@@ -107,6 +107,15 @@ fn diffs() {
 }
 
 #[test]
+fn a_log_s_errors_stand_before_its_end() {
+    let mut log = log(Some("app"), &["last"], 30);
+    log.errors = vec![(3, "FATAL: no pool".into()), (4, "  at a".into())];
+    let text = explain(&Outcome { logs: vec![log], ..failed(Failure::new("no"), vec![]) });
+    let end = "│ … 2 earlier lines\n│ FATAL: no pool\n│   at a\n│ … 26 more lines\n│ last\n";
+    assert!(text.ends_with(end), "{text}");
+}
+
+#[test]
 fn a_long_log_shows_its_end_and_counts_the_rest() {
     let lines: Vec<_> = (1..=50).map(|n| format!("line {n}")).collect();
     let lines: Vec<_> = lines.iter().map(String::as_str).collect();

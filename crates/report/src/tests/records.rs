@@ -1,7 +1,8 @@
 //! The exit code, and the files that machines read.
 
+use forkspec_model::Problem;
 use forkspec_model::event::Failure;
-use forkspec_model::run::{End, Outcome, PlannedTest, RunEvent, RunRecord, Status};
+use forkspec_model::run::{End, EngineKind, Outcome, PlannedTest, RunEvent, RunRecord, Status};
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
@@ -125,6 +126,16 @@ fn a_brief_recorder_keeps_only_the_timelines_of_failures() {
         recorder.outcome("passed"),
         Some(&Outcome { events: vec![], lines: vec![], ..pass })
     );
+}
+
+#[test]
+fn junit_says_that_a_run_fell_back_and_why() {
+    let why = RunEvent::Warning(Problem::new("service \"db\" could not be snapshotted"));
+    let xml = junit(&record(&[why, RunEvent::Engine(EngineKind::Replay), end(End::Completed)]));
+    assert!(xml.contains(r#"<property name="engine" value="replay"/>"#), "{xml}");
+    let document = roxmltree::Document::parse(&xml).unwrap();
+    let errors = document.descendants().find(|node| node.has_tag_name("system-err")).unwrap();
+    assert_eq!(errors.text(), Some("! service \"db\" could not be snapshotted\n"));
 }
 
 #[test]

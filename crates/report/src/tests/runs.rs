@@ -93,6 +93,7 @@ pub fn log(service: Option<&str>, lines: &[&str], omitted: usize) -> ServiceLog 
         service: service.map(Into::into),
         lines: lines.iter().map(|&line| line.into()).collect(),
         omitted,
+        errors: Vec::new(),
         path: service.map(|service| format!(".forkspec/runs/1/3fa9/{service}.log")),
     }
 }
