@@ -1,10 +1,12 @@
 //! `--verbose`: a log on standard error, with the seconds since the command began.
 
-use std::fmt;
 use std::time::Instant;
+use std::{fmt, io};
 
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::time::FormatTime;
+
+use crate::worker;
 
 struct Seconds(Instant);
 
@@ -14,10 +16,24 @@ impl FormatTime for Seconds {
     }
 }
 
+/// Standard error, without secrets. It is given each entry whole.
+struct Masked;
+
+impl io::Write for Masked {
+    fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
+        worker::note(&worker::masked(String::from_utf8_lossy(entry).into_owned()));
+        Ok(entry.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// It starts no thread, so the process can still be isolated.
 pub fn start() {
     tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
+        .with_writer(|| Masked)
         .with_timer(Seconds(Instant::now()))
         .with_target(false)
         .log_internal_errors(false)

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use forkspec_image::Progress;
 use forkspec_model::Result;
 use forkspec_model::run::{RunEvent, Step, Timing};
+use forkspec_secret::mask;
 
 #[derive(Clone)]
 pub struct Events(pub Sender<RunEvent>);
@@ -35,7 +36,9 @@ fn log(event: &RunEvent) {
 }
 
 impl Events {
-    pub fn send(&self, event: RunEvent) {
+    /// Every report is made from what this sends, so this is where secrets are masked.
+    pub fn send(&self, mut event: RunEvent) {
+        mask::shared().mask_all(&mut event);
         log(&event);
         // Nobody listens once the run has been interrupted.
         let _ = self.0.send(event);

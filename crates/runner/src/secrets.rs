@@ -9,6 +9,7 @@ use forkspec_model::{Problem, Result};
 use regex::Regex;
 
 use crate::harness::Harness;
+use crate::masking;
 use crate::project::{Source, Workshop};
 
 const MODULES: [&str; 6] = ["ts", "mts", "tsx", "js", "mjs", "jsx"];
@@ -77,6 +78,7 @@ fn files(suite: &Suite) -> impl Iterator<Item = &str> {
 
 /// Refuses a secret that the suite can see.
 pub fn check(service: &Service, workshop: &Workshop) -> Result<()> {
+    masking::learn_service(service, &workshop.project);
     service.image.secrets().try_for_each(|(id, secret)| {
         let checked = match secret {
             BuildSecret::File(file) => workshop.project.check_secret(file),

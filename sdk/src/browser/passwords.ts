@@ -1,7 +1,11 @@
-/** Keeps what was typed into password fields out of the report. */
+/**
+ * Hides what was typed into a password field where it stands by itself, however short or common it
+ * is. The runner finds the copies in other text.
+ */
 
 import { inspect } from "node:util";
 import { formatInline } from "../expect/format";
+import { notePassword } from "../timeline/for-masking";
 
 export const MASK = "********";
 
@@ -15,7 +19,9 @@ export class Passwords {
   add(text: string): void {
     this.shared?.add(text);
     this.changes++;
-    if (text !== "") this.#seen.add(text);
+    if (text === "") return;
+    this.#seen.add(text);
+    if (!this.shared) notePassword(text);
   }
 
   has(value: unknown): boolean {

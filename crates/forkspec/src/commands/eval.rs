@@ -1,9 +1,9 @@
 //! `forkspec eval`
 
-use forkspec_model::run::{Outcome, ServiceLog, Status};
+use forkspec_model::run::{Outcome, Status};
 use forkspec_model::{Result, exit_code};
 use forkspec_report::print_failure;
-use forkspec_runner::Attempt;
+use forkspec_runner::{Attempt, excerpt};
 use serde_json::json;
 
 use crate::{hold, worker};
@@ -23,6 +23,7 @@ pub fn run(args: &Args) -> u8 {
     let (attempt, printed, cassettes) = match evaluate(args) {
         Ok(done) => done,
         Err(problem) => {
+            let problem = worker::masked(problem);
             if args.json {
                 worker::print(&format!(
                     "{:#}\n",
@@ -33,6 +34,16 @@ pub fn run(args: &Args) -> u8 {
         }
     };
     let Attempt { failure, value, events, unknown_hosts, output, .. } = attempt;
+    // The value and what the snippet printed were asked for. All else is a report.
+    let of_services = output.into_iter().filter(|(service, _)| service.is_some());
+    let outcome = worker::masked(Outcome {
+        error: failure,
+        events,
+        unknown_hosts,
+        logs: of_services.map(|(service, text)| excerpt(service, &worker::masked(text))).collect(),
+        ..Outcome::not_run(Status::Failed, "")
+    });
+    let Outcome { error: failure, events, unknown_hosts, .. } = &outcome;
     let code = if failure.is_some() { exit_code::TEST_FAILED } else { exit_code::OK };
     let (text, value) = value.filter(|_| failure.is_none()).unzip();
     worker::note(&printed);
@@ -51,20 +62,7 @@ pub fn run(args: &Args) -> u8 {
     } else if let Some(text) = text {
         worker::print(&format!("{}\n", text.strip_suffix('\n').unwrap_or(&text)));
     } else {
-        let log = |(service, text): (Option<String>, String)| ServiceLog {
-            service,
-            lines: text.lines().map(String::from).collect(),
-            omitted: 0,
-            path: None,
-        };
-        let logs = output.into_iter().filter(|(service, _)| service.is_some()).map(log).collect();
-        print_failure(&Outcome {
-            error: failure,
-            events,
-            unknown_hosts,
-            logs,
-            ..Outcome::not_run(Status::Failed, "")
-        });
+        print_failure(&outcome);
     }
     code
 }

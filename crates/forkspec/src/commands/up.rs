@@ -40,7 +40,7 @@ pub fn run(args: &Args) -> u8 {
         }
         let host = worker::enter()?;
         let _claim = folder.claim()?;
-        let result = serve(args, host, source, &folder);
+        let result = serve(args, host, source, &folder).map_err(worker::masked);
         folder.write(UpFile::Result, &json!(result).to_string())?;
         hold::announce(&result?);
         Ok(exit_code::OK)
@@ -62,7 +62,7 @@ fn serve(args: &Args, host: Host, source: Source, folder: &UpFolder) -> Result<V
     }
     folder.write(UpFile::Ready, &text)?;
     while !Interrupt::is_raised() && !folder.path(UpFile::Stop).exists() {
-        worker::note(&held.take_output());
+        worker::note(&worker::masked(held.take_output()));
         held.check_alive()?;
         std::thread::sleep(WATCH_INTERVAL);
     }
