@@ -3,12 +3,15 @@
 import type { ConsoleMessage, Dialog, Page, Request } from "playwright-core";
 import { formatInline } from "../expect/format";
 import { errorMessage } from "../timeline/entry";
+import { tellRunner } from "../timeline/for-masking";
 import { shorten } from "../timeline/payload";
 import type { Assets } from "./assets";
+import { noteCookies, noteHeaders } from "./credentials";
 import type { TestFiles } from "./files";
 import type { Passwords } from "./passwords";
 import { askRecorder } from "./recorder";
 import { Replay } from "./replay";
+import { readShownText } from "./shown-text";
 import { within } from "./waiting";
 
 /** How long a failed test waits for its screenshot and accessibility tree. */
@@ -39,6 +42,7 @@ export class Tab {
     this.replay = new Replay(name, assets);
     this.replay.recordInto(files);
     page.on("close", () => this.replay.stopInlining());
+    page.on("request", noteHeaders);
     page.on("response", (response) => {
       if (response.status() < 400) return;
       this.#noteRequest(response.request(), `${response.status()} ${response.statusText()}`.trim());
@@ -78,6 +82,7 @@ export class Tab {
   async endTest(failed: boolean): Promise<void> {
     const files = this.#files;
     if (files && !this.page.isClosed()) {
+      const cookies = noteCookies(this.page.context());
       const obstacle = this.crash?.what ?? (this.dialog && `${this.dialog.text} is open`);
       if (obstacle) {
         if (failed) files.append("accessibility", this.name, `(the page can't be read: ${obstacle})\n`);
@@ -85,6 +90,7 @@ export class Tab {
         if (failed) await Promise.allSettled([this.#attachScreenshot(files), this.#attachTree(files)]);
         await within(LAST_EVENTS_MS, askRecorder(this.page, "flush"));
       }
+      await within(EVIDENCE_MS, cookies);
     }
     this.replay.inlineLateAssets();
     this.replay.recordInto(null);
@@ -92,8 +98,14 @@ export class Tab {
   }
 
   async #attachScreenshot(files: TestFiles): Promise<void> {
-    const png = await persist((timeout) => this.page.screenshot({ timeout, caret: "initial" }));
-    if (png) files.append("screenshot", this.name, png, () => null);
+    const taken = await persist(async (timeout) => {
+      const before = await readShownText(this.page);
+      const png = await this.page.screenshot({ timeout, caret: "initial" });
+      return { png, before, after: await readShownText(this.page) };
+    });
+    if (!taken) return;
+    tellRunner({ type: "shown", name: this.name, texts: [taken.before, taken.after] });
+    files.append("screenshot", this.name, taken.png, () => null);
   }
 
   async #attachTree(files: TestFiles): Promise<void> {

@@ -6,6 +6,7 @@ import { distrustListings } from "../reads/imports";
 import { attach } from "../reads/journal";
 import { SuiteError } from "../source/problem";
 import { watchRaces } from "../timeline/awaiting";
+import { factsBefore } from "../timeline/for-masking";
 import type { Failure, FromHarness, Request } from "../wire";
 import { type JobMessage, RunnerConnection } from "./connection";
 import { errorFailure } from "./failure";
@@ -47,7 +48,9 @@ export function serve(folder: string, socketName: string, environmentFile: strin
     throw error;
   };
 
-  const send = (message: FromHarness): void => runner.send(message);
+  const send = (message: FromHarness): void => {
+    for (const one of [...factsBefore(message), message]) runner.send(one);
+  };
   const perform = (message: JobMessage): Promise<Failure | null> => {
     switch (message.type) {
       case "setup":
