@@ -18,7 +18,7 @@ const INDEX: &str = r#"
           image,
           command: ["sh", "-c", "echo up; exec sleep infinity"],
           readyCheck: { type: "log", pattern: "up" },
-          env: { SETTING: "setting-old", OUTER: process.env.OUTER ?? "" },
+          env: { SETTING: "setting-old", OUTER: `outer-${process.env.OUTER}` },
           files: [{ path: "/file", content: "file-old" }],
           volumes: [{ source: "volume", target: "/volume" }],
         },
@@ -118,7 +118,7 @@ fn an_edit_to_any_input_is_seen_and_redoes_no_more_than_it_must() {
         write(path, text);
     }
     let run = |copy: &Project, outer: &str, flag| {
-        copy.test(&["--filter", "leaf", "--env", &format!("OUTER=outer-{outer}"), flag]).exits(0)
+        copy.test(&["--filter", "leaf", "--env", &format!("OUTER={outer}"), flag]).exits(0)
     };
     assert_eq!(redone(&run(&project, "old", "--reuse")), Redone::Boot);
     write("README.md", "Nothing reads this.");
