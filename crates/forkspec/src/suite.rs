@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use forkspec_model::{Context, Problem, Result};
 use forkspec_runner::Source;
+use forkspec_secret::mask;
 
 pub const FOLDERS: [&str; 2] = ["forkspec", "spectest"];
 
@@ -79,7 +80,9 @@ impl Project {
 impl Args {
     pub fn source(&self) -> Result<Source> {
         let (root, suite) = self.project.find()?;
-        Ok(Source { root, suite, env: self.variables()? })
+        let env = self.variables()?;
+        env.iter().for_each(|(name, value)| mask::shared().give(name, value));
+        Ok(Source { root, suite, env })
     }
 
     fn variables(&self) -> Result<BTreeMap<String, String>> {

@@ -9,6 +9,8 @@ use forkspec_model::run::RunEvent;
 use forkspec_model::{Context, Problem, Result, exit_code};
 use forkspec_report::{Terminal, print_problem};
 use forkspec_runner::{Events, Host, Interrupt, Role, isolate, sweep};
+use forkspec_secret::mask;
+use forkspec_secret::texts::Texts;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::root::{self, Lifeline};
@@ -64,7 +66,7 @@ pub fn drive<T: Send + 'static>(
     mut listen: impl FnMut(&RunEvent),
 ) -> Option<Result<T>> {
     let (sender, events) = channel();
-    let thread = std::thread::spawn(move || work(&Events(sender)));
+    let thread = std::thread::spawn(move || work(&Events(sender)).map_err(masked));
     loop {
         let event = events.recv_timeout(INTERRUPT_LATENCY);
         // First, since Ctrl-C also kills a build, and that is no failure of the build.
@@ -98,8 +100,14 @@ pub fn with_progress<T: Send + 'static>(
     result.unwrap_or_else(|| std::process::exit(exit_code::INTERRUPTED.into()))
 }
 
+/// For what is shown without having been an event.
+pub fn masked<T: Texts>(mut texts: T) -> T {
+    mask::shared().mask_all(&mut texts);
+    texts
+}
+
 pub fn fail(problem: &Problem) -> u8 {
-    print_problem(problem);
+    print_problem(&masked(problem.clone()));
     exit_code::NOT_RUN
 }
 

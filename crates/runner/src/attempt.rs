@@ -8,12 +8,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use forkspec_model::event::{AttachmentKind, Event, Failure};
 use forkspec_model::run::{LogLine, UnknownHost};
 use forkspec_model::suite::TestDefinition;
-use forkspec_model::wire::{FromHarness, ToHarness};
+use forkspec_model::wire::{FromHarness, ShownText, ToHarness};
 use forkspec_model::{Location, Logged, Problem};
 
 use crate::link::Link;
 use crate::live::Live;
-use crate::logs;
+use crate::{logs, masking};
 
 const KEPT_LINES: usize = 200;
 const DEFAULT_LIMIT_MS: u32 = 300_000;
@@ -39,6 +39,8 @@ pub struct Attempt {
     pub lines: Vec<LogLine>,
     pub omitted_lines: usize,
     pub attachments: BTreeMap<(AttachmentKind, String), Vec<u8>>,
+    /// The texts on each screenshot.
+    pub(crate) shown: BTreeMap<String, [Vec<ShownText>; 2]>,
     pub unknown_hosts: Vec<UnknownHost>,
     /// A snippet's value, as printed and as JSON.
     pub value: Option<(String, serde_json::Value)>,
@@ -135,6 +137,7 @@ impl Attempt {
                 .extend(text.filter(|text| !text.trim().is_empty()).map(|text| (service, text)));
         }
         self.lines.sort_by(|a, b| a.at_ms.total_cmp(&b.at_ms));
+        masking::learn_attempt(self);
     }
 }
 
@@ -170,7 +173,10 @@ impl Running<'_> {
                     FromHarness::Value { printed, json } => {
                         self.attempt.value = Some((printed, json))
                     }
-                    FromHarness::Call { .. } => {}
+                    FromHarness::Shown { name, texts } => {
+                        self.attempt.shown.insert(name, texts);
+                    }
+                    FromHarness::Call { .. } | FromHarness::Credential { .. } => {}
                 },
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => {

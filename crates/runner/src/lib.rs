@@ -21,8 +21,10 @@ mod hold;
 mod keeper;
 mod link;
 mod live;
+mod log_errors;
 mod logs;
 mod machine;
+mod masking;
 mod named;
 mod options;
 mod project;
@@ -46,6 +48,7 @@ pub use forkspec_sandbox::{
 pub use forward::Door;
 pub use harness::sdk_files;
 pub use hold::{Held, hold};
+pub use logs::excerpt;
 pub use machine::sweep;
 pub use options::{Narrow, Options};
 pub use project::Source;

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use forkspec_model::wire::{FromHarness, Reply, ToHarness};
 use forkspec_model::{Context, Logged, Problem, Result};
 use forkspec_record::Recorder;
+use forkspec_secret::mask::{self, Place};
 
 use crate::live::{Live, Parts};
 use crate::{calls, harness, logs};
@@ -138,6 +139,10 @@ impl Shared {
     fn listen(self: Arc<Self>, stream: UnixStream) {
         for line in BufReader::new(stream).split(b'\n').map_while(std::io::Result::ok) {
             let report = serde_json::from_slice(&line).context("could not understand the harness");
+            if let Ok(FromHarness::Credential { name, value }) = &report {
+                mask::shared().learn(Some(name), value, Place::Request);
+                continue;
+            }
             if let Ok(FromHarness::Call { call, request }) = report {
                 let shared = self.clone();
                 std::thread::spawn(move || {

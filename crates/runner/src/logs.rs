@@ -6,7 +6,10 @@ use forkspec_model::Logged;
 use forkspec_model::event::AttachmentKind;
 use forkspec_model::run::{Attachment, ServiceLog};
 use forkspec_sandbox::{Agent, Output};
+use forkspec_secret::mask::{self, Place};
 use forkspec_store::RunFolder;
+
+use crate::log_errors;
 
 const SHOWN_LINES: usize = 20;
 const SHOWN_BYTES: u64 = 16 << 10;
@@ -19,16 +22,27 @@ pub fn whole(output: Output) -> String {
     }
 }
 
-fn last_lines(text: &str) -> Vec<&str> {
-    let mut lines: Vec<_> = text.trim_end().lines().rev().take(SHOWN_LINES).collect();
-    lines.reverse();
-    lines
+/// The last lines of what a service wrote, and the errors before them.
+pub fn excerpt(service: Option<String>, text: &str) -> ServiceLog {
+    let all: Vec<_> = text.trim_end().lines().collect();
+    let (earlier, last) = all.split_at(all.len().saturating_sub(SHOWN_LINES));
+    let lines = last.iter().map(|&line| line.into()).collect();
+    ServiceLog {
+        service,
+        lines,
+        omitted: earlier.len(),
+        errors: log_errors::find(earlier),
+        path: None,
+    }
 }
 
 /// The end of some output, as a detail of a problem.
 pub fn tail(text: &str) -> Option<String> {
-    let lines = last_lines(text);
-    (!lines.is_empty()).then(|| format!("last output:\n  {}", lines.join("\n  ")))
+    let text = mask::shared().mask(text, Place::Text);
+    let ServiceLog { lines, errors, .. } = excerpt(None, &text);
+    let errors: String = errors.iter().map(|(_, line)| format!("  {line}\n")).collect();
+    let errors = if errors.is_empty() { errors } else { format!("earlier errors:\n{errors}") };
+    (!lines.is_empty()).then(|| format!("{errors}last output:\n  {}", lines.join("\n  ")))
 }
 
 pub fn last_output(agent: &Agent) -> String {
@@ -44,14 +58,10 @@ pub fn keep(
     text: &str,
     folder: Option<&RunFolder>,
 ) -> ServiceLog {
-    let lines: Vec<String> = last_lines(text).into_iter().map(String::from).collect();
+    let text = mask::shared().mask(text, Place::Text);
     let name = format!("{test}/{}.log", service.as_deref().unwrap_or(crate::harness::NAME));
-    ServiceLog {
-        omitted: text.trim_end().lines().count() - lines.len(),
-        path: folder.and_then(|folder| folder.write(&name, text).or_log("a log is not kept")),
-        service,
-        lines,
-    }
+    let path = folder.and_then(|folder| folder.write(&name, &text).or_log("a log is not kept"));
+    ServiceLog { path, ..excerpt(service, &text) }
 }
 
 /// Writes a test's attachments beside its logs.
@@ -62,6 +72,8 @@ pub fn attach(
 ) -> Vec<Attachment> {
     let mut taken = std::collections::BTreeSet::new();
     let write = |((kind, name), bytes): ((AttachmentKind, String), Vec<u8>)| {
+        let name = mask::shared().mask(&name, Place::Name);
+        let bytes = mask::shared().mask_file(kind, bytes);
         let ending = match kind {
             AttachmentKind::Replay => "replay.jsonl",
             AttachmentKind::Cast => "cast",

@@ -40,7 +40,7 @@ pub fn run(args: &Args) -> u8 {
             forkspec_runner::list(&host, &source, filter.as_deref(), &options, events)
         })
     });
-    match listed {
+    match listed.map(worker::masked) {
         Ok((environment, tests)) if args.json => worker::print(&list_json(&environment, &tests)),
         Ok((environment, tests)) => print_list(&environment, &tests),
         Err(problem) => return worker::fail(&problem),

@@ -13,6 +13,7 @@ mod failures;
 mod flags;
 mod images;
 mod interrupts;
+mod old_record;
 mod options;
 #[path = "../project/mod.rs"]
 mod project;
@@ -20,6 +21,7 @@ mod screen;
 #[allow(dead_code)]
 #[path = "../fakes/search.rs"]
 mod search;
+mod secrets;
 mod services;
 mod stack;
 mod sudo;

@@ -72,16 +72,19 @@ fn volumes_are_copies_that_the_service_s_user_may_change() {
 fn a_source_must_be_in_the_project() {
     let outside = tempfile::tempdir().unwrap();
     let project = stack(
-        r#"
+        r#"import source from "./source.json";
         export const env = defineEnvironment({ name: "volumes", services: {
-          app: { ...idle, volumes: [{ source: process.env.SOURCE, target: "/data" }] },
+          app: { ...idle, volumes: [{ source, target: "/data" }] },
         } });
         env.test("never runs", () => {});
         "#,
     )
     .file("data/row", "");
     symlink(outside.path(), project.path().join("link")).unwrap();
-    let refusal = |source| project.test(&["--env", &format!("SOURCE={source}")]).refusal();
+    let refusal = |source: &str| {
+        project.write("forkspec/source.json", &format!("{source:?}"));
+        project.test(&[]).refusal()
+    };
     let sources = [outside.path().to_str().unwrap(), "data/../..", "link", "dta"];
     insta::assert_snapshot!(sources.map(refusal).join("\n"));
 }

@@ -123,6 +123,7 @@ pub fn check(args: &Args) -> Result<u8> {
     let work = move |events: &_| Ok(forkspec_runner::misuses(&host, &source, events));
     let warnings = worker::drive(work, |_| ()).transpose()?.unwrap_or_default();
     let mut terminal = Terminal::stderr();
-    warnings.into_iter().for_each(|warning| terminal.event(&RunEvent::Warning(warning)));
+    let warnings = warnings.into_iter().map(worker::masked);
+    warnings.for_each(|warning| terminal.event(&RunEvent::Warning(warning)));
     Ok(exit_code::OK)
 }
