@@ -13,10 +13,13 @@ mod failures;
 mod flags;
 mod images;
 mod interrupts;
+mod late_crashes;
 mod old_record;
 mod options;
 #[path = "../project/mod.rs"]
 mod project;
+mod project_copy;
+mod repeats;
 mod screen;
 #[allow(dead_code)]
 #[path = "../fakes/search.rs"]
