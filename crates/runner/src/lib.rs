@@ -22,8 +22,10 @@ mod keeper;
 mod late_crash;
 mod link;
 mod live;
+mod log_errors;
 mod logs;
 mod machine;
+mod masking;
 mod named;
 mod options;
 mod project;
@@ -49,6 +51,7 @@ pub use forkspec_sandbox::{
 pub use forward::Door;
 pub use harness::sdk_files;
 pub use hold::{Held, Recorded, hold};
+pub use logs::excerpt;
 pub use machine::sweep;
 pub use options::{Narrow, Options};
 pub use project::Source;

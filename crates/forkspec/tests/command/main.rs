@@ -14,6 +14,7 @@ mod flags;
 mod images;
 mod interrupts;
 mod late_crashes;
+mod old_record;
 mod options;
 #[path = "../project/mod.rs"]
 mod project;
@@ -23,6 +24,7 @@ mod screen;
 #[allow(dead_code)]
 #[path = "../fakes/search.rs"]
 mod search;
+mod secrets;
 mod services;
 mod stack;
 mod sudo;
