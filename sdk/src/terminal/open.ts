@@ -16,7 +16,7 @@ export type TerminalEntry = Entry<DetailOf<"terminal">>;
 const DEFAULT_TIMEOUT_MS = 30_000;
 const LONGEST_PAUSE_MS = 25;
 /** The end of a screen that asks for a secret, as `[sudo] password for ann:` does. */
-const SECRET_PROMPT = /(pass(word|phrase|code)|secret|token|\bpin\b|api.?key)[^\n]*[:?>›]$/i;
+const SECRET_PROMPT = /(pass(word|phrase|code)|secret|token|\bpin\b|(?:api.?|\b)key)[^\n]*[:?>›]$/i;
 
 export function terminalOp<T>(
   { service, name }: { service: string; name: string },
