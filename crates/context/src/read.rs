@@ -24,6 +24,8 @@ pub enum Read {
     Listing(#[serde(with = "any_name")] PathBuf),
     /// Whether it exists, and what `stat` says.
     Status(#[serde(with = "any_name")] PathBuf),
+    /// When it was last changed, and who owns it.
+    Times(#[serde(with = "any_name")] PathBuf),
     /// What was read is not known.
     Everything,
 }
@@ -34,7 +36,9 @@ impl Read {
 
     pub fn path(&self) -> Option<&Path> {
         match self {
-            Self::File(path) | Self::Listing(path) | Self::Status(path) => Some(path),
+            Self::File(path) | Self::Listing(path) | Self::Status(path) | Self::Times(path) => {
+                Some(path)
+            }
             Self::Everything => None,
         }
     }
@@ -50,6 +54,7 @@ impl fmt::Display for Read {
             Self::Everything => f.write_str("a file of the project"),
             Self::Listing(_) if path.is_empty() => f.write_str("the list of files in the root"),
             Self::Listing(_) => write!(f, "the list of files in {path}/"),
+            Self::Times(_) if !path.is_empty() => write!(f, "the time or owner of {path}"),
             _ if path.is_empty() => f.write_str("the project's root"),
             _ => f.write_str(&path),
         }
@@ -57,8 +62,8 @@ impl fmt::Display for Read {
 }
 
 impl Project {
-    /// Changes whenever what the reader learnt could, but for times, owners and inode numbers,
-    /// which differ from one checkout to the next.
+    /// Changes whenever what the reader learnt could. Times and owners differ from one checkout
+    /// to the next, so they count only where they were looked at.
     pub fn digest_of(&self, read: &Read) -> String {
         let mut facts = Facts { project: self, digest: Sha256::new() };
         match (read, read.path().and_then(|path| facts.follow(path))) {
@@ -66,6 +71,9 @@ impl Project {
             (_, None) => facts.add("missing"),
             (Read::File(_), Some((path, metadata))) => facts.content(&path, &metadata),
             (Read::Status(_), Some((_, metadata))) => facts.status(&metadata),
+            (Read::Times(_), Some((_, found))) => {
+                facts.add(format!("{:?}", (found.modified().ok(), found.uid(), found.gid())));
+            }
             (Read::Listing(_), Some((path, metadata))) => {
                 facts.add(kind(&metadata));
                 for (name, metadata) in facts.entries(&path) {
