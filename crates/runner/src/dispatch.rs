@@ -2,14 +2,11 @@
 //! tree as it can.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::sync::{Condvar, Mutex, MutexGuard};
 
 use forkspec_model::run::{Outcome, PlannedTest, RunEvent, Status};
 use forkspec_model::{Problem, Result};
-use forkspec_sandbox::Criu;
 
-use crate::blueprint::Blueprint;
-use crate::boot::Booter;
 use crate::engine::{Start, State};
 use crate::footprint::Trail;
 use crate::keeper::Keeper;
@@ -45,15 +42,12 @@ type Turn = (usize, State, Option<Start>);
 /// Boots, even if the plan leaves every test out, and runs the rest.
 pub fn execute(
     loaded: &Loaded,
-    blueprint: Arc<Blueprint>,
+    keeper: &Keeper,
     plan: &[PlannedTest],
     options: &Options,
-    criu: Option<Criu>,
     witness: Witness,
 ) -> Result<()> {
     let (tree, events) = (&loaded.tree, &loaded.workshop.events);
-    let booter = Booter { workshop: loaded.workshop.clone(), blueprint };
-    let keeper = &Keeper::new(loaded, &booter, options.engine, criu, options.cache)?;
     let judge = Judge { tree, plan, options, keeper, events };
     let nodes = tree.tests().iter().zip(plan).map(|(test, planned)| Node {
         parent: test.parent,

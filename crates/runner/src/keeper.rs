@@ -2,8 +2,8 @@
 //! stores states for later runs.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use forkspec_model::run::EngineKind;
@@ -13,6 +13,7 @@ use forkspec_sandbox::{Criu, Disk, available_memory, parallel};
 use crate::boot::{self, Booter};
 use crate::engine::{Engines, Kept, Start, State};
 use crate::events::Events;
+use crate::footprint::Footprint;
 use crate::link::Link;
 use crate::live::Live;
 use crate::reads;
@@ -32,6 +33,7 @@ pub struct Keeper<'a> {
     /// Whether states are stored and recalled. Failures are stored regardless.
     caches: AtomicBool,
     largest_snapshot: AtomicU64,
+    early_boot: Mutex<Option<Result<(State, Start)>>>,
 }
 
 /// A stored state, and the tests that start from it.
@@ -55,6 +57,7 @@ impl<'a> Keeper<'a> {
             engines: Engines::new(named, criu, booter),
             states,
             largest_snapshot: 0.into(),
+            early_boot: Mutex::default(),
             loaded,
         })
     }
@@ -73,8 +76,20 @@ impl<'a> Keeper<'a> {
         self.largest_snapshot.load(Ordering::Relaxed) * GROWTH < available_memory()
     }
 
+    /// Tells what the boot uses. The fork, or the error, is kept for [`Self::booted`].
+    pub fn boot_early(&self) -> Option<Arc<Footprint>> {
+        let booted = self.booted();
+        let footprint =
+            booted.as_ref().ok().and_then(|(_, start)| start.fork.history().trail.pop());
+        *self.early_boot.lock().unwrap() = Some(booted);
+        footprint
+    }
+
     /// A fork in which no test has run.
     pub fn booted(&self) -> Result<(State, Start)> {
+        if let Some(booted) = self.early_boot.lock().unwrap().take() {
+            return booted;
+        }
         let recalled = self.caches().then(|| self.states.booted()).flatten();
         if let Some(Booted { kept, boot_use, needs_new_harness }) = recalled {
             let state = State { path: Vec::new(), kept: Some(Arc::new(kept)) };

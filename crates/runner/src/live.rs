@@ -27,6 +27,7 @@ pub struct Parts {
     changing: Mutex<()>,
     pub history: Mutex<History>,
     watch: Watch,
+    pub service_opens: coverage::ServiceOpens,
 }
 
 /// A container, and its service. The harness has none.
@@ -40,9 +41,19 @@ impl Live {
         history: History,
     ) -> Result<Self> {
         let watch = Watch::start(&harness_of(&fork))?;
+        let service_opens = coverage::ServiceOpens::watch(&fork, &blueprint);
         let (recorder, changing) = Default::default();
         let (blueprint, history) = (blueprint.into(), history.into());
-        Ok(Self(Arc::new(Parts { workshop, fork, recorder, blueprint, changing, history, watch })))
+        Ok(Self(Arc::new(Parts {
+            workshop,
+            fork,
+            recorder,
+            blueprint,
+            changing,
+            history,
+            watch,
+            service_opens,
+        })))
     }
 
     pub fn downgrade(&self) -> Weak<Parts> {

@@ -12,11 +12,13 @@ use forkspec_select::Frozen;
 use forkspec_store::Home;
 
 use crate::blueprint::Blueprint;
+use crate::boot::Booter;
 use crate::check;
 use crate::dispatch;
 use crate::engine;
 use crate::events::Events;
 use crate::harness::Harness;
+use crate::keeper::Keeper;
 use crate::machine::Machine;
 use crate::options::Options;
 use crate::project::{Source, Workshop};
@@ -68,7 +70,7 @@ pub fn list(
             let catalogue = Catalogue::new(&loaded, false);
             let present = Frozen::new(&loaded.workshop.project, &catalogue);
             let survey = Survey::take(&catalogue, None)?;
-            selection::keep_affected(&loaded, &mut plan, &ledger, &survey, &present);
+            selection::keep_affected(&loaded, &mut plan, &ledger, &survey, &present, || None);
         }
         Ok((loaded.environment.name, plan))
     };
@@ -141,18 +143,22 @@ fn build_and_run(
     let catalogue = Catalogue::new(loaded, true);
     let present = Frozen::new(&workshop.project, &catalogue);
     let survey = Survey::take(&catalogue, Some(&blueprint))?;
+    let booter = Booter { workshop: workshop.clone(), blueprint };
+    let keeper = Keeper::new(loaded, &booter, options.engine, criu, options.cache)?;
     let mut has_work = true;
     if options.selection.affected {
-        let boot = selection::keep_affected(loaded, &mut plan, &ledger, &survey, &present);
+        let early = || keeper.boot_early();
+        let boot = selection::keep_affected(loaded, &mut plan, &ledger, &survey, &present, early);
         has_work = announce(loaded, &mut plan, options, boot.as_deref())?;
     }
 
     let recorder = Recorder::new(loaded, &plan, &ledger, &catalogue, &present, survey);
     let witness = |test, status, trail: &_| recorder.witness(test, status, trail);
     let ran = match has_work {
-        true => dispatch::execute(loaded, blueprint, &plan, options, criu, &witness),
+        true => dispatch::execute(loaded, &keeper, &plan, options, &witness),
         false => Ok(()),
     };
+    drop(keeper);
     ran.and(recorder.finish(options))
 }
 
