@@ -1,5 +1,6 @@
 //! Reads coverage reports, and maps them back to a project's files.
 
+mod fragments;
 pub mod lcov;
 mod lines;
 mod location;
@@ -11,6 +12,7 @@ mod take;
 mod text;
 pub mod v8;
 
+pub use fragments::Fragment;
 pub use lines::LineMap;
 pub use location::path_of_url;
 pub use origins::Origins;

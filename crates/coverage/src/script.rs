@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use crate::fragments::{self, Fragment};
 use crate::mapping::{Mapping, Part, Point};
 use crate::source_map::SourceMap;
 use crate::take::tidy;
@@ -71,6 +72,23 @@ impl Script {
     pub fn sources(&self) -> BTreeSet<PathBuf> {
         let exact = self.mapping.parts.iter().flat_map(|part| &part.paths);
         exact.chain(&self.mapping.doubtful).cloned().collect()
+    }
+
+    /// The project's files from which some stretches of its text come. They are in UTF-16 units.
+    pub fn sources_of(&self, stretches: &[Span]) -> BTreeSet<PathBuf> {
+        let bytes = |&(start, end): &Span| self.text.byte_at(start)..self.text.byte_at(end);
+        let is_shown = |part: &&Part| {
+            let mut stretches = stretches.iter().map(bytes);
+            part.visible.is_none()
+                || stretches.any(|shown| part.points.iter().any(|at| shown.contains(&at.generated)))
+        };
+        let exact = self.mapping.parts.iter().filter(is_shown).flat_map(|part| &part.paths);
+        exact.chain(&self.mapping.doubtful).cloned().collect()
+    }
+
+    /// What its compiler made of each place in its sources.
+    pub fn fragments(&self) -> Vec<Fragment<'_>> {
+        fragments::cut(&self.text, &self.mapping)
     }
 
     /// For a script that is no file of the container.

@@ -24,6 +24,8 @@ pub struct ServiceCoverage {
     pub holdings: Option<Holdings>,
     /// The files that were loaded or ran. One comes twice if two scripts were made from it.
     pub files: Vec<FileCoverage>,
+    /// The files whose text was used other than by loading them, or that ran where no hook is.
+    pub texts: BTreeSet<PathBuf>,
     /// Absolute paths in the container: bundles, compiled files and maps that were used, and
     /// that are made only from the project's files and from packages. Each has those files.
     pub outputs: BTreeMap<PathBuf, BTreeSet<PathBuf>>,

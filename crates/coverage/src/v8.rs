@@ -30,6 +30,12 @@ pub struct Range {
     pub count: u64,
 }
 
+/// Whether a script's top level is among the functions that ran.
+pub fn was_loaded(functions: &[Function]) -> bool {
+    let top = functions.first().filter(|first| first.name.is_empty());
+    top.and_then(|top| top.ranges.first()).is_some_and(|all| all.start == 0 && all.count > 0)
+}
+
 pub fn read(bytes: &[u8]) -> Result<Vec<ScriptReport>, String> {
     #[derive(Deserialize)]
     struct Report {

@@ -12,14 +12,14 @@ use std::path::{Path, PathBuf};
 
 use forkspec_context::Read;
 use forkspec_model::{Logged, Result};
-use forkspec_sandbox::opens::Opens;
+use forkspec_sandbox::opens::{Open, Opens};
 use forkspec_sandbox::{Container, Fork};
 use serde::{Deserialize, Serialize};
 
 /// In the harness's container. sdk/src/reads/journal.ts writes it.
 pub const JOURNAL: &str = "/.forkspec/reads";
-/// How much of the journal has been taken. A snapshot has it too, so its forks go on from there.
 const UNKNOWN: &str = "the suite counts as reading every file";
+/// How much of the journal has been taken. A snapshot has it too, so its forks go on from there.
 const TAKEN: &str = "/.forkspec/reads-taken";
 /// Folders of the harness's root: forkspec's own, and one that is mounted read-only.
 const NOT_THE_SUITES: [&str; 2] = [".forkspec", "usr"];
@@ -31,6 +31,7 @@ enum Line {
     File(String),
     Listing(String),
     Status(String),
+    Times(String),
     Everything,
     /// A read that a setup made.
     Boot(Box<Line>),
@@ -46,6 +47,7 @@ impl Line {
             Self::File(text) => Some(Read::File(path(text))),
             Self::Listing(text) => Some(Read::Listing(path(text))),
             Self::Status(text) => Some(Read::Status(path(text))),
+            Self::Times(text) => Some(Read::Times(path(text))),
             Self::Everything => Some(Read::Everything),
             Self::Boot(line) => line.read(),
             Self::Attached(_) | Self::Booted => None,
@@ -68,7 +70,7 @@ impl Watch {
     pub fn take(&self, harness: &Container, fork: &Fork) -> Vec<Read> {
         let mut reads = BTreeSet::new();
         match self.opens.as_ref().and_then(|opens| opens.take().or_log(UNKNOWN)) {
-            Some(paths) => reads.extend(paths.iter().map(|path| {
+            Some(opens) => reads.extend(opens.iter().map(|Open { path, .. }| {
                 path.strip_prefix(Read::MOUNT).map_or(Read::Everything, |p| Read::File(p.into()))
             })),
             _ => drop(reads.insert(Read::Everything)),

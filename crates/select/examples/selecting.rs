@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use forkspec_context::{Project, Read, Rule};
-use forkspec_coverage::{Coverage, FileCoverage, Holdings, ServiceCoverage};
+use forkspec_coverage::{Coverage, FileCoverage, Holdings, Script, ServiceCoverage};
 use forkspec_select::{
-    Baseline, Blobs, Candidate, Digest, Frozen, Given, Index, Registry, Table, Taken, Verdict,
-    World, decide, files_of,
+    Baseline, Blobs, Candidate, Digest, Frozen, Given, Index, Registry, Table, Taken, Trail,
+    Verdict, World, decide, files_of,
 };
 use sha2::{Digest as _, Sha256};
 
@@ -34,6 +34,10 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 struct NoImages;
 
 impl Registry for NoImages {
+    fn script(&self, _: &str, _: &Path) -> Option<Script> {
+        None
+    }
+
     fn bases(&self, _: &[String]) -> Option<Digest> {
         None
     }
@@ -127,14 +131,15 @@ fn record(project: &Project, index: &Path, version: usize) -> Result<()> {
         files: (0..AT_BOOT).map(|at| file(at, Vec::new())).collect(),
         ..ServiceCoverage::default()
     };
-    let boot = step(boot, BTreeSet::new(), blobs);
+    let boot = Trail { above: None, step: step(boot, BTreeSet::new(), blobs) }.store(blobs);
     let mut index = Index::open(index).map_err(|why| format!("{why:?}"))?;
     for test in (version..TESTS).step_by(VERSIONS) {
         // The first function's body.
         let files = (0..IN_A_TEST).map(|at| file((test * 7 + at * 53) % AT_BOOT, vec![(70, 80)]));
         let service = ServiceCoverage { files: files.collect(), ..ServiceCoverage::default() };
-        let steps = vec![boot, step(service, [Read::File(module(test))].into(), blobs)];
-        let baseline = Baseline { world, lineage: Digest::default(), steps }.store(blobs);
+        let step = step(service, [Read::File(module(test))].into(), blobs);
+        let trail = Trail { above: Some(boot), step }.store(blobs);
+        let baseline = Baseline { world, lineage: Digest::default(), trail }.store(blobs);
         let id = test.to_string();
         let passed = [(&*id, Verdict::Passed, Some(baseline))];
         index.record(&passed, blobs).map_err(|why| format!("{why:?}"))?;

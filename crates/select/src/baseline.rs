@@ -35,8 +35,17 @@ pub struct Baseline {
     pub world: Digest,
     /// Its place in the tree, and which modules it is made of.
     pub lineage: Digest,
-    /// The boot's, each ancestor's, and its own.
-    pub steps: Vec<Digest>,
+    /// Names its [`Trail`].
+    pub trail: Digest,
+}
+
+/// The steps of the boot, of each ancestor and of a test. A child's trail names its parent's, so a
+/// long chain of tests takes no more room than as many apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Trail {
+    /// None for the boot's.
+    pub above: Option<Digest>,
+    pub step: Digest,
 }
 
 /// What a boot or a test has used.
@@ -61,6 +70,8 @@ pub struct Started {
 pub(crate) struct Step {
     pub reads: Vec<(Read, Digest)>,
     pub files: Vec<Use>,
+    /// The files that a service used as text.
+    pub texts: BTreeSet<String>,
     /// For each service, the outputs that coverage maps back.
     pub outputs: Vec<(String, Vec<Output>)>,
     /// Names a [`Holders`].
@@ -76,6 +87,8 @@ pub(crate) struct Output {
     pub key: Vec<u8>,
     /// Names the set of the project's files that its map lists.
     pub sources: Digest,
+    /// Names a `Compiled`. None for a map, and for a script that is not in the image.
+    pub compiled: Option<Digest>,
 }
 
 /// A file that was loaded.
@@ -100,7 +113,13 @@ pub(crate) struct Held {
 
 impl Baseline {
     pub fn store(&self, blobs: &mut Blobs) -> Digest {
-        blobs.put(self, &[&self.steps[..], &[self.world]].concat())
+        blobs.put(self, &[self.trail, self.world])
+    }
+}
+
+impl Trail {
+    pub fn store(&self, blobs: &mut Blobs) -> Digest {
+        blobs.put(self, &Vec::from_iter(self.above.into_iter().chain([self.step])))
     }
 }
 
@@ -110,14 +129,20 @@ impl Taken<'_> {
         let mut step = Step {
             reads: reads.into_iter().map(|read| (read.clone(), present.digest_of(&read))).collect(),
             files: coverage.files().map(|file| Use::new(file, present, blobs)).collect(),
+            texts: coverage.services.values().flat_map(|service| keys(&service.texts)).collect(),
             holders: holders(coverage).map(|holders| blobs.put(&holders, &[])),
             unknown: coverage.unknown().map(|(service, _)| service.into()),
             ..Step::default()
         };
         for (name, service) in &coverage.services {
-            let outputs = Vec::from_iter(service.outputs.iter().map(|(path, sources)| Output {
-                key: output_key(path),
-                sources: blobs.put(&keys(sources), &[]),
+            let outputs = Vec::from_iter(service.outputs.iter().map(|(path, sources)| {
+                let is_map = path.extension().is_some_and(|extension| extension == "map");
+                let compiled = if is_map { None } else { present.compiled(name, path) };
+                Output {
+                    key: output_key(path),
+                    sources: blobs.put(&keys(sources), &[]),
+                    compiled: compiled.map(|compiled| blobs.put(&*compiled, &[])),
+                }
             }));
             step.outputs.extend((!outputs.is_empty()).then(|| (name.clone(), outputs)));
         }
@@ -128,7 +153,9 @@ impl Taken<'_> {
         }
         let shapes = step.files.iter().filter_map(|file| file.shape);
         let pieces = step.started.iter().flat_map(|(_, files, _)| files.0.iter().copied());
-        let sources = step.outputs.iter().flat_map(|(_, outputs)| outputs).map(|it| it.sources);
+        let outputs = step.outputs.iter().flat_map(|(_, outputs)| outputs);
+        let sources =
+            outputs.flat_map(|output| output.compiled.into_iter().chain([output.sources]));
         let links: Vec<_> = shapes.chain(pieces).chain(sources).chain(step.holders).collect();
         blobs.put(&step, &links)
     }

@@ -5,10 +5,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use crate::baseline::{Baseline, Holders, Known, Step, Use, Verdict};
+use crate::baseline::{Baseline, Holders, Known, Output, Step, Trail, Use, Verdict};
 use crate::blobs::{Blobs, Damaged};
+use crate::compiled::Compiled;
 use crate::digest::Digest;
-use crate::impact::{Comparison, Impact, Seen, first_reason};
+use crate::impact::{Comparison, Edits, Impact, Seen, first_reason};
 use crate::index::BOOT;
 use crate::outline::{Difference, Shape};
 use crate::present::Present;
@@ -33,6 +34,8 @@ pub struct Decision {
     pub reasons: Vec<Option<String>>,
     /// Why the environment must boot, even if no test is to run.
     pub boot: Option<String>,
+    /// Edited files that the boot used to load. Tests are left out on trust that it still does.
+    pub to_load: BTreeSet<PathBuf>,
 }
 
 /// The tables of `world` must be among the blobs that are `known`.
@@ -50,24 +53,21 @@ pub fn decide(
     let baselines =
         tests.iter().map(|test| baseline_of(&test.id)).collect::<Result<Vec<_>, _>>()?;
     let boot = baseline_of(BOOT)?;
-    let mut steps = HashMap::new();
-    for &digest in baselines.iter().chain([&boot]).flatten().flat_map(|baseline| &baseline.steps) {
-        if let Entry::Vacant(place) = steps.entry(digest) {
-            place.insert(blobs.get::<Step>(digest)?);
-        }
-    }
+    let (trails, steps) = read_trails(baselines.iter().chain([&boot]).flatten(), blobs)?;
     let seen = Seen::new(steps.values());
-    let (holders, impacts, findings, differences) = Default::default();
+    let (holders, impacts, findings, differences, strays) = Default::default();
     let mut judge = Judge {
         world,
         present,
         blobs,
+        trails: &trails,
         steps: &steps,
         seen,
         holders,
         impacts,
         findings,
         differences,
+        strays,
     };
 
     let mut findings = Vec::with_capacity(tests.len());
@@ -85,8 +85,38 @@ pub fn decide(
             },
         });
     }
-    let reasons = judge.spread(tests, findings);
-    Ok(Decision { reasons, boot: judge.boot(boot.as_ref())? })
+    let reasons = judge.spread(tests, &findings);
+    let left_out = (0..tests.len()).filter(|&at| reasons[at].is_none() && !tests[at].skipped);
+    let mut to_load: BTreeSet<_> = left_out.flat_map(|at| findings[at].at_boot.clone()).collect();
+    let last_boot = boot.as_ref().map(|boot| &steps[&trails[&boot.trail].0.step]);
+    to_load.retain(|path| !judge.has_loaded(path, last_boot));
+    Ok(Decision { reasons, boot: judge.boot(boot.as_ref())?, to_load })
+}
+
+/// Each trail, with the step of its boot.
+type Trails = HashMap<Digest, (Trail, Digest)>;
+
+fn read_trails<'a>(
+    baselines: impl Iterator<Item = &'a Baseline>,
+    blobs: &Blobs,
+) -> Result<(Trails, HashMap<Digest, Step>), Damaged> {
+    let (mut trails, mut steps) = (Trails::new(), HashMap::new());
+    for baseline in baselines {
+        let (mut unread, mut next) = (Vec::new(), Some(baseline.trail));
+        while let Some(digest) = next.filter(|digest| !trails.contains_key(digest)) {
+            let trail: Trail = blobs.get(digest)?;
+            unread.push((digest, trail));
+            next = trail.above;
+        }
+        for (digest, trail) in unread.into_iter().rev() {
+            let boot = trail.above.map_or(trail.step, |above| trails[&above].1);
+            trails.insert(digest, (trail, boot));
+            if let Entry::Vacant(place) = steps.entry(trail.step) {
+                place.insert(blobs.get(trail.step)?);
+            }
+        }
+    }
+    Ok((trails, steps))
 }
 
 #[derive(Debug, Clone, Default)]
@@ -94,7 +124,9 @@ struct Finding {
     reason: Option<String>,
     /// Files that were loaded, and in which a function's body has changed since.
     loads: BTreeSet<PathBuf>,
-    /// Those of them in which such a function ran.
+    /// Such files that the boot loaded. They are not among `loads`.
+    at_boot: BTreeSet<PathBuf>,
+    /// Those of either kind in which such a function ran.
     calls: BTreeSet<PathBuf>,
 }
 
@@ -109,52 +141,64 @@ struct Judge<'a> {
     world: &'a World,
     present: &'a dyn Present,
     blobs: &'a Blobs,
+    trails: &'a Trails,
     steps: &'a HashMap<Digest, Step>,
     seen: Seen<'a>,
     holders: HashMap<Option<Digest>, Holders>,
     /// By the world and its holders.
     impacts: HashMap<(Digest, Option<Digest>), Rc<Impact>>,
-    /// By the world, the boot's step and the step itself.
-    findings: HashMap<[Digest; 3], Finding>,
+    /// By the world and the trail.
+    findings: HashMap<[Digest; 2], Finding>,
     /// By the old shape.
     differences: HashMap<(PathBuf, Digest), Rc<Difference>>,
+    /// Why an output's users must run, by its service, its key and its old code.
+    strays: HashMap<(String, Vec<u8>, Digest), Option<String>>,
 }
 
 impl Judge<'_> {
     fn baseline(&mut self, baseline: &Baseline) -> Result<Finding, Damaged> {
-        let edits = match &*self.impact(baseline)? {
+        let impact = self.impact(baseline)?;
+        let edits = match &*impact {
             Impact::All(reason) => return Ok(Finding::because(reason)),
-            Impact::Edits(edits) => edits.clone(),
+            Impact::Edits(edits) => edits,
         };
-        let (mut sum, mut at_boot) = (Finding::default(), BTreeSet::new());
-        for (index, &step) in baseline.steps.iter().enumerate() {
-            let key = [baseline.world, baseline.steps[0], step];
-            if !self.findings.contains_key(&key) {
-                let finding = self.step(&self.steps[&step], &edits, index == 0)?;
-                self.findings.insert(key, finding);
+        let (trails, steps) = (self.trails, self.steps);
+        let (mut sum, mut unjudged) = (Finding::default(), Vec::new());
+        for digest in std::iter::successors(Some(baseline.trail), |at| trails[at].0.above) {
+            if let Some(known) = self.findings.get(&[baseline.world, digest]) {
+                sum = known.clone();
+                break;
             }
-            let Finding { reason, loads, calls } = self.findings[&key].clone();
+            unjudged.push(digest);
+        }
+        for digest in unjudged.into_iter().rev() {
+            let Trail { above, step } = trails[&digest].0;
+            let Finding { reason, loads, calls, .. } =
+                self.step(&steps[&step], edits, above.is_none())?;
             // The nearest cause says most.
             sum.reason = reason.or(sum.reason);
-            if index == 0 { &mut at_boot } else { &mut sum.loads }.extend(loads);
+            match above {
+                None => sum.at_boot = loads,
+                Some(_) => sum.loads.extend(&loads - &sum.at_boot),
+            }
             sum.calls.extend(calls);
+            self.findings.insert([baseline.world, digest], sum.clone());
         }
-        sum.loads.retain(|path| !at_boot.contains(path));
         Ok(sum)
     }
 
     fn boot(&mut self, last: Option<&Baseline>) -> Result<Option<String>, Damaged> {
         let Some(last) = last else { return Ok(Some("no boot of it is known".into())) };
         Ok(match &*self.impact(last)? {
-            Impact::Edits(edits) if !edits.is_empty() => {
-                edits.values().min().map(|path| format!("{} changed", path.display()))
+            Impact::Edits(edits) if !edits.files.is_empty() => {
+                edits.files.values().min().map(|path| format!("{} changed", path.display()))
             }
             _ => self.baseline(last)?.reason,
         })
     }
 
     fn impact(&mut self, baseline: &Baseline) -> Result<Rc<Impact>, Damaged> {
-        let holders = self.steps[baseline.steps.first().ok_or(Damaged)?].holders;
+        let holders = self.steps[&self.trails[&baseline.trail].1].holders;
         if let Some(known) = self.impacts.get(&(baseline.world, holders)) {
             return Ok(known.clone());
         }
@@ -174,25 +218,50 @@ impl Judge<'_> {
         Ok(impact)
     }
 
-    fn step(
-        &mut self,
-        step: &Step,
-        edits: &HashMap<String, PathBuf>,
-        is_boot: bool,
-    ) -> Result<Finding, Damaged> {
+    fn step(&mut self, step: &Step, edits: &Edits, is_boot: bool) -> Result<Finding, Damaged> {
         let mut finding = Finding::default();
         for file in &step.files {
-            let Some(path) = edits.get(&file.path) else { continue };
-            let Finding { reason, loads, calls } = self.file(file, path)?;
-            let place = if is_boot { ", and the boot depends on it" } else { "" };
-            finding.reason = finding.reason.or(reason.map(|reason| reason + place));
+            let Some(path) = edits.files.get(&file.path) else { continue };
+            let Finding { reason, loads, calls, .. } = self.file(file, path)?;
+            finding.reason = finding.reason.or(reason);
             finding.loads.extend(loads);
             finding.calls.extend(calls);
         }
-        if finding.reason.is_none() {
-            finding.reason = self.beyond_coverage(step)?;
+        let text = step.texts.iter().find_map(|key| edits.files.get(key));
+        let text = text
+            .map(|path| format!("{} changed (it counts whole: its text is used)", path.display()));
+        finding.reason = finding.reason.or(text);
+        for (service, outputs) in step.outputs.iter().filter(|_| !edits.outputs.is_empty()) {
+            for output in outputs {
+                let has_changed = edits.outputs.contains(&(service.clone(), output.key.clone()));
+                if has_changed && finding.reason.is_none() {
+                    finding.reason = self.stray(service, output)?;
+                }
+            }
         }
+        let place = if is_boot { ", and the boot depends on it" } else { "" };
+        finding.reason = match finding.reason {
+            Some(reason) => Some(reason + place),
+            None => self.beyond_coverage(step)?,
+        };
         Ok(finding)
+    }
+
+    /// A change in an output that is not in the code of an edited function.
+    fn stray(&mut self, service: &str, output: &Output) -> Result<Option<String>, Damaged> {
+        let Some(old) = output.compiled else { return Ok(None) };
+        let key = (service.to_owned(), output.key.clone(), old);
+        if !self.strays.contains_key(&key) {
+            let old: Compiled = self.blobs.get(old)?;
+            let path = self.present.registry().output(service, &output.key);
+            let new = path.as_ref().and_then(|path| self.present.compiled(service, path));
+            let reason = new.is_none_or(|new| old.strays_in(&new)).then(|| {
+                let path = path.map_or("a file".into(), |path| path.display().to_string());
+                format!("the build of service {service:?} changed {path} beyond the edited code")
+            });
+            self.strays.insert(key.clone(), reason);
+        }
+        Ok(self.strays[&key].clone())
     }
 
     fn beyond_coverage(&self, step: &Step) -> Result<Option<String>, Damaged> {
@@ -240,17 +309,19 @@ impl Judge<'_> {
             reason: label.map(|label| format!("{shown}: {label} changed")),
             loads: (!bodies.is_empty()).then(|| path.into()).into_iter().collect(),
             calls: used.map(|_| path.into()).into_iter().collect(),
+            ..Finding::default()
         })
     }
 
     /// Adds the descendants of selected tests. A runtime may refuse a file that the parser takes,
     /// and a page or a loader may go on without it. So unless the boot loads an edited file, or a
     /// test will call an edited function in it, every test that loads it runs.
-    fn spread(&self, tests: &[Candidate], findings: Vec<Finding>) -> Vec<Option<String>> {
-        let running = tests.iter().zip(&findings).filter(|(test, _)| !test.skipped);
+    fn spread(&self, tests: &[Candidate], findings: &[Finding]) -> Vec<Option<String>> {
+        let running = tests.iter().zip(findings).filter(|(test, _)| !test.skipped);
         let called: HashSet<_> = running.flat_map(|(_, finding)| &finding.calls).collect();
         let mut untried: HashSet<_> = findings.iter().flat_map(|it| it.loads.clone()).collect();
-        untried.retain(|path| !called.contains(path) && !self.has_loaded(path));
+        untried
+            .retain(|path| !called.contains(path) && !self.has_loaded(path, self.steps.values()));
         let mut reasons: Vec<Option<String>> = Vec::with_capacity(tests.len());
         for (test, Finding { reason, loads, .. }) in tests.iter().zip(findings) {
             let parent = test.parent.filter(|&parent| reasons[parent].is_some());
@@ -258,14 +329,14 @@ impl Judge<'_> {
             let trial = loads.iter().find(|path| untried.contains(*path));
             let trial =
                 trial.map(|path| format!("{} changed, and must still load", path.display()));
-            reasons.push(reason.or(inherited).or(trial));
+            reasons.push(reason.clone().or(inherited).or(trial));
         }
         reasons
     }
 
-    /// Whether a pass has loaded the file as it is now.
-    fn has_loaded(&self, path: &Path) -> bool {
+    /// Whether one of these steps has loaded the file as it is now.
+    fn has_loaded<'s>(&self, path: &Path, steps: impl IntoIterator<Item = &'s Step>) -> bool {
         let shape = self.present.outline(path).map(|it| Blobs::default().put(&it.shape, &[]));
-        self.steps.values().flat_map(|step| &step.files).any(|file| file.shape == shape)
+        steps.into_iter().flat_map(|step| &step.files).any(|file| file.shape == shape)
     }
 }

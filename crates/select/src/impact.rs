@@ -17,8 +17,16 @@ use crate::world::{Given, World};
 pub(crate) enum Impact {
     /// Every test is affected, for this reason.
     All(String),
-    /// Only covered files were edited. Each is here by its key.
-    Edits(HashMap<String, PathBuf>),
+    /// Only covered files were edited.
+    Edits(Edits),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Edits {
+    /// By their keys.
+    pub files: HashMap<String, PathBuf>,
+    /// The service and the key of each mapped output that has changed with them.
+    pub outputs: HashSet<(String, Vec<u8>)>,
 }
 
 /// What the coverage of all tests together has shown.
@@ -73,7 +81,7 @@ impl Comparison<'_> {
             return Ok(Impact::All("the list of services changed".into()));
         }
 
-        let mut edits = HashMap::new();
+        let mut edits = Edits::default();
         let mut builds = Vec::new();
         for ((name, old), new) in old.services.iter().zip(new.services.values()) {
             let built = old.built.changes(&new.built, blobs)?;
@@ -86,12 +94,12 @@ impl Comparison<'_> {
                 return Ok(Impact::All(reason));
             }
             for Change { path, .. } in built.iter().chain(&mounted) {
-                edits.insert(key(path), Path::new(OsStr::from_bytes(path)).into());
+                edits.files.insert(key(path), Path::new(OsStr::from_bytes(path)).into());
             }
             builds.push((name, old, new, built));
         }
         for (name, old, new, built) in builds {
-            if let Some(reason) = self.rebuild(name, old, new, &built)? {
+            if let Some(reason) = self.rebuild(name, (old, new), &built, &mut edits.outputs)? {
                 return Ok(Impact::All(reason));
             }
         }
@@ -113,12 +121,13 @@ impl Comparison<'_> {
     }
 
     /// How a service's image differs, beyond what the `edits` of its build's files account for.
+    /// It adds to `mapped` the outputs that they do account for.
     fn rebuild(
         &self,
         service: &str,
-        old: &Given,
-        new: &Given,
+        (old, new): (&Given, &Given),
         edits: &[Change],
+        mapped: &mut HashSet<(String, Vec<u8>)>,
     ) -> Result<Option<String>, Damaged> {
         let Some(new) = &new.image else { return Ok(None) };
         let whole = || Some(format!("the image of service {service:?} changed"));
@@ -149,13 +158,16 @@ impl Comparison<'_> {
         // One that is gone has no name.
         outputs.sort_by_key(|output| output.new.is_none());
         for output in outputs {
-            let mapped = self.seen.outputs.get(&(service, &output.path));
-            let source = match mapped.filter(|_| output.is_edit()) {
+            let lists = self.seen.outputs.get(&(service, &output.path));
+            let source = match lists.filter(|_| output.is_edit()) {
                 _ if output.is_edit() && copies.contains(&contents(&output)) => continue,
                 None => "a source".into(),
                 Some(lists) => match self.unlisted_cause(lists, edits, &beyond)? {
                     Some(source) => source,
-                    None => continue,
+                    None => {
+                        mapped.insert((service.into(), output.path.clone()));
+                        continue;
+                    }
                 },
             };
             let path = self.present.registry().output(service, &output.path);

@@ -6,6 +6,7 @@
 
 mod baseline;
 mod blobs;
+mod compiled;
 mod decide;
 mod digest;
 mod impact;
@@ -15,8 +16,9 @@ mod present;
 mod table;
 mod world;
 
-pub use baseline::{Baseline, Known, Started, Taken, Verdict};
+pub use baseline::{Baseline, Known, Started, Taken, Trail, Verdict};
 pub use blobs::{Blobs, Damaged};
+pub use compiled::Compiled;
 pub use decide::{Candidate, Decision, decide};
 pub use digest::Digest;
 pub use index::{BOOT, Index, Unusable};

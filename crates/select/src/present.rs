@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use forkspec_context::{Project, Read, Rule};
+use forkspec_coverage::Script;
 
+use crate::compiled::Compiled;
 use crate::digest::Digest;
 use crate::outline::Outline;
 use crate::table::Files;
@@ -18,6 +20,8 @@ pub trait Present {
     fn outline(&self, path: &Path) -> Option<Arc<Outline>>;
     /// What rules give, with Dockerfiles and ignore files. None if that can't be read.
     fn reach(&self, rules: &[Rule]) -> Option<Files>;
+    /// None unless a service's image has a script at this path.
+    fn compiled(&self, service: &str, path: &Path) -> Option<Arc<Compiled>>;
     fn registry(&self) -> &dyn Registry;
 }
 
@@ -27,7 +31,12 @@ pub trait Registry: Sync {
     fn bases(&self, references: &[String]) -> Option<Digest>;
     /// The path that has this key, in a service's image.
     fn output(&self, service: &str, key: &[u8]) -> Option<PathBuf>;
+    /// The script at this path, in a service's image.
+    fn script(&self, service: &str, path: &Path) -> Option<Script>;
 }
+
+/// A service, and a path in its image.
+type InImage = (String, PathBuf);
 
 /// A frozen project, which is asked nothing twice.
 pub struct Frozen<'a> {
@@ -36,12 +45,13 @@ pub struct Frozen<'a> {
     reads: Mutex<HashMap<Read, Digest>>,
     outlines: Mutex<HashMap<PathBuf, Option<Arc<Outline>>>>,
     reaches: Mutex<HashMap<Vec<Rule>, Option<Files>>>,
+    compiled: Mutex<HashMap<InImage, Option<Arc<Compiled>>>>,
 }
 
 impl<'a> Frozen<'a> {
     pub fn new(project: &'a Project, registry: &'a dyn Registry) -> Self {
-        let (reads, outlines, reaches) = Default::default();
-        Self { project, registry, reads, outlines, reaches }
+        let (reads, outlines, reaches, compiled) = Default::default();
+        Self { project, registry, reads, outlines, reaches, compiled }
     }
 }
 
@@ -63,6 +73,13 @@ impl Present for Frozen<'_> {
                 reached.extend(self.project.recipe(rule));
             }
             Some(files_of(reached))
+        })
+    }
+
+    fn compiled(&self, service: &str, path: &Path) -> Option<Arc<Compiled>> {
+        once(&self.compiled, (service.into(), path.into()), || {
+            let script = self.registry.script(service, path)?;
+            Some(Arc::new(Compiled::new(&script, &|source| self.outline(source))))
         })
     }
 

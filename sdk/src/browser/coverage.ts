@@ -1,19 +1,16 @@
 /** Logs which scripts a browser context loaded, and what of them ran, for the runner's next take. */
 
-import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import type { BrowserContext, CDPSession, Page, Response } from "playwright-core";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import type { BrowserContext, CDPSession, Page, Request, Response } from "playwright-core";
+import { noteFetch, noteScript } from "../coverage/fetched";
+import { FOLDER, type Load, log } from "../coverage/log";
+import { placesOf, TAKE_SHOWN, WATCH_SHOWN } from "../coverage/shown";
+import { before } from "../reads/calls";
 import type { Environment } from "../wire";
 import { within } from "./waiting";
 
 const ENVIRONMENT = "/.forkspec/environment.json";
-const FOLDER = "/.forkspec/coverage";
 const ANSWER_MS = 2000;
-
-interface Load {
-  url: string;
-  /** The file with its text. Undefined if the browser no longer had it. */
-  source: Promise<string | undefined>;
-}
 
 interface Counts {
   url: string;
@@ -45,10 +42,15 @@ export class ScriptWatcher {
   /** How often each has been loaded since the last take. */
   readonly #loads = new Map<string, number>();
   #whole: Load[] = [];
+  /** Each excuses one read of its file by the service. */
+  readonly #served: Load[] = [];
   #unknown: string | undefined;
 
   constructor(context: BrowserContext) {
     context.on("response", (response) => this.#responded(response));
+    before(context.request, "fetch", ([target]) =>
+      noteFetch(typeof target === "string" ? target : (target as Request).url()),
+    );
     context.on("page", () => {
       if (++this.#pages > 1) this.#stopCounting();
     });
@@ -66,6 +68,7 @@ export class ScriptWatcher {
     page.on("worker", (worker) => /^https?:/.test(worker.url()) || this.#loseDocument());
     await Promise.all([
       session.send("Page.enable"),
+      session.send("Page.addScriptToEvaluateOnNewDocument", { source: WATCH_SHOWN, runImmediately: true }),
       session.send("Target.setDiscoverTargets", { discover: true, filter: [{ type: "shared_worker" }] }),
       session.send("Profiler.enable"),
       session.send("Profiler.startPreciseCoverage", { callCount: true, detailed: true }),
@@ -77,6 +80,7 @@ export class ScriptWatcher {
   /** `canAnswer` is false while a dialog or a crash holds up the page. */
   async take(canAnswer: boolean): Promise<void> {
     try {
+      const shown = await this.#shown(canAnswer);
       const counted = (await this.#counts(canAnswer)).map(async ({ url, functions }) => {
         const source = await this.#live.get(url)?.source;
         return { url, source, functions, whole: source === undefined };
@@ -84,11 +88,29 @@ export class ScriptWatcher {
       const lost = this.#whole
         .splice(0)
         .map(async ({ url, source }) => ({ url, source: await source, whole: true }));
-      log({ type: "scripts", scripts: await Promise.all([...counted, ...lost]), why: this.#unknown });
+      const served = this.#served.splice(0).map(async ({ url, source }) => ({ url, source: await source }));
+      const scripts = await Promise.all([...counted, ...lost, ...shown]);
+      log({ type: "scripts", scripts, served: await Promise.all(served), why: this.#unknown });
       this.#unknown = undefined;
     } catch (error) {
       log({ type: "unknown", why: `the browser could not report: ${error}` });
     }
+  }
+
+  async #shown(canAnswer: boolean): Promise<object[]> {
+    if (this.#live.size === 0) return [];
+    const asked = canAnswer
+      ? this.#session
+          ?.send("Runtime.evaluate", { expression: TAKE_SHOWN, returnByValue: true })
+          .catch(() => {})
+      : undefined;
+    const texts: string[] | undefined = (await within(ANSWER_MS, Promise.resolve(asked)))?.result.value;
+    if (!Array.isArray(texts)) this.#loseDocument();
+    const scripts = [...this.#live.values()].map(async (load) => {
+      const source = await load.source;
+      return { url: load.url, source, shown: source ? placesOf(texts ?? [], source) : [] };
+    });
+    return (await Promise.all(scripts)).filter(({ shown }) => shown.length > 0);
   }
 
   async #counts(canAnswer: boolean): Promise<Counts[]> {
@@ -115,8 +137,11 @@ export class ScriptWatcher {
       /(java|ecma)script/.test(response.headers()["content-type"] ?? "");
     const hasNoText =
       (response.status() >= 300 && response.status() !== 304) || response.headers()["content-length"] === "0";
+    if (!isScript) noteFetch(response.url());
     if (!isScript || hasNoText) return;
     const load = { url: response.url(), source: keep(response) };
+    noteScript(load);
+    if (response.status() !== 304) this.#served.push(load);
     if (!this.#session || request.serviceWorker() || !this.#isMainFrame(response)) {
       this.#whole.push(load);
       return;
@@ -158,8 +183,4 @@ async function keep(response: Response): Promise<string | undefined> {
   } catch {
     return undefined;
   }
-}
-
-function log(record: object): void {
-  appendFileSync(`${FOLDER}/log`, `${JSON.stringify(record)}\n`);
 }

@@ -1,11 +1,15 @@
 use crate::{selected_by, suite};
 
-const SCRIPT: &str = r#"const say = (text) => { document.querySelector("p").textContent = text; };
+const SCRIPT: &str = r#"// a remark
+const say = (text) => { document.querySelector("p").textContent = text; };
 function greet() {
   say("in greet é😀");
 }
 function leave() {
   sessionStorage.note = "in leave";
+}
+function show() {
+  say(`${leave}`);
 }
 function work() {
   new Worker("/worker.js").onmessage = ({ data }) => say(data);
@@ -14,12 +18,14 @@ function work() {
 
 const PAGE: &str = r#"<meta charset="utf-8"><script src="/page.js"></script><p></p>
 <button onclick="greet()">Greet</button><button onclick="work()">Work</button>
+<button onclick="show()">Show</button>
 <form action="/done" onsubmit="leave()"><button>Leave</button></form>"#;
 
-const SERVER: &str = r#"const fs = require("fs");
+const SERVER: &str = r#"const fs = require("fs"), kept = {};
+const read = (path) => kept[path] ??= fs.readFileSync(path);
 require("http").createServer(({ url }, response) => {
   response.setHeader("content-type", url.endsWith(".js") ? "text/javascript" : "text/html");
-  response.end(url.startsWith("/done") ? "<p>done" : fs.readFileSync(`/app${url.endsWith(".js") ? url : "/index.html"}`));
+  response.end(url.startsWith("/done") ? "<p>done" : read(`/app${url.match(/.*\.js/)?.[0] ?? "/index.html"}`));
 }).listen(80);
 "#;
 
@@ -35,23 +41,31 @@ fn a_live_page_counts_by_function_and_one_that_has_gone_counts_whole() {
             await page.goto("http://app/");
             await expect(page.getByRole("button", { name: "Greet" })).toBeVisible();
         });
-        for (const [name, text] of [["Greet", "greet"], ["Work", "worker"], ["Leave", "done"]]) {
+        for (const [name, text] of [["Greet", "greet"], ["Work", "worker"], ["Leave", "done"], ["Show", "function"]]) {
             env.test(name.toLowerCase(), { dependsOn: open }, async (ctx) => {
                 const page = await ctx.browser();
                 await page.getByRole("button", { name }).click();
                 await expect(page.locator("p")).toContainText(text);
             });
-        }"#,
+        }
+        env.test("fetch", async (ctx) => {
+            await (await ctx.browser()).goto("http://app/");
+            await get("http://app/page.js?again")(ctx);
+        });"#,
     )
     .file("app/server.js", SERVER)
     .file("app/index.html", PAGE)
     .file("app/page.js", SCRIPT)
     .file("app/worker.js", "function answer() {\n  return \"in worker\";\n}\npostMessage(answer());\n");
-    project.test(&[]).passes(4);
+    project.test(&[]).passes(6);
 
     // `open` comes along as their parent.
-    assert_eq!(selected_by(&project, "app/page.js", "in greet"), "greet leave open");
+    assert_eq!(selected_by(&project, "app/page.js", "a remark"), "fetch leave open show");
+    assert_eq!(selected_by(&project, "app/page.js", "in greet"), "fetch greet leave open show");
     // No test is known to call this one, and a page goes on without a script that doesn't load.
-    assert_eq!(selected_by(&project, "app/page.js", "in leave"), "greet leave open work");
+    assert_eq!(
+        selected_by(&project, "app/page.js", "in leave"),
+        "fetch greet leave open show work"
+    );
     assert_eq!(selected_by(&project, "app/worker.js", "in worker"), "open work");
 }

@@ -7,6 +7,7 @@ mod browser;
 mod node;
 mod python;
 mod reports;
+mod texts;
 
 use project::Project;
 

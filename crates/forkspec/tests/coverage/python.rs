@@ -1,6 +1,6 @@
 use crate::{hits, selected_by, suite};
 
-const APP: &str = r#"import _thread, os, threading, pkg
+const APP: &str = r#"import _thread, os, signal, sys, threading, pkg
 
 def priced():
     return "in priced é"
@@ -10,6 +10,9 @@ def threaded():
 
 def doomed():
     return "in doomed"
+
+def signalled(*_):
+    return "in signalled"
 
 def idle():
     return "in idle"
@@ -28,6 +31,10 @@ def app(environ, start):
         thread = threading.Thread(target=threaded)
         thread.start()
         thread.join()
+        # Nothing is traced in an audit hook, as in the adapter's own code.
+        signal.signal(signal.SIGUSR2, signalled)
+        sys.addaudithook(lambda event, _: event == "now" and signal.raise_signal(signal.SIGUSR2))
+        sys.audit("now")
     if path == "/raw":
         lock = threading.Lock()
         lock.acquire()
@@ -83,8 +90,12 @@ fn recycled_workers_threads_and_killed_processes_have_all_reported() {
         [("new/app.py", "deep isolated own-path price"), ("old/app.py", "deep isolated price")]
     {
         assert_eq!(selected_by(&project, file, "in priced"), priced);
-        let lines = ["lock.release", "in threaded", "in doomed", "in idle"];
-        assert_eq!(lines.map(|line| hits(&project, file, line)), [1, 1, 1, 0].map(Some), "{file}");
+        let lines = ["lock.release", "in threaded", "in doomed", "in signalled", "in idle"];
+        assert_eq!(
+            lines.map(|line| hits(&project, file, line)),
+            [1, 1, 1, 1, 0].map(Some),
+            "{file}"
+        );
     }
 
     // No report led back to the empty file, though one does now.

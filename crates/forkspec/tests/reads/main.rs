@@ -17,8 +17,9 @@ const READERS: &[(&str, &str, &str)] = &[
     ("listing", r#"readdirSync("listed")"#, "listed/new"),
     ("shadowed", r#"await import("../helper")"#, "forkspec/helper.ts"),
     ("settings", r#"await import("../../lib/code")"#, "lib/tsconfig.json"),
-    // Only the kernel sees the next two.
+    ("times", r#"statSync("data/dated").mtimeMs"#, "data/dated"),
     ("native", r#"new Database().run("attach 'data/empty.db' as a")"#, "data/empty.db"),
+    // Only the kernel sees this one.
     (
         "chromium",
         r#"const page = await ctx.browser();
@@ -39,7 +40,7 @@ const READERS: &[(&str, &str, &str)] = &[
 fn module(name: &str, body: &str) -> String {
     format!(
         r#"import {{ Database }} from "bun:sqlite";
-        import {{ readdirSync, readFileSync }} from "node:fs";
+        import {{ readdirSync, readFileSync, statSync }} from "node:fs";
         import {{ assert }} from "forkspec";
         import {{ env }} from "../index";
         const parent = env.test("{name}", async (ctx) => {{ {body} }});
@@ -75,7 +76,8 @@ fn a_state_is_outdated_by_what_its_own_harness_read_and_by_nothing_else() {
     assert_eq!(ran(&unrelated), ["child"], "{}", unrelated.output());
 
     for (_, _, file) in READERS {
-        project.write(file, "{}");
+        // Only the time of this one changes.
+        project.write(file, if *file == "data/dated" { "" } else { "{}" });
     }
     let edited = run();
     let readers: Vec<_> = READERS.iter().map(|(name, ..)| *name).collect();

@@ -1,6 +1,7 @@
 //! Gives each script that the harness's browser ran to the services that have it.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use forkspec_coverage::{Script, path_of_url};
 use forkspec_model::environment::Adapter;
@@ -44,26 +45,34 @@ fn gather(live: &Parts, subjects: &mut [&mut Subject]) -> Result<(), String> {
     let mut outcome = Ok(());
     for record in records? {
         outcome = outcome.and(record.why.map_or(Ok(()), Err));
+        for ran in &record.served {
+            for (name, path, _) in known(ran, &harness, subjects).iter() {
+                for subject in subjects.iter_mut().filter(|it| it.service.name() == name) {
+                    *subject.usage.served.entry(path.clone()).or_default() += 1;
+                }
+            }
+        }
         for ran in &record.scripts {
-            let names = subjects.iter().map(|subject| subject.service.name().to_owned()).collect();
-            let key = (
-                names,
-                ran.url.split('?').next().unwrap_or_default().to_owned(),
-                ran.source.clone(),
-            );
-            let served = live.workshop.coverage.served.get(key, || find(ran, &harness, subjects));
+            let served = known(ran, &harness, subjects);
             if served.is_empty() {
                 outcome = Err(format!("a page ended before its script {} could be read", ran.url));
             }
             for subject in subjects.iter_mut() {
                 let service = subject.service.clone();
-                for (_, script) in served.iter().filter(|served| served.0 == service.name()) {
+                for (_, _, script) in served.iter().filter(|served| served.0 == service.name()) {
                     subject.cover(script, ran, subject.has(&Adapter::Browser));
                 }
             }
         }
     }
     outcome
+}
+
+fn known(ran: &Ran, harness: &Root, subjects: &[&mut Subject]) -> Arc<Served> {
+    let names = subjects.iter().map(|subject| subject.service.name().to_owned()).collect();
+    let url = ran.url.split('?').next().unwrap_or_default().to_owned();
+    let cache = &subjects[0].workshop.coverage;
+    cache.served.get((names, url, ran.source.clone()), || find(ran, harness, subjects))
 }
 
 /// By its content, since a server may give a file any URL. If the page was gone before the
@@ -80,7 +89,7 @@ fn find(ran: &Ran, harness: &Root, subjects: &[&mut Subject]) -> Served {
         let read = |path: &Path| subject.root.read(path);
         let own = read(path).filter(|own| content.as_ref().is_none_or(|content| content == own));
         let script = own.map(|own| Script::new(path, &own, subject.origins(), &read));
-        served.extend(script.map(|script| (subject.service.name().to_owned(), script)));
+        served.extend(script.map(|script| (subject.service.name().into(), path.into(), script)));
         !served.is_empty()
     };
     let mut is_found = false;
@@ -106,7 +115,7 @@ fn find(ran: &Ran, harness: &Root, subjects: &[&mut Subject]) -> Served {
     if let Some((subject, content)) = serving.filter(|_| served.is_empty()).zip(content) {
         let read = |path: &Path| subject.root.read(path);
         let script = Script::new(&url, &content, subject.origins(), &read);
-        served.push((subject.service.name().to_owned(), script.without_outputs()));
+        served.push((subject.service.name().to_owned(), url.clone(), script.without_outputs()));
     }
     served
 }

@@ -14,8 +14,8 @@ use super::root::{Root, Stamp};
 
 /// A service, a path in it, and what tells one content there from another.
 pub type FileKey = (String, PathBuf, Option<Stamp>, Option<PathBuf>);
-/// The services that have a browser's script, each with how it maps back.
-pub type Served = Vec<(String, Script)>;
+/// The services that have a browser's script, each with its path and how it maps back.
+pub type Served = Vec<(String, PathBuf, Script)>;
 
 #[derive(Default)]
 pub struct Cache {
@@ -46,6 +46,12 @@ impl<K: Eq + Hash, V> Memo<K, V> {
 impl Cache {
     pub(super) fn origins(&self, project: &Project) -> &Origins {
         self.origins.get_or_init(|| Origins::new(project.files()))
+    }
+
+    /// A file that a build wrote, in the root of its image.
+    pub fn built_script(&self, image: &Path, path: &Path, project: &Project) -> Option<Script> {
+        let root = Root::at(image).ok()?;
+        Some(Script::new(path, &root.read(path)?, self.origins(project), &|at| root.read(at)))
     }
 
     pub(super) fn listing(&self, key: PathBuf, make: impl FnOnce() -> Listing) -> Arc<Listing> {

@@ -10,7 +10,7 @@ use super::python::is_library;
 use super::root::Root;
 use super::{Subject, install, processes};
 
-const SCRIPTS: [&str; 8] = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
+pub const SCRIPTS: [&str; 8] = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
 /// They run scripts, and no hook sees that.
 const OTHER_RUNTIMES: [&str; 3] = ["bun", "bun.exe", "deno"];
 const PYTHON: [&str; 2] = ["py", "wsgi"];
@@ -36,7 +36,7 @@ impl Listing {
     }
 }
 
-fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|own| extensions.iter().any(|extension| own == *extension))
 }
 
@@ -70,6 +70,31 @@ impl Subject<'_> {
             listing
         });
         image.into_iter().chain([volumes])
+    }
+
+    /// Whether it has code that its adapters would report on, once that is loaded.
+    pub fn has_code_to_load(&self) -> bool {
+        let is_any =
+            self.service.definition.coverage.iter().any(|it| matches!(it, Adapter::Reports { .. }));
+        let mut reported = self.take.holdings.iter().flat_map(|holdings| &holdings.reported);
+        let is_compiled = |path: &Path| {
+            !path.iter().any(|name| name == "node_modules")
+                && self.script(path, None).iter().any(|script| !script.sources().is_empty())
+        };
+        reported.any(|file| is_any || has_extension(file, &SCRIPTS) || has_extension(file, &PYTHON))
+            || self.has(&Adapter::Node)
+                && self.listings().any(|it| it.scripts.iter().any(|(path, _)| is_compiled(path)))
+    }
+
+    /// Whether it has loaded a script of its image or volumes that is not a tool of the system's.
+    pub fn has_loaded_own_script(&self) -> bool {
+        let is_own = |path: &Path| {
+            self.usage.loaded.contains(path)
+                && !["/usr/bin", "/usr/lib", "/usr/local", "/usr/share", "/opt/yarn"]
+                    .iter()
+                    .any(|tools| path.to_string_lossy().starts_with(tools))
+        };
+        self.listings().any(|listing| listing.scripts.iter().any(|(path, _)| is_own(path)))
     }
 
     /// `mentioned` are the files in its first take. `shared` tells if another service reports on one.

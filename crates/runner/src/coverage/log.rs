@@ -3,8 +3,8 @@
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
-use forkspec_coverage::CAP_MIB;
 use forkspec_coverage::v8::Function;
+use forkspec_coverage::{CAP_MIB, Span};
 use rustix::fs::OFlags;
 use serde::Deserialize;
 
@@ -26,6 +26,14 @@ pub struct Record {
     pub last: bool,
     #[serde(default)]
     pub scripts: Vec<Ran>,
+    /// The browser's scripts, once for each time that a service sent one.
+    #[serde(default)]
+    pub served: Vec<Ran>,
+    /// Files that were read other than to load them, and how often.
+    #[serde(default)]
+    pub texts: Vec<(PathBuf, u32)>,
+    /// A file that is about to be loaded.
+    pub loads: Option<PathBuf>,
     pub file: Option<PathBuf>,
     /// A line of `file`.
     pub ran: Option<u32>,
@@ -45,10 +53,11 @@ pub enum Kind {
     Expect,
     Scripts,
     Lines,
+    Open,
     Unknown,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Ran {
     pub url: String,
     /// Where its text is kept, if that is not the file at its URL. The name is the text's hash.
@@ -57,6 +66,9 @@ pub struct Ran {
     pub functions: Vec<Function>,
     #[serde(default)]
     pub whole: bool,
+    /// The functions whose text was asked for, in UTF-16 units.
+    #[serde(default)]
+    pub shown: Vec<Span>,
 }
 
 /// The whole records from `offset` on, which it moves past them.

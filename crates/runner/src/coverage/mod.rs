@@ -7,10 +7,12 @@ mod holdings;
 pub mod install;
 mod log;
 mod node;
+mod opens;
 mod processes;
 mod python;
 mod reports;
 mod root;
+mod texts;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -25,6 +27,7 @@ use forkspec_sandbox::Container;
 use serde::{Deserialize, Serialize};
 
 pub use cache::Cache;
+pub use opens::ServiceOpens;
 
 use self::root::Root;
 use crate::blueprint::Runnable;
@@ -67,6 +70,8 @@ struct Subject<'a> {
     container: Arc<Container>,
     root: Arc<Root>,
     state: State,
+    opens: &'a ServiceOpens,
+    usage: texts::Usage,
     take: ServiceCoverage,
 }
 
@@ -85,6 +90,8 @@ pub fn take(live: &Parts) -> Coverage {
                 container,
                 state: State::load(&root).unwrap_or_default(),
                 root: Arc::new(root),
+                opens: &live.service_opens,
+                usage: texts::Usage::default(),
                 take: ServiceCoverage::default(),
             }),
             Err(_) => {
@@ -95,12 +102,17 @@ pub fn take(live: &Parts) -> Coverage {
         }
     }
     std::thread::scope(|scope| {
-        for subject in subjects.iter_mut().filter(|one| one.opts_in() || !one.state.taken) {
-            scope.spawn(|| subject.gather());
+        for subject in &mut subjects {
+            if subject.opts_in() || !subject.state.taken {
+                scope.spawn(|| subject.gather());
+            } else {
+                subject.collect_opens();
+            }
         }
     });
     browser::take(live, &mut subjects);
     for index in 0..subjects.len() {
+        subjects[index].add_texts();
         if !subjects[index].state.taken {
             add_holdings(&mut subjects, index);
         }
@@ -166,7 +178,7 @@ impl Subject<'_> {
             self.listings().for_each(drop);
         }
         if !self.opts_in() {
-            return;
+            return self.collect_opens();
         }
         let was_stopped = std::mem::take(&mut self.state.stopped);
         // A job that has ended has nothing more to tell.
@@ -196,8 +208,13 @@ impl Subject<'_> {
         } else if install::watches_python(&service.definition) {
             records = self.read_log();
         }
+        self.collect_opens();
+        if install::watches_python(&service.definition) {
+            self.look_ahead();
+        }
         self.add_lines(&records);
         for record in records {
+            self.usage.note(&record);
             record.why.into_iter().for_each(|why| self.give_up(why));
             record.scripts.iter().for_each(|ran| self.add_script(ran, self.has(&Adapter::Node)));
         }
@@ -209,6 +226,10 @@ impl Subject<'_> {
             && let Err(why) = self.state.save(&self.root)
         {
             self.give_up(why);
+        }
+        if self.take.unknown.is_some() {
+            // A process that didn't report has not excused the files that it loaded.
+            self.take.texts.clear();
         }
         if is_first && self.opts_in() {
             self.warn();
@@ -222,17 +243,26 @@ impl Subject<'_> {
         (self.service.name().into(), self.take)
     }
 
+    /// A worker may load none of its code until it gets a job, and that is no fault.
+    fn seems_blind(&self) -> bool {
+        self.take.files.is_empty()
+            && self.service.definition.coverage != [Adapter::Browser]
+            && (self.has_loaded_own_script() || !self.has_code_to_load())
+    }
+
     fn warn(&self) {
         let (name, definition) = (self.service.name(), &self.service.definition);
         let problem = match &self.take.unknown {
-            Some(why) => Problem::new(format!("the coverage of service {name:?} is unknown: {why}"))
-                .help("until it is known, --affected runs every test that follows this start"),
-            None if self.take.files.is_empty() && definition.coverage != [Adapter::Browser] => {
-                Problem::new(format!(
-                    "the coverage of service {name:?} mentions no source file of the project"
-                ))
-                .help("check that its adapter fits its language, and that compiled code has source maps")
+            Some(why) => {
+                Problem::new(format!("the coverage of service {name:?} is unknown: {why}"))
+                    .help("until it is known, --affected runs every test that follows this start")
             }
+            None if self.seems_blind() => Problem::new(format!(
+                "the coverage of service {name:?} mentions no source file of the project"
+            ))
+            .help(
+                "check that its adapter fits its language, and that compiled code has source maps",
+            ),
             None => return,
         };
         if self.workshop.coverage.warned.lock().unwrap().insert(name.into()) {

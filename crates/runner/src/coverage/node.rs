@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use forkspec_coverage::{Script, path_of_url};
+use forkspec_coverage::{Script, path_of_url, v8};
 use forkspec_model::environment::Adapter;
 use serde::{Deserialize, Serialize};
 
@@ -101,16 +102,22 @@ impl Subject<'_> {
     /// Adds a script that V8 ran in the service itself.
     pub fn add_script(&mut self, ran: &Ran, is_wanted: bool) {
         let path = path_of_url(&ran.url);
-        let stamp = self.root.stamp(&path).filter(|_| ran.source.is_none());
-        let key = (self.service.name().to_owned(), path.clone(), stamp, ran.source.clone());
-        let script = self.workshop.coverage.scripts.get(key, || {
-            let content = self.root.read(ran.source.as_ref().unwrap_or(&path))?;
-            Some(Script::new(&path, &content, self.origins(), &|path: &Path| self.root.read(path)))
-        });
+        let script = self.script(&path, ran.source.as_deref());
+        self.usage.loaded.extend(v8::was_loaded(&ran.functions).then_some(path));
         match &*script {
             Some(script) => self.cover(script, ran, is_wanted),
             None => self.give_up(format!("the script {:?} ran, but can't be read", ran.url)),
         }
+    }
+
+    /// `source` is where its text is kept, if that is not `path`.
+    pub fn script(&self, path: &Path, source: Option<&Path>) -> Arc<Option<Script>> {
+        let stamp = self.root.stamp(path).filter(|_| source.is_none());
+        let key = (self.service.name().to_owned(), path.into(), stamp, source.map(Into::into));
+        self.workshop.coverage.scripts.get(key, || {
+            let content = self.root.read(source.unwrap_or(path))?;
+            Some(Script::new(path, &content, self.origins(), &|path: &Path| self.root.read(path)))
+        })
     }
 
     pub fn has(&self, adapter: &Adapter) -> bool {
@@ -126,6 +133,9 @@ impl Subject<'_> {
         } else if !files.is_empty() {
             let paths = files.iter().map(|file| file.path.clone());
             self.take.holdings.get_or_insert_default().unreported.extend(paths);
+        }
+        if !ran.shown.is_empty() {
+            self.take.texts.extend(script.sources_of(&ran.shown));
         }
         self.take.files.extend(files);
     }

@@ -77,6 +77,7 @@ impl Subject<'_> {
             }
         }
         for (path, (record, lists_all)) in files {
+            self.usage.loaded.extend(lists_all.then(|| path.clone()));
             let map = self.line_map(path);
             self.take.files.extend(map.cover(&record, lists_all));
         }

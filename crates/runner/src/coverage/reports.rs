@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use forkspec_coverage::{CAP_MIB, LineMap, lcov, v8};
+use forkspec_coverage::{CAP_MIB, LineMap, lcov, path_of_url, v8};
 use forkspec_sandbox::Process;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -41,7 +41,11 @@ impl Subject<'_> {
 
     pub fn flush(&mut self, command: &[String]) {
         let process = Process { command: command.into(), ..self.service.process.clone() };
-        let how = match self.container.agent.exec(process, None, Some(FLUSH_LIMIT)) {
+        self.collect_opens();
+        let outcome = self.container.agent.exec(process, None, Some(FLUSH_LIMIT));
+        // A tool reads the sources to write its report.
+        self.opens.take(self.service.name());
+        let how = match outcome {
             Ok(done) if done.timed_out => format!("did not end in {} s", FLUSH_LIMIT.as_secs()),
             Ok(done) if done.exit.code() == 0 => return,
             Ok(done) => match done.stderr.trim().lines().last() {
@@ -91,7 +95,9 @@ impl Subject<'_> {
                 };
                 for v8::ScriptReport { url, functions } in v8::read(&bytes)? {
                     if is_own(&url) {
-                        self.add_script(&Ran { url, source: None, functions, whole: false }, true);
+                        let loaded = v8::was_loaded(&functions).then(|| path_of_url(&url));
+                        self.usage.reported.extend(loaded);
+                        self.add_script(&Ran { url, functions, ..Ran::default() }, true);
                     }
                 }
             }
@@ -100,10 +106,17 @@ impl Subject<'_> {
                 let copy = format!("/.forkspec/coverage-report-{key}");
                 let earlier = self.root.read(copy.as_ref()).and_then(|old| lcov::read(&old).ok());
                 self.root.write(&copy, &bytes).map_err(|error| error.to_string())?;
+                let first_lines: BTreeMap<_, _> = records
+                    .iter()
+                    .filter_map(|it| Some((it.path.clone(), *it.lines.keys().next()?)))
+                    .collect();
                 let is_cumulative =
                     earlier.is_some_and(|earlier| lcov::subtract(&mut records, &earlier));
                 for record in &records {
-                    let map = self.line_map(&self.locate(&record.path));
+                    let path = self.locate(&record.path);
+                    let map = self.line_map(&path);
+                    let first = first_lines.get(&record.path).and_then(|at| record.lines.get(at));
+                    self.usage.reported.extend(first.is_some_and(|&hits| hits > 0).then_some(path));
                     self.take.files.extend(map.cover(record, !is_cumulative));
                 }
             }

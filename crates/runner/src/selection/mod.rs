@@ -7,8 +7,9 @@ mod ledger;
 mod survey;
 mod witness;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use forkspec_model::run::{PlannedTest, RunEvent};
 use forkspec_model::tree;
@@ -21,6 +22,7 @@ pub use ledger::{is_index, merge_indexes};
 pub(crate) use survey::{Catalogue, Survey};
 pub(crate) use witness::Recorder;
 
+use crate::footprint::Footprint;
 use crate::run::Loaded;
 
 /// Why `--affected` and `--changed-only` leave a test out.
@@ -45,22 +47,33 @@ pub(crate) fn is_unaffected(test: &PlannedTest) -> bool {
 }
 
 /// Leaves the unaffected tests out of a plan. Gives why the environment must boot in any case.
+/// `boot` gives the footprint of a boot, and is called if the choice rests on what that loads.
 pub(crate) fn keep_affected(
     loaded: &Loaded,
     plan: &mut [PlannedTest],
     ledger: &Ledger,
     survey: &Survey,
     present: &dyn Present,
+    boot: impl FnOnce() -> Option<Arc<Footprint>>,
 ) -> Option<String> {
     let decided = ledger.known().and_then(|mut known| {
         known.blobs.extend(survey.blobs.clone());
         decide(&candidates(loaded, plan), &known, &survey.world, present)
             .map_err(|_| ledger.discard())
     });
-    let Decision { reasons, boot } =
-        decided.unwrap_or_else(|why| Decision { reasons: vec![Some(why); plan.len()], boot: None });
+    let Decision { mut reasons, boot: why_boot, mut to_load } = decided.unwrap_or_else(|why| {
+        Decision { reasons: vec![Some(why); plan.len()], boot: None, to_load: BTreeSet::new() }
+    });
+    // A runtime may refuse a file that the parser takes, and a service may go on without it.
+    if let Some(booted) = (!to_load.is_empty()).then(boot).flatten() {
+        to_load.retain(|path| booted.coverage.files().all(|file| file.path != *path));
+        if let Some(path) = to_load.first() {
+            let why = format!("{} changed, and the boot no longer loads it", path.display());
+            reasons.iter_mut().filter(|it| it.is_none()).for_each(|it| *it = Some(why.clone()));
+        }
+    }
     keep(plan, reasons, UNAFFECTED);
-    boot
+    why_boot
 }
 
 /// Keeps the tests that have a reason, and their ancestors.

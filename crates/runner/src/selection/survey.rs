@@ -5,8 +5,10 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use forkspec_context::{Reached, Rule};
+use forkspec_coverage::Script;
 use forkspec_image::{Images, Inputs, Written};
 use forkspec_model::environment::{Environment, Service};
 use forkspec_model::fake::Fake;
@@ -43,6 +45,8 @@ pub struct Survey {
 pub struct Catalogue<'a> {
     loaded: &'a Loaded,
     images: Images,
+    /// The root of each service's image, once they are built.
+    roots: OnceLock<HashMap<String, PathBuf>>,
 }
 
 impl Survey {
@@ -50,6 +54,10 @@ impl Survey {
     pub fn take(catalogue: &Catalogue, blueprint: Option<&Blueprint>) -> Result<Self> {
         let loaded = catalogue.loaded;
         let (project, environment) = (&loaded.workshop.project, &loaded.environment);
+        if let Some(Blueprint { services, .. }) = blueprint {
+            let roots = services.iter().map(|it| (it.name().into(), it.plan.image.clone()));
+            catalogue.roots.get_or_init(|| roots.collect());
+        }
         let world = World { settings: settings(loaded), ..World::default() };
         let mut survey = Self { world, blobs: Blobs::default(), paths: BTreeSet::new() };
 
@@ -96,7 +104,8 @@ impl Survey {
 impl<'a> Catalogue<'a> {
     pub fn new(loaded: &'a Loaded, may_pull: bool) -> Self {
         let images = &loaded.workshop.machine.images;
-        Self { loaded, images: if may_pull { images.clone() } else { images.cached_only() } }
+        let images = if may_pull { images.clone() } else { images.cached_only() };
+        Self { loaded, images, roots: OnceLock::new() }
     }
 
     pub fn started(&self, service: &Service) -> Started {
@@ -149,6 +158,11 @@ impl Registry for Catalogue<'_> {
             self.images.identity(reference, &|_| ()).or_log("an image counts as changed")
         };
         Some(Digest::of_value(&references.iter().map(identity).collect::<Option<Vec<_>>>()?))
+    }
+
+    fn script(&self, service: &str, path: &Path) -> Option<Script> {
+        let (workshop, root) = (&self.loaded.workshop, self.roots.get()?.get(service)?);
+        workshop.coverage.built_script(root, path, &workshop.project)
     }
 
     fn output(&self, service: &str, key: &[u8]) -> Option<PathBuf> {

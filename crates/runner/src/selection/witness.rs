@@ -31,6 +31,7 @@ struct State {
     blobs: Blobs,
     /// By the address of the footprint, which is kept so that no other can get it.
     steps: HashMap<usize, (Digest, Arc<Footprint>)>,
+    trails: HashMap<forkspec_select::Trail, Digest>,
     /// One for each test, however often it was replayed or repeated.
     takes: BTreeMap<Option<usize>, Arc<Footprint>>,
     /// With `--repeat`, a pass after a failure doesn't count.
@@ -63,26 +64,30 @@ impl<'a> Recorder<'a> {
         let mut owners: Vec<_> = line.map(Some).chain([None]).collect();
         owners.reverse();
         let mut state = self.state();
-        let steps: Vec<_> =
-            owners.iter().zip(trail).map(|(owner, it)| self.step(&mut state, *owner, it)).collect();
-        let is_whole = trail.len() == owners.len();
+        let last = owners.iter().zip(trail).fold(None, |above, (owner, footprint)| {
+            let trail =
+                forkspec_select::Trail { above, step: self.step(&mut state, *owner, footprint) };
+            let State { trails, blobs, .. } = &mut *state;
+            Some(*trails.entry(trail).or_insert_with(|| trail.store(blobs)))
+        });
+        let whole = last.filter(|_| trail.len() == owners.len());
 
         let id = test.map_or(BOOT, |test| &self.plan[test].id);
         let mut verdicts = Vec::new();
-        match (status, test) {
-            (Status::Passed, _)
-                if is_whole && test.is_none_or(|it| !state.failed.contains(&it)) =>
+        match (status, test, whole) {
+            (Status::Passed, _, Some(trail))
+                if test.is_none_or(|it| !state.failed.contains(&it)) =>
             {
                 let lineage = test.map(|test| self.lineages[test]).unwrap_or_default();
                 let baseline =
-                    Baseline { world: self.world, lineage, steps }.store(&mut state.blobs);
+                    Baseline { world: self.world, lineage, trail }.store(&mut state.blobs);
                 verdicts.push((id, Verdict::Passed, Some(baseline)));
             }
-            (Status::Flaky, Some(test)) => {
+            (Status::Flaky, Some(test), _) => {
                 state.failed.insert(test);
                 verdicts.push((id, Verdict::Flaky, None));
             }
-            (Status::Failed, Some(test)) => {
+            (Status::Failed, Some(test), _) => {
                 state.failed.insert(test);
                 verdicts.push((id, Verdict::Failed, None));
                 let is_below = |other: &usize| tree.ancestors(*other).any(|above| above == test);
@@ -134,10 +139,15 @@ impl<'a> Recorder<'a> {
         if let Some((known, _)) = state.steps.get(&address) {
             return *known;
         }
-        // A module that is already loaded isn't read again, so imports count by themselves.
+        // A module that is already loaded isn't read again, so imports count by themselves. Those
+        // that the parent's module has too are in an earlier step.
         let tests = self.loaded.tree.tests();
-        let module = owner.map_or(imports::entry(self.loaded), |test| tests[test].module.clone());
-        let modules = imports::closure(self.loaded, &module).into_iter();
+        let entry = imports::entry(self.loaded);
+        let closure = |owner: Option<usize>| {
+            imports::closure(self.loaded, owner.map_or(&entry, |test| &tests[test].module))
+        };
+        let earlier = owner.map(|test| closure(tests[test].parent)).unwrap_or_default();
+        let modules = (&closure(owner) - &earlier).into_iter();
         let reads: BTreeSet<_> =
             modules.map(|path| Read::File(path.into())).chain(footprint.reads.clone()).collect();
         let started: Vec<_> =

@@ -40,13 +40,17 @@ impl Syntax for JavaScript {
         matches!(node.kind(), "string" | "regex")
     }
 
-    /// A declared function is hoisted, so its place among the statements doesn't matter.
+    /// A declared function is hoisted, so its place among the statements doesn't matter. Code can
+    /// list exports in their order, though, and the globals of a script that is no module.
     fn statements<'a>(&self, root: Node<'a>, text: &str) -> Vec<Node<'a>> {
         let mut statements: Vec<_> = root.children(&mut root.walk()).collect();
+        let is_module =
+            ["import ", "export ", "exports", "require("].iter().any(|it| text.contains(it));
         let hoisted = |statement: &Node| {
             let declared = statement.child_by_field_name("declaration").unwrap_or(*statement);
-            let is_hoisted = declared.kind().ends_with("function_declaration");
-            field(declared, "name", text).filter(|_| is_hoisted)
+            let is_hoisted = is_module && declared.kind().ends_with("function_declaration");
+            let is_private = declared == *statement;
+            is_hoisted.then(|| field(declared, "name", text).filter(|_| is_private))
         };
         statements.sort_by_cached_key(hoisted);
         statements

@@ -72,7 +72,9 @@ trait Syntax {
     /// Whether it is hashed as plain text.
     fn is_opaque(&self, node: Node) -> bool;
     /// The file's statements, in an order that is the same wherever order makes no difference.
-    fn statements<'a>(&self, root: Node<'a>, text: &str) -> Vec<Node<'a>>;
+    fn statements<'a>(&self, root: Node<'a>, _text: &str) -> Vec<Node<'a>> {
+        root.children(&mut root.walk()).collect()
+    }
     /// What a node in a body does even if that body never runs.
     fn effect(&mut self, way: &Way, text: &str) -> Option<Effect>;
     /// The same for the file, once every node has been seen.
@@ -116,6 +118,14 @@ impl Outline {
         all.filter(|(function, _)| seen.uses(&function.own)).map(|(_, index)| index).collect()
     }
 
+    pub(crate) fn owners(&self) -> Owners {
+        let all = self.functions.iter().zip(1..);
+        let spans = all.flat_map(|(function, part)| function.own.iter().map(move |&at| (at, part)));
+        let mut spans = Vec::from_iter(spans);
+        spans.sort_unstable();
+        Owners(spans)
+    }
+
     /// None for another language, and for a file with a syntax error.
     pub fn parse(path: &Path, bytes: &[u8]) -> Option<Self> {
         let javascript = || Box::new(javascript::JavaScript::default()) as Box<dyn Syntax>;
@@ -139,6 +149,17 @@ impl Outline {
     }
 }
 
+/// The part of a shape to which each stretch of a body belongs.
+pub(crate) struct Owners(Vec<(Span, usize)>);
+
+impl Owners {
+    /// Outside every body it is the file's own part.
+    pub fn at(&self, byte: u32) -> usize {
+        let next = self.0.get(self.0.partition_point(|(span, _)| span.1 <= byte));
+        next.filter(|(span, _)| span.0 <= byte).map_or(0, |&(_, part)| part)
+    }
+}
+
 impl Function {
     /// The subject of "… changed".
     pub fn label(&self) -> String {
@@ -150,6 +171,10 @@ impl Function {
 }
 
 impl Shape {
+    pub(crate) fn tokens(&self, part: usize) -> Digest {
+        self.0[part].tokens
+    }
+
     pub fn difference(&self, new: &Shape) -> Difference {
         let (mut changed, mut at, mut new_at) = (Vec::new(), 0, 0);
         while let (Some(part), Some(new_part)) = (self.0.get(at), new.0.get(new_at)) {

@@ -24,21 +24,6 @@ impl Syntax for Python {
         node.kind() == "string"
     }
 
-    /// Neighbouring definitions can change places if defining them evaluates nothing.
-    fn statements<'a>(&self, root: Node<'a>, text: &str) -> Vec<Node<'a>> {
-        let is_plain = |node: &Node| {
-            self.is_function(*node)
-                && node.child_by_field_name("return_type").is_none()
-                && field(*node, "parameters", text).is_some_and(|list| !list.contains(['=', ':']))
-        };
-        let mut statements: Vec<_> = root.children(&mut root.walk()).collect();
-        statements.retain(|node| !node.is_extra() || super::is_directive(&text[node.byte_range()]));
-        for neighbours in statements.chunk_by_mut(|one, next| is_plain(one) && is_plain(next)) {
-            neighbours.sort_by_key(|definition| field(*definition, "name", text));
-        }
-        statements
-    }
-
     fn effect(&mut self, way: &Way, text: &str) -> Option<Effect> {
         let (node, kind) = (way.node, way.node.kind());
         let source = &text[node.byte_range()];

@@ -81,6 +81,18 @@ app.get("/x", async (request) => { return await load(13); });
 }
 
 #[test]
+fn the_order_of_functions_counts_where_code_can_list_them() {
+    let (one, two) = ("function one() {}\n", "function two() {}\n");
+    let swapped = |before: &str, head: &str| {
+        let (old, new) =
+            (format!("{before}{one}{before}{two}"), format!("{before}{two}{before}{one}"));
+        judge("a.ts", &format!("{head}{old}"), &old, &new)
+    };
+    assert_eq!(swapped("", "import 'a';\n"), "");
+    assert_eq!([swapped("export ", ""), swapped("", "")], ["outside"; 2]);
+}
+
+#[test]
 fn jsx() {
     let text = "const Row = () => <p>{a} {b}</p>;\nfunction Cell() { return <b>x</b>; }\n";
     for name in ["a.jsx", "a.tsx", "a.js"] {
@@ -121,7 +133,7 @@ class Cart:
             ("return 5", "return 0", "one()"),
             ("    if items", "    # why\n\n    if items", ""),
             ("def two(a):\n", "def two(a):  # why\n    # first\n", ""),
-            (&format!("{one}{two}"), &format!("{two}{one}"), ""),
+            (&format!("{one}{two}"), &format!("{two}{one}"), "outside"),
             ("RATE = 2", "RATE = 3", "outside"),
             ("start=0", "start=1", "outside"),
             ("\"/a\"", "\"/b\"", "outside"),

@@ -8,7 +8,7 @@ use crate::model::{Program, Script, Thing, candidates};
 
 fn record(path: &Path, id: &str, verdict: Verdict, version: u8) {
     let (program, mut blobs) = (Program([(Thing::Constant(0), version)].into()), Blobs::default());
-    let script = Script { calls: vec![(0, 1)], fixture: Some(0) };
+    let script = Script { calls: vec![(0, 1)], fixture: Some(0), text: None };
     let baseline = (verdict == Verdict::Passed).then(|| program.pass(&[&script], &mut blobs));
     Index::open(path).unwrap().record(&[(id, verdict, baseline)], &blobs).unwrap();
 }
@@ -115,4 +115,20 @@ fn another_version_or_kind_of_file_is_told_apart_and_left_alone() {
         assert_eq!(unaffected(file.path()), Err(why));
         assert_eq!(fs::read(&file).unwrap(), bytes);
     }
+}
+
+#[test]
+fn a_chain_of_tests_takes_room_in_step_with_its_length() {
+    let size = |length: usize| {
+        let (program, mut blobs) = (Program::default(), Blobs::default());
+        let (script, file) = (Script::default(), NamedTempFile::new().unwrap());
+        let mut index = Index::open(file.path()).unwrap();
+        for depth in 1..=length {
+            let baseline = program.pass(&vec![&script; depth], &mut blobs);
+            index.record(&[(&depth.to_string(), Verdict::Passed, Some(baseline))], &blobs).unwrap();
+        }
+        file.path().metadata().unwrap().len()
+    };
+    let (short, long) = (size(60), size(240));
+    assert!(long < short * 4, "{short} bytes, then {long}");
 }

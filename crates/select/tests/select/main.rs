@@ -1,3 +1,4 @@
+mod compiled;
 mod index;
 mod model;
 mod oracle;

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use forkspec_context::{Read, Rule};
 use forkspec_coverage::{Coverage, FileCoverage, Holdings, ServiceCoverage};
 use forkspec_select::{
-    Baseline, Blobs, Candidate, Digest, Entry, Files, Given, Image, Outline, Present, Registry,
-    Table, Taken, World, output_key,
+    Baseline, Blobs, Candidate, Compiled, Digest, Entry, Files, Given, Image, Outline, Present,
+    Registry, Table, Taken, Trail, World, output_key,
 };
 
 pub const MODULES: usize = 3;
@@ -32,10 +32,12 @@ pub enum Thing {
 }
 
 /// What the boot or a test does.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Script {
     pub calls: Vec<(usize, usize)>,
     pub fixture: Option<usize>,
+    /// A module that it reads as text.
+    pub text: Option<usize>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -110,7 +112,7 @@ impl Program {
     /// The baseline that these scripts leave, the boot's first.
     pub fn pass(&self, trail: &[&Script], blobs: &mut Blobs) -> Digest {
         let world = self.world(blobs).store(blobs);
-        let steps = trail.iter().enumerate().map(|(index, script)| {
+        let trail = trail.iter().enumerate().fold(None, |above, (index, script)| {
             let file = |&(module, function): &(usize, usize)| {
                 let start = self.text(module).find(&format!("mark{function}")).unwrap() as u32;
                 let ran = vec![(start, start + 4)];
@@ -120,6 +122,7 @@ impl Program {
             let holdings = Holdings { reported, unreported: ["page.html".into()].into() };
             let service = ServiceCoverage {
                 holdings: (index == 0).then_some(holdings),
+                texts: script.text.map(|module| path(module).into()).into_iter().collect(),
                 files: script.calls.iter().map(file).collect(),
                 ..ServiceCoverage::default()
             };
@@ -130,9 +133,9 @@ impl Program {
                 coverage: &coverage,
                 started: Vec::new(),
             };
-            taken.store(self, blobs)
+            Some(Trail { above, step: taken.store(self, blobs) }.store(blobs))
         });
-        Baseline { world, lineage: Digest::default(), steps: steps.collect() }.store(blobs)
+        Baseline { world, lineage: Digest::default(), trail: trail.unwrap() }.store(blobs)
     }
 }
 
@@ -150,6 +153,10 @@ impl Present for Program {
         None
     }
 
+    fn compiled(&self, _: &str, _: &Path) -> Option<Arc<Compiled>> {
+        None
+    }
+
     fn registry(&self) -> &dyn Registry {
         self
     }
@@ -157,6 +164,10 @@ impl Present for Program {
 
 impl Registry for Program {
     fn bases(&self, _: &[String]) -> Option<Digest> {
+        None
+    }
+
+    fn script(&self, _: &str, _: &Path) -> Option<forkspec_coverage::Script> {
         None
     }
 

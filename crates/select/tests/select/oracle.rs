@@ -9,8 +9,12 @@ use proptest::test_runner::RngSeed;
 use crate::model::{FUNCTIONS, IN_BUILD, MODULES, PARENTS, Program, Script, Thing, candidates};
 
 fn script(calls: usize) -> impl Strategy<Value = Script> {
-    (vec((0..MODULES, 0..FUNCTIONS), 0..calls), prop::option::of(0..2usize))
-        .prop_map(|(calls, fixture)| Script { calls, fixture })
+    (
+        vec((0..MODULES, 0..FUNCTIONS), 0..calls),
+        prop::option::of(0..2usize),
+        prop::option::weighted(0.2, 0..MODULES),
+    )
+        .prop_map(|(calls, fixture, text)| Script { calls, fixture, text })
 }
 
 fn edit() -> impl Strategy<Value = (Thing, u8)> {
@@ -37,6 +41,11 @@ fn is_affected(trail: &[&Script], then: &Program, now: &Program, loaded: &[usize
     now.0.keys().filter(|thing| then.value(**thing) != now.value(**thing)).any(|thing| match *thing
     {
         Thing::Body(at, _) | Thing::Constant(at) | Thing::Layout(at) if !loaded.contains(&at) => {
+            true
+        }
+        Thing::Body(at, _) | Thing::Constant(at) | Thing::Layout(at)
+            if trail.iter().any(|script| script.text == Some(at)) =>
+        {
             true
         }
         IN_BUILD | Thing::Template | Thing::Setting => true,
@@ -96,8 +105,7 @@ proptest! {
 
 #[test]
 fn an_edited_file_that_the_boot_does_not_load_is_tried_until_a_pass_has_loaded_it() {
-    let (boot, caller) =
-        (Script { calls: vec![], fixture: None }, Script { calls: vec![(1, 0)], fixture: None });
+    let (boot, caller) = (Script::default(), Script { calls: vec![(1, 0)], ..Script::default() });
     let (mut now, mut known) = (Program::default(), Known::default());
     let tests = &candidates()[4..];
     let pass = |id: &str, now: &Program, known: &mut Known| {
@@ -118,7 +126,7 @@ fn an_edited_file_that_the_boot_does_not_load_is_tried_until_a_pass_has_loaded_i
 
 #[test]
 fn only_a_test_that_runs_can_show_that_a_file_loads() {
-    let script = |calls| Script { calls, fixture: None };
+    let script = |calls| Script { calls, ..Script::default() };
     let (mut now, mut known) = (Program::default(), Known::default());
     for (id, function) in [("4", 2), ("5", 0)] {
         let baseline = now.pass(&[&script(vec![]), &script(vec![(1, function)])], &mut known.blobs);

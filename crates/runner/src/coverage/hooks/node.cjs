@@ -1,5 +1,6 @@
 // Loaded before the service's own code, in every Node.js process and worker thread.
-// It appends V8's counts to the log when the runner sends SIGURG, and when the thread ends.
+// It appends V8's counts to the log when the runner sends SIGURG, and when the thread ends. With
+// them go the files and functions that were used as text.
 "use strict";
 
 const fs = require("fs");
@@ -10,13 +11,37 @@ const SOURCES = "/spectest/coverage/.source-";
 const OPTION = `--require=${__filename}`;
 const REPORT = "forkspec.coverage";
 const WORKER_WAIT_MS = 1000;
+const SUBJECT = "forkspec.subject";
+/** With this many functions of one text, it counts in every script that has it. */
+const MOST_ALIKE = 20;
+const CODE = /(\.([cm]?[jt]sx?|map|py|wsgi)|\/[^./]+)$/;
+const NOT_THE_PROJECTS = /^\/(proc|sys|dev|spectest|\.forkspec)\/|\/node_modules\//;
 
 // The service may replace these with mocks.
 const { appendFileSync, readFileSync, renameSync, writeFileSync } = fs;
+const realPath = fs.realpathSync.native;
 const { stringify } = JSON;
 
+/** How often each file has been read since the last report, other than to load it. */
+const texts = new Map();
+/** The functions that have been asked for their text since the last report, by that text. */
+const shown = new Map();
+/** Set during a watched call, so that the calls which it makes don't count again. */
+let isInside = false;
+
+function unwatched(run) {
+  const was = isInside;
+  isInside = true;
+  try {
+    return run();
+  } finally {
+    isInside = was;
+  }
+}
+
 function log(record) {
-  appendFileSync(LOG, `${stringify({ pid: process.pid, thread: threads.threadId, ...record })}\n`);
+  const line = stringify({ pid: process.pid, thread: threads.threadId, ...record });
+  unwatched(() => appendFileSync(LOG, `${line}\n`));
 }
 
 function connect() {
@@ -38,19 +63,21 @@ function isWatched({ url }) {
   return url.includes("/") && !/^(node:|wasm:|data:|internal\/)|\/node_modules\/|\/\.forkspec\//.test(url);
 }
 
-function lengthOnDisk(url) {
+function textOnDisk(url) {
   try {
-    return readFileSync(url.startsWith("file:") ? new URL(url) : url, "utf8").length;
+    return readFileSync(url.startsWith("file:") ? new URL(url) : url, "utf8");
   } catch {
-    return -1;
+    return undefined;
   }
 }
 
-/** Gives a function that tells where a script's text is kept, if that is not its file's. */
-function sourceKeeper(call) {
+/** Gives a function that makes the entries of a report from V8's counts. */
+function scriptKeeper(call) {
   const kept = new Map();
+  /** `source` is where the text is kept, if that is not the script's file. */
   const keep = ({ scriptId, url, functions }) => {
-    if (functions[0].ranges[0].endOffset === lengthOnDisk(url)) return undefined;
+    const text = textOnDisk(url);
+    if (functions[0].ranges[0].endOffset === text?.length) return { url, text };
     // It is never disabled again: that would make V8 drop its counters.
     call("Debugger.enable");
     call("Debugger.setSkipAllPauses", { skip: true });
@@ -59,12 +86,96 @@ function sourceKeeper(call) {
     const unfinished = `${path}-${process.pid}-${threads.threadId}`;
     writeFileSync(unfinished, scriptSource);
     renameSync(unfinished, path);
-    return path;
+    return { url, text: scriptSource, source: path };
   };
-  return (script) => {
-    if (!kept.has(script.scriptId)) kept.set(script.scriptId, keep(script));
-    return kept.get(script.scriptId);
+  return (counted) => {
+    const entries = counted.map((script) => {
+      if (!kept.has(script.scriptId)) kept.set(script.scriptId, keep(script));
+      return { ...script, source: kept.get(script.scriptId).source };
+    });
+    for (const [part, alike] of shown) {
+      const ids = alike.size < MOST_ALIKE ? [...alike].map((one) => scriptOf(one, call)) : kept.keys();
+      for (const { url, text, source } of [...new Set(ids)].flatMap((id) => kept.get(id) ?? [])) {
+        const places = placesOf(part, text);
+        if (places.length > 0) entries.push({ url, source, shown: places });
+      }
+    }
+    shown.clear();
+    return entries;
   };
+}
+
+function scriptOf(subject, call) {
+  process[Symbol.for(SUBJECT)] = subject;
+  const expression = `process[Symbol.for("${SUBJECT}")]`;
+  const { objectId } = call("Runtime.evaluate", { expression, objectGroup: SUBJECT }).result;
+  const { internalProperties } = call("Runtime.getProperties", { objectId, ownProperties: true });
+  call("Runtime.releaseObjectGroup", { objectGroup: SUBJECT });
+  delete process[Symbol.for(SUBJECT)];
+  return internalProperties?.find(({ name }) => name === "[[FunctionLocation]]")?.value.value.scriptId;
+}
+
+function placesOf(part, text) {
+  const places = [];
+  for (let at = text.indexOf(part); at >= 0; at = text.indexOf(part, at + 1)) {
+    places.push([at, at + part.length]);
+  }
+  return places;
+}
+
+function callers() {
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  try {
+    Object.assign(Error, { prepareStackTrace: (_, frames) => frames, stackTraceLimit: 40 });
+    return new Error().stack;
+  } finally {
+    Object.assign(Error, { prepareStackTrace, stackTraceLimit });
+  }
+}
+
+/** Whether the caller is Node's loader, or a package that the loader has asked to compile a file. */
+function isLoading() {
+  for (const frame of callers()) {
+    const file = frame.getFileName() ?? "";
+    if (/^(node:)?internal\/(modules|source_map)\//.test(file)) {
+      // These run a module's own top level.
+      return !/\b(_compile|run|runSync|evaluate) \(/.test(String(frame));
+    }
+    if (file !== __filename && isWatched({ url: file })) return false;
+  }
+  return false;
+}
+
+function noteRead(given, mayBeFolder) {
+  try {
+    const path = realPath(given);
+    if (NOT_THE_PROJECTS.test(path) || !(mayBeFolder || CODE.test(path))) return;
+    if (!isLoading()) texts.set(path, (texts.get(path) ?? 0) + 1);
+  } catch {
+    // It is missing, or a descriptor.
+  }
+}
+
+/** The runner sees every open, but can't tell those of the loader from the others. */
+function watchTexts() {
+  const watch = (owner, name, watcher) => {
+    if (owner[name]) owner[name] = new Proxy(owner[name], { apply: watcher });
+  };
+  for (const name of ["open", "openAsBlob", "readFile", "copyFile", "cp"]) {
+    const watcher = (original, self, given) => {
+      if (!isInside && typeof given[0] !== "number") noteRead(given[0], name === "cp");
+      return unwatched(() => Reflect.apply(original, self, given));
+    };
+    watch(fs, name, watcher);
+    watch(fs, `${name}Sync`, watcher);
+    watch(fs.promises, name, watcher);
+  }
+  watch(Function.prototype, "toString", (original, self) => {
+    const text = Reflect.apply(original, self, []);
+    const alike = shown.get(text) ?? new Set();
+    if (alike.size < MOST_ALIKE && !text.endsWith("[native code] }")) shown.set(text, alike.add(self));
+    return text;
+  });
 }
 
 /** Has workers report, even busy ones: the inspector interrupts them. */
@@ -128,11 +239,12 @@ function start() {
   call("Profiler.enable");
   // Counting blocks is the one precise mode in which V8 still optimises.
   call("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
-  const sourceOf = sourceKeeper(call);
+  const entriesOf = scriptKeeper(call);
   const report = (last) => {
     try {
-      const scripts = call("Profiler.takePreciseCoverage").result.filter(isWatched);
-      log({ type: "scripts", last, scripts: scripts.map((one) => ({ ...one, source: sourceOf(one) })) });
+      const counted = call("Profiler.takePreciseCoverage").result.filter(isWatched);
+      log({ type: "scripts", last, scripts: unwatched(() => entriesOf(counted)), texts: [...texts] });
+      texts.clear();
     } catch (error) {
       giveUp(error);
     }
@@ -171,6 +283,7 @@ function start() {
   };
   watchWorkers(answers, report);
   watchChildren();
+  watchTexts();
   log({ type: "start" });
 }
 

@@ -1,7 +1,8 @@
 """Loaded before the service's own code, in every Python process.
 
 Each line of the project is logged just before it first runs. So a process has always reported,
-however it ends, and a forked worker needs nothing of its own.
+however it ends, and a forked worker needs nothing of its own. So is each file of code that is
+opened, with whether that is to load it.
 """
 
 import os
@@ -13,7 +14,10 @@ LOG = "/.forkspec/coverage/log"
 CLOCK = "/.forkspec/coverage/clock"
 UNWRITTEN, UNTRACED = 1, 2
 LIBRARIES = ("/site-packages/", "/dist-packages/", "/lib/python3", "/.forkspec/")
+NOT_FILES = ("/proc/", "/sys/", "/dev/")
+CODE = (".py", ".pyc", ".wsgi", "", ".js", ".mjs", ".cjs", ".map")
 IS_FUNCTION = 0x2
+CAN_AUDIT = hasattr(sys, "addaudithook")
 
 
 def quote(text):
@@ -83,6 +87,9 @@ class Watcher:
             describe(code, lines, functions)
             listed = ",".join('[%s,%d,0]' % (quote(name), line) for name, line in functions)
             self.log.add('%s,"all":%s,"functions":[%s]' % (file, sorted(lines), listed))
+            if not CAN_AUDIT:
+                # Nothing tells whether it is also read, or when tracing ends.
+                self.read(os.path.realpath(code.co_filename))
         elif is_function(code):
             self.log.add('%s,"functions":[[%s,%d,1]]' % (file, quote(code.co_name), code.co_firstlineno))
         self.told.add(key)
@@ -91,6 +98,40 @@ class Watcher:
         if (file, line) not in self.told:
             self.log.add('%s,"ran":%d' % (file, line or 0))
             self.told.add((file, line))
+
+    def read(self, path):
+        self.log.add('"type":"open","texts":[[%s,1]]' % quote(path))
+
+    def open(self, given, flags, caller):
+        """The runner sees every open, but can't tell those of the importer from the others."""
+        if isinstance(given, int) or flags & os.O_WRONLY:
+            return
+        name = os.fsdecode(given)
+        if any(part in name for part in LIBRARIES) and source_of(name) not in self.installed:
+            return
+        if name.startswith(NOT_FILES) or not os.path.isfile(name):
+            return
+        if os.path.splitext(name)[1] in CODE or os.path.islink(name):
+            path = os.path.realpath(name)
+            if is_importer(caller):
+                self.log.add('"type":"open","loads":%s' % quote(path))
+            else:
+                self.read(path)
+
+
+def source_of(path):
+    folder, cached, name = path.partition("/__pycache__/")
+    return "%s/%s.py" % (folder, name.partition(".")[0]) if cached else path
+
+
+def is_importer(frame):
+    if frame is None:
+        # The interpreter itself opens the main script.
+        return True
+    file = frame.f_code.co_filename
+    if file == "<frozen importlib._bootstrap_external>":
+        return frame.f_back is not None and frame.f_back.f_code.co_name == "get_code"
+    return file in ("<frozen zipimport>", "<frozen runpy>") or file.endswith("/runpy.py")
 
 
 def is_function(code):
@@ -181,7 +222,7 @@ def trace(watcher):
 
         return start_thread(run, *rest)
 
-    if hasattr(sys, "addaudithook"):
+    if CAN_AUDIT:
         sys.addaudithook(audit)
     _thread.start_new_thread = start_traced
     sys.settrace = replace
@@ -189,26 +230,62 @@ def trace(watcher):
     set_trace(call)
 
 
-def watch_children(log):
-    def audit(event, arguments):
-        if event != "subprocess.Popen":
-            return
-        program, command, _, env = arguments
+def watch_calls(watcher):
+    def started(program, command, _folder, env):
         name = os.path.basename(os.fsdecode(program))
         if name.startswith("python") or name.endswith(".py"):
             path = (os.environ if env is None else env).get("PYTHONPATH", "")
             if FOLDER not in str(path) or any(flag in ("-E", "-I", "-S") for flag in command[1:3]):
-                log.give_up("a Python process was started without the service's PYTHONPATH")
+                watcher.log.give_up("a Python process was started without the service's PYTHONPATH")
 
-    if hasattr(sys, "addaudithook"):
+    def audit(event, arguments):
+        if event == "open" and arguments[0] != LOG:
+            try:
+                watcher.open(arguments[0], arguments[2], sys._getframe().f_back)
+            except Exception:
+                # The service's own call must not fail for this.
+                watcher.log.clock[1] = UNWRITTEN
+        elif event == "subprocess.Popen":
+            started(*arguments)
+
+    if CAN_AUDIT:
         sys.addaudithook(audit)
+
+
+def watch_handlers():
+    """Python traces nothing while this hook's own code runs, which a signal can interrupt."""
+    import _signal
+
+    set_handler, get_handler = _signal.signal, _signal.getsignal
+
+    class Traced:
+        def __init__(self, handler):
+            self.handler = handler
+
+        def __call__(self, number, frame):
+            return sys.call_tracing(self.run, (number, frame))
+
+        def run(self, *arguments):
+            if CAN_AUDIT:
+                # Python 3.11 takes up tracing again only after an event.
+                sys.audit("forkspec.signal")
+            return self.handler(*arguments)
+
+    plain = lambda handler: handler.handler if isinstance(handler, Traced) else handler
+    is_python = lambda handler: callable(handler) and not isinstance(handler, type(len))
+    _signal.getsignal = lambda number: plain(get_handler(number))
+    _signal.signal = lambda number, handler: plain(
+        set_handler(number, Traced(handler) if is_python(handler) else handler)
+    )
 
 
 def start():
     log = Log()
     try:
-        watch_children(log)
-        (monitor if hasattr(sys, "monitoring") else trace)(Watcher(log))
+        watcher = Watcher(log)
+        watch_calls(watcher)
+        watch_handlers()
+        (monitor if hasattr(sys, "monitoring") else trace)(watcher)
     except Exception as error:
         log.give_up("a Python process can't report: %s" % error)
 
