@@ -137,3 +137,27 @@ test("a boot that used or left something in the harness is attached", async () =
   // Only these two can come about with no change to the setup's own text.
   expect(boots.flatMap(({ refusal }) => refusal ?? [])).toEqual(reasons.slice(1, 3));
 });
+
+test("a socket of a module's own, or a patched built-in, ties the boot to its harness", async () => {
+  const net = `import net from "node:net"; import http from "node:http"; import dgram from "node:dgram";`;
+  const sockets = [
+    `net.createServer().listen(0, "127.0.0.1");`,
+    `http.createServer().listen(0, "127.0.0.1");`,
+    `net.connect("/no/such/socket").on("error", () => {});`,
+    `dgram.createSocket("udp4").bind(0, "127.0.0.1");`,
+  ];
+  for (const top of sockets) {
+    expect((await boot(net + top, "setup() {}")).attached, top).toMatch(/^the suite .* during the boot$/);
+  }
+  const patches = [
+    ["String.prototype.bold = () => '';", "String.prototype.bold"],
+    ["JSON.isRawJSON = () => true;", "JSON.isRawJSON"],
+    ["Array.prototype.last = () => 1;", "Array.prototype.last"],
+    ["globalThis.btoa = () => '';", "btoa"],
+  ];
+  for (const [top, name] of patches) {
+    const { attached, refusal } = await boot(top, "setup() {}");
+    const reason = `the suite changes \`${name}\`, which a setup may call`;
+    expect([attached, refusal]).toEqual([reason, reason]);
+  }
+});

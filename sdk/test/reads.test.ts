@@ -29,6 +29,7 @@ async function readsOf(harness, name) {
 
 // D is a folder of the row's own, with a.txt, sub/b.txt, sub/deep/ and link -> sub/deep.
 const TREE = ["listing D", "listing D/link", "listing D/sub", "listing D/sub/deep"];
+const TIMES = ["status D/a.txt", "times D/a.txt"];
 const WAYS = [
   [`readFileSync("D/a.txt")`, "file D/a.txt"],
   [`readFileSync(new URL("../../D/a.txt", import.meta.url))`, "file D/a.txt"],
@@ -42,7 +43,21 @@ const WAYS = [
   [`await Bun.file("D/a.txt").stat()`, "file D/a.txt", "status D/a.txt"],
   [`await fetch(Bun.pathToFileURL("D/a.txt"))`, "file D/a.txt", "listing D/a.txt"],
   [`try { new Database("D/none", { readonly: true }); } catch {}`, "file D/none"],
+  [`try { new Database().exec("attach database 'D/no/a.db' as a"); } catch {}`, "file D/no/a.db"],
   [`statSync("D/a.txt")`, "status D/a.txt"],
+  [`const { size, mode } = statSync("D/a.txt"); statSync("D/a.txt").isFile()`, "status D/a.txt"],
+  [`statSync("D/a.txt").mtime.getTime()`, ...TIMES],
+  [`(await fsp.lstat("D/a.txt", { bigint: true })).mtimeNs`, ...TIMES],
+  [`(await promisify(fs.stat)("D/a.txt")).uid`, ...TIMES],
+  [`fs.fstatSync(fs.openSync("D/a.txt")).mtimeMs`, "file D/a.txt", ...TIMES],
+  [
+    `const open = await fsp.open("D/a.txt"); (await open.stat()).gid; await open.close()`,
+    "file D/a.txt",
+    ...TIMES,
+  ],
+  [`(await file("D/a.txt").stat()).mtimeMs`, "file D/a.txt", ...TIMES],
+  [`if (!(file("D/a.txt").lastModified > 0)) throw 1`, "file D/a.txt", "times D/a.txt"],
+  [`Bun.which("none", { PATH: "D:/bin:D/sub" })`, "status D/none", "status D/sub/none"],
   [`require("fs").existsSync("D/new\\nline é")`, "status D/new\nline \xc3\xa9"],
   [`fs.existsSync(Buffer.from("D/\\xff", "latin1"))`, "status D/\xff"],
   [`await promisify(fs.exists)("D/none")`, "status D/none"],
@@ -99,6 +114,7 @@ test("what reads by its own means counts as everything", async () => {
     "await new $.Shell()`true`",
     `await new Thread("", { eval: true }).terminate()`,
     `[...new Glob("*/../*").scanSync()]`,
+    `try { new Database().run("ATTACH ? AS a", ["none/a.db"]); } catch {}`,
   ];
   const tests = ways.map((code, row) => `env.test("${row}", async () => { ${code}; });`);
   const root = project({ "forkspec/index.ts": INDEX, "forkspec/tests/a.ts": [IMPORTS, ...tests].join("\n") });

@@ -1,6 +1,7 @@
 /** Decides whether a fresh harness can take the place of the one that ran the boot. */
 
 import { callerFrames } from "../source/frames";
+import { type BuiltIns, changedBuiltIn, readBuiltIns } from "./built-ins";
 import { before } from "./calls";
 import { attach, beginBoot, endBoot } from "./journal";
 import { type Code, helpersOfSetups, userCode } from "./setup-code";
@@ -21,6 +22,7 @@ const uses: Use[] = [];
 const helpersMade = new Set<string>();
 let isOver = false;
 let changedGlobal: (names: readonly string[]) => string | undefined = () => undefined;
+let firstBuiltIns: BuiltIns = new Map();
 let firstVariables: typeof process.env = {};
 
 function changedAmbient(): string | undefined {
@@ -31,6 +33,7 @@ function changedAmbient(): string | undefined {
 /** Call it before the suite is loaded. */
 export function watchBoot(): void {
   firstVariables = { ...process.env };
+  firstBuiltIns = readBuiltIns();
   // Reading the others would load the modules behind them.
   const names = ["fetch", "setTimeout", "console", "JSON", "Math", "Date", "Promise", "crypto"];
   const state = (name: string): unknown =>
@@ -38,11 +41,20 @@ export function watchBoot(): void {
   const first = new Map([...names, "process"].map((name) => [name, state(name)]));
   changedGlobal = (used) => used.find((name) => first.has(name) && first.get(name) !== state(name));
 
-  for (const name of ["serve", "listen", "connect", "udpSocket"]) {
-    before(Bun, name, () => {
-      if (!isOver && callerFrames().length > 0) attach(`the suite called Bun.${name} during the boot`);
+  const watch = (owner: object, name: string, what: string): void =>
+    before(owner, name, () => {
+      if (!isOver && callerFrames().length > 0) attach(`the suite ${what} during the boot`);
     });
-  }
+  for (const name of ["serve", "listen", "connect", "udpSocket"]) watch(Bun, name, `called Bun.${name}`);
+  const [net, http] = [require("node:net"), require("node:http")];
+  const sockets: [object, string][] = [
+    [net.Socket.prototype, "connect"],
+    [net.Server.prototype, "listen"],
+    [http.Server.prototype, "listen"],
+    [require("node:dgram"), "createSocket"],
+    [globalThis, "WebSocket"],
+  ];
+  for (const [owner, name] of sockets) watch(owner, name, "opened a socket");
 }
 
 function usesOfSetup(service: string | null, setup: unknown): Use[] {
@@ -105,6 +117,8 @@ async function judge(all: Use[], faulty: "report" | "skip"): Promise<string | un
   if (all.length === 0) return undefined;
   const variable = changedAmbient();
   if (variable !== undefined) return `the suite sets \`process.env.${variable}\`, which a setup may feel`;
+  const patched = changedBuiltIn(firstBuiltIns);
+  if (patched !== undefined) return `the suite changes \`${patched}\`, which a setup may call`;
   // The parser is loaded only for a suite with setups of its own.
   const { examine, rebound } = await import("./self-contained");
   for (const { what, code, isHelpers } of all) {

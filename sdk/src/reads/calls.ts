@@ -1,6 +1,7 @@
 /** Watches the functions through which code can look at the project's files. */
 
 import { resolve } from "node:path";
+import { noteFetch } from "../coverage/fetched";
 import {
   attach,
   bytes,
@@ -13,6 +14,7 @@ import {
   root,
   unwatched,
 } from "./journal";
+import { watchTimes } from "./times";
 
 type Watcher = (args: unknown[], self: unknown) => void;
 
@@ -152,6 +154,29 @@ function watchGlobs(): void {
   Reflect.set(Bun, "Glob", new Proxy(Bun.Glob, { construct }));
 }
 
+function watchSqlite(): void {
+  const sqlite = require("bun:sqlite");
+  // No open shows a file that is missing. Its name may be a URI, or any expression.
+  const attaches: Watcher = ([sql]) => {
+    const uses = String(sql).matchAll(/\battach\b(?:\s+database)?(?:\s*'(?!file:)([^']*)'\s*as\b)?/gi);
+    for (const [, name] of uses) {
+      if (name === undefined) noteEverything();
+      else note("file", name);
+    }
+  };
+  for (const name of ["run", "exec", "prepare", "query"]) before(sqlite.Database.prototype, name, attaches);
+  before(sqlite, "Database", noting("file"));
+}
+
+/** The paths that `Bun.which` tries. */
+const noteSearch: Watcher = ([command, options]) => {
+  const cwd = String(option(options, "cwd") ?? ".");
+  const folders = String(option(options, "PATH") ?? process.env.PATH ?? "").split(":");
+  for (const folder of String(command).includes("/") ? ["."] : folders) {
+    for (const base of [cwd, "."]) note("status", resolve(base, folder, String(command)));
+  }
+};
+
 /** For code that looks at files by means of its own, and that may go on running. */
 function runsUnwatched(): void {
   noteEverything();
@@ -160,10 +185,13 @@ function runsUnwatched(): void {
 
 /** `startedChromium` is told of the one child process whose reads are known. */
 export function watchCalls(startedChromium: () => void): void {
+  watchTimes();
   watchNode();
   watchGlobs();
   for (const name of ["file", "mmap", "Image"]) before(Bun, name, noting("file"));
-  before(require("bun:sqlite"), "Database", noting("file"));
+  watchSqlite();
+  before(Bun, "which", noteSearch);
+  before(globalThis, "fetch", ([target]) => noteFetch(String(option(target, "url") ?? target)));
   before(Object.getPrototypeOf(Bun.file("/")), "stat", (_, file) => note("status", option(file, "name")));
 
   // node:child_process goes through Bun.spawn.

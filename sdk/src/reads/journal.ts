@@ -2,7 +2,7 @@
 
 import { dirname, resolve } from "node:path";
 
-export type Kind = "file" | "listing" | "status";
+export type Kind = "file" | "listing" | "status" | "times";
 type Line = { [kind in Kind]?: string } | "everything" | { boot: Line } | { attached: string } | "booted";
 
 /** As it was before it was watched. An `import` here would fix the unwatched names for everyone. */
