@@ -99,3 +99,33 @@ fn quoted(code: &[u8], quote: u8) -> usize {
     }
     at + 1
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn values(code: String) -> Vec<u8> {
+        let mapping = Mapping::default();
+        cut(&Text::new(code), &mapping).into_iter().flat_map(|fragment| fragment.code).collect()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_text_is_cut_and_comments_make_no_difference(
+            junk in "[a1é'\"`\\\\/*${} \n]{0,20}",
+            words in prop::collection::vec(prop::sample::select(&["a", "12", "'//'", "true", "+", "("][..]), 0..9),
+        ) {
+            values(junk);
+            prop_assert_eq!(values(words.join(" ")), values(words.join(" /* 1 ' */\n// 2\n")));
+        }
+    }
+}
