@@ -1,14 +1,9 @@
 //! Runs the plan: once, or with `--repeat` several times over. Each round has a boot of its own,
 //! since the forks of one boot all have the same random numbers in their services' memory.
 
-use std::sync::Arc;
-
 use forkspec_model::Result;
 use forkspec_model::run::{PlannedTest, Status};
-use forkspec_sandbox::Criu;
 
-use crate::blueprint::Blueprint;
-use crate::boot::Booter;
 use crate::dispatch::{self, Flow};
 use crate::keeper::Keeper;
 use crate::options::Options;
@@ -20,15 +15,12 @@ use crate::verdict::Judge;
 /// Boots, even if the plan leaves every test out, and runs the rest.
 pub fn execute(
     loaded: &Loaded,
-    blueprint: Arc<Blueprint>,
+    keeper: &Keeper,
     plan: &[PlannedTest],
     options: &Options,
-    criu: Option<Criu>,
     witness: Witness,
 ) -> Result<()> {
     let (tree, events) = (&loaded.tree, &loaded.workshop.events);
-    let booter = Booter { workshop: loaded.workshop.clone(), blueprint };
-    let keeper = &Keeper::new(loaded, &booter, options.engine, criu, options.cache)?;
     let (judge, rounds) = (Judge { tree, plan, options, keeper, events }, options.repeat.max(1));
     let results = &Results::new(plan, rounds, events, witness);
     let nodes = tree.tests().iter().zip(plan).map(|(test, planned)| Node {
