@@ -190,7 +190,6 @@ fn ends_with_cut(before: &[u8]) -> bool {
 }
 
 /// Servers change the case of what they echo, and forms write a space as a plus.
-
 fn fold(byte: u8) -> u8 {
     if byte == b'+' { b' ' } else { byte.to_ascii_lowercase() }
 }

@@ -94,7 +94,7 @@ impl Leaky {
 
     #[track_caller]
     fn assert_clean(&self, run: Run) -> Run {
-        assert_eq!(self.leaks(&run), [Path::new(""); 0], "{}", run.output());
+        assert_eq!(self.leaks(&run), [] as [&Path; 0], "{}", run.output());
         run
     }
 
