@@ -97,6 +97,9 @@ const CHECKS = {
   "a promise for bun:test": "await bunExpect(Promise.resolve(r.ok)).resolves.toBeTruthy()",
   "a callback of a package": "await library.holds(async () => r.ok)",
   "a callback in options": "await library.holdsIn({ check: () => r.ok })",
+  "a callback in a list": "await library.holdsIn([() => r.ok], 0)",
+  "a callback in an instance": "await library.holdsIn(new (class { check = () => r.ok; })())",
+  "a getter on every object": "library.addShould(); [r.ok].should.hold; ({ ok: r.ok })?.should.hold",
   "a function of a package as a callback": "await Promise.resolve(r.ok).then(library.truthy)",
   "a function that a package has bound": "library.bound(r.ok)",
   "a setting of a package": "library.setting = r.ok; library.obey()",
@@ -113,7 +116,11 @@ const CHECKS = {
 const MODULES = {
   "forkspec/node_modules/library/index.js": `exports.truthy = (value) => { if (!value) throw new Error("no"); };
     exports.holds = async (check) => exports.truthy(await check());
-    exports.holdsIn = ({ check }) => exports.holds(check);
+    exports.holdsIn = (holder, key = "check") => exports.holds(holder[key]);
+    exports.addShould = () => Object.defineProperty(Object.prototype, "should", { configurable: true, get() {
+      const values = Object.values(this);
+      return { get hold() { values.forEach(exports.truthy); } };
+    } });
     exports.ok = (box) => box.ok;
     exports.bound = ((value) => exports.truthy(value)).bind(null);
     exports.obey = () => exports.truthy(exports.setting);
@@ -176,6 +183,9 @@ test("links, identities and unwrap outlast helpers, collections and packages", a
       events.on("a", hear).emit("a", 1);
       events.off("a", hear).emit("a", 2);
       assert.deepEqual(heard, [1]);
+      const listeners = [hear];
+      jest(listeners).toContain(hear);
+      assert(listeners[0] === hear && listeners.indexOf(hear) === 0);
       assert.equal(text, ${JSON.stringify(MODULES["forkspec/kinds/a.mjs"])});
       assert.equal(String((row) => row.ok && row.has(typeof row)), "(row) => row.ok && row.has(typeof row)");
     });

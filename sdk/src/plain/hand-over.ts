@@ -21,11 +21,10 @@ export function handOver(given: unknown): unknown {
   if (isOrdinaryPromise(value)) return promised(value);
   const containers = new Set([value]);
   for (const container of containers) {
-    const isData = isPlainObject(container);
-    const isOurs = isData || isCollection(container) || isProjects(container);
+    const isOurs = isPlainObject(container) || isCollection(container) || isProjects(container);
     replaceMembers(container, (member) => {
       const item = opened(member);
-      if (typeof item === "function") return isData ? callback(item as AnyFunction) : member;
+      if (typeof item === "function") return isOurs ? callback(item as AnyFunction) : member;
       // A package's own objects, such as a page, may lead to all that it has.
       if (isOurs && typeof item === "object" && item !== null) containers.add(item);
       return item;

@@ -38,11 +38,17 @@ function script(given: unknown): unknown {
   return typeof code === "string" ? rewrite(code, "jsx", null) : code;
 }
 
+/** For the `value` of `value.should`, which is a package's getter once `should` or chai has added it. */
+function subject(value: unknown): unknown {
+  return "should" in Object.prototype ? handOver(value) : value;
+}
+
 const helpers = {
   plain,
   tested,
   testedMembers,
   stored,
+  subject,
   handOver,
   through,
   constructing,

@@ -3,7 +3,7 @@
 import type * as t from "@babel/types";
 import type { Edits } from "./edits";
 import { HELPERS } from "./helpers";
-import { bare, isMember, mayBeWrapped, nameOf } from "./syntax";
+import { bare, isMember, isOpenChain, mayBeWrapped, nameOf } from "./syntax";
 
 export function rewriteOperator(node: t.Node, edits: Edits): void {
   const plain = (operand: t.Node | null | undefined): void => {
@@ -50,6 +50,11 @@ export function rewriteOperator(node: t.Node, edits: Edits): void {
       break;
     case "SwitchCase":
       plain(node.test);
+      break;
+    case "MemberExpression":
+    case "OptionalMemberExpression":
+      if (nameOf(node) === "should" && node.object.type !== "Super" && !isOpenChain(node.object))
+        edits.pass(node.object, "subject");
       break;
     case "ForInStatement":
       plain(node.right);
