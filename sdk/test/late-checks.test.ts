@@ -5,6 +5,7 @@ import { cleanUpAfterEach, harnessFor } from "./runner";
 cleanUpAfterEach();
 
 const HELPERS = `import { strictEqual } from "node:assert"; import { verify, Form } from "../helpers";
+  import byDefault from "../checks"; const { confirm: cjs, later } = require("../old.cjs"); const whole = require("../whole.cjs");
   const wrong = () => expectRaw("one", 1).toBe(2);
   const sleep = (ms) => new Promise((done) => setTimeout(done, ms));
   const never = new Promise(() => {});`;
@@ -13,6 +14,11 @@ const FILES = {
   "forkspec/helpers.ts": `import assert from "node:assert";
     export function verify(ok) { if (!ok) throw new Error("expected it to be ok"); }
     export class Form { total() { assert(false); } get() { expect(1); } reject() { expect(1); } }`,
+  "forkspec/checks/index.ts": `import assert from "node:assert"; export default (ok) => assert(ok);`,
+  "forkspec/old.cjs": `const { strictEqual } = require("node:assert");
+    exports.confirm = (n) => strictEqual(n, 1);
+    exports.later = () => setTimeout(() => strictEqual(2, 1), 40);`,
+  "forkspec/whole.cjs": `const same = require("node:assert").equal; module.exports = function (n) { same(n, 1); };`,
 };
 
 /** Each is still waiting when its body returns, and fails soon after. */
@@ -26,6 +32,14 @@ const LATE = [
   "void (async () => { await Bun.sleep(20); await sleep(20); wrong(); })()",
   "[1].forEach(async (n) => { await sleep(40); if (n) throw new Error('late'); })",
   "sleep(40).then(wrong)",
+  "sleep(40).finally(() => wrong())",
+  "sleep(40).then(() => Promise.reject(1)).catch(wrong)",
+  "const form = new Form(); setTimeout(form.total.bind(form), 40)",
+  "setTimeout(() => byDefault(false), 40)",
+  "setTimeout(() => cjs(2), 40)",
+  "setTimeout(() => whole(2), 40)",
+  "later()",
+  "setTimeout(() => ({ get should() { return JSON.parse('') } }).should.be.true, 40)",
   "const defer = async (run) => { await sleep(40); run(); }; defer(() => wrong())",
   "void (async () => { for (let n = 0; ; n++) { verify(n < 2); await sleep(20); } })()",
 ];
@@ -36,6 +50,8 @@ const INNOCENT = [
   "await Promise.race([sleep(1), (async () => { await sleep(6e4); if (never) throw new Error('slow'); })()])",
   "await Promise.race([sleep(1), never.then(wrong)])",
   "const beats = new Map(); setInterval(() => beats.get(1), 6e4)",
+  "sleep(6e4).catch((error) => { if (error.name !== 'AbortError') throw error; })",
+  "const query = { should: [] }; setInterval(() => query.should.length, 6e4)",
   "clearTimeout(setTimeout(wrong, 6e4))",
   "void (async () => { for (;;) verify(await never); })()",
   "void (async () => { expectRaw('one', 1).toBe(1); await sleep(6e4); })()",
@@ -51,7 +67,7 @@ test("an assertion that is left for later decides its own test, and other timers
   for (const body of INNOCENT) expect(await failure(body), body).toBeNull();
   expect(await failure(bodies.at(-1))).toMatchObject({
     message: expect.stringContaining("a timer that holds an assertion is still set"),
-    location: { line: 2 },
+    location: { line: 3 },
   });
 });
 
@@ -69,6 +85,7 @@ test("a poll goes on while its probe finds nothing", () => {
     [],
     {},
     new Set(),
+    Buffer.alloc(0),
     { count: 0 },
     { rowCount: 0, rows: [] },
   ];

@@ -14,6 +14,7 @@ function isNothing(value: unknown): boolean {
   if (typeof value !== "object" || value === null) return !value;
   if (value instanceof Map || value instanceof Set) return value.size === 0;
   if (Array.isArray(value)) return value.length === 0;
+  if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) return value.byteLength === 0;
   return isRecord(value) && Object.keys(value).length === 0;
 }
 

@@ -9,6 +9,7 @@ type Author = "project" | "sdk" | "other";
 
 const nativeToString = Function.prototype.toString;
 const authors = new WeakMap<object, Author>();
+const unbound = new WeakMap<object, AnyFunction>();
 
 /** The text as it runs. */
 export function compiledText(code: AnyFunction): string {
@@ -21,8 +22,15 @@ export function acceptingWrapped<F extends object>(code: F): F {
   return code;
 }
 
-export function inheritAuthor(bound: object, original: AnyFunction): void {
+export function noteBound(bound: object, original: AnyFunction): void {
   authors.set(bound, authorOf(original));
+  unbound.set(bound, originalOf(original));
+}
+
+/** The function that runs when a bound function or a stand-in is called. */
+export function originalOf(given: AnyFunction): AnyFunction {
+  const code = unwrapShallow(given) as AnyFunction;
+  return unbound.get(code) ?? code;
 }
 
 export function authorOf(code: AnyFunction): Author {

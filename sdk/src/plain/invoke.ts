@@ -3,7 +3,7 @@
 import { plain, unwrapShallow } from "../provenance/unwrap";
 import { noteTimer } from "../timeline/late-checks";
 import { builtInAdapter, keepsWrapped, mapping } from "./built-ins";
-import { type AnyFunction, authorOf, inheritAuthor } from "./functions";
+import { type AnyFunction, authorOf, noteBound } from "./functions";
 import { handOver, noteHandedBack } from "./hand-over";
 
 const { apply, bind, call } = Function.prototype;
@@ -24,7 +24,7 @@ export function invoke(given: unknown, receiver: unknown, args: unknown[]): unkn
   if (code === bind && typeof self === "function") {
     const original = self as AnyFunction;
     const bound = Reflect.apply(bind, self, takesWrapped(original) ? args : args.map(plain));
-    inheritAuthor(bound, original);
+    noteBound(bound, original);
     return bound;
   }
 

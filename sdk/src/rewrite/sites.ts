@@ -1,8 +1,10 @@
 /** Marks a module's functions and waits, and lists its assertions, for timeline/late-checks.ts. */
 
 import type * as t from "@babel/types";
+import { defaultExportName } from "./default-export";
 import { type Edits, span } from "./edits";
 import { HELPERS } from "./helpers";
+import { type Import, importsIn } from "./imports";
 import {
   argumentsOf,
   bare,
@@ -19,8 +21,9 @@ import type { Check, Site } from "./types";
 
 const ASSERTS = /^(expect|assert)([A-Z_]|$)|(Expect|Assert)$|^should$/;
 const ASSERTION_PACKAGE = /^(node:)?assert(\/strict)?$/;
+const SHOULD_WORDS = /^(be|not|have|exist)$/;
 const SLEEPS = /sleep|delay|pause|\bwait\(|setTimeout|waitForTimeout/i;
-const CALLS_BACK = /^(then|setTimeout|setInterval|forEach|map)$/;
+const CALLS_BACK = /^(then|catch|finally|setTimeout|setInterval|forEach|map)$/;
 /** After the name of a function, it names all the callbacks that this function is given. */
 const CALLBACKS = "()";
 const LOOP = /^(For(In|Of)?|(Do)?While)Statement$/;
@@ -28,8 +31,8 @@ const LOOP = /^(For(In|Of)?|(Do)?While)Statement$/;
 export class Sites {
   readonly sites: Site[] = [];
   readonly #checks: Check[] = [];
-  /** For each name that the module imports, the one under which it is exported. */
-  readonly #origins = new Map<string, string>();
+  /** For each name that the module imports, those that the function may have where it is defined. */
+  readonly #origins = new Map<string, string[]>();
   /** Assertions that were imported under names that don't tell. */
   readonly #assertions = new Set<string>();
 
@@ -43,8 +46,7 @@ export class Sites {
     const own = new Set(this.sites.map(({ name }) => name));
     return this.#checks.flatMap((check) => {
       if (check.kind !== "call" || own.has(check.name) || check.name?.endsWith(CALLBACKS)) return [check];
-      const name = this.#origins.get(check.name ?? "");
-      return name === undefined ? [] : [{ ...check, name }];
+      return this.#origins.get(check.name ?? "")?.map((name) => ({ ...check, name })) ?? [];
     });
   }
 
@@ -53,8 +55,11 @@ export class Sites {
     if (isFunction(node)) this.#markFunction(node, above.at(-1));
     else if (node.type === "AwaitExpression") this.#markAwait(node, inFunction());
     else if (node.type === "ThrowStatement") this.#noteThrow(node, inFunction());
-    else if (node.type === "ImportDeclaration") this.#noteImports(node);
     else if (isCall(node)) this.#noteCall(node, above, inFunction);
+    // As `ok.should.be.true`, which calls nothing.
+    else if (isMember(node) && isMember(node.object) && nameOf(node.object) === "should") {
+      if (SHOULD_WORDS.test(nameOf(node))) this.#checks.push({ at: span(node)[1], kind: "assertion" });
+    } else for (const imported of importsIn(node)) this.#noteImport(imported);
   }
 
   #add(node: t.Node, site: Omit<Site, "line" | "column">): string {
@@ -65,7 +70,10 @@ export class Sites {
   /** The mark is also how a function of the project is told from a package's. */
   #markFunction(node: t.Function, parent: t.Node | undefined): void {
     const [from, to] = span(node);
-    const site = this.#add(node, { from, to, name: functionName(node, parent) });
+    const isDefaultExport =
+      parent?.type === "ExportDefaultDeclaration" ||
+      (parent?.type === "AssignmentExpression" && this.edits.text(parent.left) === "module.exports");
+    const site = this.#add(node, { from, to, name: functionName(node, parent), isDefaultExport });
     const { body } = node;
     if (body.type !== "BlockStatement") this.edits.pass(body, "result", site);
     else this.edits.insert(body.directives.at(-1)?.end ?? span(body)[0] + 1, `;${HELPERS}.begin("${site}");`);
@@ -99,10 +107,11 @@ export class Sites {
     const next = call.type === "TaggedTemplateExpression" ? undefined : call.arguments[0];
     if (next?.type === "Identifier" && CALLS_BACK.test(name))
       this.#checks.push({ at: span(next)[1], kind: "call", name: next.name });
-    if (name !== "then" || !next || !isMember(callee)) return;
+    if (!/^(then|catch|finally)$/.test(name) || !next || !isMember(callee)) return;
     if (callee.object.type === "Super" || isOpenChain(callee.object)) return;
     const [from, to] = span(next);
-    const waitsFor = SLEEPS.test(this.edits.text(callee.object)) ? "time" : "event";
+    // A sleep doesn't end in a `catch`, where a `throw` only passes an error on.
+    const waitsFor = name !== "catch" && SLEEPS.test(this.edits.text(callee.object)) ? "time" : "event";
     this.edits.pass(callee.object, "waiting", this.#add(call, { from, to, waitsFor }));
   }
 
@@ -113,18 +122,15 @@ export class Sites {
     this.#checks.push({ at: span(node)[1], kind: isGuard ? "guard" : "throw" });
   }
 
-  #noteImports({ source, specifiers }: t.ImportDeclaration): void {
-    for (const specifier of specifiers) {
-      const name = specifier.type === "ImportSpecifier" ? nameOf(specifier.imported) : "";
-      this.#origins.set(specifier.local.name, name || specifier.local.name);
-      if (ASSERTION_PACKAGE.test(source.value) || ASSERTS.test(name))
-        this.#assertions.add(specifier.local.name);
-    }
+  #noteImport({ local, exported, from }: Import): void {
+    this.#origins.set(local, exported ? [exported] : [local, defaultExportName(from)]);
+    if (ASSERTION_PACKAGE.test(from) || ASSERTS.test(exported ?? "")) this.#assertions.add(local);
   }
 }
 
 function functionName(node: t.Node, parent: t.Node | undefined): string | undefined {
   const [named] = [node, parent].flatMap((holder) => {
+    if (holder?.type === "AssignmentExpression") return holder.left;
     const { id, key } = (holder ?? {}) as { id?: t.Node | null; key?: t.Node };
     return id ?? key ?? [];
   });

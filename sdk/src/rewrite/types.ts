@@ -21,6 +21,7 @@ export interface Site {
   column: number;
   /** The name of a function. */
   name?: string;
+  isDefaultExport?: boolean;
   /** What the code waits for: the clock, anything else, or anything else over and over. */
   waitsFor?: "time" | "event" | "events";
 }

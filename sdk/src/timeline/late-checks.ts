@@ -1,6 +1,7 @@
 /** Finds the assertions that a job has left for later: in a timer, or after a wait that nobody awaits. */
 
-import { type AnyFunction, compiledText } from "../plain/functions";
+import { type AnyFunction, compiledText, originalOf } from "../plain/functions";
+import { defaultExportName } from "../rewrite/default-export";
 import { siteIn } from "../rewrite/helpers";
 import type { Check, Rewrite, Site } from "../rewrite/types";
 import { currentScope, type Job, type Obligation } from "./job";
@@ -28,10 +29,12 @@ export function noteSites(key: string, path: string | null, { sites, checks }: R
   for (const [index, site] of sites.entries()) {
     const code = { ...site, path, checks };
     codeBySite.set(`${key}.${index}`, code);
-    if (!site.name) continue;
-    const namesakes = functionsByName.get(site.name) ?? [];
-    namesakes.push(code);
-    functionsByName.set(site.name, namesakes);
+    for (const name of [site.name, site.isDefaultExport && path !== null && defaultExportName(path)]) {
+      if (!name) continue;
+      const namesakes = functionsByName.get(name) ?? [];
+      namesakes.push(code);
+      functionsByName.set(name, namesakes);
+    }
   }
 }
 
@@ -48,7 +51,8 @@ const TIMER = Object.getPrototypeOf(sample);
 export function noteTimer(result: unknown, args: readonly unknown[]): void {
   if (typeof result !== "object" || result === null || Object.getPrototypeOf(result) !== TIMER) return;
   for (const argument of args) {
-    const site = typeof argument === "function" ? siteIn(compiledText(argument as AnyFunction)) : undefined;
+    if (typeof argument !== "function") continue;
+    const site = siteIn(compiledText(originalOf(argument as AnyFunction)));
     if (site !== undefined) note(site, result as NodeJS.Timeout);
   }
 }
