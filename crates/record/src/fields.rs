@@ -3,6 +3,7 @@
 
 mod headers;
 mod syntax;
+mod url;
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -19,6 +20,7 @@ use regex::bytes::Regex;
 
 pub use headers::{decode_basic, in_header};
 pub use syntax::in_form;
+pub use url::in_url;
 
 use crate::names::Rank;
 
@@ -41,6 +43,8 @@ pub enum Form {
     Named,
     /// In JSON, without quotes.
     Number,
+    /// On a line of its own, as in YAML or an INI file, or in prose or code that looks like one.
+    Line,
     /// Between the `:` and the `@` of a URL.
     UrlPassword,
     /// It is a credential by its shape.

@@ -20,8 +20,8 @@ pub enum Rank {
     Issued,
 }
 
-/// Each is matched against a name's letters and digits, in lower case.
-static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+/// The first three are matched against a name's letters and digits, in lower case.
+static PATTERNS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
     [
         "^((access|refresh|id|auth|session|bearer|oauth)token|clientsecret)$",
         // Twilio's ids end in "sid".
@@ -31,6 +31,7 @@ static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
         "(page|next|prev|previous|cursor|continuation|pagination|sync|idempotency|request)token$",
         "(^|[^a-z])(?i:pass|pw|pin)\\]?$|[a-z](Pass|Pw|Pin)$",
         "(?i)(^|[^a-z])(id|sid|uuid|guid|etag|cursor|hash|sha|fingerprint)s?$|(?-i:[a-z](Id|ID)s?)$",
+        r"(?i)[_.\[-]?(old|new|current|plain|plain_?text|raw|string|binary|live|test|prod)\]?$",
     ]
     .map(|pattern| Regex::new(pattern).expect("a fixed pattern"))
 });
@@ -39,8 +40,16 @@ fn bare(name: &str) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_lowercase()
 }
 
+/// A name may end in a word that says which credential it is, as `password_old` or `SecretString` do.
 pub fn rank(name: &str) -> Rank {
-    let ([issued, ordinary, _, short, _], bare) = (&*PATTERNS, bare(name));
+    match PATTERNS[5].find(name) {
+        Some(qualifier) => rank_by_end(&name[..qualifier.start()]).min(Rank::Sure),
+        None => rank_by_end(name),
+    }
+}
+
+fn rank_by_end(name: &str) -> Rank {
+    let ([issued, ordinary, _, short, ..], bare) = (&*PATTERNS, bare(name));
     if issued.is_match(&bare) {
         Rank::Issued
     } else if name::is_surely_credential(name) || short.is_match(name) {
@@ -71,10 +80,15 @@ pub fn is_password(name: &str) -> bool {
 
 /// Random, and not the name of a file.
 pub fn looks_generated(value: &str) -> bool {
-    let is_extension =
-        |end: &str| (2..=4).contains(&end.len()) && end.starts_with(char::is_lowercase);
+    let is_extension = |end: &str| {
+        (2..=4).contains(&end.len())
+            && end.starts_with(char::is_lowercase)
+            && !end.contains(char::is_uppercase)
+    };
+    // Generators of passwords and of Django's keys use these too.
+    let without_symbols = value.replace(|char| "!#&*@^?()".contains(char), "");
     value.len() >= 12
-        && is_random(value)
+        && is_random(&without_symbols)
         && !value.rsplit_once('.').is_some_and(|(_, end)| is_extension(end))
 }
 

@@ -56,17 +56,14 @@ impl Part<'_> {
     }
 
     fn fields(self, text: &[u8], rank: Ranking) -> Vec<Field> {
-        let form = match self {
+        let mut found = match self {
             Self::Header(name) => return fields::in_header(name, text, rank),
-            Self::Url => memchr::memchr(b'?', text).map(|at| at + 1),
-            Self::Body { is_form } => is_form.then_some(0),
+            Self::Url => fields::in_url(text, rank),
+            Self::Body { is_form: true } => fields::in_form(text, rank),
+            Self::Body { is_form: false } => Vec::new(),
         };
-        let pairs = form.into_iter().flat_map(|at| {
-            let moved =
-                move |it: Field| Field { range: it.range.start + at..it.range.end + at, ..it };
-            fields::in_form(&text[at..], rank).into_iter().map(moved)
-        });
-        pairs.chain(fields::find(text, rank)).collect()
+        found.extend(fields::find(text, rank));
+        found
     }
 }
 

@@ -136,6 +136,8 @@ pub fn is_framed(value: &str) -> bool {
 }
 
 fn token(Field { name, rank, value, form, .. }: Field, text: &[u8]) -> Option<Found> {
+    // A reply may be code or prose, which the app must get as it is.
+    let rank = if form == Form::Line { Rank::IfRandom } else { rank };
     let whole = value.trim();
     let part = whole.strip_prefix("Bearer ").unwrap_or(whole);
     let parts: Vec<_> = part.split('.').collect();

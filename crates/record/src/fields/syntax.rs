@@ -15,8 +15,10 @@ use crate::names::{self, Rank};
 const DEEPEST: usize = 6;
 /// The private members of a JSON Web Key.
 const JWK: [&str; 7] = ["d", "p", "q", "dp", "dq", "qi", "k"];
+/// Members of a credential's object that hold the credential itself.
+const FORMS: [&str; 5] = ["plain", "plaintext", "raw", "primary", "secondary"];
 
-static PATTERNS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
+static PATTERNS: LazyLock<[Regex; 9]> = LazyLock::new(|| {
     [
         r#"(?:\\u0026|\\n)?([A-Za-z_][\w.\[\]-]*)(\\*["'])?[ \t]*([:=])(\s*)"#,
         r"^(?:[\w.~+/=%:|!*$@-]|\\/)+",
@@ -25,6 +27,8 @@ static PATTERNS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
         r#":(?:\\*/){2}[^\s:/@"<>\\]*:((?:[^\s/?\#"<>\\,]|\\u)+)@"#,
         r"(?i)(token|secret|credential)s$",
         r#"(?i)\b(?:name|key)"?\s*[:=]\s*"([\w.\[\]-]+)"[\s,]*"?(?:value|content)"?\s*([:=])\s*"#,
+        r#":(?:\\*/){2}([\w.~-]{16,})(?::[^\s/"@]*)?@"#,
+        r#"^([^\s\\"]*[^\s\\",;{\[(|>])(?:[\r\n]|\\[rn]|$)"#,
     ]
     .map(|pattern| Regex::new(&format!("(?-u){pattern}")).expect("a fixed pattern"))
 });
@@ -42,7 +46,7 @@ struct Quoted {
 }
 
 pub fn find(text: &[u8], rank: Ranking) -> Vec<Field> {
-    let [head, _, element, part, url_password, _, pair] = &*PATTERNS;
+    let [head, _, element, part, url_password, _, pair, url_user, _] = &*PATTERNS;
     let mut ranks = HashMap::new();
     if memmem::find(text, b"\"kty").is_some() {
         ranks.extend(JWK.map(|name| (name.to_owned(), Rank::IfRandom)));
@@ -64,9 +68,17 @@ pub fn find(text: &[u8], rank: Ranking) -> Vec<Field> {
             scanner.members(&name, rank, at);
         } else if is_key {
             scanner.number(&name, rank, at);
-        } else if is_equals != is_spaced {
-            // Prose has colons too.
-            scanner.bare(&name, if is_equals { rank } else { Rank::IfRandom }, at);
+        } else {
+            let is_line = is_spaced
+                && !head[4].contains(&b'\n')
+                && head.get(1).is_some_and(|name| begins_line(&text[..name.start()]));
+            if is_line {
+                scanner.line(&name, rank, at);
+            }
+            if is_equals != is_spaced {
+                // Prose has colons too.
+                scanner.bare(&name, if is_equals { rank } else { Rank::IfRandom }, at);
+            }
         }
     }
     // As in `{"name": "password", "value": "…"}`, or an HTML form's input.
@@ -92,7 +104,15 @@ pub fn find(text: &[u8], rank: Ranking) -> Vec<Field> {
         let value = from_json(password.as_bytes()).unwrap_or_else(|| password.as_bytes().into());
         scanner.add("password", Rank::Sure, password.range(), value, Form::UrlPassword);
     }
+    for user in url_user.captures_iter(text).filter_map(|url| url.get(1)) {
+        scanner.add("user", Rank::IfRandom, user.range(), user.as_bytes().into(), Form::Named);
+    }
     scanner.found
+}
+
+fn begins_line(before: &[u8]) -> bool {
+    let indent = before.iter().rev().take_while(|byte| b" \t".contains(byte)).count();
+    matches!(before[..before.len() - indent], [] | [.., b'\n'] | [.., b'\\', b'n'])
 }
 
 /// A query or a form, in which only `&` ends a value.
@@ -143,7 +163,7 @@ impl Scanner<'_> {
         (!raw.contains(&b'\n')).then_some(Quoted { range, value, end: start + length + 1 })
     }
 
-    /// Of a list, its strings. Of an object, its `value` or `key`, or if it is a collection such as
+    /// Of a list, its strings. Of an object, its `value`, `key` and the like, or if it is a collection such as
     /// `tokens`, all but its ids.
     fn members(&mut self, name: &str, rank: Rank, mut at: usize) {
         let is_collection = PATTERNS[5].is_match(name.as_bytes());
@@ -168,6 +188,7 @@ impl Scanner<'_> {
             let rank = match objects {
                 1 if open == b"{" && (key == "value" || key == "key") => rank,
                 1 if key == "value" || is_collection && !names::is_id(&key) => Rank::IfRandom,
+                1 if open == b"{" && FORMS.contains(&&*key) => Rank::IfRandom,
                 0 => Rank::IfRandom,
                 _ => continue,
             };
@@ -185,6 +206,13 @@ impl Scanner<'_> {
     fn bare(&mut self, name: &str, rank: Rank, at: usize) {
         if let Some(value) = PATTERNS[1].find(&self.text[at..]) {
             self.add(name, rank, at..at + value.len(), unescape(value.as_bytes()), Form::Named);
+        }
+    }
+
+    /// One word that ends its line.
+    fn line(&mut self, name: &str, rank: Rank, at: usize) {
+        if let Some(value) = PATTERNS[8].captures(&self.text[at..]).and_then(|line| line.get(1)) {
+            self.add(name, rank, at..at + value.len(), value.as_bytes().into(), Form::Line);
         }
     }
 

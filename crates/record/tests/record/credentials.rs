@@ -58,6 +58,11 @@ fn a_random_value_is_a_token_under_a_doubtful_name_or_alone() {
         r#"<r><Key kind="a">@</Key></r>"#,
         r#"[{"key":"DEPLOY_TOKEN","value":"@"}]"#,
         r#"{"kty":"EC","x":"f83OJ3D2xF1Bg8vub9tLe1gHMzV76e8T","d":"@"}"#,
+        r#"{"Name":"db","SecretString":"@"}"#,
+        r#"{"api_key_live":"@"}"#,
+        r#"{"token":{"plain":"@"}}"#,
+        r#"{"keys":{"primary":"@"}}"#,
+        "[default]\naws_secret_access_key = @\n",
         "a=1&refresh=@",
         "user: ada\nkey: @\n",
         "@\n",
@@ -68,6 +73,13 @@ fn a_random_value_is_a_token_under_a_doubtful_name_or_alone() {
     }
     assert!(placeholder.is_match(&seen("/", &format!(r#"{{"note":"use ghp_{RANDOM} here"}}"#))));
     assert!(placeholder.is_match(&seen("/v1/login", UUID)));
+    for answer in [
+        json!({ "clone": format!("https://{RANDOM}@git.test/a.git") }),
+        json!({ "key": format!("a!{RANDOM}#(b") }),
+        json!({ "access": format!("{RANDOM}.x9Zq") }),
+    ] {
+        assert!(!seen("/", &answer.to_string()).contains(RANDOM), "{answer}");
+    }
 }
 
 #[test]
@@ -77,6 +89,7 @@ fn ids_stay() {
         "sha": "9fceb02d0ae598e95dc970b74767f19372d61af8", "sid": format!("SM{RANDOM}"),
         "idempotency_key": UUID, "public_key": RANDOM, "key": format!("uploads/{RANDOM}.png"),
         "keys": [{ "kid": RANDOM, "n": RANDOM }], "access": "read-write", "code": "card_declined",
+        "appid": UUID, "text": "Try:\ntoken = response.token\npassword: required\n",
     });
     for answer in [&ordinary.to_string(), UUID, "ch_1A2b3C4d5E6f7G8h9I0jKlMn"] {
         assert_eq!(seen("/orders", answer), answer);
@@ -139,6 +152,22 @@ fn what_the_app_sends_goes_out_but_not_into_the_cassette() {
         assert!(!written.contains(value), "{value} in {written}");
     }
     insta::assert_snapshot!(written);
+}
+
+#[test]
+fn a_credential_is_found_in_a_path_on_a_line_and_under_a_qualified_name() {
+    for call in [
+        get(&format!("/weather?appid={RANDOM}")),
+        get(&format!("/bot123456789:{RANDOM}/getMe")),
+        get(&format!("/v1/token/{RANDOM}/info")),
+        request("POST /", &[], r#"{"password_old":"REAL-1","passwordNew":"REAL-2"}"#),
+        request("POST /", &[], "db:\n  user: ada\n  password: REAL#1\n"),
+        request("POST /", &[], json!({ "file": "[db]\npassword = REAL-1\n" }).to_string()),
+    ] {
+        let cassette = echoing().record([call]);
+        assert!(!cassette.contains(RANDOM) && !cassette.contains("REAL"), "{cassette}");
+    }
+    assert!(echoing().record([get(&format!("/v1/tokens/{RANDOM}"))]).contains(RANDOM));
 }
 
 #[test]
