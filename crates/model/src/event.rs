@@ -170,6 +170,10 @@ pub struct Failure {
     pub location: Option<Location>,
     /// The user's frames, one a line.
     pub stack: Option<String>,
+    /// The text of each frame's line but the first, if there are several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub callers: Option<Vec<String>>,
     /// Printed values, laid out over lines so that they can be compared.
     pub expected: Option<String>,
     pub actual: Option<String>,

@@ -224,12 +224,15 @@ impl Texts for Vec<LogLine> {
 
 impl Texts for Failure {
     fn walk(&mut self, walk: &mut Walk) {
-        let Self { message, location, stack, expected, actual, seq: _ } = self;
+        let Self { message, location, stack, callers, expected, actual, seq: _ } = self;
         let is_typed = expected.as_ref().is_some_and(|value| value.contains(TYPED));
         let may_differ = expected != actual || is_typed;
         walk.each(expected.iter_mut().chain(&mut *actual).chain([&mut *message]), Place::Text);
         walk.each(stack, Place::Name);
         location.walk(walk);
+        for line in callers.iter_mut().flatten() {
+            walk.cut(line, line.len() >= SOURCE_LIMIT, Place::Source);
+        }
         if walk.rewrites && may_differ && expected == actual && !message.contains(DIFFERENT) {
             message.extend(["\n", DIFFERENT]);
         }

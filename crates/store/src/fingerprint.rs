@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 /// A run of letters and digits this long, with two digits in it, is taken to differ in each run.
 const ID_LENGTH: usize = 10;
 
-/// The same for failures that say the same, in the same line of code, about the same op. Line
+/// The same for failures that say the same, in the same lines of code, about the same op. Line
 /// numbers don't count, since any edit above moves them. Nothing for a test that didn't fail.
 pub fn fingerprint(outcome: &Outcome) -> Option<String> {
     let (failure, events) = (outcome.error.as_ref()?, &outcome.events);
@@ -25,9 +25,10 @@ pub fn fingerprint(outcome: &Outcome) -> Option<String> {
     let is_before = |event: &&Event| op.is_some_and(|op| event.seq < op.seq);
     let alike = events.iter().filter(is_before).filter(|event| act(event) == op.and_then(act));
     let line = failure.location.as_ref().and_then(|at| at.text.as_deref()).map(str::trim);
+    let callers: Vec<_> = failure.callers.iter().flatten().map(|line| line.trim()).collect();
     // A message alone won't do, since it abridges long values.
     let said = (&failure.message, &failure.expected, &failure.actual);
-    let facts = json!([said, line, path, op.and_then(act), alike.count()]);
+    let facts = json!([said, line, callers, path, op.and_then(act), alike.count()]);
     Some(format!("{:x}", Sha256::digest(facts.to_string())))
 }
 
@@ -104,6 +105,16 @@ mod tests {
         assert_ne!(failing(&both[..1], None, None), failing(&both, None, None));
         assert_ne!(failing(&["/a"], Some(1), None), failing(&["/a", "/a"], Some(2), None));
         assert_ne!(failing(&["/orders/1"], Some(1), None), failing(&["/orders/2"], Some(1), None));
+    }
+
+    #[test]
+    fn a_helper_fails_differently_for_each_of_its_callers() {
+        let called_by = |line: &str| {
+            let error = Some(Failure { callers: Some(vec![line.into()]), ..Failure::new("no") });
+            fingerprint(&Outcome { error, ..Outcome::not_run(Status::Failed, "") })
+        };
+        assert_ne!(called_by("must(a);"), called_by("must(b);"));
+        assert_eq!(called_by("must(a);"), called_by("  must(a);"));
     }
 
     #[test]

@@ -67,7 +67,9 @@ function failure(message: string, frames: Frame[], location: Location | null = n
     const place = `${projectPath(path)}:${line}:${column}`;
     return name && name !== "<anonymous>" ? `at ${name} (${place})` : `at ${place}`;
   });
+  const callers = frames.slice(1).map((frame) => frameLocation(frame)?.text ?? "");
   return {
+    ...(callers.length > 0 && { callers }),
     message: shorten(message),
     location: location ?? frameLocation(frames[0]),
     stack: stack.length > 0 ? stack.join("\n") : null,

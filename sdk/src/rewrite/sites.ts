@@ -20,6 +20,9 @@ import {
 import type { Check, Site } from "./types";
 
 const ASSERTS = /^(expect|assert)([A-Z_]|$)|(Expect|Assert)$|^should$/;
+/** As in zod, Joi and ajv. They throw at a wrong value. */
+const VALIDATES = /^(parse|validate|attempt)(Async|Sync)?$|^invariant$/;
+const PARSERS = /^(JSON|Date|URL|path|url|querystring)$/;
 const ASSERTION_PACKAGE = /^(node:)?assert(\/strict)?$/;
 const SHOULD_WORDS = /^(be|not|have|exist)$/;
 const SLEEPS = /sleep|delay|pause|\bwait\(|setTimeout|waitForTimeout/i;
@@ -96,6 +99,7 @@ export class Sites {
       if (name === "fail") this.#noteThrow(call, inFunction());
       else this.#checks.push({ at, kind: "assertion" });
     } else if (name !== "") {
+      if (VALIDATES.test(name) && !PARSERS.test(root)) this.#checks.push({ at, kind: "guard" });
       if (isMember(callee)) this.#checks.push({ at, kind: "methodCall", name });
       else this.#checks.push({ at, kind: "call", name: asCallback(name, above) ?? name });
       for (const callback of argumentsOf(call).filter(isFunction)) {

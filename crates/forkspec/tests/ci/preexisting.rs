@@ -6,11 +6,15 @@ use crate::stack::bare;
 fn only_the_merge_base_s_own_failures_are_ignored() {
     let project = bare(
         "const order = (total) => ({ note: 'x'.repeat(200), total });
+        function check() {
+          expectRaw('order', order(process.env.TOTAL ?? '41')).toEqual(order('42'));
+        }
         env.test('old', async () => {
           Bun.serve({ hostname: '127.0.0.1', port: 80, fetch: () => new Response() });
           await fetch(`http://127.0.0.1/${process.env.PAGE ?? 'receipt'}/${crypto.randomUUID()}`);
+          if (process.env.CALLER) check();
           if (process.env.WORDS) assert.fail(process.env.WORDS);
-          expectRaw('order', order(process.env.TOTAL ?? '41')).toEqual(order('42'));
+          check();
         });
         env.test('new', () => assert(!process.env.BREAK));",
     );
@@ -51,6 +55,7 @@ fn only_the_merge_base_s_own_failures_are_ignored() {
     assert!(run.stdout.contains("Ignored  1 of 2,") && run.stdout.contains("New      new\n"));
     test(&["--env", "WORDS=otherwise"]).exits(1);
     test(&["--env", "PAGE=login"]).exits(1);
+    test(&["--env", "CALLER=1"]).exits(1);
     let other = test(&["--env", "TOTAL=40"]).exits(1);
     assert_eq!(other.test("old")["error"]["message"], run.test("old")["error"]["message"]);
 }
