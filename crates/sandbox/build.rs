@@ -29,7 +29,9 @@ fn main() {
 
     // Cargo names the linker when one is configured for the target, as in a cross build.
     let linker = env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}"));
-    for (source, name) in [("donor/preload", "donor"), ("pagemap_scan", "pagemap_scan")] {
+    let others =
+        ["eventfd", "pagemap_scan", "ptrace"].map(|name| (format!("preloads/{name}"), name));
+    for (source, name) in others.into_iter().chain([("donor/preload".into(), "donor")]) {
         let status = Command::new(variable("RUSTC"))
             .args(&linker)
             .args(["--edition=2024", "--crate-type=cdylib", "--target", &target])

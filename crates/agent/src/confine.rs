@@ -25,7 +25,7 @@ const KEPT: [CapabilitySet; 14] = [
 
 /// Calls whose state a snapshot can't hold. Told that the kernel lacks them, programs do without.
 /// A protection key is the worst: the fork restores, then crashes at V8's next compile.
-const ABSENT: [libc::c_long; 8] = [
+const ABSENT: [libc::c_long; 12] = [
     libc::SYS_io_uring_setup,
     libc::SYS_pkey_alloc,
     libc::SYS_add_key,
@@ -34,7 +34,22 @@ const ABSENT: [libc::c_long; 8] = [
     libc::SYS_bpf,
     libc::SYS_perf_event_open,
     libc::SYS_userfaultfd,
+    libc::SYS_fanotify_init,
+    libc::SYS_landlock_create_ruleset,
+    libc::SYS_memfd_secret,
+    SYS_MSEAL,
 ];
+const SYS_MSEAL: libc::c_long = 462;
+
+/// The same for single commands of a call: the call, the place of the argument, and its value.
+const UNKNOWN: [(libc::c_long, usize, u32); 3] = [
+    (libc::SYS_fcntl, 1, F_NOTIFY),
+    (libc::SYS_prctl, 0, PR_SET_SYSCALL_USER_DISPATCH),
+    (libc::SYS_prctl, 0, PR_SET_MDWE),
+];
+const F_NOTIFY: u32 = 1026;
+const PR_SET_SYSCALL_USER_DISPATCH: u32 = 59;
+const PR_SET_MDWE: u32 = 65;
 
 #[cfg(target_arch = "x86_64")]
 const AUDIT_ARCH: u32 = 0xc000_003e;
@@ -64,16 +79,27 @@ fn hide_system_calls() -> io::Result<()> {
         k,
     };
     let load = |offset: usize| op(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
-    let mut filter = vec![
-        load(std::mem::offset_of!(libc::seccomp_data, arch)),
-        op(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH, 0, ABSENT.len() + 1),
-        load(std::mem::offset_of!(libc::seccomp_data, nr)),
-    ];
-    for (index, call) in ABSENT.into_iter().enumerate() {
-        filter.push(op(BPF_JMP | BPF_JEQ | BPF_K, call as u32, ABSENT.len() - index, 0));
+    let unless = |value: u32, skipped: usize| op(BPF_JMP | BPF_JEQ | BPF_K, value, 0, skipped);
+    let fail = |error: i32| op(BPF_RET | BPF_K, libc::SECCOMP_RET_ERRNO | error as u32, 0, 0);
+    let number = load(std::mem::offset_of!(libc::seccomp_data, nr));
+    let mut rules = vec![number];
+    for call in ABSENT {
+        rules.extend([unless(call as u32, 1), fail(libc::ENOSYS)]);
     }
+    for (call, place, value) in UNKNOWN {
+        let argument = load(std::mem::offset_of!(libc::seccomp_data, args) + 8 * place);
+        rules.extend([
+            number,
+            unless(call as u32, 3),
+            argument,
+            unless(value, 1),
+            fail(libc::EINVAL),
+        ]);
+    }
+    let machine = load(std::mem::offset_of!(libc::seccomp_data, arch));
+    let mut filter = vec![machine, unless(AUDIT_ARCH, rules.len())];
+    filter.extend(rules);
     filter.push(op(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW, 0, 0));
-    filter.push(op(BPF_RET | BPF_K, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0, 0));
     let program = sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
     // SAFETY: `program` describes `filter`, and both outlive the call, which copies them.
     match unsafe { libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program) } {

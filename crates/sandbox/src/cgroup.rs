@@ -38,6 +38,11 @@ impl Cgroup {
         File::open(&self.path)
     }
 
+    /// Moves a process here. The kernel takes some milliseconds over it, mostly asleep.
+    pub fn take(&self, pid: i32) -> io::Result<()> {
+        fs::write(self.path.join("cgroup.procs"), pid.to_string())
+    }
+
     /// Returns at once. See [`Cgroup::wait_until_frozen`].
     pub fn set_frozen(&self, frozen: bool) -> io::Result<()> {
         fs::write(self.path.join("cgroup.freeze"), if frozen { "1" } else { "0" })

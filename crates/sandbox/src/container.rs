@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use forkspec_agent::protocol::{File, GREETING, MountKind, Setup};
+use forkspec_model::Problem;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Agent;
@@ -77,6 +78,10 @@ pub(crate) struct Member {
 }
 
 impl Member {
+    pub fn failed(&self, verb: &str, problem: Problem) -> Problem {
+        problem.within(format!("service {:?} can't be {verb}", self.name))
+    }
+
     /// Gives the host's mount that was planned for `target` another source.
     pub fn rebind(&mut self, target: &Path, source: &Path) {
         for (mount, planned) in self.mounts.iter_mut().zip(&self.planned) {
@@ -166,7 +171,7 @@ impl Container {
 
     /// The addresses of its TCP listeners.
     pub fn listeners(&self) -> Vec<SocketAddr> {
-        let sockets = sockets::list(self.init.pid, "tcp");
+        let sockets = sockets::list(self.init.pid);
         sockets.iter().filter(|socket| socket.is_listening()).map(|socket| socket.local).collect()
     }
 }

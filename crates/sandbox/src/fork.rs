@@ -202,7 +202,7 @@ fn apply(layout: &Layout, containers: &[Arc<Container>]) -> Result<()> {
     })
 }
 
-/// Names are in /etc/hosts as well as DNS, since a snapshot can't hold a datagram in flight.
+/// Names are in /etc/hosts as well as DNS, which spares most programs a query.
 fn name_files(name: &str, hosts: &BTreeMap<String, Ipv4Addr>) -> [File; 3] {
     let lines: String =
         hosts.iter().map(|(name, address)| format!("{address}\t{name}\n")).collect();

@@ -51,6 +51,14 @@ pub fn address(place: usize) -> Ipv4Addr {
     Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits() + place as u32)
 }
 
+/// Whether it is a multicast address, or a broadcast address in a container.
+pub fn is_for_many(address: IpAddr) -> bool {
+    let all_of = |network: Ipv4Addr, bits: u8| network | Ipv4Addr::from_bits(u32::MAX >> bits);
+    let broadcasts =
+        [Ipv4Addr::BROADCAST, all_of(FIRST_ADDRESS, PREFIX_BITS), all_of(Ipv4Addr::LOCALHOST, 8)];
+    address.is_multicast() || broadcasts.map(IpAddr::from).contains(&address)
+}
+
 fn hardware_address(place: usize) -> Vec<u8> {
     [&[0x02, 0x42][..], &address(place).octets()].concat()
 }

@@ -9,12 +9,13 @@ use forkspec_model::{Context, Logged, Result};
 use crate::agent::Agent;
 use crate::baseline;
 use crate::container::Container;
-use crate::criu::{Criu, Donor};
+use crate::criu::{Call, Criu, Donor};
 use crate::fork::{Fork, Ground};
+use crate::kernel_state::Processes;
 use crate::launch::Owned;
 use crate::namespace::Namespace;
 use crate::parallel::parallel;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Entry, Snapshot};
 
 /// Whether, and through whom, the forks of a snapshot share its memory.
 #[derive(Default)]
@@ -95,20 +96,61 @@ impl Snapshot {
                     .context("could not make its network")?;
                 entry.block(&namespace)?;
                 let waited = held.elapsed();
-                call.hold_at("post-restore")?;
+                // CRIU has started the container in its cgroup, and must not be frozen with it.
+                std::thread::scope(|scope| {
+                    let (own, outside) = (call.pid(), &self.sandbox.cgroup);
+                    let must_leave = entry.kernel_state.may_need_freezing();
+                    let left = must_leave.then(|| scope.spawn(move || outside.take(own)));
+                    call.hold_at("post-restore")?;
+                    left.map_or(Ok(()), |left| left.join().expect("a write doesn't panic"))
+                        .context("could not move CRIU out of its cgroup")
+                })?;
                 let container = Container { member, init, cgroup, agent: Agent { namespace } };
                 Ok((call, (container, waited)))
             };
-            restore().map_err(|problem| entry.failed("restored", problem))
+            restore().map_err(|problem| entry.member.failed("restored", problem))
         })?;
         let (calls, (containers, waits)): (Vec<_>, (Vec<_>, Vec<_>)) = restored.into_iter().unzip();
         let watch = |container| self.sandbox.limits.watch(container);
         fork.containers = containers.into_iter().map(watch).collect::<Vec<_>>().into();
         // Every socket is back, so no packet can meet a missing peer and draw a reset.
         fork.reconnect(&self.manifest)?;
-        parallel(calls.into_iter().zip(&self.manifest), |(call, entry)| {
-            call.finish().map_err(|problem| entry.failed("restored", problem))
-        })?;
+        self.resume(fork, calls)?;
         Ok(waits.into_iter().max().unwrap_or_default())
     }
+
+    /// No container runs before all are repaired, since locks and watches reach across volumes.
+    fn resume(&self, fork: &Fork, calls: Vec<Call>) -> Result<()> {
+        let containers = fork.containers();
+        let each = || containers.iter().zip(&self.manifest);
+        let repaired = parallel(each().zip(calls), |((container, entry), call)| {
+            repair(container, entry, call).map_err(|why| entry.member.failed("restored", why))
+        })?;
+        for ((container, entry), (processes, _)) in each().zip(&repaired) {
+            entry
+                .settle(container, processes)
+                .map_err(|why| entry.member.failed("restored", why))?;
+        }
+        parallel(each().zip(repaired), |((container, entry), (_, call))| {
+            let thaw = || container.cgroup.set_frozen(false).context("could not thaw it");
+            call.map_or_else(thaw, Call::finish).map_err(|why| entry.member.failed("restored", why))
+        })
+        .map(drop)
+    }
+}
+
+/// Gives CRIU back if it still holds the container. If not, the container is frozen.
+fn repair(
+    container: &Container,
+    entry: &Entry,
+    mut call: Call,
+) -> Result<(Processes, Option<Call>)> {
+    call.hold_at("pre-resume")?;
+    let processes = Processes::of(&container.cgroup).context("could not find its processes")?;
+    let mut call = Some(call);
+    entry.kernel_state.repair(container, &processes, || {
+        container.cgroup.set_frozen(true).context("could not freeze it")?;
+        call.take().map_or(Ok(()), Call::finish)
+    })?;
+    Ok((processes, call))
 }

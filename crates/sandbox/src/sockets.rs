@@ -1,4 +1,4 @@
-//! A container's TCP and UDP sockets, as /proc lists them.
+//! A container's TCP sockets, as /proc lists them.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -19,9 +19,8 @@ pub struct Socket {
     held: bool,
 }
 
-/// `protocol` is `tcp` or `udp`.
-pub fn list(pid: i32, protocol: &str) -> Vec<Socket> {
-    let table = |version| std::fs::read_to_string(format!("/proc/{pid}/net/{protocol}{version}"));
+pub fn list(pid: i32) -> Vec<Socket> {
+    let table = |version| std::fs::read_to_string(format!("/proc/{pid}/net/tcp{version}"));
     let tables = [table(""), table("6")];
     tables.iter().flatten().flat_map(|table| table.lines().filter_map(Socket::parse)).collect()
 }
@@ -86,7 +85,7 @@ mod tests {
     use super::*;
 
     fn at(address: SocketAddr) -> Vec<Socket> {
-        let all = list(std::process::id() as i32, "tcp");
+        let all = list(std::process::id() as i32);
         all.into_iter().filter(|socket| socket.local == address).collect()
     }
 

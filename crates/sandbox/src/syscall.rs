@@ -7,3 +7,15 @@ use std::io;
 pub fn checked(result: libc::c_int) -> io::Result<libc::c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
+
+/// Makes a system call by its number. The arguments that aren't given are 0.
+///
+/// # Safety
+///
+/// They must be what the call takes, and each address must be good for what it does there.
+pub unsafe fn call<const N: usize>(number: libc::c_long, given: [usize; N]) -> io::Result<usize> {
+    let [a, b, c, d, e] = std::array::from_fn(|place| given.get(place).copied().unwrap_or(0));
+    // SAFETY: the caller vouches for the arguments.
+    usize::try_from(unsafe { libc::syscall(number, a, b, c, d, e) })
+        .map_err(|_| io::Error::last_os_error())
+}

@@ -3,6 +3,7 @@
 mod busy;
 mod fallback;
 mod inheritance;
+mod kernel_state;
 #[path = "../project/mod.rs"]
 mod project;
 mod reservations;

@@ -1,3 +1,4 @@
+use crate::kernel_state::compared;
 use crate::project::Project;
 
 const NODE: &str = r#"
@@ -87,6 +88,46 @@ http {
 }
 "#;
 
+/// The program answers on port 80, and counts in SQLite, through a new connection each time.
+const SUPERVISED: &str = r#"
+import http.server, sqlite3
+first = sqlite3.connect("/counts", isolation_level=None)
+first.executescript("pragma journal_mode=wal; create table counts (n)")
+class Counter(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        sqlite3.connect("/counts", isolation_level=None).execute("insert into counts values (1)")
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"%d" % first.execute("select count(*) from counts").fetchone())
+http.server.HTTPServer(("", 80), Counter).serve_forever()
+"#;
+
+/// With supervisord in front, and nginx before Debian's php-fpm as it comes.
+const PROGRAMS: &str = r#"
+[program:counter]
+command=python3 /supervised.py
+[program:php]
+command=sh -c "exec /usr/sbin/php-fpm* -F"
+[program:nginx]
+command=nginx -c /php.conf
+"#;
+
+const PHP: &str = r#"
+daemon off;
+user www-data;
+events {}
+http {
+    server {
+        listen 81;
+        location / {
+            fastcgi_param REQUEST_METHOD GET;
+            fastcgi_param SCRIPT_FILENAME /counter.php;
+            fastcgi_pass unix:/run/php/fpm.sock;
+        }
+    }
+}
+"#;
+
 #[test]
 fn each_runtime_forks_twice_over_and_works_after_ten_idle_seconds() {
     let project = Project::suite(
@@ -120,6 +161,15 @@ fn each_runtime_forks_twice_over_and_works_after_ten_idle_seconds() {
                 expect((await ctx.exec("mariadb", ["mariadb", "-e", schema])).exitCode).toBe(0);
               },
             },
+            supervised: {
+              image: image(
+                `${debian("supervisor php-fpm nginx")}COPY supervised.py php.conf counter.php /\nCOPY programs.conf /etc/supervisor/conf.d/\n` +
+                  "RUN mkdir -p /run/php && ln -s $(sed -n 's/^listen = //p' /etc/php/*/fpm/pool.d/www.conf) /run/php/fpm.sock",
+              ),
+              command: ["supervisord", "-n", "-c", "/etc/supervisor/supervisord.conf"],
+              readyCheck: { type: "exec", command: "supervisorctl status && test -S /run/php/fpm.sock && test -e /counts" },
+            },
+            cache: redis(),
             db: postgres({ settings: { debug_parallel_query: "on" } }),
           },
         });
@@ -127,9 +177,14 @@ fn each_runtime_forks_twice_over_and_works_after_ten_idle_seconds() {
         async function check(ctx) {
           const count = (ctx.parent ?? 0) + 1;
           const get = async (url) => (await ctx.fetch(url)).text();
-          for (const host of ["node", "nginx/python", "go", "jvm", "musl", "scratch"]) {
+          for (const host of ["node", "nginx/python", "go", "jvm", "musl", "scratch", "supervised", "supervised:81"]) {
             expect(await get(`http://${host}`), host).toBe(String(count));
           }
+          expect((await ctx.exec("supervised", "supervisorctl status")).exitCode).toBe(0);
+          expect(await ctx.svc.cache.command("INCR", "count")).toBe(count);
+          const page = await ctx.browser();
+          if (count == 1) await page.goto("http://nginx/");
+          expect(await page.evaluate(() => (window.count = (window.count ?? 0) + 1))).toBe(count);
           const sql = "use t; insert disk values (1); insert ram values (1); select count(*) from disk union all select count(*) from ram";
           expect((await ctx.exec("mariadb", ["mariadb", "-Ne", sql])).stdout).toBe(`${count}\n${count}\n`);
 
@@ -159,8 +214,15 @@ fn each_runtime_forks_twice_over_and_works_after_ten_idle_seconds() {
     .file("src/counter.go", GO)
     .file("src/Counter.java", JAVA)
     .file("src/counter.c", C)
-    .file("src/nginx.conf", NGINX);
-    let run = project.test(&["--engine", "criu", "--jobs", "1"]).passes(6);
+    .file("src/nginx.conf", NGINX)
+    .file("src/supervised.py", SUPERVISED)
+    .file("src/programs.conf", PROGRAMS)
+    .file("src/php.conf", PHP)
+    .file("src/counter.php", "<?php file_put_contents('/tmp/n', 'x', FILE_APPEND); echo filesize('/tmp/n');");
+    let run = compared(&project).passes(6);
+    // After each dump and each restore, for eleven services and the harness.
+    let comparisons = run.stderr.lines().filter(|line| line.contains(" facts of ")).count();
+    assert_eq!(comparisons, 12 * (run.count("dump") + run.count("restore")));
     assert!(run.test("fork")["forkMs"].is_number());
     assert!(run.test("fork of the fork")["forkMs"].is_number());
 }

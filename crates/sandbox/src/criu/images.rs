@@ -1,4 +1,4 @@
-//! Reads and writes the two kinds of CRIU image that say what is in a process's memory.
+//! The framing of CRIU's images, and the two kinds that say what is in a process's memory.
 
 use std::io;
 use std::ops::Range;
@@ -8,7 +8,7 @@ use prost::encoding::{self, DecodeContext};
 
 pub const PAGE: u64 = 4096;
 /// Two magic numbers.
-const HEADER: usize = 8;
+pub const HEADER: usize = 8;
 const MAPPINGS_FIELD: u32 = 14;
 const PRESENT: u32 = 4;
 
@@ -159,6 +159,15 @@ pub fn edit_mappings(
     rest.is_empty().then_some(bytes).ok_or_else(unknown)
 }
 
+/// The messages of an image that holds nothing else.
+pub fn entries(bytes: &[u8]) -> io::Result<Vec<&[u8]>> {
+    let (mut rest, mut entries) = (bytes.get(HEADER..).ok_or_else(unknown)?, Vec::new());
+    while !rest.is_empty() {
+        entries.push(take(&mut rest)?);
+    }
+    Ok(entries)
+}
+
 fn take<'a>(bytes: &mut &'a [u8]) -> io::Result<&'a [u8]> {
     let (length, rest) = bytes.split_first_chunk().ok_or_else(unknown)?;
     let (entry, rest) =
@@ -167,13 +176,13 @@ fn take<'a>(bytes: &mut &'a [u8]) -> io::Result<&'a [u8]> {
     Ok(entry)
 }
 
-fn put(bytes: &mut Vec<u8>, entry: &[u8]) {
+pub fn put(bytes: &mut Vec<u8>, entry: &[u8]) {
     bytes.extend((entry.len() as u32).to_ne_bytes());
     bytes.extend(entry);
 }
 
-fn unknown() -> io::Error {
-    io::Error::other("a memory image has an unknown format")
+pub fn unknown() -> io::Error {
+    io::Error::other("an image of CRIU's has an unknown format")
 }
 
 #[cfg(test)]

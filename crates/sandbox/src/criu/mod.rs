@@ -2,10 +2,11 @@
 
 mod donor;
 mod failure;
+mod files;
 mod images;
 mod messages;
-#[cfg(any(test, clippy))]
-mod pagemap_scan;
+mod pages;
+mod preloads;
 pub(crate) mod reservations;
 
 use std::ffi::{CStr, OsString};
@@ -22,7 +23,9 @@ use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
 
 pub(crate) use self::donor::Donor;
+pub(crate) use self::files::{FilesImage, UnixSocket};
 use self::messages::{Options, Request, Response};
+pub(crate) use self::pages::find_words;
 use crate::cgroup::Cgroup;
 use crate::container::{Container, Member};
 use crate::kernel;
@@ -39,9 +42,6 @@ const GHOST_LIMIT: u32 = 512 << 20;
 /// Options that the RPC has no field for. A root is snapshotted with its memory, so reading each
 /// mapped file's build id would prove nothing.
 const CONFIG: &str = "file-validation filesize\n";
-/// For dumps, and for the probe, which tells them what the kernel can do.
-const SCAN_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/pagemap_scan.so"));
-const SCAN_PRELOAD: &CStr = c"LD_PRELOAD=/run/pagemap_scan.so";
 
 pub struct Criu {
     argv: Vec<OsString>,
@@ -56,13 +56,15 @@ impl Criu {
         let failed = "could not start CRIU";
         fs::create_dir_all(&criu.run).context(failed)?;
         fs::write(criu.run.join("config"), CONFIG).context(failed)?;
-        fs::write(criu.run.join(donor::LIBRARY_NAME), donor::LIBRARY).context(failed)?;
-        fs::write(criu.run.join("pagemap_scan.so"), SCAN_LIBRARY).context(failed)?;
+        for (name, library) in preloads::LIBRARIES {
+            fs::write(criu.run.join(name), library).context(failed)?;
+        }
         let program = criu.argv.last().map(Path::new).unwrap_or(Path::new(""));
         let meta = program.metadata().context(failed)?;
         let build = format!("{program:?} {} {}", meta.len(), meta.mtime());
         // The disk doesn't outlive the kernel's boot, so what is on it is true of this kernel.
-        let prober = crc32fast::hash(&[build.as_bytes(), SCAN_LIBRARY].concat());
+        let libraries = preloads::LIBRARIES.map(|(_, library)| library).concat();
+        let prober = crc32fast::hash(&[build.as_bytes(), &libraries].concat());
         let kept = sandbox.disk.path.join(format!("{PROBE}-{prober:x}"));
         let is_known = fs::copy(&kept, criu.run.join(PROBE)).is_ok();
         if !is_known {
@@ -130,7 +132,7 @@ impl Criu {
         Call::new(&onto.criu_folder(&member.name), |log, rpc| match donor {
             Some(donor) => donor.fork(log, rpc, cgroup, &root),
             // The root has to be a mount point.
-            None => self.start(cgroup, log, rpc, &[(&root, &root)], None),
+            None => self.start(cgroup, log, rpc, &[(&root, &root)], preloads::FOR_RESTORE),
         })
         .and_then(|call| call.begin(messages::RESTORE, options, &images))
         .context("could not start CRIU")
@@ -155,7 +157,7 @@ impl Criu {
     }
 
     fn call(&self, cgroup: &Cgroup, folder: &Path) -> io::Result<Call> {
-        Call::new(folder, |log, rpc| self.start(cgroup, log, rpc, &[], Some(SCAN_PRELOAD)))
+        Call::new(folder, |log, rpc| self.start(cgroup, log, rpc, &[], preloads::FOR_DUMP))
     }
 
     fn start(
@@ -164,10 +166,10 @@ impl Criu {
         log: &File,
         rpc: BorrowedFd,
         binds: &[(&Path, &Path)],
-        variable: Option<&CStr>,
+        preloads: &CStr,
     ) -> io::Result<Owned> {
         let null = File::open("/dev/null")?;
-        self.launch(cgroup, &[null.as_fd(), log.as_fd(), log.as_fd(), rpc], binds, variable)
+        self.launch(cgroup, &[null.as_fd(), log.as_fd(), log.as_fd(), rpc], binds, preloads)
     }
 
     fn launch(
@@ -175,7 +177,7 @@ impl Criu {
         cgroup: &Cgroup,
         fds: &[BorrowedFd],
         binds: &[(&Path, &Path)],
-        variable: Option<&CStr>,
+        preloads: &CStr,
     ) -> io::Result<Owned> {
         Launch {
             argv: &[&self.argv[..], &["swrk".into(), "3".into()]].concat(),
@@ -183,7 +185,7 @@ impl Criu {
             cgroup,
             fds,
             binds: &[binds, &[(&self.run, Path::new("/run"))]].concat(),
-            variable,
+            variable: Some(preloads),
         }
         .start()
     }
@@ -241,6 +243,10 @@ impl Call {
                 None => return Err(Problem::new(format!("CRIU ended before {callback}"))),
             }
         }
+    }
+
+    pub fn pid(&self) -> i32 {
+        self.process.pid
     }
 
     pub fn finish(mut self) -> Result<()> {

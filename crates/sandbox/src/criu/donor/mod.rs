@@ -10,7 +10,6 @@ mod plan;
 #[cfg(clippy)]
 mod preload;
 
-use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
@@ -23,16 +22,12 @@ use forkspec_model::Logged;
 use rustix::net::{self, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
 use self::plan::Plan;
-use super::{Criu, images};
+use super::{Criu, images, preloads};
 use crate::cgroup::Cgroup;
 use crate::launch::Owned;
 use crate::sandbox::Sandbox;
 use crate::subvolume;
 
-pub const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/donor.so"));
-/// In CRIU's /run, whose path has no space or colon for the loader to split it at.
-pub const LIBRARY_NAME: &str = "donor.so";
-const PRELOAD: &CStr = c"LD_PRELOAD=/run/donor.so";
 /// A container with less to share is restored as fast without.
 const LEAST_BYTES: u64 = 8 << 20;
 /// One read gives no more than 2 GiB.
@@ -68,7 +63,7 @@ impl Donor {
         let fds = [null.as_fd(), null.as_fd(), null.as_fd(), theirs.as_fd()];
         assert_eq!(fds.len() - 1, order::SOCKET as usize);
         let donor = Self {
-            _process: criu.launch(&sandbox.cgroup, &fds, &[], Some(PRELOAD))?,
+            _process: criu.launch(&sandbox.cgroup, &fds, &[], preloads::FOR_DONOR)?,
             socket: socket.into(),
             images: sandbox.memory().join(sandbox.new_name()),
         };

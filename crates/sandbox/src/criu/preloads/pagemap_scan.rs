@@ -4,7 +4,7 @@
 //! reserves over a terabyte, so each snapshot took seconds and gigabytes. This answers the same
 //! question from the same entries, but passes over the large mappings that hold nothing.
 //!
-//! The build script compiles it on its own, linked against nothing, so nothing here may panic.
+//! It is linked against nothing, so nothing here may panic.
 #![cfg_attr(not(any(test, clippy)), no_std)]
 
 use core::ffi::{CStr, c_char, c_int, c_long, c_ulong, c_void};

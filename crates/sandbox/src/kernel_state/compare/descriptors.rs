@@ -1,0 +1,111 @@
+//! Describes open files and sockets.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+
+use libc::*;
+use rustix::io::ioctl_fionread;
+use rustix::net::{getpeername, getsockname};
+
+use super::Description;
+use crate::kernel_state::edges::Target;
+use crate::kernel_state::holdings::{Holdings, Socket};
+use crate::kernel_state::processes::Slot;
+use crate::kernel_state::{locks, socket_options, sockopt};
+
+/// The options that CRIU keeps. The kernel sizes the buffers of a connection as it goes.
+#[rustfmt::skip]
+const OPTIONS: [(i32, &[i32]); 3] = [
+    (SOL_SOCKET, &[
+        SO_REUSEADDR, SO_REUSEPORT, SO_KEEPALIVE, SO_LINGER, SO_RCVTIMEO, SO_SNDTIMEO, SO_RCVLOWAT,
+        SO_BROADCAST, SO_OOBINLINE, SO_PASSCRED, SO_PRIORITY, SO_BINDTODEVICE,
+    ]),
+    (SOL_TCP, &[TCP_NODELAY, TCP_CORK, TCP_KEEPIDLE, TCP_KEEPINTVL, TCP_KEEPCNT]),
+    (SOL_IPV6, &[IPV6_V6ONLY, IPV6_RECVPKTINFO]),
+];
+/// The kernel's `O_LARGEFILE`, which means nothing with 64 bits.
+const LARGE_FILE: u32 = if cfg!(target_arch = "aarch64") { 0o400000 } else { 0o100000 };
+
+pub fn describe(holdings: &Holdings, facts: &mut Description) -> io::Result<()> {
+    let name = |Slot { process, fd }| {
+        let name = &holdings.processes.get(process)?.name;
+        io::Result::Ok(format!("process {process} ({name}) descriptor {fd}"))
+    };
+    let mut first_holders = HashMap::new();
+    for descriptor in &holdings.descriptors {
+        let (slot, link) = (descriptor.slot, &descriptor.link);
+        let (name, file) = (name(slot)?, holdings.processes.open(slot)?);
+        match link.split_once(":[") {
+            Some((kind @ ("pipe" | "socket"), _)) => {
+                let Slot { process, fd } = first_holders.entry(link).or_insert(slot);
+                facts.add(&name, format!("the {kind} at {fd} of {process}"));
+            }
+            _ => facts.add(&name, link),
+        }
+        let meta = file.metadata()?;
+        facts.add(
+            format!("{name} owner"),
+            format!("{}:{} {:o}", meta.uid(), meta.gid(), meta.mode()),
+        );
+        if let Ok(size) = rustix::pipe::fcntl_getpipe_size(&file) {
+            facts.add(format!("{name} bytes"), format!("{} of {size}", ioctl_fionread(&file)?));
+        }
+        let fdinfo = holdings.processes.fdinfo(slot)?;
+        let mut lines: Vec<_> = fdinfo.lines().filter_map(lasting_part).collect();
+        lines.extend(locks::listed(&fdinfo).map(|[kind, state, mode, _, _, first, last]| {
+            [kind, state, mode, first, last].join(" ")
+        }));
+        lines.sort();
+        facts.add(format!("{name} fdinfo"), lines.join(", "));
+    }
+    for socket in &holdings.sockets {
+        let file = holdings.processes.open(socket.slot)?;
+        describe_socket(socket, &file, &name(socket.slot)?, facts);
+    }
+    Ok(())
+}
+
+fn lasting_part(line: &str) -> Option<String> {
+    let words: Vec<_> = line.split_whitespace().collect();
+    match words[..] {
+        ["mnt_id:" | "ino:" | "lock:" | "eventfd-id:" | "Pid:" | "ticks:" | "it_value:", ..] => {
+            None
+        }
+        ["flags:", flags] => u32::from_str_radix(flags, 8)
+            .ok()
+            .map(|flags| format!("flags {:o}", flags & !LARGE_FILE)),
+        ["NSpid:", _, ref inner @ ..] => Some(format!("pid {inner:?}")),
+        // The kernel adds these two to every target, but for a one-shot that has fired.
+        ["tfd:", ..] => Target::parse(line).map(|Target { fd, events, data }| {
+            format!("target {fd} {:x} {data:x}", events | (EPOLLERR | EPOLLHUP) as u32)
+        }),
+        ["inotify", watch, _, _, mask, ..] => Some(format!("{watch} {mask}")),
+        _ => Some(words.join(" ")),
+    }
+}
+
+fn describe_socket(socket: &Socket, file: &File, name: &str, facts: &mut Description) {
+    let Socket { family, kind, protocol, is_listening, .. } = *socket;
+    // To netlink the two kinds are the same, and its addresses are of no meaning.
+    let kind = if family == AF_NETLINK { SOCK_RAW } else { kind };
+    facts.add(format!("{name} sort"), format!("{family} {kind} {protocol} {is_listening}"));
+    let is_unix_connection = family == AF_UNIX && kind != SOCK_DGRAM && !is_listening;
+    if family != AF_NETLINK && !is_unix_connection {
+        facts.add(format!("{name} address"), format!("{:?}", getsockname(file)));
+    }
+    // TCP goes on moving bytes, and ending connections, once the network is back.
+    if !(socket.is_internet() && kind == SOCK_STREAM) {
+        facts.add(format!("{name} is connected"), getpeername(file).is_ok().to_string());
+        facts.add(format!("{name} unread"), format!("{:?}", ioctl_fionread(file)));
+        let sizes = [SO_RCVBUF, SO_SNDBUF].map(|size| sockopt::number(file, SOL_SOCKET, size).ok());
+        facts.add(format!("{name} buffers"), format!("{sizes:?}"));
+    }
+    let kept = OPTIONS.iter().flat_map(|(level, names)| names.iter().map(|&name| (*level, name)));
+    for (level, option) in kept.chain(socket_options::names_for(socket)) {
+        if let Ok(value) = sockopt::get(file, level, option) {
+            facts.add(format!("{name} option {option} of level {level}"), format!("{value:?}"));
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The UDP datagrams that wait to be read. CRIU drops them, so they are sent again, from inside
+//! the container and in their senders' names.
+
+use std::fs::File;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+
+use libc::{SO_RCVBUF, SO_RCVBUFFORCE, SOL_IP, SOL_IPV6, SOL_SOCKET};
+use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, ipproto};
+use serde::{Deserialize, Serialize};
+
+use super::holdings::{Holdings, Socket};
+use super::processes::{Processes, Slot};
+use super::{peek, sockopt};
+use crate::namespace::Namespace;
+use crate::network;
+
+/// Whether the program has chosen the sizes of its buffers.
+const SO_BUF_LOCK: i32 = 72;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Queue {
+    slot: Slot,
+    datagrams: Vec<Datagram>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Datagram {
+    sender: SocketAddr,
+    recipient: SocketAddr,
+    bytes: Vec<u8>,
+}
+
+pub fn capture(holdings: &Holdings, network: &Namespace) -> io::Result<Vec<Queue>> {
+    let waiting = holdings.sockets.iter().filter(|socket| socket.is_udp() && socket.is_readable());
+    waiting.map(|socket| Queue::of(socket, &holdings.processes, network)).collect()
+}
+
+pub fn repair(queues: &[Queue], processes: &Processes, network: &Namespace) -> io::Result<()> {
+    queues.iter().try_for_each(|queue| queue.deliver(&processes.open(queue.slot)?, network))
+}
+
+impl Queue {
+    pub fn of(socket: &Socket, processes: &Processes, network: &Namespace) -> io::Result<Self> {
+        let file = processes.open(socket.slot)?;
+        let peek = || {
+            sockopt::with(&file, (SOL_IP, libc::IP_RECVORIGDSTADDR, 1), || {
+                peek::all(&file, |_| true)
+            })
+        };
+        let peeked = match socket.family {
+            libc::AF_INET => peek()?,
+            _ => sockopt::with(&file, (SOL_IPV6, libc::IPV6_RECVORIGDSTADDR, 1), peek)?,
+        };
+        let datagram = |peek::Peeked { sender, recipient, bytes }| {
+            Some(Datagram { sender: peek::address(&sender)?, recipient: recipient?, bytes })
+        };
+        let datagrams = peeked.into_iter().map(datagram).collect::<Option<_>>();
+        let datagrams = datagrams.ok_or_else(|| io::Error::other("one has no address"))?;
+        let queue = Self { slot: socket.slot, datagrams };
+        // The next look would miss an empty one, unless it is new.
+        if queue.datagrams.iter().any(|each| each.bytes.is_empty()) && !queue.has_broadcast() {
+            while net::recv(&file, &mut [0u8; 0], RecvFlags::DONTWAIT).is_ok() {}
+            queue.deliver(&file, network)?;
+        }
+        Ok(queue)
+    }
+
+    /// Whether one was sent to many. Sent again, it would reach the others twice.
+    pub fn has_broadcast(&self) -> bool {
+        self.datagrams.iter().any(|datagram| network::is_for_many(datagram.recipient.ip()))
+    }
+
+    fn deliver(&self, socket: &File, network: &Namespace) -> io::Result<()> {
+        // They may take more room than they did.
+        let room = sockopt::number(socket, SOL_SOCKET, SO_RCVBUF)?;
+        sockopt::with(socket, (SOL_SOCKET, SO_BUF_LOCK, 0), || {
+            sockopt::set_number(socket, SOL_SOCKET, SO_RCVBUFFORCE, room)?;
+            network.visit(|| self.datagrams.iter().try_for_each(Datagram::send))?;
+            sockopt::set_number(socket, SOL_SOCKET, SO_RCVBUFFORCE, room / 2)
+        })
+    }
+}
+
+impl Datagram {
+    fn send(&self) -> io::Result<()> {
+        let header = [self.sender.port(), self.recipient.port(), self.bytes.len() as u16 + 8, 0];
+        let mut packet = [header.map(u16::to_be_bytes).as_flattened(), &self.bytes].concat();
+        let raw = |family, protocol| {
+            net::socket_with(family, SocketType::RAW, SocketFlags::CLOEXEC, Some(protocol))
+        };
+        let socket =
+            if let (IpAddr::V4(from), IpAddr::V4(to)) = (self.sender.ip(), self.recipient.ip()) {
+                // The kernel fills in the length and the checksum.
+                let header = [0x45, 0, 0, 0, 0, 0, 0, 0, 64, libc::IPPROTO_UDP as u8, 0, 0];
+                packet = [&header[..], &from.octets(), &to.octets(), &packet].concat();
+                raw(AddressFamily::INET, ipproto::RAW)?
+            } else {
+                // A container's only address of this kind is its loopback's, so the sender is right.
+                let socket = raw(AddressFamily::INET6, ipproto::UDP)?;
+                sockopt::set_number(&socket, SOL_IPV6, libc::IPV6_CHECKSUM, 6)?;
+                socket
+            };
+        net::sendto(socket, &packet, SendFlags::empty(), &SocketAddr::new(self.recipient.ip(), 0))?;
+        Ok(())
+    }
+}

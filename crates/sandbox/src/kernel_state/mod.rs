@@ -1,0 +1,156 @@
+//! The state in the kernel that CRIU drops or changes. It is read at a dump, and put back after
+//! each restore while no process has run yet. docs/forks.md has the table.
+
+pub mod compare;
+mod datagrams;
+mod edges;
+mod enter;
+mod eventfds;
+mod holdings;
+mod last_pid;
+mod listeners;
+mod locks;
+mod mappings;
+mod message_queues;
+mod multicast;
+pub mod obstacles;
+mod owners;
+mod peek;
+mod processes;
+mod scheduling;
+mod semaphore_undo;
+mod socket_files;
+mod socket_options;
+mod sockopt;
+mod sqlite;
+mod system_v;
+mod terminals;
+pub mod timer_signals;
+mod timerfds;
+mod tracer;
+mod watchers;
+
+use std::io;
+use std::path::Path;
+
+use forkspec_model::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+pub use self::holdings::Holdings;
+pub use self::processes::Processes;
+use self::tracer::Tracer;
+use crate::container::Container;
+use crate::criu::FilesImage;
+
+/// That of one container.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct KernelState {
+    datagrams: Vec<datagrams::Queue>,
+    eventfds: Vec<eventfds::Eventfd>,
+    last_pid: i32,
+    listeners: Vec<listeners::Listener>,
+    locks: Vec<locks::Lock>,
+    message_queues: Vec<message_queues::Queue>,
+    owners: Vec<owners::Ownership>,
+    pollers: Vec<edges::Poller>,
+    semaphore_undo: Vec<semaphore_undo::Undo>,
+    socket_files: Vec<socket_files::SocketFile>,
+    socket_options: Vec<socket_options::Setting>,
+    sqlite: Vec<sqlite::Record>,
+    system_v: system_v::Objects,
+    terminals: Vec<terminals::Terminal>,
+    threads: Vec<scheduling::Thread>,
+    timers: Vec<timerfds::Timer>,
+    watchers: Vec<watchers::Watcher>,
+}
+
+impl KernelState {
+    /// Reads a frozen container, before its dump.
+    pub fn capture(container: &Container, holdings: &Holdings) -> Result<Self> {
+        let (processes, network) = (&holdings.processes, &container.agent.namespace);
+        let system_v = saved("System V objects", system_v::capture(processes))?;
+        let undo = semaphore_undo::capture(&system_v, processes, &container.cgroup);
+        Ok(Self {
+            datagrams: saved("datagrams", datagrams::capture(holdings, network))?,
+            eventfds: saved("eventfds", eventfds::capture(holdings))?,
+            last_pid: saved("last process id", last_pid::capture(processes))?,
+            locks: saved("locks", locks::capture(holdings))?,
+            message_queues: saved("message queues", message_queues::capture(processes))?,
+            owners: saved("pipes and sockets", owners::capture(holdings))?,
+            pollers: saved("epoll events", edges::capture(holdings))?,
+            semaphore_undo: saved("semaphores", undo)?,
+            socket_options: saved("sockets' options", socket_options::capture(holdings, network))?,
+            system_v,
+            terminals: saved("terminals", terminals::take(holdings))?,
+            threads: saved("threads' settings", scheduling::capture(processes))?,
+            timers: saved("timers", timerfds::capture(holdings))?,
+            ..Self::default()
+        })
+    }
+
+    /// Reads and edits the dump in `images`, while the container still stands as it was dumped.
+    pub fn complete(&mut self, holdings: &Holdings, images: &Path) -> Result<()> {
+        let mut image = saved("open files", FilesImage::read(images))?;
+        saved("eventfds", eventfds::mark(&self.eventfds, &mut image))?;
+        self.listeners = saved("listeners", listeners::capture(holdings, &image))?;
+        self.socket_files = saved("sockets' files", socket_files::capture(holdings, &mut image))?;
+        self.sqlite = saved("SQLite databases", sqlite::capture(holdings, images))?;
+        self.watchers = saved("file watches", watchers::capture(holdings, &image))?;
+        saved("open files", image.save())
+    }
+
+    /// Whether [`KernelState::repair`] may ask for the container to be frozen.
+    pub fn may_need_freezing(&self) -> bool {
+        !self.locks.is_empty() || !self.listeners.is_empty() || !self.semaphore_undo.is_empty()
+    }
+
+    /// Puts it into a restored container that CRIU still holds. Some things only a process can do
+    /// for itself. For those, `freeze` has to freeze the container and have CRIU let go.
+    pub fn repair(
+        &self,
+        container: &Container,
+        processes: &Processes,
+        freeze: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let network = &container.agent.namespace;
+        restored("sockets' options", socket_options::repair(&self.socket_options, processes))?;
+        restored("datagrams", datagrams::repair(&self.datagrams, processes, network))?;
+        restored("eventfds", eventfds::repair(&self.eventfds, processes))?;
+        restored("last process id", last_pid::repair(self.last_pid, processes))?;
+        restored("message queues", message_queues::repair(&self.message_queues, processes))?;
+        restored("pipes and sockets", owners::repair(&self.owners, processes))?;
+        restored("sockets' files", socket_files::repair(&self.socket_files, processes))?;
+        restored("SQLite databases", sqlite::repair(&self.sqlite, processes))?;
+        restored("System V objects", system_v::repair(&self.system_v, processes))?;
+        restored("threads' settings", scheduling::repair(&self.threads, processes))?;
+        restored("timers", timerfds::repair(&self.timers, processes))?;
+        restored("epoll events", edges::repair(&self.pollers, processes))?;
+
+        let locks = restored("locks", locks::missing(&self.locks, processes))?;
+        if locks.is_empty() && self.listeners.is_empty() && self.semaphore_undo.is_empty() {
+            return Ok(());
+        }
+        freeze()?;
+        let repair = |tracer: &Tracer| {
+            restored("locks", locks::repair(&locks, processes, tracer))?;
+            restored("listeners", listeners::repair(&self.listeners, processes, tracer))?;
+            restored("semaphores", semaphore_undo::repair(&self.semaphore_undo, processes, tracer))
+        };
+        Tracer::hold(&container.cgroup, |tracer| Ok(repair(tracer)))
+            .context("could not hold its processes")?
+    }
+
+    /// The last step, after a dump as after a restore. Nothing touches the fork's files after it.
+    pub fn settle(&self, processes: &Processes) -> Result<()> {
+        restored("terminals", terminals::put_back(&self.terminals, processes))?;
+        restored("file watches", watchers::repair(&self.watchers, processes))
+    }
+}
+
+fn saved<T>(what: &str, outcome: io::Result<T>) -> Result<T> {
+    outcome.with_context(|| format!("could not save its {what}"))
+}
+
+fn restored<T>(what: &str, outcome: io::Result<T>) -> Result<T> {
+    outcome.with_context(|| format!("could not put back its {what}"))
+}

@@ -1,0 +1,100 @@
+//! Finds what a snapshot would lose in silence, and can't be put back.
+
+use std::io;
+use std::time::Duration;
+
+use rustix::event::PollFlags;
+use rustix::net::{RecvFlags, getpeername, recv};
+
+use super::datagrams::Queue;
+use super::holdings::{Holdings, Socket};
+use super::{locks, message_queues, peek, watchers};
+use crate::namespace::Namespace;
+
+/// How long a process gets to read what waits for it.
+const READING: Duration = Duration::from_secs(5);
+/// CRIU keeps such a connection unless bytes wait in it, and else says so.
+const ACCEPTING: Duration = Duration::from_millis(200);
+/// A fork would lose the error, but a connection may lie in a pool with it for hours.
+const NOTICING: Duration = Duration::from_millis(20);
+const EMPTY: &str = "it doesn't read an empty message on a Unix socket";
+
+/// Something that may go away if its container runs on.
+pub struct Obstacle {
+    pub patience: Duration,
+    /// Why there can be no snapshot if it stays. Without one, it is worth a try.
+    pub reason: Option<String>,
+}
+
+pub fn passing(holdings: &Holdings, network: &Namespace) -> io::Result<Vec<Obstacle>> {
+    let blame = |slot, what| Some(holdings.blame(slot, what));
+    let mut found = Vec::new();
+    for slot in watchers::with_unread_events(holdings)? {
+        let reason = blame(slot, "it doesn't read its inotify events");
+        found.push(Obstacle { patience: READING, reason });
+    }
+    for socket in &holdings.sockets {
+        if socket.family == libc::AF_UNIX && socket.is_listening && socket.is_readable() {
+            found.push(Obstacle { patience: ACCEPTING, reason: None });
+        } else if socket.kind == libc::SOCK_STREAM && socket.ready.contains(PollFlags::ERR) {
+            found.push(Obstacle { patience: NOTICING, reason: None });
+        } else if let Some((patience, what)) = unread(socket, holdings, network)? {
+            found.push(Obstacle { patience, reason: blame(socket.slot, what) });
+        }
+    }
+    Ok(found)
+}
+
+/// The reasons that waiting doesn't change. To look for them opens files, which watchers see.
+pub fn lasting(own: &Holdings, fork: &[Holdings]) -> io::Result<Vec<String>> {
+    let mut reasons = locks::held_by_mappings(own, fork)?;
+    for (slot, name) in message_queues::open_ones(own)? {
+        reasons.push(own.blame(slot, &format!("it has the POSIX message queue {name} open")));
+    }
+    for (slot, name) in watchers::of_deleted_files(own)? {
+        reasons.push(own.blame(slot, &format!("it watches {name}, which is deleted")));
+    }
+    Ok(reasons)
+}
+
+fn unread(
+    socket: &Socket,
+    holdings: &Holdings,
+    network: &Namespace,
+) -> io::Result<Option<(Duration, &'static str)>> {
+    let what = match socket.kind {
+        libc::SOCK_STREAM if socket.ready.contains(PollFlags::PRI) => "it doesn't read urgent data",
+        libc::SOCK_STREAM => return Ok(None),
+        _ if !socket.is_readable() || socket.is_listening => return Ok(None),
+        _ if socket.family == libc::AF_NETLINK => "it doesn't read its netlink messages",
+        _ if socket.family == libc::AF_UNIX => return unread_messages(socket, holdings),
+        _ if !socket.is_udp() => "it doesn't read the packets on a raw socket",
+        _ if Queue::of(socket, &holdings.processes, network)?.has_broadcast() => {
+            "it doesn't read a multicast or broadcast datagram"
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some((READING, what)))
+}
+
+/// CRIU takes an empty message for the last, and sends the others again from one socket.
+fn unread_messages(
+    socket: &Socket,
+    holdings: &Holdings,
+) -> io::Result<Option<(Duration, &'static str)>> {
+    let file = holdings.processes.open(socket.slot)?;
+    let has_ended = socket.kind == libc::SOCK_SEQPACKET && socket.ready.contains(PollFlags::RDHUP);
+    let first = recv(&file, &mut [0u8; 1], RecvFlags::PEEK | RecvFlags::DONTWAIT);
+    if !has_ended && first == Ok((0, 0)) {
+        return Ok(Some((READING, EMPTY)));
+    }
+    let messages = peek::all(&file, |message| !message.bytes.is_empty())?;
+    Ok(if !has_ended && messages.iter().any(|message| message.bytes.is_empty()) {
+        // Behind another, a second look wouldn't show it.
+        Some((Duration::ZERO, EMPTY))
+    } else if getpeername(&file).is_err() && messages.iter().any(|each| each.sender.len() > 2) {
+        Some((READING, "it doesn't read a datagram from a named Unix socket"))
+    } else {
+        None
+    })
+}

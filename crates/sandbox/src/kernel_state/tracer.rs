@@ -1,0 +1,205 @@
+//! Makes a process of a frozen container run a system call, for what only it can read or set.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+
+use super::mappings::Mapping;
+use super::processes::{Process, unreadable};
+use crate::cgroup::Cgroup;
+use crate::syscall::{call, checked};
+
+#[cfg(target_arch = "x86_64")]
+mod machine {
+    pub type Registers = [u64; 27];
+    pub const INSTRUCTION: &[u8] = &[0x0f, 0x05];
+    pub const ALIGNMENT: usize = 1;
+    pub const RESULT: usize = 10;
+
+    pub fn aim(registers: &mut Registers, at: u64, number: u64, arguments: [u64; 3]) {
+        [registers[14], registers[13], registers[12]] = arguments;
+        // With no call under way, the kernel doesn't try to start one again.
+        [registers[RESULT], registers[15], registers[16]] = [number, u64::MAX, at];
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod machine {
+    pub type Registers = [u64; 34];
+    pub const INSTRUCTION: &[u8] = &[0x01, 0x00, 0x00, 0xd4];
+    pub const ALIGNMENT: usize = 4;
+    pub const RESULT: usize = 0;
+    /// Set between an indirect branch and its target, which this instruction can't be.
+    const BRANCH_TYPE: u64 = 3 << 10;
+
+    pub fn aim(registers: &mut Registers, at: u64, number: u64, arguments: [u64; 3]) {
+        [registers[0], registers[1], registers[2]] = arguments;
+        [registers[8], registers[32]] = [number, at];
+        registers[33] &= !BRANCH_TYPE;
+    }
+}
+
+const GETSIGMASK: usize = 0x420a;
+const SETSIGMASK: usize = 0x420b;
+const SUSPEND_SECCOMP: i32 = 1 << 21;
+const AT_SYSTEM_CALL: i32 = libc::SIGTRAP | 0x80;
+
+/// Holds every thread of a container, so that one can run while the others don't.
+pub struct Tracer {
+    threads: Vec<i32>,
+}
+
+pub enum Argument<'a> {
+    Number(i32),
+    /// The call gets the address of a copy.
+    Bytes(&'a [u8]),
+}
+
+/// A process's first thread, on loan.
+pub struct Caller {
+    pid: i32,
+    memory: File,
+    instruction: u64,
+    /// Writable memory, whose bytes are put back after each call.
+    scratch: u64,
+}
+
+impl Tracer {
+    /// The container is frozen before and after.
+    pub fn hold<T>(cgroup: &Cgroup, step: impl FnOnce(&Self) -> io::Result<T>) -> io::Result<T> {
+        let mut tracer = Self { threads: Vec::new() };
+        let options = libc::PTRACE_O_TRACESYSGOOD | SUSPEND_SECCOMP;
+        for thread in fs::read_to_string(cgroup.path.join("cgroup.threads"))?.lines() {
+            let thread = thread.parse().map_err(io::Error::other)?;
+            order(libc::PTRACE_SEIZE as usize, thread, options)?;
+            tracer.threads.push(thread);
+            order(libc::PTRACE_INTERRUPT as usize, thread, 0)?;
+        }
+        tracer.threads.iter().try_for_each(|&thread| wait(thread).map(drop))?;
+        cgroup.set_frozen(false)?;
+        let outcome = step(&tracer);
+        cgroup.set_frozen(true)?;
+        drop(tracer);
+        cgroup.wait_until_frozen().and(outcome)
+    }
+
+    pub fn caller(&self, process: &Process) -> io::Result<Caller> {
+        let (maps, memory) = (process.read("maps")?, process.memory()?);
+        let find = |test: fn(&Mapping) -> bool| {
+            maps.lines().filter_map(Mapping::parse).find(test).ok_or_else(unreadable)
+        };
+        // The kernel's own code in each process falls back on system calls.
+        let vdso = find(|mapping| mapping.name == "[vdso]")?;
+        let mut code = vec![0; (vdso.end - vdso.start) as usize];
+        memory.read_exact_at(&mut code, vdso.start)?;
+        let mut places = (0..code.len()).step_by(machine::ALIGNMENT);
+        let place = places.find(|&place| code[place..].starts_with(machine::INSTRUCTION));
+        Ok(Caller {
+            pid: process.pid,
+            instruction: vdso.start + place.ok_or_else(unreadable)? as u64,
+            scratch: find(|mapping| mapping.rights == "rw-p")?.start,
+            memory,
+        })
+    }
+}
+
+impl Drop for Tracer {
+    fn drop(&mut self) {
+        for &thread in &self.threads {
+            // One that has been killed is its parent's to reap only once it has been waited for.
+            if order(libc::PTRACE_DETACH as usize, thread, 0).is_err() {
+                let _ = wait(thread).and_then(|_| order(libc::PTRACE_DETACH as usize, thread, 0));
+            }
+        }
+    }
+}
+
+impl Caller {
+    /// The inner result is the call's own. It must not block, and one argument at most is bytes.
+    pub fn call(&self, number: libc::c_long, given: [Argument; 3]) -> io::Result<io::Result<()>> {
+        let mut bytes: &[u8] = &[];
+        let arguments = given.map(|argument| match argument {
+            Argument::Number(number) => number as u64,
+            Argument::Bytes(own) => {
+                bytes = own;
+                self.scratch
+            }
+        });
+        let (mut old_bytes, mut old_mask) = (vec![0; bytes.len()], 0);
+        let mut old_registers = [0; size_of::<machine::Registers>() / 8];
+        self.memory.read_exact_at(&mut old_bytes, self.scratch)?;
+        self.signal_mask(GETSIGMASK, &mut old_mask)?;
+        self.registers(libc::PTRACE_GETREGSET as usize, &mut old_registers)?;
+
+        let (mut registers, mut all_signals) = (old_registers, u64::MAX);
+        machine::aim(&mut registers, self.instruction, number as u64, arguments);
+        self.memory.write_all_at(bytes, self.scratch)?;
+        self.signal_mask(SETSIGMASK, &mut all_signals)?;
+        self.registers(libc::PTRACE_SETREGSET as usize, &mut registers)?;
+        self.run_one_call()?;
+        self.registers(libc::PTRACE_GETREGSET as usize, &mut registers)?;
+
+        self.registers(libc::PTRACE_SETREGSET as usize, &mut old_registers)?;
+        self.signal_mask(SETSIGMASK, &mut old_mask)?;
+        self.memory.write_all_at(&old_bytes, self.scratch)?;
+        Ok(match registers[machine::RESULT] as i64 {
+            error @ ..0 => Err(io::Error::from_raw_os_error(-error as i32)),
+            _ => Ok(()),
+        })
+    }
+
+    fn run_one_call(&self) -> io::Result<()> {
+        // The thread stops on its way in and on its way out.
+        let (mut stops, mut signal) = (0, 0);
+        while stops < 2 {
+            order(libc::PTRACE_SYSCALL as usize, self.pid, std::mem::take(&mut signal))?;
+            match wait(self.pid)? {
+                AT_SYSTEM_CALL => stops += 1,
+                // It can't be blocked. The process stops once it is let go.
+                libc::SIGSTOP => signal = libc::SIGSTOP,
+                event if event >> 8 == libc::PTRACE_EVENT_STOP => {}
+                other => return Err(io::Error::other(format!("a process got signal {other}"))),
+            }
+        }
+        Ok(())
+    }
+
+    fn registers(&self, request: usize, registers: &mut machine::Registers) -> io::Result<()> {
+        let mut vector = [registers.as_mut_ptr() as usize, size_of::<machine::Registers>()];
+        let set = libc::NT_PRSTATUS as usize;
+        // SAFETY: the vector describes the registers, and both outlive the call.
+        unsafe {
+            call(libc::SYS_ptrace, [request, self.pid as usize, set, &raw mut vector as usize])
+        }?;
+        match vector[1] == size_of::<machine::Registers>() {
+            true => Ok(()),
+            false => Err(io::Error::other("a process is not a 64-bit one")),
+        }
+    }
+
+    fn signal_mask(&self, request: usize, mask: &mut u64) -> io::Result<()> {
+        let mask = std::ptr::from_mut(mask) as usize;
+        // SAFETY: the mask has the size that is given.
+        unsafe { call(libc::SYS_ptrace, [request, self.pid as usize, 8, mask]) }.map(drop)
+    }
+}
+
+fn order(request: usize, thread: i32, number: i32) -> io::Result<()> {
+    // SAFETY: none of the requests that come here takes a pointer.
+    unsafe { call(libc::SYS_ptrace, [request, thread as usize, 0, number as usize]) }.map(drop)
+}
+
+/// Gives the signal that stopped it, with any event above its eight bits.
+fn wait(thread: i32) -> io::Result<i32> {
+    let mut status = 0;
+    // SAFETY: `status` outlives the call.
+    while let Err(error) = checked(unsafe { libc::waitpid(thread, &mut status, libc::__WALL) }) {
+        if error.kind() != io::ErrorKind::Interrupted {
+            return Err(error);
+        }
+    }
+    match libc::WIFSTOPPED(status) {
+        true => Ok(status >> 8),
+        false => Err(io::Error::other("a process has ended")),
+    }
+}

@@ -1,0 +1,88 @@
+//! inotify. A snapshot is taken when no event is unread, so any that waits after a dump or a
+//! restore is their own doing. CRIU also forgets the flags of a watch.
+
+use std::ffi::OsStr;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+
+use rustix::fs::inotify::{WatchFlags, add_watch};
+use rustix::io::ioctl_fionread;
+use serde::{Deserialize, Serialize};
+
+use super::enter;
+use super::holdings::Holdings;
+use super::processes::{Processes, Slot};
+use crate::criu::FilesImage;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Watcher {
+    slot: Slot,
+    /// The paths and masks of its watches that have flags.
+    flagged: Vec<(Vec<u8>, u32)>,
+}
+
+fn slots(holdings: &Holdings) -> impl Iterator<Item = Slot> {
+    holdings.named("anon_inode:inotify").map(|descriptor| descriptor.slot)
+}
+
+pub fn with_unread_events(holdings: &Holdings) -> io::Result<Vec<Slot>> {
+    let mut found = Vec::new();
+    for slot in slots(holdings) {
+        if ioctl_fionread(holdings.processes.open(slot)?)? > 0 {
+            found.push(slot);
+        }
+    }
+    Ok(found)
+}
+
+/// Each with the file's name. CRIU would give the fork a watch on its parent's file.
+pub fn of_deleted_files(holdings: &Holdings) -> io::Result<Vec<(Slot, &str)>> {
+    let (mut found, mut deleted) = (Vec::new(), Vec::new());
+    if slots(holdings).next().is_none() {
+        return Ok(found);
+    }
+    for descriptor in holdings.named("/").filter(|file| !file.link.starts_with("/memfd:")) {
+        if let Some(name) = descriptor.link.strip_suffix(" (deleted)") {
+            let meta = holdings.processes.open(descriptor.slot)?.metadata()?;
+            deleted.extend((meta.nlink() == 0).then(|| (format!(" ino:{:x} ", meta.ino()), name)));
+        }
+    }
+    for slot in slots(holdings).filter(|_| !deleted.is_empty()) {
+        let watches = holdings.processes.fdinfo(slot)?;
+        let watched = deleted.iter().filter(|(inode, _)| watches.contains(inode));
+        found.extend(watched.map(|(_, name)| (slot, *name)));
+    }
+    Ok(found)
+}
+
+pub fn capture(holdings: &Holdings, image: &FilesImage) -> io::Result<Vec<Watcher>> {
+    let watcher = |slot: Slot| {
+        let watches = image.file(slot.process, slot.fd)?.inotify.unwrap_or_default().watches;
+        let flagged = watches
+            .into_iter()
+            .filter(|watch| watch.mask & (libc::IN_ONESHOT | libc::IN_EXCL_UNLINK) != 0)
+            .map(|watch| (watch.target.path, watch.mask));
+        Ok(Watcher { slot, flagged: flagged.collect() })
+    };
+    slots(holdings).map(watcher).collect()
+}
+
+/// It comes after all that touches a file, which could use up a watch for one event.
+pub fn repair(watchers: &[Watcher], processes: &Processes) -> io::Result<()> {
+    for Watcher { slot, flagged } in watchers {
+        let mut file = processes.open(*slot)?;
+        if !flagged.is_empty() {
+            enter::root(processes, || {
+                for (path, mask) in flagged {
+                    let flags = WatchFlags::from_bits_retain(*mask) | WatchFlags::DONT_FOLLOW;
+                    add_watch(&file, OsStr::from_bytes(path), flags)?;
+                }
+                Ok(())
+            })?;
+        }
+        let mut events = vec![0; ioctl_fionread(&file)? as usize];
+        file.read_exact(&mut events)?;
+    }
+    Ok(())
+}
