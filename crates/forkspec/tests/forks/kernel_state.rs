@@ -17,7 +17,8 @@ const PYTHON: &str = r#"
     });"#;
 
 /// Each row of what is refused, and words of each reason that it stands for.
-const REFUSALS: [(&str, &[&str]); 6] = [
+const REFUSALS: [(&str, &[&str]); 7] = [
+    ("A one-shot watch that a dump sets off", &["has set off a one-shot watch"]),
     (
         "A lock that only a mapping holds",
         &[
@@ -86,6 +87,7 @@ fn every_row_of_the_manual_holds_in_a_live_fork_a_restored_one_and_a_restore_of_
     let run = compared(&project(suite)).passes(6);
     assert_eq!(run.count("restore"), 3);
     let (kept, changed) = (rows("What is kept"), rows("What differs"));
+    let mut wrong = Vec::new();
     for name in
         ["live, then live", "live, then restored", "restored, then live", "restored, then restored"]
     {
@@ -93,26 +95,29 @@ fn every_row_of_the_manual_holds_in_a_live_fork_a_restored_one_and_a_restore_of_
         let report = events.iter().find_map(|event| event["message"].as_str()).unwrap();
         let outcomes: Vec<(String, String)> = serde_json::from_str(report).unwrap();
         let is_restored = name.contains("restored");
-        let wrong: Vec<_> = outcomes
-            .iter()
-            .filter(|(row, outcome)| {
-                (outcome == "holds") == (is_restored && changed.contains(&**row))
-            })
-            .map(|(row, outcome)| format!("{row}: {outcome}"))
-            .collect();
-        assert!(wrong.is_empty(), "{name}\n{}", wrong.join("\n"));
+        for (row, outcome) in &outcomes {
+            if (outcome == "holds") == (is_restored && changed.contains(&**row)) {
+                wrong.push(format!("{name}: {row}: {outcome}"));
+            }
+        }
         assert_eq!(BTreeSet::from_iter(outcomes.iter().map(|(row, _)| &**row)), &kept | &changed);
     }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]
 fn what_a_snapshot_would_lose_is_named_and_replayed() {
-    let suite = r#"
-        export const env = defineEnvironment({ name: "refused", services: { app: python("refused") } });
-        for (const name of ["a", "b"]) env.test(name, () => {});"#;
-    let run = project(suite).test(&[]).passes(2);
-    assert_eq!(run.record["engine"], "replay");
-    let warning = run.record["warnings"][0].to_string();
+    let warnings = ["refused", "one_shot"].map(|program| {
+        let suite = format!(
+            r#"
+            export const env = defineEnvironment({{ name: "refused", services: {{ app: python("{program}") }} }});
+            for (const name of ["a", "b"]) env.test(name, () => {{}});"#
+        );
+        let run = project(&suite).test(&[]).passes(2);
+        assert_eq!(run.record["engine"], "replay");
+        run.record["warnings"][0].to_string()
+    });
+    let warning = warnings.concat();
     assert!(warning.contains(r#"service \"app\" can't be snapshotted: process \"python3\": "#));
     for reason in REFUSALS.iter().flat_map(|(_, reasons)| *reasons) {
         assert!(warning.contains(reason), "{reason:?} is not in {warning}");

@@ -17,6 +17,8 @@ pub struct Holdings {
     pub descriptors: Vec<Descriptor>,
     /// Each once, however many descriptors it has.
     pub sockets: Vec<Socket>,
+    /// Each inotify descriptor, and the number of its watches.
+    pub watchers: Vec<(Slot, usize)>,
 }
 
 pub struct Descriptor {
@@ -49,7 +51,10 @@ impl Holdings {
                 descriptors.push(Descriptor { slot, link });
             }
         }
-        Ok(Self { processes, descriptors, sockets })
+        let watchers = descriptors.iter().filter(|each| each.link == "anon_inode:inotify");
+        let watchers = watchers.map(|each| Ok((each.slot, count_watches(&processes, each.slot)?)));
+        let watchers = watchers.collect::<io::Result<_>>()?;
+        Ok(Self { processes, descriptors, sockets, watchers })
     }
 
     /// Those whose name starts so.
@@ -91,7 +96,11 @@ impl Socket {
     }
 }
 
-pub fn readiness(file: &File) -> io::Result<PollFlags> {
+pub fn count_watches(processes: &Processes, inotify: Slot) -> io::Result<usize> {
+    Ok(processes.fdinfo(inotify)?.matches("inotify wd:").count())
+}
+
+fn readiness(file: &File) -> io::Result<PollFlags> {
     let mut fds = [PollFd::new(file, PollFlags::IN | PollFlags::PRI | PollFlags::RDHUP)];
     rustix::io::retry_on_intr(|| poll(&mut fds, Some(&Timespec::default())))?;
     Ok(fds[0].revents())

@@ -96,6 +96,11 @@ pub fn capture(holdings: &Holdings, network: &Namespace) -> io::Result<Vec<Setti
         for (((level, name), value), _) in own.filter(|((_, value), default)| value != *default) {
             settings.extend(value.map(|value| Setting { slot, level, name, value }));
         }
+        // CRIU turns it on to bind a connection, and leaves it on.
+        if socket.is_internet() && socket.kind == SOCK_STREAM && !socket.is_listening {
+            let (level, name) = (SOL_SOCKET, SO_REUSEPORT);
+            settings.push(Setting { slot, level, name, value: sockopt::get(&file, level, name)? });
+        }
         if socket.is_internet() && socket.kind != SOCK_STREAM {
             for (level, value) in multicast::joined(&file, &groups)? {
                 settings.push(Setting { slot, level, name: MCAST_JOIN_GROUP, value });

@@ -11,19 +11,20 @@ use rustix::io::ioctl_fionread;
 use serde::{Deserialize, Serialize};
 
 use super::enter;
-use super::holdings::Holdings;
+use super::holdings::{Holdings, count_watches};
 use super::processes::{Processes, Slot};
 use crate::criu::FilesImage;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Watcher {
     slot: Slot,
+    count: usize,
     /// The paths and masks of its watches that have flags.
     flagged: Vec<(Vec<u8>, u32)>,
 }
 
 fn slots(holdings: &Holdings) -> impl Iterator<Item = Slot> {
-    holdings.named("anon_inode:inotify").map(|descriptor| descriptor.slot)
+    holdings.watchers.iter().map(|(slot, _)| *slot)
 }
 
 pub fn with_unread_events(holdings: &Holdings) -> io::Result<Vec<Slot>> {
@@ -39,7 +40,7 @@ pub fn with_unread_events(holdings: &Holdings) -> io::Result<Vec<Slot>> {
 /// Each with the file's name. CRIU would give the fork a watch on its parent's file.
 pub fn of_deleted_files(holdings: &Holdings) -> io::Result<Vec<(Slot, &str)>> {
     let (mut found, mut deleted) = (Vec::new(), Vec::new());
-    if slots(holdings).next().is_none() {
+    if holdings.watchers.is_empty() {
         return Ok(found);
     }
     for descriptor in holdings.named("/").filter(|file| !file.link.starts_with("/memfd:")) {
@@ -57,20 +58,23 @@ pub fn of_deleted_files(holdings: &Holdings) -> io::Result<Vec<(Slot, &str)>> {
 }
 
 pub fn capture(holdings: &Holdings, image: &FilesImage) -> io::Result<Vec<Watcher>> {
-    let watcher = |slot: Slot| {
+    let watcher = |&(slot, count): &(Slot, usize)| {
         let watches = image.file(slot.process, slot.fd)?.inotify.unwrap_or_default().watches;
         let flagged = watches
             .into_iter()
             .filter(|watch| watch.mask & (libc::IN_ONESHOT | libc::IN_EXCL_UNLINK) != 0)
             .map(|watch| (watch.target.path, watch.mask));
-        Ok(Watcher { slot, flagged: flagged.collect() })
+        Ok(Watcher { slot, count, flagged: flagged.collect() })
     };
-    slots(holdings).map(watcher).collect()
+    holdings.watchers.iter().map(watcher).collect()
 }
 
-/// It comes after all that touches a file, which could use up a watch for one event.
+/// It comes after all that touches a file.
 pub fn repair(watchers: &[Watcher], processes: &Processes) -> io::Result<()> {
-    for Watcher { slot, flagged } in watchers {
+    for Watcher { slot, count, flagged } in watchers {
+        if count_watches(processes, *slot)? != *count {
+            return Err(io::Error::other("the snapshot itself has set off a one-shot watch"));
+        }
         let mut file = processes.open(*slot)?;
         if !flagged.is_empty() {
             enter::root(processes, || {

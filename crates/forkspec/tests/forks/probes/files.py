@@ -156,12 +156,12 @@ def events(fd):
 @probe("inotify watches")
 def _():
     ALL, CREATE, IGNORED, ONESHOT = 0xFFF, 0x100, 0x8000, -(1 << 31)
-    os.mkdir("watched"), os.mkdir("/dev/shm/watched"), os.mkdir("busy")
+    os.mkdir("watched"), os.mkdir("/dev/shm/watched"), os.mkdir("busy"), os.mkdir("once")
     # A dump and a restore open, link and copy these.
     for folder in ["watched", "/dev/shm/watched"]:
         map_file(written(f"{folder}/mapped"))
     written("watched/old"), os.link("watched/old", "watched/new"), os.unlink("watched/old")
-    every, memory, once = watch("watched", ALL), watch("/dev/shm/watched", ALL), watch("watched", CREATE | ONESHOT)
+    every, memory, once = watch("watched", ALL), watch("/dev/shm/watched", ALL), watch("once", CREATE | ONESHOT)
 
     # This one has unread events nine tenths of the time.
     busy, made, seen, is_done = watch("busy", CREATE), [], [], threading.Event()
@@ -177,7 +177,7 @@ def _():
     is_done.set(), worker.join()
     same(seen, made)
     same([events(every), events(memory), events(once)], [[], [], []])
-    for name in ["watched/a", "watched/b", "/dev/shm/watched/c"]:
+    for name in ["watched/a", "watched/b", "/dev/shm/watched/c", "once/a", "once/b"]:
         os.symlink(".", name)
     same([events(every), events(memory)], [[(CREATE, b"a"), (CREATE, b"b")], [(CREATE, b"c")]])
     same(events(once), [(CREATE, b"a"), (IGNORED, b"")])

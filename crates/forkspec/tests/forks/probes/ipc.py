@@ -35,6 +35,7 @@ def _():
 
 
 @probe("System V queues and shared memory")
+@apart
 def _():
     queue, status = ok(libc.msgget(71, CREATE | 0o600)), ctypes.create_string_buffer(120)
     ok(libc.msgsnd(queue, struct.pack("l4s", 3, b"mail"), 4, 0))

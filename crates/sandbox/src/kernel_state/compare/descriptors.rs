@@ -1,15 +1,18 @@
 //! Describes open files and sockets.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use libc::*;
 use rustix::io::ioctl_fionread;
-use rustix::net::{getpeername, getsockname};
+use rustix::net::{SocketAddrUnix, getpeername, getsockname};
 
-use super::Description;
+use super::{Description, HIDDEN};
 use crate::kernel_state::edges::Target;
 use crate::kernel_state::holdings::{Holdings, Socket};
 use crate::kernel_state::processes::Slot;
@@ -23,10 +26,11 @@ const OPTIONS: [(i32, &[i32]); 3] = [
         SO_BROADCAST, SO_OOBINLINE, SO_PASSCRED, SO_PRIORITY, SO_BINDTODEVICE,
     ]),
     (SOL_TCP, &[TCP_NODELAY, TCP_CORK, TCP_KEEPIDLE, TCP_KEEPINTVL, TCP_KEEPCNT]),
-    (SOL_IPV6, &[IPV6_V6ONLY, IPV6_RECVPKTINFO]),
+    (SOL_IPV6, &[IPV6_RECVPKTINFO]),
 ];
 /// The kernel's `O_LARGEFILE`, which means nothing with 64 bits.
 const LARGE_FILE: u32 = if cfg!(target_arch = "aarch64") { 0o400000 } else { 0o100000 };
+const ONLY_TO_OPEN: u32 = LARGE_FILE | (O_DIRECTORY | O_NOFOLLOW | O_TMPFILE) as u32;
 
 pub fn describe(holdings: &Holdings, facts: &mut Description) -> io::Result<()> {
     let name = |Slot { process, fd }| {
@@ -62,7 +66,8 @@ pub fn describe(holdings: &Holdings, facts: &mut Description) -> io::Result<()> 
     }
     for socket in &holdings.sockets {
         let file = holdings.processes.open(socket.slot)?;
-        describe_socket(socket, &file, &name(socket.slot)?, facts);
+        let root = holdings.processes.agent()?.path("root");
+        describe_socket(socket, &file, &root, &name(socket.slot)?, facts);
     }
     Ok(())
 }
@@ -75,7 +80,7 @@ fn lasting_part(line: &str) -> Option<String> {
         }
         ["flags:", flags] => u32::from_str_radix(flags, 8)
             .ok()
-            .map(|flags| format!("flags {:o}", flags & !LARGE_FILE)),
+            .map(|flags| format!("flags {:o}", flags & !ONLY_TO_OPEN)),
         ["NSpid:", _, ref inner @ ..] => Some(format!("pid {inner:?}")),
         // The kernel adds these two to every target, but for a one-shot that has fired.
         ["tfd:", ..] => Target::parse(line).map(|Target { fd, events, data }| {
@@ -86,14 +91,25 @@ fn lasting_part(line: &str) -> Option<String> {
     }
 }
 
-fn describe_socket(socket: &Socket, file: &File, name: &str, facts: &mut Description) {
+fn describe_socket(socket: &Socket, file: &File, root: &Path, name: &str, facts: &mut Description) {
     let Socket { family, kind, protocol, is_listening, .. } = *socket;
     // To netlink the two kinds are the same, and its addresses are of no meaning.
     let kind = if family == AF_NETLINK { SOCK_RAW } else { kind };
     facts.add(format!("{name} sort"), format!("{family} {kind} {protocol} {is_listening}"));
     let is_unix_connection = family == AF_UNIX && kind != SOCK_DGRAM && !is_listening;
     if family != AF_NETLINK && !is_unix_connection {
-        facts.add(format!("{name} address"), format!("{:?}", getsockname(file)));
+        let address = getsockname(file);
+        let unix = address.clone().and_then(SocketAddrUnix::try_from).ok();
+        let path = unix.as_ref().and_then(|unix| unix.path_bytes()?.strip_prefix(b"/"));
+        // A socket that has been moved may take its new path for a name.
+        let has_moved = path.is_some_and(|path| !root.join(OsStr::from_bytes(path)).exists());
+        let address = if has_moved { HIDDEN.into() } else { format!("{address:?}") };
+        facts.add(format!("{name} address"), address);
+    }
+    // To bind a connection sets this, and then it means nothing.
+    if family == AF_INET6 && (is_listening || kind != SOCK_STREAM) {
+        let is_only = sockopt::number(file, SOL_IPV6, IPV6_V6ONLY);
+        facts.add(format!("{name} is for IPv6 only"), format!("{is_only:?}"));
     }
     // TCP goes on moving bytes, and ending connections, once the network is back.
     if !(socket.is_internet() && kind == SOCK_STREAM) {

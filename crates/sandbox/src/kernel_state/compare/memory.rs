@@ -24,6 +24,11 @@ pub fn describe(process: &Process, facts: &mut Description) -> io::Result<()> {
         if mapping.name == "[heap]" || mapping.name.starts_with("[anon:") {
             mapping.name = "";
         }
+        // CRIU makes shared memory anew, under labels of its own.
+        mapping.name = mapping.name.strip_prefix("/memfd:").unwrap_or(mapping.name);
+        if mapping.name.starts_with("/SYSV") {
+            mapping.name = "/SYSV";
+        }
         // The kernel joins like neighbours or not, by their history.
         match all.last_mut() {
             Some((last, same)) if *same == flags && goes_on(last, &mapping) => {
