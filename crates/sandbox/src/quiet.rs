@@ -8,6 +8,7 @@ use forkspec_model::{Context, Problem, Result};
 
 use crate::container::Container;
 use crate::fork::Fork;
+use crate::kernel_state::mapped_locks::{self, MappedLock};
 use crate::kernel_state::{Holdings, obstacles};
 use crate::parallel::parallel;
 use crate::sockets::{self, Socket};
@@ -19,14 +20,15 @@ const SETTLING: Duration = Duration::from_millis(20);
 const BULK_BYTES: u32 = 16 << 10;
 const UNREADABLE: &str = "could not see what a container has open";
 
-/// What each container of a frozen fork has.
+/// What a container of a frozen fork has.
 pub(crate) struct Quiet {
-    pub tcp: Vec<Vec<Socket>>,
-    pub holdings: Vec<Holdings>,
+    pub tcp: Vec<Socket>,
+    pub holdings: Holdings,
+    pub mapped_locks: Vec<MappedLock>,
 }
 
 impl Fork {
-    pub(crate) fn freeze_when_quiet(&self) -> Result<Quiet> {
+    pub(crate) fn freeze_when_quiet(&self) -> Result<Vec<Quiet>> {
         let (start, containers, mut tries) = (Instant::now(), self.containers(), 0);
         loop {
             let tcp = self.freeze_between_connections()?;
@@ -42,12 +44,17 @@ impl Fork {
             let is_hopeless =
                 passing.iter().flatten().any(|each| each.reason.is_some() && is_overdue(each));
             if is_hopeless || passing.iter().flatten().all(is_overdue) {
+                let mut locks = Vec::new();
                 for ((container, own), passing) in containers.iter().zip(&holdings).zip(passing) {
-                    let mut reasons = obstacles::lasting(own, &holdings).context(UNREADABLE)?;
+                    let (found, mut reasons) =
+                        mapped_locks::find(own, &holdings).context(UNREADABLE)?;
+                    reasons.extend(obstacles::lasting(own).context(UNREADABLE)?);
                     reasons.extend(passing.into_iter().filter_map(|obstacle| obstacle.reason));
                     refuse(container, reasons)?;
+                    locks.push(found);
                 }
-                return Ok(Quiet { tcp, holdings });
+                let quiet = |((tcp, holdings), mapped_locks)| Quiet { tcp, holdings, mapped_locks };
+                return Ok(tcp.into_iter().zip(holdings).zip(locks).map(quiet).collect());
             }
             tries += 1;
             self.thaw(tries, |place| !passing[place].is_empty())?;

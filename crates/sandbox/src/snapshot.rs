@@ -12,7 +12,7 @@ use crate::container::{Container, Member};
 use crate::criu::{Call, Criu, reservations};
 use crate::fork::Fork;
 use crate::kernel_state::compare::{self, Description};
-use crate::kernel_state::{Holdings, KernelState, Processes, timer_signals};
+use crate::kernel_state::{KernelState, Processes, timer_signals};
 use crate::memory;
 use crate::namespace::Namespace;
 use crate::network::{Layout, block_loopback};
@@ -51,12 +51,11 @@ impl Fork {
         let expected = self.containers().iter().map(|each| memory::held_by(&each.cgroup)).sum();
         let storage = Storage::for_snapshot(&self.sandbox, expected)?;
         self.containers().iter().try_for_each(|container| container.agent.hang_up())?;
-        let (Quiet { tcp, holdings }, containers) = (self.freeze_when_quiet()?, self.containers());
+        let (quiet, containers) = (self.freeze_when_quiet()?, self.containers());
         let (layout, made) = (self.layout.lock().unwrap().clone(), SystemTime::now());
         self.ground.bridge.set_up(false).context("could not stop the bridge")?;
-        let each = containers.iter().zip(&holdings).zip(&tcp);
-        let dumps = parallel(each, |((container, holdings), tcp)| {
-            self.dump(criu, container, holdings, tcp, &storage)
+        let dumps = parallel(containers.iter().zip(&quiet), |(container, quiet)| {
+            self.dump(criu, container, quiet, &storage)
                 .map_err(|problem| container.member.failed("snapshotted", problem))
         })?;
         let (dumps, manifest): (Vec<_>, Vec<_>) = dumps.into_iter().unzip();
@@ -66,9 +65,9 @@ impl Fork {
         parallel(dumps.into_iter().zip(&manifest), |(call, entry)| {
             call.finish().map_err(|problem| entry.member.failed("snapshotted", problem))
         })?;
-        for ((container, entry), holdings) in containers.iter().zip(&manifest).zip(&holdings) {
+        for ((container, entry), quiet) in containers.iter().zip(&manifest).zip(&quiet) {
             entry
-                .settle(container, &holdings.processes)
+                .settle(container, &quiet.holdings.processes)
                 .map_err(|problem| entry.member.failed("snapshotted", problem))?;
         }
         for container in containers {
@@ -93,15 +92,14 @@ impl Fork {
         &self,
         criu: &Criu,
         container: &Container,
-        holdings: &Holdings,
-        tcp: &[Socket],
+        Quiet { tcp, holdings, mapped_locks }: &Quiet,
         storage: &Storage,
     ) -> Result<(Call, Entry)> {
         let mut entry = Entry {
             member: container.member.clone(),
             talks_to_itself: tcp.iter().any(Socket::is_internal),
             description: compare::describe(container)?,
-            kernel_state: KernelState::capture(container, holdings)?,
+            kernel_state: KernelState::capture(container, holdings, mapped_locks)?,
         };
         entry.block(&container.agent.namespace)?;
         let images = storage.criu_folder(container.name());

@@ -17,7 +17,8 @@ const PYTHON: &str = r#"
     });"#;
 
 /// Each row of what is refused, and words of each reason that it stands for.
-const REFUSALS: [(&str, &[&str]); 7] = [
+const REFUSALS: [(&str, &[&str]); 8] = [
+    ("A child that shares its parent's memory", &["stays between vfork and exec"]),
     ("A one-shot watch that a dump sets off", &["has set off a one-shot watch"]),
     (
         "A lock that only a mapping holds",

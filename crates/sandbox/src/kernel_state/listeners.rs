@@ -43,8 +43,9 @@ pub fn capture(holdings: &Holdings, image: &FilesImage) -> io::Result<Vec<Listen
 }
 
 pub fn repair(listeners: &[Listener], processes: &Processes, tracer: &Tracer) -> io::Result<()> {
-    listeners.iter().try_for_each(|&Listener { slot, backlog }| {
-        let arguments = [slot.fd, backlog, 0].map(Argument::Number);
-        tracer.caller(processes.get(slot.process)?)?.call(libc::SYS_listen, arguments)?
-    })
+    for &Listener { slot, backlog } in listeners {
+        let arguments = [slot.fd, backlog].map(i64::from).map(Argument::Number);
+        tracer.caller(processes.get(slot.process)?)?.call(libc::SYS_listen, arguments)??;
+    }
+    Ok(())
 }

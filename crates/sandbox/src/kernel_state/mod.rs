@@ -10,6 +10,7 @@ mod holdings;
 mod last_pid;
 mod listeners;
 mod locks;
+pub mod mapped_locks;
 mod mappings;
 mod message_queues;
 mod multicast;
@@ -37,6 +38,7 @@ use forkspec_model::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 pub use self::holdings::Holdings;
+use self::mapped_locks::MappedLock;
 pub use self::processes::Processes;
 use self::tracer::Tracer;
 use crate::container::Container;
@@ -50,6 +52,7 @@ pub struct KernelState {
     last_pid: i32,
     listeners: Vec<listeners::Listener>,
     locks: Vec<locks::Lock>,
+    mapped_locks: Vec<MappedLock>,
     message_queues: Vec<message_queues::Queue>,
     owners: Vec<owners::Ownership>,
     pollers: Vec<edges::Poller>,
@@ -66,7 +69,11 @@ pub struct KernelState {
 
 impl KernelState {
     /// Reads a frozen container, before its dump.
-    pub fn capture(container: &Container, holdings: &Holdings) -> Result<Self> {
+    pub fn capture(
+        container: &Container,
+        holdings: &Holdings,
+        mapped_locks: &[MappedLock],
+    ) -> Result<Self> {
         let (processes, network) = (&holdings.processes, &container.agent.namespace);
         let system_v = saved("System V objects", system_v::capture(processes))?;
         let undo = semaphore_undo::capture(&system_v, processes, &container.cgroup);
@@ -75,6 +82,7 @@ impl KernelState {
             eventfds: saved("eventfds", eventfds::capture(holdings))?,
             last_pid: saved("last process id", last_pid::capture(processes))?,
             locks: saved("locks", locks::capture(holdings))?,
+            mapped_locks: mapped_locks.into(),
             message_queues: saved("message queues", message_queues::capture(processes))?,
             owners: saved("pipes and sockets", owners::capture(holdings))?,
             pollers: saved("epoll events", edges::capture(holdings))?,
@@ -101,7 +109,13 @@ impl KernelState {
 
     /// Whether [`KernelState::repair`] may ask for the container to be frozen.
     pub fn may_need_freezing(&self) -> bool {
-        !self.locks.is_empty() || !self.listeners.is_empty() || !self.semaphore_undo.is_empty()
+        !self.locks.is_empty() || self.always_needs_freezing()
+    }
+
+    fn always_needs_freezing(&self) -> bool {
+        !(self.listeners.is_empty()
+            && self.mapped_locks.is_empty()
+            && self.semaphore_undo.is_empty())
     }
 
     /// Puts it into a restored container that CRIU still holds. Some things only a process can do
@@ -126,13 +140,15 @@ impl KernelState {
         restored("timers", timerfds::repair(&self.timers, processes))?;
         restored("epoll events", edges::repair(&self.pollers, processes))?;
 
-        let locks = restored("locks", locks::missing(&self.locks, processes))?;
-        if locks.is_empty() && self.listeners.is_empty() && self.semaphore_undo.is_empty() {
+        let missing_locks = || restored("locks", locks::missing(&self.locks, processes));
+        if !self.always_needs_freezing() && missing_locks()?.is_empty() {
             return Ok(());
         }
         freeze()?;
         let repair = |tracer: &Tracer| {
-            restored("locks", locks::repair(&locks, processes, tracer))?;
+            // In this order, since to close a file drops its POSIX locks.
+            restored("locks", mapped_locks::repair(&self.mapped_locks, processes, tracer))?;
+            restored("locks", locks::repair(&missing_locks()?, processes, tracer))?;
             restored("listeners", listeners::repair(&self.listeners, processes, tracer))?;
             restored("semaphores", semaphore_undo::repair(&self.semaphore_undo, processes, tracer))
         };

@@ -8,8 +8,10 @@ use rustix::net::{RecvFlags, getpeername, recv};
 
 use super::datagrams::Queue;
 use super::holdings::{Holdings, Socket};
-use super::{locks, message_queues, peek, watchers};
+use super::processes::Process;
+use super::{message_queues, peek, watchers};
 use crate::namespace::Namespace;
+use crate::syscall::call;
 
 /// How long a process gets to read what waits for it.
 const READING: Duration = Duration::from_secs(5);
@@ -33,6 +35,10 @@ pub fn passing(holdings: &Holdings, network: &Namespace) -> io::Result<Vec<Obsta
         let reason = blame(slot, "it doesn't read its inotify events");
         found.push(Obstacle { patience: READING, reason });
     }
+    for process in holdings.processes.iter().filter(|process| shares_parents_memory(process)) {
+        let reason = format!("process {:?}: it stays between vfork and exec", process.name);
+        found.push(Obstacle { patience: READING, reason: Some(reason) });
+    }
     for socket in &holdings.sockets {
         if socket.family == libc::AF_UNIX && socket.is_listening && socket.is_readable() {
             found.push(Obstacle { patience: ACCEPTING, reason: None });
@@ -45,9 +51,9 @@ pub fn passing(holdings: &Holdings, network: &Namespace) -> io::Result<Vec<Obsta
     Ok(found)
 }
 
-/// The reasons that waiting doesn't change. To look for them opens files, which watchers see.
-pub fn lasting(own: &Holdings, fork: &[Holdings]) -> io::Result<Vec<String>> {
-    let mut reasons = locks::held_by_mappings(own, fork)?;
+/// The reasons that waiting doesn't change.
+pub fn lasting(own: &Holdings) -> io::Result<Vec<String>> {
+    let mut reasons = Vec::new();
     for (slot, name) in message_queues::open_ones(own)? {
         reasons.push(own.blame(slot, &format!("it has the POSIX message queue {name} open")));
     }
@@ -55,6 +61,14 @@ pub fn lasting(own: &Holdings, fork: &[Holdings]) -> io::Result<Vec<String>> {
         reasons.push(own.blame(slot, &format!("it watches {name}, which is deleted")));
     }
     Ok(reasons)
+}
+
+/// Its parent then waits where no tracer can stop it.
+fn shares_parents_memory(process: &Process) -> bool {
+    const KCMP_VM: usize = 1;
+    let arguments = [process.pid as usize, process.parent as usize, KCMP_VM];
+    // SAFETY: it takes no pointer.
+    matches!(unsafe { call(libc::SYS_kcmp, arguments) }, Ok(0))
 }
 
 fn unread(

@@ -23,6 +23,8 @@ pub struct Process {
     pub pid: i32,
     /// As its container knows it.
     pub id: i32,
+    /// As the runner knows it.
+    pub parent: i32,
     pub name: String,
     /// Its effective user and group.
     pub user: (u32, u32),
@@ -44,6 +46,7 @@ impl Processes {
             all.push(Process {
                 pid,
                 id,
+                parent: field(&status, "PPid").and_then(|pid| pid.parse().ok()).unwrap_or(0),
                 name: field(&status, "Name").unwrap_or_default().into(),
                 user: effective("Uid").zip(effective("Gid")).ok_or_else(unreadable)?,
                 pidfd: pidfd_open(Pid::from_raw(pid).ok_or_else(unreadable)?, PidfdFlags::empty())?,

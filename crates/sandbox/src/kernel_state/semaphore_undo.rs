@@ -102,7 +102,8 @@ impl Semaphore {
             [self.number, change as u16, (flags | libc::IPC_NOWAIT) as u16].map(u16::to_ne_bytes)
         };
         let list: Vec<_> = steps.iter().flat_map(sembuf).flatten().collect();
-        let count = Argument::Number(steps.len() as i32);
-        caller.call(libc::SYS_semop, [Argument::Number(self.set), Argument::Bytes(&list), count])
+        let count = Argument::Number(steps.len() as i64);
+        let arguments = [Argument::Number(self.set.into()), Argument::Bytes(&list), count];
+        Ok(caller.call(libc::SYS_semop, arguments)?.map(drop))
     }
 }

@@ -74,6 +74,7 @@ pub fn names_for(socket: &Socket) -> impl Iterator<Item = (i32, i32)> {
         (socket.is_internet() && is_stream, SOL_TCP, names::TCP),
         (socket.is_internet() && socket.is_listening, SOL_TCP, names::TCP_LISTENER),
         (socket.is_udp(), SOL_UDP, names::UDP),
+        (!socket.is_internet(), SOL_SOCKET, &[SO_REUSEADDR]),
         (socket.family == AF_NETLINK, SOL_NETLINK, names::NETLINK),
     ];
     let groups = groups.into_iter().filter(|(applies, ..)| *applies);

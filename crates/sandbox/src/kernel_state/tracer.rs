@@ -16,8 +16,10 @@ mod machine {
     pub const ALIGNMENT: usize = 1;
     pub const RESULT: usize = 10;
 
-    pub fn aim(registers: &mut Registers, at: u64, number: u64, arguments: [u64; 3]) {
-        [registers[14], registers[13], registers[12]] = arguments;
+    pub fn aim(registers: &mut Registers, at: u64, number: u64, arguments: &[u64]) {
+        for (place, argument) in [14, 13, 12, 7, 9, 8].into_iter().zip(arguments) {
+            registers[place] = *argument;
+        }
         // With no call under way, the kernel doesn't try to start one again.
         [registers[RESULT], registers[15], registers[16]] = [number, u64::MAX, at];
     }
@@ -32,8 +34,8 @@ mod machine {
     /// Set between an indirect branch and its target, which this instruction can't be.
     const BRANCH_TYPE: u64 = 3 << 10;
 
-    pub fn aim(registers: &mut Registers, at: u64, number: u64, arguments: [u64; 3]) {
-        [registers[0], registers[1], registers[2]] = arguments;
+    pub fn aim(registers: &mut Registers, at: u64, number: u64, arguments: &[u64]) {
+        registers[..arguments.len()].copy_from_slice(arguments);
         [registers[8], registers[32]] = [number, at];
         registers[33] &= !BRANCH_TYPE;
     }
@@ -50,7 +52,7 @@ pub struct Tracer {
 }
 
 pub enum Argument<'a> {
-    Number(i32),
+    Number(i64),
     /// The call gets the address of a copy.
     Bytes(&'a [u8]),
 }
@@ -116,7 +118,11 @@ impl Drop for Tracer {
 
 impl Caller {
     /// The inner result is the call's own. It must not block, and one argument at most is bytes.
-    pub fn call(&self, number: libc::c_long, given: [Argument; 3]) -> io::Result<io::Result<()>> {
+    pub fn call<const N: usize>(
+        &self,
+        number: libc::c_long,
+        given: [Argument; N],
+    ) -> io::Result<io::Result<i64>> {
         let mut bytes: &[u8] = &[];
         let arguments = given.map(|argument| match argument {
             Argument::Number(number) => number as u64,
@@ -132,7 +138,7 @@ impl Caller {
         self.registers(libc::PTRACE_GETREGSET as usize, &mut old_registers)?;
 
         let (mut registers, mut all_signals) = (old_registers, u64::MAX);
-        machine::aim(&mut registers, self.instruction, number as u64, arguments);
+        machine::aim(&mut registers, self.instruction, number as u64, &arguments);
         self.memory.write_all_at(bytes, self.scratch)?;
         self.signal_mask(SETSIGMASK, &mut all_signals)?;
         self.registers(libc::PTRACE_SETREGSET as usize, &mut registers)?;
@@ -144,7 +150,7 @@ impl Caller {
         self.memory.write_all_at(&old_bytes, self.scratch)?;
         Ok(match registers[machine::RESULT] as i64 {
             error @ ..0 => Err(io::Error::from_raw_os_error(-error as i32)),
-            _ => Ok(()),
+            result => Ok(result),
         })
     }
 

@@ -44,6 +44,21 @@ def _():
     same(lock_at("part.lock", 4), str((fcntl.F_WRLCK, 3, 4, -1)))
 
 
+@probe("`flock` and OFD locks")
+@apart
+def _():
+    closed = written("closed.lock")
+    fcntl.flock(closed, fcntl.LOCK_EX)
+    place = map_file(closed)
+    os.close(closed)
+    yield
+    take = lambda: error_of(fcntl.flock, open("closed.lock"), fcntl.LOCK_SH | fcntl.LOCK_NB)
+    ctypes.memmove(place, b"new", 3)
+    same([take(), open("closed.lock").read(4)], ["EAGAIN", "newx"])
+    ok(libc.munmap(ctypes.c_void_p(place), PAGE))
+    same(take(), None)
+
+
 @probe("Leases")
 def _():
     os.close(written("leased"))

@@ -1,12 +1,12 @@
 """Holds, all at once, what no snapshot can."""
-import fcntl, struct
+import fcntl, struct, threading
 from socket import *
 from probe import *
 
 os.chdir("/tmp")
 for name, lock in [("whole", lambda fd: fcntl.flock(fd, fcntl.LOCK_SH)), ("part", lambda fd: fcntl.fcntl(fd, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 1, 0)))]:
     fd = written(name)
-    lock(fd), libc.mmap(None, PAGE, 1, 1, fd, 0), os.close(fd)
+    lock(fd), libc.mmap(None, PAGE, 1, 2, fd, 0), os.close(fd)
 
 ok(libc.mq_open(b"/jobs", os.O_CREAT | os.O_RDWR, 0o600, None))
 
@@ -32,6 +32,13 @@ near.send(b"")
 
 named, unnamed = socket(AF_UNIX, SOCK_DGRAM), socket(AF_UNIX, SOCK_DGRAM)
 named.bind("\0from"), unnamed.bind("\0to"), named.sendto(b"reply to me", "\0to")
+
+# The child waits for a writer, before it can start its program.
+os.mkfifo("fifo")
+actions, argv = ctypes.create_string_buffer(256), (ctypes.c_char_p * 2)(b"true")
+libc.posix_spawn_file_actions_init(actions), libc.posix_spawn_file_actions_addopen(actions, 0, b"fifo", os.O_RDONLY, 0)
+threading.Thread(target=libc.posix_spawn, args=[None, b"/bin/true", actions, None, argv, None]).start()
+soon(lambda: any(open(f"/proc/self/task/{thread}/children").read() for thread in os.listdir("/proc/self/task")))
 
 print("up", flush=True)
 time.sleep(600)

@@ -38,7 +38,7 @@ pub fn describe(process: &Process, all: &Processes, facts: &mut Description) -> 
         facts.add(format!("{name} timer {id}"), format!("{how} {}", timer.get(1).unwrap_or(&"")));
     }
     let status = process.read("status")?;
-    let parent = all.iter().find(|other| field(&status, "PPid") == Some(&other.pid.to_string()));
+    let parent = all.iter().find(|other| other.pid == process.parent);
     facts.add(format!("{name} parent"), parent.map_or(0, |parent| parent.id).to_string());
     for line in ["NSpgid", "NSsid"] {
         let inner = field(&status, line).and_then(|ids| ids.split('\t').nth(1));
