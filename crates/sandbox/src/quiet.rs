@@ -97,7 +97,7 @@ impl Fork {
     /// of them, since one may be waiting for another.
     fn thaw(&self, tries: u32, must_run: impl Fn(usize) -> bool) -> Result<()> {
         for (place, container) in self.containers().iter().enumerate() {
-            if tries % 8 == 0 || must_run(place) {
+            if tries.is_multiple_of(8) || must_run(place) {
                 container.cgroup.set_frozen(false).context("could not thaw a container")?;
             }
         }

@@ -28,8 +28,10 @@ fn a_damaged_snapshot_is_made_again_with_a_note() {
         export const env = defineEnvironment({{
           name: "stored",
           services: {{ {service}: {{ image: {{ type: "registry", reference: "forkspec/node" }}, command: ["sleep", "600"] }} }},
+          setup: async (ctx) => void (await ctx.exec("{service}", "for n in $(seq 30); do /bin/true; done")),
         }});
-        env.test("runs", async (ctx) => expect((await ctx.exec("{service}", "echo yes")).stdout).toBe("yes\n"));
+        // The next process id is of the state that is stored beside CRIU's.
+        env.test("runs", async (ctx) => expect((await ctx.exec("{service}", "test $$ -gt 30")).exitCode).toBe(0));
         "#
     ));
     let run = || project.test(&["--engine", "criu"]).passes(1);

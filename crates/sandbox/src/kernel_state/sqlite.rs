@@ -40,7 +40,9 @@ pub fn capture(holdings: &Holdings, images: &Path) -> io::Result<Vec<Record>> {
         let devices: BTreeSet<_> = databases.keys().map(|[device, _]| *device as u32).collect();
         for address in find_words(images, process, &Vec::from_iter(devices))? {
             let mut words = [[0; 8]; 7];
-            if address % 8 == 0 && memory.read_exact_at(words.as_flattened_mut(), address).is_ok() {
+            if address.is_multiple_of(8)
+                && memory.read_exact_at(words.as_flattened_mut(), address).is_ok()
+            {
                 let [device, inode, rest @ ..] = words.map(u64::from_ne_bytes);
                 let database = databases.get(&[device, inode]).filter(|_| is_rest_of_record(rest));
                 records.extend(database.map(|&database| Record { database, address }));
@@ -74,7 +76,7 @@ fn identity(file: &File) -> io::Result<[u64; 2]> {
 fn is_rest_of_record([mutex, locks, level, descriptors, users]: [u64; 5]) -> bool {
     const COUNTS: u64 = 1 << 16;
     // Where SQLite runs without mutexes, it uses the address 8 for them all.
-    [mutex, descriptors].iter().all(|pointer| pointer % 8 == 0)
+    [mutex, descriptors].iter().all(|pointer| pointer.is_multiple_of(8))
         && u64::from(locks as u32) < COUNTS
         && locks >> 32 < COUNTS
         && level as u8 <= 4

@@ -30,7 +30,7 @@ def _():
         same(lock_at(path, 7), str((fcntl.F_WRLCK, 5, 10, os.getpid())))
         same(lock_at(path, 1 << 40), str((fcntl.F_RDLCK, 100, 0, os.getpid())))
     # Another service tries for this one all the time.
-    same(os.listdir("/volume"), ["shared.lock"])
+    assert not os.path.exists("/volume/stolen lock")
 
 
 @probe("`flock` and OFD locks")

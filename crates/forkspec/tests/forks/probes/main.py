@@ -1,5 +1,5 @@
 """Sets up every probe, with a process for each file, and checks them all when asked."""
-import http.server, importlib, json, os, traceback
+import http.server, importlib, json, os, signal, traceback
 import probe
 
 
@@ -11,12 +11,15 @@ def group(name):
             next(each)
         yield
         outcomes = []
+        signal.signal(signal.SIGALRM, lambda *_: probe.same("blocked", "done"))
         for row, each in running:
             try:
+                signal.alarm(30)
                 next(each, None)
                 outcomes.append([row, "holds"])
             except Exception:
                 outcomes.append([row, traceback.format_exc()])
+        signal.alarm(0)
         yield outcomes
 
     return probe.Apart(steps)

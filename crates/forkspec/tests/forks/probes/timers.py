@@ -44,7 +44,7 @@ def _():
     ok(libc.timer_create(time.CLOCK_MONOTONIC, struct.pack("lii48x", 0, signal.SIGRTMIN, 0), ctypes.byref(periodic)))
     ok(libc.timer_settime(periodic, 0, struct.pack("4l", 0, 10**7, 0, 10**7), None))
     signal.setitimer(signal.ITIMER_VIRTUAL, 5000)
-    # Each alarm sets the next, so one that is lost is the last. Some fall inside a dump.
+    # Each alarm sets the next, so one that is lost is the last.
     signal.signal(signal.SIGALRM, lambda *_: alarms.append(signal.setitimer(signal.ITIMER_REAL, 0.3)))
     signal.raise_signal(signal.SIGALRM)
     yield
@@ -53,6 +53,8 @@ def _():
     same([struct.unpack_from("2l", setting), round(signal.getitimer(signal.ITIMER_VIRTUAL)[0], -2)], [(0, 10**7), 5000])
     seen = len(alarms)
     soon(lambda: len(alarms) > seen)
+    # The other service's timers fire during each dump.
+    assert not os.path.exists("/volume/lost timer")
 
 
 @probe("Sleeps")
