@@ -61,14 +61,9 @@ impl Pipe {
     pub fn new() -> io::Result<(Self, OwnedFd)> {
         let (fd, writer) = pipe_with(PipeFlags::CLOEXEC)?;
         fcntl_setfl(&fd, OFlags::NONBLOCK)?;
-        let pipe = Self { fd, open: true };
-        pipe.share();
-        Ok((pipe, writer))
-    }
-
-    /// Lets any user open it again as /dev/stdout. A restore forgets this.
-    pub fn share(&self) {
-        let _ = fchmod(&self.fd, Mode::from_raw_mode(0o666));
+        // So that any user may open it again as /dev/stdout.
+        fchmod(&fd, Mode::from_raw_mode(0o666))?;
+        Ok((Self { fd, open: true }, writer))
     }
 
     /// All that has been written so far, and no more: a writer may never pause.

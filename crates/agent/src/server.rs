@@ -128,7 +128,6 @@ impl Agent {
     }
 
     fn handle(&mut self, mut stream: UnixStream) {
-        self.logged.iter().for_each(Pipe::share);
         match self.perform(&mut stream) {
             Ok(Some(response)) => respond(stream, &response),
             Ok(None) => {}
