@@ -77,7 +77,10 @@ pub fn repair(files: &[SocketFile], processes: &Processes) -> io::Result<()> {
         enter::root(processes, || {
             let others: Vec<_> = paths.iter().filter(|path| *path != origin).collect();
             for path in &others {
-                fs::remove_file(path)?;
+                // CRIU has removed the dead file if an older socket had that name.
+                if path.symlink_metadata().is_ok() {
+                    fs::remove_file(path)?;
+                }
                 fs::hard_link(origin, path)?;
             }
             match others.first() {

@@ -108,6 +108,13 @@ def _():
 def _():
     os.mkdir("/tmp/staging"), os.makedirs("/var/far/away")
     renamed, linked, twice, staged = map(bound, ["/tmp/r.new", "/tmp/l.new", "/tmp/t.one", "/tmp/staging/s"])
+    # It takes the place of one that still has a client.
+    replaced = bound("/tmp/r")
+    old_client, old_server = call(replaced, "/tmp/r")
+    client, server = call(renamed, "/tmp/r.new")
+    log = bound("/tmp/log.new", SOCK_DGRAM)
+    os.rename("/tmp/log.new", "/tmp/log")
+    (logger := socket(AF_UNIX, SOCK_DGRAM)).connect("/tmp/log")
     os.rename("/tmp/r.new", "/tmp/r"), os.chmod("/tmp/r", 0o640)
     os.link("/tmp/l.new", "/var/far/away/l"), os.unlink("/tmp/l.new")
     os.link("/tmp/t.one", "/tmp/t.two")
@@ -115,6 +122,8 @@ def _():
     yield
     for listener, path in [(renamed, "/tmp/r"), (linked, "/var/far/away/l"), (twice, "/tmp/t.one"), (twice, "/tmp/t.two"), (staged, "/tmp/s")]:
         answers(listener, path)
+    old_client.send(b"old"), client.send(b"new"), logger.send(b"one"), logger.sendto(b"two", "/tmp/log")
+    same([own.recv(9) for own in [old_server, server, log, log]], [b"old", b"new", b"one", b"two"])
     same([renamed.getsockname(), os.stat("/tmp/r").st_mode & 0o777], ["/tmp/r.new", 0o640])
     same(list(filter(os.path.exists, ["/tmp/r.new", "/tmp/l.new", "/tmp/staging"])), [])
 
