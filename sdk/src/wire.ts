@@ -336,6 +336,10 @@ location: Location | null,
  */
 stack: string | null,
 /**
+ * The text of each frame's line but the first, if there are several.
+ */
+callers?: Array<string>,
+/**
  * Printed values, laid out over lines so that they can be compared.
  */
 expected: string | null, actual: string | null,
