@@ -71,6 +71,7 @@ pub fn drive<T: Send + 'static>(
         let event = events.recv_timeout(INTERRUPT_LATENCY);
         // First, since Ctrl-C also kills a build, and that is no failure of the build.
         if Interrupt::is_raised() {
+            forkspec_runner::finish_reporting();
             let waiting = event.into_iter().chain(events.try_iter());
             let results = waiting.filter(|event| matches!(event, RunEvent::TestFinished { .. }));
             results.for_each(|result| listen(&result));

@@ -55,5 +55,6 @@ pub use logs::excerpt;
 pub use machine::sweep;
 pub use options::{Narrow, Options};
 pub use project::Source;
+pub use results::finish_reporting;
 pub use run::{list, test};
 pub use visit::{Visit, visit};

@@ -1,7 +1,7 @@
 //! Reports each test once, when its last repeat has ended, in the order in which the tests ended.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
+use std::sync::{Mutex, RwLock};
 
 use forkspec_model::run::{Outcome, PlannedTest, RunEvent, Status};
 use forkspec_sandbox::Interrupt;
@@ -9,8 +9,16 @@ use forkspec_sandbox::Interrupt;
 use crate::events::Events;
 use crate::footprint::Trail;
 
-/// Hears of each test that ran, and with no test of the boot.
+/// Hears of each test that ran, before it is reported, and with no test of the boot.
 pub type Witness<'a> = &'a (dyn Fn(Option<usize>, Status, &Trail) + Sync);
+
+/// Held while a result is on its way from the index to the events.
+static REPORTING: RwLock<()> = RwLock::new(());
+
+/// After an interrupt: returns once every pass that the index has is among the events.
+pub fn finish_reporting() {
+    drop(REPORTING.write());
+}
 
 pub struct Results<'a> {
     plan: &'a [PlannedTest],
@@ -119,15 +127,13 @@ impl<'a> Results<'a> {
         let (PlannedTest { id, name, .. }, status) = (&self.plan[test], outcome.status);
         let word = format!("{status:?}").to_lowercase();
         tracing::info!("test {name:?}: {word}, after {} ms", outcome.duration_ms);
-        // However the run ends, the index may have a failure that the record lacks, but no pass.
-        let witness = || trail.iter().for_each(|trail| (self.witness)(Some(test), status, trail));
-        if status != Status::Passed {
-            witness();
+        let _reporting = REPORTING.read();
+        // After a signal the record may be written without it, and then the index must lack it too.
+        let counts = status != Status::Passed || !Interrupt::is_raised();
+        if let Some(trail) = trail.filter(|_| counts) {
+            (self.witness)(Some(test), status, &trail);
         }
         self.events.send(RunEvent::TestFinished { id: id.clone(), outcome: Box::new(outcome) });
-        if status == Status::Passed && !Interrupt::is_raised() {
-            witness();
-        }
     }
 }
 
