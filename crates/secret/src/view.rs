@@ -24,6 +24,7 @@ impl View {
     /// once since servers mix them. Gives nothing if there are none.
     pub fn unescaped(data: &[u8]) -> Option<Self> {
         Self::new(data, memchr::memchr3_iter(b'%', b'\\', b'&', data), |rest| match rest[0] {
+            b'%' if rest.get(1) == Some(&b'u') => unicode(rest),
             b'%' => Some((Meaning::Byte(number(rest.get(1..3)?, 16)? as u8), 3)),
             b'\\' => backslash(rest),
             _ => entity(rest),
@@ -47,8 +48,33 @@ impl View {
             .map(|at| at - usize::from(data[at] == b'\r' && data[..at].ends_with(b" ")));
         Self::new(data, starts, |rest| {
             let blanks = rest.iter().take_while(|byte| byte.is_ascii_whitespace()).count();
-            Some((Meaning::Nothing, blanks.max(control_length(rest))))
+            // A message quotes a screen with a bar before each row.
+            let bar = if blanks > 0 && rest[blanks..].starts_with(b"| ") { 2 } else { 0 };
+            Some((Meaning::Nothing, (blanks + bar).max(control_length(rest))))
         })
+    }
+
+    /// Keeps only ASCII letters and digits.
+    pub fn bare(data: &[u8]) -> Option<Self> {
+        let is_other = |byte: &&u8| !byte.is_ascii_alphanumeric();
+        Self::new(data, (0..data.len()).filter(|&at| is_other(&&data[at])), |rest| {
+            Some((Meaning::Nothing, rest.iter().take_while(is_other).count()))
+        })
+    }
+
+    /// Reads the numbers that follow each `opening` as bytes, as in `<Buffer 61 62>`.
+    pub fn listed(data: &[u8], opening: &str, radix: u32) -> Option<Self> {
+        let read = |rest: &[u8]| {
+            let digits = rest.iter().take_while(|byte| char::from(**byte).is_digit(radix)).count();
+            let byte = u8::try_from(number(&rest[..digits], radix)?).ok()?;
+            let gap = rest[digits..].iter().take_while(|byte| b", \r\n".contains(byte)).count();
+            Some((Meaning::Byte(byte), digits + gap))
+        };
+        let starts = memchr::memmem::find_iter(data, opening).flat_map(|at| {
+            let first = data.len() - data[at + opening.len()..].trim_ascii_start().len();
+            std::iter::successors(Some(first), |&at| Some(at + read(&data[at..])?.1))
+        });
+        Self::new(data, starts, read)
     }
 
     /// Drops colours, and all else that a terminal takes as commands.
@@ -131,6 +157,7 @@ fn backslash(rest: &[u8]) -> Option<Escape> {
     let byte = match *rest.get(1)? {
         b'u' => return unicode(rest),
         b'x' => return Some((Meaning::Byte(number(rest.get(2..4)?, 16)? as u8), 4)),
+        b'0'..=b'3' => return Some((Meaning::Byte(number(rest.get(1..4)?, 8)? as u8), 4)),
         b'n' => b'\n',
         b'r' => b'\r',
         b't' => b'\t',
@@ -143,7 +170,8 @@ fn backslash(rest: &[u8]) -> Option<Escape> {
 }
 
 fn unicode(rest: &[u8]) -> Option<Escape> {
-    let unit = |at: usize| Some(number(rest.get(at..at + 6)?.strip_prefix(b"\\u")?, 16)? as u16);
+    let sign = [rest[0], b'u'];
+    let unit = |at: usize| Some(number(rest.get(at..at + 6)?.strip_prefix(&sign)?, 16)? as u16);
     let char = char::decode_utf16([unit(0)?, unit(6).unwrap_or(0)]).next()?.ok()?;
     Some((Meaning::Char(char), 6 * char.len_utf16()))
 }

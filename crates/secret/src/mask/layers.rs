@@ -11,6 +11,8 @@ const ESCAPES: u32 = 3;
 const CODES: u32 = 2;
 /// Decoded text that is shorter holds no secret, and is most often noise.
 const SHORTEST: usize = 6;
+/// How Node.js prints a `Buffer`, how it and Bun print a typed array, and a `Buffer` in JSON.
+const BYTE_LISTS: [(&str, u32); 3] = [("<Buffer ", 16), (") [", 10), ("\"data\":[", 10)];
 
 #[derive(Clone, Copy)]
 pub enum Lines {
@@ -65,6 +67,9 @@ impl<T> Search<'_, T> {
         };
         if let Some(view) = flat {
             add(&view, self.coded(&view.bytes, codes));
+        }
+        for view in BYTE_LISTS.iter().filter_map(|&(sign, radix)| View::listed(text, sign, radix)) {
+            add(&view, (self.find)(&view.bytes));
         }
         if let Some(view) = (escapes > 0).then(|| View::unescaped(text)).flatten() {
             add(&view, self.escaped(&view.bytes, escapes - 1, codes));

@@ -87,7 +87,10 @@ impl Marks {
     }
 }
 
-/// The mark of some of a secret's bytes.
+/// The mark of some of the bytes that `mark` stands for, which may be a part itself.
 pub fn of_part(mark: &str, part: Range<usize>) -> String {
-    format!("{}:{}-{}]", mark.trim_end_matches(']'), part.start, part.end)
+    let inner = mark.trim_start_matches(OPENING).trim_end_matches(']');
+    let (label, outer) = inner.split_once(':').unwrap_or((inner, ""));
+    let offset: usize = outer.split('-').next().and_then(|it| it.parse().ok()).unwrap_or(0);
+    format!("{OPENING}{label}:{}-{}]", offset + part.start, offset + part.end)
 }

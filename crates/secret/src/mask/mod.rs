@@ -5,6 +5,7 @@ mod fields;
 mod hit;
 mod known;
 mod layers;
+mod loose;
 mod marks;
 mod syntax;
 #[cfg(test)]
@@ -20,6 +21,7 @@ use fields::Credential;
 use hit::Hit;
 use known::{Known, Match};
 use layers::Lines;
+use loose::Loose;
 use marks::Marks;
 
 /// Shorter values would be found by chance.
@@ -46,6 +48,7 @@ pub type Edit = (Range<usize>, String);
 #[derive(Default)]
 pub struct Masker {
     known: Known,
+    loose: Loose,
     marks: Marks,
     /// The given values that may turn out to be names.
     doubtful: Vec<String>,
@@ -74,6 +77,8 @@ impl Masker {
         // Its lines may be logged one by one, and the password in it may be used by itself.
         for line in value.lines().map(str::trim).filter(|&line| line != value) {
             if line.len() >= SHORTEST && !line.starts_with("-----") {
+                let start = line.as_ptr().addr() - value.as_ptr().addr();
+                let mark = marks::of_part(&mark, start..start + line.len());
                 self.add(line, &mark, !value::is_wordy(line));
             }
         }
@@ -86,6 +91,7 @@ impl Masker {
     pub fn publish(&mut self, name: &str) {
         if self.doubtful.iter().any(|value| value == name) {
             self.known.forget(name);
+            self.loose.forget(name);
         }
     }
 
@@ -131,7 +137,9 @@ impl Masker {
             return Vec::new();
         }
         let find = |text: &[u8]| self.known.find(text, place == Place::Name);
-        layers::search(text.as_bytes(), Lines::Joined, &find)
+        let mut hits = layers::search(text.as_bytes(), Lines::Joined, &find);
+        hits.extend(self.loose.find(text));
+        hits
     }
 
     /// Gives a mark to each find that isn't a known secret in another form.
@@ -161,7 +169,14 @@ impl Masker {
         for form in [value, &once, &plain(value)] {
             if form.len() >= SHORTEST.min(value.len()) {
                 self.known.add(form, mark, in_names);
+                if in_names {
+                    self.loose.add(form, mark);
+                }
             }
+        }
+        // A header's bytes are read as Latin-1.
+        if !value.is_ascii() {
+            self.known.add(&value.bytes().map(char::from).collect::<String>(), mark, in_names);
         }
     }
 }

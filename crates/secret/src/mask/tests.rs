@@ -120,11 +120,43 @@ fn what_is_left_of_a_secret_is_masked() {
             "correct%20hor%7... (9 more characters)".into(),
             "[secret:PHRASE]%7... (9 more characters)",
         ),
-        ("log: second line 2".into(), "log: [secret:LINES]"),
+        ("log: second line 2".into(), "log: [secret:LINES:13-26]"),
+        ("second line…".into(), "[secret:LINES:13-26]…"),
+        (format!("  | $ {}\n  | {}", &TOKEN[..9], &TOKEN[9..]), "  | $ [secret:IT]"),
     ];
     for (text, expected) in cases {
         assert_eq!(masker.mask(&text, Place::Text), expected);
     }
+}
+
+#[test]
+fn a_value_has_its_mark_however_its_quotes_blanks_and_bytes_are_written() {
+    let pem =
+        format!("-----BEGIN PRIVATE KEY-----\n{TOKEN}\nAb3{TOKEN}\n-----END PRIVATE KEY-----");
+    let cases = [
+        ("it's\"mine\"42!", "'#'", r#"it''s"mine"42!"#.into()),
+        ("it's\"mine\"42!", "a,\"#\",b", r#"it's""mine""42!"#.into()),
+        ("it's\"mine\"42!", "A='#'", r#"it'\''s"mine"42!"#.into()),
+        ("blue4  horse7 x", "- paragraph: #", "blue4 horse7 x".into()),
+        ("blue4  horse7 x", "echo #", r"blue4\ \ horse7\ x".into()),
+        ("grüße4köln77", "$'#'", r"gr\303\274\303\237e4k\303\266ln77".into()),
+        ("grüße4köln77", "| #", "gr\\303\\274\\3\n| 03\\237e4k\\303\\266ln77".into()),
+        ("grüße4köln77", "?a=#", "gr%FC%DFe4k%F6ln77".into()),
+        ("пароль7", "?a=#", "%u043F%u0430%u0440%u043E%u043B%u044C7".into()),
+        ("пароль7", "x-name: #", "пароль7".bytes().map(char::from).collect()),
+        ("hunter2", "<Buffer #>", "68 75 6e 74 65 72 32".into()),
+        ("hunter2zq", "<Buffer #... 2 more bytes>", "68 75 6e 74 65 72 32 ".into()),
+        ("hunter2", "Buffer(7) [ #]", "104, 117, 110, 116,\n  101, 114, 50 ".into()),
+        ("hunter2", r#"{"type":"Buffer","data":[#]}"#, "104,117,110,116,101,114,50".into()),
+        (&pem, "it: '#'", pem.replace('\n', "\\n' +\n  '")),
+        (&pem, "#", pem.replace('\n', " ")),
+    ];
+    for (value, around, written) in cases {
+        let masked = given(value).mask(&around.replace('#', &written), Place::Text);
+        assert_eq!(masked, around.replace('#', "[secret:IT]"));
+    }
+    let text = "acme-shop.test sells for acmeshop";
+    assert_eq!(given("Acme Shop").mask(text, Place::Text), text);
 }
 
 #[test]
