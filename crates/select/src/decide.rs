@@ -1,7 +1,7 @@
 //! The decision. A test is left out only if nothing that its last pass depended on has changed.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -28,7 +28,7 @@ pub struct Candidate {
     pub skipped: bool,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Decision {
     /// For each test, why it must run.
     pub reasons: Vec<Option<String>>,
@@ -36,6 +36,17 @@ pub struct Decision {
     pub boot: Option<String>,
     /// Edited files that the boot used to load. Tests are left out on trust that it still does.
     pub to_load: BTreeSet<PathBuf>,
+    /// Edited files that only tests load. Tests are left out on trust that others will load them.
+    pub lazy: BTreeMap<PathBuf, LazyFile>,
+}
+
+/// The tests that used an edited file, by their places among the candidates.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct LazyFile {
+    /// They ran an edited function in it, and so will run.
+    pub callers: Vec<usize>,
+    /// They loaded it, and are left out.
+    pub left_out: Vec<usize>,
 }
 
 /// The tables of `world` must be among the blobs that are `known`.
@@ -87,10 +98,21 @@ pub fn decide(
     }
     let reasons = judge.spread(tests, &findings);
     let left_out = (0..tests.len()).filter(|&at| reasons[at].is_none() && !tests[at].skipped);
-    let mut to_load: BTreeSet<_> = left_out.flat_map(|at| findings[at].at_boot.clone()).collect();
+    let mut to_load: BTreeSet<_> =
+        left_out.clone().flat_map(|at| findings[at].at_boot.clone()).collect();
+    let mut lazy = BTreeMap::<PathBuf, LazyFile>::new();
+    for at in left_out {
+        for path in &findings[at].loads {
+            lazy.entry(path.clone()).or_default().left_out.push(at);
+        }
+    }
+    for (path, file) in &mut lazy {
+        file.callers.extend((0..tests.len()).filter(|&at| findings[at].calls.contains(path)));
+    }
+    lazy.retain(|path, _| !judge.has_loaded(path, steps.values()));
     let last_boot = boot.as_ref().map(|boot| &steps[&trails[&boot.trail].0.step]);
     to_load.retain(|path| !judge.has_loaded(path, last_boot));
-    Ok(Decision { reasons, boot: judge.boot(boot.as_ref())?, to_load })
+    Ok(Decision { reasons, boot: judge.boot(boot.as_ref())?, to_load, lazy })
 }
 
 /// Each trail, with the step of its boot.

@@ -19,7 +19,7 @@ mod world;
 pub use baseline::{Baseline, Known, Started, Taken, Trail, Verdict};
 pub use blobs::{Blobs, Damaged};
 pub use compiled::Compiled;
-pub use decide::{Candidate, Decision, decide};
+pub use decide::{Candidate, Decision, LazyFile, decide};
 pub use digest::Digest;
 pub use index::{BOOT, Index, Unusable};
 pub use outline::{Function, Outline};

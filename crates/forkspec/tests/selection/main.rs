@@ -3,6 +3,7 @@ mod bundles;
 mod changed_only;
 mod editing;
 mod functions;
+mod lazy;
 #[path = "../project/mod.rs"]
 mod project;
 mod reach;

@@ -3,11 +3,12 @@
 mod changed;
 mod covered;
 mod imports;
+mod lazy;
 mod ledger;
 mod survey;
 mod witness;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use forkspec_select::{Candidate, Decision, Present, decide};
 
 pub(crate) use changed::keep_changed;
 pub(crate) use covered::write as write_coverage;
+pub(crate) use lazy::{LazyFiles, join_plans};
 pub(crate) use ledger::Ledger;
 pub use ledger::{is_index, merge_indexes};
 pub(crate) use survey::{Catalogue, Survey};
@@ -46,7 +48,8 @@ pub(crate) fn is_unaffected(test: &PlannedTest) -> bool {
     matches!(test.skip.as_deref(), Some(UNAFFECTED | UNCHANGED))
 }
 
-/// Leaves the unaffected tests out of a plan. Gives why the environment must boot in any case.
+/// Leaves the unaffected tests out of a plan. Gives why the environment must boot in any case,
+/// and the files that the selected tests are trusted to load.
 /// `boot` gives the footprint of a boot, and is called if the choice rests on what that loads.
 pub(crate) fn keep_affected(
     loaded: &Loaded,
@@ -55,15 +58,17 @@ pub(crate) fn keep_affected(
     survey: &Survey,
     present: &dyn Present,
     boot: impl FnOnce() -> Option<Arc<Footprint>>,
-) -> Option<String> {
+) -> (Option<String>, LazyFiles) {
     let decided = ledger.known().and_then(|mut known| {
         known.blobs.extend(survey.blobs.clone());
         decide(&candidates(loaded, plan), &known, &survey.world, present)
             .map_err(|_| ledger.discard())
     });
-    let Decision { mut reasons, boot: why_boot, mut to_load } = decided.unwrap_or_else(|why| {
-        Decision { reasons: vec![Some(why); plan.len()], boot: None, to_load: BTreeSet::new() }
-    });
+    let Decision { mut reasons, boot: why_boot, mut to_load, lazy } =
+        decided.unwrap_or_else(|why| Decision {
+            reasons: vec![Some(why); plan.len()],
+            ..Decision::default()
+        });
     // A runtime may refuse a file that the parser takes, and a service may go on without it.
     if let Some(booted) = (!to_load.is_empty()).then(boot).flatten() {
         to_load.retain(|path| booted.coverage.files().all(|file| file.path != *path));
@@ -72,8 +77,9 @@ pub(crate) fn keep_affected(
             reasons.iter_mut().filter(|it| it.is_none()).for_each(|it| *it = Some(why.clone()));
         }
     }
+    let lazy = LazyFiles { files: lazy, whole_plan: plan.to_vec() };
     keep(plan, reasons, UNAFFECTED);
-    why_boot
+    (why_boot, lazy)
 }
 
 /// Keeps the tests that have a reason, and their ancestors.

@@ -99,6 +99,20 @@ impl<'a> Recorder<'a> {
         self.ledger.write(|index| index.record(&verdicts, &state.blobs));
     }
 
+    pub fn has_passed(&self, test: usize) -> bool {
+        let state = self.state();
+        state.takes.contains_key(&Some(test)) && !state.failed.contains(&test)
+    }
+
+    pub fn has_failures(&self) -> bool {
+        !self.state().failed.is_empty()
+    }
+
+    /// Whether the boot or a test of this run has loaded the file.
+    pub fn has_loaded(&self, path: &Path) -> bool {
+        self.state().takes.values().any(|take| take.coverage.files().any(|file| file.path == path))
+    }
+
     /// Reports what the run has used.
     pub fn finish(self, options: &Options) -> Result<()> {
         let (workshop, state) = (&self.loaded.workshop, self.state());
