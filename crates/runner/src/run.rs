@@ -7,7 +7,7 @@ use forkspec_model::environment::Environment;
 use forkspec_model::run::{Outcome, PlannedTest, RunEvent, Status};
 use forkspec_model::tree::Tree;
 use forkspec_model::{Problem, Result};
-use forkspec_sandbox::{Criu, Host};
+use forkspec_sandbox::{Criu, Host, Interrupt};
 use forkspec_select::Frozen;
 use forkspec_store::Home;
 
@@ -145,10 +145,12 @@ fn build_and_run(
     let survey = Survey::take(&catalogue, Some(&blueprint))?;
     let booter = Booter { workshop: workshop.clone(), blueprint };
     let keeper = Keeper::new(loaded, &booter, options.engine, criu, options.cache)?;
-    let mut has_work = true;
+    let (mut has_work, mut lazy) = (true, selection::LazyFiles::default());
     if options.selection.affected {
         let early = || keeper.boot_early();
-        let boot = selection::keep_affected(loaded, &mut plan, &ledger, &survey, &present, early);
+        let boot;
+        (boot, lazy) =
+            selection::keep_affected(loaded, &mut plan, &ledger, &survey, &present, early);
         has_work = announce(loaded, &mut plan, options, boot.as_deref())?;
     }
 
@@ -158,6 +160,15 @@ fn build_and_run(
         true => rounds::execute(loaded, &keeper, &plan, options, &witness),
         false => Ok(()),
     };
+    let is_stopped = Interrupt::is_raised() || (options.fail_fast && recorder.has_failures());
+    let ran = ran.and_then(|()| match lazy.second_plan(&plan, &recorder) {
+        Some(second) if !is_stopped => {
+            selection::explain(&second, None).into_iter().for_each(|it| workshop.events.send(it));
+            send_plan(loaded, selection::join_plans(&plan, &second), options);
+            rounds::execute(loaded, &keeper, &second, options, &witness)
+        }
+        _ => Ok(()),
+    });
     drop(keeper);
     ran.and(recorder.finish(options))
 }
@@ -174,11 +185,7 @@ fn announce(
     if options.selection.affected || options.selection.changed_only {
         selection::explain(plan, why_boot).into_iter().for_each(|note| events.send(note));
     }
-    events.send(RunEvent::Planned {
-        environment: loaded.environment.name.clone(),
-        tests: plan.to_vec(),
-        jobs: options.jobs,
-    });
+    send_plan(loaded, plan.to_vec(), options);
     for test in plan.iter() {
         if let Some(reason) = &test.skip {
             let is_unaffected = selection::is_unaffected(test);
@@ -188,4 +195,9 @@ fn announce(
         }
     }
     Ok(why_boot.is_some() || plan.iter().any(|test| test.skip.is_none()))
+}
+
+fn send_plan(loaded: &Loaded, tests: Vec<PlannedTest>, options: &Options) {
+    let environment = loaded.environment.name.clone();
+    loaded.workshop.events.send(RunEvent::Planned { environment, tests, jobs: options.jobs });
 }
