@@ -6,12 +6,14 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::pieces;
-use crate::mask::{Masker, Place, apply};
+use crate::mask::{Edit, Masker, Place, apply};
 use crate::name;
 
 const TEXT_NODE: &str = "textContent";
 /// What a field holds after each key that is pressed.
 const INPUT: &str = "text";
+/// After a text, it tells the masker that a secret may go on.
+const CUT: &str = "…";
 /// The page can't be drawn without their words.
 const STRUCTURE: [&str; 8] =
     ["tagName", "type", "rel", "class", "style", "_cssText", "rule", "tag"];
@@ -88,33 +90,45 @@ pub fn learn(masker: &mut Masker, json: &str) {
 pub fn mask(masker: &mut Masker, json: &str) -> String {
     let (nodes, others): (Vec<_>, Vec<_>) =
         tokens(json).into_iter().partition(|token| token.key == Some(TEXT_NODE));
-    let literal = |text: String| serde_json::Value::String(text).to_string();
     let mut edits = Vec::new();
 
+    // What is being typed may be the beginning of a secret. So may a copy that the page makes of it.
+    let inputs = others.iter().filter(|token| token.key == Some(INPUT));
+    let mut begun: HashSet<_> = inputs.map(|token| token.text(json)).collect();
+    begun.retain(|text| {
+        masker.edits(None, &format!("{text}{CUT}"), Place::Text)
+            != masker.edits(None, text, Place::Text)
+    });
+    let read = |token: &Token| {
+        let text = token.text(json);
+        let is_begun = token.key == Some(INPUT) || begun.iter().any(|it| text.ends_with(&**it));
+        if is_begun { (text + CUT, CUT) } else { (text, "") }
+    };
+
     // A page may show a secret in several elements, as a highlighter does.
-    let texts: Vec<_> = nodes.iter().map(|node| node.text(json)).collect();
-    let texts: Vec<_> = texts.iter().map(|text| &**text).collect();
-    for ((node, text), share) in nodes.iter().zip(&texts).zip(pieces::edits(masker, &texts, "\n")) {
+    let shown: Vec<_> = nodes.iter().map(&read).collect();
+    let texts: Vec<_> = shown.iter().map(|(text, _)| &**text).collect();
+    let shares = pieces::edits(masker, &texts, "\n");
+    for ((node, (text, ending)), share) in nodes.iter().zip(&shown).zip(shares) {
         let share: Vec<_> = share.into_iter().map(|(edit, _)| edit).collect();
-        edits.extend(
-            (!share.is_empty()).then(|| (node.range.clone(), literal(apply(text, &share)))),
-        );
+        edits.extend(literal(text, ending, &share).map(|masked| (node.range.clone(), masked)));
     }
 
     let mut done = HashMap::new();
     for token in others {
         let masked = done.entry((token.key, token.name, &json[token.range.clone()]));
         let masked = masked.or_insert_with(|| {
-            let ending = if token.key == Some(INPUT) { "…" } else { "" };
-            let text = token.text(json) + ending;
-            let edits = masker.edits(token.name, &text, token.place());
-            (!edits.is_empty()).then(|| {
-                let masked = apply(&text, &edits);
-                literal(masked.strip_suffix(ending).unwrap_or(&masked).into())
-            })
+            let (text, ending) = read(&token);
+            literal(&text, ending, &masker.edits(token.name, &text, token.place()))
         });
         edits.extend(masked.clone().map(|masked| (token.range, masked)));
     }
     edits.sort_by_key(|(range, _)| range.start);
     apply(json, &edits)
+}
+
+/// The JSON of a text with its edits and without its ending, if it has any edits.
+fn literal(text: &str, ending: &str, edits: &[Edit]) -> Option<String> {
+    let masked = (!edits.is_empty()).then(|| apply(text, edits))?;
+    Some(serde_json::Value::from(masked.strip_suffix(ending).unwrap_or(&masked)).to_string())
 }

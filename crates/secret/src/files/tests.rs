@@ -63,3 +63,12 @@ fn a_screenshot_is_left_out_if_a_secret_moved() {
         |text| screenshot::cover(&mut masker(), vec![1], &shown(text, 0.0), &shown(text, 0.5));
     assert_eq!([cover("news"), cover(SECRET)], [Some(vec![1]), None]);
 }
+
+#[test]
+fn a_page_s_copies_of_a_secret_that_is_being_typed_are_masked() {
+    let mut masker = Masker::default();
+    masker.give("IT", "Lantern2031!");
+    let page = r##"{"text":"#"}{"textContent":"You typed #"}{"attributes":{"value":"#"}}{"textContent":"Lantern"}"##;
+    let masked = replay::mask(&mut masker, &page.replace('#', "Lantern2031"));
+    assert_eq!(masked, page.replace('#', "[secret:IT]"));
+}
