@@ -12,7 +12,7 @@ use crate::container::{Container, Member};
 use crate::criu::{Call, Criu, reservations};
 use crate::fork::Fork;
 use crate::kernel_state::compare::{self, Description};
-use crate::kernel_state::{KernelState, Processes, timer_signals};
+use crate::kernel_state::{KernelState, Processes, TimerWatch};
 use crate::memory;
 use crate::namespace::Namespace;
 use crate::network::{Layout, block_loopback};
@@ -103,14 +103,14 @@ impl Fork {
         };
         entry.block(&container.agent.namespace)?;
         let images = storage.criu_folder(container.name());
-        let signals =
-            || timer_signals::pending(&holdings.processes).context("could not read its signals");
+        let failed = "could not read its timers";
+        let mut timers = TimerWatch::start(holdings, &container.cgroup).context(failed)?;
         // A signal stays pending while nothing runs, so each timer costs one more dump at most.
         loop {
-            let before = signals()?;
+            entry.kernel_state.capture_wall_timers(container, holdings)?;
             let mut call = criu.dump(&self.sandbox, container, storage)?;
             call.hold_at("post-dump")?;
-            if signals()? == before {
+            if !timers.has_fired().context(failed)? {
                 entry.kernel_state.complete(holdings, &images)?;
                 return Ok((call, entry));
             }

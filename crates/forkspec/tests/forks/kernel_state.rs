@@ -17,7 +17,9 @@ const PYTHON: &str = r#"
     });"#;
 
 /// Each row of what is refused, and words of each reason that it stands for.
-const REFUSALS: [(&str, &[&str]); 8] = [
+const REFUSALS: [(&str, &[&str]); 10] = [
+    ("An unread error on a socket", &["doesn't read the error on a socket"]),
+    ("A silent timer on the wall clock", &["has a wall-clock timer that sends no signal"]),
     ("A child that shares its parent's memory", &["stays between vfork and exec"]),
     ("A one-shot watch that a dump sets off", &["has set off a one-shot watch"]),
     (
@@ -107,6 +109,16 @@ fn every_row_of_the_manual_holds_in_a_live_fork_a_restored_one_and_a_restore_of_
 }
 
 #[test]
+fn a_timer_that_fires_during_a_dump_is_kept_though_its_signal_was_pending() {
+    let suite = r#"
+        export const env = defineEnvironment({ name: "timers", services: { app: python("shared_signal") } });
+        for (const name of ["live", "restored"]) {
+          env.test(name, async () => expectRaw("lost signals", await (await fetch("http://app")).text()).toBe("0"));
+        }"#;
+    assert_eq!(compared(&project(suite)).passes(2).count("restore"), 1);
+}
+
+#[test]
 fn what_a_snapshot_would_lose_is_named_and_replayed() {
     let warnings = ["refused", "one_shot"].map(|program| {
         let suite = format!(
@@ -128,10 +140,10 @@ fn what_a_snapshot_would_lose_is_named_and_replayed() {
 
 #[test]
 fn the_comparison_fails_on_a_difference() {
-    // CRIU locks all of a mapping that was to be locked page by page.
+    // CRIU disconnects a Unix datagram socket whose peer has gone.
     let suite = r#"
-        const script = "from probe import *; ok(libc.mlock2(ctypes.c_void_p(libc.mmap(None, PAGE, 3, 0x22, -1, 0)), PAGE, 1)); print('up', flush=True); time.sleep(600)";
-        const app = { ...python(), command: ["python3", "-Bc", script], workdir: "/probes" };
+        const script = "import socket, time; near = socket.socketpair(type=socket.SOCK_DGRAM)[0]; print('up', flush=True); time.sleep(600)";
+        const app = { ...python(), command: ["python3", "-Bc", script] };
         export const env = defineEnvironment({ name: "changed", services: { app } });
         for (const name of ["a", "b"]) env.test(name, () => {});"#;
     let run = compared(&project(suite)).exits(2);
@@ -140,5 +152,5 @@ fn the_comparison_fails_on_a_difference() {
         error.contains("can't be restored: FORKSPEC_CRIU_COMPARE finds that it has"),
         "{error}"
     );
-    assert!(error.contains("(python3) mapping") && error.contains(" lo lf"), "{error}");
+    assert!(error.contains("(python3) descriptor 3 is connected: true became false"), "{error}");
 }

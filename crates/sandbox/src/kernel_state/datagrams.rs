@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::holdings::{Holdings, Socket};
 use super::processes::{Processes, Slot};
-use super::{peek, sockopt};
+use super::{peek, sockopt, udp_errors};
 use crate::namespace::Namespace;
 use crate::network;
 
@@ -22,6 +22,8 @@ const SO_BUF_LOCK: i32 = 72;
 pub struct Queue {
     slot: Slot,
     datagrams: Vec<Datagram>,
+    /// Whether the socket also has an error to report.
+    is_refused: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,17 +34,25 @@ struct Datagram {
 }
 
 pub fn capture(holdings: &Holdings, network: &Namespace) -> io::Result<Vec<Queue>> {
-    let waiting = holdings.sockets.iter().filter(|socket| socket.is_udp() && socket.is_readable());
+    let waiting = holdings
+        .sockets
+        .iter()
+        .filter(|socket| socket.is_udp() && (socket.is_readable() || socket.has_error()));
     waiting.map(|socket| Queue::of(socket, &holdings.processes, network)).collect()
 }
 
 pub fn repair(queues: &[Queue], processes: &Processes, network: &Namespace) -> io::Result<()> {
-    queues.iter().try_for_each(|queue| queue.deliver(&processes.open(queue.slot)?, network))
+    queues.iter().try_for_each(|queue| {
+        let socket = processes.open(queue.slot)?;
+        queue.deliver(&socket, network)?;
+        queue.put_back_error(&socket, network)
+    })
 }
 
 impl Queue {
     pub fn of(socket: &Socket, processes: &Processes, network: &Namespace) -> io::Result<Self> {
         let file = processes.open(socket.slot)?;
+        let is_refused = udp_errors::take(&file)?;
         let peek = || {
             sockopt::with(&file, (SOL_IP, libc::IP_RECVORIGDSTADDR, 1), || {
                 peek::all(&file, |_| true)
@@ -57,18 +67,23 @@ impl Queue {
         };
         let datagrams = peeked.into_iter().map(datagram).collect::<Option<_>>();
         let datagrams = datagrams.ok_or_else(|| io::Error::other("one has no address"))?;
-        let queue = Self { slot: socket.slot, datagrams };
+        let queue = Self { slot: socket.slot, datagrams, is_refused };
         // The next look would miss an empty one, unless it is new.
         if queue.datagrams.iter().any(|each| each.bytes.is_empty()) && !queue.has_broadcast() {
             while net::recv(&file, &mut [0u8; 0], RecvFlags::DONTWAIT).is_ok() {}
             queue.deliver(&file, network)?;
         }
+        queue.put_back_error(&file, network)?;
         Ok(queue)
     }
 
     /// Whether one was sent to many. Sent again, it would reach the others twice.
     pub fn has_broadcast(&self) -> bool {
         self.datagrams.iter().any(|datagram| network::is_for_many(datagram.recipient.ip()))
+    }
+
+    fn put_back_error(&self, socket: &File, network: &Namespace) -> io::Result<()> {
+        if self.is_refused { network.visit(|| udp_errors::put_back(socket)) } else { Ok(()) }
     }
 
     fn deliver(&self, socket: &File, network: &Namespace) -> io::Result<()> {

@@ -10,18 +10,19 @@ use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::{Deserialize, Serialize};
 
-use super::enter;
 use super::holdings::Holdings;
 use super::processes::{Processes, Slot};
+use super::{enter, signalfds};
 use crate::syscall::call;
 
 const KCMP_EPOLL_TFD: usize = 7;
-/// Whether these are ready depends on who asks.
-const PERSONAL: [&str; 2] = ["anon_inode:[signalfd]", "anon_inode:[eventpoll]"];
+const LINK: &str = "anon_inode:[eventpoll]";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Poller {
     slot: Slot,
+    /// Those that make each `signalfd` look ready.
+    signals: u64,
     /// The targets that have nothing new to report.
     reported: Vec<(i32, Condition)>,
 }
@@ -37,33 +38,40 @@ pub struct Target {
 
 pub fn capture(holdings: &Holdings) -> io::Result<Vec<Poller>> {
     let (processes, mut pollers) = (&holdings.processes, Vec::new());
-    for slot in holdings.named(PERSONAL[1]).map(|descriptor| descriptor.slot) {
+    let signals = signalfds::signals(holdings)?;
+    // Nothing shows whether one of these has news by the time of a restore.
+    let opaque: Vec<_> =
+        holdings.named(LINK).chain(holdings.named(signalfds::LINK)).map(|own| own.slot).collect();
+    for slot in holdings.named(LINK).map(|descriptor| descriptor.slot) {
         let targets = targets(processes, slot)?;
         let mut reported = Vec::new();
         if targets.iter().any(Target::is_edge_triggered) && can_be_asked(holdings, slot, &targets)?
         {
             for &Target { fd, .. } in targets.iter().filter(|target| target.is_edge_triggered()) {
-                reported.extend(condition(processes, Slot { fd, ..slot })?.map(|own| (fd, own)));
+                if !opaque.contains(&Slot { fd, ..slot }) {
+                    reported
+                        .extend(condition(processes, Slot { fd, ..slot })?.map(|own| (fd, own)));
+                }
             }
         }
         if !reported.is_empty() {
-            let waiting = ask(processes, slot, &targets, |_| Ok(true))?;
+            let waiting = ask(processes, slot, &targets, signals, |_| Ok(true))?;
             reported.retain(|(fd, _)| !waiting.contains(fd));
-            pollers.push(Poller { slot, reported });
+            pollers.push(Poller { slot, signals, reported });
         }
     }
     Ok(pollers)
 }
 
 pub fn repair(pollers: &[Poller], processes: &Processes) -> io::Result<()> {
-    pollers.iter().try_for_each(|&Poller { slot, ref reported }| {
+    pollers.iter().try_for_each(|&Poller { slot, signals, ref reported }| {
         let is_new = |fd| {
             let Ok(place) = reported.binary_search_by_key(&fd, |(fd, _)| *fd) else {
                 return Ok(true);
             };
             Ok(condition(processes, Slot { fd, ..slot })? != Some(reported[place].1))
         };
-        ask(processes, slot, &targets(processes, slot)?, is_new).map(drop)
+        ask(processes, slot, &targets(processes, slot)?, signals, is_new).map(drop)
     })
 }
 
@@ -97,14 +105,12 @@ fn targets(processes: &Processes, slot: Slot) -> io::Result<Vec<Target>> {
 /// Whether each target can be armed again, through the descriptor that it was added by.
 fn can_be_asked(holdings: &Holdings, slot: Slot, targets: &[Target]) -> io::Result<bool> {
     let pid = holdings.processes.get(slot.process)?.pid as usize;
-    let personal: Vec<_> = PERSONAL.iter().flat_map(|name| holdings.named(name)).collect();
     let is_plain = |target: &Target| {
         let place = [slot.fd, target.fd, 0];
         let arguments = [pid, pid, KCMP_EPOLL_TFD, target.fd as usize, place.as_ptr() as usize];
         // SAFETY: `place` is a `struct kcmp_epoll_slot`, which outlives the call.
         matches!(unsafe { call(libc::SYS_kcmp, arguments) }, Ok(0))
             && !(target.is_used_up_by_a_report() && target.events & EPOLLEXCLUSIVE as u32 != 0)
-            && personal.iter().all(|own| own.slot != Slot { fd: target.fd, ..slot })
     };
     Ok(targets.iter().all(is_plain) && targets.is_sorted_by(|a, b| a.fd < b.fd))
 }
@@ -127,12 +133,15 @@ fn ask(
     processes: &Processes,
     slot: Slot,
     targets: &[Target],
+    signals: u64,
     must_stay: impl Fn(i32) -> io::Result<bool> + Sync,
 ) -> io::Result<Vec<i32>> {
-    let mut events = Vec::with_capacity(targets.len());
-    let room = rustix::buffer::spare_capacity(&mut events);
-    epoll::wait(processes.open(slot)?, room, Some(&Timespec::default()))?;
-    let mut data: Vec<_> = events.iter().map(|event| ({ event.data }).u64()).collect();
+    let mut data: Vec<_> = signalfds::as_if_ready(signals, || {
+        let mut events = Vec::with_capacity(targets.len());
+        let room = rustix::buffer::spare_capacity(&mut events);
+        epoll::wait(processes.open(slot)?, room, Some(&Timespec::default()))?;
+        Ok(events.iter().map(|event| ({ event.data }).u64()).collect())
+    })?;
     data.sort_unstable();
     let waiting = targets.iter().filter(|target| data.binary_search(&target.data).is_ok());
     let mut again = Vec::new();
@@ -140,16 +149,17 @@ fn ask(
         again.extend(must_stay(target.fd)?.then_some(target));
     }
     if !again.is_empty() {
-        arm(processes, slot, &again)?;
+        arm(processes, slot, &again, signals)?;
     }
     Ok(waiting.map(|target| target.fd).collect())
 }
 
 /// A target is known by its file and its descriptor's number, so a thread takes on those numbers.
-fn arm(processes: &Processes, slot: Slot, targets: &[&Target]) -> io::Result<()> {
+fn arm(processes: &Processes, slot: Slot, targets: &[&Target], signals: u64) -> io::Result<()> {
     let above = targets.iter().map(|target| target.fd).max().unwrap_or_default() + 1;
     let pid = processes.get(slot.process)?.pid as usize;
     enter::empty_table(|| {
+        signalfds::hold(signals)?;
         let lift = |fd: usize| {
             // SAFETY: the descriptor is new, so nothing else owns it.
             let file = unsafe { File::from_raw_fd(fd as i32) };

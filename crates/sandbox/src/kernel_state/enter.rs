@@ -47,7 +47,8 @@ pub fn empty_table<T: Send>(step: impl FnOnce() -> io::Result<T> + Send) -> io::
     })
 }
 
-fn apart<T: Send>(step: impl FnOnce() -> T + Send) -> T {
+/// The step changes nothing about the thread that calls.
+pub fn apart<T: Send>(step: impl FnOnce() -> T + Send) -> T {
     std::thread::scope(|scope| scope.spawn(step).join())
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

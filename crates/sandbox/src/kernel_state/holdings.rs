@@ -7,6 +7,7 @@ use std::io;
 use libc::{AF_INET, AF_INET6, SO_DOMAIN, SO_PROTOCOL, SO_TYPE, SOL_SOCKET};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::posix_timers::PosixTimer;
 use super::processes::{Processes, Slot};
 use super::sockopt;
 use crate::cgroup::Cgroup;
@@ -17,6 +18,7 @@ pub struct Holdings {
     pub descriptors: Vec<Descriptor>,
     /// Each once, however many descriptors it has.
     pub sockets: Vec<Socket>,
+    pub timers: Vec<PosixTimer>,
     /// Each inotify descriptor, and the number of its watches.
     pub watchers: Vec<(Slot, usize)>,
 }
@@ -41,7 +43,9 @@ impl Holdings {
     pub fn of(cgroup: &Cgroup) -> io::Result<Self> {
         let processes = Processes::of(cgroup)?;
         let (mut descriptors, mut sockets, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut timers = Vec::new();
         for process in processes.iter() {
+            timers.extend(PosixTimer::all_of(process)?);
             for fd in process.list("fd")? {
                 let link = fs::read_link(process.path(&format!("fd/{fd}")))?;
                 let (slot, link) = (Slot { process: process.id, fd }, link.display().to_string());
@@ -54,7 +58,7 @@ impl Holdings {
         let watchers = descriptors.iter().filter(|each| each.link == "anon_inode:inotify");
         let watchers = watchers.map(|each| Ok((each.slot, count_watches(&processes, each.slot)?)));
         let watchers = watchers.collect::<io::Result<_>>()?;
-        Ok(Self { processes, descriptors, sockets, watchers })
+        Ok(Self { processes, descriptors, sockets, timers, watchers })
     }
 
     /// Those whose name starts so.
@@ -64,7 +68,11 @@ impl Holdings {
 
     /// Says `what` of the process that holds a descriptor.
     pub fn blame(&self, slot: Slot, what: &str) -> String {
-        let name = self.processes.get(slot.process).map_or("", |process| &process.name);
+        self.blame_process(slot.process, what)
+    }
+
+    pub fn blame_process(&self, id: i32, what: &str) -> String {
+        let name = self.processes.get(id).map_or("", |process| &process.name);
         format!("process {name:?}: {what}")
     }
 }
@@ -87,8 +95,16 @@ impl Socket {
         matches!(self.family, AF_INET | AF_INET6)
     }
 
+    pub fn is_connection(&self) -> bool {
+        matches!(self.kind, libc::SOCK_STREAM | libc::SOCK_SEQPACKET)
+    }
+
     pub fn is_udp(&self) -> bool {
         self.is_internet() && (self.kind, self.protocol) == (libc::SOCK_DGRAM, libc::IPPROTO_UDP)
+    }
+
+    pub fn has_error(&self) -> bool {
+        self.ready.contains(PollFlags::ERR)
     }
 
     pub fn is_readable(&self) -> bool {

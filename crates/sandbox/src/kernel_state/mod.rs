@@ -12,23 +12,30 @@ mod listeners;
 mod locks;
 pub mod mapped_locks;
 mod mappings;
+mod memory_locks;
 mod message_queues;
 mod multicast;
 pub mod obstacles;
 mod owners;
 mod peek;
+mod personalities;
+mod polls;
+mod posix_timers;
 mod processes;
 mod scheduling;
 mod semaphore_undo;
+mod signalfds;
 mod socket_files;
 mod socket_options;
 mod sockopt;
 mod sqlite;
 mod system_v;
 mod terminals;
-pub mod timer_signals;
+mod timer_signals;
 mod timerfds;
 mod tracer;
+mod udp_errors;
+mod wall_timers;
 mod watchers;
 
 use std::io;
@@ -40,6 +47,7 @@ use serde::{Deserialize, Serialize};
 pub use self::holdings::Holdings;
 use self::mapped_locks::MappedLock;
 pub use self::processes::Processes;
+pub use self::timer_signals::TimerWatch;
 use self::tracer::Tracer;
 use crate::container::Container;
 use crate::criu::FilesImage;
@@ -53,8 +61,10 @@ pub struct KernelState {
     listeners: Vec<listeners::Listener>,
     locks: Vec<locks::Lock>,
     mapped_locks: Vec<MappedLock>,
+    memory_locks: Vec<memory_locks::MemoryLocks>,
     message_queues: Vec<message_queues::Queue>,
     owners: Vec<owners::Ownership>,
+    personalities: Vec<personalities::Personality>,
     pollers: Vec<edges::Poller>,
     semaphore_undo: Vec<semaphore_undo::Undo>,
     socket_files: Vec<socket_files::SocketFile>,
@@ -64,6 +74,7 @@ pub struct KernelState {
     terminals: Vec<terminals::Terminal>,
     threads: Vec<scheduling::Thread>,
     timers: Vec<timerfds::Timer>,
+    wall_timers: Vec<wall_timers::WallTimer>,
     watchers: Vec<watchers::Watcher>,
 }
 
@@ -75,6 +86,7 @@ impl KernelState {
         mapped_locks: &[MappedLock],
     ) -> Result<Self> {
         let (processes, network) = (&holdings.processes, &container.agent.namespace);
+        saved("waits", polls::prolong(processes, &container.cgroup))?;
         let system_v = saved("System V objects", system_v::capture(processes))?;
         let undo = semaphore_undo::capture(&system_v, processes, &container.cgroup);
         Ok(Self {
@@ -83,8 +95,13 @@ impl KernelState {
             last_pid: saved("last process id", last_pid::capture(processes))?,
             locks: saved("locks", locks::capture(holdings))?,
             mapped_locks: mapped_locks.into(),
+            memory_locks: saved(
+                "locked memory",
+                memory_locks::capture(processes, &container.cgroup),
+            )?,
             message_queues: saved("message queues", message_queues::capture(processes))?,
             owners: saved("pipes and sockets", owners::capture(holdings))?,
+            personalities: saved("threads' settings", personalities::capture(processes))?,
             pollers: saved("epoll events", edges::capture(holdings))?,
             semaphore_undo: saved("semaphores", undo)?,
             socket_options: saved("sockets' options", socket_options::capture(holdings, network))?,
@@ -94,6 +111,16 @@ impl KernelState {
             timers: saved("timers", timerfds::capture(holdings))?,
             ..Self::default()
         })
+    }
+
+    /// Comes before each try at a dump, since a timer may have fired during the last.
+    pub fn capture_wall_timers(
+        &mut self,
+        container: &Container,
+        holdings: &Holdings,
+    ) -> Result<()> {
+        self.wall_timers = saved("timers", wall_timers::capture(holdings, &container.cgroup))?;
+        Ok(())
     }
 
     /// Reads and edits the dump in `images`, while the container still stands as it was dumped.
@@ -115,7 +142,10 @@ impl KernelState {
     fn always_needs_freezing(&self) -> bool {
         !(self.listeners.is_empty()
             && self.mapped_locks.is_empty()
-            && self.semaphore_undo.is_empty())
+            && self.memory_locks.is_empty()
+            && self.personalities.is_empty()
+            && self.semaphore_undo.is_empty()
+            && self.wall_timers.is_empty())
     }
 
     /// Puts it into a restored container that CRIU still holds. Some things only a process can do
@@ -150,6 +180,12 @@ impl KernelState {
             restored("locks", mapped_locks::repair(&self.mapped_locks, processes, tracer))?;
             restored("locks", locks::repair(&missing_locks()?, processes, tracer))?;
             restored("listeners", listeners::repair(&self.listeners, processes, tracer))?;
+            restored("locked memory", memory_locks::repair(&self.memory_locks, processes, tracer))?;
+            restored("timers", wall_timers::repair(&self.wall_timers, processes, tracer))?;
+            restored(
+                "threads' settings",
+                personalities::repair(&self.personalities, processes, tracer),
+            )?;
             restored("semaphores", semaphore_undo::repair(&self.semaphore_undo, processes, tracer))
         };
         Tracer::hold(&container.cgroup, |tracer| Ok(repair(tracer)))

@@ -9,7 +9,7 @@ use rustix::net::{RecvFlags, getpeername, recv};
 use super::datagrams::Queue;
 use super::holdings::{Holdings, Socket};
 use super::processes::Process;
-use super::{message_queues, peek, watchers};
+use super::{message_queues, peek, sockopt, wall_timers, watchers};
 use crate::namespace::Namespace;
 use crate::syscall::call;
 
@@ -42,7 +42,10 @@ pub fn passing(holdings: &Holdings, network: &Namespace) -> io::Result<Vec<Obsta
     for socket in &holdings.sockets {
         if socket.family == libc::AF_UNIX && socket.is_listening && socket.is_readable() {
             found.push(Obstacle { patience: ACCEPTING, reason: None });
-        } else if socket.kind == libc::SOCK_STREAM && socket.ready.contains(PollFlags::ERR) {
+        } else if socket.has_error() && is_error_lost(socket, holdings)? {
+            let reason = blame(socket.slot, "it doesn't read the error on a socket");
+            found.push(Obstacle { patience: READING, reason });
+        } else if socket.is_connection() && socket.has_error() {
             found.push(Obstacle { patience: NOTICING, reason: None });
         } else if let Some((patience, what)) = unread(socket, holdings, network)? {
             found.push(Obstacle { patience, reason: blame(socket.slot, what) });
@@ -60,7 +63,26 @@ pub fn lasting(own: &Holdings) -> io::Result<Vec<String>> {
     for (slot, name) in watchers::of_deleted_files(own)? {
         reasons.push(own.blame(slot, &format!("it watches {name}, which is deleted")));
     }
+    for process in wall_timers::silent_ones(own) {
+        reasons.push(own.blame_process(process, "it has a wall-clock timer that sends no signal"));
+    }
     Ok(reasons)
+}
+
+/// Whether a fork would have no sign of it. A connection that was reset is at least closed.
+fn is_error_lost(socket: &Socket, holdings: &Holdings) -> io::Result<bool> {
+    /// The place in `struct tcp_info` of the options that the two ends have agreed on.
+    const AGREED: usize = 5;
+    let file = holdings.processes.open(socket.slot)?;
+    let is_on = |level, name| sockopt::number(&file, level, name).is_ok_and(|value| value != 0);
+    Ok(if socket.is_connection() {
+        // A `connect` that has failed would seem to have worked.
+        socket.is_internet() && sockopt::get(&file, libc::SOL_TCP, libc::TCP_INFO)?[AGREED] == 0
+    } else {
+        !socket.is_udp()
+            || is_on(libc::SOL_IP, libc::IP_RECVERR)
+            || is_on(libc::SOL_IPV6, libc::IPV6_RECVERR)
+    })
 }
 
 /// Its parent then waits where no tracer can stop it.

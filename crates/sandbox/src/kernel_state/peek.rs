@@ -26,7 +26,7 @@ pub fn all(socket: &File, goes_on: impl Fn(&Peeked) -> bool) -> io::Result<Vec<P
             match next(socket) {
                 Ok(datagram) => all.push(datagram),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
-                // An earlier datagram of its own was refused.
+                // The refusal of an earlier datagram has only just come.
                 Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {}
                 Err(error) => return Err(error),
             }

@@ -28,6 +28,9 @@ pub struct Process {
     pub name: String,
     /// Its effective user and group.
     pub user: (u32, u32),
+    /// For any signal but the two that the C library keeps for its threads.
+    pub has_handlers: bool,
+    pub has_locked_memory: bool,
     pidfd: OwnedFd,
 }
 
@@ -43,12 +46,15 @@ impl Processes {
             // A CRIU that restores the container is in its cgroup, but has no id in it.
             let Some(id) = inner_id(&status) else { continue };
             let effective = |name| field(&status, name)?.split('\t').nth(1)?.parse().ok();
+            let caught = field(&status, "SigCgt").and_then(|set| u64::from_str_radix(set, 16).ok());
             all.push(Process {
                 pid,
                 id,
                 parent: field(&status, "PPid").and_then(|pid| pid.parse().ok()).unwrap_or(0),
                 name: field(&status, "Name").unwrap_or_default().into(),
                 user: effective("Uid").zip(effective("Gid")).ok_or_else(unreadable)?,
+                has_handlers: caught.ok_or_else(unreadable)? & !(3 << 31) != 0,
+                has_locked_memory: field(&status, "VmLck").is_some_and(|size| size != "0 kB"),
                 pidfd: pidfd_open(Pid::from_raw(pid).ok_or_else(unreadable)?, PidfdFlags::empty())?,
             });
         }

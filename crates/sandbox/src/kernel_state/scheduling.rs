@@ -77,6 +77,6 @@ pub fn settings(thread: i32) -> io::Result<(Vec<u8>, usize, String)> {
     Ok((set, priority, read_text(format!("/proc/{thread}/timerslack_ns"))?))
 }
 
-fn id_of(thread: i32) -> io::Result<i32> {
+pub fn id_of(thread: i32) -> io::Result<i32> {
     inner_id(&read_text(format!("/proc/{thread}/status"))?).ok_or_else(unreadable)
 }

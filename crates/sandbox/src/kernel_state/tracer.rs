@@ -44,6 +44,7 @@ mod machine {
 const GETSIGMASK: usize = 0x420a;
 const SETSIGMASK: usize = 0x420b;
 const SUSPEND_SECCOMP: i32 = 1 << 21;
+const ERESTART_RESTARTBLOCK: i64 = -516;
 const AT_SYSTEM_CALL: i32 = libc::SIGTRAP | 0x80;
 
 /// Holds every thread of a container, so that one can run while the others don't.
@@ -57,7 +58,7 @@ pub enum Argument<'a> {
     Bytes(&'a [u8]),
 }
 
-/// A process's first thread, on loan.
+/// A thread on loan: its process's first, unless another is chosen.
 pub struct Caller {
     pid: i32,
     memory: File,
@@ -83,6 +84,25 @@ impl Tracer {
         cgroup.set_frozen(true)?;
         drop(tracer);
         cgroup.wait_until_frozen().and(outcome)
+    }
+
+    /// Whether a thread is in a call that the kernel would resume from notes of its own, which
+    /// don't outlast a dump.
+    pub fn awaits_resumption(&self, thread: i32) -> io::Result<bool> {
+        Ok(registers_of(thread)?[machine::RESULT] as i64 == ERESTART_RESTARTBLOCK)
+    }
+
+    /// Has a thread make a call in place of the one that it is in, which returns to `next`.
+    pub fn redirect(
+        &self,
+        thread: i32,
+        next: u64,
+        number: i64,
+        arguments: &[u64],
+    ) -> io::Result<()> {
+        let (mut registers, at) = (registers_of(thread)?, next - machine::INSTRUCTION.len() as u64);
+        machine::aim(&mut registers, at, number as u64, arguments);
+        set_registers(thread, registers)
     }
 
     pub fn caller(&self, process: &Process) -> io::Result<Caller> {
@@ -117,12 +137,33 @@ impl Drop for Tracer {
 }
 
 impl Caller {
-    /// The inner result is the call's own. It must not block, and one argument at most is bytes.
+    pub fn on_thread(self, pid: i32) -> Self {
+        Self { pid, ..self }
+    }
+
+    /// The inner result is the call's own. It must not block, and all bytes share one place.
     pub fn call<const N: usize>(
         &self,
         number: libc::c_long,
         given: [Argument; N],
     ) -> io::Result<io::Result<i64>> {
+        self.exchange(number, given).map(|(result, _)| result)
+    }
+
+    /// Gives the bytes as a call that succeeds has left them.
+    pub fn ask<const N: usize>(
+        &self,
+        number: libc::c_long,
+        given: [Argument; N],
+    ) -> io::Result<Vec<u8>> {
+        self.exchange(number, given).and_then(|(result, bytes)| result.and(Ok(bytes)))
+    }
+
+    fn exchange<const N: usize>(
+        &self,
+        number: libc::c_long,
+        given: [Argument; N],
+    ) -> io::Result<(io::Result<i64>, Vec<u8>)> {
         let mut bytes: &[u8] = &[];
         let arguments = given.map(|argument| match argument {
             Argument::Number(number) => number as u64,
@@ -132,26 +173,27 @@ impl Caller {
             }
         });
         let (mut old_bytes, mut old_mask) = (vec![0; bytes.len()], 0);
-        let mut old_registers = [0; size_of::<machine::Registers>() / 8];
         self.memory.read_exact_at(&mut old_bytes, self.scratch)?;
         self.signal_mask(GETSIGMASK, &mut old_mask)?;
-        self.registers(libc::PTRACE_GETREGSET as usize, &mut old_registers)?;
+        let old_registers = registers_of(self.pid)?;
 
         let (mut registers, mut all_signals) = (old_registers, u64::MAX);
         machine::aim(&mut registers, self.instruction, number as u64, &arguments);
         self.memory.write_all_at(bytes, self.scratch)?;
         self.signal_mask(SETSIGMASK, &mut all_signals)?;
-        self.registers(libc::PTRACE_SETREGSET as usize, &mut registers)?;
+        set_registers(self.pid, registers)?;
         self.run_one_call()?;
-        self.registers(libc::PTRACE_GETREGSET as usize, &mut registers)?;
+        let (result, mut answer) = (registers_of(self.pid)?[machine::RESULT], vec![0; bytes.len()]);
+        self.memory.read_exact_at(&mut answer, self.scratch)?;
 
-        self.registers(libc::PTRACE_SETREGSET as usize, &mut old_registers)?;
+        set_registers(self.pid, old_registers)?;
         self.signal_mask(SETSIGMASK, &mut old_mask)?;
         self.memory.write_all_at(&old_bytes, self.scratch)?;
-        Ok(match registers[machine::RESULT] as i64 {
+        let result = match result as i64 {
             error @ ..0 => Err(io::Error::from_raw_os_error(-error as i32)),
             result => Ok(result),
-        })
+        };
+        Ok((result, answer))
     }
 
     fn run_one_call(&self) -> io::Result<()> {
@@ -170,23 +212,34 @@ impl Caller {
         Ok(())
     }
 
-    fn registers(&self, request: usize, registers: &mut machine::Registers) -> io::Result<()> {
-        let mut vector = [registers.as_mut_ptr() as usize, size_of::<machine::Registers>()];
-        let set = libc::NT_PRSTATUS as usize;
-        // SAFETY: the vector describes the registers, and both outlive the call.
-        unsafe {
-            call(libc::SYS_ptrace, [request, self.pid as usize, set, &raw mut vector as usize])
-        }?;
-        match vector[1] == size_of::<machine::Registers>() {
-            true => Ok(()),
-            false => Err(io::Error::other("a process is not a 64-bit one")),
-        }
-    }
-
     fn signal_mask(&self, request: usize, mask: &mut u64) -> io::Result<()> {
         let mask = std::ptr::from_mut(mask) as usize;
         // SAFETY: the mask has the size that is given.
         unsafe { call(libc::SYS_ptrace, [request, self.pid as usize, 8, mask]) }.map(drop)
+    }
+}
+
+fn registers_of(thread: i32) -> io::Result<machine::Registers> {
+    let mut registers = [0; size_of::<machine::Registers>() / 8];
+    move_registers(libc::PTRACE_GETREGSET as usize, thread, &mut registers).map(|()| registers)
+}
+
+fn set_registers(thread: i32, mut registers: machine::Registers) -> io::Result<()> {
+    move_registers(libc::PTRACE_SETREGSET as usize, thread, &mut registers)
+}
+
+fn move_registers(
+    request: usize,
+    thread: i32,
+    registers: &mut machine::Registers,
+) -> io::Result<()> {
+    let mut vector = [registers.as_mut_ptr() as usize, size_of::<machine::Registers>()];
+    let set = libc::NT_PRSTATUS as usize;
+    // SAFETY: the vector describes the registers, and both outlive the call.
+    unsafe { call(libc::SYS_ptrace, [request, thread as usize, set, &raw mut vector as usize]) }?;
+    match vector[1] == size_of::<machine::Registers>() {
+        true => Ok(()),
+        false => Err(io::Error::other("a process is not a 64-bit one")),
     }
 }
 

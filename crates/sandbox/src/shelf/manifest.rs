@@ -14,7 +14,7 @@ use crate::snapshot::Entry;
 use crate::subvolume::Seal;
 
 /// Raise it when an older snapshot would be read or restored wrongly.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const MAGIC: &str = "forkspec-snapshot";
 
 #[derive(Serialize, Deserialize)]

@@ -1,5 +1,5 @@
 """Each of these holds in a fork that was never restored, and in no other."""
-import struct
+import signal, struct
 from socket import *
 from probe import *
 
@@ -29,41 +29,39 @@ def _():
     same(struct.unpack("3i", near.getsockopt(SOL_SOCKET, SO_PEERCRED, 12))[1:], (1234, 1234))
 
 
-@probe("An error that waits on a socket")
+@probe("The error on a connection that was reset")
 def _():
-    refused = socket(AF_INET, SOCK_DGRAM)
-    refused.connect(("127.0.0.1", 1)), refused.send(b"?")
+    listener = create_server(("127.0.0.1", 0))
+    client, (server, _) = create_connection(listener.getsockname()), listener.accept()
+    server.setsockopt(SOL_SOCKET, SO_LINGER, struct.pack("2i", 1, 0)), server.close()
     yield
-    same(refused.getsockopt(SOL_SOCKET, SO_ERROR), errno.ECONNREFUSED)
+    same(client.getsockopt(SOL_SOCKET, SO_ERROR), errno.ECONNRESET)
 
 
-@probe("An `epoll` set that holds a `signalfd` or another set")
+@probe("An edge-triggered `signalfd` or `epoll` set in an `epoll` set")
 def _():
-    outer, inner, event = select.epoll(), select.epoll(), os.eventfd(1)
-    outer.register(inner), outer.register(event, select.EPOLLIN | select.EPOLLET)
+    outer, inner = select.epoll(), select.epoll()
+    inner.register(os.eventfd(1), select.EPOLLIN), outer.register(inner, select.EPOLLIN | select.EPOLLET)
     same(len(outer.poll(0)), 1)
     yield
     same(outer.poll(0), [])
 
 
-@probe("A POSIX timer that is set to a time of day")
-def _():
-    timer, setting, due = ctypes.c_void_p(), ctypes.create_string_buffer(32), int(time.time()) + 5000
-    ok(libc.timer_create(time.CLOCK_REALTIME, struct.pack("lii48x", 0, 0, 1), ctypes.byref(timer)))
-    ok(libc.timer_settime(timer, 1, struct.pack("4l", 0, 0, due, 0), None))
-    yield
-    now = time.time()
-    ok(libc.timer_gettime(timer, setting))
-    _, _, seconds, nanoseconds = struct.unpack("4l", setting)
-    assert now + seconds + nanoseconds / 1e9 < due + 0.001
-
-
-@probe("`MCL_FUTURE` and `MLOCK_ONFAULT`")
+@probe("A repeating POSIX timer that is set to a time of day, while its signal waits")
 @apart
 def _():
-    locked = lambda: open("/proc/self/status").read().split("VmLck:")[1].split()[0]
-    ok(libc.mlockall(2))
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGRTMIN])
+    start = int(time.time()) - 1
+    timer = posix_timer(time.CLOCK_REALTIME, signal.SIGRTMIN, (5000, 0, start, 0), is_absolute=True)
     yield
-    before = locked()
+    assert time.time() + time_left(timer) < start + 5000.001
+
+
+@probe("`MCL_FUTURE`, while nothing is locked yet")
+@apart
+def _():
+    ok(libc.mlockall(2))
+    same(locked_bytes(), 0)
+    yield
     libc.mmap(None, PAGE, 3, 0x22, -1, 0)
-    assert locked() != before
+    assert locked_bytes()

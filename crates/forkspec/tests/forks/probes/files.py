@@ -224,3 +224,20 @@ def _():
     same([ready(), ready()], [[level, edge, armed], [level]])
     os.write(more, b"x")
     same(ready(), [level, seen])
+
+
+@probe("`epoll`")
+@apart
+def _():
+    numbers = [signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP, signal.SIGTERM]
+    signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
+    level, edge, nested, quiet = (ok(libc.signalfd(-1, struct.pack("Q120x", 1 << number - 1), 0)) for number in numbers)
+    outer, inner, event = select.epoll(), select.epoll(), os.eventfd(1)
+    inner.register(nested, select.EPOLLIN)
+    for target, flags in [(level, 0), (inner, 0), (quiet, 0), (edge, select.EPOLLET), (event, select.EPOLLET)]:
+        outer.register(target, select.EPOLLIN | flags)
+    same(len(outer.poll(0)), 1)
+    for number in numbers[:3]:
+        os.kill(os.getpid(), number)
+    yield
+    same({fd for fd, _ in outer.poll(0)}, {level, edge, inner.fileno()})

@@ -57,3 +57,16 @@ def _():
     same(in_child(lambda: any(ctypes.string_at(wiped, 6))), "False")
     same(in_child(lambda: f"{withheld:x}-" in open("/proc/self/maps").read()), "False")
     assert "lo" in flags_at(locked)
+
+
+@probe("`madvise` and `mlock`")
+@apart
+def _():
+    lazy = libc.mmap(None, PAGE, READ | WRITE, PRIVATE | ANONYMOUS, -1, 0)
+    ok(libc.mlock2(ctypes.c_void_p(lazy), PAGE, 1)), ok(libc.mlockall(2))
+    flags = flags_at(lazy)
+    yield
+    same(flags_at(lazy), flags)
+    before = locked_bytes()
+    libc.mmap(None, PAGE, READ | WRITE, PRIVATE | ANONYMOUS, -1, 0)
+    assert locked_bytes() > before

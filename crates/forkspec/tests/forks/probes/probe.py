@@ -2,7 +2,7 @@
 
 Its name is that of a row in docs/forks.md.
 """
-import ctypes, errno, json, os, select, time, traceback
+import ctypes, errno, json, os, select, struct, time, traceback
 
 libc = ctypes.CDLL(None, use_errno=True)
 libc.mmap.restype = libc.shmat.restype = ctypes.c_void_p
@@ -48,6 +48,23 @@ def written(path, content=b"x" * PAGE):
     fd = os.open(path, os.O_RDWR | os.O_CREAT)
     os.write(fd, content)
     return fd
+
+
+def posix_timer(clock, number, setting, is_absolute=False):
+    timer = ctypes.c_void_p()
+    ok(libc.timer_create(clock, struct.pack("lii48x", 0, number, 0), ctypes.byref(timer)))
+    ok(libc.timer_settime(timer, is_absolute, struct.pack("4l", *setting), None))
+    return timer
+
+
+def time_left(timer):
+    ok(libc.timer_gettime(timer, setting := ctypes.create_string_buffer(32)))
+    _, _, seconds, nanoseconds = struct.unpack("4l", setting)
+    return seconds + nanoseconds / 1e9
+
+
+def locked_bytes():
+    return int(open("/proc/self/status").read().split("VmLck:")[1].split()[0]) << 10
 
 
 def in_child(step):

@@ -112,3 +112,14 @@ def _():
     same(error_of(fcntl.fcntl, os.open("/tmp", os.O_RDONLY), fcntl.F_NOTIFY, fcntl.DN_CREATE), "EINVAL")
     same({error_of(lambda: ok(libc.prctl(option, 0, 0, 0, 0))) for option in [59, 65]}, {"EINVAL"})
     assert error_of(socket.socket, socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_MPTCP)
+
+
+@probe("Users, limits and filters")
+@apart
+def _():
+    ok(libc.personality(0x40000))  # As under `setarch -R`.
+    asked, seen = threading.Event(), []
+    (thread := threading.Thread(target=lambda: asked.wait() and seen.append(libc.personality(-1)))).start()
+    yield
+    asked.set(), thread.join()
+    same([libc.personality(-1), *seen], [0x40000] * 2)

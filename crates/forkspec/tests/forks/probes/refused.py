@@ -33,6 +33,11 @@ near.send(b"")
 named, unnamed = socket(AF_UNIX, SOCK_DGRAM), socket(AF_UNIX, SOCK_DGRAM)
 named.bind("\0from"), unnamed.bind("\0to"), named.sendto(b"reply to me", "\0to")
 
+failed = socket()
+failed.setblocking(False), failed.connect_ex(("127.0.0.1", 1))
+
+ok(libc.timer_create(time.CLOCK_REALTIME, struct.pack("lii48x", 0, 0, 1), ctypes.byref(ctypes.c_void_p())))
+
 # The child waits for a writer, before it can start its program.
 os.mkfifo("fifo")
 actions, argv = ctypes.create_string_buffer(256), (ctypes.c_char_p * 2)(b"true")

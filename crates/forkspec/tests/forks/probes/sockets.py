@@ -55,6 +55,21 @@ def _():
     same([resolver.recv(9, MSG_DONTWAIT), readable(old), readable(both), readable(resolver)], [b"echo", False, False, False])
 
 
+@probe("UDP datagrams")
+def _():
+    refused = []
+    for family, host in [(AF_INET, "rival"), (AF_INET6, "::1"), (AF_INET6, "::ffff:127.0.0.1")]:
+        refused.append(own := socket(family, SOCK_DGRAM))
+        own.connect((host, 1)), own.send(b"?")
+        assert readable(own, 20)
+    # This one has an answer too.
+    gone, asker = bound(("127.0.0.1", 0), SOCK_DGRAM, AF_INET), bound(("127.0.0.1", 0), SOCK_DGRAM, AF_INET)
+    asker.connect(gone.getsockname()), gone.sendto(b"bye", asker.getsockname()), gone.close(), asker.send(b"?")
+    yield
+    same([own.getsockopt(SOL_SOCKET, SO_ERROR) for own in [*refused, asker]], [errno.ECONNREFUSED] * 4)
+    same(asker.recv(9), b"bye")
+
+
 @probe("Sockets' options")
 def _():
     listener, datagrams = bound(("::", 0), family=AF_INET6), bound(("", 0), SOCK_DGRAM, AF_INET)

@@ -1,4 +1,4 @@
-import signal, struct, threading
+import signal, struct, subprocess, threading
 from probe import *
 
 CLOCKS = [time.CLOCK_MONOTONIC, time.CLOCK_BOOTTIME, time.CLOCK_REALTIME]
@@ -55,6 +55,32 @@ def _():
     soon(lambda: len(alarms) > seen)
     # The other service's timers fire during each dump.
     assert not os.path.exists("/volume/lost timer")
+
+
+@probe("POSIX timers and `setitimer`")
+@apart
+def _():
+    due, start = int(time.time()) + 5000, time.monotonic()
+    absolute = posix_timer(time.CLOCK_REALTIME, signal.SIGRTMIN, (0, 0, due, 0), is_absolute=True)
+    relative = posix_timer(time.CLOCK_REALTIME, signal.SIGRTMIN + 1, (0, 0, 6000, 0))
+    yield
+    assert time.time() + time_left(absolute) < due + 0.001 and time_left(absolute) + time.time() > due - 0.001
+    assert time_left(relative) + time.monotonic() > start + 6000 - 0.25
+
+
+@probe("Waits in `poll`")
+def _():
+    written("followed", b"one\n")
+    # With a process to outlive, it waits for a second at a time.
+    tails = [subprocess.Popen(["tail", "-F", "followed", *more], stdout=subprocess.PIPE, bufsize=0) for more in [[], ["--pid=1"]] * 2]
+    same([tail.stdout.readline() for tail in tails], [b"one\n"] * 4)
+    # These have been interrupted before.
+    for tail in tails[2:]:
+        soon(lambda: open(f"/proc/{tail.pid}/stat").read().split()[2] == "S")
+        tail.send_signal(signal.SIGSTOP), os.waitpid(tail.pid, os.WUNTRACED), tail.send_signal(signal.SIGCONT)
+    yield
+    open("followed", "a").write("two\n")
+    same([tail.stdout.readline() for tail in tails], [b"two\n"] * 4)
 
 
 @probe("Sleeps")

@@ -107,7 +107,7 @@ fn describe_socket(socket: &Socket, file: &File, root: &Path, name: &str, facts:
         facts.add(format!("{name} address"), address);
     }
     // To bind a connection sets this, and then it means nothing.
-    if family == AF_INET6 && (is_listening || kind != SOCK_STREAM) {
+    if family == AF_INET6 && (is_listening || (kind != SOCK_STREAM && getpeername(file).is_err())) {
         let is_only = sockopt::number(file, SOL_IPV6, IPV6_V6ONLY);
         facts.add(format!("{name} is for IPv6 only"), format!("{is_only:?}"));
     }

@@ -4,6 +4,7 @@ use std::fs;
 use std::io;
 
 use super::{Description, HIDDEN};
+use crate::kernel_state::posix_timers::PosixTimer;
 use crate::kernel_state::processes::{Process, Processes, field, inner_id, unreadable};
 use crate::kernel_state::{scheduling, timer_signals};
 
@@ -54,7 +55,8 @@ pub fn describe(process: &Process, all: &Processes, facts: &mut Description) -> 
             facts.add(format!("{name} {line}"), value(line));
         }
         // Time goes on, so a timer may fire. A restore stops a process by a signal.
-        let passing = timer_signals::signals_of(&timers) | 1 << (libc::SIGSTOP - 1);
+        let passing =
+            timer_signals::signals_of(&PosixTimer::all_of(process)?) | 1 << (libc::SIGSTOP - 1);
         for line in ["SigPnd", "ShdPnd"] {
             let set = u64::from_str_radix(value(line), 16).map_err(|_| unreadable())?;
             facts.add(format!("{name} {line}"), format!("{:x}", set & !passing));
