@@ -17,7 +17,8 @@ const PYTHON: &str = r#"
     });"#;
 
 /// Each row of what is refused, and words of each reason that it stands for.
-const REFUSALS: [(&str, &[&str]); 10] = [
+const REFUSALS: [(&str, &[&str]); 11] = [
+    ("An unaccepted Unix connection", &["whose user a fork would take for root"]),
     ("An unread error on a socket", &["doesn't read the error on a socket"]),
     ("A silent timer on the wall clock", &["has a wall-clock timer that sends no signal"]),
     ("A child that shares its parent's memory", &["stays between vfork and exec"]),

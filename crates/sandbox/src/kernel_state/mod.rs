@@ -18,6 +18,7 @@ mod multicast;
 pub mod obstacles;
 mod owners;
 mod peek;
+mod peers;
 mod personalities;
 mod polls;
 mod posix_timers;

@@ -9,7 +9,7 @@ use rustix::net::{RecvFlags, getpeername, recv};
 use super::datagrams::Queue;
 use super::holdings::{Holdings, Socket};
 use super::processes::Process;
-use super::{message_queues, peek, sockopt, wall_timers, watchers};
+use super::{message_queues, peek, peers, sockopt, wall_timers, watchers};
 use crate::namespace::Namespace;
 use crate::syscall::call;
 
@@ -19,6 +19,7 @@ const READING: Duration = Duration::from_secs(5);
 const ACCEPTING: Duration = Duration::from_millis(200);
 /// A fork would lose the error, but a connection may lie in a pool with it for hours.
 const NOTICING: Duration = Duration::from_millis(20);
+const STRANGER: &str = "it doesn't accept a Unix connection, whose user a fork would take for root";
 const EMPTY: &str = "it doesn't read an empty message on a Unix socket";
 
 /// Something that may go away if its container runs on.
@@ -41,7 +42,10 @@ pub fn passing(holdings: &Holdings, network: &Namespace) -> io::Result<Vec<Obsta
     }
     for socket in &holdings.sockets {
         if socket.family == libc::AF_UNIX && socket.is_listening && socket.is_readable() {
-            found.push(Obstacle { patience: ACCEPTING, reason: None });
+            found.push(match peers::has_other_users(socket, holdings)? {
+                true => Obstacle { patience: READING, reason: blame(socket.slot, STRANGER) },
+                false => Obstacle { patience: ACCEPTING, reason: None },
+            });
         } else if socket.has_error() && is_error_lost(socket, holdings)? {
             let reason = blame(socket.slot, "it doesn't read the error on a socket");
             found.push(Obstacle { patience: READING, reason });
@@ -49,6 +53,8 @@ pub fn passing(holdings: &Holdings, network: &Namespace) -> io::Result<Vec<Obsta
             found.push(Obstacle { patience: NOTICING, reason: None });
         } else if let Some((patience, what)) = unread(socket, holdings, network)? {
             found.push(Obstacle { patience, reason: blame(socket.slot, what) });
+        } else if peers::is_unheard(socket, holdings)? {
+            found.push(Obstacle { patience: ACCEPTING, reason: None });
         }
     }
     Ok(found)

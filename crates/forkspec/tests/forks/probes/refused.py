@@ -4,6 +4,17 @@ from socket import *
 from probe import *
 
 os.chdir("/tmp")
+slow = create_server("\0slow", family=AF_UNIX)
+
+
+def visit():
+    become(1234)
+    (visitor := socket(AF_UNIX)).connect("\0slow")
+    yield
+
+
+visitor = Apart(visit)
+
 for name, lock in [("whole", lambda fd: fcntl.flock(fd, fcntl.LOCK_SH)), ("part", lambda fd: fcntl.fcntl(fd, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 1, 0)))]:
     fd = written(name)
     lock(fd), libc.mmap(None, PAGE, 1, 2, fd, 0), os.close(fd)
