@@ -6,7 +6,6 @@ use std::time::Duration;
 use super::processes::{Process, field, unreadable};
 use super::tracer::{Argument, Caller};
 
-#[derive(Debug, PartialEq)]
 pub struct PosixTimer {
     pub process: i32,
     pub id: i32,

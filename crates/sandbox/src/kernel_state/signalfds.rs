@@ -34,7 +34,7 @@ pub fn hold(signals: u64) -> io::Result<()> {
     // SAFETY: the set has the size that is given, and no handler runs for a blocked signal.
     unsafe {
         call(libc::SYS_rt_sigprocmask, block)?;
-        for signal in (1..=64).filter(|signal| signals >> (signal - 1) & 1 != 0) {
+        for signal in (1..=64).filter(|signal| (signals >> (signal - 1)) & 1 != 0) {
             call(libc::SYS_tgkill, [std::process::id() as usize, thread, signal])?;
         }
     }
