@@ -4,6 +4,17 @@ from socket import *
 from probe import *
 
 os.chdir("/tmp")
+slow = create_server("\0slow", family=AF_UNIX)
+
+
+def visit():
+    become(1234)
+    (visitor := socket(AF_UNIX)).connect("\0slow")
+    yield
+
+
+visitor = Apart(visit)
+
 for name, lock in [("whole", lambda fd: fcntl.flock(fd, fcntl.LOCK_SH)), ("part", lambda fd: fcntl.fcntl(fd, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 1, 0)))]:
     fd = written(name)
     lock(fd), libc.mmap(None, PAGE, 1, 2, fd, 0), os.close(fd)
@@ -32,6 +43,11 @@ near.send(b"")
 
 named, unnamed = socket(AF_UNIX, SOCK_DGRAM), socket(AF_UNIX, SOCK_DGRAM)
 named.bind("\0from"), unnamed.bind("\0to"), named.sendto(b"reply to me", "\0to")
+
+failed = socket()
+failed.setblocking(False), failed.connect_ex(("127.0.0.1", 1))
+
+ok(libc.timer_create(time.CLOCK_REALTIME, struct.pack("lii48x", 0, 0, 1), ctypes.byref(ctypes.c_void_p())))
 
 # The child waits for a writer, before it can start its program.
 os.mkfifo("fifo")
