@@ -262,3 +262,49 @@ fn wait(thread: i32) -> io::Result<i32> {
         false => Err(io::Error::other("a process has ended")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+    use std::process::{Command, Stdio};
+
+    use super::*;
+    use crate::kernel_state::Processes;
+
+    /// It needs no toolbox, so a guest of another processor can run it.
+    #[test]
+    fn a_waiting_process_makes_a_call_and_then_goes_on_waiting() {
+        let name = format!("forkspec-tracer-{}", std::process::id());
+        let cgroup = Cgroup::create(Cgroup::current().unwrap().path.join(name)).unwrap();
+        let mut cat = Command::new("sh")
+            .args(["-c", r#"echo $$ > "$0/cgroup.procs" && exec unshare --pid --fork cat"#])
+            .arg(&cgroup.path)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut echo = |byte: u8| {
+            let mut heard = [0];
+            cat.stdin.as_mut().unwrap().write_all(&[byte]).unwrap();
+            cat.stdout.as_mut().unwrap().read_exact(&mut heard).unwrap();
+            assert_eq!(heard, [byte]);
+        };
+        echo(1);
+        cgroup.set_frozen(true).and_then(|()| cgroup.wait_until_frozen()).unwrap();
+        let processes = Processes::of(&cgroup).unwrap();
+        let process = processes.get(1).unwrap();
+        let calls = |tracer: &Tracer| {
+            let caller = tracer.caller(process)?;
+            assert_eq!(caller.call(libc::SYS_getpid, [])??, 1);
+            caller.call(libc::SYS_chdir, [Argument::Bytes(b"/proc\0")])??;
+            caller.call(libc::SYS_close, [Argument::Number(999)])
+        };
+        let closed = Tracer::hold(&cgroup, calls).unwrap();
+        assert_eq!(closed.unwrap_err().raw_os_error(), Some(libc::EBADF));
+        cgroup.set_frozen(false).unwrap();
+        assert_eq!(fs::read_link(process.path("cwd")).unwrap().to_str(), Some("/proc"));
+        echo(2);
+        assert!(cat.wait().unwrap().success());
+        cgroup.remove().unwrap();
+    }
+}
