@@ -11,7 +11,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Level {
-    /// Build the images again, and boot afresh
+    /// Pull and build the images again, and boot afresh
     All,
     /// Only boot afresh
     Snapshots,

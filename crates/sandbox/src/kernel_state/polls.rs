@@ -12,7 +12,7 @@ use crate::cgroup::Cgroup;
 /// In milliseconds. The wait starts afresh, which would make a longer one too late.
 const LONGEST: i32 = 1000;
 /// Under the stack's pointer, and past what a small function keeps there.
-const SPARE_STACK: u64 = 128;
+const SPARE_STACK: u64 = 128 + size_of::<libc::timespec>() as u64;
 
 /// A thread's call, from /proc/PID/syscall.
 struct Poll {
