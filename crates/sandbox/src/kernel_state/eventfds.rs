@@ -19,12 +19,15 @@ pub struct Eventfd {
     is_semaphore: bool,
 }
 
-pub fn capture(holdings: &Holdings) -> io::Result<Vec<Eventfd>> {
-    let mut all = Vec::new();
+/// Also says whether it had to write to any, which `epoll` takes for news.
+pub fn capture(holdings: &Holdings) -> io::Result<(Vec<Eventfd>, bool)> {
+    let (mut all, mut has_written) = (Vec::new(), false);
     for slot in holdings.named("anon_inode:[eventfd]").map(|descriptor| descriptor.slot) {
         let fdinfo = holdings.processes.fdinfo(slot)?;
         let count = count_in(&fdinfo)?;
-        let is_semaphore = match field(&fdinfo, "eventfd-semaphore") {
+        let flag = field(&fdinfo, "eventfd-semaphore");
+        has_written |= flag.is_none();
+        let is_semaphore = match flag {
             Some(flag) => flag == "1",
             None => acts_as_semaphore(&holdings.processes.open(slot)?, count)?,
         };
@@ -32,7 +35,7 @@ pub fn capture(holdings: &Holdings) -> io::Result<Vec<Eventfd>> {
             all.push(Eventfd { slot, count, is_semaphore });
         }
     }
-    Ok(all)
+    Ok((all, has_written))
 }
 
 /// They are restored empty.

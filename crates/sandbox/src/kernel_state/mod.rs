@@ -90,9 +90,14 @@ impl KernelState {
         saved("waits", polls::prolong(processes, &container.cgroup))?;
         let system_v = saved("System V objects", system_v::capture(processes))?;
         let undo = semaphore_undo::capture(&system_v, processes, &container.cgroup);
+        let pollers = saved("epoll events", edges::capture(holdings))?;
+        let (eventfds, has_written) = saved("eventfds", eventfds::capture(holdings))?;
+        if has_written {
+            saved("epoll events", edges::repair(&pollers, processes))?;
+        }
         Ok(Self {
             datagrams: saved("datagrams", datagrams::capture(holdings, network))?,
-            eventfds: saved("eventfds", eventfds::capture(holdings))?,
+            eventfds,
             last_pid: saved("last process id", last_pid::capture(processes))?,
             locks: saved("locks", locks::capture(holdings))?,
             mapped_locks: mapped_locks.into(),
@@ -103,7 +108,7 @@ impl KernelState {
             message_queues: saved("message queues", message_queues::capture(processes))?,
             owners: saved("pipes and sockets", owners::capture(holdings))?,
             personalities: saved("threads' settings", personalities::capture(processes))?,
-            pollers: saved("epoll events", edges::capture(holdings))?,
+            pollers,
             semaphore_undo: saved("semaphores", undo)?,
             socket_options: saved("sockets' options", socket_options::capture(holdings, network))?,
             system_v,

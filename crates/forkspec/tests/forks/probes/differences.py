@@ -41,7 +41,9 @@ def _():
 @probe("An edge-triggered `signalfd` or `epoll` set in an `epoll` set")
 def _():
     outer, inner = select.epoll(), select.epoll()
-    inner.register(os.eventfd(1), select.EPOLLIN), outer.register(inner, select.EPOLLIN | select.EPOLLET)
+    source, sink = os.pipe()
+    os.write(sink, b"x")
+    inner.register(source, select.EPOLLIN), outer.register(inner, select.EPOLLIN | select.EPOLLET)
     same(len(outer.poll(0)), 1)
     yield
     same(outer.poll(0), [])

@@ -96,11 +96,11 @@ def _():
 
 @probe("The hostname and `sysctl` settings")
 def _():
-    names = ["kernel/hostname", "kernel/sem", "kernel/shmmax", "fs/mqueue/msg_max", "net/core/somaxconn", "net/ipv4/ip_unprivileged_port_start"]
+    names = ["kernel/hostname", "kernel/sem", "kernel/shmmax", "fs/mqueue/msg_max", "net/ipv4/tcp_fin_timeout", "net/ipv4/ip_unprivileged_port_start"]
     settings = lambda: [open(f"/proc/sys/{name}").read() for name in names]
     before = settings()
     yield
-    same([settings(), error_of(open, "/proc/sys/net/core/somaxconn", "w")], [before, "EROFS"])
+    same([settings(), error_of(open, "/proc/sys/net/ipv4/tcp_fin_timeout", "w")], [before, "EROFS"])
 
 
 @probe("Features that no snapshot can hold")
