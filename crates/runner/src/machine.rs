@@ -88,6 +88,7 @@ pub fn mount_disk(home: &Home, host: &Host, toolbox: &Toolbox) -> Result<Disk> {
 
 /// Removes what ended runs left on the disk. The supervisor calls it when the worker has gone.
 pub fn sweep() {
+    forkspec_sandbox::remove_own_cgroups().or_log("the run's cgroups stay");
     if let Some(disk) = Disk::find(&Home::location()) {
         // The next run tries again, and says so if it fails.
         forkspec_sandbox::sweep(&disk).or_log("the run's remains stay");

@@ -7,7 +7,9 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::UNIX_EPOCH;
 
 use forkspec_model::{Context, Logged, Result, exit_code};
 use rustix::mount::{self, MountFlags, MountPropagationFlags};
@@ -42,10 +44,15 @@ impl Host {
     }
 }
 
+/// Tells this command from others. The worker and its supervisor have the same.
+pub(crate) static COMMAND_ID: LazyLock<u128> =
+    LazyLock::new(|| UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
+
 /// Returns twice: in the worker, and later in the supervisor. Call it before any thread starts.
 pub fn isolate() -> Result<Role> {
     let threads = std::fs::read_dir("/proc/self/task").context("could not read /proc")?.count();
     assert_eq!(threads, 1, "a process with threads can't be forked soundly");
+    LazyLock::force(&COMMAND_ID);
     split().context("could not make namespaces").map_err(|problem| {
         problem.help("forkspec needs full root: in a container, run it with --privileged")
     })

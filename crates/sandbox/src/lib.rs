@@ -48,6 +48,6 @@ pub use isolate::{Host, Interrupt, Role, isolate};
 pub use memory::available_memory;
 pub use name_service::use_built_in_name_services;
 pub use parallel::parallel;
-pub use sandbox::{Sandbox, sweep};
+pub use sandbox::{Sandbox, remove_own_cgroups, sweep};
 pub use shelf::{Shelf, Stored};
 pub use snapshot::Snapshot;

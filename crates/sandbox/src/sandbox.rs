@@ -5,13 +5,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use forkspec_model::{Context, Logged, Result};
 use rustix::mount::{MountFlags, mount};
 
 use crate::cgroup::Cgroup;
 use crate::disk::Disk;
+use crate::isolate::COMMAND_ID;
 use crate::limits::Limits;
 use crate::subvolume;
 
@@ -19,6 +19,8 @@ pub(crate) const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent"
 pub(crate) const GATEWAY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/gateway"));
 /// Locked while its run lives. It holds the path of the run's cgroup.
 const CLAIM: &str = "claim";
+/// How many this command has made.
+static SANDBOXES: AtomicU32 = AtomicU32::new(0);
 
 /// Nothing is undone when this is dropped. The run's namespaces take its processes and mounts
 /// with them, and [`sweep`] removes the rest.
@@ -39,9 +41,8 @@ impl Sandbox {
         sweep(disk)?;
         disk.make_room(0)?;
         let _lock = disk.lock()?;
-        let id = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
-        let folder = disk.path.join("runs").join(id.to_string());
-        let cgroup = cgroup_of(&id.to_string())?;
+        let id = format!("{}-{}", *COMMAND_ID, SANDBOXES.fetch_add(1, Ordering::Relaxed));
+        let (folder, cgroup) = (disk.path.join("runs").join(&id), cgroup_of(&id)?);
         let failed = "could not prepare the run's folder";
         claim(&folder, &cgroup).context(failed)?;
         let sandbox = Self {
@@ -114,6 +115,14 @@ fn claim(folder: &Path, cgroup: &Path) -> std::io::Result<()> {
 /// Removes what runs that have ended left behind, however they ended.
 pub fn sweep(disk: &Disk) -> Result<()> {
     disk.lock().map(|_lock| remove_ended(disk))
+}
+
+/// For the supervisor, once its worker has gone. A disk that has failed may have lost their claims.
+pub fn remove_own_cgroups() -> Result<()> {
+    let prefix = format!("forkspec-{}-", *COMMAND_ID);
+    let all = fs::read_dir(Cgroup::current()?.path).context("could not list the cgroups")?;
+    let mut own = all.flatten().filter(|it| it.file_name().to_string_lossy().starts_with(&prefix));
+    own.try_for_each(|it| Cgroup { path: it.path() }.remove()).context("could not remove a cgroup")
 }
 
 /// The caller holds the disk's lock.
