@@ -65,6 +65,9 @@ pub fn find(text: &[u8], rank: Ranking) -> Vec<Field> {
         if let Some(string) = scanner.quoted(at, is_equals) {
             scanner.add(&name, rank, string.range, string.value, Form::Named);
         } else if is_key && matches!(text.get(at), Some(b'[' | b'{')) {
+            if name.to_lowercase().ends_with("auth") {
+                scanner.login(at);
+            }
             scanner.members(&name, rank, at);
         } else if is_key {
             scanner.number(&name, rank, at);
@@ -194,6 +197,19 @@ impl Scanner<'_> {
             };
             self.add(name, rank, string.range, string.value, Form::Named);
         }
+    }
+
+    /// A user and a password in a list, as Python's clients take them.
+    fn login(&mut self, at: usize) -> Option<()> {
+        let after = |at: usize, mark: u8| {
+            let rest = self.text[at..].trim_ascii_start().strip_prefix(&[mark])?;
+            Some(self.text.len() - rest.trim_ascii_start().len())
+        };
+        let user = self.quoted(after(at, b'[')?, false)?;
+        let password = self.quoted(after(user.end, b',')?, false)?;
+        after(password.end, b']')?;
+        self.add("password", Rank::Sure, password.range, password.value, Form::Named);
+        Some(())
     }
 
     fn number(&mut self, name: &str, rank: Rank, at: usize) {

@@ -161,6 +161,7 @@ fn a_credential_is_found_in_a_path_on_a_line_and_under_a_qualified_name() {
         get(&format!("/bot123456789:{RANDOM}/getMe")),
         get(&format!("/v1/token/{RANDOM}/info")),
         request("POST /", &[], r#"{"password_old":"REAL-1","passwordNew":"REAL-2"}"#),
+        request("POST /", &[], r#"{"auth": ["ada", "REAL-1"]}"#),
         request("POST /", &[], "db:\n  user: ada\n  password: REAL#1\n"),
         request("POST /", &[], json!({ "file": "[db]\npassword = REAL-1\n" }).to_string()),
     ] {
