@@ -2,6 +2,7 @@
 
 mod cast;
 pub(crate) mod pieces;
+pub(crate) mod published;
 mod replay;
 pub mod screenshot;
 #[cfg(test)]

@@ -81,7 +81,8 @@ pub fn learn(masker: &mut Masker, json: &str) {
     let mut seen = HashSet::new();
     for token in tokens(json) {
         let is_text = token.place() == Place::Text && token.key != Some(INPUT);
-        if is_text && seen.insert((token.name, &json[token.range.clone()])) {
+        let written = &json[token.range.clone()];
+        if is_text && !masker.published.has(written) && seen.insert((token.name, written)) {
             masker.learn(token.name, &token.text(json), Place::Text);
         }
     }
@@ -116,12 +117,19 @@ pub fn mask(masker: &mut Masker, json: &str) -> String {
 
     let mut done = HashMap::new();
     for token in others {
-        let masked = done.entry((token.key, token.name, &json[token.range.clone()]));
+        let written = &json[token.range.clone()];
+        if masker.published.has(written) {
+            continue;
+        }
+        let masked = done.entry((token.key, token.name, written));
         let masked = masked.or_insert_with(|| {
             let (text, ending) = read(&token);
             literal(&text, ending, &masker.edits(token.name, &text, token.place()))
         });
         edits.extend(masked.clone().map(|masked| (token.range, masked)));
+    }
+    for ((.., written), _) in done.iter().filter(|(_, masked)| masked.is_none()) {
+        masker.published.add(written);
     }
     edits.sort_by_key(|(range, _)| range.start);
     apply(json, &edits)

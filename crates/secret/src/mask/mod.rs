@@ -47,6 +47,7 @@ pub type Edit = (Range<usize>, String);
 
 #[derive(Default)]
 pub struct Masker {
+    pub(crate) published: crate::files::published::Published,
     known: Known,
     loose: Loose,
     marks: Marks,
