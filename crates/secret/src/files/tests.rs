@@ -72,3 +72,17 @@ fn a_page_s_copies_of_a_secret_that_is_being_typed_are_masked() {
     let masked = replay::mask(&mut masker, &page.replace('#', "Lantern2031"));
     assert_eq!(masked, page.replace('#', "[secret:IT]"));
 }
+
+#[test]
+fn a_long_text_is_masked_each_time_unless_it_was_shown_whole_before() {
+    let page = |end: &str| format!(r#"{{"title":"{} {end}"}}"#, "text ".repeat(300));
+    let mut masker = Masker::default();
+    masker.give("IT", "Lantern2031!");
+    for _ in 0..2 {
+        assert_eq!(replay::mask(&mut masker, &page("Lantern2031!")), page("[secret:IT]"));
+        assert_eq!(replay::mask(&mut masker, &page("news")), page("news"));
+    }
+    assert!(
+        masker.published.has(page("news").trim_start_matches(r#"{"title":"#).trim_end_matches('}'))
+    );
+}
