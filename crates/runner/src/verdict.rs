@@ -76,12 +76,9 @@ impl Judge<'_> {
         Ok(())
     }
 
+    /// [`Results`](crate::results::Results) makes a pass flaky, since it knows the earlier repeats too.
     pub fn outcome(&self, test: usize, attempt: Attempt, earlier_errors: Vec<Failure>) -> Outcome {
-        let status = match attempt.failure {
-            Some(_) => Status::Failed,
-            None if earlier_errors.is_empty() => Status::Passed,
-            None => Status::Flaky,
-        };
+        let status = if attempt.failure.is_some() { Status::Failed } else { Status::Passed };
         let (id, folder) = (&self.plan[test].id, self.options.folder.as_ref());
         let logs = attempt.output.into_iter();
         Outcome {
