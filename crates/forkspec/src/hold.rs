@@ -1,7 +1,7 @@
 //! The flags that `eval` and `up` share, and the fork that they give.
 
+use forkspec_cassette::Flags;
 use forkspec_model::Result;
-use forkspec_record::Flags;
 use forkspec_runner::{Held, Host, Recorded, Source};
 
 use crate::{no_cache, suite, worker};

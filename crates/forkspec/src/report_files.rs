@@ -5,10 +5,10 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use forkspec_host::{Caller, History, RunFolder};
 use forkspec_model::run::RunRecord;
 use forkspec_model::{Context, Problem, Result, exit_code};
 use forkspec_report::{junit, print_problem, print_total, write_json};
-use forkspec_store::{Caller, History, RunFolder};
 
 use crate::commands::report;
 use crate::worker;

@@ -8,8 +8,8 @@ use std::{env, fs};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use forkspec_host::Caller;
 use forkspec_model::{Context, Problem, Result};
-use forkspec_store::Caller;
 use serde::{Deserialize, Serialize};
 
 use crate::reference::{DEFAULT_REGISTRY, canonical_host};

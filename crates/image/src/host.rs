@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use forkspec_store::Caller;
+use forkspec_host::Caller;
 
 use crate::{disk, process};
 

@@ -17,4 +17,4 @@ pub mod wire;
 mod typescript;
 
 pub use log::Logged;
-pub use problem::{Context, Location, Problem, Result};
+pub use problem::{Context, Location, Problem, ProblemKind, Result};

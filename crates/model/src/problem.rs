@@ -39,11 +39,30 @@ pub struct Problem {
     pub details: Vec<String>,
     /// The fix.
     pub help: Option<String>,
+    #[serde(skip)]
+    pub kind: ProblemKind,
+}
+
+/// What code may ask of a problem, whose words are only for people.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum ProblemKind {
+    #[default]
+    Other,
+    /// The container of this service could not be made.
+    Container(Box<str>),
+    /// A program that was to be started is not in the container.
+    MissingProgram,
 }
 
 impl Problem {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), location: None, details: Vec::new(), help: None }
+        let (details, kind) = Default::default();
+        Self { message: message.into(), location: None, details, help: None, kind }
+    }
+
+    #[must_use]
+    pub fn of_kind(self, kind: ProblemKind) -> Self {
+        Self { kind, ..self }
     }
 
     #[must_use]

@@ -4,10 +4,10 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use forkspec_cassette::Recorder;
 use forkspec_model::run::Step;
 use forkspec_model::wire::{FromHarness, ToHarness};
 use forkspec_model::{Problem, Result};
-use forkspec_record::Recorder;
 use forkspec_sandbox::Fork;
 
 use crate::blueprint::{Blueprint, Runnable};

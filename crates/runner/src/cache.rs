@@ -1,9 +1,9 @@
 //! Frees the cache's space.
 
+use forkspec_host::Home;
 use forkspec_image::{Images, Toolbox};
 use forkspec_model::Result;
 use forkspec_sandbox::{Disk, Host};
-use forkspec_store::Home;
 
 /// Drops the images that have not been used for a while, and the disk, whose contents the next
 /// run makes again from the images that it needs.

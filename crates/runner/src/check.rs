@@ -6,10 +6,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use forkspec_host::Home;
 use forkspec_model::run::RunEvent;
 use forkspec_model::{Context, Logged, Problem, Result};
 use forkspec_sandbox::{Fork, Host};
-use forkspec_store::Home;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 

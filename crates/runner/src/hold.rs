@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use forkspec_cassette::{Flags, Recorder};
+use forkspec_host::Home;
 use forkspec_model::wire::ToHarness;
 use forkspec_model::{Logged, Result};
-use forkspec_record::{Flags, Recorder};
 use forkspec_sandbox::Host;
-use forkspec_store::Home;
 
 use crate::attempt::{self, Attempt};
 use crate::blueprint::Blueprint;

@@ -9,9 +9,9 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
+use forkspec_cassette::Recorder;
 use forkspec_model::wire::{FromHarness, Reply, ToHarness};
 use forkspec_model::{Context, Logged, Problem, Result};
-use forkspec_record::Recorder;
 use forkspec_secret::mask::{self, Place};
 
 use crate::live::{Live, Parts};

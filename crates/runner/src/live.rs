@@ -4,9 +4,9 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
+use forkspec_cassette::Recorder;
 use forkspec_model::problem::closest;
 use forkspec_model::{Problem, Result};
-use forkspec_record::Recorder;
 use forkspec_sandbox::{Container, Fork};
 
 use crate::blueprint::{Blueprint, Runnable};

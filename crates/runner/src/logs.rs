@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use forkspec_host::RunFolder;
 use forkspec_model::Logged;
 use forkspec_model::event::AttachmentKind;
 use forkspec_model::run::{Attachment, ServiceLog};
 use forkspec_sandbox::{Agent, Output};
 use forkspec_secret::mask::{self, Place};
-use forkspec_store::RunFolder;
 
 use crate::log_errors;
 

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use forkspec_context::Project;
+use forkspec_host::Home;
 use forkspec_image::{Image, Images, Layer, Progress, Toolbox};
 use forkspec_model::run::RunEvent;
 use forkspec_model::{Context, Logged, Problem, Result};
 use forkspec_sandbox::{Criu, Disk, Host, Sandbox, kernel};
-use forkspec_store::Home;
 
 use crate::events::Events;
 

@@ -1,8 +1,8 @@
 //! How a run is to be made.
 
+use forkspec_host::RunFolder;
 use forkspec_model::Result;
 use forkspec_model::run::{EngineKind, PlannedTest};
-use forkspec_store::RunFolder;
 
 use crate::selection;
 

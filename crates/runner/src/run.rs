@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use forkspec_host::Home;
 use forkspec_model::environment::Environment;
 use forkspec_model::run::{Outcome, PlannedTest, RunEvent, Status};
 use forkspec_model::tree::Tree;
 use forkspec_model::{Problem, Result};
 use forkspec_sandbox::{Criu, Host, Interrupt};
 use forkspec_select::Frozen;
-use forkspec_store::Home;
 
 use crate::blueprint::Blueprint;
 use crate::boot::Booter;

@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::path::Path;
 
+use forkspec_host::Home;
 use forkspec_image::Toolbox;
 use forkspec_model::Result;
-use forkspec_store::Home;
 
 use crate::events::Events;
 use crate::machine::make_toolbox;

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use forkspec_host::Home;
 use forkspec_model::environment::Environment;
 use forkspec_model::{Logged, Problem, Result};
 use forkspec_sandbox::{Agent, Criu, Fork, Host, Process};
-use forkspec_store::Home;
 
 use crate::blueprint::Blueprint;
 use crate::boot::Booter;

@@ -10,7 +10,7 @@ import { findInJson, isRecord, type JsonPath, parseExactly } from "./json";
 import { DEEPEST, outline, type Span, skeleton } from "./outline";
 
 const VERSION = 1;
-/** crates/record/src/limits.rs has the same limit. */
+/** crates/cassette/src/limits.rs has the same limit. */
 const LARGEST_MB = 50;
 const BODY_FIELDS = ["json", "indent", "newline", "text", "base64"];
 const RESTORE = "restore it from version control, or delete it and record again";

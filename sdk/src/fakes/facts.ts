@@ -1,4 +1,4 @@
-/** What a request is matched on. crates/record/src/matching.rs follows the same rules. */
+/** What a request is matched on. crates/cassette/src/matching.rs follows the same rules. */
 
 import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";

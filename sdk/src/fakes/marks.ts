@@ -1,6 +1,6 @@
 /**
  * What stands in a cassette for a credential that the app sent, such as `forkspec-secret-password-1~`.
- * A check after a dot says which values it matches. crates/record/src/mark.rs writes them.
+ * A check after a dot says which values it matches. crates/cassette/src/mark.rs writes them.
  */
 
 import { createHash } from "node:crypto";

@@ -1,6 +1,6 @@
 /** Finds the calls in a cassette's bytes, so that each can be parsed alone and then forgotten. */
 
-/** crates/record/src/limits.rs has the same limit. */
+/** crates/cassette/src/limits.rs has the same limit. */
 export const DEEPEST = 120;
 
 export type Span = readonly [start: number, end: number];

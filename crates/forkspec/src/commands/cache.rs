@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use forkspec_host::Home;
 use forkspec_model::{Result, exit_code};
 use forkspec_runner::Host;
 use forkspec_runner::cache::{clean, prune};
-use forkspec_store::Home;
 
 use crate::worker;
 

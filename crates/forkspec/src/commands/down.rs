@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use forkspec_host::{Caller, UpFile, UpFolder};
 use forkspec_model::{Problem, Result, exit_code};
 use forkspec_runner::Recorded;
-use forkspec_store::{Caller, UpFile, UpFolder};
 
 use crate::{hold, suite, worker};
 

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use forkspec_host::{Caller, RunFolder};
 use forkspec_model::run::RunRecord;
 use forkspec_model::{Logged, Problem, Result};
 use forkspec_report::{merge, print_problem, print_record};
 use forkspec_runner::selection::{is_index, merge_indexes};
-use forkspec_store::{Caller, RunFolder};
 
 use super::report;
 use crate::{report_files, worker};

@@ -6,9 +6,9 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use forkspec_host::Caller;
 use forkspec_model::run::RunRecord;
 use forkspec_model::{Context, Logged, Problem, Result, exit_code};
-use forkspec_store::Caller;
 
 use crate::{root, worker};
 

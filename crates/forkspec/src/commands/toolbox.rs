@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use forkspec_host::{Caller, Home};
 use forkspec_model::{Context, Logged, Problem, Result, exit_code};
 use forkspec_runner::{Events, toolbox};
-use forkspec_store::{Caller, Home};
 
 use crate::worker;
 

@@ -5,9 +5,9 @@ use std::io::Read;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use forkspec_host::{Caller, UpFile, UpFolder};
 use forkspec_model::{Context, Result, exit_code};
 use forkspec_runner::{Door, Host, Interrupt, Source};
-use forkspec_store::{Caller, UpFile, UpFolder};
 use serde_json::json;
 
 use crate::root::{self, Lifeline};

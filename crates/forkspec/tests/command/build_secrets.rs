@@ -1,6 +1,6 @@
 //! Secrets that a build gets, and nothing else does.
 
-use forkspec_store::Home;
+use forkspec_host::Home;
 use insta::assert_snapshot;
 use rustix::process::Signal;
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use forkspec_store::Home;
+use forkspec_host::Home;
 use rustix::process::Signal;
 
 use crate::background::{Background, HOLD, wait_for};

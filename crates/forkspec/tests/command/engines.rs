@@ -71,7 +71,7 @@ fn doctor_forks_for_real_and_says_what_is_missing() {
     let project = Project::empty();
     let screen = |run: Run| {
         run.screen()
-            .replace(forkspec_store::Home::location().to_str().unwrap(), "[cache]")
+            .replace(forkspec_host::Home::location().to_str().unwrap(), "[cache]")
             .replace(", and AppArmor's profiles stay out of them", "")
     };
     assert_snapshot!("a_healthy_machine", screen(project.run(&["doctor"]).exits(0)));

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
 
-use forkspec_store::Home;
+use forkspec_host::Home;
 use rustix::process::Signal;
 
 use crate::background::{Background, HOLD};

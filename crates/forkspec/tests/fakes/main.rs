@@ -8,5 +8,5 @@ mod project;
 mod recording;
 mod search;
 mod shop;
-#[path = "../../../record/tests/record/upstream.rs"]
+#[path = "../../../cassette/tests/cassette/upstream.rs"]
 mod upstream;

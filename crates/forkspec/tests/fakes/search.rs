@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use forkspec_store::Home;
+use forkspec_host::Home;
 use tempfile::TempDir;
 
 /// Unpacked images, stored states and layers. Those from before a search hold millions of files,

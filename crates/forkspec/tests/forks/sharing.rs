@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use forkspec_host::Home;
 use forkspec_image::Toolbox;
-use forkspec_store::Home;
 
 use crate::project::{Project, Run};
 

@@ -2,7 +2,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use forkspec_store::Home;
+use forkspec_host::Home;
 
 use crate::project::Project;
 

@@ -7,7 +7,7 @@ mod project;
 
 use std::process::Command;
 
-use forkspec_store::Home;
+use forkspec_host::Home;
 
 use crate::project::{Project, Run};
 

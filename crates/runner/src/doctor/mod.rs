@@ -5,9 +5,9 @@ mod suite;
 use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
+use forkspec_host::Home;
 use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{Criu, Fork, Host, kernel};
-use forkspec_store::Home;
 use serde::Serialize;
 
 use crate::events::{Events, milliseconds};

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
+use forkspec_host::{Caller, Repository};
 use forkspec_model::Result;
 use forkspec_model::run::{PlannedTest, RunEvent};
-use forkspec_store::{Caller, Repository};
 
 use super::{UNCHANGED, imports, keep};
 use crate::run::Loaded;

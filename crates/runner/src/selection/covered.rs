@@ -5,10 +5,10 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
+use forkspec_host::Caller;
 use forkspec_model::run::{CoveredFile, CoveredFunction, PlannedTest, RunEvent};
 use forkspec_model::{Context, Problem, Result};
 use forkspec_select::Present;
-use forkspec_store::Caller;
 
 use crate::footprint::Footprint;
 use crate::run::Loaded;

@@ -5,10 +5,10 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use forkspec_host::Caller;
 use forkspec_model::run::RunEvent;
 use forkspec_model::{Logged, Problem, Result};
 use forkspec_select::{Index, Known, Unusable};
-use forkspec_store::Caller;
 
 use super::Options;
 use crate::events::Events;

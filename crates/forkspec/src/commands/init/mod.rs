@@ -6,10 +6,10 @@ mod types;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use forkspec_host::Caller;
 use forkspec_model::run::RunEvent;
 use forkspec_model::{Context, Problem, Result, exit_code};
 use forkspec_report::Terminal;
-use forkspec_store::Caller;
 
 use crate::{suite, worker};
 use stack::Stack;

@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use forkspec_host::{Caller, own_folder};
 use forkspec_model::{Problem, Result};
-use forkspec_store::{Caller, own_folder};
 use serde_json::{Value, json};
 
 pub const FOLDER: &str = ".forkspec/types";

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
+use forkspec_host::{Caller, History};
 use forkspec_model::run::PlannedTest;
 use forkspec_model::{Problem, Result, tree};
-use forkspec_store::{Caller, History};
 
 pub struct LastFailed {
     ids: BTreeSet<String>,

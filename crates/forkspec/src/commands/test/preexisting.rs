@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use forkspec_host::{Caller, Failures, History, Repository, fingerprint};
 use forkspec_model::run::{Checkout, RunRecord, TestRecord};
 use forkspec_model::{Problem, Result, exit_code};
 use forkspec_report::print_total;
-use forkspec_store::{Caller, Failures, History, Repository, fingerprint};
 
 /// The merge base, and what failed in its stored run.
 pub struct Base {

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime};
 
+use forkspec_host::{Caller, Repository, RunFolder};
 use forkspec_model::Result;
 use forkspec_model::run::{End, RunEvent, Shard};
 use forkspec_report::{Recorder, Terminal};
 use forkspec_runner::Narrow;
-use forkspec_store::{Caller, Repository, RunFolder};
 
 use super::Args;
 use super::last_failed::LastFailed;

@@ -7,8 +7,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use forkspec_host::{Caller, Repository, short_hash};
 use forkspec_model::run::{RunRecord, ShardFiles};
-use forkspec_store::{Caller, Repository, short_hash};
 
 /// `common` are the files that every test depends on, and `reports` what the run itself writes.
 pub fn describe(

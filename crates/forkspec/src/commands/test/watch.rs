@@ -8,11 +8,11 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+use forkspec_host::Home;
 use forkspec_model::run::RunEvent;
 use forkspec_model::{Context, Result, exit_code};
 use forkspec_report::{Terminal, print_round, print_watching};
 use forkspec_runner::Interrupt;
-use forkspec_store::Home;
 
 use super::Args;
 use super::changes::Changes;

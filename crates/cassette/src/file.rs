@@ -5,8 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
+use forkspec_host::Caller;
 use forkspec_model::{Context, Logged, Problem, Result};
-use forkspec_store::Caller;
 
 use crate::cassette::Cassette;
 use crate::limits::check_size;

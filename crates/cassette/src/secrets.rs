@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::process::{Command, Stdio};
 
+use forkspec_host::Caller;
 use forkspec_model::fake::Fake;
 use forkspec_model::problem::closest;
 use forkspec_model::{Context, Problem, Result};
 use forkspec_secret::replace::{Replacer, SHORTEST, Swap};
-use forkspec_store::Caller;
 
 use crate::flags::{Flags, split_variable};
 

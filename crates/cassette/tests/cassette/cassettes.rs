@@ -3,8 +3,8 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use forkspec_cassette::Recorder;
 use forkspec_model::fake::{Matching, Mode, UpstreamRequest};
-use forkspec_record::Recorder;
 use serde_json::Value;
 
 use crate::studio::{CASSETTE, Studio, flags, get, request, secret};

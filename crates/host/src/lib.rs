@@ -1,13 +1,17 @@
-//! What outlives a run: the cache's folder, and the records of runs.
+//! What forkspec needs of its host: settings, the cache's folder, git, files and text.
 
 mod account;
 mod caller;
+pub mod digest;
+pub mod files;
 mod fingerprint;
 mod history;
 mod home;
 mod private;
 mod repository;
 mod runs;
+pub mod settings;
+pub mod text;
 mod up;
 
 pub use caller::Caller;

@@ -3,9 +3,9 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use clap::Parser;
+use forkspec_cassette::{Flags, Recorder};
 use forkspec_model::Result;
 use forkspec_model::fake::{Fake, Matching, Mode, Replay, UpstreamRequest, UpstreamResponse};
-use forkspec_record::{Flags, Recorder};
 use tempfile::TempDir;
 
 use crate::upstream::Upstream;
