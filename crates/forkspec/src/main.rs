@@ -1,20 +1,18 @@
 //! The `forkspec` command.
 
-mod affected;
 mod commands;
-mod hold;
+mod flags;
 #[cfg(test)]
 mod manual;
-mod no_cache;
-mod report_files;
-mod root;
-mod suite;
+mod output;
+mod privilege;
 mod verbose;
-mod worker;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+
+use self::privilege::root;
 
 /// Runs end-to-end tests on live forks of your real stack.
 #[derive(Parser)]
@@ -85,6 +83,6 @@ fn main() -> ExitCode {
         Command::Toolbox(args) => commands::toolbox::run(args),
         Command::Adopt(args) => forkspec_adopt::run(args),
         Command::Completions(args) => commands::completions::run(&args, &Cli::command()),
-        Command::Resume(handover) => worker::fail(&root::resume(&handover)),
+        Command::Resume(handover) => output::fail(&root::resume(&handover)),
     })
 }

@@ -6,7 +6,7 @@ use std::{fmt, io};
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::time::FormatTime;
 
-use crate::worker;
+use crate::output;
 
 struct Seconds(Instant);
 
@@ -21,7 +21,7 @@ struct Masked;
 
 impl io::Write for Masked {
     fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
-        worker::note(&worker::masked(String::from_utf8_lossy(entry).into_owned()));
+        output::note(&output::masked(String::from_utf8_lossy(entry).into_owned()));
         Ok(entry.len())
     }
 

@@ -3,6 +3,7 @@
 mod account;
 mod caller;
 pub mod digest;
+mod events;
 pub mod files;
 mod fingerprint;
 mod history;
@@ -13,8 +14,11 @@ mod runs;
 pub mod settings;
 pub mod text;
 mod up;
+mod watcher;
 
 pub use caller::Caller;
+pub use events::{Events, Progress, milliseconds};
+pub use watcher::Watcher;
 pub use fingerprint::{fingerprint, short_hash};
 pub use history::{Failures, History};
 pub use home::{Home, Part};

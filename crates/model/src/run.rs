@@ -54,9 +54,13 @@ pub enum RunEvent {
     Warning(Problem),
     /// Why something is done, such as `booting again: db/migrations/2.sql changed`.
     Note(String),
-    /// Project files that the run used. Several events add up, and the first has those that every
-    /// test depends on.
+    /// Project files that the run used. Several events add up.
     Reach(Vec<String>),
+    Checkout(Checkout),
+    /// Each tells more than the one before, and takes its place.
+    Shard(Shard),
+    /// The ids of the failures that the merge base has too.
+    Preexisting(Vec<String>),
     Covered(Vec<CoveredFile>),
     Timed(Timing),
     TestStarted {
@@ -67,7 +71,7 @@ pub enum RunEvent {
         id: String,
         outcome: Box<Outcome>,
     },
-    /// Always the last event.
+    /// No test or task follows it.
     Finished {
         end: End,
         duration_ms: u64,

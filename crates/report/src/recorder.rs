@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use forkspec_model::run::{
-    CoveredFile, End, EngineKind, Outcome, PlannedTest, RECORD_VERSION, Reach, RunEvent, RunRecord,
+    Checkout, Shard, CoveredFile, End, EngineKind, Outcome, PlannedTest, RECORD_VERSION, Reach, RunEvent, RunRecord,
     Status, TestRecord, Timing,
 };
 use forkspec_model::{Problem, exit_code};
@@ -23,6 +23,9 @@ pub struct Recorder {
     reach: Option<Reach>,
     coverage: Vec<CoveredFile>,
     timings: Vec<Timing>,
+    checkout: Option<Checkout>,
+    shard: Option<Shard>,
+    preexisting: Vec<String>,
     end: Option<End>,
     duration_ms: u64,
 }
@@ -46,6 +49,9 @@ impl Recorder {
             RunEvent::Reach(paths) => {
                 self.reach.get_or_insert_default().paths.extend(paths.iter().cloned())
             }
+            RunEvent::Checkout(checkout) => self.checkout = Some(checkout.clone()),
+            RunEvent::Shard(shard) => self.shard = Some(shard.clone()),
+            RunEvent::Preexisting(ids) => self.preexisting.clone_from(ids),
             RunEvent::Covered(files) => self.coverage.clone_from(files),
             RunEvent::Timed(timing) => self.timings.push(timing.clone()),
             RunEvent::TestFinished { id, outcome } => {
@@ -71,6 +77,16 @@ impl Recorder {
 
     pub(crate) fn outcome(&self, id: &str) -> Option<&Outcome> {
         self.outcomes.get(id)
+    }
+
+    /// In the planned order.
+    pub fn failures(&self) -> impl Iterator<Item = (&PlannedTest, &Outcome)> {
+        let ended = self.planned.iter().filter_map(|test| Some((test, self.outcome(&test.id)?)));
+        ended.filter(|(_, outcome)| outcome.status == Status::Failed)
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        self.verdict().0
     }
 
     /// The record has every planned test, in the planned order.
@@ -100,10 +116,10 @@ impl Recorder {
             reach: self.reach,
             coverage: self.coverage,
             timings: self.timings,
-            git: None,
+            git: self.checkout,
             full: is_full(exit_code, &tests),
-            shard: None,
-            preexisting: Vec::new(),
+            shard: self.shard,
+            preexisting: self.preexisting,
             tests,
         }
     }
@@ -123,7 +139,7 @@ impl Recorder {
             return bug(Problem::new("the run's results do not match its planned tests"));
         }
         // Before the next check, since `--fail-fast` leaves tests unfinished on purpose.
-        if self.outcomes.values().any(|outcome| outcome.status == Status::Failed) {
+        if self.failures().any(|(test, _)| !self.preexisting.contains(&test.id)) {
             return (exit_code::TEST_FAILED, None);
         }
         let lost = |test: &&PlannedTest| test.selected && self.outcome(&test.id).is_none();

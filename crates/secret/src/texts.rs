@@ -148,6 +148,9 @@ impl Texts for RunEvent {
             Self::TestFinished { outcome, .. } => outcome.walk(walk),
             Self::Engine(_)
             | Self::Reach(_)
+            | Self::Checkout(_)
+            | Self::Shard(_)
+            | Self::Preexisting(_)
             | Self::Covered(_)
             | Self::Timed(_)
             | Self::TestStarted { .. }

@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 use forkspec_context::{Project, Read, Rule};
 use forkspec_coverage::{Coverage, FileCoverage, Holdings, Script, ServiceCoverage};
 use forkspec_select::{
-    Baseline, Blobs, Candidate, Digest, Frozen, Given, Index, Registry, Table, Taken, Trail,
-    Verdict, World, decide, files_of,
+    Baseline, Blobs, Candidate, Digest, FrozenPresent, Given, Index, Registry, Table, Taken, StepChain,
+    LastResult, World, decide, files_of,
 };
 use sha2::{Digest as _, Sha256};
 
@@ -101,7 +101,7 @@ fn select(project: &Project, index: &Path) -> Result<usize> {
         }
     };
     let tests: Vec<_> = (0..TESTS).map(candidate).collect();
-    let decision = decide(&tests, &known, &world, &Frozen::new(project, &NoImages));
+    let decision = decide(&tests, &known, &world, &FrozenPresent::new(project, NoImages));
     Ok(decision.map_err(|why| format!("{why:?}"))?.reasons.iter().flatten().count())
 }
 
@@ -116,7 +116,7 @@ fn world(project: &Project, blobs: &mut Blobs) -> Result<World> {
 }
 
 fn record(project: &Project, index: &Path, version: usize) -> Result<()> {
-    let (present, blobs) = (Frozen::new(project, &NoImages), &mut Blobs::default());
+    let (present, blobs) = (FrozenPresent::new(project, NoImages), &mut Blobs::default());
     let world = world(project, blobs)?.store(blobs);
     let step = |service, reads, blobs: &mut Blobs| {
         let coverage = Coverage { services: [("app".into(), service)].into() };
@@ -131,17 +131,17 @@ fn record(project: &Project, index: &Path, version: usize) -> Result<()> {
         files: (0..AT_BOOT).map(|at| file(at, Vec::new())).collect(),
         ..ServiceCoverage::default()
     };
-    let boot = Trail { above: None, step: step(boot, BTreeSet::new(), blobs) }.store(blobs);
+    let boot = StepChain { above: None, step: step(boot, BTreeSet::new(), blobs) }.store(blobs);
     let mut index = Index::open(index).map_err(|why| format!("{why:?}"))?;
     for test in (version..TESTS).step_by(VERSIONS) {
         // The first function's body.
         let files = (0..IN_A_TEST).map(|at| file((test * 7 + at * 53) % AT_BOOT, vec![(70, 80)]));
         let service = ServiceCoverage { files: files.collect(), ..ServiceCoverage::default() };
         let step = step(service, [Read::File(module(test))].into(), blobs);
-        let trail = Trail { above: Some(boot), step }.store(blobs);
+        let trail = StepChain { above: Some(boot), step }.store(blobs);
         let baseline = Baseline { world, lineage: Digest::default(), trail }.store(blobs);
         let id = test.to_string();
-        let passed = [(&*id, Verdict::Passed, Some(baseline))];
+        let passed = [(&*id, LastResult::Passed, Some(baseline))];
         index.record(&passed, blobs).map_err(|why| format!("{why:?}"))?;
     }
     Ok(())

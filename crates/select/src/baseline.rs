@@ -18,12 +18,12 @@ use crate::world::output_key;
 #[derive(Debug, Clone, Default)]
 pub struct Known {
     /// By the test's id.
-    pub tests: HashMap<String, (Verdict, Option<Digest>)>,
+    pub tests: HashMap<String, (LastResult, Option<Digest>)>,
     pub blobs: Blobs,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum LastResult {
     Passed,
     Failed,
     Flaky,
@@ -35,14 +35,14 @@ pub struct Baseline {
     pub world: Digest,
     /// Its place in the tree, and which modules it is made of.
     pub lineage: Digest,
-    /// Names its [`Trail`].
+    /// Names its [`StepChain`].
     pub trail: Digest,
 }
 
 /// The steps of the boot, of each ancestor and of a test. A child's trail names its parent's, so a
 /// long chain of tests takes no more room than as many apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Trail {
+pub struct StepChain {
     /// None for the boot's.
     pub above: Option<Digest>,
     pub step: Digest,
@@ -117,7 +117,7 @@ impl Baseline {
     }
 }
 
-impl Trail {
+impl StepChain {
     pub fn store(&self, blobs: &mut Blobs) -> Digest {
         blobs.put(self, &Vec::from_iter(self.above.into_iter().chain([self.step])))
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use crate::baseline::{Baseline, Holders, Known, Output, Step, Trail, Use, Verdict};
+use crate::baseline::{Baseline, Holders, Known, Output, Step, StepChain, Use, LastResult};
 use crate::blobs::{Blobs, Damaged};
 use crate::compiled::Compiled;
 use crate::digest::Digest;
@@ -86,9 +86,9 @@ pub fn decide(
         let verdict = known.tests.get(&test.id).map(|(verdict, _)| *verdict);
         findings.push(match (verdict, baseline) {
             _ if test.always => Finding::because("it is marked `always`"),
-            (Some(Verdict::Failed), _) => Finding::because("it failed when it last ran"),
-            (Some(Verdict::Flaky), _) => Finding::because("it was flaky when it last ran"),
-            (Some(Verdict::Blocked), _) => Finding::because("an ancestor's failure blocked it"),
+            (Some(LastResult::Failed), _) => Finding::because("it failed when it last ran"),
+            (Some(LastResult::Flaky), _) => Finding::because("it was flaky when it last ran"),
+            (Some(LastResult::Blocked), _) => Finding::because("an ancestor's failure blocked it"),
             (_, None) => Finding::because("no pass of it is known"),
             (_, Some(baseline)) => match judge.baseline(baseline)? {
                 found if found.reason.is_some() || baseline.lineage == test.lineage => found,
@@ -116,7 +116,7 @@ pub fn decide(
 }
 
 /// Each trail, with the step of its boot.
-type Trails = HashMap<Digest, (Trail, Digest)>;
+type Trails = HashMap<Digest, (StepChain, Digest)>;
 
 fn read_trails<'a>(
     baselines: impl Iterator<Item = &'a Baseline>,
@@ -126,7 +126,7 @@ fn read_trails<'a>(
     for baseline in baselines {
         let (mut unread, mut next) = (Vec::new(), Some(baseline.trail));
         while let Some(digest) = next.filter(|digest| !trails.contains_key(digest)) {
-            let trail: Trail = blobs.get(digest)?;
+            let trail: StepChain = blobs.get(digest)?;
             unread.push((digest, trail));
             next = trail.above;
         }
@@ -194,7 +194,7 @@ impl Judge<'_> {
             unjudged.push(digest);
         }
         for digest in unjudged.into_iter().rev() {
-            let Trail { above, step } = trails[&digest].0;
+            let StepChain { above, step } = trails[&digest].0;
             let Finding { reason, loads, calls, .. } =
                 self.step(&steps[&step], edits, above.is_none())?;
             // The nearest cause says most.

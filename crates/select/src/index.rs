@@ -11,7 +11,7 @@ use rusqlite::{
     Connection, ErrorCode, OpenFlags, OptionalExtension, Transaction, TransactionBehavior, params,
 };
 
-use crate::baseline::{Known, Verdict};
+use crate::baseline::{Known, LastResult};
 use crate::blobs::{Blobs, Damaged, split};
 use crate::digest::Digest;
 
@@ -27,7 +27,7 @@ const SCHEMA: &str = "
         id TEXT PRIMARY KEY, verdict INTEGER NOT NULL, baseline BLOB,
         stamp INTEGER NOT NULL, cleared INTEGER NOT NULL
     ) WITHOUT ROWID;";
-const VERDICTS: [Verdict; 4] = [Verdict::Passed, Verdict::Failed, Verdict::Flaky, Verdict::Blocked];
+const VERDICTS: [LastResult; 4] = [LastResult::Passed, LastResult::Failed, LastResult::Flaky, LastResult::Blocked];
 
 pub struct Index(Connection);
 
@@ -45,7 +45,7 @@ pub enum Unusable {
 
 struct Row {
     id: String,
-    verdict: Verdict,
+    verdict: LastResult,
     baseline: Option<Digest>,
     /// When it was written. It grows with each write, whatever the clock does.
     stamp: i64,
@@ -109,7 +109,7 @@ impl Index {
     /// A verdict with no baseline keeps the old one, which still tells what was seen loaded.
     pub fn record(
         &mut self,
-        verdicts: &[(&str, Verdict, Option<Digest>)],
+        verdicts: &[(&str, LastResult, Option<Digest>)],
         blobs: &Blobs,
     ) -> Result<(), Unusable> {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |t| t.as_micros() as i64);
@@ -119,7 +119,7 @@ impl Index {
             if let Some(old) = Row::find(&transaction, id)? {
                 row.baseline = baseline.or(old.baseline);
                 row.stamp = now.max(old.stamp.saturating_add(1));
-                row.cleared = if old.verdict == Verdict::Passed { old.cleared } else { old.stamp };
+                row.cleared = if old.verdict == LastResult::Passed { old.cleared } else { old.stamp };
             }
             row.write(&transaction, blobs)?;
         }
@@ -141,7 +141,7 @@ impl Index {
                 }
             }
         }
-        let has_passed = |row: &Row| row.id != BOOT && row.verdict == Verdict::Passed;
+        let has_passed = |row: &Row| row.id != BOOT && row.verdict == LastResult::Passed;
         let passed = rows(&transaction)?.into_iter().filter(has_passed).count();
         transaction.commit()?;
         Ok(passed)
@@ -239,7 +239,7 @@ impl Row {
 
     /// Shards run side by side, so a later pass in one says nothing of a failure in another.
     fn supersedes(&self, other: &Row) -> bool {
-        match (self.verdict == Verdict::Passed, other.verdict == Verdict::Passed) {
+        match (self.verdict == LastResult::Passed, other.verdict == LastResult::Passed) {
             (true, false) => self.cleared >= other.stamp,
             (false, true) => other.cleared < self.stamp,
             _ => self.stamp > other.stamp,

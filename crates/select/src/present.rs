@@ -39,23 +39,23 @@ pub trait Registry: Sync {
 type InImage = (String, PathBuf);
 
 /// A frozen project, which is asked nothing twice.
-pub struct Frozen<'a> {
+pub struct FrozenPresent<'a, R> {
     project: &'a Project,
-    registry: &'a dyn Registry,
+    pub(crate) registry: R,
     reads: Mutex<HashMap<Read, Digest>>,
     outlines: Mutex<HashMap<PathBuf, Option<Arc<Outline>>>>,
     reaches: Mutex<HashMap<Vec<Rule>, Option<Files>>>,
     compiled: Mutex<HashMap<InImage, Option<Arc<Compiled>>>>,
 }
 
-impl<'a> Frozen<'a> {
-    pub fn new(project: &'a Project, registry: &'a dyn Registry) -> Self {
+impl<'a, R> FrozenPresent<'a, R> {
+    pub fn new(project: &'a Project, registry: R) -> Self {
         let (reads, outlines, reaches, compiled) = Default::default();
         Self { project, registry, reads, outlines, reaches, compiled }
     }
 }
 
-impl Present for Frozen<'_> {
+impl<R: Registry> Present for FrozenPresent<'_, R> {
     fn digest_of(&self, read: &Read) -> Digest {
         once(&self.reads, read.clone(), || Digest::of(self.project.digest_of(read)))
     }
@@ -84,7 +84,7 @@ impl Present for Frozen<'_> {
     }
 
     fn registry(&self) -> &dyn Registry {
-        self.registry
+        &self.registry
     }
 }
 

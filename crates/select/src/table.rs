@@ -12,10 +12,10 @@ use crate::digest::Digest;
 const PIECE: u32 = 128;
 
 /// Paths are bytes, since a name need not be UTF-8.
-pub type Files = BTreeMap<Vec<u8>, Entry>;
+pub type Files = BTreeMap<Vec<u8>, FileFacts>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct FileFacts {
     pub content: Digest,
     /// Its type and permissions, and whatever else must stay the same.
     pub mode: u64,
@@ -27,8 +27,8 @@ pub struct Table(pub(crate) Vec<Digest>);
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Change {
     pub path: Vec<u8>,
-    pub old: Option<Entry>,
-    pub new: Option<Entry>,
+    pub old: Option<FileFacts>,
+    pub new: Option<FileFacts>,
 }
 
 /// Written in one step, where a `Vec<u8>` would go byte by byte.
@@ -69,7 +69,7 @@ impl Table {
         let shared: HashSet<_> = other.0.iter().collect();
         let mut files = Files::new();
         for piece in self.0.iter().filter(|piece| !shared.contains(piece)) {
-            files.extend(blobs.get::<Vec<(Vec<u8>, Entry)>>(*piece)?);
+            files.extend(blobs.get::<Vec<(Vec<u8>, FileFacts)>>(*piece)?);
         }
         Ok(files)
     }

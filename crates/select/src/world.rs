@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::blobs::Blobs;
 use crate::digest::Digest;
-use crate::table::{Entry, Files, Table};
+use crate::table::{FileFacts, Files, Table};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct World {
@@ -59,7 +59,7 @@ pub fn files_of(reached: impl IntoIterator<Item = Reached>) -> Files {
     let entry = |Reached { path, is_folder, mode, hash }| {
         let mut path = path.into_os_string().into_vec();
         path.extend(is_folder.then_some(b'/'));
-        (path, Entry { content: Digest::from_sha256(hash), mode: u64::from(mode) })
+        (path, FileFacts { content: Digest::from_sha256(hash), mode: u64::from(mode) })
     };
     reached.into_iter().map(entry).collect()
 }

@@ -7,7 +7,8 @@ use forkspec_model::{Result, exit_code};
 use forkspec_runner::Host;
 use forkspec_runner::cache::{clean, prune};
 
-use crate::worker;
+use crate::output;
+use crate::privilege::worker;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,15 +29,15 @@ enum Action {
 
 pub fn run(args: &Args) -> u8 {
     match act(args.action) {
-        Ok(text) => worker::print(&text),
-        Err(problem) => return worker::fail(&problem),
+        Ok(text) => output::print(&text),
+        Err(problem) => return output::fail(&problem),
     }
     exit_code::OK
 }
 
 fn act(action: Option<Action>) -> Result<String> {
     let host = worker::enter()?;
-    worker::with_progress(move |events| {
+    output::with_progress(move |events| {
         let home = Home::open()?;
         let task = if action.is_some() { "free the cache" } else { "measure the cache" };
         events.task(task, |progress| {

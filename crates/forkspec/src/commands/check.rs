@@ -4,10 +4,12 @@ use std::io::{IsTerminal, stderr, stdout};
 
 use forkspec_model::exit_code;
 use forkspec_report::{print_problem, render_problem};
-use forkspec_runner::{Checked, Source};
+use forkspec_runner::{Checked, SuiteSource};
 use serde_json::json;
 
-use crate::{suite, worker};
+use crate::flags::suite;
+use crate::output;
+use crate::privilege::worker;
 
 const JSON_VERSION: u32 = 1;
 
@@ -22,17 +24,17 @@ pub struct Args {
 
 pub fn run(args: &Args) -> u8 {
     let checked = args.project.find().and_then(|(root, suite)| {
-        let (host, source) = (worker::enter()?, Source { root, suite, env: [].into() });
-        worker::with_progress(move |events| forkspec_runner::check(&host, &source, events))
+        let (host, source) = (worker::enter()?, SuiteSource { root, suite, env: [].into() });
+        output::with_progress(move |events| forkspec_runner::check(&host, &source, events))
     });
     let checked = match checked {
         Ok(checked) => checked,
-        Err(problem) => return worker::fail(&problem),
+        Err(problem) => return output::fail(&problem),
     };
     let Checked { files, findings } = &checked;
     if args.json {
         let report = json!({ "version": JSON_VERSION, "files": files, "findings": findings });
-        worker::print(&format!("{report:#}\n"));
+        output::print(&format!("{report:#}\n"));
     } else {
         print(&checked);
     }
@@ -44,9 +46,9 @@ fn print(Checked { files, findings }: &Checked) {
         // In colour, where both streams are the one screen.
         match stdout().is_terminal() && stderr().is_terminal() {
             true => print_problem(&finding.problem),
-            false => worker::print(&render_problem(&finding.problem)),
+            false => output::print(&render_problem(&finding.problem)),
         }
-        worker::print("\n");
+        output::print("\n");
     }
     let count = |number, noun| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
     let errors = findings.iter().filter(|finding| finding.rule == "type").count();
@@ -54,5 +56,5 @@ fn print(Checked { files, findings }: &Checked) {
         0 => "nothing is wrong".into(),
         all => format!("{}, {}", count(errors, "type error"), count(all - errors, "misuse")),
     };
-    worker::print(&format!("Checked {}: {found}\n", count(*files, "file")));
+    output::print(&format!("Checked {}: {found}\n", count(*files, "file")));
 }

@@ -3,7 +3,7 @@
 use clap_complete::Shell;
 use forkspec_model::exit_code;
 
-use crate::worker;
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,6 +19,6 @@ pub fn run(args: &Args, whole: &clap::Command) -> u8 {
         .subcommands(offered);
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "forkspec", &mut script);
-    worker::print(&String::from_utf8_lossy(&script));
+    output::print(&String::from_utf8_lossy(&script));
     exit_code::OK
 }

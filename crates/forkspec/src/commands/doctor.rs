@@ -6,7 +6,8 @@ use forkspec_model::exit_code;
 use forkspec_runner::doctor::{Check, examine};
 use serde_json::json;
 
-use crate::worker;
+use crate::output;
+use crate::privilege::worker;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +21,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> u8 {
     let examined = worker::enter()
-        .and_then(|host| worker::with_progress(move |events| Ok(examine(&host, events))));
+        .and_then(|host| output::with_progress(move |events| Ok(examine(&host, events))));
     let kernel = rustix::system::uname().release().to_string_lossy().into_owned();
     let root = examined
         .as_ref()
@@ -30,17 +31,17 @@ pub fn run(args: &Args) -> u8 {
         [Check::new("root", root)].into_iter().chain(examined.unwrap_or_default()).collect();
     let error = checks.iter().find_map(|check| check.error.as_ref());
     if args.json {
-        worker::print(&format!(
+        output::print(&format!(
             "{:#}\n",
             json!({ "version": 1, "ok": error.is_none(), "checks": checks })
         ));
         return error.map_or(exit_code::OK, |_| exit_code::NOT_RUN);
     }
     for Check { name, detail, .. } in &checks {
-        worker::print(&match detail {
+        output::print(&match detail {
             Some(detail) => format!("✓ {name:<9}  {detail}\n"),
             None => format!("✗ {name}\n\n"),
         });
     }
-    error.map_or(exit_code::OK, worker::fail)
+    error.map_or(exit_code::OK, output::fail)
 }

@@ -6,7 +6,8 @@ use forkspec_host::{Caller, UpFile, UpFolder};
 use forkspec_model::{Problem, Result, exit_code};
 use forkspec_runner::Recorded;
 
-use crate::{hold, suite, worker};
+use crate::flags::{hold, suite};
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,7 +16,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> u8 {
-    stop(args).map_or_else(|problem| worker::fail(&problem), |()| exit_code::OK)
+    stop(args).map_or_else(|problem| output::fail(&problem), |()| exit_code::OK)
 }
 
 fn stop(args: &Args) -> Result<()> {
@@ -38,7 +39,7 @@ fn stop(args: &Args) -> Result<()> {
         None if was_up => {
             return Err(Problem::new("`forkspec up` was killed, and has recorded nothing"));
         }
-        _ => worker::note("nothing was up\n"),
+        _ => output::note("nothing was up\n"),
     }
     Ok(())
 }

@@ -6,7 +6,9 @@ use forkspec_report::print_failure;
 use forkspec_runner::{Attempt, excerpt};
 use serde_json::json;
 
-use crate::{hold, worker};
+use crate::flags::hold;
+use crate::output;
+use crate::privilege::worker;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,30 +25,30 @@ pub fn run(args: &Args) -> u8 {
     let (attempt, printed, cassettes) = match evaluate(args) {
         Ok(done) => done,
         Err(problem) => {
-            let problem = worker::masked(problem);
+            let problem = output::masked(problem);
             if args.json {
-                worker::print(&format!(
+                output::print(&format!(
                     "{:#}\n",
                     json!({ "version": 1, "ok": false, "value": null, "error": problem })
                 ));
             }
-            return worker::fail(&problem);
+            return output::fail(&problem);
         }
     };
     let Attempt { failure, value, events, unknown_hosts, output, .. } = attempt;
     // The value and what the snippet printed were asked for. All else is a report.
     let of_services = output.into_iter().filter(|(service, _)| service.is_some());
-    let outcome = worker::masked(Outcome {
+    let outcome = output::masked(Outcome {
         error: failure,
         events,
         unknown_hosts,
-        logs: of_services.map(|(service, text)| excerpt(service, &worker::masked(text))).collect(),
+        logs: of_services.map(|(service, text)| excerpt(service, &output::masked(text))).collect(),
         ..Outcome::not_run(Status::Failed, "")
     });
     let Outcome { error: failure, events, unknown_hosts, .. } = &outcome;
     let code = if failure.is_some() { exit_code::TEST_FAILED } else { exit_code::OK };
     let (text, value) = value.filter(|_| failure.is_none()).unzip();
-    worker::note(&printed);
+    output::note(&printed);
     hold::announce(&cassettes);
     if args.json {
         let record = json!({
@@ -59,9 +61,9 @@ pub fn run(args: &Args) -> u8 {
             "cassettes": cassettes.cassettes,
             "replaced": cassettes.replaced,
         });
-        worker::print(&format!("{record:#}\n"));
+        output::print(&format!("{record:#}\n"));
     } else if let Some(text) = text {
-        worker::print(&format!("{}\n", text.strip_suffix('\n').unwrap_or(&text)));
+        output::print(&format!("{}\n", text.strip_suffix('\n').unwrap_or(&text)));
     } else {
         print_failure(&outcome);
     }
@@ -73,7 +75,7 @@ fn evaluate(args: &Args) -> Result<(Attempt, String, forkspec_runner::Recorded)>
     let source = args.fork.suite.source()?;
     let (mut held, code) =
         (args.fork.hold(worker::enter()?, source, args.fork.record.clone())?, args.code.clone());
-    let (held, attempt, printed) = worker::with_progress(move |_| {
+    let (held, attempt, printed) = output::with_progress(move |_| {
         let attempt = held.eval(code);
         let printed = held.take_output();
         Ok((held, attempt, printed))

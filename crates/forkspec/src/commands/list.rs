@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use forkspec_model::exit_code;
 use forkspec_report::{list_json, print_list};
-use forkspec_runner::selection::Options;
+use forkspec_runner::Selecting;
 
-use crate::{suite, worker};
+use crate::flags::suite;
+use crate::output;
+use crate::privilege::worker;
 
 const PROVISIONAL: &str =
     "This is provisional: nothing was built, and a build that changes more selects more.\n";
@@ -35,19 +37,19 @@ pub fn run(args: &Args) -> u8 {
     let listed = args.suite.source().and_then(|source| {
         let (host, filter) = (worker::enter()?, args.selection.filter.clone());
         let Args { affected, changed_only, ref index, .. } = *args;
-        let options = Options { affected, changed_only, index: index.clone(), coverage: None };
-        worker::with_progress(move |events| {
-            forkspec_runner::list(&host, &source, filter.as_deref(), &options, events)
+        let options = Selecting { filter, affected, changed_only, index: index.clone() };
+        output::with_progress(move |events| {
+            forkspec_runner::list(&host, &source, &options, events)
         })
     });
-    match listed.map(worker::masked) {
-        Ok((environment, tests)) if args.json => worker::print(&list_json(&environment, &tests)),
+    match listed.map(output::masked) {
+        Ok((environment, tests)) if args.json => output::print(&list_json(&environment, &tests)),
         Ok((environment, tests)) => print_list(&environment, &tests),
-        Err(problem) => return worker::fail(&problem),
+        Err(problem) => return output::fail(&problem),
     }
     match (args.affected, args.json) {
-        (true, true) => worker::note(PROVISIONAL),
-        (true, false) => worker::print(PROVISIONAL),
+        (true, true) => output::note(PROVISIONAL),
+        (true, false) => output::print(PROVISIONAL),
         (false, _) => {}
     }
     exit_code::OK

@@ -6,10 +6,11 @@ use forkspec_host::{Caller, RunFolder};
 use forkspec_model::run::RunRecord;
 use forkspec_model::{Logged, Problem, Result};
 use forkspec_report::{merge, print_problem, print_record};
-use forkspec_runner::selection::{is_index, merge_indexes};
+use forkspec_select::{Index, OWN_INDEX, merge_indexes};
 
 use super::report;
-use crate::{report_files, worker};
+use crate::flags::reports;
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,11 +24,11 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     index: Option<PathBuf>,
     #[command(flatten)]
-    reports: report_files::Args,
+    reports: reports::Args,
 }
 
 pub fn run(args: &Args) -> u8 {
-    args.merge().unwrap_or_else(|problem| worker::fail(&problem))
+    args.merge().unwrap_or_else(|problem| output::fail(&problem))
 }
 
 impl Args {
@@ -36,9 +37,9 @@ impl Args {
         let files = self.reports.open()?;
         let root = report::find_project(self.project.as_deref())?;
         let (indexes, shards): (Vec<_>, Vec<_>) =
-            self.files.iter().cloned().partition(|file| is_index(file));
+            self.files.iter().cloned().partition(|file| Index::is_at(file));
         // Read first: making a folder deletes the oldest, which may be a shard's.
-        let records: Vec<_> = shards.iter().map(|file| report_files::read(file)).collect();
+        let records: Vec<_> = shards.iter().map(|file| reports::read(file)).collect();
         let folder = RunFolder::create(&root, Caller::find()).inspect_err(print_problem).ok();
         let shards = shards.iter().zip(records).map(|(file, mut record)| {
             if let (Ok(record), Some(folder)) = (&mut record, &folder) {
@@ -47,7 +48,7 @@ impl Args {
             (file.display().to_string(), record)
         });
         let mut record = merge(shards.collect());
-        let index = self.index.clone().unwrap_or_else(|| root.join(".forkspec/index.sqlite"));
+        let index = self.index.clone().unwrap_or_else(|| root.join(OWN_INDEX));
         // A test whose pass isn't kept merely runs again.
         if !indexes.is_empty()
             && let Err(problem) = merge_indexes(&index, &indexes)

@@ -6,11 +6,11 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use forkspec_host::Caller;
-use forkspec_model::run::RunRecord;
+use forkspec_host::{Caller, settings};
 use forkspec_model::{Context, Logged, Problem, Result, exit_code};
 
-use crate::{root, worker};
+use crate::privilege::root;
+use crate::output;
 
 const RUNS: &str = ".forkspec/runs";
 const RECORD: &str = "run.json";
@@ -30,16 +30,10 @@ pub struct Args {
 
 pub fn run(args: &Args) -> u8 {
     let done = args.write().map(|file| {
-        worker::print(&format!("{}\n", file.display()));
+        output::print(&format!("{}\n", file.display()));
         open(&file);
     });
-    done.map_or_else(|problem| worker::fail(&problem), |()| exit_code::OK)
-}
-
-/// The timeline of a run that has just ended.
-pub fn html(record: &RunRecord, project_root: &Path) -> Result<String> {
-    let record = serde_json::to_value(record).context("could not read the run's record")?;
-    forkspec_timeline::html(&record, project_root)
+    done.map_or_else(|problem| output::fail(&problem), |()| exit_code::OK)
 }
 
 impl Args {
@@ -134,8 +128,7 @@ pub fn project_of(file: &Path) -> Option<PathBuf> {
 
 /// The path has been printed, so a desktop that can't open it is no error.
 fn open(file: &Path) {
-    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(is_set);
+    let has_desktop = settings::DISPLAYS.iter().any(|display| display.is_set());
     if root::is_root() || !has_desktop || !std::io::stdout().is_terminal() {
         return;
     }

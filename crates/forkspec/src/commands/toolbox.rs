@@ -3,11 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use forkspec_host::{Caller, Home};
+use forkspec_host::{Caller, Events, Home};
 use forkspec_model::{Context, Logged, Problem, Result, exit_code};
-use forkspec_runner::{Events, toolbox};
+use forkspec_runner::toolbox;
 
-use crate::worker;
+use crate::output;
+use crate::privilege::worker;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,9 +36,9 @@ pub fn run(args: Args) -> u8 {
             .map(|()| format!("the toolbox is installed in {}", Home::location().display())),
         Action::Pack { archive } => pack(archive, events).map(|()| archive.display().to_string()),
     };
-    match worker::enter().and_then(|_| worker::with_progress(act)) {
-        Ok(line) => worker::print(&format!("{line}\n")),
-        Err(problem) => return worker::fail(&problem),
+    match worker::enter().and_then(|_| output::with_progress(act)) {
+        Ok(line) => output::print(&format!("{line}\n")),
+        Err(problem) => return output::fail(&problem),
     }
     exit_code::OK
 }

@@ -5,17 +5,18 @@ use std::io::Read;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use forkspec_host::settings::{DETACHED, LIFELINE};
 use forkspec_host::{Caller, UpFile, UpFolder};
 use forkspec_model::{Context, Result, exit_code};
-use forkspec_runner::{Door, Host, Interrupt, Source};
+use forkspec_runner::{ForwardedPort, Host, Interrupt, SuiteSource};
 use serde_json::json;
 
-use crate::root::{self, Lifeline};
-use crate::{hold, worker};
+use crate::privilege::root::Lifeline;
+use crate::flags::hold;
+use crate::output;
+use crate::privilege::worker;
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
-/// Set in the process that `--detach` leaves behind.
-const DETACHED: &str = "FORKSPEC_DETACHED";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,54 +34,54 @@ pub fn run(args: &Args) -> u8 {
     let run = || {
         let source = args.fork.suite.source()?;
         let folder = UpFolder::new(&source.root, Caller::find());
-        if std::env::var_os(DETACHED).is_some() {
+        if DETACHED.is_set() {
             rustix::process::setsid().context("could not leave the terminal")?;
         } else if args.detach {
             return detach(&folder);
         }
         let host = worker::enter()?;
         let _claim = folder.claim()?;
-        let result = serve(args, host, source, &folder).map_err(worker::masked);
+        let result = serve(args, host, source, &folder).map_err(output::masked);
         folder.write(UpFile::Result, &json!(result).to_string())?;
         hold::announce(&result?);
         Ok(exit_code::OK)
     };
-    run().unwrap_or_else(|problem| worker::fail(&problem))
+    run().unwrap_or_else(|problem| output::fail(&problem))
 }
 
 /// Ctrl-C is the usual way to end it. Gives the cassettes that were recorded.
 fn serve(
     args: &Args,
     host: Host,
-    source: Source,
+    source: SuiteSource,
     folder: &UpFolder,
 ) -> Result<forkspec_runner::Recorded> {
     let mut held = args.fork.hold(host, source, args.fork.record.clone().on_request())?;
-    let (doors, certificate) = (held.open()?, folder.path(UpFile::Certificate));
+    let (ports, certificate) = (held.open()?, folder.path(UpFile::Certificate));
     folder.write(UpFile::Certificate, &held.certificate())?;
     let text = match args.json {
-        true => format!("{:#}\n", json!({ "version": 1, "ports": doors, "ca": certificate })),
-        false => describe(&doors, &certificate.to_string_lossy(), args.detach),
+        true => format!("{:#}\n", json!({ "version": 1, "ports": ports, "ca": certificate })),
+        false => describe(&ports, &certificate.to_string_lossy(), args.detach),
     };
     if !args.detach {
-        worker::print(&text);
+        output::print(&text);
     }
     folder.write(UpFile::Ready, &text)?;
     while !Interrupt::is_raised() && !folder.path(UpFile::Stop).exists() {
-        worker::note(&worker::masked(held.take_output()));
+        output::note(&output::masked(held.take_output()));
         held.check_alive()?;
         std::thread::sleep(WATCH_INTERVAL);
     }
     held.finish()
 }
 
-fn describe(doors: &[Door], certificate: &str, detached: bool) -> String {
+fn describe(ports: &[ForwardedPort], certificate: &str, detached: bool) -> String {
     let label =
-        |door: &Door| format!("{}:{}", door.service.as_deref().unwrap_or("gateway"), door.port);
-    let width = doors.iter().map(|door| label(door).len()).max().unwrap_or(0);
+        |port: &ForwardedPort| format!("{}:{}", port.service.as_deref().unwrap_or("gateway"), port.port);
+    let width = ports.iter().map(|port| label(port).len()).max().unwrap_or(0);
     let mut text: String =
-        doors.iter().map(|door| format!("{:width$}  {}\n", label(door), door.address)).collect();
-    if let Some(Door { hostnames, address, .. }) = doors.iter().rfind(|door| door.service.is_none())
+        ports.iter().map(|port| format!("{:width$}  {}\n", label(port), port.address)).collect();
+    if let Some(ForwardedPort { hostnames, address, .. }) = ports.iter().rfind(|port| port.service.is_none())
     {
         let example = hostnames[0].replace('*', "any");
         text += &format!("\nThe gateway serves {}. For example:\n", hostnames.join(", "));
@@ -100,8 +101,8 @@ fn detach(folder: &UpFolder) -> Result<u8> {
     let failed = "could not start in the background";
     let mut child = Command::new(std::env::current_exe().context(failed)?)
         .args(std::env::args_os().skip(1))
-        .env(DETACHED, "1")
-        .env_remove(root::LIFELINE)
+        .env(DETACHED.0, "1")
+        .env_remove(LIFELINE.0)
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(folder.create(UpFile::Log)?)
@@ -112,12 +113,12 @@ fn detach(folder: &UpFolder) -> Result<u8> {
         let (ended, ready, mut news) =
             (child.try_wait().context(failed)?, folder.read(UpFile::Ready), Vec::new());
         let _ = log.read_to_end(&mut news);
-        worker::note(&String::from_utf8_lossy(&news));
+        output::note(&String::from_utf8_lossy(&news));
         match (ended, ready) {
             _ if ended.is_some() && Interrupt::is_raised() => return Ok(exit_code::INTERRUPTED),
             (Some(_), _) => return Ok(exit_code::NOT_RUN),
             (None, Some(text)) => {
-                worker::print(&text);
+                output::print(&text);
                 return Ok(exit_code::OK);
             }
             (None, None) if Interrupt::is_raised() => {

@@ -82,6 +82,9 @@ impl View {
             }
             RunEvent::Engine(_)
             | RunEvent::Reach(_)
+            | RunEvent::Checkout(_)
+            | RunEvent::Shard(_)
+            | RunEvent::Preexisting(_)
             | RunEvent::Covered(_)
             | RunEvent::Timed(_) => {}
         }

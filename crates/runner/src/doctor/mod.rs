@@ -5,13 +5,12 @@ mod suite;
 use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
-use forkspec_host::Home;
+use forkspec_host::{Events, Home, milliseconds};
 use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{Criu, Fork, Host, kernel};
 use serde::Serialize;
 
-use crate::events::{Events, milliseconds};
-use crate::harness;
+use crate::suite::harness;
 use crate::logs::last_output;
 use crate::machine::{Machine, make_toolbox, mount_disk};
 
@@ -76,7 +75,7 @@ fn run(checks: &mut Checks, host: &Host, events: &Events) -> Option<()> {
     let disk = checks
         .run("disk", || Ok((mount_disk(&home, host, &toolbox)?, "btrfs is mounted".into())))?;
     let (machine, fork) = checks.run("container", || {
-        let machine = Machine::new(&home, toolbox, disk)?;
+        let machine = Machine::new(home, toolbox, disk)?;
         let fork = start_counter(&machine, events)?;
         Ok(((machine, fork), "a server starts and answers".into()))
     })?;
@@ -85,7 +84,7 @@ fn run(checks: &mut Checks, host: &Host, events: &Events) -> Option<()> {
     checks.run("fork", || Ok(((), fork_counter(&fork, &criu)?)))?;
     drop(fork);
     checks.run("suite", || {
-        suite::run(machine.into(), events)?;
+        suite::run(machine, events)?;
         Ok(((), "an image builds, and a browser goes on in a restored fork".into()))
     })
 }

@@ -1,29 +1,30 @@
 //! Runs a small suite just as `forkspec test` would, so that no step of a real run is left untried.
 
 use std::fs;
-use std::sync::Arc;
 use std::sync::mpsc::channel;
 
+use forkspec_host::Events;
 use forkspec_model::run::{End, EngineKind, RunEvent, Status};
 use forkspec_model::{Context, Problem, Result};
 
-use crate::events::Events;
+use crate::execute::Pace;
+use crate::fork::boot;
 use crate::machine::Machine;
-use crate::options::Options;
-use crate::project::Source;
-use crate::run::test_on;
+use crate::run::{Options, test_on};
+use crate::session::Setup;
+use crate::suite::SuiteSource;
 
 const SUITE: &str = include_str!("suite.ts");
 
-pub fn run(machine: Arc<Machine>, events: &Events) -> Result<()> {
+pub fn run(machine: Machine, events: &Events) -> Result<()> {
     let root = machine.sandbox.memory().join("project");
-    let source = Source { root, suite: "forkspec", env: Default::default() };
+    let source = SuiteSource { root, suite: "forkspec", env: Default::default() };
     let folder = source.root.join(source.suite);
     fs::create_dir_all(&folder)
         .and_then(|()| fs::write(folder.join("index.ts"), SUITE))
         .context("could not write the trial suite")?;
-    let options =
-        Options { engine: Some(EngineKind::Criu), jobs: 1, repeat: 1, ..Options::default() };
+    let setup = Setup { engine: Some(EngineKind::Criu), ..Setup::default() };
+    let options = Options { setup, pace: Pace { jobs: 1, ..Pace::default() }, ..Options::default() };
     let (sender, heard) = channel();
     std::thread::scope(|scope| {
         let running = scope.spawn(|| {
@@ -49,7 +50,7 @@ fn is_slow_preparation(event: &RunEvent) -> bool {
     match event {
         RunEvent::TaskStarted { task }
         | RunEvent::TaskOutput { task, .. }
-        | RunEvent::TaskFinished { task, .. } => task != "start app",
+        | RunEvent::TaskFinished { task, .. } => *task != boot::task("app"),
         _ => false,
     }
 }

@@ -1,54 +1,78 @@
-//! All that a state was made from, but for what its harness read.
+//! What an environment is made from, but for the files that its harness reads. Stored states and
+//! selection both go by this.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 
 use forkspec_context::Project;
-use forkspec_model::environment::Service;
+use forkspec_host::digest;
+use forkspec_model::environment::{Environment, Service};
 use forkspec_model::fake::Fake;
 use forkspec_model::{Context, Result};
+use forkspec_select::{Digest, system_packages};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use crate::blueprint::{Blueprint, Runnable};
-use crate::run::Loaded;
+use crate::fork::{Blueprint, BuiltService};
+use crate::suite::{LoadedSuite, harness};
 
-/// Each input's digest, under the words in which a change to it is announced.
+const DEFINITION: &str = "the definition of the environment";
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Inputs(BTreeMap<String, String>);
+pub struct Inputs(Vec<Input>);
+
+/// A change is announced in the words of whoever it concerns.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Input {
+    for_states: String,
+    /// None for what is another on each machine, or what selection follows file by file.
+    for_selection: Option<String>,
+    digest: String,
+}
 
 impl Inputs {
-    /// Those of a boot.
-    pub fn new(loaded: &Loaded, blueprint: &Blueprint) -> Result<Self> {
-        let Loaded { workshop, harness, environment, setup_code, source, .. } = loaded;
-        let mut inputs = Self::default();
+    /// Those that are known before anything is built. Where something is defined makes no difference.
+    pub fn defined(suite: &LoadedSuite) -> Result<Self> {
+        let LoadedSuite { workspace, harness, environment, setup_code, .. } = suite;
+        let (mut inputs, packages) = (Self::default(), "the suite's packages or their runtime");
         let program = std::fs::metadata("/proc/self/exe").context("could not find forkspec")?;
-        inputs.add("forkspec itself", (program.size(), program.mtime(), program.mtime_nsec()));
-        inputs.add("the suite's packages or their runtime", harness.identity());
-        inputs.add("a variable named with --env", &source.env);
-        inputs.add("a `setup` or the list of migrations", (environment.has_setup, setup_code));
-        let names: Vec<_> = environment.services.iter().map(|service| &service.name).collect();
-        inputs.add("the list of services", names);
-        inputs.add("the environment's name", &environment.name);
-        let fakes = environment.fakes.iter().map(|fake| Fake { location: None, ..fake.clone() });
-        inputs.add("a fake's settings", fakes.collect::<Vec<_>>());
-        inputs.with_services(blueprint, &workshop.project)
+        let release = (env!("CARGO_PKG_VERSION"), harness::sdk_digest());
+        inputs.add("forkspec itself", None, (program.size(), program.mtime(), program.mtime_nsec()));
+        inputs.add("forkspec itself", Some("the version of forkspec"), release);
+        inputs.add(packages, None, harness.identity());
+        inputs.add(packages, Some("the version of the browser or its system"), system_packages(&harness.plan.image));
+        inputs.add("a variable named with --env", Some("a variable that --env gives"), &workspace.source.env);
+
+        // Taken apart with no `..`, so that a new field can't be forgotten.
+        let Environment { name, services, fakes, has_setup } = environment;
+        let (setup, names) = ("a `setup` or the list of migrations", services.iter().map(|it| &it.name));
+        let fakes = fakes.iter().map(|fake| Fake { location: None, ..fake.clone() });
+        inputs.add(setup, None, setup_code);
+        inputs.add(setup, Some(DEFINITION), has_setup);
+        inputs.add("the environment's name", Some(DEFINITION), name);
+        inputs.add("the list of services", Some(DEFINITION), Vec::from_iter(names));
+        inputs.add("a fake's settings", Some(DEFINITION), Vec::from_iter(fakes));
+        services.iter().for_each(|service| inputs.add_definition(service));
+        Ok(inputs)
     }
 
-    /// Adds the services that are not among them yet.
-    pub fn with_services(mut self, blueprint: &Blueprint, project: &Project) -> Result<Self> {
+    /// Adds what the build has made, for the services that it isn't known of yet.
+    pub fn with_built(mut self, blueprint: &Blueprint, project: &Project) -> Result<Self> {
         for service in &blueprint.services {
-            let Runnable { definition, plan, process, .. } = &**service;
-            let name = &definition.name;
-            let settings = format!("the definition of service {name:?}");
-            if self.0.contains_key(&settings) {
+            let BuiltService { definition, plan, process, .. } = &**service;
+            let image = format!("the image of service {:?}", definition.name);
+            if self.has(&image) {
                 continue;
             }
-            let definition = Service { location: None, ..definition.clone() };
-            self.add(&settings, (&definition, process, &plan.files));
-            self.add(&format!("the image of service {name:?}"), &plan.image);
+            if !self.has(&definition_of(definition)) {
+                self.add_definition(definition);
+            }
+            self.add(&image, None, &plan.image);
+            self.add(&definition_of(definition), None, (process, &plan.files));
             for source in definition.volumes.iter().filter_map(|volume| volume.source.as_ref()) {
-                self.add(&format!("the volume {source:?}"), project.volume(source)?.digest());
+                let volume = format!("the volume {source:?}");
+                if !self.has(&volume) {
+                    self.add(&volume, None, project.volume(source)?.digest());
+                }
             }
         }
         Ok(self)
@@ -56,11 +80,38 @@ impl Inputs {
 
     /// Those of ours that `earlier` had otherwise, or not at all.
     pub fn changed_since(&self, earlier: &Self) -> Vec<String> {
-        let changed = self.0.iter().filter(|(name, digest)| earlier.0.get(*name) != Some(digest));
-        changed.map(|(name, _)| name.clone()).collect()
+        let [ours, theirs] = [self, earlier].map(|inputs| inputs.by_name(|input| Some(&input.for_states)));
+        ours.into_iter().filter(|(name, digest)| theirs.get(name) != Some(digest)).map(|(name, _)| name).collect()
     }
 
-    fn add(&mut self, name: &str, value: impl std::fmt::Debug) {
-        self.0.insert(name.into(), format!("{:x}", Sha256::digest(format!("{value:?}"))));
+    pub fn for_selection(&self) -> BTreeMap<String, Digest> {
+        self.by_name(|input| input.for_selection.as_ref())
     }
+
+    fn by_name(&self, name: impl Fn(&Input) -> Option<&String>) -> BTreeMap<String, Digest> {
+        let mut all = BTreeMap::<String, Digest>::new();
+        for (name, input) in self.0.iter().filter_map(|input| Some((name(input)?, input))) {
+            let so_far = all.entry(name.clone()).or_default();
+            *so_far = Digest::of_value(&(*so_far, &input.digest));
+        }
+        all
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|input| input.for_states == name)
+    }
+
+    fn add_definition(&mut self, service: &Service) {
+        let name = definition_of(service);
+        self.add(&name, Some(&name), Service { location: None, ..service.clone() });
+    }
+
+    fn add(&mut self, for_states: &str, for_selection: Option<&str>, value: impl Serialize) {
+        let (for_states, for_selection) = (for_states.into(), for_selection.map(Into::into));
+        self.0.push(Input { for_states, for_selection, digest: digest::of_value(&value) });
+    }
+}
+
+fn definition_of(service: &Service) -> String {
+    format!("the definition of service {:?}", service.name)
 }

@@ -6,19 +6,18 @@ use std::time::{Duration, SystemTime};
 
 use forkspec_context::{Project, Read};
 use forkspec_model::Result;
+use forkspec_observe::reads::BootUse;
+use forkspec_observe::{Footprint, History};
 use forkspec_sandbox::Process;
 use serde::{Deserialize, Serialize};
 
 use super::inputs::Inputs;
-use crate::blueprint::{self, Blueprint};
-use crate::footprint::{Footprint, History};
-use crate::project::Workshop;
-use crate::reads::BootUse;
+use crate::fork::{Blueprint, ForkSnapshot, build_image};
+use crate::suite::Workspace;
 
 /// The wall clock moves on while a snapshot stands still, and logins run out.
 const BOOT_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
 const TEST_LIFE: Duration = Duration::from_secs(30 * 60);
-const NAMED_CHANGES: usize = 3;
 
 #[derive(Serialize, Deserialize)]
 pub struct Label {
@@ -58,8 +57,7 @@ impl Label {
     pub fn new(
         path: Vec<(String, String)>,
         inputs: Inputs,
-        blueprint: &Blueprint,
-        history: &History,
+        ForkSnapshot { blueprint, history, .. }: &ForkSnapshot,
         boot_use: Option<BootUse>,
         project: &Project,
     ) -> Self {
@@ -91,14 +89,14 @@ impl Label {
     }
 
     /// Today's blueprint, with what the boot and the tests did to it.
-    pub fn blueprint(&self, fresh: &Blueprint, workshop: &Workshop) -> Result<Blueprint> {
+    pub fn blueprint(&self, fresh: &Blueprint, workspace: &Workspace) -> Result<Blueprint> {
         let mut blueprint = fresh.clone();
         blueprint.certificate.clone_from(&self.certificate);
         blueprint.has_gateway = self.has_gateway;
         blueprint.cuts.clone_from(&self.cuts);
         for service in self.trail.iter().flat_map(|footprint| &footprint.started) {
             blueprint.environment.services.push(service.clone());
-            blueprint.add(service, &blueprint::build_image(service, workshop)?)?;
+            blueprint.add(service, &build_image(service, workspace)?)?;
         }
         Ok(blueprint)
     }
@@ -126,22 +124,6 @@ fn has_expired(
     outlives(booted_at, BOOT_LIFE) || tested_at.is_some_and(|since| outlives(since, TEST_LIFE))
 }
 
-/// "a, b and 4 more changed". Nothing if there are none.
-pub fn announce(changes: impl IntoIterator<Item = impl ToString>) -> Option<String> {
-    // By name, since one file may have been read in several ways.
-    let names: BTreeSet<_> = changes.into_iter().map(|change| change.to_string()).collect();
-    let mut names = Vec::from_iter(names);
-    if names.len() > NAMED_CHANGES {
-        let more = names.split_off(NAMED_CHANGES - 1).len();
-        names.push(format!("{more} more"));
-    }
-    let last = names.pop()?;
-    Some(match names.is_empty() {
-        true => format!("{last} changed"),
-        false => format!("{} and {last} changed", names.join(", ")),
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -156,13 +138,5 @@ mod tests {
         assert!(has_expired(now + Duration::from_secs(1), None, now, None));
         assert!(has_expired(ago(2), None, now, Some(Duration::from_secs(60))));
         assert!(has_expired(ago(31), Some(ago(31)), now, Some(BOOT_LIFE)));
-    }
-
-    #[test]
-    fn long_lists_of_changes_are_cut() {
-        assert_eq!(announce([""; 0]), None);
-        assert_eq!(announce(["a", "a"]).unwrap(), "a changed");
-        assert_eq!(announce(["c", "a", "b"]).unwrap(), "a, b and c changed");
-        assert_eq!(announce(["a", "b", "c", "d"]).unwrap(), "a, b and 2 more changed");
     }
 }

@@ -1,15 +1,15 @@
 use std::fs;
 use std::path::Path;
 
-use forkspec_select::{Blobs, Index, Unusable, Verdict, decide};
+use forkspec_select::{Blobs, Index, Unusable, LastResult, decide};
 use tempfile::NamedTempFile;
 
 use crate::model::{Program, Script, Thing, candidates};
 
-fn record(path: &Path, id: &str, verdict: Verdict, version: u8) {
+fn record(path: &Path, id: &str, verdict: LastResult, version: u8) {
     let (program, mut blobs) = (Program([(Thing::Constant(0), version)].into()), Blobs::default());
     let script = Script { calls: vec![(0, 1)], fixture: Some(0), text: None };
-    let baseline = (verdict == Verdict::Passed).then(|| program.pass(&[&script], &mut blobs));
+    let baseline = (verdict == LastResult::Passed).then(|| program.pass(&[&script], &mut blobs));
     Index::open(path).unwrap().record(&[(id, verdict, baseline)], &blobs).unwrap();
 }
 
@@ -37,17 +37,17 @@ fn copy(of: &NamedTempFile) -> NamedTempFile {
 #[test]
 fn a_merge_keeps_each_shards_news_and_hides_no_failure() {
     let start = NamedTempFile::new().unwrap();
-    record(start.path(), "0", Verdict::Passed, 1);
-    record(start.path(), "1", Verdict::Passed, 1);
-    record(start.path(), "2", Verdict::Failed, 1);
-    record(start.path(), "3", Verdict::Passed, 0);
+    record(start.path(), "0", LastResult::Passed, 1);
+    record(start.path(), "1", LastResult::Passed, 1);
+    record(start.path(), "2", LastResult::Failed, 1);
+    record(start.path(), "3", LastResult::Passed, 0);
     let (one, two) = (copy(&start), copy(&start));
-    record(one.path(), "0", Verdict::Passed, 0);
-    record(two.path(), "1", Verdict::Passed, 0);
-    record(two.path(), "2", Verdict::Passed, 0);
+    record(one.path(), "0", LastResult::Passed, 0);
+    record(two.path(), "1", LastResult::Passed, 0);
+    record(two.path(), "2", LastResult::Passed, 0);
     // An ancestor that both shards need.
-    record(one.path(), "3", Verdict::Flaky, 0);
-    record(two.path(), "3", Verdict::Passed, 0);
+    record(one.path(), "3", LastResult::Flaky, 0);
+    record(two.path(), "3", LastResult::Passed, 0);
 
     for order in [[&one, &two, &start], [&start, &two, &one]] {
         let merged = NamedTempFile::new().unwrap();
@@ -65,7 +65,7 @@ fn runs_can_write_and_tidy_at_once() {
             let path = file.path();
             scope.spawn(move || {
                 for version in (0..6).rev() {
-                    record(path, id, Verdict::Passed, version);
+                    record(path, id, LastResult::Passed, version);
                     Index::open(path).unwrap().tidy(&|_| true).unwrap();
                 }
             });
@@ -79,8 +79,8 @@ fn runs_can_write_and_tidy_at_once() {
 #[test]
 fn damage_never_leaves_an_affected_test_out() {
     let file = NamedTempFile::new().unwrap();
-    record(file.path(), "0", Verdict::Passed, 0);
-    record(file.path(), "1", Verdict::Passed, 1);
+    record(file.path(), "0", LastResult::Passed, 0);
+    record(file.path(), "1", LastResult::Passed, 1);
     let good = fs::read(&file).unwrap();
     let mut refused = 0;
     for at in (0..good.len()).filter(|at| good[*at] != 0).step_by(7) {
@@ -100,7 +100,7 @@ fn damage_never_leaves_an_affected_test_out() {
 #[test]
 fn another_version_or_kind_of_file_is_told_apart_and_left_alone() {
     let file = NamedTempFile::new().unwrap();
-    record(file.path(), "0", Verdict::Passed, 0);
+    record(file.path(), "0", LastResult::Passed, 0);
     let good = fs::read(&file).unwrap();
     let with = |at: usize, byte: u8| [&good[..at], &[byte], &good[at + 1..]].concat();
     let cases = [
@@ -125,7 +125,7 @@ fn a_chain_of_tests_takes_room_in_step_with_its_length() {
         let mut index = Index::open(file.path()).unwrap();
         for depth in 1..=length {
             let baseline = program.pass(&vec![&script; depth], &mut blobs);
-            index.record(&[(&depth.to_string(), Verdict::Passed, Some(baseline))], &blobs).unwrap();
+            index.record(&[(&depth.to_string(), LastResult::Passed, Some(baseline))], &blobs).unwrap();
         }
         file.path().metadata().unwrap().len()
     };

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use forkspec_context::{Read, Rule};
 use forkspec_coverage::{Coverage, FileCoverage, Holdings, ServiceCoverage};
 use forkspec_select::{
-    Baseline, Blobs, Candidate, Compiled, Digest, Entry, Files, Given, Image, Outline, Present,
-    Registry, Table, Taken, Trail, World, output_key,
+    Baseline, Blobs, Candidate, Compiled, Digest, FileFacts, Files, Given, Image, Outline, Present,
+    Registry, Table, Taken, StepChain, World, output_key,
 };
 
 pub const MODULES: usize = 3;
@@ -84,11 +84,11 @@ impl Program {
     }
 
     pub fn world(&self, blobs: &mut Blobs) -> World {
-        let entry = |text: &str| Entry { content: Digest::of(text), mode: 0o644 };
+        let entry = |text: &str| FileFacts { content: Digest::of(text), mode: 0o644 };
         let mut files: Files =
             (0..MODULES).map(|at| (path(at).into(), entry(&self.text(at)))).collect();
         files.insert("page.html".into(), entry(&self.value(Thing::Template).to_string()));
-        let copy = |(path, entry): (&Vec<u8>, &Entry)| {
+        let copy = |(path, entry): (&Vec<u8>, &FileFacts)| {
             (output_key(&Path::new("/app").join(String::from_utf8_lossy(path).as_ref())), *entry)
         };
         let mut outputs: Files = files.iter().map(copy).collect();
@@ -133,7 +133,7 @@ impl Program {
                 coverage: &coverage,
                 started: Vec::new(),
             };
-            Some(Trail { above, step: taken.store(self, blobs) }.store(blobs))
+            Some(StepChain { above, step: taken.store(self, blobs) }.store(blobs))
         });
         Baseline { world, lineage: Digest::default(), trail: trail.unwrap() }.store(blobs)
     }

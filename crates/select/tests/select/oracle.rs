@@ -1,7 +1,7 @@
 //! Histories of edits and partial runs, against an oracle that keeps a copy of the whole program
 //! for each test.
 
-use forkspec_select::{BOOT, Known, Verdict, decide};
+use forkspec_select::{BOOT, Known, LastResult, decide};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -86,15 +86,15 @@ proptest! {
 
             let boot = &scripts[PARENTS.len()];
             let baseline = now.pass(&[boot], &mut known.blobs);
-            known.tests.insert(BOOT.into(), (Verdict::Passed, Some(baseline)));
+            known.tests.insert(BOOT.into(), (LastResult::Passed, Some(baseline)));
             loaded.extend(boot.calls.iter().map(|call| call.0));
             for test in (0..PARENTS.len()).filter(|&test| reasons[test].is_some() && fates[test] > 0) {
                 has_failed[test] = fates[test] == 1;
-                let row = known.tests.entry(test.to_string()).or_insert((Verdict::Failed, None));
-                row.0 = Verdict::Failed;
+                let row = known.tests.entry(test.to_string()).or_insert((LastResult::Failed, None));
+                row.0 = LastResult::Failed;
                 if !has_failed[test] {
                     let trail = trail(&scripts, test);
-                    *row = (Verdict::Passed, Some(now.pass(&trail, &mut known.blobs)));
+                    *row = (LastResult::Passed, Some(now.pass(&trail, &mut known.blobs)));
                     passes[test] = Some(now.clone());
                     loaded.extend(trail.iter().flat_map(|script| &script.calls).map(|call| call.0));
                 }
@@ -110,7 +110,7 @@ fn an_edited_file_that_the_boot_does_not_load_is_tried_until_a_pass_has_loaded_i
     let tests = &candidates()[4..];
     let pass = |id: &str, now: &Program, known: &mut Known| {
         let baseline = now.pass(&[&boot, &caller], &mut known.blobs);
-        known.tests.insert(id.into(), (Verdict::Passed, Some(baseline)));
+        known.tests.insert(id.into(), (LastResult::Passed, Some(baseline)));
     };
     ["4", "5", BOOT].into_iter().for_each(|id| pass(id, &now, &mut known));
     now.0.insert(Thing::Body(1, 2), 1);
@@ -130,7 +130,7 @@ fn only_a_test_that_runs_can_show_that_a_file_loads() {
     let (mut now, mut known) = (Program::default(), Known::default());
     for (id, function) in [("4", 2), ("5", 0)] {
         let baseline = now.pass(&[&script(vec![]), &script(vec![(1, function)])], &mut known.blobs);
-        known.tests.insert(id.into(), (Verdict::Passed, Some(baseline)));
+        known.tests.insert(id.into(), (LastResult::Passed, Some(baseline)));
     }
     now.0.insert(Thing::Body(1, 2), 1);
     let world = now.world(&mut known.blobs);

@@ -11,7 +11,8 @@ use forkspec_model::run::RunEvent;
 use forkspec_model::{Context, Problem, Result, exit_code};
 use forkspec_report::Terminal;
 
-use crate::{suite, worker};
+use crate::flags::suite;
+use crate::output;
 use stack::Stack;
 
 const FIRST_TEST: &str = include_str!("first-test.ts");
@@ -31,7 +32,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> u8 {
     let done = if args.types { renew_types(args) } else { start(args) };
-    done.map_or_else(|problem| worker::fail(&problem), |()| exit_code::OK)
+    done.map_or_else(|problem| output::fail(&problem), |()| exit_code::OK)
 }
 
 fn start(args: &Args) -> Result<()> {
@@ -57,12 +58,12 @@ fn start(args: &Args) -> Result<()> {
         return Err(Problem::new(format!("{path} is there already"))
             .help("move it away: init overwrites nothing"));
     }
-    worker::print(&format!("Found {}\n", stack.files().join(" and ")));
+    output::print(&format!("Found {}\n", stack.files().join(" and ")));
     for (path, text) in &files {
         create(&root, path, text)?;
     }
     give_types(&root, "forkspec")?;
-    worker::print("\nNext, run: forkspec test\n");
+    output::print("\nNext, run: forkspec test\n");
     Ok(())
 }
 
@@ -86,7 +87,7 @@ fn give_types(root: &Path, suite: &str) -> Result<()> {
         );
     }
     types::write(root).with_context(|| format!("could not write {}", types::FOLDER))?;
-    worker::print(&format!("Wrote {}/, for the editor\n", types::FOLDER));
+    output::print(&format!("Wrote {}/, for the editor\n", types::FOLDER));
     types::install_packages(root).unwrap_or_else(warn);
     Ok(())
 }
@@ -101,6 +102,6 @@ fn create(root: &Path, path: &str, text: &str) -> Result<()> {
         .create_file(&root.join(path))
         .and_then(|mut file| file.write_all(text.as_bytes()))
         .with_context(|| format!("could not write {path}"))?;
-    worker::print(&format!("Wrote {path}\n"));
+    output::print(&format!("Wrote {path}\n"));
     Ok(())
 }

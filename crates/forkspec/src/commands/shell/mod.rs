@@ -5,15 +5,15 @@ mod relay;
 use std::io::{self, IsTerminal};
 
 use forkspec_model::environment::{Dockerfile, ImageSource, ReadyCheck, Service};
-use forkspec_model::{Problem, Result, exit_code};
+use forkspec_model::{Problem, ProblemKind, Result, exit_code};
 use forkspec_runner::{Attached, Visit};
 
-use crate::{no_cache, suite, worker};
+use crate::flags::{cache, suite};
+use crate::output;
+use crate::privilege::worker;
 use relay::{Keyboard, window_size};
 
 const SHELLS: [&str; 4] = ["bash", "/bin/bash", "sh", "/bin/sh"];
-/// How the agent says that a program is missing.
-const MISSING: &str = "is not in the image";
 /// Small images describe this terminal, and few describe the caller's own.
 const TERM: &str = "xterm-256color";
 
@@ -29,7 +29,7 @@ pub struct Args {
     #[command(flatten)]
     suite: suite::Args,
     #[command(flatten)]
-    cache: no_cache::Args,
+    cache: cache::Args,
 }
 
 pub fn run(args: &Args) -> u8 {
@@ -37,14 +37,14 @@ pub fn run(args: &Args) -> u8 {
         let source = args.suite.source()?;
         let (host, verdict) = worker::enter_with_any_code()?;
         let (keyboard, test) = (Keyboard::take()?, args.test.clone());
-        let (cache, rebuild) = (args.cache.uses_states(), args.cache.rebuilds());
-        let visit = worker::with_progress(move |events| {
-            forkspec_runner::visit(&host, &source, &test, cache, rebuild, events)
+        let setup = args.cache.setup();
+        let visit = output::with_progress(move |events| {
+            forkspec_runner::visit(&host, &source, &test, setup, events)
         })?;
         let code = args.enter(&visit, keyboard)?;
         Ok(code.map_or(exit_code::INTERRUPTED, |code| verdict.give(code)))
     };
-    run().unwrap_or_else(|problem| worker::fail(&problem))
+    run().unwrap_or_else(|problem| output::fail(&problem))
 }
 
 impl Args {
@@ -53,7 +53,7 @@ impl Args {
         let services = visit.services();
         let service = match &self.service {
             Some(named) => named,
-            None => main_service(&visit.environment().services, &services)?,
+            None => main_service(&visit.environment.services, &services)?,
         };
         // A terminal joins output and errors, which a redirection asks to keep apart.
         let has_terminal = keyboard.is_terminal()
@@ -66,8 +66,8 @@ impl Args {
                 true => String::new(),
                 false => format!(" Other services: {}.", others.join(", ")),
             };
-            let test = visit.test();
-            worker::note(&format!("In {service}, in a throwaway fork after {test:?}.{others}\n"));
+            let test = &visit.test;
+            output::note(&format!("In {service}, in a throwaway fork after {test:?}.{others}\n"));
         }
         Ok(relay::relay(attached, keyboard)?.map(|exit| exit.code() as u8))
     }
@@ -91,7 +91,7 @@ impl Args {
             });
         }
         let mut attempts = SHELLS.iter().map(|&shell| attach(vec![shell.into()]));
-        let is_missing = |problem: &Problem| problem.message.ends_with(MISSING);
+        let is_missing = |problem: &Problem| problem.kind == ProblemKind::MissingProgram;
         attempts.find(|attempt| !attempt.as_ref().is_err_and(is_missing)).unwrap_or_else(|| {
             Err(Problem::new(format!("the image of service {service:?} has no bash or sh"))
                 .help("name another service, or one of this image's programs after --"))

@@ -12,7 +12,7 @@ use rustix::io::Errno;
 use rustix::stdio::{dup2_stdin, stderr, stdout};
 use rustix::termios::{self, OptionalActions, Termios, Winsize};
 
-use crate::worker;
+use crate::output;
 
 /// How soon a new window size or the command's end is noticed.
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
@@ -91,7 +91,7 @@ pub fn relay(mut attached: Attached, Keyboard(keyboard): Keyboard) -> Result<Opt
             }
         }
     };
-    worker::drive(work, |_| ()).transpose()
+    output::drive(work, |_| ()).transpose()
 }
 
 /// Waits a tick at most. An output whose reader has gone is closed, as in a pipeline.

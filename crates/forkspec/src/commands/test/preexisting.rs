@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use forkspec_host::{Caller, Failures, History, Repository, fingerprint};
-use forkspec_model::run::{Checkout, RunRecord, TestRecord};
+use forkspec_model::run::Checkout;
 use forkspec_model::{Problem, Result, exit_code};
-use forkspec_report::print_total;
+use forkspec_report::{Recorder, print_total};
 
 /// The merge base, and what failed in its stored run.
 pub struct Base {
@@ -31,29 +31,24 @@ impl Base {
         find().map_err(|problem: Problem| problem.within("no failure will be ignored"))
     }
 
-    /// The tests stay `failed`. Only the exit code changes.
-    pub fn excuse(&self, record: &mut RunRecord) {
-        let is_old = |TestRecord { test, outcome }: &&TestRecord| {
-            let old = self.failures.get(&test.id);
-            old.is_some() && old == fingerprint(outcome).as_ref()
-        };
-        let (old, new): (Vec<_>, Vec<_>) = record.failures().partition(is_old);
-        if record.exit_code != exit_code::TEST_FAILED {
-            return;
+    /// Says which of a run's failures the base has too, and gives their ids.
+    pub fn excuse(&self, run: &Recorder, checkout: Option<&Checkout>) -> Vec<String> {
+        if run.exit_code() != exit_code::TEST_FAILED {
+            return Vec::new();
         }
         // Otherwise a second run of a broken commit would ignore the failures of the first.
-        let is_base = |git: &Checkout| git.clean && git.commit == self.commit;
-        if self.is_on_base_branch && record.git.as_ref().is_some_and(is_base) {
-            return print_total("Ignored", "none, since this is the base branch itself");
+        if self.is_on_base_branch && checkout.is_some_and(|git| git.clean && git.commit == self.commit) {
+            print_total("Ignored", "none, since this is the base branch itself");
+            return Vec::new();
         }
+        let (old, new): (Vec<_>, Vec<_>) = run.failures().partition(|(test, outcome)| {
+            let old = self.failures.get(&test.id);
+            old.is_some() && old == fingerprint(outcome).as_ref()
+        });
         let (commit, all) = (&self.commit, old.len() + new.len());
         let ignored = format!("{} of {all}, which failed alike at the merge base", old.len());
         print_total("Ignored", &format!("{ignored} {commit:.12}"));
-        for failure in &new {
-            print_total("New", &forkspec_report::title(&failure.test));
-        }
-        let exit_code = if new.is_empty() { exit_code::OK } else { exit_code::TEST_FAILED };
-        record.preexisting = old.iter().map(|failure| failure.test.id.clone()).collect();
-        record.exit_code = exit_code;
+        new.iter().for_each(|(test, _)| print_total("New", &forkspec_report::title(test)));
+        old.iter().map(|(test, _)| test.id.clone()).collect()
     }
 }

@@ -8,18 +8,18 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use forkspec_host::Home;
+use forkspec_host::settings::{LIFELINE, WATCH_JOB};
+use forkspec_host::{Home, Watcher};
 use forkspec_model::run::RunEvent;
 use forkspec_model::{Context, Result, exit_code};
 use forkspec_report::{Terminal, print_round, print_watching};
 use forkspec_runner::Interrupt;
 
-use super::Args;
-use super::changes::Changes;
-use crate::root::{self, Lifeline};
-use crate::worker;
+use super::args::{Args, resolve};
+use crate::privilege::root::{self, Lifeline};
+use crate::output;
+use crate::privilege::worker;
 
-const JOB: &str = "FORKSPEC_WATCH_JOB";
 const INTERRUPT_LATENCY: Duration = Duration::from_millis(50);
 const EXIT_LATENCY: Duration = Duration::from_millis(5);
 
@@ -33,7 +33,7 @@ pub enum Job {
 
 impl Job {
     pub fn of_this_process() -> Option<Self> {
-        let name = std::env::var(JOB).ok()?;
+        let name = WATCH_JOB.text()?;
         [Self::FirstRound, Self::LaterRound, Self::Check].into_iter().find(|job| job.name() == name)
     }
 
@@ -48,8 +48,8 @@ pub fn watch(args: &Args) -> Result<u8> {
     Interrupt::catch();
     Lifeline::open()?.watch();
     args.reports.open()?;
-    let ignored = args.outputs().into_iter().chain(super::resolve(&Home::location()));
-    let mut changes = Changes::watch(&source.root, ignored.collect())?;
+    let ignored = args.outputs().into_iter().chain(resolve(&Home::location()));
+    let mut changes = Watcher::watch(&source.root, ignored.collect())?;
     let mut job = Job::FirstRound;
     loop {
         let has_run = Running::start(job)?.wait().is_some_and(|code| code <= 1);
@@ -62,7 +62,7 @@ pub fn watch(args: &Args) -> Result<u8> {
 }
 
 /// Gives nothing if it is interrupted.
-fn wait_for_change(changes: &mut Changes, checks: bool) -> Result<Option<BTreeSet<PathBuf>>> {
+fn wait_for_change(changes: &mut Watcher, checks: bool) -> Result<Option<BTreeSet<PathBuf>>> {
     let mut changed = changes.take(Duration::ZERO, || ())?;
     let mut check = None;
     if changed.is_empty() && !Interrupt::is_raised() {
@@ -90,7 +90,7 @@ impl Running {
         // This path still leads to the program after an upgrade has replaced its file.
         let mut command = Command::new("/proc/self/exe");
         command.arg0(args.next().unwrap_or_default()).args(args).stdin(Stdio::null());
-        command.env(JOB, job.name()).env(root::LIFELINE, root::in_proc(&lifeline));
+        command.env(WATCH_JOB.0, job.name()).env(LIFELINE.0, root::in_proc(&lifeline));
         Ok(Self { child: command.spawn().context(failed)?, held: Some(held), _lifeline: lifeline })
     }
 
@@ -121,9 +121,9 @@ pub fn check(args: &Args) -> Result<u8> {
     let Ok(source) = args.suite.source() else { return Ok(exit_code::NOT_RUN) };
     let host = worker::enter()?;
     let work = move |events: &_| Ok(forkspec_runner::misuses(&host, &source, events));
-    let warnings = worker::drive(work, |_| ()).transpose()?.unwrap_or_default();
+    let warnings = output::drive(work, |_| ()).transpose()?.unwrap_or_default();
     let mut terminal = Terminal::stderr();
-    let warnings = warnings.into_iter().map(worker::masked);
+    let warnings = warnings.into_iter().map(output::masked);
     warnings.for_each(|warning| terminal.event(&RunEvent::Warning(warning)));
     Ok(exit_code::OK)
 }

@@ -1,0 +1,100 @@
+//! The flags that say which suite to load, and what it may see.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use forkspec_host::settings::Setting;
+use forkspec_model::{Context, Problem, Result};
+use forkspec_runner::SuiteSource;
+use forkspec_secret::mask;
+
+pub const FOLDERS: [&str; 2] = ["forkspec", "spectest"];
+
+#[derive(clap::Args)]
+pub struct Project {
+    /// The project's root [default: the nearest folder upwards that holds a suite]
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Only tests whose name or group matches, in any case, and their ancestors
+    #[arg(long, value_name = "REGEX")]
+    pub filter: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[group(id = "suite")]
+pub struct Args {
+    #[command(flatten)]
+    project: Project,
+    /// Let the suite see a variable of the host's, or give it one; may be repeated
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+}
+
+impl Project {
+    pub fn new(project: Option<PathBuf>) -> Self {
+        Self { project }
+    }
+
+    /// Its root, and the name of its suite's folder.
+    pub fn find(&self) -> Result<(PathBuf, &'static str)> {
+        let start = self.project.as_deref().unwrap_or(Path::new("."));
+        let start = start
+            .canonicalize()
+            .with_context(|| format!("could not open the project {}", start.display()))
+            .map_err(|problem| {
+                problem.help("give --project the folder that holds forkspec/ or spectest/")
+            })?;
+        // A project that is named may be named by its suite's folder.
+        let is_suite =
+            start.file_name().is_some_and(|name| FOLDERS.iter().any(|folder| name == *folder));
+        let levels = if self.project.is_some() { 1 + usize::from(is_suite) } else { usize::MAX };
+        for root in start.ancestors().take(levels) {
+            let found: Vec<_> = FOLDERS
+                .into_iter()
+                .filter(|suite| root.join(suite).join("index.ts").is_file())
+                .collect();
+            match found[..] {
+                [] => {}
+                [suite] => return Ok((root.into(), suite)),
+                _ => {
+                    return Err(Problem::new(format!(
+                        "{} has a suite in both forkspec/ and spectest/",
+                        root.display()
+                    ))
+                    .help("keep one of them: either name works with either import name"));
+                }
+            }
+        }
+        let place = if self.project.is_some() { "" } else { " or above it" };
+        Err(Problem::new(format!(
+            "there is no forkspec/index.ts or spectest/index.ts in {}{place}",
+            start.display()
+        ))
+        .help("write one with `forkspec init`, or name the project's root with --project"))
+    }
+}
+
+impl Args {
+    pub fn source(&self) -> Result<SuiteSource> {
+        let (root, suite) = self.project.find()?;
+        let env = self.variables()?;
+        env.iter().for_each(|(name, value)| mask::shared().give(name, value));
+        Ok(SuiteSource { root, suite, env })
+    }
+
+    fn variables(&self) -> Result<BTreeMap<String, String>> {
+        let read = |entry: &String| match entry.split_once('=') {
+            Some(("", _)) => Err(Problem::new("--env needs a name before the =")),
+            Some((name, value)) => Ok((name.into(), value.into())),
+            None => Setting(entry).even_if_empty().and_then(|it| Some((entry.clone(), it.into_string().ok()?))).ok_or_else(|| {
+                Problem::new(format!("--env {entry}: there is no such variable, or it isn't text"))
+                    .help(format!("export it, or pass --env {entry}=VALUE"))
+            }),
+        };
+        self.env.iter().map(read).collect()
+    }
+}

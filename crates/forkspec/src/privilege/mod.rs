@@ -1,0 +1,4 @@
+//! Getting root, and namespaces in which nothing outlives the command.
+
+pub mod root;
+pub mod worker;

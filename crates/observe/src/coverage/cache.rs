@@ -1,0 +1,71 @@
+//! What a run works out once, for all its takes.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use forkspec_context::Project;
+use forkspec_coverage::{LineMap, Origins, Script};
+use forkspec_model::Logged;
+
+use super::listing::Listing;
+use super::root::{Root, Stamp};
+
+/// A service, a path in it, and what tells one content there from another.
+pub type FileKey = (String, PathBuf, Option<Stamp>, Option<PathBuf>);
+/// The services that have a browser's script, each with its path and how it maps back.
+pub type Served = Vec<(String, PathBuf, Script)>;
+
+#[derive(Default)]
+pub struct Cache {
+    origins: OnceLock<Origins>,
+    listings: Memo<PathBuf, Listing>,
+    pub(super) scripts: Memo<FileKey, Option<Script>>,
+    pub(super) lines: Memo<FileKey, LineMap>,
+    pub(super) served: Memo<(Vec<String>, String, Option<PathBuf>), Served>,
+    pub(super) warned: Mutex<HashSet<String>>,
+}
+
+/// Each value is made once, and only those who want that value wait for it.
+pub struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<Arc<V>>>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, V> Memo<K, V> {
+    pub fn get(&self, key: K, make: impl FnOnce() -> V) -> Arc<V> {
+        let slot = self.0.lock().unwrap().entry(key).or_default().clone();
+        slot.get_or_init(|| Arc::new(make())).clone()
+    }
+}
+
+impl Cache {
+    pub(super) fn origins(&self, project: &Project) -> &Origins {
+        self.origins.get_or_init(|| Origins::new(project.files()).hashed_by(project.hasher()))
+    }
+
+    /// A file that a build wrote, in the root of its image.
+    pub fn built_script(&self, image: &Path, path: &Path, project: &Project) -> Option<Script> {
+        let root = Root::at(image).ok()?;
+        Some(Script::new(path, &root.read(path)?, self.origins(project), &|at| root.read(at)))
+    }
+
+    pub(super) fn listing(&self, key: PathBuf, make: impl FnOnce() -> Listing) -> Arc<Listing> {
+        self.listings.get(key, make)
+    }
+
+    pub(super) fn image(&self, image: &Path, project: &Project) -> Arc<Listing> {
+        self.listing(image.into(), || {
+            let mut listing = Listing::default();
+            if let Some(root) = Root::at(image).or_log("an image's files are not known to coverage")
+            {
+                listing.add(&root, Path::new("/"), self.origins(project));
+            }
+            listing
+        })
+    }
+}

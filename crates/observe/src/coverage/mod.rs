@@ -1,0 +1,24 @@
+//! Takes coverage from a fork. All that one take leaves for the next is in the containers' files,
+//! so it forks with them.
+
+mod browser;
+mod cache;
+mod holdings;
+pub mod install;
+mod listing;
+mod log;
+mod node;
+mod opens;
+mod processes;
+mod python;
+mod reports;
+mod root;
+mod state;
+mod subject;
+mod take;
+mod texts;
+mod usage;
+
+pub use cache::Cache;
+pub(crate) use take::CoverageObserver;
+pub use take::before_stop;

@@ -1,0 +1,105 @@
+//! Which files the processes of a fork's services open, as the kernel tells it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use forkspec_model::environment::{Service, Volume};
+use forkspec_sandbox::opens::{Open, Opens};
+
+use super::log::LOG;
+use crate::observer::ServiceView;
+
+/// By the service's name.
+#[derive(Default)]
+pub struct ServiceOpens(HashMap<String, io::Result<Opens>>);
+
+impl ServiceOpens {
+    /// Any change to a file of a service with no coverage selects every test. So such a service is
+    /// watched only where another can hand it a file.
+    pub fn watch(views: &[ServiceView]) -> Self {
+        let services: Vec<_> = views.iter().map(|view| view.definition).collect();
+        if services.iter().all(|service| service.coverage.is_empty()) {
+            return Self::default();
+        }
+        let shares = |service: &Service| {
+            let others = services.iter().filter(|other| other.name != service.name);
+            let is_own = |other: &Volume| service.volumes.iter().any(|own| own.name == other.name);
+            others.flat_map(|other| &other.volumes).any(|it| it.name.is_some() && is_own(it))
+        };
+        let watches = views.iter().filter_map(|ServiceView { definition: service, container, .. }| {
+            let opts_in = !service.coverage.is_empty();
+            (opts_in || shares(service))
+                .then(|| (service.name.clone(), Opens::watch_volumes(container, opts_in)))
+        });
+        Self(watches.collect())
+    }
+
+    /// Those since the last call. None if the service isn't watched.
+    pub(super) fn take(&self, service: &str) -> Option<Result<Vec<Open>, String>> {
+        let unknown = |error: &io::Error| format!("the files that it opens can't be seen: {error}");
+        let opens = self.0.get(service)?.as_ref().map_err(unknown);
+        Some(opens.and_then(|opens| opens.take().map_err(|error| unknown(&error))))
+    }
+}
+
+/// For each file that was opened, how many processes without a hook did so. A hook shows itself by
+/// writing to the log, and it lasts until its process goes on as another program.
+pub fn count_unhooked(opens: &[Open]) -> BTreeMap<PathBuf, u32> {
+    let (mut execs, mut hooked) = (HashMap::<u32, u32>::new(), HashSet::new());
+    let mut openers = BTreeMap::<PathBuf, BTreeSet<_>>::new();
+    for open in opens.iter().filter(|open| open.pid != std::process::id()) {
+        let count = execs.entry(open.pid).or_default();
+        *count += u32::from(open.is_exec);
+        if open.path == Path::new(LOG) {
+            hooked.insert((open.pid, *count));
+        } else {
+            // The kernel opens a script to find its interpreter, which then opens it again.
+            let opener = (!open.is_exec).then_some((open.pid, *count));
+            openers.entry(code_of(&open.path)).or_default().extend(opener);
+        }
+    }
+    let unhooked = |all: BTreeSet<_>| all.iter().filter(|one| !hooked.contains(*one)).count();
+    openers.into_iter().map(|(path, all)| (path, unhooked(all) as u32)).collect()
+}
+
+/// The file of code that a path stands for: Python's bytecode and a source map stand for theirs.
+pub fn code_of(path: &Path) -> PathBuf {
+    let bytes = path.as_os_str().as_bytes();
+    let bytes = bytes.strip_suffix(b" (deleted)").unwrap_or(bytes);
+    let path = Path::new(std::ffi::OsStr::from_bytes(bytes.strip_suffix(b".map").unwrap_or(bytes)));
+    let name = path.file_name().and_then(|name| name.to_str()).filter(|it| it.contains(".pyc"));
+    let Some(((module, _), folder)) = name.and_then(|name| name.split_once('.')).zip(path.parent())
+    else {
+        return path.into();
+    };
+    let above = folder.parent().filter(|_| folder.ends_with("__pycache__"));
+    above.unwrap_or(folder).join(format!("{module}.py"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hook_answers_only_for_the_program_that_it_is_in() {
+        let pid = std::process::id();
+        let opens = [
+            // A shell reads one file, and goes on as Node.js, which loads two.
+            (pid + 1, "/bin/sh", true),
+            (pid + 1, "/app/read.js", false),
+            (pid + 1, "/app/cli", true),
+            (pid + 1, "/bin/node", true),
+            (pid + 1, "/app/loaded.js", false),
+            (pid + 1, LOG, false),
+            (pid + 2, "/app/__pycache__/jobs.cpython-312.pyc", false),
+            (pid + 2, "/app/read.js.map (deleted)", false),
+            (pid, "/app/loaded.js", false),
+        ];
+        let opens = opens.map(|(pid, path, is_exec)| Open { pid, path: path.into(), is_exec });
+        let counts = count_unhooked(&opens);
+        let paths = ["/app/read.js", "/app/cli", "/app/loaded.js", "/app/jobs.py"];
+        assert_eq!(paths.map(|path| counts[Path::new(path)]), [2, 0, 0, 1]);
+    }
+}

@@ -1,0 +1,31 @@
+//! A test that is named on the command line.
+
+use forkspec_model::problem::closest;
+use forkspec_model::tree::Tree;
+use forkspec_model::{Problem, Result};
+
+/// By id or by name.
+pub fn find_test(tree: &Tree, wanted: &str) -> Result<usize> {
+    let tests = tree.tests();
+    let found: Vec<_> = (0..tests.len())
+        .filter(|&index| tests[index].name == wanted || tree.id(index) == wanted)
+        .collect();
+    match found[..] {
+        [index] => Ok(index),
+        [] => Err(Problem::new(format!("there is no test {wanted:?}")).help(
+            match closest(wanted, tests.iter().map(|test| test.name.as_str())) {
+                Some(name) => format!("did you mean {name:?}?"),
+                None => "`forkspec list` shows their names".into(),
+            },
+        )),
+        _ => {
+            let mut problem = Problem::new(format!("{} tests are named {wanted:?}", found.len()));
+            problem.details.extend(
+                found
+                    .iter()
+                    .map(|&index| format!("{} in {:?}", tree.id(index), tests[index].group.join(" > "))),
+            );
+            Err(problem.help("give the id of one"))
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Writes a test's logs and attachments to the run's folder.
+
+use std::collections::BTreeMap;
+
+use forkspec_host::RunFolder;
+use forkspec_model::Logged;
+use forkspec_model::event::AttachmentKind;
+use forkspec_model::run::{Attachment, ServiceLog};
+use forkspec_secret::mask::{self, Place};
+
+use crate::logs::excerpt;
+use crate::suite::harness;
+
+/// What a service, or with no name the test itself, wrote during a failed test.
+pub fn keep(
+    test: &str,
+    service: Option<String>,
+    text: &str,
+    folder: Option<&RunFolder>,
+) -> ServiceLog {
+    let text = mask::shared().mask(text, Place::Text);
+    let name = format!("{test}/{}.log", service.as_deref().unwrap_or(harness::NAME));
+    let path = folder.and_then(|folder| folder.write(&name, &text).or_log("a log is not kept"));
+    ServiceLog { path, ..excerpt(service, &text) }
+}
+
+/// Writes a test's attachments beside its logs.
+pub fn attach(
+    test: &str,
+    files: BTreeMap<(AttachmentKind, String), Vec<u8>>,
+    folder: Option<&RunFolder>,
+) -> Vec<Attachment> {
+    let mut taken = std::collections::BTreeSet::new();
+    let write = |((kind, name), bytes): ((AttachmentKind, String), Vec<u8>)| {
+        let name = mask::shared().mask(&name, Place::Name);
+        let bytes = mask::shared().mask_file(kind, bytes);
+        let ending = match kind {
+            AttachmentKind::Replay => "replay.jsonl",
+            AttachmentKind::Cast => "cast",
+            AttachmentKind::Screenshot => "png",
+            AttachmentKind::Accessibility => "accessibility.txt",
+            AttachmentKind::Console => "console.txt",
+            AttachmentKind::Requests => "requests.txt",
+        };
+        // The suite chose the name, so it must not choose the path.
+        let mut stem: String = name
+            .chars()
+            .take(60)
+            .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
+            .collect();
+        while !taken.insert((kind, stem.clone())) {
+            stem.push('_');
+        }
+        Some(Attachment {
+            kind,
+            name,
+            path: folder?
+                .write(&format!("{test}/{stem}.{ending}"), bytes)
+                .or_log("an attachment is not kept")?,
+        })
+    };
+    files.into_iter().filter_map(write).collect()
+}

@@ -1,0 +1,17 @@
+//! The one executor: it takes planned tests through the tree, on any [`Runtime`](crate::fork::Runtime).
+
+mod dispatch;
+mod engine;
+mod evidence;
+mod executor;
+mod late_crash;
+mod results;
+mod rounds;
+mod state_cache;
+#[cfg(test)]
+mod tests;
+
+pub use engine::{Engine, choose_engine};
+pub use executor::{Executor, Pace};
+pub use results::Progress;
+pub use state_cache::StateCache;

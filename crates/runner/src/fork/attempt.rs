@@ -1,0 +1,87 @@
+//! What one run of a test's body, or of a snippet, has left.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use forkspec_model::event::{AttachmentKind, Event, Failure};
+use forkspec_model::run::{LogLine, UnknownHost};
+use forkspec_model::wire::ShownText;
+use forkspec_secret::files::screenshot;
+use forkspec_secret::mask::{self, Place};
+
+use super::stack::Stack;
+use crate::logs;
+
+const KEPT_LINES: usize = 200;
+
+#[derive(Default)]
+pub struct Attempt {
+    pub failure: Option<Failure>,
+    /// Whether the body itself gave the failure, rather than a timeout or a death.
+    pub body_failed: bool,
+    pub duration: Duration,
+    pub events: Vec<Event>,
+    /// After a failure: what each service, and with no name the test, wrote meanwhile.
+    pub output: Vec<(Option<String>, String)>,
+    /// Since 1970.
+    pub started_at: Duration,
+    pub lines: Vec<LogLine>,
+    pub omitted_lines: usize,
+    pub attachments: BTreeMap<(AttachmentKind, String), Vec<u8>>,
+    /// The texts on each screenshot.
+    pub(crate) shown: BTreeMap<String, [Vec<ShownText>; 2]>,
+    pub unknown_hosts: Vec<UnknownHost>,
+    /// A snippet's value, as printed and as JSON.
+    pub value: Option<(String, serde_json::Value)>,
+    /// How much each container had written at its start.
+    pub(crate) marks: BTreeMap<String, u64>,
+}
+
+impl Attempt {
+    /// Takes what the containers wrote since its start, and what they looked up in vain.
+    pub(super) fn gather_output(&mut self, stack: &Stack) {
+        (self.lines, self.omitted_lines, self.output) = Default::default();
+        for (service, container) in stack.members() {
+            let (agent, service) =
+                (&container.agent, service.map(|service| service.name().to_owned()));
+            let mark = self.marks.get(container.name()).copied().unwrap_or(0);
+            let names = agent.take_unknown_names().unwrap_or_default().into_iter();
+            self.unknown_hosts
+                .extend(names.map(|hostname| UnknownHost { service: service.clone(), hostname }));
+            let lines = agent.lines(mark, KEPT_LINES).unwrap_or_default();
+            self.omitted_lines += lines.omitted;
+            self.lines.extend(lines.last.into_iter().map(|(micros, text)| {
+                let since = Duration::from_micros(micros).saturating_sub(self.started_at);
+                LogLine { service: service.clone(), at_ms: since.as_micros() as f64 / 1000.0, text }
+            }));
+            let text =
+                self.failure.as_ref().map(|_| logs::whole(agent.output(mark).unwrap_or_default()));
+            self.output
+                .extend(text.filter(|text| !text.trim().is_empty()).map(|text| (service, text)));
+        }
+        self.lines.sort_by(|a, b| a.at_ms.total_cmp(&b.at_ms));
+        tell_masker(self);
+    }
+}
+
+/// Learns from all of an attempt before any of it is shown, and covers its screenshots.
+fn tell_masker(attempt: &mut Attempt) {
+    let mut masker = mask::shared();
+    // Files first: a terminal's recording has the whole of what its screen shows wrapped.
+    for ((kind, _), file) in &attempt.attachments {
+        masker.learn_file(*kind, file);
+    }
+    masker.learn_all(&mut attempt.events[..]);
+    attempt.output.iter().for_each(|(_, text)| masker.learn(None, text, Place::Text));
+    masker.learn_all(&mut attempt.lines);
+    masker.learn_all(&mut attempt.failure);
+    attempt.attachments.retain(|(kind, name), file| {
+        if *kind != AttachmentKind::Screenshot {
+            return true;
+        }
+        let cover = |[before, after]: &[Vec<_>; 2]| {
+            screenshot::cover(&mut masker, std::mem::take(file), before, after)
+        };
+        attempt.shown.get(name).and_then(cover).map(|covered| *file = covered).is_some()
+    });
+}

@@ -1,0 +1,273 @@
+//! An environment with its images built: all that a boot needs, as data.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use forkspec_context::Project;
+use forkspec_image::ImageConfig;
+use forkspec_model::environment::{Environment, ImageSource, ReadyCheck, Service};
+use forkspec_model::{Context, Problem, ProblemKind, Result};
+use forkspec_observe::coverage::install;
+use forkspec_sandbox::{ContainerPlan, File, Fork, MountKind, MountPlan, Process, Source, parallel};
+
+use super::trust;
+use crate::suite::harness::{self, ENVIRONMENT_FILE, Harness};
+use crate::suite::{Workspace, secrets};
+
+const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+#[derive(Clone)]
+pub struct Blueprint {
+    pub environment: Environment,
+    pub services: Vec<Arc<BuiltService>>,
+    pub harness_plan: ContainerPlan,
+    pub harness: Process,
+    volumes: Vec<Volume>,
+    /// The CA that the boot made, as PEM.
+    pub certificate: String,
+    pub has_gateway: bool,
+    pub cuts: Vec<(String, String)>,
+}
+
+/// A service, with what its image adds to its definition.
+pub struct BuiltService {
+    pub definition: Service,
+    pub plan: ContainerPlan,
+    pub process: Process,
+    /// Its own check, or else its image's HEALTHCHECK.
+    pub check: Option<ReadyCheck>,
+    pub stop_signal: String,
+}
+
+#[derive(Clone)]
+struct Volume {
+    name: Option<String>,
+    source: Option<String>,
+    shared: bool,
+}
+
+pub struct Unpacked {
+    root: PathBuf,
+    config: ImageConfig,
+    /// See [`install::installed`].
+    installed: Vec<PathBuf>,
+}
+
+pub fn build_image(service: &Service, workspace: &Workspace) -> Result<Unpacked> {
+    let Workspace { machine, project, events, .. } = workspace;
+    let verb = if matches!(service.image, ImageSource::Dockerfile(_)) { "build" } else { "get" };
+    let task = events.task(&format!("{verb} the image of {}", service.name), |progress| {
+        let image = machine.images.get(&service.name, &service.image, project, progress)?;
+        let root = machine.unpack(&image, progress)?;
+        let installed = install::installed(service, &root, &workspace.coverage, project);
+        Ok(Unpacked { root, config: image.config, installed })
+    });
+    task.map_err(|problem| problem.or_at(service.location.clone()))
+}
+
+impl Blueprint {
+    pub fn build(workspace: &Workspace, harness: &Harness, environment: Environment) -> Result<Self> {
+        let services = &environment.services.clone();
+        services.iter().try_for_each(|service| check(service, workspace))?;
+        // Services with the same image share one build: that of one which needs the most from it.
+        let is_first = |service: &&Service| {
+            let sharing = services.iter().filter(|other| other.image == service.image);
+            sharing.min_by_key(|other| !install::watches_python(other)) == Some(service)
+        };
+        let built = parallel(services.iter().filter(is_first), |service| {
+            Ok((&service.image, build_image(service, workspace)?))
+        })?;
+        let built: HashMap<_, _> = built.into_iter().collect();
+
+        // The harness loads the suite again, and checks that it defines the same.
+        let content =
+            serde_json::to_string(&environment).context("could not write the environment")?;
+        let mut harness_plan = harness.plan.clone();
+        harness_plan.files.push(File {
+            path: ENVIRONMENT_FILE.into(),
+            content,
+            mode: 0o644,
+            owned: false,
+        });
+        let mut blueprint = Self {
+            environment,
+            services: Vec::new(),
+            harness_plan,
+            harness: harness.process(),
+            volumes: Vec::new(),
+            certificate: String::new(),
+            has_gateway: false,
+            cuts: Vec::new(),
+        };
+        trust::add_variables(&mut blueprint.harness.env);
+        for service in services {
+            blueprint.add(service, &built[&service.image])?;
+        }
+        workspace.project.note_built();
+        Ok(blueprint)
+    }
+
+    /// The service must be one of the environment's.
+    pub fn add(
+        &mut self,
+        service: &Service,
+        Unpacked { root, config, installed }: &Unpacked,
+    ) -> Result<Arc<BuiltService>> {
+        let mut process = process(service, config).map_err(|problem| blame(service, problem))?;
+        let hooks = install::hooks(service, installed, &mut process.env);
+        let mut mounts: Vec<_> = service.volumes.iter().map(|volume| self.mount(volume)).collect();
+        if !service.coverage.is_empty() && mounts.iter().all(|own| own.target != *install::REPORTS)
+        {
+            // As in a shared volume, any user may write there.
+            let source = Source::Volume(self.volumes.len().to_string());
+            self.volumes.push(Volume { name: None, source: None, shared: true });
+            mounts.push(MountPlan {
+                source,
+                target: install::REPORTS.into(),
+                kind: MountKind::Writable,
+            });
+        }
+        let files = service.files.iter().map(|file| File {
+            path: PathBuf::from(&file.path),
+            content: file.content.clone(),
+            mode: file.mode.unwrap_or(0o644),
+            owned: true,
+        });
+        let plan = ContainerPlan {
+            name: service.name.clone(),
+            image: root.into(),
+            mounts,
+            files: files.chain(hooks).collect(),
+            user: process.user.clone(),
+        };
+        let health = config.healthcheck.clone().map(|command| ReadyCheck::Exec { command });
+        let check = service.ready_check.clone().or(health);
+        let stop_signal = config.stop_signal.clone().unwrap_or_else(|| "SIGTERM".into());
+        let added =
+            Arc::new(BuiltService { definition: service.clone(), plan, process, check, stop_signal });
+        self.services.push(added.clone());
+        Ok(added)
+    }
+
+    /// The first service to name a volume fills it, or owns its copied source.
+    fn mount(&mut self, volume: &forkspec_model::environment::Volume) -> MountPlan {
+        let is_same = |name: &Option<String>| name.is_some() && *name == volume.name;
+        let (index, kind) = match self.volumes.iter().position(|known| is_same(&known.name)) {
+            Some(index) => {
+                self.volumes[index].shared = true;
+                (index, MountKind::Writable)
+            }
+            None => {
+                let uses = self
+                    .environment
+                    .services
+                    .iter()
+                    .flat_map(|service| &service.volumes)
+                    .filter(|other| is_same(&other.name));
+                let source = uses.chain([volume]).find_map(|other| other.source.clone());
+                let kind = if source.is_some() { MountKind::Owned } else { MountKind::Seeded };
+                self.volumes.push(Volume { name: volume.name.clone(), source, shared: false });
+                (self.volumes.len() - 1, kind)
+            }
+        };
+        MountPlan {
+            source: Source::Volume(index.to_string()),
+            target: PathBuf::from(&volume.target),
+            kind,
+        }
+    }
+
+    /// Its containers, in which nothing runs yet.
+    pub fn make_fork(&self, Workspace { machine, project, .. }: &Workspace) -> Result<Fork> {
+        let fill = |folder: &Path| self.fill_volumes(project, folder, 0);
+        Fork::new(&machine.sandbox, &self.plans(), fill).map_err(|problem| {
+            let mut services = self.environment.services.iter();
+            let is_named = |service: &&Service| problem.kind == ProblemKind::Container(service.name.as_str().into());
+            let Some(service) = services.find(is_named) else { return problem };
+            let help = problem.help.clone().unwrap_or("check its user, volumes and files against its image".into());
+            problem.or_at(service.location.clone()).help(help)
+        })
+    }
+
+    pub fn plans(&self) -> Vec<ContainerPlan> {
+        self.services.iter().map(|service| &service.plan).chain([&self.harness_plan]).cloned().collect()
+    }
+
+    pub fn volume_count(&self) -> usize {
+        self.volumes.len()
+    }
+
+    /// Makes the volumes from the one at `first` on.
+    pub fn fill_volumes(&self, project: &Project, folder: &Path, first: usize) -> Result<()> {
+        for (index, volume) in self.volumes.iter().enumerate().skip(first) {
+            let path = folder.join(index.to_string());
+            // Left by a service that could not be added.
+            let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
+            let mode = fs::Permissions::from_mode(if volume.shared { 0o777 } else { 0o755 });
+            match &volume.source {
+                Some(source) => project.copy_volume(source, &path)?,
+                None => fs::create_dir(&path)
+                    .and_then(|()| fs::set_permissions(&path, mode))
+                    .context("could not make a volume")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl BuiltService {
+    pub fn name(&self) -> &str {
+        &self.definition.name
+    }
+
+    /// A job is meant to exit. Any other service that does so has died.
+    pub fn is_job(&self) -> bool {
+        self.check == Some(ReadyCheck::Exit)
+    }
+}
+
+fn blame(service: &Service, problem: Problem) -> Problem {
+    problem.within(format!("service {:?}", service.name)).or_at(service.location.clone())
+}
+
+/// What can be refused before any time goes into a build.
+pub fn check(service: &Service, workspace: &Workspace) -> Result<()> {
+    if [harness::NAME, "localhost"].iter().any(|taken| service.name.eq_ignore_ascii_case(taken)) {
+        let problem = Problem::new("every fork already has a host of this name");
+        return Err(blame(service, problem.help("give the service another key")));
+    }
+    secrets::check(service, workspace).map_err(|problem| blame(service, problem))?;
+    let mut sources = service.volumes.iter().filter_map(|volume| volume.source.as_deref());
+    sources
+        .try_for_each(|source| workspace.project.check_volume(source))
+        .map_err(|problem| blame(service, problem))
+}
+
+fn process(service: &Service, image: &ImageConfig) -> Result<Process> {
+    let entrypoint = service.entrypoint.as_ref().unwrap_or(&image.entrypoint);
+    let inherited = service.entrypoint.is_none().then_some(&image.cmd);
+    let arguments = service.command.as_ref().or(inherited).into_iter().flatten();
+    // As in Docker, an entrypoint of one empty string means none.
+    let entrypoint = entrypoint.iter().filter(|_| entrypoint != &[""]);
+    let command: Vec<_> = entrypoint.chain(arguments).cloned().collect();
+    if command.is_empty() {
+        return Err(Problem::new("it has nothing to run")
+            .help("give it a `command`, or give its image a CMD"));
+    }
+    let mut env = BTreeMap::from([
+        ("PATH".into(), DEFAULT_PATH.into()),
+        ("HOSTNAME".into(), service.name.clone()),
+    ]);
+    env.extend(image.env.iter().cloned().chain(service.env.clone()));
+    trust::add_variables(&mut env);
+    let workdir = match (&service.workdir, &image.workdir) {
+        (Some(own), base) => {
+            Some(Path::new(base.as_deref().unwrap_or("/")).join(own).to_string_lossy().into())
+        }
+        (None, base) => base.clone(),
+    };
+    Ok(Process { command, env, user: service.user.clone().or(image.user.clone()), workdir })
+}

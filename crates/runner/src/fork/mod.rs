@@ -1,0 +1,22 @@
+//! One fork: its boot, its services, the link to its harness, and a test's body in it.
+
+mod attempt;
+mod blueprint;
+mod body;
+pub mod boot;
+mod gateway;
+mod link;
+mod ready;
+mod requests;
+mod running;
+mod runtime;
+mod sandboxed;
+mod stack;
+mod trust;
+
+pub use attempt::Attempt;
+pub use blueprint::{Blueprint, BuiltService, build_image};
+pub use running::RunningFork;
+pub use runtime::{Runtime, Survived, TestFork, TestSnapshot};
+pub use sandboxed::{ForkSnapshot, Sandboxed};
+pub use stack::{Stack, no_such_service};

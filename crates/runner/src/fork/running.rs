@@ -1,0 +1,141 @@
+//! The owner of a fork, and what can be done in it.
+
+use std::ops::Deref;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use forkspec_cassette::Recorder;
+use forkspec_model::suite::TestDefinition;
+use forkspec_model::wire::ToHarness;
+use forkspec_model::{Logged, Problem, Result};
+use forkspec_observe::reads::{self, BootUse};
+use forkspec_observe::{Footprint, History};
+use forkspec_sandbox::Fork;
+
+use super::attempt::Attempt;
+use super::blueprint::Blueprint;
+use super::body::perform;
+use super::link::Link;
+use super::runtime::{Survived, TestFork};
+use super::stack::Stack;
+use crate::suite::Workspace;
+
+/// How long a failed test's harness may take to let go, before it is left out of the snapshot.
+const LETTING_GO: Duration = Duration::from_secs(1);
+
+/// Dropping it ends the fork, even while requests from its harness are under way.
+pub struct RunningFork {
+    stack: Arc<Stack>,
+    /// A failed test leaves it open.
+    link: Mutex<Option<Link>>,
+}
+
+impl RunningFork {
+    pub fn new(workspace: &Arc<Workspace>, fork: Fork, blueprint: &Arc<Blueprint>, history: History) -> Self {
+        let stack = Stack::new(workspace.clone(), fork, blueprint.clone(), history);
+        Self { stack: stack.into(), link: Mutex::default() }
+    }
+
+    pub fn eval(&self, code: String) -> Attempt {
+        perform(self, |job| ToHarness::Eval { job, code }, None, None, &mut |_| ()).0
+    }
+
+    /// From now on the fakes that it names record, and the fork is never snapshotted.
+    pub fn record(&self, recorder: Arc<Recorder>) -> Result<()> {
+        let link = Link::connect(self)?;
+        link.record(self, Some(recorder))?;
+        link.hang_up()
+    }
+
+    /// Lets fakes reach the recorder while no test runs.
+    pub fn stay_connected(&self) -> Result<()> {
+        *self.link.lock().unwrap() = Some(Link::connect(self)?);
+        Ok(())
+    }
+
+    /// A snapshot can't hold a connection to the outside.
+    pub fn let_go(&self) {
+        let (link, left_out) = (self.link.lock().unwrap().take(), "the harness is left out of a failure's snapshot");
+        if link.is_some_and(|link| link.hang_up_within(LETTING_GO).or_log(left_out).is_none()) {
+            self.harness().agent.end_service().or_log("could not end the harness");
+        }
+    }
+
+    /// Adds to the last footprint what has been used since it was left.
+    pub fn amend_footprint(&self) {
+        if let Some(last) = self.history.lock().unwrap().trail.last_mut() {
+            let mut late = Footprint::default();
+            self.observe(|observer, scene| observer.amend(scene, &mut late));
+            if !late.reads.is_empty() {
+                Arc::make_mut(last).reads.extend(late.reads);
+            }
+        }
+    }
+
+    pub fn boot_use(&self) -> BootUse {
+        reads::boot_use(&self.harness(), &self.fork)
+    }
+}
+
+impl TestFork for RunningFork {
+    fn run(&self, test: &TestDefinition, survived: Survived) -> Attempt {
+        let TestDefinition { module, group, name, timeout_ms, location, fails, .. } = test.clone();
+        self.history.lock().unwrap().tested_at.get_or_insert_with(SystemTime::now);
+        self.observe(|observer, scene| observer.before(scene));
+        let job = |job| ToHarness::Test { job, module, group, name, fails };
+        let (attempt, link) = perform(self, job, timeout_ms, location, survived);
+        *self.link.lock().unwrap() = link;
+        attempt
+    }
+
+    fn death_within(&self, time: Duration) -> Option<Problem> {
+        self.stack.death_within(time)
+    }
+
+    fn gather_output(&self, attempt: &mut Attempt) {
+        attempt.gather_output(self);
+    }
+
+    fn leave_footprint(&self) {
+        let mut footprint = Footprint::default();
+        self.observe(|observer, scene| observer.after(scene, &mut footprint));
+        self.history.lock().unwrap().trail.push(footprint.into());
+    }
+
+    fn history(&self) -> History {
+        self.history.lock().unwrap().clone()
+    }
+
+fn renew_harness(&self, boot_use: &BootUse) -> Result<()> {
+    let harness = self.harness();
+    harness.agent.end_service()?;
+    self.amend_footprint();
+    if let Some(boot) = self.history.lock().unwrap().trail.first_mut() {
+        Arc::make_mut(boot).reads.clone_from(&boot_use.reads);
+    }
+    harness.agent.start(self.blueprint().harness.clone())?;
+    let link = Link::connect(self)?;
+    link.ask("the suite did not load", self, |job| ToHarness::Load { job })?;
+    link.hang_up()?;
+    // The old one may have answered for a fake in its last moment, or the new one act as it loads.
+    if let Some(attached) = self.boot_use().attached {
+        return Err(Problem::new(attached));
+    }
+    self.amend_footprint();
+    self.death().map_or(Ok(()), Err)
+}
+}
+
+impl Deref for RunningFork {
+    type Target = Arc<Stack>;
+
+    fn deref(&self) -> &Arc<Stack> {
+        &self.stack
+    }
+}
+
+impl Drop for RunningFork {
+    fn drop(&mut self) {
+        self.fork.kill();
+    }
+}

@@ -1,0 +1,228 @@
+//! Stored states in the cache. A project has one place for each. What was stored there is used only
+//! if all that it was made from is the same.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use forkspec_host::settings::MAX_AGE;
+use forkspec_model::{Context, Problem, Result};
+use forkspec_observe::reads::BootUse;
+use forkspec_sandbox::{Shelf, Snapshot, Stored};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::inputs::Inputs;
+use super::label::{FailureLabel, Label};
+use super::store::{Opener, StateStore, StoredBoot};
+use crate::fork::{Blueprint, ForkSnapshot, RunningFork, Sandboxed};
+use crate::machine::announce;
+use crate::suite::LoadedSuite;
+
+pub struct DiskStates<'a> {
+    suite: &'a LoadedSuite,
+    blueprint: Arc<Blueprint>,
+    store: Arc<Shelf>,
+    inputs: Inputs,
+    max_age: Option<Duration>,
+    /// Whether a state can be too old. None is for a shell.
+    expire: bool,
+    /// The tests that had a failure stored when the run began.
+    failures: HashSet<String>,
+    /// The last of the threads that store. Each waits for the one before it.
+    writer: Mutex<Option<JoinHandle<()>>>,
+}
+
+/// A stored state that holds, as far as its label tells.
+struct Found {
+    stored: Stored,
+    label: Label,
+    blueprint: Blueprint,
+}
+
+fn failure_name(suite: &LoadedSuite, id: &str) -> String {
+    format!("{}-failed-{id}", suite.workspace.key)
+}
+
+fn read_label<T: DeserializeOwned>(stored: &Stored) -> Result<T, String> {
+    serde_json::from_slice(stored.label()).map_err(|_| "forkspec itself changed".into())
+}
+
+/// The state in which a test last failed, unless it has passed since, and its age.
+pub fn failure(suite: &LoadedSuite, test: usize) -> Result<Option<(Snapshot, FailureLabel, Duration)>> {
+    let store = Shelf::open(&suite.workspace.machine.sandbox)?;
+    let Some(stored) = store.find(&failure_name(suite, suite.tree.id(test)))? else { return Ok(None) };
+    let (label, age) = (read_label(&stored).map_err(Problem::new)?, stored.age());
+    Ok(Some((stored.open(&suite.harness.plan.mounts)?, label, age)))
+}
+
+impl<'a> DiskStates<'a> {
+    pub fn open(suite: &'a LoadedSuite, blueprint: Arc<Blueprint>, expire: bool) -> Result<Self> {
+        let store = Arc::new(Shelf::open(&suite.workspace.machine.sandbox)?);
+        Ok(Self {
+            inputs: Inputs::defined(suite)?.with_built(&blueprint, &suite.workspace.project)?,
+            failures: store.names(&failure_name(suite, "")).into_iter().collect(),
+            max_age: max_age()?,
+            writer: Mutex::default(),
+            expire,
+            suite,
+            blueprint,
+            store,
+        })
+    }
+
+    /// All of the project's states but its failures.
+    pub fn forget_all(&self) {
+        let names = self.store.names(&format!("{}-", self.suite.workspace.key));
+        let failures = failure_name(self.suite, "");
+        names.iter().filter(|name| !name.starts_with(&failures)).for_each(|name| self.store.remove(name));
+    }
+
+    fn find(&self, state: Option<usize>) -> Result<Option<Found>, String> {
+        let workspace = &self.suite.workspace;
+        let stored = self.store.find(&self.name(state)).map_err(|problem| problem.message)?;
+        let Some(stored) = stored else { return Ok(None) };
+        let label: Label = read_label(&stored)?;
+        let same =
+            |inputs: &Inputs| announce(inputs.changed_since(&label.inputs)).map_or(Ok(()), Err);
+        same(&self.inputs)?;
+        if label.path != self.lineage(state) {
+            return Err("it has other ancestors, or is defined in another module".into());
+        }
+        if self.expire && label.has_expired(self.max_age) {
+            return Err("its snapshot has expired".into());
+        }
+        let with_started = label.blueprint(&self.blueprint, workspace).and_then(|blueprint| {
+            Ok((self.inputs.clone().with_built(&blueprint, &workspace.project)?, blueprint))
+        });
+        let (inputs, blueprint) = with_started.map_err(|problem| problem.message)?;
+        same(&inputs)?;
+        Ok(Some(Found { stored, label, blueprint }))
+    }
+
+    fn store_state(&self, state: Option<usize>, snapshot: Arc<ForkSnapshot>, boot_use: Option<BootUse>) {
+        let project = &self.suite.workspace.project;
+        let inputs = self.inputs.clone().with_built(&snapshot.blueprint, project);
+        let label = inputs.map(|inputs| Label::new(self.lineage(state), inputs, &snapshot, boot_use, project));
+        self.put(self.name(state), snapshot, label);
+    }
+
+    /// Stores in the background.
+    fn put(&self, name: String, snapshot: Arc<ForkSnapshot>, label: Result<impl Serialize>) {
+        let label = label.and_then(|label| serde_json::to_vec(&label).context("it has no label"));
+        let (store, workspace) = (self.store.clone(), self.suite.workspace.clone());
+        let mut writer = self.writer.lock().unwrap();
+        let earlier = writer.take();
+        *writer = Some(std::thread::spawn(move || {
+            wait_for(earlier);
+            let start = Instant::now();
+            let stored = label.and_then(|label| store.put(&name, &snapshot.snapshot, &label));
+            let stored = stored.inspect(|()| {
+                tracing::info!("stored the state {name} in {} ms", start.elapsed().as_millis());
+            });
+            if let Err(problem) = stored.and_then(|()| store.evict().map(drop)) {
+                workspace.events.warn(workspace.machine.disk.explain(problem).within("a state was not stored"));
+            }
+        }));
+    }
+
+    fn name(&self, state: Option<usize>) -> String {
+        format!("{}-{}", self.suite.workspace.key, state.map_or("boot", |test| self.suite.tree.id(test)))
+    }
+
+    fn lineage(&self, state: Option<usize>) -> Vec<(String, String)> {
+        let tree = &self.suite.tree;
+        let path = state.into_iter().flat_map(|test| tree.path(test));
+        path.map(|test| (tree.id(test).into(), tree.tests()[test].module.clone())).collect()
+    }
+}
+
+impl Found {
+    /// Checks its checksums.
+    fn open(self) -> Result<ForkSnapshot, String> {
+        let Self { stored, label, blueprint } = self;
+        let mounts: Vec<_> = blueprint.plans().into_iter().flat_map(|plan| plan.mounts).collect();
+        let (start, age) = (Instant::now(), stored.age().as_secs());
+        let snapshot = stored.open(&mounts).map_err(|problem| problem.message)?;
+        let which = label.path.last().map_or("the boot".into(), |(id, _)| format!("test {id}"));
+        tracing::info!(
+            "reused the stored state of {which}, {age} s old, in {} ms",
+            start.elapsed().as_millis()
+        );
+        Ok(ForkSnapshot { snapshot, blueprint: blueprint.into(), history: label.history() })
+    }
+}
+
+impl StateStore<Sandboxed<'_>> for DiskStates<'_> {
+    fn booted(&self) -> Result<Option<StoredBoot<ForkSnapshot>>, String> {
+        let Some(mut found) = self.find(None)? else { return Ok(None) };
+        let boot_use = found.label.boot_use.take().ok_or("its snapshot is damaged")?;
+        let changed = found.label.changed_reads(&self.suite.workspace.project);
+        announce(changed.iter().filter(|read| boot_use.reads.contains(read))).map_or(Ok(()), Err)?;
+        let changed = announce(changed);
+        if let Some((changed, attached)) = changed.as_ref().zip(boot_use.attached.as_ref()) {
+            return Err(format!("{changed}, and {attached}"));
+        }
+        Ok(Some(StoredBoot { snapshot: found.open()?, renewal: changed.map(|_| boot_use) }))
+    }
+
+    fn ended(&self, test: usize) -> Result<Option<Opener<'_, ForkSnapshot>>, String> {
+        let Some(found) = self.find(Some(test))? else { return Ok(None) };
+        announce(found.label.changed_reads(&self.suite.workspace.project)).map_or(Ok(()), Err)?;
+        Ok(Some(Box::new(|| found.open())))
+    }
+
+    fn store_boot(&self, snapshot: Arc<ForkSnapshot>, fork: &RunningFork) {
+        self.store_state(None, snapshot, Some(fork.boot_use()));
+    }
+
+    fn store_end(&self, test: usize, snapshot: Arc<ForkSnapshot>) {
+        self.store_state(Some(test), snapshot, None);
+    }
+
+    fn store_failure(&self, test: usize, snapshot: ForkSnapshot) {
+        let label = FailureLabel::new(&snapshot.blueprint);
+        self.put(failure_name(self.suite, self.suite.tree.id(test)), snapshot.into(), Ok(label));
+    }
+
+    fn forget(&self, state: Option<usize>) {
+        self.store.remove(&self.name(state));
+    }
+
+    fn forget_from(&self, test: usize) {
+        // A pass that a late crash has overturned may be on its way there.
+        wait_for(self.writer.lock().unwrap().take());
+        let stored: HashSet<_> = self.store.names(&self.suite.workspace.key).into_iter().collect();
+        let below = [test].into_iter().chain(self.suite.tree.descendants(test)).map(Some);
+        below.filter(|&state| stored.contains(&self.name(state))).for_each(|state| self.forget(state));
+    }
+
+    fn forget_failure(&self, test: usize) {
+        let name = failure_name(self.suite, self.suite.tree.id(test));
+        if self.failures.contains(&name) {
+            self.store.remove(&name);
+        }
+    }
+}
+
+impl Drop for DiskStates<'_> {
+    fn drop(&mut self) {
+        wait_for(self.writer.lock().unwrap().take());
+    }
+}
+
+fn wait_for(writer: Option<JoinHandle<()>>) {
+    if writer.is_some_and(|writer| writer.join().is_err()) {
+        tracing::warn!("a state was not stored: forkspec crashed");
+    }
+}
+
+fn max_age() -> Result<Option<Duration>> {
+    let Some(value) = MAX_AGE.get() else { return Ok(None) };
+    match value.to_str().and_then(|value| value.parse().ok()) {
+        Some(seconds) => Ok(Some(Duration::from_secs(seconds))),
+        None => Err(Problem::new(format!("{MAX_AGE} is {value:?}"))
+            .help("give a whole number of seconds, or unset it")),
+    }
+}

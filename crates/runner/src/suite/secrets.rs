@@ -1,0 +1,126 @@
+//! Keeps build secrets from the suite, which is also what names them.
+
+use std::fs;
+use std::path::Path;
+
+use forkspec_model::environment::{BuildSecret, Service};
+use forkspec_model::suite::Suite;
+use forkspec_model::{Problem, Result};
+use forkspec_context::Project;
+use forkspec_host::settings::Setting;
+use forkspec_secret::mask::{self, Place};
+use regex::Regex;
+
+use super::harness::Harness;
+use super::workspace::Workspace;
+
+const MODULES: [&str; 6] = ["ts", "mts", "tsx", "js", "mjs", "jsx"];
+
+/// The secret files whose paths the modules in a folder spell out. Not even the first load gets
+/// these. A wrong guess is put right by [`discover`].
+pub fn foresee(folder: &Path) -> Vec<String> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let (path, Ok(kind)) = (entry.path(), entry.file_type()) else { continue };
+        if kind.is_dir() && entry.file_name() != "node_modules" {
+            found.extend(foresee(&path));
+        } else if kind.is_file() && MODULES.iter().any(|it| path.extension() == Some(it.as_ref())) {
+            found.extend(spelt_out(&fs::read_to_string(path).unwrap_or_default()));
+        }
+    }
+    found
+}
+
+fn spelt_out(module: &str) -> Vec<String> {
+    if !module.contains("secrets") {
+        return Vec::new();
+    }
+    let code: String = module.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+    let [objects, files] = [
+        r#"secrets["']?\s*[:=]\s*\{(?:[^{}]|\{[^{}]*\})*\}"#,
+        r#"\{\s*["']?file["']?\s*:\s*["'`]([^"'`]+)["'`]\s*,?\s*\}"#,
+    ]
+    .map(|pattern| Regex::new(pattern).expect("the pattern is valid"));
+    let named = objects.find_iter(&code).flat_map(|object| files.captures_iter(object.as_str()));
+    named.map(|file| file[1].to_owned()).collect()
+}
+
+/// Loads the suite. If that shows other secret files than were expected, it is loaded again
+/// without them, so nothing that it learnt from them is kept.
+pub fn discover(workspace: &mut Workspace, harness: &Harness) -> Result<Suite> {
+    let mut suite = load(workspace, harness)?;
+    if workspace.project.withhold(files(&suite))? {
+        workspace.freeze_again()?;
+        harness.make_room(&workspace.project)?;
+        suite = load(workspace, harness)?;
+    }
+    workspace.project.confirm()?;
+    Ok(suite)
+}
+
+fn load(workspace: &Workspace, harness: &Harness) -> Result<Suite> {
+    let suite = harness.discover(&workspace.machine.sandbox);
+    workspace.project.check_opens()?;
+    suite.map_err(|problem| {
+        workspace.project.withheld().iter().fold(problem, |problem, file| {
+            problem.detail(format!(
+                "the suite can't read {}, which it names, or last named, as a build secret",
+                file.display()
+            ))
+        })
+    })
+}
+
+fn files(suite: &Suite) -> impl Iterator<Item = &str> {
+    let secrets = suite.environment.services.iter().flat_map(|service| service.image.secrets());
+    let named = secrets.filter_map(|(_, secret)| match secret {
+        BuildSecret::File(file) => Some(file.as_str()),
+        BuildSecret::Env(_) => None,
+    });
+    named.chain(suite.secret_files.iter().map(String::as_str))
+}
+
+/// Refuses a secret that the suite can see.
+pub fn check(service: &Service, workspace: &Workspace) -> Result<()> {
+    tell_masker(service, &workspace.project);
+    service.image.secrets().try_for_each(|(id, secret)| {
+        let checked = match secret {
+            BuildSecret::File(file) => workspace.project.check_secret(file),
+            BuildSecret::Env(name) if workspace.source.env.contains_key(name) => {
+                Err(Problem::new(format!("--env gives the variable {name} to the suite"))
+                    .help("leave that flag out: a build gets its secrets without it"))
+            }
+            BuildSecret::Env(_) => Ok(()),
+        };
+        checked.map_err(|problem| problem.within(format!("secret {id:?}")))
+    })
+}
+
+/// A step may have copied a build secret into the image, also in an earlier run.
+fn tell_masker(service: &Service, project: &Project) {
+    for (id, secret) in service.image.secrets() {
+        let value = match secret {
+            BuildSecret::File(file) => project.read_secret(file).ok(),
+            BuildSecret::Env(name) => Setting(name).text().map(String::into_bytes),
+        };
+        mask::shared().give(id, &String::from_utf8_lossy(&value.unwrap_or_default()));
+    }
+    for (name, value) in &service.env {
+        mask::shared().learn(Some(name), value, Place::Text);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_paths_in_an_object_of_secrets_are_foreseen() {
+        let module = r#"const other = { file: "no" };
+            // secrets: { old: { file: "no" } },
+            image: { secrets: { a: { env: "A" }, b: { file: "b b.txt" }, "c": {
+              file: 'keys/c',
+            }, d: { file: "no" + name } }, more: { file: "no" } }"#;
+        assert_eq!(spelt_out(module), ["b b.txt", "keys/c"]);
+    }
+}

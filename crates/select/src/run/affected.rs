@@ -1,0 +1,62 @@
+//! `--affected`. A runtime may refuse an edited file that the parser takes, and a service may go on
+//! without it. So a test is left out only on trust that such a file loads, and that is checked.
+
+use std::sync::Arc;
+
+use forkspec_observe::Footprint;
+
+use super::selection::Selection;
+use crate::decide::{Candidate, Decision, decide};
+
+impl Selection<'_> {
+    /// Decides about the tests that may run. `boot` gives the footprint of a boot, and is called if
+    /// the decision rests on what that loads.
+    pub fn decide(
+        &self,
+        may_run: impl Fn(usize) -> bool,
+        boot: impl FnOnce() -> Option<Arc<Footprint>>,
+    ) -> Decision {
+        let tree = self.suite.tree;
+        let candidates = Vec::from_iter(tree.tests().iter().enumerate().map(|(index, test)| Candidate {
+            id: tree.id(index).into(),
+            name: test.name.clone(),
+            parent: test.parent,
+            lineage: self.lineages[index],
+            always: test.always,
+            skipped: !may_run(index),
+        }));
+        let decided = self.index.known().and_then(|mut known| {
+            known.blobs.extend(self.progress().blobs.clone());
+            decide(&candidates, &known, &self.world, &self.present).map_err(|_| self.index.discard())
+        });
+        let mut decision = decided.unwrap_or_else(|why| Decision {
+            reasons: vec![Some(why); candidates.len()],
+            ..Decision::default()
+        });
+        let Decision { reasons, to_load, .. } = &mut decision;
+        if let Some(booted) = (!to_load.is_empty()).then(boot).flatten() {
+            to_load.retain(|path| booted.coverage.files().all(|file| file.path != *path));
+            if let Some(path) = to_load.first() {
+                let why = format!("{} changed, and the boot no longer loads it", path.display());
+                reasons.iter_mut().filter(|it| it.is_none()).for_each(|it| *it = Some(why.clone()));
+            }
+        }
+        decision
+    }
+
+    /// After the selected tests: why each of those that `was_left_out` must run after all. A file
+    /// that only tests load has failed to, if one that called into it has passed without it.
+    pub fn reconsider(&self, decision: &Decision, was_left_out: impl Fn(usize) -> bool) -> Vec<Option<String>> {
+        let (progress, mut reasons) = (self.progress(), vec![None; decision.reasons.len()]);
+        let has_passed = |test: &usize| progress.takes.contains_key(&Some(*test)) && !progress.failed.contains(test);
+        for (path, file) in &decision.lazy {
+            let mut loaded = progress.takes.values().flat_map(|take| take.coverage.files());
+            if file.callers.iter().any(has_passed) && !loaded.any(|loaded| loaded.path == *path) {
+                let why = format!("{} changed, and a test no longer loads it", path.display());
+                let waiting = file.left_out.iter().filter(|&&test| was_left_out(test));
+                waiting.for_each(|&test| reasons[test] = Some(why.clone()));
+            }
+        }
+        reasons
+    }
+}

@@ -1,0 +1,37 @@
+//! `--changed-only`: the tests whose own file or imports differ from the branch's base.
+
+use std::collections::HashSet;
+
+use forkspec_host::{Caller, Repository};
+use forkspec_model::Result;
+
+use super::suite::SuiteView;
+
+/// For each test, which of its modules differs.
+pub fn changed_modules(suite: SuiteView) -> Vec<Option<String>> {
+    compare(suite).unwrap_or_else(|problem| {
+        suite.events.warn(problem.within("--changed-only selects every test"));
+        vec![Some("the branch's base is not known".into()); suite.tree.tests().len()]
+    })
+}
+
+/// A file that git doesn't track, or ignores, differs. A submodule's files are judged by the
+/// submodule as a whole.
+fn compare(suite: SuiteView) -> Result<Vec<Option<String>>> {
+    let repository = Repository::new(suite.project.root(), Caller::find());
+    let base = repository.merge_base()?;
+    let names = |args: &[&str]| -> Result<HashSet<Vec<u8>>> {
+        Ok(repository.git(args)?.split(|byte| *byte == 0).map(Vec::from).collect())
+    };
+    let tracked = names(&["ls-tree", "-r", "-z", "--name-only", &base])?;
+    let changed = names(&["diff", "-z", "--name-only", "--no-renames", "--relative", &base, "--"])?;
+    let differs = |module: &String| {
+        let folders = module.match_indices('/').map(|(end, _)| &module[..end]);
+        let mut paths = folders.chain([module.as_str()]).map(str::as_bytes);
+        !paths.any(|path| tracked.contains(path) && !changed.contains(path))
+    };
+    Ok(Vec::from_iter(suite.tree.tests().iter().enumerate().map(|(index, test)| {
+        let found = [test.module.clone()].into_iter().chain(suite.modules(Some(index))).find(differs);
+        found.map(|module| format!("{module} differs from the branch's base"))
+    })))
+}

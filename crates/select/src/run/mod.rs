@@ -1,0 +1,16 @@
+//! Selection in a run: it asks the index about a loaded suite, and gives it each result.
+
+mod affected;
+mod changed;
+mod covered;
+mod index_file;
+mod selection;
+mod suite;
+mod survey;
+
+pub use changed::changed_modules;
+pub use covered::write_coverage;
+pub use index_file::{OWN_INDEX, merge_indexes};
+pub use selection::Selection;
+pub use suite::SuiteView;
+pub use survey::system_packages;

@@ -1,0 +1,184 @@
+//! Takes stock of the files and images that the services get.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use forkspec_context::{Reached, Rule};
+use forkspec_coverage::Script;
+use forkspec_image::{Images, Inputs, Written};
+use forkspec_model::environment::{Environment, Service};
+use forkspec_model::{Logged, Result};
+
+use super::suite::SuiteView;
+use crate::blobs::Blobs;
+use crate::baseline::Started;
+use crate::digest::Digest;
+use crate::present::Registry;
+use crate::table::{FileFacts, Table};
+use crate::world::{Given, Image, World, files_of, is_by_product, output_key};
+
+/// The files in the suite's folder that say which packages it gets.
+const MANIFESTS: [&str; 7] = [
+    "package.json",
+    "bun.lock",
+    "bun.lockb",
+    "package-lock.json",
+    "yarn.lock",
+    "pnpm-lock.yaml",
+    "bunfig.toml",
+];
+const PACKAGE_LISTS: [&str; 2] = ["var/lib/dpkg/status", "lib/apk/db/installed"];
+
+pub struct Survey {
+    pub world: World,
+    /// The world's tables.
+    pub blobs: Blobs,
+    /// The files in the world, by name.
+    pub paths: BTreeSet<String>,
+}
+
+/// Answers for the images of a run.
+pub struct ImageCatalogue<'a> {
+    suite: SuiteView<'a>,
+    images: Images,
+    /// The root of each service's image, if they are built.
+    roots: HashMap<String, PathBuf>,
+}
+
+impl Survey {
+    pub fn take(catalogue: &ImageCatalogue, settings: BTreeMap<String, Digest>) -> Result<Self> {
+        let SuiteView { project, environment, .. } = catalogue.suite;
+        let world = World { settings, ..World::default() };
+        let mut survey = Self { world, blobs: Blobs::default(), paths: BTreeSet::new() };
+
+        let manifests = MANIFESTS.iter().map(|name| Path::new(project.suite()).join(name));
+        let replays = environment.fakes.iter().filter_map(|fake| fake.replay.as_ref());
+        let fixed = manifests.chain(replays.map(|replay| PathBuf::from(&replay.cassette)));
+        let mut fixed: Vec<_> = fixed.flat_map(|path| project.reach_file(&path)).collect();
+
+        // Services with the same image share one build.
+        let mut builds = HashMap::new();
+        for service in &environment.services {
+            if !builds.contains_key(&service.image) {
+                let inputs = catalogue.images.inputs(&service.image, project);
+                fixed.extend(inputs.rule.iter().flat_map(|rule| project.recipe(rule)));
+                let built = inputs.rule.as_ref().map(|rule| project.reach(rule)).transpose()?;
+                let built = survey.table(built.unwrap_or_default());
+                let image = catalogue.image(service, &inputs, !built.is_empty(), &mut survey.blobs);
+                builds.insert(&service.image, (built, image));
+            }
+            let (built, image) = builds[&service.image].clone();
+            let mounted = volumes(service, environment).map(|rule| project.reach(&rule));
+            let mounted = survey.table(mounted.collect::<Result<Vec<_>>>()?.concat());
+            survey.world.services.insert(service.name.clone(), Given { built, mounted, image });
+        }
+        survey.world.fixed = survey.table(fixed);
+        Ok(survey)
+    }
+
+    fn table(&mut self, reached: Vec<Reached>) -> Table {
+        let files = reached.iter().filter(|file| !file.is_folder);
+        self.paths.extend(files.map(|file| file.path.to_string_lossy().into_owned()));
+        Table::new(&files_of(reached), &mut self.blobs)
+    }
+}
+
+impl<'a> ImageCatalogue<'a> {
+    /// Without `roots` nothing is built, and then nothing is pulled either.
+    pub fn new(suite: SuiteView<'a>, roots: Option<HashMap<String, PathBuf>>) -> Self {
+        let images = if roots.is_some() { suite.images.clone() } else { suite.images.cached_only() };
+        Self { suite, images, roots: roots.unwrap_or_default() }
+    }
+
+    pub fn started(&self, service: &Service) -> Started {
+        let Inputs { rule, bases } =
+            self.images.inputs(&service.image, self.suite.project);
+        let rules = rule.into_iter().chain(volumes(service, self.suite.environment)).collect();
+        Started { name: service.name.clone(), rules, bases }
+    }
+
+    fn image(
+        &self,
+        service: &Service,
+        inputs: &Inputs,
+        has_files: bool,
+        blobs: &mut Blobs,
+    ) -> Option<Image> {
+        let (root, made) = (self.roots.get(&service.name)?, self.images.made(&service.image)?);
+        let is_covered = self.suite.environment.services.iter().any(|it| !it.coverage.is_empty());
+        let written = (is_covered && has_files).then(|| self.written(service)).flatten();
+        let outputs = written.map(|written| {
+            let files = written.iter().map(|(path, file)| (as_path(path), file));
+            let files = files.filter(|(path, _)| !is_by_product(path)).map(|(path, file)| {
+                let (user, group) = (u64::from(file.owner.0), u64::from(file.owner.1));
+                let mode = u64::from(file.mode & !0o020) | user << 16 | group << 40;
+                (output_key(path), FileFacts { content: Digest::from_sha256(file.hash), mode })
+            });
+            Table::new(&files.collect(), blobs)
+        });
+        Some(Image {
+            bases: self.bases(&inputs.bases).unwrap_or(Digest::of(&made.id)),
+            packages: system_packages(root),
+            origin: Digest::of(&made.origin),
+            id: Digest::of(&made.id),
+            outputs,
+        })
+    }
+
+    /// Without this, any rebuild selects every test.
+    fn written(&self, service: &Service) -> Option<Written> {
+        let bases = self.images.inputs(&service.image, self.suite.project).bases;
+        self.images.written(&self.images.made(&service.image)?.id, &bases).ok()
+    }
+}
+
+impl Registry for ImageCatalogue<'_> {
+    fn bases(&self, references: &[String]) -> Option<Digest> {
+        let identity = |reference: &String| {
+            self.images.identity(reference, &|_| ()).or_log("an image counts as changed")
+        };
+        Some(Digest::of_value(&references.iter().map(identity).collect::<Option<Vec<_>>>()?))
+    }
+
+    fn script(&self, service: &str, path: &Path) -> Option<Script> {
+        self.suite.coverage.built_script(self.roots.get(service)?, path, self.suite.project)
+    }
+
+    fn output(&self, service: &str, key: &[u8]) -> Option<PathBuf> {
+        let service = self.suite.environment.services.iter().find(|it| it.name == service)?;
+        let written = self.written(service)?;
+        written
+            .keys()
+            .map(|path| as_path(path))
+            .find(|path| output_key(path) == key)
+            .map(Into::into)
+    }
+}
+
+/// A shared volume's source reaches every service that names the volume.
+fn volumes<'a>(service: &'a Service, environment: &'a Environment) -> impl Iterator<Item = Rule> {
+    let others = environment.services.iter().flat_map(|other| &other.volumes).filter(|other| {
+        other.name.is_some() && service.volumes.iter().any(|own| own.name == other.name)
+    });
+    service
+        .volumes
+        .iter()
+        .chain(others)
+        .filter_map(|volume| volume.source.clone())
+        .map(Rule::Volume)
+}
+
+/// Of the system packages in an image.
+pub fn system_packages(root: &Path) -> Digest {
+    let lists = PACKAGE_LISTS.iter().filter_map(|list| root.join(list).canonicalize().ok());
+    // A symlink in an image may lead out of it.
+    let lists = lists.filter(|list| list.starts_with(root) && list.is_file());
+    Digest::of_value(&lists.map(|list| fs::read(list).ok().map(Digest::of)).collect::<Vec<_>>())
+}
+
+fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
