@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { brokenLinks, links, pages, samples } from "./manual/pages";
+import { brokenLinks, links, pages, samples, staleQuotes } from "./manual/pages";
 import { typeErrors } from "./manual/samples";
 
 /** One mistake of each kind, so that a check which sees nothing can't pass. */
@@ -10,6 +10,7 @@ const planted = {
     "```ts\nawait ctx.fetsh('http://app');\n```",
     "```ts\nvolumes: [{ tagret: '/data' }],\n```",
     "```ts\n// forkspec/index.ts\npostgres();\n```",
+    "```diff\n# server.js\n-let cashed;\n+let cached;\n```",
   ].join("\n"),
 };
 
@@ -26,6 +27,12 @@ test("the manual's links lead somewhere", () => {
     "docs/planted.md: nowhere.md",
     "docs/planted.md: cli.md#nowhere",
   ]);
+});
+
+test("the tutorial quotes its project as it is", () => {
+  const tutorial = pages().filter(({ path }) => path === "docs/tutorial.md");
+  const stale = [...tutorial, planted].map((page) => staleQuotes(page, "examples/tutorial"));
+  expect(stale).toEqual([[], ["server.js"]]);
 });
 
 test("the README links to every page", () => {

@@ -36,6 +36,18 @@ export function samples({ path, text }: Page): Sample[] {
     }));
 }
 
+/**
+ * The files that a page quotes and `folder` doesn't have as quoted. A quote begins with its file's
+ * name, as in `# compose.yaml`. A diff quotes the lines that it doesn't add.
+ */
+export function staleQuotes({ text }: Page, folder: string): string[] {
+  return [...text.matchAll(FENCED)].flatMap(([, language, block = ""]) => {
+    const [, file, body = ""] = /^# (\S+)\n(.*)/s.exec(block) ?? [];
+    const quote = language === "diff" ? body.replace(/^\+.*\n|^[ -]/gm, "") : body;
+    return file && !read(join(folder, file)).includes(quote) ? [file] : [];
+  });
+}
+
 /** Those that lead to this repository. */
 export function links({ text }: Page): string[] {
   const prose = text.replace(FENCED, "").replace(/(`+).*?\1/g, "");
