@@ -32,6 +32,9 @@ pub const DISPLAYS: [Setting; 2] = [Setting("DISPLAY"), Setting("WAYLAND_DISPLAY
 pub const DOCKER_CONFIG: Setting = Setting("DOCKER_CONFIG");
 pub const GITHUB_BASE_REF: Setting = Setting("GITHUB_BASE_REF");
 pub const PATH: Setting = Setting("PATH");
+/// Each has a twin in capitals.
+pub const PROXIES: [Setting; 4] =
+    [Setting("http_proxy"), Setting("https_proxy"), Setting("ftp_proxy"), Setting("no_proxy")];
 pub const SUDO_GID: Setting = Setting("SUDO_GID");
 pub const SUDO_UID: Setting = Setting("SUDO_UID");
 

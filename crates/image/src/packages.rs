@@ -4,13 +4,14 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use forkspec_host::{digest, text};
 use forkspec_model::{Context, Problem, Result};
+use forkspec_toolbox::disk::{self, FileLock};
+use forkspec_toolbox::parts::npm;
+use forkspec_toolbox::{Progress, network};
 use serde_json::{Map, Value};
 
-use crate::buildah::Buildah;
-use crate::disk::{self, Lock};
-use crate::toolbox::npm;
-use crate::{Progress, host, records};
+use crate::store::ImageStore;
 
 /// Under the images' folder: one folder for each key, and Bun's downloads.
 pub const INSTALLED: &str = "packages";
@@ -21,6 +22,7 @@ const EMBEDDED: [&str; 2] = ["forkspec", "@specific.dev/spectest"];
 const DEPENDENCIES: [&str; 3] = ["dependencies", "devDependencies", "optionalDependencies"];
 /// The other fields that bear on what is installed. The suite's own scripts are not run.
 const SETTINGS: [&str; 3] = ["overrides", "resolutions", "trustedDependencies"];
+const LOCAL: [&str; 6] = ["file:", "link:", "workspace:", "./", "../", "/"];
 const FILES: [&str; 7] = [
     "bun.lock",
     "bun.lockb",
@@ -31,61 +33,57 @@ const FILES: [&str; 7] = [
     ".npmrc",
 ];
 
-pub fn install(
-    buildah: &Buildah,
-    manifest_dir: &Path,
-    progress: Progress,
-) -> Result<Option<PathBuf>> {
-    let shown = Path::new(manifest_dir.file_name().unwrap_or_default()).join("package.json");
+pub fn install(store: &ImageStore, suite: &Path, progress: Progress) -> Result<Option<PathBuf>> {
+    let shown = Path::new(suite.file_name().unwrap_or_default()).join("package.json");
     let shown = shown.display();
-    let Some(original) = read(&manifest_dir.join("package.json"))? else { return Ok(None) };
+    let Some(original) = read(&suite.join("package.json"))? else { return Ok(None) };
     let Some(manifest) = installable(&original).map_err(|problem| problem.within(&shown))? else {
         return Ok(None);
     };
     let mut files = vec![("package.json", manifest.into_bytes())];
     for name in FILES {
-        files.extend(read(&manifest_dir.join(name))?.map(|content| (name, content)));
+        files.extend(read(&suite.join(name))?.map(|content| (name, content)));
     }
     let contents = files.iter().flat_map(|(name, content)| [name.as_bytes(), content]);
-    let key = disk::digest(contents.chain([buildah.toolbox.id().as_bytes()]));
-    let installed = buildah.folder.join(INSTALLED).join(&key);
+    let key = digest::of_list(contents.chain([store.toolbox.id.as_bytes()]));
+    let installed = store.folder.join(INSTALLED).join(&key);
 
-    let _not_pruning = Lock::shared(&buildah.lock_file())?;
+    let _not_pruning = FileLock::shared(&store.lock_file())?;
     let waiting = || progress("Waiting for another install of the same packages");
-    let _only_maker = Lock::exclusive(&buildah.folder.join("locks").join(&key), waiting)?;
+    let _only_maker = store.claim(&key, waiting)?;
     if !installed.exists() {
         progress(&format!("Installing the dependencies of {shown}"));
-        run_bun(buildah, &files, &installed, progress).map_err(|problem| problem.within(&shown))?;
+        run_bun(store, &files, &installed, progress).map_err(|problem| problem.within(&shown))?;
     }
-    records::mark_used(&installed);
+    disk::mark_used(&installed);
     Ok(Some(installed.join("node_modules")))
 }
 
 fn run_bun(
-    buildah: &Buildah,
+    store: &ImageStore,
     files: &[(&str, Vec<u8>)],
     installed: &Path,
     progress: Progress,
 ) -> Result<()> {
-    let job = buildah.job()?;
-    let mut npmrc = host::npmrc();
+    let job = store.job()?;
+    let mut npmrc = network::npmrc();
     for (name, content) in files {
         match *name {
             ".npmrc" => npmrc += &String::from_utf8_lossy(content),
-            name => disk::write(&job.folder.join(name), content, 0o644)?,
+            name => disk::write(&job.path.join(name), content, 0o644)?,
         }
     }
-    let downloads = buildah.folder.join(DOWNLOADS);
+    let downloads = store.folder.join(DOWNLOADS);
     disk::make_dir(&downloads)?;
-    records::mark_used(&downloads);
-    let enclosure = buildah.enclosure_for(&job).bind(&downloads, npm::DOWNLOADS);
+    disk::mark_used(&downloads);
+    let enclosure = store.enclosure().bind(&job.path, "/job").bind(&downloads, npm::DOWNLOADS);
     npm::install(enclosure, &npmrc, progress).map_err(|problem| {
         problem.help("check the names and versions, and `registry` in .npmrc")
     })?;
 
     // Only the packages are kept: the settings beside them may hold tokens.
-    let (modules, made) = (job.folder.join("node_modules"), job.folder.join("made"));
-    for folder in [&modules, &made, &buildah.folder.join(INSTALLED)] {
+    let (modules, made) = (job.path.join("node_modules"), job.path.join("made"));
+    for folder in [&modules, &made, &store.folder.join(INSTALLED)] {
         disk::make_dir(folder)?;
     }
     disk::rename(&modules, &made.join("node_modules"))?;
@@ -102,7 +100,8 @@ fn read(file: &Path) -> Result<Option<Vec<u8>>> {
 
 /// The part of a `package.json` that Bun is to see. None if it has nothing to install.
 fn installable(original: &[u8]) -> Result<Option<String>> {
-    let json = original.strip_prefix("\u{feff}".as_bytes()).unwrap_or(original);
+    let text = text::decode_exactly(original);
+    let json = text.as_deref().map_or(original, str::as_bytes);
     let mut manifest: Map<String, Value> =
         serde_json::from_slice(json).context("it is not a JSON object")?;
     manifest.retain(|field, _| DEPENDENCIES.contains(&&**field) || SETTINGS.contains(&&**field));
@@ -117,10 +116,7 @@ fn installable(original: &[u8]) -> Result<Option<String>> {
         is_empty &= list.is_empty();
         for (name, version) in list {
             let version = version.as_str().unwrap_or_default();
-            if ["file:", "link:", "workspace:", "./", "../", "/"]
-                .iter()
-                .any(|start| version.starts_with(start))
-            {
+            if LOCAL.iter().any(|start| version.starts_with(start)) {
                 return Err(Problem::new(format!(
                     "\"{name}\" is a local package ({version}), which can't be installed"
                 ))

@@ -101,7 +101,16 @@ fn pruning_drops_only_what_went_unused_for_a_week() {
     let (old, used) = (format!("{SHELL}COPY big /"), format!("{SHELL}RUN echo kept > /out"));
     fixture.build(&old).unwrap();
     fixture.build(&used).unwrap();
-    assert!(fixture.images.prune().unwrap() < megabyte as u64);
+    let size = || -> usize {
+        let answer = stdout(Command::new("du").arg("-sB1").arg(fixture.path("home")));
+        answer.split('\t').next().unwrap().parse().unwrap()
+    };
+    let freed_by_pruning = || {
+        let before = size();
+        fixture.images.prune().unwrap();
+        before.saturating_sub(size())
+    };
+    assert!(freed_by_pruning() < megabyte);
 
     let mut age = Command::new("find");
     stdout(age.arg(fixture.path("home/images/1/records")).args([
@@ -113,7 +122,7 @@ fn pruning_drops_only_what_went_unused_for_a_week() {
         "+",
     ]));
     let image = fixture.build(&used).unwrap();
-    assert!(fixture.images.prune().unwrap() >= megabyte as u64);
+    assert!(freed_by_pruning() >= megabyte);
     assert_eq!(fixture.read(&image, "out"), "kept\n");
     assert_eq!(fixture.read(&fixture.build(&old).unwrap(), "big").len(), megabyte);
     assert_ne!(fixture.progress(), [""; 0]);

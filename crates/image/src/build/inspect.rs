@@ -1,0 +1,79 @@
+//! Reading the output of `buildah inspect`.
+
+use serde::Deserialize;
+use serde_json::{Map, Result, Value};
+
+use crate::image::{Image, ImageConfig, StoredImage, in_shell};
+
+#[derive(Deserialize)]
+struct Inspection {
+    #[serde(rename = "FromImageID")]
+    id: String,
+    #[serde(rename = "Docker")]
+    docker: Map<String, Value>,
+}
+
+pub fn parse(json: &[u8]) -> Result<StoredImage> {
+    let Inspection { id, docker } = serde_json::from_slice(json)?;
+    // Any field may be missing, null or empty.
+    let given = docker.get("config").unwrap_or(&Value::Null);
+    let list =
+        |field: &Value| Option::<Vec<String>>::deserialize(field).map(Option::unwrap_or_default);
+    let text = |field: &Value| {
+        Option::<String>::deserialize(field).map(|it| it.filter(|it| !it.is_empty()))
+    };
+    let pair =
+        |entry: &String| entry.split_once('=').map(|(name, value)| (name.into(), value.into()));
+
+    let shell = list(&given["Shell"])?;
+    let config = ImageConfig {
+        entrypoint: list(&given["Entrypoint"])?,
+        cmd: list(&given["Cmd"])?,
+        env: list(&given["Env"])?.iter().filter_map(pair).collect(),
+        user: text(&given["User"])?,
+        workdir: text(&given["WorkingDir"])?,
+        healthcheck: match list(&given["Healthcheck"]["Test"])?.split_first() {
+            Some((kind, argv)) if kind == "CMD" => Some(argv.to_vec()),
+            Some((kind, line)) if kind == "CMD-SHELL" => Some(in_shell(&shell, line.join(" "))),
+            _ => None,
+        },
+        stop_signal: text(&given["StopSignal"])?,
+    };
+    let has_triggers = !list(&given["OnBuild"])?.is_empty();
+    Ok(StoredImage { image: Image { id, config }, shell, has_triggers })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn inspect(config: Value) -> Result<StoredImage> {
+        parse(json!({ "FromImageID": "1", "Docker": { "config": config } }).to_string().as_bytes())
+    }
+
+    #[test]
+    fn each_field_is_read() {
+        let stored = inspect(json!({
+            "Entrypoint": ["run"], "Cmd": ["app"], "Env": ["A=b=c"], "User": "ada",
+            "WorkingDir": "/app", "StopSignal": "SIGINT", "Shell": ["bash", "-c"],
+            "Healthcheck": { "Test": ["CMD-SHELL", "true"] }, "OnBuild": ["COPY . ."],
+        }));
+        let StoredImage { image, has_triggers, .. } = stored.unwrap();
+        let expected = json!({
+            "entrypoint": ["run"], "cmd": ["app"], "env": [["A", "b=c"]], "user": "ada",
+            "workdir": "/app", "stop_signal": "SIGINT", "healthcheck": ["bash", "-c", "true"],
+        });
+        assert_eq!((json!(image.config), has_triggers), (expected, true));
+    }
+
+    #[test]
+    fn a_field_may_be_absent_but_not_of_another_type() {
+        for config in [json!(null), json!({ "Cmd": null, "User": "", "OnBuild": [] })] {
+            let StoredImage { image, has_triggers, .. } = inspect(config).unwrap();
+            assert_eq!((image.config, has_triggers), (ImageConfig::default(), false));
+        }
+        assert!(inspect(json!({ "Cmd": "app" })).is_err());
+    }
+}

@@ -1,0 +1,81 @@
+//! The images' folder in the cache: its locks, its jobs, and what is known of each image.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use forkspec_model::{Context, Logged, Result};
+use forkspec_toolbox::disk::{self, FileLock};
+use forkspec_toolbox::{Enclosure, Toolbox};
+
+use crate::image::StoredImage;
+
+/// The version of everything stored under `images/`.
+const FORMAT: &str = "1";
+/// One file for each image, named by the key of all that it was made from.
+pub const KNOWN: &str = "records";
+
+#[derive(Clone)]
+pub struct ImageStore {
+    pub folder: PathBuf,
+    pub toolbox: Toolbox,
+}
+
+/// A folder to work in, seen as `/job`. One that is left behind calls for a sweep.
+pub struct JobFolder<'a> {
+    pub store: &'a ImageStore,
+    pub path: PathBuf,
+    _not_pruning: FileLock,
+}
+
+impl ImageStore {
+    pub fn open(home: &Path, toolbox: &Toolbox) -> Result<Self> {
+        disk::make_private_dir(&home.join("images"))?;
+        let folder = home.join("images").join(FORMAT);
+        for part in ["locks", "containers", "jobs", "tmp"] {
+            disk::make_dir(&folder.join(part))?;
+        }
+        Ok(Self { folder, toolbox: toolbox.clone() })
+    }
+
+    /// Every job holds it shared; sweeping and pruning hold it alone.
+    pub fn lock_file(&self) -> PathBuf {
+        self.folder.join("lock")
+    }
+
+    /// The sole right to make what `key` stands for.
+    pub fn claim(&self, key: &str, waiting: impl FnOnce()) -> Result<FileLock> {
+        FileLock::exclusive(&self.folder.join("locks").join(key), waiting)
+    }
+
+    pub fn find(&self, key: &str) -> Option<StoredImage> {
+        let file = self.folder.join(KNOWN).join(key);
+        let image =
+            serde_json::from_slice(&fs::read(&file).ok()?).or_log("an image is made again")?;
+        disk::mark_used(&file);
+        Some(image)
+    }
+
+    pub fn save(&self, key: &str, image: &StoredImage) -> Result<()> {
+        let json = serde_json::to_vec(image).context("can't record an image")?;
+        disk::write(&self.folder.join(KNOWN).join(key), json, 0o644)
+    }
+
+    pub fn job(&self) -> Result<JobFolder<'_>> {
+        let _not_pruning = FileLock::shared(&self.lock_file())?;
+        let folder = tempfile::tempdir_in(self.folder.join("jobs"))
+            .context("can't make a folder to build in")?;
+        Ok(JobFolder { store: self, path: folder.keep(), _not_pruning })
+    }
+
+    /// The toolbox, with its temporary files on the cache's disk.
+    pub fn enclosure(&self) -> Enclosure {
+        let enclosure = Enclosure::new(&self.toolbox.root());
+        enclosure.bind(&self.folder.join("tmp"), "/var/tmp").env("TMPDIR", "/var/tmp")
+    }
+}
+
+impl JobFolder<'_> {
+    pub fn finish(self) -> Result<()> {
+        disk::remove(&self.path)
+    }
+}
