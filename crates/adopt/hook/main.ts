@@ -16,7 +16,7 @@ interface Request {
   readonly outcomeFile: string;
 }
 
-/** Mirrors `Outcome` in src/alchemy/outcome.rs, which words each reason to stop. */
+/** Mirrors `HookOutcome` in src/alchemy/outcome.rs, which words each reason to stop. */
 type Outcome =
   | { planned: { stack: string; stage: string; declared: number; refused: boolean; rows: Row[] } }
   | { stopped: string };

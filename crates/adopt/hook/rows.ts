@@ -6,7 +6,7 @@ import { type DiffAnswer, NOT_READ, type Question, type Reading, type Watch } fr
 
 type Fact = "task" | "interrupted" | "unresolved" | "failed" | "blind" | { "same-object-as": string };
 
-/** Mirrors `HookRow` in src/alchemy/outcome.rs. */
+/** Mirrors `Row` in src/plan.rs. */
 export interface Row {
   fqn: string;
   type: string;

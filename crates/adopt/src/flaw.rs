@@ -1,48 +1,58 @@
 //! What can be wrong with a plan file, said without quoting it.
 
-use std::{fmt, io};
+use std::io;
 
 use serde_json::error::Category;
 
-use crate::input::{MAX_DEPTH, MAX_GIB};
+pub const MAX_GIB: u64 = 2;
+pub const MAX_BYTES: u64 = MAX_GIB << 30;
+/// Below serde_json's own limit, which doesn't cover the parts that a reader skips.
+pub const MAX_DEPTH: u32 = 120;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// Its words read on from the file's name.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Flaw {
     /// With the operating system's reason.
+    #[error("can't be read: {0}")]
     Unreadable(String),
+    #[error("is empty")]
     Empty,
+    #[error("is cut short: its JSON ends part of the way through")]
     CutShort,
+    #[error("is larger than the limit of {MAX_GIB} GiB")]
     TooLarge,
+    #[error("is nested deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep,
+    #[error("does not start with a JSON object")]
     NotJson,
+    #[error("looks like UTF-16 without a byte-order mark")]
     UnmarkedUtf16,
-    Syntax {
-        line: usize,
-        column: usize,
-    },
-    Shape {
-        line: usize,
-        column: usize,
-    },
+    #[error("is not valid JSON at line {line}, column {column}")]
+    Syntax { line: usize, column: usize },
+    #[error("has a missing, repeated or mistyped field just before line {line}, column {column}")]
+    Shape { line: usize, column: usize },
+    #[error("is JSON, but not an OpenTofu, Terraform or Pulumi plan")]
     NotAPlan,
+    #[error("is a binary or encrypted plan, not its JSON")]
     BinaryPlan,
+    #[error("is a state file, not a plan")]
     TofuState,
+    #[error("is the log stream of `plan -json`, not the plan")]
     TofuLog,
+    #[error("is a Pulumi stack export or update plan, not a preview")]
     PulumiState,
+    #[error("has an unknown format_version: 1.0, 1.1 and 1.2 are supported")]
     UnknownVersion,
     /// `place` is the reader's word for an entry, and `number` counts from 1.
-    UnknownAction {
-        place: &'static str,
-        number: usize,
-    },
-    UnknownEvent {
-        number: usize,
-    },
-    BadUrn {
-        place: &'static str,
-        number: usize,
-    },
+    #[error("has an unknown action in {place} {number}")]
+    UnknownAction { place: &'static str, number: usize },
+    #[error("has an unknown kind of event: event {number}")]
+    UnknownEvent { number: usize },
+    #[error("has a malformed URN in {place} {number}")]
+    BadUrn { place: &'static str, number: usize },
+    #[error("is cut short: Pulumi's opening event is missing")]
     NoPrelude,
+    #[error("is cut short: Pulumi's closing summary is missing")]
     NoSummary,
 }
 
@@ -76,49 +86,6 @@ impl Flaw {
         })
     }
 }
-
-/// Reads on from the file's name.
-impl fmt::Display for Flaw {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unreadable(reason) => write!(f, "can't be read: {reason}"),
-            Self::Empty => f.write_str("is empty"),
-            Self::CutShort => f.write_str("is cut short: its JSON ends part of the way through"),
-            Self::TooLarge => write!(f, "is larger than the limit of {MAX_GIB} GiB"),
-            Self::TooDeep => write!(f, "is nested deeper than the limit of {MAX_DEPTH} levels"),
-            Self::NotJson => f.write_str("does not start with a JSON object"),
-            Self::UnmarkedUtf16 => f.write_str("looks like UTF-16 without a byte-order mark"),
-            Self::Syntax { line, column } => {
-                write!(f, "is not valid JSON at line {line}, column {column}")
-            }
-            Self::Shape { line, column } => write!(
-                f,
-                "has a missing, repeated or mistyped field just before line {line}, column {column}"
-            ),
-            Self::NotAPlan => f.write_str("is JSON, but not an OpenTofu, Terraform or Pulumi plan"),
-            Self::BinaryPlan => f.write_str("is a binary or encrypted plan, not its JSON"),
-            Self::TofuState => f.write_str("is a state file, not a plan"),
-            Self::TofuLog => f.write_str("is the log stream of `plan -json`, not the plan"),
-            Self::PulumiState => {
-                f.write_str("is a Pulumi stack export or update plan, not a preview")
-            }
-            Self::UnknownVersion => {
-                f.write_str("has an unknown format_version: 1.0, 1.1 and 1.2 are supported")
-            }
-            Self::UnknownAction { place, number } => {
-                write!(f, "has an unknown action in {place} {number}")
-            }
-            Self::UnknownEvent { number } => {
-                write!(f, "has an unknown kind of event: event {number}")
-            }
-            Self::BadUrn { place, number } => write!(f, "has a malformed URN in {place} {number}"),
-            Self::NoPrelude => f.write_str("is cut short: Pulumi's opening event is missing"),
-            Self::NoSummary => f.write_str("is cut short: Pulumi's closing summary is missing"),
-        }
-    }
-}
-
-impl std::error::Error for Flaw {}
 
 impl From<io::Error> for Flaw {
     fn from(error: io::Error) -> Self {

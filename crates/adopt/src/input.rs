@@ -4,12 +4,7 @@ use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::flaw::Flaw;
-
-pub const MAX_GIB: u64 = 2;
-pub const MAX_BYTES: u64 = MAX_GIB << 30;
-/// Below serde_json's own limit, which doesn't cover the parts that a reader skips.
-pub const MAX_DEPTH: u32 = 120;
+use crate::flaw::{Flaw, MAX_DEPTH};
 
 /// A byte-order mark picks the encoding: Windows PowerShell's `>` writes UTF-16.
 pub fn decoded(source: impl Read) -> impl Read {
@@ -58,6 +53,7 @@ impl<R: Read> Read for Limited<R> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::flaw::MAX_BYTES;
 
     fn flaw(text: &str, max_bytes: u64) -> Option<Flaw> {
         let mut limited = Limited::new(io::empty(), max_bytes);

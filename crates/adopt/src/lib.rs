@@ -5,7 +5,7 @@
 
 mod alchemy;
 mod args;
-mod failure;
+mod error;
 mod flaw;
 mod input;
 mod plan;
@@ -20,10 +20,10 @@ use std::panic;
 use std::path::Path;
 
 pub use args::Args;
-use failure::Failure;
-use plan::Plan;
+use error::CheckError;
+use plan::DeployPlan;
 use report::Report;
-use verdict::Verdict;
+use verdict::AdoptVerdict;
 
 /// Runs the subcommand and returns its exit code: 0 for no difference, 1 for a write, 2 otherwise.
 pub fn run(args: Args) -> u8 {
@@ -34,26 +34,26 @@ pub fn run(args: Args) -> u8 {
         if args.json {
             let _ = report::failure_json(&failure, &mut io::stdout());
         }
-        Verdict::Doubt
+        AdoptVerdict::Doubt
     });
     verdict.exit_code()
 }
 
-fn verify(args: &Args) -> Result<Verdict, Failure> {
+fn verify(args: &Args) -> Result<AdoptVerdict, CheckError> {
     let plan = read(args)?;
     let report = Report::new(&plan, args.all);
     let mut out = BufWriter::new(io::stdout().lock());
     let printed = if args.json { report.json(&mut out) } else { report.table(&mut out) };
     printed
         .and_then(|()| out.flush())
-        .map_err(|error| Failure::new(format!("can't print the report: {error}")))?;
-    Ok(report.verdict())
+        .map_err(|error| CheckError::new(format!("can't print the report: {error}")))?;
+    Ok(report.verdict)
 }
 
-fn read(args: &Args) -> Result<Plan, Failure> {
+fn read(args: &Args) -> Result<DeployPlan, CheckError> {
     let project = args.project.as_deref().unwrap_or(Path::new("."));
     if !project.is_dir() {
-        return Err(Failure::new(format!("--project {} is not a folder", project.display())));
+        return Err(CheckError::new(format!("--project {} is not a folder", project.display())));
     }
     let mut plan = match &args.plan {
         Some(file) => plan_file::open(project, file)?,
@@ -65,8 +65,8 @@ fn read(args: &Args) -> Result<Plan, Failure> {
 
 /// A panic's message can quote the data at hand, so only its place is shown.
 fn without_crashing<T>(
-    work: impl FnOnce() -> Result<T, Failure> + panic::UnwindSafe,
-) -> Result<T, Failure> {
+    work: impl FnOnce() -> Result<T, CheckError> + panic::UnwindSafe,
+) -> Result<T, CheckError> {
     let usual_hook = panic::take_hook();
     panic::set_hook(Box::new(|panic| {
         if let Some(place) = panic.location() {
@@ -76,7 +76,7 @@ fn without_crashing<T>(
     let outcome = panic::catch_unwind(work);
     panic::set_hook(usual_hook);
     outcome.unwrap_or_else(|_| {
-        Err(Failure::new("the verifier crashed")
+        Err(CheckError::new("the verifier crashed")
             .help("this is a bug in forkspec: please report it"))
     })
 }

@@ -1,43 +1,48 @@
 //! What every reader produces: names and facts, without a single value.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Default)]
-pub struct Plan {
+pub struct DeployPlan {
     pub stack: Option<String>,
     pub stage: Option<String>,
     /// How many resources the program declares.
     pub declared: usize,
     pub rows: Vec<Row>,
     /// Reasons to distrust the plan as a whole. Any of them rules out a pass.
-    pub doubts: Vec<&'static str>,
+    pub doubts: Vec<String>,
     pub warnings: Vec<&'static str>,
 }
 
-impl Plan {
-    pub fn doubt(&mut self, reason: &'static str) {
-        if !self.doubts.contains(&reason) {
-            self.doubts.push(reason);
+impl DeployPlan {
+    pub fn doubt(&mut self, reason: &str) {
+        if !self.doubts.iter().any(|known| known == reason) {
+            self.doubts.push(reason.into());
         }
     }
 }
 
-#[derive(Debug, Clone)]
+/// The hook hands it over in this form, and `--json` prints it so.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Row {
     pub fqn: String,
+    #[serde(rename = "type")]
     pub resource_type: String,
     /// Whether the tool's state already holds this row.
     pub state_row: bool,
     pub planned: Planned,
     pub read: Read,
     pub diff: Diff,
-    pub recheck: Option<Recheck>,
     /// Top-level fields whose live value differs from the declared one.
     pub changed: Vec<String>,
     /// Top-level fields that could not be compared.
     pub unknown: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recheck: Option<Recheck>,
     /// How many bindings the deploy would create, update or delete.
     pub bindings: u32,
+    #[serde(skip_serializing)]
     pub facts: Vec<Fact>,
 }
 
@@ -72,7 +77,7 @@ impl Row {
 macro_rules! words {
     ($(#[$doc:meta])* $name:ident { $($(#[$each:meta])* $variant:ident = $word:literal,)* }) => {
         $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
         pub enum $name { $($(#[$each])* #[serde(rename = $word)] $variant,)* }
 
         impl $name {
@@ -128,15 +133,15 @@ words! {
     }
 }
 
-words! {
-    /// The diff's answer with live values in place of the stored props.
-    Recheck {
-        Noop = "noop",
-        Update = "update",
-        Replace = "replace",
-        None = "none",
-        Failed = "failed",
-    }
+/// The diff's answer with live values in place of the stored props.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Recheck {
+    Noop,
+    Update,
+    Replace,
+    None,
+    Failed,
 }
 
 /// Something else that a reader saw.

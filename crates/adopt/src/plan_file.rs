@@ -8,27 +8,27 @@ use std::path::Path;
 use serde::Deserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 
-use crate::failure::Failure;
-use crate::flaw::Flaw;
-use crate::input::{self, Limited, MAX_BYTES};
-use crate::plan::Plan;
+use crate::error::CheckError;
+use crate::flaw::{Flaw, MAX_BYTES};
+use crate::input::{self, Limited};
+use crate::plan::DeployPlan;
 use crate::{pulumi, tofu};
 
 const HEAD_BYTES: usize = 64 * 1024;
 
-pub fn open(project: &Path, file: &Path) -> Result<Plan, Failure> {
+pub fn open(project: &Path, file: &Path) -> Result<DeployPlan, CheckError> {
     let (name, plan) = if file == Path::new("-") {
         ("standard input".to_owned(), read(io::stdin().lock()))
     } else {
         (file.display().to_string(), read_file(&project.join(file)))
     };
-    plan.map_err(|flaw| Failure {
+    plan.map_err(|flaw| CheckError {
         cause: format!("{name} {flaw}"),
         help: flaw.help().map(str::to_owned),
     })
 }
 
-fn read_file(path: &Path) -> Result<Plan, Flaw> {
+fn read_file(path: &Path) -> Result<DeployPlan, Flaw> {
     let file = File::open(path)?;
     if file.metadata()?.len() > MAX_BYTES {
         return Err(Flaw::TooLarge);
@@ -36,7 +36,7 @@ fn read_file(path: &Path) -> Result<Plan, Flaw> {
     read(file)
 }
 
-pub fn read(source: impl Read) -> Result<Plan, Flaw> {
+pub fn read(source: impl Read) -> Result<DeployPlan, Flaw> {
     let mut text = input::decoded(source);
     let mut head = Vec::new();
     text.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head)?;

@@ -2,18 +2,18 @@
 
 use serde::Serialize;
 
-use crate::plan::{Diff, Fact, Plan, Planned, Read, Recheck, Row};
+use crate::plan::{DeployPlan, Diff, Fact, Planned, Read, Recheck, Row};
 
 /// Ordered so that the greatest wins: a certain write outranks a doubt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
+pub enum AdoptVerdict {
     Pass,
     Doubt,
     Write,
 }
 
-impl Verdict {
+impl AdoptVerdict {
     pub fn exit_code(self) -> u8 {
         match self {
             Self::Pass => 0,
@@ -24,13 +24,13 @@ impl Verdict {
 }
 
 /// A row's verdict and its reason.
-pub type Judgement = (Verdict, &'static str);
+pub type Judgement = (AdoptVerdict, &'static str);
 
-use Verdict::{Doubt, Pass, Write};
+use AdoptVerdict::{Doubt, Pass, Write};
 
-pub fn of_plan(plan: &Plan) -> Verdict {
+pub fn of_plan(plan: &DeployPlan) -> AdoptVerdict {
     let floor = if plan.doubts.is_empty() { Pass } else { Doubt };
-    plan.rows.iter().map(|row| of_row(row).0).fold(floor, Verdict::max)
+    plan.rows.iter().map(|row| of_row(row).0).fold(floor, AdoptVerdict::max)
 }
 
 pub fn of_row(row: &Row) -> Judgement {
@@ -158,7 +158,9 @@ mod tests {
 
     /// Every combination of a row's answers.
     fn every_row() -> Vec<Row> {
-        let rechecks: Vec<_> = Recheck::ALL.iter().copied().map(Some).chain([None]).collect();
+        let answers =
+            [Recheck::Noop, Recheck::Update, Recheck::Replace, Recheck::None, Recheck::Failed];
+        let rechecks: Vec<_> = answers.into_iter().map(Some).chain([None]).collect();
         let mut rows = Vec::new();
         for &planned in Planned::ALL {
             for &read in Read::ALL {
@@ -201,7 +203,7 @@ mod tests {
 
     #[test]
     fn a_certain_write_outranks_a_doubt() {
-        let mut plan = Plan { rows: vec![row(Planned::Read)], ..Plan::default() };
+        let mut plan = DeployPlan { rows: vec![row(Planned::Read)], ..DeployPlan::default() };
         assert_eq!(of_plan(&plan).exit_code(), 0);
         plan.doubt("the plan errored");
         assert_eq!(of_plan(&plan).exit_code(), 2);

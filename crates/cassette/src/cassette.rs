@@ -88,7 +88,7 @@ impl Cassette {
         struct Versioned {
             version: Option<u64>,
         }
-        let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+        let bytes = forkspec_host::text::without_mark(bytes);
         let problem = |complaint: &str| Problem::new(format!("the cassette {path} {complaint}"));
         let damaged = |error: serde_json::Error| {
             let mut lines = bytes.split(|&byte| byte == b'\n');
@@ -151,11 +151,8 @@ impl Cassette {
     pub fn merge(&mut self, recorded: Vec<(u32, Call)>, matching: &Matching) {
         let mut tracks = IndexMap::<_, Vec<_>>::new();
         for (turn, (position, call)) in recorded.into_iter().enumerate() {
-            tracks.entry(call.identity(matching)).or_default().push((
-                position as usize,
-                turn,
-                call,
-            ));
+            let track = tracks.entry(call.identity(matching)).or_default();
+            track.push((position as usize, turn, call));
         }
         let identities: Vec<_> = self.calls.iter().map(|call| call.identity(matching)).collect();
         let mut slots: Vec<_> = self.calls.drain(..).map(Some).collect();

@@ -1,7 +1,6 @@
 //! A cassette's place in the project. This runs as root, on a path that the suite chose.
 
 use std::fs::{self, File};
-use std::hash::{BuildHasher, RandomState};
 use std::io::{ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
@@ -16,12 +15,6 @@ pub struct CassetteFile {
     name: String,
     /// Inside the project, with no link in it.
     path: PathBuf,
-}
-
-/// New content that lies complete beside its file. Dropping it changes nothing.
-pub struct Staged {
-    file: CassetteFile,
-    temporary: PathBuf,
 }
 
 impl CassetteFile {
@@ -61,39 +54,25 @@ impl CassetteFile {
         }
     }
 
-    pub fn stage(self, cassette: &Cassette) -> Result<Staged> {
-        let bytes = cassette.to_bytes();
-        check_size(&self.name, "would be", bytes.len() as u64)?;
-        // A name that can't be guessed can't have a link waiting at it.
-        let name = format!(".cassette-{:016x}.tmp", RandomState::new().hash_one(&self.path));
-        let staged = Staged { temporary: self.path.with_file_name(name), file: self };
-        let write = || {
-            let mut file = Caller::find().create_file(&staged.temporary)?;
-            if let Ok(old) = fs::metadata(&staged.file.path) {
+    /// Writes the cassette beside its file, and gives what puts it in place and tells its name.
+    pub fn stage(self, cassette: &Cassette) -> Result<impl FnOnce() -> Result<String> + use<>> {
+        let (Self { name, path }, bytes) = (self, cassette.to_bytes());
+        check_size(&name, "would be", bytes.len() as u64)?;
+        // Its name can't be guessed, so it can't have a link waiting at it.
+        let staged = Caller::find().stage_file(&path, |file| {
+            if let Ok(old) = fs::metadata(&path) {
                 file.set_permissions(old.permissions())?;
             }
             file.write_all(&bytes)?;
             file.sync_all()
-        };
-        write().context(format!("could not write {}", staged.file.name))?;
-        Ok(staged)
-    }
-}
-
-impl Staged {
-    /// Gives the cassette's path in the project.
-    pub fn commit(self) -> Result<String> {
-        let CassetteFile { name, path } = &self.file;
-        fs::rename(&self.temporary, path).context(format!("could not write {name}"))?;
-        // The cassette is whole either way. This only makes the new one outlast a power cut.
-        let synced = path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all());
-        synced.or_log("a power cut may bring the old cassette back");
-        Ok(name.clone())
-    }
-}
-
-impl Drop for Staged {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.temporary);
+        });
+        let staged = staged.context(format!("could not write {name}"))?;
+        Ok(move || {
+            staged.commit().context(format!("could not write {name}"))?;
+            // The cassette is whole either way. This only makes the new one outlast a power cut.
+            let synced = path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all());
+            synced.or_log("a power cut may bring the old cassette back");
+            Ok(name)
+        })
     }
 }

@@ -3,8 +3,8 @@
 use forkspec_model::Result;
 use forkspec_secret::replace::{Escaper, Replacer, for_query};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
-use serde::de::IgnoredAny;
 
+use crate::json::is_json;
 use crate::message::{Request, header};
 
 /// What can't stand in a path. Telegram's tokens, for one, have a colon that must stay.
@@ -45,7 +45,7 @@ fn body_escaper(request: &Request) -> Escaper {
     let kind = header(&request.headers, "content-type").unwrap_or_default().to_lowercase();
     let kind = kind.split(';').next().unwrap_or_default();
     // `curl -d` calls everything a form.
-    if kind.contains("json") || serde_json::from_slice::<IgnoredAny>(&request.body).is_ok() {
+    if kind.contains("json") || is_json(&request.body) {
         for_json
     } else if kind.contains("x-www-form-urlencoded") {
         for_query

@@ -87,9 +87,12 @@ impl Json {
     }
 }
 
+pub fn is_json(bytes: &[u8]) -> bool {
+    serde_json::from_slice::<IgnoredAny>(bytes).is_ok()
+}
+
 /// A body that was JSON still is. A number that holds a secret becomes a string.
 pub fn replace_in_body(hider: &Replacer, body: &[u8]) -> Result<Vec<u8>> {
-    let is_json = |bytes: &[u8]| serde_json::from_slice::<IgnoredAny>(bytes).is_ok();
     let replaced = hider.replace_with(body, in_lines_like)?;
     if replaced == body || is_json(&replaced) || !is_json(body) {
         return Ok(replaced);

@@ -15,14 +15,14 @@ mod message;
 mod names;
 mod private_key;
 mod recorder;
+mod recording;
 mod scrub;
 mod secrets;
 mod sent;
 mod summary;
-mod take;
 mod target;
 mod tokens;
 mod upstream;
 
 pub use flags::Flags;
-pub use recorder::Recorder;
+pub use recorder::CassetteRecorder;

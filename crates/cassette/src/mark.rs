@@ -3,8 +3,8 @@
 
 use std::sync::LazyLock;
 
+use forkspec_host::digest;
 use regex::bytes::{Captures, Regex};
-use sha2::{Digest, Sha256};
 
 /// The hex digits in the check of a value that can't be guessed. Any other's is shorter, or empty.
 pub const FULL_CHECK: usize = 8;
@@ -30,7 +30,7 @@ pub fn write(stem: &str, value: &str, digits: usize) -> String {
 }
 
 pub fn check(value: &str) -> String {
-    format!("{:x}", Sha256::digest(format!("forkspec-secret:{value}")))
+    digest::of(format!("forkspec-secret:{value}"))
 }
 
 /// Each mark's stem and check.

@@ -1,5 +1,6 @@
 //! Reduces a request to what it is matched on. sdk/src/fakes/facts.ts follows the same rules.
 
+use bstr::ByteSlice;
 use forkspec_model::fake::Matching;
 
 use crate::json::Json;
@@ -33,7 +34,7 @@ pub fn normalize(request: &Request, matching: &Matching) -> Request {
         let Some(boundary) = boundary(&kind) else { return bytes };
         before.iter().fold(bytes, |bytes, before| {
             let [from, to] = [boundary, BOUNDARY].map(|text| format!("{before}{text}"));
-            replace_all(&bytes, from.as_bytes(), to.as_bytes())
+            bytes.replace(from, to)
         })
     };
     let mut names: Vec<_> =
@@ -102,15 +103,4 @@ fn boundary(kind: &str) -> Option<&str> {
     let at = lower.starts_with("multipart/").then(|| lower.rfind("boundary="))??;
     let rest = kind[at + "boundary=".len()..].trim_start_matches('"');
     rest.split(['"', ';']).next().filter(|boundary| !boundary.is_empty())
-}
-
-fn replace_all(bytes: &[u8], from: &[u8], to: &[u8]) -> Vec<u8> {
-    let mut result = Vec::new();
-    let mut done = 0;
-    for at in memchr::memmem::find_iter(bytes, from) {
-        result.extend([&bytes[done..at], to].concat());
-        done = at + from.len();
-    }
-    result.extend(&bytes[done..]);
-    result
 }

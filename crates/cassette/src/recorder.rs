@@ -9,49 +9,49 @@ use forkspec_model::fake::{Fake, UpstreamRequest, UpstreamResponse};
 use forkspec_model::{Context, Problem, Result};
 use forkspec_secret::replace::Replacer;
 
-use crate::file::{CassetteFile, Staged};
+use crate::file::CassetteFile;
 use crate::flags::Flags;
 use crate::message::{Request, from_text, to_text};
-use crate::secrets::Secrets;
-use crate::take::Take;
+use crate::recording::FakeRecording;
+use crate::secrets::FakeSecrets;
 use crate::target::Targets;
 use crate::upstream::Client;
 
-/// Nothing is written before [`Recorder::finish`], so dropping this loses only the new calls.
-pub struct Recorder {
+/// Nothing is written before [`CassetteRecorder::finish`], so dropping this loses only the new calls.
+pub struct CassetteRecorder {
     root: PathBuf,
-    secrets: Secrets,
+    secrets: FakeSecrets,
     targets: Targets,
     client: Client,
-    takes: Vec<(String, Mutex<Take>)>,
+    recordings: Vec<(String, Mutex<FakeRecording>)>,
     /// The first call that failed.
     failure: Mutex<Option<Problem>>,
     replaced: Mutex<Vec<String>>,
 }
 
-impl Recorder {
+impl CassetteRecorder {
     /// Reads the secrets that the flags name. One that they don't name is missed only by a call.
     pub fn start(flags: &Flags, fakes: &[Fake], project_root: &Path) -> Result<Self> {
         let chosen = flags.choose(fakes)?;
         let targets = Targets::read(&flags.upstreams, fakes)?;
-        let secrets = Secrets::read(flags, fakes)?;
-        let mut takes = Vec::new();
+        let secrets = FakeSecrets::read(flags, fakes)?;
+        let mut recordings = Vec::new();
         for fake in chosen {
             let Some(replay) = &fake.replay else { continue };
             // A call may cost money, so what would stop its being kept is found first.
-            let take = CassetteFile::locate(project_root, &replay.cassette)
+            let recording = CassetteFile::locate(project_root, &replay.cassette)
                 .and_then(|file| file.read())
-                .map(|old| Take::new(fake, replay, fakes, &secrets, old))
+                .map(|old| FakeRecording::new(fake, replay, fakes, &secrets, old))
                 .map_err(|problem| problem.or_at(fake.location.clone()))?;
-            takes.push((fake.key.clone(), Mutex::new(take)));
+            recordings.push((fake.key.clone(), Mutex::new(recording)));
         }
         let (root, client, failure) = (project_root.into(), Client::default(), Mutex::default());
-        Ok(Self { root, secrets, targets, client, takes, failure, replaced: Mutex::default() })
+        Ok(Self { root, secrets, targets, client, recordings, failure, replaced: Mutex::default() })
     }
 
     /// The keys of the fakes that record.
     pub fn recording(&self) -> Vec<String> {
-        self.takes.iter().map(|(key, _)| key.clone()).collect()
+        self.recordings.iter().map(|(key, _)| key.clone()).collect()
     }
 
     /// Makes a call for real. Neither the reply nor the error holds a secret. Several may run at once.
@@ -59,10 +59,9 @@ impl Recorder {
         self.forward(&request).map_err(|problem| {
             let UpstreamRequest { fake, method, url, .. } = &request;
             let heading = format!("fake \"{fake}\" could not record {method} {url}");
-            let problem = Problem::new(heading)
-                .detail(problem.message)
-                .help(problem.help.unwrap_or_default());
-            let problem = self.hide_in(problem);
+            let told =
+                Problem { help: problem.help, ..Problem::new(heading).detail(problem.message) };
+            let problem = self.hide_in(told);
             lock(&self.failure).get_or_insert_with(|| problem.clone());
             problem
         })
@@ -75,17 +74,17 @@ impl Recorder {
             return Err(problem.detail("no cassette was changed"));
         }
         let (mut staged, mut replaced) = (Vec::new(), Vec::new());
-        for (_, take) in &self.takes {
-            let take = lock(take);
-            if !take.is_empty() {
-                let file = CassetteFile::locate(&self.root, &take.replay.cassette)?;
+        for (_, recording) in &self.recordings {
+            let recording = lock(recording);
+            if !recording.is_empty() {
+                let file = CassetteFile::locate(&self.root, &recording.replay.cassette)?;
                 let mut cassette = file.read()?;
-                replaced.extend(take.add_to(&mut cassette)?);
+                replaced.extend(recording.add_to(&mut cassette)?);
                 staged.push(file.stage(&cassette)?);
             }
         }
         *lock(&self.replaced) = replaced;
-        staged.into_iter().map(Staged::commit).collect()
+        staged.into_iter().map(|commit| commit()).collect()
     }
 
     /// What [`Self::finish`] has kept out of the cassettes: a line for each place, with no value.
@@ -94,7 +93,8 @@ impl Recorder {
     }
 
     fn forward(&self, request: &UpstreamRequest) -> Result<UpstreamResponse> {
-        let Some((_, take)) = self.takes.iter().find(|(key, _)| *key == request.fake) else {
+        let Some((_, recording)) = self.recordings.iter().find(|(key, _)| *key == request.fake)
+        else {
             return Err(Problem::new("it is not recording"));
         };
         let headers =
@@ -109,29 +109,27 @@ impl Recorder {
             return Err(Problem::new("a tunnel can't be recorded"));
         }
         let (server, sent) = {
-            let mut take = lock(take);
-            let (server, path) = self.targets.find(&take.fake, &asked.url)?;
-            self.secrets.check_complete(&take.fake)?;
-            let sent = take.prepare(&asked, &server, path)?;
+            let mut recording = lock(recording);
+            let (server, path) = self.targets.find(&recording.fake, &asked.url)?;
+            self.secrets.check_complete(&recording.fake)?;
+            let sent = recording.prepare(&asked, &server, path)?;
             (server, sent)
         };
         let reply = self.client.send(&server, &sent)?;
-        let seen = lock(take).accept(request.position, asked, &sent, &reply)?;
+        let seen = lock(recording).accept(request.position, asked, &sent, &reply)?;
+        let headers =
+            seen.headers.into_iter().map(|(name, value)| (name, to_text(&value))).collect();
         Ok(UpstreamResponse {
             status: seen.status,
-            headers: seen
-                .headers
-                .into_iter()
-                .map(|(name, value)| (name, to_text(&value)))
-                .collect(),
+            headers,
             body_base64: STANDARD.encode(seen.body),
         })
     }
 
     /// A library's error may quote the URL or the reply.
     fn hide_in(&self, mut problem: Problem) -> Problem {
-        let hiders: Vec<Replacer> = self.takes.iter().map(|(_, take)| lock(take).hider()).collect();
-        problem.help.take_if(|help| help.is_empty());
+        let hiders: Vec<Replacer> =
+            self.recordings.iter().map(|(_, recording)| lock(recording).hider()).collect();
         let texts =
             problem.details.iter_mut().chain(&mut problem.help).chain([&mut problem.message]);
         for text in texts {

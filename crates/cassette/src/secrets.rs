@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::process::{Command, Stdio};
 
 use forkspec_host::Caller;
+use forkspec_host::settings::Setting;
 use forkspec_model::fake::Fake;
 use forkspec_model::problem::closest;
 use forkspec_model::{Context, Problem, Result};
@@ -12,9 +13,9 @@ use forkspec_secret::replace::{Replacer, SHORTEST, Swap};
 use crate::flags::{Flags, split_variable};
 
 /// Values by name.
-pub struct Secrets(BTreeMap<String, String>);
+pub struct FakeSecrets(BTreeMap<String, String>);
 
-impl Secrets {
+impl FakeSecrets {
     /// The suite can't name a variable or a command: only the person at the keyboard does.
     pub fn read(flags: &Flags, fakes: &[Fake]) -> Result<Self> {
         let mut secrets = Self(BTreeMap::new());
@@ -117,7 +118,7 @@ fn check_declared(flag: &str, name: &str, fakes: &[Fake]) -> Result<()> {
 
 fn read_variable(name: &str, variable: &str) -> Result<String> {
     let usable = !variable.is_empty() && !variable.contains(['=', '\0']);
-    let value = usable.then(|| std::env::var_os(variable)).flatten();
+    let value = usable.then(|| Setting(variable).even_if_empty()).flatten();
     let value = value.ok_or_else(|| match name == variable {
         true => Problem::new(format!("--secret {name}: the variable {name} is not set"))
             .help(format!("export it, or name another with --secret {name}=VARIABLE")),

@@ -7,8 +7,8 @@ use forkspec_secret::shape::is_random;
 use forkspec_secret::view::unescape;
 use indexmap::IndexMap;
 
-use crate::fields::{self, Field, Form, Ranking, Taken};
-use crate::json::{Json, replace_in_body};
+use crate::fields::{self, ClaimedRanges, Field, Form, Ranking};
+use crate::json::{Json, is_json, replace_in_body};
 use crate::mark::{self, FULL_CHECK};
 use crate::message::{Headers, Request, Response, header};
 use crate::names::{self, Rank, is_word, looks_generated, looks_made_up};
@@ -96,7 +96,7 @@ impl Sent {
         }
         parts.push((Part::body(&request.headers, &request.body), request.body.clone()));
         for (part, text) in &parts {
-            let mut taken = Taken::default();
+            let mut taken = ClaimedRanges::default();
             for field in part.fields(text, rank) {
                 if !is_credential(&field) || exempt(&field) {
                     continue;
@@ -249,7 +249,7 @@ impl Marker<'_> {
         if self.sent.is_empty() {
             return Ok(text.into());
         }
-        let (mut taken, mut edits) = (Taken::default(), Vec::new());
+        let (mut taken, mut edits) = (ClaimedRanges::default(), Vec::new());
         for field in part.fields(text, self.rank) {
             let Some(known) = self.sent.0.get(&field.value) else { continue };
             let is_meant = field.form != Form::Encoded && is_credential(&field);
@@ -271,8 +271,4 @@ impl Marker<'_> {
         result.extend(&text[done..]);
         replace_in_body(&self.anywhere, &result)
     }
-}
-
-fn is_json(text: &[u8]) -> bool {
-    serde_json::from_slice::<serde::de::IgnoredAny>(text).is_ok()
 }

@@ -17,7 +17,7 @@ pub const PREFIX: &str = "forkspec-token-";
 /// A longer body is a file in base64 rather than a token.
 const LONGEST_BARE: usize = 2048;
 
-pub struct Found {
+pub struct FoundToken {
     pub name: String,
     pub rank: Rank,
     pub value: String,
@@ -60,7 +60,7 @@ impl Tokens {
     }
 
     /// What looks like a token in a message's headers and other texts.
-    pub fn find(&self, headers: &Headers, texts: &[&[u8]]) -> Vec<Found> {
+    pub fn find(&self, headers: &Headers, texts: &[&[u8]]) -> Vec<FoundToken> {
         let rank = |name: &str| self.rank(name);
         let mut found = Vec::new();
         for (name, value) in headers {
@@ -82,7 +82,7 @@ impl Tokens {
     /// A placeholder comes from the token's name and issuer. So a new recording of that call gives
     /// the same one, and a recording of another call, such as another user's login, doesn't.
     /// False if it is no new token.
-    pub fn add(&mut self, Found { name, value, .. }: Found, issuer: &Issuer) -> bool {
+    pub fn add(&mut self, FoundToken { name, value, .. }: FoundToken, issuer: &Issuer) -> bool {
         let is_key = name == PRIVATE_KEY;
         let name = name.to_lowercase().replace(|char: char| !char.is_ascii_alphanumeric(), "-");
         let name = name.trim_end_matches("token").trim_matches('-');
@@ -105,7 +105,7 @@ impl Tokens {
 }
 
 /// The tokens that a body is, with no name but the `path` that was asked for.
-pub fn bare(path: &str, body: &[u8]) -> Vec<Found> {
+pub fn bare(path: &str, body: &[u8]) -> Vec<FoundToken> {
     static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [
             "(?i)token|login|sign-?in|auth|session|key|secret|credential|password",
@@ -126,7 +126,7 @@ pub fn bare(path: &str, body: &[u8]) -> Vec<Found> {
         let is_whole = !value.trim_end_matches('=').contains('=') && !value.starts_with("eyJ");
         value.len() >= 16 && looks_generated(value) && is_whole && !is_ordinary
     };
-    let found = |value| Found { name: "body".into(), rank: Rank::IfRandom, value };
+    let found = |value| FoundToken { name: "body".into(), rank: Rank::IfRandom, value };
     values.into_iter().filter(is_token).map(found).collect()
 }
 
@@ -135,7 +135,7 @@ pub fn is_framed(value: &str) -> bool {
     value.starts_with(':') && value.ends_with('@')
 }
 
-fn token(Field { name, rank, value, form, .. }: Field, text: &[u8]) -> Option<Found> {
+fn token(Field { name, rank, value, form, .. }: Field, text: &[u8]) -> Option<FoundToken> {
     // A reply may be code or prose, which the app must get as it is.
     let rank = if form == Form::Line { Rank::IfRandom } else { rank };
     let whole = value.trim();
@@ -159,7 +159,7 @@ fn token(Field { name, rank, value, form, .. }: Field, text: &[u8]) -> Option<Fo
         _ if form == Form::UrlPassword && part.len() + 2 >= SHORTEST => format!(":{part}@"),
         _ => return None,
     };
-    Some(Found { name, rank, value })
+    Some(FoundToken { name, rank, value })
 }
 
 /// Payment services use the same name for a status, such as "approved".

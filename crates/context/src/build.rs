@@ -2,15 +2,15 @@
 
 use std::cell::Cell;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use forkspec_model::environment::{Build, Dockerfile};
 use forkspec_model::{Context, Problem, Result};
 
+use crate::file_set::{Content, FileEntry, FileSet};
 use crate::ignore::Rules;
 use crate::pattern::{Pattern, clean};
 use crate::project::{Choice, Need, Place, Project};
-use crate::selection::{Content, Entry, Selection};
 
 pub struct DockerfileText {
     /// Relative to the project's root; none for a Dockerfile given by content.
@@ -37,23 +37,28 @@ impl Project {
     }
 
     pub fn build_context(&self, build: &Build) -> Result<BuildContext<'_>> {
-        let top = self.require("build context", &build.context)?;
+        self.open_context(&build.context, dockerfile_path(build), &build.exclude)
+    }
+
+    pub(crate) fn open_context(
+        &self,
+        context: &str,
+        dockerfile: Option<&str>,
+        exclude: &[String],
+    ) -> Result<BuildContext<'_>> {
+        let top = self.require("build context", context)?;
         if !top.stat.file_type().is_dir() {
-            return Err(Problem::new(format!("build context \"{}\" is a file", build.context))
+            return Err(Problem::new(format!("build context \"{context}\" is a file"))
                 .help("`context` is the folder that COPY reads from"));
         }
-        let own = match &build.dockerfile {
-            Dockerfile::Path(path) => Some(format!("{path}.dockerignore").into()),
-            Dockerfile::Content(_) => None,
-        };
         let mut rules = Rules::default();
-        for candidate in own.into_iter().chain([top.path.join(".dockerignore")]) {
+        for candidate in ignore_files(&top.path, dockerfile) {
             if let Ok(place) = self.find("ignore file", &candidate)? {
                 rules = Rules::parse(&place.path.to_string_lossy(), &self.text(&place)?)?;
                 break;
             }
         }
-        for pattern in &build.exclude {
+        for pattern in exclude {
             rules.add(pattern).map_err(|problem| problem.within("exclude"))?;
         }
         Ok(BuildContext { project: self, top, rules })
@@ -74,12 +79,22 @@ impl Project {
     }
 }
 
+pub fn dockerfile_path(build: &Build) -> Option<&str> {
+    if let Dockerfile::Path(path) = &build.dockerfile { Some(path) } else { None }
+}
+
+/// The first of these that exists applies.
+pub fn ignore_files(context: &Path, dockerfile: Option<&str>) -> impl Iterator<Item = PathBuf> {
+    let own = dockerfile.map(|path| format!("{path}.dockerignore").into());
+    own.into_iter().chain([context.join(".dockerignore")])
+}
+
 impl BuildContext<'_> {
     /// Whether a source of a COPY matches anything that is sent.
     pub fn has_match(&self, source: &str) -> Result<bool> {
         let Ok(pattern) = Pattern::new(&clean(&format!("/{source}"))) else { return Ok(true) };
         let selection = self.select_for(&[source.to_owned()], Need::Hash)?;
-        let leads_on = |entry: &Entry| {
+        let leads_on = |entry: &FileEntry| {
             matches!(entry.content, Content::Symlink(_)) && pattern.may_match_inside(&entry.path)
         };
         Ok(selection.paths().any(|path| pattern.matches(path)) || selection.0.iter().any(leads_on))
@@ -87,12 +102,12 @@ impl BuildContext<'_> {
 
     /// The files that are not ignored, of those that `sources` reach. These are the sources of
     /// the build's COPY, ADD and bind mounts, wildcards and all; `.` reaches everything.
-    pub fn select(&self, sources: &[String]) -> Result<Selection> {
+    pub fn select(&self, sources: &[String]) -> Result<FileSet> {
         self.select_for(sources, Need::Content)
     }
 
-    pub(crate) fn select_for(&self, sources: &[String], need: Need) -> Result<Selection> {
-        let sources: Vec<_> = sources.iter().map(|text| Source::new(text)).collect();
+    pub(crate) fn select_for(&self, sources: &[String], need: Need) -> Result<FileSet> {
+        let sources: Vec<_> = sources.iter().map(|text| CopySource::new(text)).collect();
         let everything = sources.iter().any(|source| source.patterns.is_empty());
 
         let through_symlink = Cell::new(false);
@@ -103,7 +118,7 @@ impl BuildContext<'_> {
                     path.ancestors().zip(place.path.ancestors()).take(path.iter().count());
                 let left_out = folders.find(|(_, from_root)| self.project.is_left_out(from_root));
                 let counts =
-                    |source: &&Source| left_out.is_none_or(|(folder, _)| source.names(folder));
+                    |source: &&CopySource| left_out.is_none_or(|(folder, _)| source.names(folder));
                 let patterns = || sources.iter().filter(counts).flat_map(|source| &source.patterns);
 
                 let leads_on = || patterns().any(|pattern| pattern.may_match_inside(path));
@@ -129,13 +144,13 @@ impl BuildContext<'_> {
     }
 }
 
-struct Source {
+struct CopySource {
     path: String,
     /// None for one that may reach everything.
     patterns: Vec<Pattern>,
 }
 
-impl Source {
+impl CopySource {
     fn new(text: &str) -> Self {
         // Docker keeps `../x` inside the context.
         let path = clean(&format!("/{text}"));

@@ -18,7 +18,7 @@ use nix::sys::fanotify::{
 };
 use rustix::event::{PollFd, PollFlags, poll};
 
-use crate::tree::Tree;
+use crate::tree::FrozenTree;
 
 /// The frozen tree's files can be opened for as long as this lives.
 #[derive(Debug)]
@@ -26,8 +26,8 @@ pub struct Filler {
     _stop: Option<PipeWriter>,
 }
 
-struct Watch {
-    tree: Arc<Tree>,
+struct OpenWatch {
+    tree: Arc<FrozenTree>,
     group: Fanotify,
     /// By inode, since a file's path differs from one mount to the next.
     paths: HashMap<u64, PathBuf>,
@@ -35,8 +35,8 @@ struct Watch {
 
 impl Filler {
     /// Where the kernel can't hold an opener, every file is copied now.
-    pub(crate) fn start(tree: &Arc<Tree>) -> Result<Self> {
-        let Some(watch) = Watch::new(tree.clone()).or_log("the whole project is copied") else {
+    pub(crate) fn start(tree: &Arc<FrozenTree>) -> Result<Self> {
+        let Some(watch) = OpenWatch::new(tree.clone()).or_log("the whole project is copied") else {
             tree.all_files().iter().try_for_each(|file| tree.take(file).map(drop))?;
             return Ok(Self { _stop: None });
         };
@@ -46,8 +46,8 @@ impl Filler {
     }
 }
 
-impl Watch {
-    fn new(tree: Arc<Tree>) -> io::Result<Self> {
+impl OpenWatch {
+    fn new(tree: Arc<FrozenTree>) -> io::Result<Self> {
         // An event that a full queue drops is allowed, and its opener would read zeros.
         let flags = InitFlags::FAN_CLASS_PRE_CONTENT
             | InitFlags::FAN_UNLIMITED_QUEUE

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use forkspec_host::files;
 use forkspec_model::{Context, Logged, Result};
 use rustix::fs::{FileType, OFlags};
 use serde::de::DeserializeOwned;
@@ -19,6 +20,7 @@ use sha2::{Digest, Sha256};
 pub const FILES: &str = "files";
 pub const INDEX: &str = "tree";
 pub const LATE: &str = "late";
+pub const WITHHELD: &str = "withheld";
 const INDEX_HEADER: &[u8] = b"forkspec index 1\n";
 
 /// The coarsest clock that a file system is taken to have, in seconds.
@@ -64,7 +66,8 @@ impl Stat {
 
     /// Gives a copy its time and mode.
     pub fn stamp(&self, copy: &File) -> io::Result<()> {
-        copy.set_modified(self.modified())?;
+        let (seconds, nanos) = self.modified;
+        copy.set_modified(UNIX_EPOCH + Duration::new(seconds.max(0).unsigned_abs(), nanos as u32))?;
         copy.set_permissions(self.permissions())
     }
 
@@ -74,11 +77,6 @@ impl Stat {
 
     pub fn permissions(&self) -> Permissions {
         Permissions::from_mode(self.mode & 0o7777)
-    }
-
-    pub fn modified(&self) -> SystemTime {
-        let (seconds, nanos) = self.modified;
-        UNIX_EPOCH + Duration::new(seconds.max(0).unsigned_abs(), nanos as u32)
     }
 }
 
@@ -110,7 +108,7 @@ pub enum Kind {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct FileState {
-    pub stored: Stored,
+    pub stored: CopyState,
     /// Known once something has asked for it.
     pub hash: Option<Hash>,
     /// It has changed under a run that wanted it.
@@ -123,7 +121,7 @@ pub struct FileState {
 
 /// What the frozen tree has at a file's path.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Stored {
+pub enum CopyState {
     /// Or nothing that can be trusted.
     #[default]
     Nothing,
@@ -134,7 +132,7 @@ pub enum Stored {
 
 /// The project's real files.
 #[derive(Debug)]
-pub struct Source {
+pub struct RealFiles {
     pub root: PathBuf,
     /// forkspec's own folders, which may lie inside the project.
     pub own: Vec<PathBuf>,
@@ -142,7 +140,7 @@ pub struct Source {
     pub withheld: BTreeSet<PathBuf>,
 }
 
-impl Source {
+impl RealFiles {
     pub fn root_stat(&self) -> Result<Stat> {
         let metadata = self.root.metadata();
         Ok(Stat::of(&metadata.with_context(|| format!("can't read {}", self.root.display()))?, 0))
@@ -209,12 +207,7 @@ fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 pub fn remove(path: &Path) -> Result<()> {
-    let removed = match path.symlink_metadata() {
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
-        Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
-    };
-    removed.with_context(|| format!("can't remove {}", path.display()))
+    files::remove(path).with_context(|| format!("can't remove {}", path.display()))
 }
 
 /// An index that is missing, damaged or of another format is empty: all is frozen afresh.
@@ -228,6 +221,10 @@ pub fn load_index<T: DeserializeOwned + Default>(file: &Path) -> T {
 pub fn save_index(file: &Path, index: &impl Serialize) -> Result<()> {
     let writing = || format!("can't write {}", file.display());
     let bytes = postcard::to_extend(index, INDEX_HEADER.to_vec()).with_context(writing)?;
-    let unfinished = file.with_extension("unfinished");
-    fs::write(&unfinished, bytes).and_then(|()| fs::rename(&unfinished, file)).with_context(writing)
+    files::replace(file, bytes).with_context(writing)
+}
+
+/// Relative to the root, with no symlink on the way.
+pub fn load_withheld(folder: &Path) -> BTreeSet<PathBuf> {
+    load_index::<Vec<OsString>>(&folder.join(WITHHELD)).into_iter().map(PathBuf::from).collect()
 }

@@ -7,8 +7,8 @@ use std::io::{self, Read};
 
 use forkspec_model::Logged;
 
-use crate::frozen::{FileState, Stored, lock};
-use crate::tree::{FrozenFile, Tree};
+use crate::frozen::{CopyState, FileState, lock};
+use crate::tree::{FrozenFile, FrozenTree};
 
 const MOST_FILES: usize = 5_000;
 const MOST_BYTES: u64 = 32 << 20;
@@ -18,9 +18,9 @@ const LARGEST_RESTLESS: u64 = 2 << 30;
 const PACKAGES: [&str; 3] = ["node_modules", "site-packages", "vendor"];
 
 /// Those that changed last come first.
-pub fn hold(tree: &Tree) {
+pub fn hold(tree: &FrozenTree) {
     let mut files = tree.all_files();
-    files.retain(|file| lock(file.state).stored != Stored::Copy);
+    files.retain(|file| lock(file.state).stored != CopyState::Copy);
     files.sort_by_cached_key(|file| {
         let is_installed = file.path.iter().any(|name| PACKAGES.iter().any(|own| name == *own));
         (is_installed, Reverse(file.stat.changed))
@@ -38,7 +38,12 @@ pub fn hold(tree: &Tree) {
 }
 
 /// Nothing has seen the tree yet, so a file that has changed since it was listed is taken as it is.
-fn read(tree: &Tree, file: &FrozenFile, state: &mut FileState, limit: u64) -> Option<Vec<u8>> {
+fn read(
+    tree: &FrozenTree,
+    file: &FrozenFile,
+    state: &mut FileState,
+    limit: u64,
+) -> Option<Vec<u8>> {
     let mut attempt = || -> io::Result<_> {
         let Some(real) = tree.source.open(&file.path)? else { return Ok(None) };
         let found = real.metadata()?;

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
+use forkspec_host::text::decode;
 use forkspec_model::{Location, Problem, Result};
 
 use crate::pattern::{Pattern, clean};
 
 #[derive(Debug, Clone, Default)]
-pub struct Rules(Vec<Rule>);
+pub struct Rules(Vec<IgnoreRule>);
 
 #[derive(Debug, Clone)]
-struct Rule {
+struct IgnoreRule {
     pattern: Pattern,
     /// It began with `!`.
     is_exception: bool,
@@ -20,7 +21,7 @@ impl Rules {
     /// `file` is the name that errors give.
     pub fn parse(file: &str, text: &str) -> Result<Self> {
         let mut rules = Self::default();
-        for (line, number) in lines(text).zip(1..) {
+        for (line, number) in decode(text.as_bytes()).lines().zip(1..) {
             rules.add(line).map_err(|problem| {
                 let text = Some(line.to_owned());
                 problem.at(Location { file: file.to_owned(), line: number, column: 1, text })
@@ -45,7 +46,7 @@ impl Rules {
             );
         }
         let pattern = Pattern::new(text).map_err(|why| invalid(&why))?;
-        self.0.push(Rule { pattern, is_exception });
+        self.0.push(IgnoreRule { pattern, is_exception });
         Ok(())
     }
 
@@ -56,7 +57,8 @@ impl Rules {
 
     /// True only if `folder` and all inside it are ignored, so that it needn't be read.
     pub fn ignores_all_of(&self, folder: &Path) -> bool {
-        let rescues = |rule: &Rule| rule.is_exception && rule.pattern.may_match_inside(folder);
+        let rescues =
+            |rule: &IgnoreRule| rule.is_exception && rule.pattern.may_match_inside(folder);
         self.decider(folder).is_some_and(|index| {
             !self.0[index].is_exception && !self.0[index..].iter().any(rescues)
         })
@@ -69,11 +71,7 @@ impl Rules {
 
 /// A file's patterns in their normal form, valid or not.
 pub fn patterns(text: &str) -> Vec<String> {
-    lines(text).filter_map(normalize).collect()
-}
-
-fn lines(text: &str) -> impl Iterator<Item = &str> {
-    text.trim_start_matches('\u{feff}').lines()
+    decode(text.as_bytes()).lines().filter_map(normalize).collect()
 }
 
 fn normalize(line: &str) -> Option<String> {

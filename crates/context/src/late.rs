@@ -10,10 +10,10 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use forkspec_host::digest;
 use forkspec_model::{Context, Result};
-use sha2::{Digest, Sha256};
 
-use crate::frozen::{self, Hash, Source, Stat};
+use crate::frozen::{self, Hash, RealFiles, Stat};
 
 #[derive(Debug)]
 pub struct LateFiles {
@@ -27,7 +27,7 @@ pub struct LateFiles {
 
 impl LateFiles {
     /// Drops the copies of files that are gone or withheld.
-    pub fn open(folder: PathBuf, source: &Source) -> Result<Self> {
+    pub fn open(folder: PathBuf, source: &RealFiles) -> Result<Self> {
         let opening = || format!("can't open {}", folder.display());
         fs::create_dir_all(&folder).with_context(opening)?;
         let mut index: BTreeMap<OsString, _> = frozen::load_index(&folder.join("index"));
@@ -45,7 +45,7 @@ impl LateFiles {
         Ok(Self { folder, index, is_saved: true, listings: HashMap::new(), taken: HashSet::new() })
     }
 
-    pub fn list(&mut self, source: &Source, folder: &Path) -> Result<BTreeMap<OsString, Stat>> {
+    pub fn list(&mut self, source: &RealFiles, folder: &Path) -> Result<BTreeMap<OsString, Stat>> {
         if !self.listings.contains_key(folder) {
             self.listings.insert(folder.to_owned(), source.list(folder)?);
         }
@@ -55,7 +55,7 @@ impl LateFiles {
     /// The frozen copy of a file, and its hash. None if the file is gone.
     pub fn take(
         &mut self,
-        source: &Source,
+        source: &RealFiles,
         path: &Path,
         stat: &Stat,
     ) -> Result<Option<(PathBuf, Hash)>> {
@@ -93,7 +93,7 @@ impl LateFiles {
     }
 }
 
-fn copy_file(source: &Source, path: &Path, stat: &Stat, to: &Path) -> io::Result<Option<Hash>> {
+fn copy_file(source: &RealFiles, path: &Path, stat: &Stat, to: &Path) -> io::Result<Option<Hash>> {
     let Some(real) = source.open(path)? else { return Ok(None) };
     let mut copy = File::create_new(to)?;
     let hash = frozen::copy_and_hash(real, stat.size, &mut copy)?;
@@ -101,5 +101,5 @@ fn copy_file(source: &Source, path: &Path, stat: &Stat, to: &Path) -> io::Result
 }
 
 fn stored(folder: &Path, path: &Path) -> PathBuf {
-    folder.join(format!("{:x}", Sha256::digest(path.as_os_str().as_bytes())))
+    folder.join(digest::of(path.as_os_str().as_bytes()))
 }

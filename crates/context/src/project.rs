@@ -8,23 +8,24 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use forkspec_host::{files, settings};
 use forkspec_model::problem::closest;
 use forkspec_model::{Context, Problem, Result};
 
+use crate::file_set::{Content, FileEntry, FileSet};
 use crate::filler::Filler;
-use crate::frozen::{self, FILES, INDEX, Kind, LATE, Node, PRIVATE, Source, Stat};
+use crate::frozen::{self, FILES, INDEX, Kind, LATE, Node, PRIVATE, RealFiles, Stat};
+use crate::held;
 use crate::late::LateFiles;
-use crate::selection::{Content, Entry, Selection};
-use crate::tree::{FrozenFile, Tree};
+use crate::tree::{FrozenFile, FrozenTree};
 use crate::update::Update;
-use crate::{held, withheld};
 
 /// As in Linux.
-const MAX_SYMLINKS: usize = 40;
+pub const MAX_SYMLINKS: usize = 40;
 
 #[derive(Debug)]
 pub struct Project {
-    pub(crate) tree: Arc<Tree>,
+    pub(crate) tree: Arc<FrozenTree>,
     /// The root as it was given, perhaps through a symlink.
     alias: PathBuf,
     suite: String,
@@ -77,11 +78,14 @@ impl Project {
         // The copies belong to root, set-uid bits and all.
         fs::set_permissions(&into, Permissions::from_mode(0o700))
             .with_context(|| opening(&into))?;
-        let home = std::env::var_os("FORKSPEC_HOME").and_then(|home| fs::canonicalize(home).ok());
+        let home = settings::HOME.get().and_then(|home| fs::canonicalize(home).ok());
         let own = home.into_iter().chain([into.clone()]).collect();
-        let withheld = withheld::known(&root, &into, secrets);
-        let source = Source { root, own, withheld };
+        let real = secrets.iter().filter_map(|file| fs::canonicalize(root.join(file)).ok());
+        let inside = real.filter_map(|path| path.strip_prefix(&root).ok().map(PathBuf::from));
+        let withheld = inside.chain(frozen::load_withheld(&into)).collect();
+        let source = RealFiles { root, own, withheld };
 
+        files::sweep(&into);
         if Self::is_provisional(&into) {
             Self::withdraw(&into)?;
         }
@@ -98,7 +102,8 @@ impl Project {
             frozen::save_index(&index, &tree)?;
         }
         let late = Mutex::new(LateFiles::open(into.join(LATE), &source)?);
-        let tree = Arc::new(Tree::new(source, &into, Node { stat, kind: Kind::Folder(tree) }));
+        let tree =
+            Arc::new(FrozenTree::new(source, &into, Node { stat, kind: Kind::Folder(tree) }));
         held::hold(&tree);
         let (is_confirmed, is_built) = Default::default();
         Ok(Self { tree, alias, suite: suite.to_owned(), late, is_confirmed, is_built })
@@ -168,11 +173,11 @@ impl Project {
     }
 
     /// The files that a volume gets.
-    pub fn volume(&self, source: &str) -> Result<Selection> {
+    pub fn volume(&self, source: &str) -> Result<FileSet> {
         self.select_volume(source, Need::Content)
     }
 
-    pub(crate) fn select_volume(&self, source: &str, need: Need) -> Result<Selection> {
+    pub(crate) fn select_volume(&self, source: &str, need: Need) -> Result<FileSet> {
         let top = self.require("volume source", source)?;
         let choose = |place: &Place, _: &Path| {
             if self.is_left_out(&place.path) { Choice::Skip } else { Choice::Take }
@@ -279,11 +284,11 @@ impl Project {
         top: &Place,
         need: Need,
         choose: &dyn Fn(&Place, &Path) -> Choice,
-    ) -> Result<Selection> {
+    ) -> Result<FileSet> {
         let mut entries = Vec::new();
         self.collect(top, PathBuf::new(), need, choose, &mut entries)?;
         self.late().save()?;
-        Ok(Selection(entries))
+        Ok(FileSet(entries))
     }
 
     fn collect(
@@ -292,10 +297,10 @@ impl Project {
         path: PathBuf,
         need: Need,
         choose: &dyn Fn(&Place, &Path) -> Choice,
-        entries: &mut Vec<Entry>,
+        entries: &mut Vec<FileEntry>,
     ) -> Result<()> {
         let Some(content) = self.content(place, need)? else { return Ok(()) };
-        entries.push(Entry { path: path.clone(), stat: place.stat, content });
+        entries.push(FileEntry { path: path.clone(), stat: place.stat, content });
         for (name, child) in self.children(place)? {
             let path = path.join(name);
             let before = entries.len();

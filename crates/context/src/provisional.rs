@@ -3,55 +3,19 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use forkspec_model::{Context, Result};
 
-use crate::frozen::{self, FILES, INDEX, Kind, LATE, Node, lock};
+use crate::frozen::{self, FILES, INDEX, Kind, LATE, Node};
+use crate::journal::{LINK, LIST};
 use crate::project::Project;
 
-/// Paths from the root, each ended by a zero byte.
-const LIST: &str = "provisional";
-/// A second name for the placeholder that is being opened.
-const LINK: &str = "filling";
 /// Left by a forkspec that copied every file, read or not.
 const FULL_COPY_INDEX: &str = "index";
-
-#[derive(Debug)]
-pub struct Journal {
-    folder: PathBuf,
-    list: Mutex<Option<File>>,
-}
-
-impl Journal {
-    pub fn new(folder: &Path) -> Self {
-        Self { folder: folder.into(), list: Mutex::default() }
-    }
-
-    /// Opens a placeholder for writing. It is noted first, so a killed run leaves no copy that isn't.
-    pub fn open(&self, path: &Path) -> io::Result<File> {
-        let mut list = lock(&self.list);
-        let open = || File::options().create(true).append(true).open(self.folder.join(LIST));
-        let file = list.take().map_or_else(open, Ok)?;
-        list.insert(file).write_all(&[path.as_os_str().as_bytes(), b"\0"].concat())?;
-        // Under its own name, the open would wait for the file to be filled.
-        let link = self.folder.join(LINK);
-        fs::hard_link(self.folder.join(FILES).join(path), &link)?;
-        let opened = File::options().write(true).open(&link);
-        fs::remove_file(link).and(opened)
-    }
-
-    pub fn clear(&self) -> Result<()> {
-        let mut list = lock(&self.list);
-        *list = None;
-        frozen::remove(&self.folder.join(LIST))
-    }
-}
 
 impl Project {
     /// Says that the suite has loaded, and that the secrets which it names are withheld.

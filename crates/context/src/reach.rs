@@ -6,13 +6,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use forkspec_model::Result;
-use forkspec_model::environment::{Build, Dockerfile};
+use forkspec_model::environment::Build;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::build::{dockerfile_path, ignore_files};
+use crate::file_set::{Content, FileEntry, FileSet};
 use crate::frozen::Hash;
 use crate::project::{Need, Place, Project};
-use crate::selection::{Content, Entry, Selection};
 
 /// It holds nothing but paths and patterns, so it can be kept and applied to a later project.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -43,10 +44,7 @@ pub struct Reached {
 
 impl Rule {
     pub fn of_build(build: &Build, sources: Vec<String>) -> Self {
-        let dockerfile = match &build.dockerfile {
-            Dockerfile::Path(path) => Some(path.clone()),
-            Dockerfile::Content(_) => None,
-        };
+        let dockerfile = dockerfile_path(build).map(String::from);
         let (context, exclude) = (build.context.clone(), build.exclude.clone());
         Self::Build { context, dockerfile, exclude, sources }
     }
@@ -59,17 +57,7 @@ impl Project {
             Rule::Archive(_) => return Ok(Vec::new()),
             Rule::Volume(source) => (source, self.select_volume(source, Need::Hash)),
             Rule::Build { context, dockerfile, exclude, sources } => {
-                let build = Build {
-                    dockerfile: dockerfile
-                        .clone()
-                        .map_or(Dockerfile::Content(String::new()), Dockerfile::Path),
-                    context: context.clone(),
-                    exclude: exclude.clone(),
-                    args: Default::default(),
-                    target: None,
-                    secrets: Default::default(),
-                };
-                let built = self.build_context(&build);
+                let built = self.open_context(context, dockerfile.as_deref(), exclude);
                 (context, built.and_then(|built| built.select_for(sources, Need::Hash)))
             }
         };
@@ -90,8 +78,7 @@ impl Project {
             Rule::Archive(path) => return self.reach_file(path.as_ref()),
             Rule::Volume(_) => return Vec::new(),
         };
-        let own = dockerfile.iter().map(|path| PathBuf::from(format!("{path}.dockerignore")));
-        let candidates = own.chain([Path::new(context).join(".dockerignore")]);
+        let candidates = ignore_files(context.as_ref(), dockerfile.as_deref());
         let ignore = candidates.map(|path| self.reach_file(&path)).find(|found| !found.is_empty());
         let dockerfile = dockerfile.iter().flat_map(|path| self.reach_file(path.as_ref()));
         dockerfile.chain(ignore.unwrap_or_default()).collect()
@@ -101,8 +88,8 @@ impl Project {
     pub fn reach_file(&self, path: &Path) -> Vec<Reached> {
         let Ok(Ok(place)) = self.find("file", path) else { return Vec::new() };
         let Ok(Some(content)) = self.content(&place, Need::Hash) else { return Vec::new() };
-        let file = Entry { path: PathBuf::new(), stat: place.stat, content };
-        detour(path, &place).into_iter().chain(list(&place.path, Selection(vec![file]))).collect()
+        let file = FileEntry { path: PathBuf::new(), stat: place.stat, content };
+        detour(path, &place).into_iter().chain(list(&place.path, FileSet(vec![file]))).collect()
     }
 
     /// The frozen content of a file.
@@ -114,8 +101,8 @@ impl Project {
     }
 }
 
-fn list(top: &Path, selection: Selection) -> impl Iterator<Item = Reached> {
-    selection.0.into_iter().filter_map(move |Entry { path, stat, content }| {
+fn list(top: &Path, selection: FileSet) -> impl Iterator<Item = Reached> {
+    selection.0.into_iter().filter_map(move |FileEntry { path, stat, content }| {
         let is_top = path.as_os_str().is_empty();
         let hash = match &content {
             Content::File { hash, .. } => *hash,
@@ -135,12 +122,7 @@ fn list(top: &Path, selection: Selection) -> impl Iterator<Item = Reached> {
 /// A name that leads somewhere else through a symlink counts with where it leads.
 fn detour(named: &Path, place: &Place) -> Option<Reached> {
     let path = PathBuf::from(crate::pattern::clean(named.to_str()?));
-    let is_direct = path == place.path || path == Path::new(".") || path.is_absolute();
+    let is_direct = path == place.path || path == Path::new(".") || named.is_absolute();
     let hash = Sha256::digest(place.path.as_os_str().as_bytes()).into();
-    (!is_direct && !named.is_absolute()).then_some(Reached {
-        path,
-        is_folder: false,
-        mode: 0,
-        hash,
-    })
+    (!is_direct).then_some(Reached { path, is_folder: false, mode: 0, hash })
 }

@@ -1,7 +1,5 @@
 //! The frozen tree during a run. A file's content is copied into it when something first reads it.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -11,15 +9,17 @@ use std::sync::{Mutex, OnceLock};
 use forkspec_model::{Context, Problem, Result};
 use sha2::{Digest, Sha256};
 
-use crate::frozen::{self, FILES, FileState, Hash, INDEX, Kind, Node, Source, Stat, Stored, lock};
-use crate::provisional::Journal;
+use crate::frozen::{
+    self, CopyState, FILES, FileState, Hash, INDEX, Kind, Node, RealFiles, Stat, lock,
+};
+use crate::journal::Journal;
 
 /// A placeholder takes no space, but whatever backs up or searches the cache would read its zeros.
 const LARGEST_LASTING_PLACEHOLDER: u64 = 1 << 20;
 
 #[derive(Debug)]
-pub struct Tree {
-    pub source: Source,
+pub struct FrozenTree {
+    pub source: RealFiles,
     pub files: PathBuf,
     pub top: Node,
     pub journal: Journal,
@@ -34,8 +34,8 @@ pub struct FrozenFile<'a> {
     pub state: &'a Mutex<FileState>,
 }
 
-impl Tree {
-    pub fn new(source: Source, folder: &Path, top: Node) -> Self {
+impl FrozenTree {
+    pub fn new(source: RealFiles, folder: &Path, top: Node) -> Self {
         let (files, journal) = (folder.join(FILES), Journal::new(folder));
         Self { source, files, top, journal, missed: OnceLock::new(), is_saved: true.into() }
     }
@@ -74,11 +74,11 @@ impl Tree {
     pub fn take(&self, file: &FrozenFile) -> Result<Hash> {
         let mut state = lock(file.state);
         state.is_used = true;
-        if let (Stored::Copy, Some(hash)) = (state.stored, state.hash) {
+        if let (CopyState::Copy, Some(hash)) = (state.stored, state.hash) {
             return Ok(hash);
         }
         self.is_saved.store(false, Ordering::Relaxed);
-        state.stored = Stored::Nothing;
+        state.stored = CopyState::Nothing;
         let fill = || {
             let mut copy = Filling { tree: self, path: &file.path, file: None };
             let hash = self.read(file, &state, &mut copy)?;
@@ -90,7 +90,7 @@ impl Tree {
             return Err(Problem::new(format!("{name} changed during the run, before it was read"))
                 .help("run again: from now on it is read as a run begins"));
         };
-        (state.stored, state.hash, state.held) = (Stored::Copy, Some(hash), None);
+        (state.stored, state.hash, state.held) = (CopyState::Copy, Some(hash), None);
         Ok(hash)
     }
 
@@ -123,9 +123,8 @@ impl Tree {
         if self.is_saved.swap(true, Ordering::Relaxed) {
             return Ok(());
         }
-        let nodes: Option<&BTreeMap<OsString, Node>> = self.top.children();
         let index = self.files.with_file_name(INDEX);
-        nodes.map_or(Ok(()), |nodes| frozen::save_index(&index, nodes))
+        self.top.children().map_or(Ok(()), |nodes| frozen::save_index(&index, nodes))
     }
 
     /// Ends a run. With `is_whole`, a copy that it has not read is one that nothing reads any more.
@@ -135,16 +134,16 @@ impl Tree {
             let mut state = lock(file.state);
             let is_unread = is_whole && !state.is_used;
             let goes = match state.stored {
-                Stored::Nothing => true,
-                Stored::Placeholder => file.stat.size > LARGEST_LASTING_PLACEHOLDER,
-                Stored::Copy => is_unread,
+                CopyState::Nothing => true,
+                CopyState::Placeholder => file.stat.size > LARGEST_LASTING_PLACEHOLDER,
+                CopyState::Copy => is_unread,
             };
             if goes || is_unread && state.is_restless {
                 self.is_saved.store(false, Ordering::Relaxed);
                 state.is_restless &= !is_unread;
             }
             if goes {
-                state.stored = Stored::Nothing;
+                state.stored = CopyState::Nothing;
             }
             goes
         });
@@ -156,7 +155,7 @@ impl Tree {
 
 /// A placeholder, which is opened when there is something to write to it.
 struct Filling<'a> {
-    tree: &'a Tree,
+    tree: &'a FrozenTree,
     path: &'a Path,
     file: Option<File>,
 }

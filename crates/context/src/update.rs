@@ -10,11 +10,14 @@ use std::sync::PoisonError;
 
 use forkspec_model::{Context, Result};
 
-use crate::frozen::{FileState, Kind, Node, PRIVATE, Source, Stat, Stored, remove};
-use crate::withheld::STAND_IN;
+use crate::frozen::{CopyState, FileState, Kind, Node, PRIVATE, RealFiles, Stat, remove};
+
+/// In place of a build secret, since a suite may ask whether the file exists. A comment harms the
+/// fewest readers.
+pub const STAND_IN: &str = "# This file is a build secret, which forkspec keeps from the suite.\n";
 
 pub struct Update<'a> {
-    pub source: &'a Source,
+    pub source: &'a RealFiles,
     pub files: &'a Path,
     pub index: &'a Path,
     pub suite: &'a str,
@@ -103,10 +106,10 @@ impl Update<'_> {
             if !is_same {
                 state = FileState { is_restless: state.is_restless, ..FileState::default() };
             }
-            if state.stored == Stored::Nothing {
+            if state.stored == CopyState::Nothing {
                 remove(&copy)?;
                 make_placeholder(&copy, stat).with_context(writing)?;
-                state.stored = Stored::Placeholder;
+                state.stored = CopyState::Placeholder;
             }
             return Ok(Some(Kind::File(state.into())));
         }

@@ -3,31 +3,14 @@
 //! Only a loaded suite is sure to tell which they are, so the list is kept from one run to the next.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use forkspec_model::{Context, Problem, Result};
 
-use crate::frozen;
+use crate::frozen::{self, WITHHELD};
 use crate::pattern::clean;
 use crate::project::Project;
-
-/// A suite may ask whether the file exists. A comment harms the fewest readers.
-pub const STAND_IN: &str = "# This file is a build secret, which forkspec keeps from the suite.\n";
-const LIST: &str = "withheld";
-
-/// Relative to the root, with no symlink on the way.
-pub fn known(root: &Path, folder: &Path, foreseen: &[String]) -> BTreeSet<PathBuf> {
-    let real = foreseen.iter().filter_map(|file| fs::canonicalize(root.join(file)).ok());
-    let inside = real.filter_map(|path| path.strip_prefix(root).ok().map(PathBuf::from));
-    inside.chain(load(folder)).collect()
-}
-
-fn load(folder: &Path) -> BTreeSet<PathBuf> {
-    let names: Vec<OsString> = frozen::load_index(&folder.join(LIST));
-    names.into_iter().map(PathBuf::from).collect()
-}
 
 impl Project {
     /// Keeps these files, and no others, out of every later frozen copy. True if this copy was
@@ -37,9 +20,9 @@ impl Project {
         let paths = files.into_iter().filter_map(|file| self.secret_path(file).ok());
         let paths: BTreeSet<_> = paths.collect();
         let folder = self.files().with_file_name("");
-        if paths != load(&folder) {
+        if paths != frozen::load_withheld(&folder) {
             let names: Vec<_> = paths.iter().map(|path| path.as_os_str()).collect();
-            frozen::save_index(&folder.join(LIST), &names)?;
+            frozen::save_index(&folder.join(WITHHELD), &names)?;
         }
         Ok(paths != *self.withheld())
     }
@@ -76,6 +59,7 @@ impl Project {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::update::STAND_IN;
 
     #[test]
     fn a_file_is_withheld_for_just_as_long_as_it_is_named() {

@@ -2,7 +2,6 @@ use std::path::Path;
 
 use forkspec_context::ignore::Rules;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 fn is_sent(text: &str, path: &str) -> bool {
     !Rules::parse(".dockerignore", text).unwrap().ignores(Path::new(path))
@@ -35,8 +34,6 @@ fn an_invalid_pattern_is_named_with_its_line() {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
     #[test]
     fn any_text_is_read_or_refused(text in "[ab!*?/.^é#\\[\\]\\\\\n -]{0,12}") {
         if let Err(problem) = Rules::parse(".dockerignore", &text) {

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use forkspec_context::{Project, Selection};
+use forkspec_context::{FileSet, Project};
 use forkspec_model::environment::{Build, Dockerfile};
 use tempfile::TempDir;
 
@@ -42,7 +42,7 @@ impl Fixture {
         seen
     }
 
-    fn sent(&self, sources: &[&str]) -> Selection {
+    fn sent(&self, sources: &[&str]) -> FileSet {
         let sources: Vec<_> = sources.iter().map(|source| source.to_string()).collect();
         self.freeze().build_context(&build(".")).unwrap().select(&sources).unwrap()
     }
@@ -60,7 +60,7 @@ fn build(context: &str) -> Build {
     }
 }
 
-fn listed(selection: &Selection) -> String {
+fn listed(selection: &FileSet) -> String {
     selection.paths().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(" ")
 }
 

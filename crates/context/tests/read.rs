@@ -75,11 +75,6 @@ fn a_read_is_shown_on_one_line() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        ..ProptestConfig::default()
-    })]
-
     #[test]
     fn any_name_survives_json(name: Vec<u8>) {
         let name = OsString::from_vec(name);

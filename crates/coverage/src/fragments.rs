@@ -103,7 +103,6 @@ fn quoted(code: &[u8], quote: u8) -> usize {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -113,12 +112,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn any_text_is_cut_and_comments_make_no_difference(
             junk in "[a1é'\"`\\\\/*${} \n]{0,20}",

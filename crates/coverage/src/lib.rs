@@ -17,10 +17,8 @@ pub use lines::LineMap;
 pub use location::path_of_url;
 pub use origins::Origins;
 pub use script::Script;
+pub use source_map::Reader;
 pub use take::{Coverage, FileCoverage, FunctionHits, Holdings, ServiceCoverage, Span};
 
 /// The most that one take reads of a service's reports, and the largest script or map.
 pub const CAP_MIB: u64 = 64;
-
-/// Gives the content of a file in the service's container.
-pub type Reader<'a> = &'a dyn Fn(&std::path::Path) -> Option<Vec<u8>>;

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::lcov::Record;
-use crate::take::tidy;
+use crate::lcov::FileRecord;
+use crate::origins::Origins;
+use crate::take::{FileCoverage, FunctionHits, tidy};
 use crate::text::Text;
-use crate::{FileCoverage, FunctionHits, Origins};
 
 /// The project's files behind one file of a report.
 pub struct LineMap {
@@ -28,7 +28,7 @@ impl LineMap {
     }
 
     /// `lists_all` says that the record has every line that can run, not only those that did.
-    pub fn cover(&self, record: &Record, lists_all: bool) -> Vec<FileCoverage> {
+    pub fn cover(&self, record: &FileRecord, lists_all: bool) -> Vec<FileCoverage> {
         let spans = |least: u64| -> Option<_> {
             let text = self.text.as_ref().filter(|_| !record.doubtful)?;
             let lines = record.lines.iter().filter(|&(_, &hits)| hits >= least);

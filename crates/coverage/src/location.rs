@@ -12,21 +12,7 @@ pub fn path_of_url(url: &str) -> PathBuf {
 }
 
 pub(crate) fn decode(text: &str) -> PathBuf {
-    let (mut rest, mut bytes) = (text.as_bytes(), Vec::new());
-    while let [first, after @ ..] = rest {
-        let digit = |index: usize| char::from(*after.get(index)?).to_digit(16);
-        match (first, digit(0), digit(1)) {
-            (b'%', Some(high), Some(low)) => {
-                bytes.push((high * 16 + low) as u8);
-                rest = &after[2..];
-            }
-            _ => {
-                bytes.push(*first);
-                rest = after;
-            }
-        }
-    }
-    OsString::from_vec(bytes).into()
+    OsString::from_vec(percent_encoding::percent_decode_str(text).collect()).into()
 }
 
 /// Where a path leads from the folder of a file.

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use crate::location::{beside, path_of_url};
-use crate::source_map::{Segment, Source, SourceMap};
+use crate::origins::Origins;
+use crate::source_map::{MapSource, Reader, Segment, SourceMap};
+use crate::take::Span;
 use crate::text::Text;
-use crate::{Origins, Reader, Span};
 
 /// A project file, and where the script has code from it.
-pub(crate) struct Part {
+pub(crate) struct MappedFile {
     pub paths: Vec<PathBuf>,
     /// In the order of the project's file.
     pub points: Vec<Point>,
@@ -29,7 +30,7 @@ pub(crate) struct Point {
 
 #[derive(Default)]
 pub(crate) struct Mapping {
-    pub parts: Vec<Part>,
+    pub parts: Vec<MappedFile>,
     pub doubtful: Vec<PathBuf>,
     /// Some source is neither the project's nor a package's, so a build may have written it.
     pub has_strangers: bool,
@@ -42,7 +43,7 @@ impl Mapping {
             segments[segment.source].push(segment);
         }
         let mut mapping = Self::default();
-        for (Source { name, content }, segments) in map.sources.into_iter().zip(segments) {
+        for (MapSource { name, content }, segments) in map.sources.into_iter().zip(segments) {
             let named = path_of_url(&name);
             let path = beside(map.path.as_deref().unwrap_or(at), &named);
             let is_package = name.contains("node_modules/");
@@ -68,7 +69,7 @@ impl Mapping {
             match text.and_then(|text| Some((points(&segments, script, &text, is_given)?, text))) {
                 Some((points, text)) => {
                     let visible = Some(visible(&points, &text));
-                    mapping.parts.push(Part { paths, points, visible });
+                    mapping.parts.push(MappedFile { paths, points, visible });
                 }
                 None => mapping.doubtful.extend(paths),
             }

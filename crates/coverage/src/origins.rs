@@ -17,14 +17,17 @@ pub struct Origins {
     by_size: HashMap<u64, Vec<PathBuf>>,
     by_name: HashMap<OsString, Vec<PathBuf>>,
     hashed: Mutex<HashMap<u64, Arc<ByContent>>>,
-    hasher: Option<Hasher>,
+    hasher: Hasher,
 }
 
 impl Origins {
     /// A file whose name is not UTF-8 is left out, so it is never covered.
     pub fn new(root: &Path) -> Self {
         let (by_size, by_name, hashed) = Default::default();
-        let mut origins = Self { root: root.into(), by_size, by_name, hashed, hasher: None };
+        let own = root.to_owned();
+        let hasher: Hasher =
+            Box::new(move |path| Some(Sha256::digest(fs::read(own.join(path)).ok()?).into()));
+        let mut origins = Self { root: root.into(), by_size, by_name, hashed, hasher };
         let mut folders = vec![PathBuf::new()];
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(root.join(&folder)).into_iter().flatten().flatten() {
@@ -48,14 +51,7 @@ impl Origins {
         self,
         hasher: impl Fn(&Path) -> Option<[u8; 32]> + Send + Sync + 'static,
     ) -> Self {
-        Self { hasher: Some(Box::new(hasher)), ..self }
-    }
-
-    fn hash(&self, path: &Path) -> Option<[u8; 32]> {
-        match &self.hasher {
-            Some(hasher) => hasher(path),
-            None => Some(Sha256::digest(self.read(path)?).into()),
-        }
+        Self { hasher: Box::new(hasher), ..self }
     }
 
     pub fn has_size(&self, size: u64) -> bool {
@@ -72,7 +68,7 @@ impl Origins {
         let Some(paths) = self.by_size.get(&size) else { return Vec::new() };
         let hash_all = || {
             let mut hashed = ByContent::new();
-            for (path, hash) in paths.iter().filter_map(|path| Some((path, self.hash(path)?))) {
+            for (path, hash) in paths.iter().filter_map(|path| Some((path, (self.hasher)(path)?))) {
                 hashed.entry(hash).or_default().push(path.clone());
             }
             Arc::new(hashed)

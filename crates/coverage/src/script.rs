@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use crate::fragments::{self, Fragment};
-use crate::mapping::{Mapping, Part, Point};
-use crate::source_map::SourceMap;
-use crate::take::tidy;
+use crate::mapping::{MappedFile, Mapping, Point};
+use crate::origins::Origins;
+use crate::source_map::{Reader, SourceMap};
+use crate::take::{FileCoverage, FunctionHits, Span, tidy};
 use crate::text::Text;
 use crate::v8::{self, Function, Piece};
-use crate::{FileCoverage, FunctionHits, Origins, Reader, Span};
 
 pub struct Script {
     text: Text,
@@ -58,7 +58,11 @@ impl Script {
         } else if std::str::from_utf8(content).is_err() {
             mapping.doubtful.extend(own);
         } else if !own.is_empty() {
-            mapping.parts.push(Part { paths: own, points: line_starts(&text), visible: None });
+            mapping.parts.push(MappedFile {
+                paths: own,
+                points: line_starts(&text),
+                visible: None,
+            });
         }
         Self { text, mapping, outputs, folds_results }
     }
@@ -77,7 +81,7 @@ impl Script {
     /// The project's files from which some stretches of its text come. They are in UTF-16 units.
     pub fn sources_of(&self, stretches: &[Span]) -> BTreeSet<PathBuf> {
         let bytes = |&(start, end): &Span| self.text.byte_at(start)..self.text.byte_at(end);
-        let is_shown = |part: &&Part| {
+        let is_shown = |part: &&MappedFile| {
             let mut stretches = stretches.iter().map(bytes);
             part.visible.is_none()
                 || stretches.any(|shown| part.points.iter().any(|at| shown.contains(&at.generated)))
@@ -169,7 +173,7 @@ impl Run<'_> {
         lines.filter(|line| self.loaded || line.1 > 0).collect()
     }
 
-    fn functions(&self, part: &Part, script: &Text) -> Vec<FunctionHits> {
+    fn functions(&self, part: &MappedFile, script: &Text) -> Vec<FunctionHits> {
         let starts: BTreeMap<_, _> = part.points.iter().map(|at| (at.generated, at.line)).collect();
         let hits = |&(name, (start, end), hits): &(&str, Span, u32)| {
             let line = match part.visible {

@@ -4,22 +4,26 @@ use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
+use oxc_sourcemap::JSONSourceMap;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-use crate::Reader;
 use crate::location::{beside, decode};
+
+/// Gives the content of a file in the service's container.
+pub type Reader<'a> = &'a dyn Fn(&Path) -> Option<Vec<u8>>;
 
 #[derive(Default)]
 pub(crate) struct SourceMap {
     /// In the container. None if it is inline.
     pub path: Option<PathBuf>,
-    pub sources: Vec<Source>,
+    pub sources: Vec<MapSource>,
     pub segments: Vec<Segment>,
     /// Rollup and webpack name the file that they made, and esbuild doesn't.
     pub names_its_file: bool,
 }
 
-pub(crate) struct Source {
+pub(crate) struct MapSource {
     pub name: String,
     pub content: Option<String>,
 }
@@ -31,13 +35,15 @@ pub(crate) struct Segment {
     pub original: (u32, u32),
 }
 
+/// The library takes neither an index map's sections nor a source without a name.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Written {
+struct MapJson {
     file: Option<String>,
     source_root: Option<String>,
     sources: Vec<Option<String>>,
     sources_content: Option<Vec<Option<String>>>,
+    names: Option<Vec<IgnoredAny>>,
     mappings: String,
     sections: Vec<Section>,
 }
@@ -45,7 +51,7 @@ struct Written {
 #[derive(Deserialize)]
 struct Section {
     offset: Offset,
-    map: Written,
+    map: MapJson,
 }
 
 #[derive(Deserialize)]
@@ -69,60 +75,78 @@ impl SourceMap {
             own.push(".map");
             [named, own.into()].into_iter().find_map(|at| read(&at).map(|map| (Some(at), map)))?
         };
-        let written: Written = serde_json::from_slice(&bytes).ok()?;
+        let written: MapJson = serde_json::from_slice(&bytes).ok()?;
         let mut map = Self { path, names_its_file: written.file.is_some(), ..Self::default() };
         map.add(written, (0, 0)).map(|()| map)
     }
 
-    fn add(&mut self, written: Written, offset: (u32, u32)) -> Option<()> {
+    fn add(&mut self, written: MapJson, offset: (u32, u32)) -> Option<()> {
         let (first, count) = (self.sources.len(), written.sources.len());
         let root = written.source_root.filter(|root| !root.is_empty());
         let root = root.map(|root| format!("{}/", root.trim_end_matches('/'))).unwrap_or_default();
         let mut contents = written.sources_content.into_iter().flatten();
-        self.sources.extend(written.sources.into_iter().map(|name| Source {
+        self.sources.extend(written.sources.into_iter().map(|name| MapSource {
             name: format!("{root}{}", name.unwrap_or_default()),
             content: contents.next().flatten(),
         }));
-        let mut fields = [0_u32; 5];
-        for (line, segments) in written.mappings.as_bytes().split(|&b| b == b';').enumerate() {
-            fields[0] = if line == 0 { offset.1 } else { 0 };
-            for segment in segments.split(|&byte| byte == b',') {
-                if advance(&mut fields, segment)? >= 4 {
-                    self.segments.push(Segment {
-                        generated: (offset.0.checked_add(line as u32)?, fields[0]),
-                        source: first + Some(fields[1] as usize).filter(|&index| index < count)?,
-                        original: (fields[2], fields[3]),
-                    });
-                }
-            }
+        // It would read any other byte as a digit.
+        let is_valid = |byte: u8| byte.is_ascii_alphanumeric() || b"+/,;".contains(&byte);
+        let decoded = oxc_sourcemap::SourceMap::from_json(JSONSourceMap {
+            version: 3,
+            mappings: Some(written.mappings).filter(|text| text.bytes().all(is_valid))?,
+            sources: vec![String::new(); count],
+            names: vec![String::new(); written.names.map_or(0, |names| names.len())],
+            file: None,
+            source_root: None,
+            sources_content: None,
+            debug_id: None,
+            x_google_ignore_list: None,
+        });
+        for token in decoded.ok()?.get_tokens() {
+            let Some(source) = token.get_source_id() else { continue };
+            let line = token.get_dst_line();
+            let column = token.get_dst_col().checked_add(if line == 0 { offset.1 } else { 0 })?;
+            self.segments.push(Segment {
+                generated: (offset.0.checked_add(line)?, column),
+                source: first + source as usize,
+                original: (token.get_src_line(), token.get_src_col()),
+            });
         }
         let mut sections = written.sections.into_iter();
         sections.try_for_each(|Section { offset, map }| self.add(map, (offset.line, offset.column)))
     }
 }
 
-/// Adds a segment's base64 VLQ numbers to the running values, and tells how many it had.
-fn advance(fields: &mut [u32; 5], segment: &[u8]) -> Option<usize> {
-    let (mut count, mut value, mut shift) = (0, 0_i64, 0);
-    for &byte in segment {
-        let digit = match byte {
-            b'A'..=b'Z' => byte - b'A',
-            b'a'..=b'z' => byte - b'a' + 26,
-            b'0'..=b'9' => byte - b'0' + 52,
-            b'+' => 62,
-            b'/' => 63,
-            _ => return None,
-        };
-        value |= i64::from(digit & 31) << shift;
-        shift += 5;
-        if digit & 32 == 0 {
-            let step = if value & 1 == 0 { value >> 1 } else { -(value >> 1) };
-            let field = fields.get_mut(count)?;
-            *field = u32::try_from(i64::from(*field) + step).ok()?;
-            (count, value, shift) = (count + 1, 0, 0);
-        } else if shift > 35 {
-            return None;
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn decoded(map: &Value) -> Option<SourceMap> {
+        SourceMap::of("/out.js".as_ref(), "", &|_| Some(map.to_string().into()))
+    }
+
+    #[test]
+    fn a_section_moves_its_lines_and_the_columns_of_its_first() {
+        let first = json!({ "sources": [null], "names": ["a"], "mappings": "AAAAA,E" });
+        let second = json!({ "sourceRoot": "src/", "sources": ["b"], "mappings": "CACE;EACD" });
+        let map = decoded(&json!({ "sections": [
+            { "offset": { "line": 0, "column": 0 }, "map": first },
+            { "offset": { "line": 3, "column": 10 }, "map": second },
+        ] }))
+        .unwrap();
+        assert_eq!(Vec::from_iter(map.sources.iter().map(|it| &*it.name)), ["", "src/b"]);
+        let found =
+            Vec::from_iter(map.segments.iter().map(|it| (it.generated, it.source, it.original)));
+        assert_eq!(found, [((0, 0), 0, (0, 0)), ((3, 11), 1, (1, 2)), ((4, 2), 1, (2, 1))]);
+    }
+
+    #[test]
+    fn a_damaged_map_is_none() {
+        for mappings in ["ACAA", "AADA", "AAAg", "AAAg!A"] {
+            let map = json!({ "sources": ["a"], "mappings": mappings });
+            assert!(decoded(&map).is_none(), "{mappings}");
         }
     }
-    (shift == 0).then_some(count)
 }

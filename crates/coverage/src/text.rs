@@ -1,6 +1,6 @@
 //! Converts between the ways in which tools count places in a text: bytes, UTF-16 units, lines.
 
-use crate::Span;
+use crate::take::Span;
 
 pub(crate) struct Text {
     pub content: String,

@@ -2,8 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::Span;
-use crate::take::tidy;
+use crate::take::{Span, tidy};
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct ScriptReport {

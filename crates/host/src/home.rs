@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use forkspec_model::{Context, Problem, Result};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
+use crate::{files, settings};
+
 const DEFAULT: &str = "/var/cache/forkspec";
 
 /// All that is measured or deleted. FORKSPEC_HOME may hold other things, which aren't ours.
@@ -34,9 +36,7 @@ pub struct Part {
 
 impl Home {
     pub fn location() -> PathBuf {
-        std::env::var_os("FORKSPEC_HOME")
-            .filter(|home| !home.is_empty())
-            .map_or(DEFAULT.into(), PathBuf::from)
+        settings::HOME.get().map_or(DEFAULT.into(), PathBuf::from)
     }
 
     /// Makes the folder if need be. While this lives, nothing cleans the cache.
@@ -82,12 +82,7 @@ impl Home {
     /// Deletes every part. The disk must be unmounted.
     pub fn empty(&self) -> Result<()> {
         for path in PARTS.map(|part| self.path.join(part.entry)) {
-            let removed = match path.symlink_metadata() {
-                Ok(meta) if meta.is_dir() => fs::remove_dir_all(&path),
-                Ok(_) => fs::remove_file(&path),
-                Err(_) => Ok(()),
-            };
-            removed.with_context(|| format!("could not remove {}", path.display()))?;
+            files::remove(&path).with_context(|| format!("could not remove {}", path.display()))?;
         }
         Ok(())
     }

@@ -3,21 +3,17 @@
 mod account;
 mod caller;
 pub mod digest;
+mod dot_forkspec;
 pub mod files;
-mod fingerprint;
-mod history;
 mod home;
-mod private;
 mod repository;
-mod runs;
 pub mod settings;
 pub mod text;
-mod up;
 
 pub use caller::Caller;
-pub use fingerprint::{fingerprint, short_hash};
-pub use history::{Failures, History};
+pub use dot_forkspec::fingerprint::{fingerprint, short_hash};
+pub use dot_forkspec::history::{Failures, History};
+pub use dot_forkspec::runs::{RunFolder, own_folder};
+pub use dot_forkspec::up::{UpFile, UpFolder};
 pub use home::{Home, Part};
 pub use repository::Repository;
-pub use runs::{RunFolder, own_folder};
-pub use up::{UpFile, UpFolder};

@@ -5,9 +5,9 @@ use std::process::{Command, Stdio};
 
 use forkspec_model::run::Checkout;
 use forkspec_model::{Logged, Problem, Result};
-use sha2::{Digest, Sha256};
 
-use crate::Caller;
+use crate::caller::Caller;
+use crate::{digest, settings};
 
 const USUAL_BASES: [&str; 5] = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
 
@@ -60,7 +60,7 @@ impl Repository {
             true => Vec::new(),
             false => ask(&["diff-index", "--patch", "--full-index", "HEAD"])?,
         };
-        let edits = (!patch.is_empty()).then(|| format!("{:x}", Sha256::digest(patch)));
+        let edits = (!patch.is_empty()).then(|| digest::of(patch));
         Some(Checkout { commit, clean, edits })
     }
 
@@ -96,9 +96,8 @@ impl Repository {
 }
 
 fn named_base() -> Option<String> {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let target = || variable("GITHUB_BASE_REF").map(|branch| format!("origin/{branch}"));
-    variable("FORKSPEC_BASE").or_else(target)
+    let target = || settings::GITHUB_BASE_REF.text().map(|branch| format!("origin/{branch}"));
+    settings::BASE.text().or_else(target)
 }
 
 #[cfg(test)]

@@ -31,9 +31,11 @@ pub const CI: Setting = Setting("CI");
 pub const DISPLAYS: [Setting; 2] = [Setting("DISPLAY"), Setting("WAYLAND_DISPLAY")];
 pub const DOCKER_CONFIG: Setting = Setting("DOCKER_CONFIG");
 pub const GITHUB_BASE_REF: Setting = Setting("GITHUB_BASE_REF");
+pub const NO_COLOR: Setting = Setting("NO_COLOR");
 pub const PATH: Setting = Setting("PATH");
 pub const SUDO_GID: Setting = Setting("SUDO_GID");
 pub const SUDO_UID: Setting = Setting("SUDO_UID");
+pub const TERM: Setting = Setting("TERM");
 
 impl Setting<'_> {
     pub fn get(self) -> Option<OsString> {

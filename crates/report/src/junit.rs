@@ -24,18 +24,18 @@ pub fn junit(record: &RunRecord) -> String {
 fn document(xml: &mut Writer, record: &RunRecord) -> io::Result<()> {
     let suite = record.environment.as_deref().unwrap_or("forkspec");
     let tests = || counted(record);
-    let counts = Counts::of(tests().map(|test| test.outcome.status));
+    let counts = Counts::new(tests().map(|test| test.outcome.status));
     // A CI server reads only test cases, so a run that went wrong without a failed test needs one.
     let run_error = match (record.exit_code, &record.error) {
         (_, Some(problem)) => Some(problem.clone()),
         (exit_code::OK, None) => None,
-        (exit_code::TEST_FAILED, None) if counts.failed > 0 => None,
+        (exit_code::TEST_FAILED, None) if counts.of(Status::Failed) > 0 => None,
         (exit_code::INTERRUPTED, None) => Some(Problem::new("the run was interrupted")),
         (code, None) => Some(Problem::new(format!("the run ended with exit code {code}"))),
     };
     let errors = usize::from(run_error.is_some());
     let [total, failures, errors, skipped] =
-        [counts.total() + errors, counts.failed, errors, counts.not_run()]
+        [counts.total() + errors, counts.of(Status::Failed), errors, counts.not_run()]
             .map(|number| number.to_string());
     let time = seconds(record.duration_ms);
     let totals =

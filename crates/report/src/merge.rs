@@ -6,14 +6,14 @@ use std::path::Path;
 use forkspec_model::run::{CoveredFile, EngineKind, Outcome, RunRecord, Shard, Status, TestRecord};
 use forkspec_model::{Problem, Result, exit_code};
 
-use crate::recorder::is_full;
+use crate::recorder::{Recorder, is_full};
 use crate::tree::title;
-use crate::{Recorder, units};
+use crate::units;
 
 const SAME_PLAN: &str =
     "give every shard the same commit, selection flags, index and --shard-times";
 
-struct Part {
+struct ShardFile {
     file: String,
     shard: Shard,
     record: RunRecord,
@@ -25,7 +25,7 @@ pub fn merge(files: Vec<(String, Result<RunRecord>)>) -> RunRecord {
     let (mut parts, mut unread) = (Vec::new(), Vec::new());
     for (file, record) in files {
         match record.map(|record| (record.shard.clone(), record)) {
-            Ok((Some(shard), record)) => parts.push(Part { file, shard, record }),
+            Ok((Some(shard), record)) => parts.push(ShardFile { file, shard, record }),
             Ok((None, _)) => unread.push(
                 Problem::new(format!("{file} is not the record of a shard"))
                     .help("give the files that `forkspec test --shard I/N --json FILE` wrote"),
@@ -46,10 +46,10 @@ pub fn merge(files: Vec<(String, Result<RunRecord>)>) -> RunRecord {
     whole
 }
 
-fn verify(parts: &[Part]) -> Result<()> {
+fn verify(parts: &[ShardFile]) -> Result<()> {
     let first = parts.first().ok_or_else(|| Problem::new("there is no shard to merge"))?;
     let count = first.shard.count;
-    let differs = |other: &Part, how: &str| {
+    let differs = |other: &ShardFile, how: &str| {
         let files = format!("{} and {}", first.file, other.file);
         Err(Problem::new(format!("{files} are not of one run: {how}")).help(SAME_PLAN))
     };
@@ -63,7 +63,7 @@ fn verify(parts: &[Part]) -> Result<()> {
         return Err(Problem::new(format!("{files} are both shard {index}/{count}"))
             .help("give each shard's record once"));
     }
-    parts.iter().try_for_each(Part::verify_end)?;
+    parts.iter().try_for_each(ShardFile::verify_end)?;
     for other in parts {
         let checkouts = first.record.git.as_ref().zip(other.record.git.as_ref());
         if let Some((ours, theirs)) = checkouts.filter(|(a, b)| a.commit != b.commit) {
@@ -85,11 +85,11 @@ fn verify(parts: &[Part]) -> Result<()> {
         return Err(Problem::new(format!("there is no record of shard {}", missing.join(", ")))
             .help("see why its job wrote none, and run it again"));
     }
-    parts.iter().try_for_each(Part::verify_results)
+    parts.iter().try_for_each(ShardFile::verify_results)
 }
 
 /// Git knows nothing of an untracked file, or of a project outside it.
-fn verify_files(parts: &[Part]) -> Result<()> {
+fn verify_files(parts: &[ShardFile]) -> Result<()> {
     let reports = parts.iter().flat_map(|part| &part.shard.files).flat_map(|files| &files.reports);
     let reports: Vec<_> = reports.collect();
     let counts = |path: &&String| !reports.iter().any(|report| Path::new(path).starts_with(report));
@@ -121,7 +121,7 @@ fn verify_files(parts: &[Part]) -> Result<()> {
     Ok(())
 }
 
-impl Part {
+impl ShardFile {
     fn name(&self) -> String {
         format!("shard {}/{} ({})", self.shard.index, self.shard.count, self.file)
     }
@@ -169,13 +169,13 @@ impl Part {
     }
 }
 
-fn add_up(parts: &[Part]) -> RunRecord {
+fn add_up(parts: &[ShardFile]) -> RunRecord {
     let mut whole = Recorder::default().finish();
     let Some(first) = parts.iter().find(|part| !part.record.tests.is_empty()) else { return whole };
     whole.environment.clone_from(&first.record.environment);
     whole.git.clone_from(&first.record.git);
     let (mut covered, mut new_failures) = (BTreeMap::new(), BTreeSet::new());
-    for Part { record, .. } in parts {
+    for ShardFile { record, .. } in parts {
         if record.engine == EngineKind::Replay {
             whole.engine = record.engine;
         }

@@ -88,18 +88,12 @@ impl Card<'_> {
             Detail::Browser { session, action, target, args, url, value } => (
                 format!("{}.{action}({})", target.as_ref().unwrap_or(session), values(args, ", ")),
                 None,
-                vec![
-                    self.field("page", url.as_deref().unwrap_or_default()),
-                    self.text("value", value),
-                ],
+                vec![self.optional("page", url), self.text("value", value)],
             ),
             Detail::Terminal { service, action, input, screen, exit_code, .. } => (
                 format!("terminal in {service}: {action}"),
                 exit_code.map(|code| format!("exit {code}")),
-                vec![
-                    self.field("input", input.as_deref().unwrap_or_default()),
-                    self.text("screen", screen),
-                ],
+                vec![self.optional("input", input), self.text("screen", screen)],
             ),
             Detail::Sql { service, query, params, rows, row_count } => (
                 format!("sql on {service}"),
@@ -163,6 +157,10 @@ impl Card<'_> {
             Some(Text { text, .. }) => self.field(label, text),
             None => Vec::new(),
         }
+    }
+
+    fn optional(&self, label: &str, payload: &Option<String>) -> Vec<Line> {
+        self.field(label, payload.as_deref().unwrap_or_default())
     }
 
     fn field(&self, label: &str, payload: &str) -> Vec<Line> {

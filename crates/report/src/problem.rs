@@ -37,12 +37,9 @@ pub fn warning(problem: &Problem, columns: usize) -> Vec<Line> {
 
 fn lines(mark: Line, problem: &Problem, columns: usize) -> Vec<Line> {
     let mut lines = line::first(line::block(BOLD, &problem.message), DETAIL_LINES);
-    lines.extend(
-        problem
-            .location
-            .iter()
-            .flat_map(|location| source::excerpt(location, columns.saturating_sub(2))),
-    );
+    if let Some(location) = &problem.location {
+        lines.extend(source::excerpt(location, columns.saturating_sub(2)));
+    }
 
     let details = problem.details.iter().flat_map(|detail| line::block(PLAIN, detail));
     let mut details: Vec<_> = details.map(|line| line.clip(EVIDENCE_WIDTH)).collect();

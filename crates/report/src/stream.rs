@@ -1,9 +1,10 @@
 //! Standard output and standard error, and what each can show.
 
-use std::env;
 use std::ffi::OsStr;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
+
+use forkspec_host::settings::{NO_COLOR, TERM};
 
 use crate::line::{self, Line};
 
@@ -49,9 +50,8 @@ pub fn stderr() -> Stream<io::Stderr> {
 
 impl<W: IsTerminal> Stream<W> {
     fn new(writer: W) -> Self {
-        let variable = |name| env::var_os(name).unwrap_or_default();
-        let (is_screen, colour) =
-            abilities(writer.is_terminal(), &variable("TERM"), &variable("NO_COLOR"));
+        let [term, no_color] = [TERM, NO_COLOR].map(|setting| setting.get().unwrap_or_default());
+        let (is_screen, colour) = abilities(writer.is_terminal(), &term, &no_color);
         // A redraw would wipe out the lines of `--verbose`.
         Self { writer, is_screen: is_screen && !tracing::enabled!(tracing::Level::INFO), colour }
     }

@@ -46,60 +46,34 @@ pub fn note(outcome: &Outcome) -> String {
 }
 
 pub fn with_reason(word: &str, reason: &str) -> String {
-    match reason {
-        "" => word.to_owned(),
-        _ if reason.starts_with(word) => reason.to_owned(),
-        _ => format!("{word}: {reason}"),
-    }
+    if reason.is_empty() { word.to_owned() } else { format!("{word}: {reason}") }
 }
 
-#[derive(Debug, Default)]
-pub struct Counts {
-    pub passed: usize,
-    pub failed: usize,
-    pub flaky: usize,
-    pub blocked: usize,
-    pub skipped: usize,
-    pub unaffected: usize,
-    pub reused: usize,
-}
+/// How many tests have each status.
+pub struct Counts(Vec<Status>);
 
 impl Counts {
-    pub fn of(statuses: impl Iterator<Item = Status>) -> Self {
-        let mut counts = Self::default();
-        for status in statuses {
-            *match status {
-                Status::Passed => &mut counts.passed,
-                Status::Failed => &mut counts.failed,
-                Status::Flaky => &mut counts.flaky,
-                Status::Blocked => &mut counts.blocked,
-                Status::Skipped => &mut counts.skipped,
-                Status::Unaffected => &mut counts.unaffected,
-                Status::Reused => &mut counts.reused,
-            } += 1;
-        }
-        counts
+    pub fn new(statuses: impl Iterator<Item = Status>) -> Self {
+        Self(statuses.collect())
+    }
+
+    pub fn of(&self, status: Status) -> usize {
+        self.0.iter().filter(|&&other| other == status).count()
     }
 
     pub fn total(&self) -> usize {
-        self.passed + self.failed + self.flaky + self.not_run()
+        self.0.len()
     }
 
     pub fn not_run(&self) -> usize {
-        self.blocked + self.skipped + self.unaffected + self.reused
+        self.0.iter().filter(|status| !status.ran()).count()
     }
 
     /// `1 failed, 9 passed`. Failures come first, where a narrow window still shows them.
     pub fn line(&self) -> Line {
-        let counts = [
-            (self.failed, Status::Failed),
-            (self.passed, Status::Passed),
-            (self.flaky, Status::Flaky),
-            (self.blocked, Status::Blocked),
-            (self.skipped, Status::Skipped),
-            (self.reused, Status::Reused),
-            (self.unaffected, Status::Unaffected),
-        ];
+        use Status::{Blocked, Failed, Flaky, Passed, Reused, Skipped, Unaffected};
+        let order = [Failed, Passed, Flaky, Blocked, Skipped, Reused, Unaffected];
+        let counts = order.map(|status| (self.of(status), status));
         let mut line = Line::default();
         for (number, status) in counts.into_iter().filter(|(number, _)| *number > 0) {
             let Look { word, style, .. } = look(status);
@@ -142,7 +116,7 @@ pub fn counted(record: &RunRecord) -> impl Iterator<Item = &TestRecord> {
 }
 
 pub fn totals(record: &RunRecord) -> Vec<Line> {
-    let counts = Counts::of(counted(record).map(|test| test.outcome.status));
+    let counts = Counts::new(counted(record).map(|test| test.outcome.status));
     let mut tests = if counts.total() == 0 { Line::new(PLAIN, "none") } else { counts.line() };
     let unselected = record.tests.len() - counts.total();
     if unselected > 0 {

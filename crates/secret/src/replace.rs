@@ -13,7 +13,7 @@ use flate2::write::GzEncoder;
 use forkspec_model::{Problem, Result};
 use memchr::memmem::Finder;
 
-use crate::view::{View, unescape};
+use crate::view::{View, runs, unescape};
 
 /// A shorter text would be found by chance, above all in decoded noise.
 pub const SHORTEST: usize = 5;
@@ -150,11 +150,7 @@ impl Replacer {
     }
 
     fn in_gzip(&self, data: &[u8], depth: u32) -> Option<Vec<Edit>> {
-        data.strip_prefix(GZIP)?;
-        let mut plain = Vec::new();
-        // Whatever can be unpacked from a damaged stream is searched too.
-        let _ = MultiGzDecoder::new(data).take(SIZE_LIMIT).read_to_end(&mut plain);
-        let changed = self.inside(&plain, depth)?;
+        let changed = self.inside(&gunzip(data)?, depth)?;
         let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::default());
         let packed = encoder.write_all(&changed).and_then(|()| encoder.finish());
         Some(vec![(0..data.len(), packed.unwrap_or_default())])
@@ -178,13 +174,7 @@ impl Replacer {
 
     fn in_base64(&self, data: &[u8], mut run: Range<usize>, depth: u32) -> Option<Edit> {
         run.end -= usize::from(run.len() % 4 == 1);
-        let standard = |&byte: &u8| match byte {
-            b'-' => b'+',
-            b'_' => b'/',
-            other => other,
-        };
-        let decoded =
-            LENIENT.decode(data[run.clone()].iter().map(standard).collect::<Vec<_>>()).ok()?;
+        let decoded = LENIENT.decode(standard_base64(&data[run.clone()])).ok()?;
         let changed = self.inside(&decoded, depth)?;
 
         let same = decoded.iter().zip(&changed).take_while(|(old, new)| old == new).count();
@@ -208,6 +198,24 @@ impl Replacer {
         let changed = self.inside(&decoded, depth)?;
         Some((run, changed.iter().flat_map(|byte| format!("{byte:02x}").into_bytes()).collect()))
     }
+}
+
+/// Nothing if it is not gzip. Whatever can be unpacked from a damaged stream is to be searched too.
+pub fn gunzip(data: &[u8]) -> Option<Vec<u8>> {
+    data.strip_prefix(GZIP)?;
+    let mut plain = Vec::new();
+    let _ = MultiGzDecoder::new(data).take(SIZE_LIMIT).read_to_end(&mut plain);
+    Some(plain)
+}
+
+/// The standard alphabet in place of the one for URLs.
+pub fn standard_base64(digits: &[u8]) -> Vec<u8> {
+    let standard = |&byte| match byte {
+        b'-' => b'+',
+        b'_' => b'/',
+        other => other,
+    };
+    digits.iter().map(standard).collect()
 }
 
 /// Where the original was percent-encoded, so is its replacement.
@@ -236,19 +244,6 @@ fn apply(data: &[u8], edits: Vec<Edit>, escape: Escaper) -> Vec<u8> {
     }
     result.extend_from_slice(&data[done..]);
     result
-}
-
-fn runs(
-    data: &[u8],
-    is_in: impl Fn(u8) -> bool,
-    least: usize,
-) -> impl Iterator<Item = Range<usize>> {
-    let mut start = 0;
-    data.split(move |&byte| !is_in(byte)).filter_map(move |run| {
-        let range = start..start + run.len();
-        start = range.end + 1;
-        (run.len() >= least).then_some(range)
-    })
 }
 
 fn longest_stretch(data: &[u8]) -> usize {

@@ -133,6 +133,20 @@ pub fn unescape(data: &[u8]) -> Vec<u8> {
     View::unescaped(data).map_or_else(|| data.into(), |view| view.bytes)
 }
 
+/// The stretches of at least `least` bytes that are all of one kind.
+pub(crate) fn runs(
+    data: &[u8],
+    is_in: impl Fn(u8) -> bool,
+    least: usize,
+) -> impl Iterator<Item = Range<usize>> {
+    let mut start = 0;
+    data.split(move |&byte| !is_in(byte)).filter_map(move |run| {
+        let range = start..start + run.len();
+        start = range.end + 1;
+        (run.len() >= least).then_some(range)
+    })
+}
+
 /// The length of the terminal's control sequence that `rest` begins with, if it does.
 pub fn control_length(rest: &[u8]) -> usize {
     match rest {

@@ -7,28 +7,31 @@ use std::path::Path;
 const MIB: u64 = 1 << 20;
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Loaded {
+pub struct Attachment {
     pub content: Option<Vec<u8>>,
     /// Why there is no content, or only its beginning.
     pub note: Option<String>,
 }
 
-pub fn load(project_root: &Path, kind: &str, path: &str) -> Loaded {
+pub fn load(project_root: &Path, kind: &str, path: &str) -> Attachment {
     let limit = if matches!(kind, "replay" | "cast" | "screenshot") { 32 } else { 1 };
     let mut content = match read(project_root, path, limit * MIB + 1) {
         Ok(content) => content,
-        Err(why) => return Loaded { content: None, note: Some(format!("{path} {why}.")) },
+        Err(why) => return Attachment { content: None, note: Some(format!("{path} {why}.")) },
     };
     if content.len() as u64 <= limit * MIB {
-        return Loaded { content: Some(content), note: None };
+        return Attachment { content: Some(content), note: None };
     }
     if kind == "screenshot" {
         let note = format!("{path} is left out: it is over {limit} MiB.");
-        return Loaded { content: None, note: Some(note) };
+        return Attachment { content: None, note: Some(note) };
     }
     let whole_lines = content.iter().rposition(|&byte| byte == b'\n');
     content.truncate(whole_lines.unwrap_or(content.len() - 1));
-    Loaded { content: Some(content), note: Some(format!("Cut at {limit} MiB. All is in {path}.")) }
+    Attachment {
+        content: Some(content),
+        note: Some(format!("Cut at {limit} MiB. All is in {path}.")),
+    }
 }
 
 /// A record may come from anywhere and a timeline is passed on, so only a run's own files go in.
@@ -71,7 +74,7 @@ mod tests {
         let absolute = root.join(".env").display().to_string();
         for path in [".env", ".forkspec/../.env", ".forkspec/link", ".forkspec", &absolute] {
             let note = format!("{path} is left out: it is not a file under .forkspec/.");
-            assert_eq!(load(root, "console", path), Loaded { content: None, note: Some(note) });
+            assert_eq!(load(root, "console", path), Attachment { content: None, note: Some(note) });
         }
         insta::assert_snapshot!(
             load(root, "replay", ".forkspec/gone").note.unwrap(),
@@ -83,7 +86,7 @@ mod tests {
     fn cuts_a_long_file_after_a_line_and_says_so() {
         let project = project();
         fs::write(project.path().join(".forkspec/long"), "123456\n".repeat(200_000)).unwrap();
-        let Loaded { content, note } = load(project.path(), "console", ".forkspec/long");
+        let Attachment { content, note } = load(project.path(), "console", ".forkspec/long");
         let content = content.unwrap();
         assert!(content.len() as u64 <= MIB && content.ends_with(b"\n123456"));
         insta::assert_snapshot!(note.unwrap(), @"Cut at 1 MiB. All is in .forkspec/long.");

@@ -1,5 +1,6 @@
 //! Checks that some JSON is a run's record. Fields that this version doesn't know pass through.
 
+use forkspec_host::text;
 use forkspec_model::run::RECORD_VERSION;
 use forkspec_model::{Problem, Result};
 use serde_json::Value;
@@ -8,11 +9,11 @@ const HELP: &str = "give a run's number, or a file that `forkspec test --json` w
 
 /// Reads what `--json` wrote.
 pub fn parse(json: &[u8]) -> Result<Value> {
-    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+    let json = text::decode(json);
     if json.trim_ascii().is_empty() {
         return Err(Problem::new("it is empty").help("its run was killed, or is still under way"));
     }
-    let record = serde_json::from_str(&String::from_utf8_lossy(json))
+    let record = serde_json::from_str(&json)
         .map_err(|error| Problem::new(format!("it is not JSON: {error}")).help(HELP))?;
     check(&record)?;
     Ok(record)

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::failure::Failure;
+use crate::error::CheckError;
 
 /// The hook leans on the planner's internals, which change between betas. An untried version might
 /// write in a way that the hook doesn't see, so only those that the tests deploy with are taken.
@@ -15,14 +15,14 @@ pub fn supported_help() -> String {
     format!("the supported versions of Alchemy are {}", SUPPORTED.join(" and "))
 }
 
-pub fn check_alchemy(config: &Path) -> Result<(), Failure> {
+pub fn check_alchemy(config: &Path) -> Result<(), CheckError> {
     #[derive(Deserialize)]
     struct Manifest {
         version: String,
     }
     let Some(manifest) = installed(config, "alchemy/package.json") else {
         let help = format!("install the project's packages; {}", supported_help());
-        return Err(Failure::new("Alchemy is not installed in this project").help(help));
+        return Err(CheckError::new("Alchemy is not installed in this project").help(help));
     };
     let manifest = fs::read(manifest).ok().and_then(|json| serde_json::from_slice(&json).ok());
     let is_version =
@@ -34,7 +34,7 @@ pub fn check_alchemy(config: &Path) -> Result<(), Failure> {
         }
         _ => "can't tell which version of Alchemy is installed".to_owned(),
     };
-    Err(Failure::new(cause).help(supported_help()))
+    Err(CheckError::new(cause).help(supported_help()))
 }
 
 /// The one among the project's packages, or else the one on the PATH.

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::{env, fs, io};
 
-use crate::Args;
-use crate::failure::Failure;
-use crate::plan::Plan;
-use outcome::Outcome;
+use crate::args::Args;
+use crate::error::CheckError;
+use crate::plan::DeployPlan;
+use outcome::HookOutcome;
 
 macro_rules! embedded {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../hook/", $name)))),*] };
@@ -19,10 +19,10 @@ macro_rules! embedded {
 const HOOK: [(&str, &str); 7] =
     embedded!["main.ts", "engine.ts", "watch.ts", "store.ts", "rows.ts", "probe.ts", "values.ts"];
 
-pub fn plan(project: &Path, args: &Args) -> Result<Plan, Failure> {
+pub fn plan(project: &Path, args: &Args) -> Result<DeployPlan, CheckError> {
     let stage = args.stage.clone().or_else(|| env::var("ALCHEMY_STAGE").ok());
     let stage = stage.filter(|stage| !stage.is_empty()).ok_or_else(|| {
-        Failure::new("nothing to verify: no stage and no plan")
+        CheckError::new("nothing to verify: no stage and no plan")
             .help("pass --stage for an Alchemy stack, or --plan for OpenTofu, Terraform or Pulumi")
     })?;
     let config = existing_file(project, &args.config)
@@ -48,40 +48,31 @@ pub fn plan(project: &Path, args: &Args) -> Result<Plan, Failure> {
 
     let outcome = fs::read(&outcome_file).ok().filter(|_| status.success());
     let help = format!("run `alchemy plan --stage {stage}` to see Alchemy's own message");
-    match outcome.and_then(|json| serde_json::from_slice::<Outcome>(&json).ok()) {
+    match outcome.and_then(|json| serde_json::from_slice::<HookOutcome>(&json).ok()) {
         Some(outcome) => {
             let mut plan = outcome.into_plan(&args.config, help)?;
             doubt_env_files(project, &mut plan);
             Ok(plan)
         }
         None => {
-            Err(Failure::new(format!("Bun stopped before the plan was made ({status})")).help(help))
+            Err(CheckError::new(format!("Bun stopped before the plan was made ({status})"))
+                .help(help))
         }
     }
 }
 
 /// Bun picks these by the NODE_ENV that it starts with, and Node loads none. So the deploy may get
 /// other values than the plan did.
-fn doubt_env_files(project: &Path, plan: &mut Plan) {
-    macro_rules! with_doubts {
-        ($($name:literal),*) => { [$(($name, concat!(
-            "whether the deploy loads ", $name, " depends on how Alchemy is started: ",
-            "move its values to .env, or rename it and pass it to both commands with --env-file"
-        ))),*] };
-    }
-    let files = with_doubts![
-        ".env.local",
-        ".env.production",
-        ".env.production.local",
-        ".env.development",
-        ".env.development.local",
-        ".env.test",
-        ".env.test.local"
-    ];
+fn doubt_env_files(project: &Path, plan: &mut DeployPlan) {
     let is_testing = env::var_os("NODE_ENV").is_some_and(|mode| mode == "test");
-    for (name, doubt) in files {
-        if project.join(name).is_file() && (is_testing || !name.starts_with(".env.test")) {
-            plan.doubt(doubt);
+    let modes = ["production", "development"].into_iter().chain(is_testing.then_some("test"));
+    let names = modes.flat_map(|mode| [format!(".env.{mode}"), format!(".env.{mode}.local")]);
+    for name in [".env.local".to_owned()].into_iter().chain(names) {
+        if project.join(&name).is_file() {
+            plan.doubt(&format!(
+                "whether the deploy loads {name} depends on how Alchemy is started: \
+                 move its values to .env, or rename it and pass it to both commands with --env-file"
+            ));
         }
     }
 }
@@ -91,7 +82,7 @@ fn run_hook(
     config: &Path,
     hook: &Path,
     request: &str,
-) -> Result<ExitStatus, Failure> {
+) -> Result<ExitStatus, CheckError> {
     let status = Command::new(installation::bun(config))
         .arg("--no-install")
         .arg(hook.join("main.ts"))
@@ -106,20 +97,20 @@ fn run_hook(
         .stderr(Stdio::null())
         .status();
     status.map_err(|error| {
-        Failure::new(format!("can't start Bun: {error}")).help(
+        CheckError::new(format!("can't start Bun: {error}")).help(
             "put `bun` on the PATH, or add it to the project with `npm install --save-dev bun`",
         )
     })
 }
 
-fn existing_file(project: &Path, file: &Path) -> Result<PathBuf, Failure> {
+fn existing_file(project: &Path, file: &Path) -> Result<PathBuf, CheckError> {
     let found = fs::canonicalize(project.join(file)).and_then(|path| {
         if path.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { Ok(path) }
     });
-    found.map_err(|error| Failure::new(format!("{} can't be read: {error}", file.display())))
+    found.map_err(|error| CheckError::new(format!("{} can't be read: {error}", file.display())))
 }
 
-fn no_scratch(error: io::Error) -> Failure {
-    Failure::new(format!("can't write to a temporary folder: {error}"))
+fn no_scratch(error: io::Error) -> CheckError {
+    CheckError::new(format!("can't write to a temporary folder: {error}"))
         .help("set TMPDIR to a folder that you can write to")
 }

@@ -5,30 +5,14 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::installation::supported_help;
-use crate::failure::Failure;
-use crate::plan::{Diff, Fact, Plan, Planned, Read, Recheck, Row};
+use crate::error::CheckError;
+use crate::plan::{DeployPlan, Row};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Outcome {
-    Planned { stack: String, stage: String, declared: usize, refused: bool, rows: Vec<HookRow> },
+pub enum HookOutcome {
+    Planned { stack: String, stage: String, declared: usize, refused: bool, rows: Vec<Row> },
     Stopped(Stop),
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct HookRow {
-    fqn: String,
-    r#type: String,
-    state_row: bool,
-    planned: Planned,
-    read: Read,
-    diff: Diff,
-    recheck: Option<Recheck>,
-    changed: Vec<String>,
-    unknown: Vec<String>,
-    bindings: u32,
-    facts: Vec<Fact>,
 }
 
 /// A word from a fixed list, since an error's own text may hold a secret.
@@ -52,16 +36,16 @@ pub enum Stop {
 
 const REFUSED: &str = "a provider or the stack tried to write while planning, and was refused";
 
-impl Outcome {
+impl HookOutcome {
     /// `see_plan` says how to get Alchemy's own message.
-    pub fn into_plan(self, config: &Path, see_plan: String) -> Result<Plan, Failure> {
+    pub fn into_plan(self, config: &Path, see_plan: String) -> Result<DeployPlan, CheckError> {
         match self {
-            Self::Planned { stack, stage, declared, refused, rows } => Ok(Plan {
+            Self::Planned { stack, stage, declared, refused, rows } => Ok(DeployPlan {
                 stack: Some(stack),
                 stage: Some(stage),
                 declared,
-                rows: rows.into_iter().map(Row::from).collect(),
-                doubts: Vec::from_iter(refused.then_some(REFUSED)),
+                rows,
+                doubts: Vec::from_iter(refused.then(|| REFUSED.into())),
                 warnings: Vec::new(),
             }),
             Self::Stopped(stop) => Err(stop.failure(config, see_plan)),
@@ -70,7 +54,7 @@ impl Outcome {
 }
 
 impl Stop {
-    fn failure(self, config: &Path, see_plan: String) -> Failure {
+    fn failure(self, config: &Path, see_plan: String) -> CheckError {
         let config = config.display();
         let (cause, help): (&str, &str) = match self {
             Self::Engine => (
@@ -116,24 +100,6 @@ impl Stop {
                 ("planning failed; the error may hold a secret, so it is not shown", &see_plan)
             }
         };
-        Failure::new(cause).help(help)
-    }
-}
-
-impl From<HookRow> for Row {
-    fn from(row: HookRow) -> Self {
-        Self {
-            fqn: row.fqn,
-            resource_type: row.r#type,
-            state_row: row.state_row,
-            planned: row.planned,
-            read: row.read,
-            diff: row.diff,
-            recheck: row.recheck,
-            changed: row.changed,
-            unknown: row.unknown,
-            bindings: row.bindings,
-            facts: row.facts,
-        }
+        CheckError::new(cause).help(help)
     }
 }

@@ -10,9 +10,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::flaw::Flaw;
-use crate::plan::Plan;
+use crate::plan::DeployPlan;
 use preview::{Diagnostic, FAILED, Preview};
-use step::{Op, Step};
+use step::{Op, PreviewStep};
 
 pub const DIGEST_KEYS: &[&str] = &["steps", "changeSummary", "config", "diagnostics"];
 pub const EVENT_KEYS: &[&str] = &["sequence", "preludeEvent"];
@@ -33,14 +33,14 @@ const IDLE_EVENTS: &[&str] = &[
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Digest {
-    steps: Option<Vec<Step>>,
+    steps: Option<Vec<PreviewStep>>,
     diagnostics: Option<Vec<Diagnostic>>,
     change_summary: Option<HashMap<Op, usize>>,
     #[serde(default)]
     maybe_corrupt: bool,
 }
 
-pub fn read_digest(json: impl Read) -> Result<Plan, Flaw> {
+pub fn read_digest(json: impl Read) -> Result<DeployPlan, Flaw> {
     let digest: Digest = serde_json::from_reader(json)?;
     let has_diagnostics = digest.diagnostics.as_ref().is_some_and(|all| !all.is_empty());
     if digest.steps.is_none() && digest.change_summary.is_none() && !has_diagnostics {
@@ -78,7 +78,7 @@ struct Event {
 
 #[derive(Deserialize)]
 struct StepEvent {
-    metadata: Step,
+    metadata: PreviewStep,
 }
 
 #[derive(Deserialize)]
@@ -97,7 +97,7 @@ struct Summary {
     result: Option<String>,
 }
 
-pub fn read_events(json: impl Read) -> Result<Plan, Flaw> {
+pub fn read_events(json: impl Read) -> Result<DeployPlan, Flaw> {
     let mut stream = Stream::default();
     for (index, event) in serde_json::Deserializer::from_reader(json).into_iter().enumerate() {
         stream.event(event?, index + 1)?;

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::Deserialize;
 
-use super::step::{Op, Step, Urn};
+use super::step::{Op, PreviewStep, Urn};
 use crate::flaw::Flaw;
-use crate::plan::{Diff, Fact, Plan, Planned, Read, Row};
+use crate::plan::{DeployPlan, Diff, Fact, Planned, Read, Row};
 
 pub const FAILED: &str = "Pulumi reported an error, so the preview may stop short";
 
@@ -24,7 +24,7 @@ pub struct Diagnostic {
 
 #[derive(Default)]
 pub struct Preview {
-    pub plan: Plan,
+    pub plan: DeployPlan,
     resources: BTreeMap<String, Resource>,
     parents: HashSet<String>,
     /// What diagnostics and failed steps said, by URN. One can come before the resource's step.
@@ -41,7 +41,12 @@ struct Resource {
 }
 
 impl Preview {
-    pub fn step(&mut self, step: Step, place: &'static str, number: usize) -> Result<(), Flaw> {
+    pub fn step(
+        &mut self,
+        step: PreviewStep,
+        place: &'static str,
+        number: usize,
+    ) -> Result<(), Flaw> {
         if step.op == Op::Unknown {
             return Err(Flaw::UnknownAction { place, number });
         }
@@ -96,7 +101,7 @@ impl Preview {
         }
     }
 
-    pub fn finish(mut self) -> Plan {
+    pub fn finish(mut self) -> DeployPlan {
         let only_refreshed = |resource: &Resource| resource.ops == [Op::Refresh];
         if !self.resources.is_empty() && self.resources.values().all(only_refreshed) {
             self.plan.doubt("this is a refresh, which never compares the program");

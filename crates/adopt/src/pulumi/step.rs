@@ -35,13 +35,13 @@ pub enum Op {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Step {
+pub struct PreviewStep {
     pub op: Op,
     pub urn: String,
     #[serde(alias = "oldState")]
-    pub old: Option<State>,
+    pub old: Option<ResourceState>,
     #[serde(alias = "newState")]
-    pub new: Option<State>,
+    pub new: Option<ResourceState>,
     #[serde(alias = "diffReasons")]
     diffs: Option<Vec<String>>,
     #[serde(alias = "replaceReasons")]
@@ -50,7 +50,7 @@ pub struct Step {
 }
 
 #[derive(Deserialize)]
-pub struct State {
+pub struct ResourceState {
     #[serde(default)]
     pub custom: bool,
     pub parent: Option<String>,
@@ -63,7 +63,7 @@ fn unknown_inputs<'de, D: serde::Deserializer<'de>>(json: D) -> Result<Vec<Strin
     Ok(inputs.into_iter().filter(|(_, it)| it.get() == UNKNOWN_VALUE).map(|it| it.0).collect())
 }
 
-impl Step {
+impl PreviewStep {
     /// The top-level fields that the provider says differ.
     pub fn fields(&self) -> impl Iterator<Item = String> {
         let listed = self.diffs.iter().chain(&self.keys).flatten();

@@ -1,7 +1,7 @@
 //! Reads `show -json` of an OpenTofu or Terraform plan, one resource at a time.
 
 mod change;
-mod coverage;
+mod missing;
 mod owners;
 mod values;
 
@@ -12,9 +12,9 @@ use serde::de::{IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::flaw::Flaw;
-use crate::plan::{Plan, Planned, Row};
+use crate::plan::{DeployPlan, Planned, Row};
 use change::{Mode, ResourceChange};
-use coverage::{Configuration, Coverage, Listing, PriorState};
+use missing::{Configuration, ExpectedResources, Listing, PriorState};
 use owners::Owners;
 
 /// Top-level keys that give the format away, in whatever order a tool has left them.
@@ -61,7 +61,7 @@ pub fn check_version(version: &str) -> Result<(), Flaw> {
     matches!(version, "1.0" | "1.1" | "1.2").then_some(()).ok_or(Flaw::UnknownVersion)
 }
 
-pub fn read(json: impl Read) -> Result<Plan, Flaw> {
+pub fn read(json: impl Read) -> Result<DeployPlan, Flaw> {
     let document: Document = serde_json::from_reader(json)?;
     check_version(document.format_version.as_deref().ok_or(Flaw::NotAPlan)?)?;
     if document.planned_values.is_none() && document.resource_changes.is_none() {
@@ -72,14 +72,14 @@ pub fn read(json: impl Read) -> Result<Plan, Flaw> {
     flaw.map_or(Ok(()), Err)?;
     owners.mark_shared(&mut rows);
 
-    let coverage = Coverage {
+    let expected = ExpectedResources {
         configuration: document.configuration.as_ref(),
         listings: [document.planned_values, document.prior_state.and_then(|state| state.values)],
         // A refresh-only plan calls itself complete too, but it has no rows.
         expanded_everything: document.complete == Some(true) && managed > 0,
     };
-    let missing = coverage.missing_from(&rows);
-    let mut plan = Plan { declared: declared + missing.len(), rows, ..Plan::default() };
+    let missing = expected.missing_from(&rows);
+    let mut plan = DeployPlan { declared: declared + missing.len(), rows, ..DeployPlan::default() };
     plan.rows.extend(missing);
     let invocations = document.action_invocations.into_iter().flatten();
     plan.rows.extend(invocations.map(|it| Row::new(it.address, it.r#type, Planned::Run)));

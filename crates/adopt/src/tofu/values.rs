@@ -113,7 +113,6 @@ fn aligned<const N: usize>(values: [Json<'_>; N]) -> Option<BTreeMap<Key, [Json<
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
     use serde_json::{Value, json};
 
     use super::*;
@@ -164,12 +163,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 2000,
-            rng_seed: RngSeed::Fixed(7),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(ProptestConfig::with_cases(2000))]
 
         #[test]
         fn values_differ_exactly_when_they_are_unequal(old in value(), new in value()) {

@@ -6,7 +6,6 @@ use std::sync::LazyLock;
 
 use insta::assert_snapshot;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use crate::pulumi::{clean_import, digest, events, lines};
@@ -134,12 +133,7 @@ fn a_plan_saved_on_windows_reads_as_the_clean_one() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 200,
-        rng_seed: RngSeed::Fixed(7),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(ProptestConfig::with_cases(200))]
 
     #[test]
     fn a_plan_cut_anywhere_is_exit_2(format in 0..3usize, at: prop::sample::Index) {

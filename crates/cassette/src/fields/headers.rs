@@ -5,7 +5,8 @@ use std::ops::Range;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::{Field, Form, Ranking, find};
+use super::field::{Field, Form, Ranking};
+use super::search::find;
 use crate::names::{self, Rank};
 
 const BASIC: &str = "Basic ";

@@ -8,7 +8,7 @@ use forkspec_secret::view::unescape;
 use memchr::memmem;
 use regex::bytes::Regex;
 
-use super::{Field, Form, Ranking};
+use super::field::{Field, Form, Ranking};
 use crate::names::{self, Rank};
 
 /// A credential's own list or object is no deeper.

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::{Field, Form, Ranking, in_form};
+use super::field::{Field, Form, Ranking};
+use super::syntax::in_form;
 use crate::names::Rank;
 
 /// As in `/token/…`, or Telegram's `/bot123:…`. What follows a plural, such as `/tokens/`, is an id.

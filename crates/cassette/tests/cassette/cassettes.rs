@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use forkspec_cassette::Recorder;
+use forkspec_cassette::CassetteRecorder;
 use forkspec_model::fake::{Matching, Mode, UpstreamRequest};
 use serde_json::Value;
 
@@ -170,7 +170,10 @@ fn the_mode_and_the_flags_decide_which_fakes_record() {
     let given = secret("PAY", "1/abc");
     let mut recording = |mode, flags| {
         studio.replay().mode = mode;
-        Recorder::start(&flags, &studio.fakes, studio.folder.path()).unwrap().recording().join(" ")
+        CassetteRecorder::start(&flags, &studio.fakes, studio.folder.path())
+            .unwrap()
+            .recording()
+            .join(" ")
     };
     assert_eq!(recording(Mode::Auto, flags(&[])), "pay mail");
     assert_eq!(recording(Mode::Replay, flags(&[&given])), "mail");

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use clap::Parser;
-use forkspec_cassette::{Flags, Recorder};
+use forkspec_cassette::{CassetteRecorder, Flags};
 use forkspec_model::Result;
 use forkspec_model::fake::{Fake, Matching, Mode, Replay, UpstreamRequest, UpstreamResponse};
 use tempfile::TempDir;
@@ -57,15 +57,15 @@ impl Studio {
         self.fakes[0].replay.as_mut().unwrap()
     }
 
-    pub fn start(&self, args: &[&str]) -> Result<Recorder> {
+    pub fn start(&self, args: &[&str]) -> Result<CassetteRecorder> {
         let upstreams =
             ["pay", "mail"].map(|key| format!("--upstream=api.{key}.test={}", self.upstream.url));
         let flags = flags(&[args, &[&upstreams[0], &upstreams[1]]].concat());
-        Recorder::start(&flags, &self.fakes, self.folder.path())
+        CassetteRecorder::start(&flags, &self.fakes, self.folder.path())
     }
 
     /// With the secret `1/abc` for `pay`.
-    pub fn recorder(&self) -> Recorder {
+    pub fn recorder(&self) -> CassetteRecorder {
         self.start(&[&secret("PAY", "1/abc")]).unwrap()
     }
 

@@ -6,7 +6,7 @@ use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
-use forkspec_cassette::Recorder;
+use forkspec_cassette::CassetteRecorder;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
@@ -50,7 +50,7 @@ fn call_and_print(upstream: Option<&str>) {
     let studio = Studio::new(|_| reply(200, &[], "plain"));
     let upstream = format!("--upstream=api.pay.test={}", upstream.unwrap_or(&studio.upstream.url));
     let flags = flags(&["--secret=PAY", &upstream]);
-    let recorder = Recorder::start(&flags, &studio.fakes, studio.folder.path()).unwrap();
+    let recorder = CassetteRecorder::start(&flags, &studio.fakes, studio.folder.path()).unwrap();
     let result = recorder.call(request("GET /", &[("x-key", "pay-placeholder")], ""));
     eprint!("{}", result.map_or_else(|problem| problem.to_string(), |response| body(&response)));
 }

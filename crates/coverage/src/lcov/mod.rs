@@ -4,6 +4,6 @@ mod read;
 mod subtract;
 mod write;
 
-pub use read::{Function, Record, read};
+pub use read::{FileRecord, Function, read};
 pub use subtract::subtract;
 pub use write::write;

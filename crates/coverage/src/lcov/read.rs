@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 /// What a report says of one source file. Lines count from 1.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Record {
+pub struct FileRecord {
     pub path: PathBuf,
     pub lines: BTreeMap<u32, u64>,
     pub functions: Vec<Function>,
@@ -25,15 +25,15 @@ pub struct Function {
 
 #[derive(Default)]
 struct Open {
-    record: Record,
+    record: FileRecord,
     /// FNDA may come before its FN.
     calls: Vec<(String, u64)>,
     /// The places given by FNL, by their index.
     places: HashMap<String, (u32, Option<u32>)>,
 }
 
-pub fn read(bytes: &[u8]) -> Result<Vec<Record>, String> {
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+pub fn read(bytes: &[u8]) -> Result<Vec<FileRecord>, String> {
+    let bytes = forkspec_host::text::without_mark(bytes);
     let (mut records, mut open) = (Vec::new(), None::<Open>);
     let mut naming = false;
     for (index, raw) in bytes.split(|&byte| byte == b'\n').enumerate() {
@@ -44,7 +44,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Record>, String> {
         match (entry, &mut open) {
             (Some(("SF" | "KF", _)), _) => {
                 let path = OsStr::from_bytes(&raw.trim_ascii_start()[3..]).into();
-                let record = Record { path, ..Record::default() };
+                let record = FileRecord { path, ..FileRecord::default() };
                 records.extend(open.replace(Open { record, ..Open::default() }).map(Open::close));
             }
             (None, _) if line == "end_of_record" => records.extend(open.take().map(Open::close)),
@@ -106,7 +106,7 @@ impl Open {
     }
 
     /// Functions that share a name get its hits in their order.
-    fn close(mut self) -> Record {
+    fn close(mut self) -> FileRecord {
         let mut named = HashMap::<String, Vec<usize>>::new();
         for (index, function) in self.record.functions.iter().enumerate().rev() {
             named.entry(function.name.clone()).or_default().push(index);

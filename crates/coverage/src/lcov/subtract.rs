@@ -1,11 +1,11 @@
 //! Turns a cumulative report into a delta.
 
-use super::Record;
+use super::read::FileRecord;
 
 /// Leaves in `now` only what ran since `earlier`, if no count has gone down, and tells if it did.
 /// Taking a delta for a cumulative report is harmless: what is left out was in the earlier take.
-pub fn subtract(now: &mut Vec<Record>, earlier: &[Record]) -> bool {
-    let has_grown = |(new, old): (&Record, &Record)| {
+pub fn subtract(now: &mut Vec<FileRecord>, earlier: &[FileRecord]) -> bool {
+    let has_grown = |(new, old): (&FileRecord, &FileRecord)| {
         new.path == old.path
             && new.lines.keys().eq(old.lines.keys())
             && new.lines.values().zip(old.lines.values()).all(|(new, old)| new >= old)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
 
-use crate::Coverage;
+use crate::take::Coverage;
 
 #[derive(Default)]
 struct Merged<'a> {

@@ -7,7 +7,6 @@ use forkspec_coverage::{
     path_of_url, v8,
 };
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 fn project(files: &[(&str, &str)]) -> (tempfile::TempDir, Origins) {
     let folder = tempfile::tempdir().unwrap();
@@ -102,7 +101,7 @@ fn types_that_node_has_stripped_keep_their_places() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig::with_cases(64))]
 
     #[test]
     fn what_is_written_reads_back(

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use anstyle::Style;
 use forkspec_model::run::{Outcome, Status};
 
-use super::TICK_MS;
 use super::progress::Progress;
 use crate::line::{self, BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED};
 use crate::stream::Size;
@@ -13,6 +12,7 @@ use crate::summary::{Counts, look, note};
 use crate::tree::{Tree, title};
 use crate::{text, units};
 
+pub const TICK_MS: u64 = 100;
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const MARK_WIDTH: usize = 2;
 const TIME_WIDTH: usize = 9;
@@ -54,7 +54,7 @@ pub fn frame(
         return line::first(tasks.collect(), room.rows.saturating_sub(1));
     };
 
-    let counts = Counts::of(outcomes.iter().flatten().map(|outcome| outcome.status));
+    let counts = Counts::new(outcomes.iter().flatten().map(|outcome| outcome.status));
     let mut status = Line::new(BOLD, format!("{}/{}", counts.total(), outcomes.len()));
     status = status.add(DIM, format!("  {}  ", units::clock(now))).join(counts.line());
     // Tasks come and go below the tree, so that it stands still.

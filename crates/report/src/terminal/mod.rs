@@ -16,8 +16,6 @@ use forkspec_model::run::{RunEvent, RunRecord};
 use crate::stream::{self, Sink};
 pub(crate) use view::View;
 
-const TICK_MS: u64 = 100;
-
 /// Shows events, and keeps the clocks ticking between them on a thread of its own.
 /// Nothing else should print until `Finished` or the drop has cleared the live area.
 pub struct Terminal {
@@ -44,7 +42,7 @@ impl Terminal {
         let (stop, stopped) = mpsc::channel();
         let ticking = Arc::clone(&view);
         let thread = thread::Builder::new().name("terminal".into()).spawn(move || {
-            let tick = Duration::from_millis(TICK_MS);
+            let tick = Duration::from_millis(live::TICK_MS);
             while stopped.recv_timeout(tick) == Err(RecvTimeoutError::Timeout) {
                 lock(&ticking).tick(elapsed_ms(began));
             }

@@ -7,9 +7,10 @@ use super::canvas::Canvas;
 use super::progress::{Activity, Progress};
 use super::{live, plain};
 use crate::line::{self, BOLD, DIM, Line, PLAIN, YELLOW};
+use crate::recorder::Recorder;
 use crate::stream::{PLAIN_COLUMNS, Sink};
 use crate::tree::{Tree, title};
-use crate::{Recorder, problem, summary, units};
+use crate::{problem, summary, units};
 
 pub struct View {
     out: Canvas,

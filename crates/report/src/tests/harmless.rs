@@ -4,7 +4,6 @@ use forkspec_model::Problem;
 use forkspec_model::event::Failure;
 use forkspec_model::run::{End, Outcome, PlannedTest, RunEvent, Status};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::runs::*;
@@ -67,9 +66,7 @@ fn is_harmless(text: &str) -> bool {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
-    })]
+    #![proptest_config(ProptestConfig::with_cases(64))]
 
     #[test]
     fn in_every_report(pieces in prop::collection::vec(prop::sample::select(PIECES), 0..30), column in 0..40u32) {

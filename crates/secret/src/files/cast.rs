@@ -5,10 +5,10 @@ use crate::mask::{Masker, Place, apply};
 use crate::view::control_length;
 
 /// An event's time, code and data.
-type Entry = (serde_json::Number, String, String);
+type CastEvent = (serde_json::Number, String, String);
 
-fn output(line: &str) -> Option<Entry> {
-    serde_json::from_str(line).ok().filter(|(_, code, _): &Entry| code == "o")
+fn output(line: &str) -> Option<CastEvent> {
+    serde_json::from_str(line).ok().filter(|(_, code, _): &CastEvent| code == "o")
 }
 
 pub fn learn(masker: &mut Masker, cast: &str) {
@@ -20,7 +20,7 @@ pub fn mask(masker: &mut Masker, cast: &str) -> String {
     let entries: Vec<_> = cast.lines().map(output).collect();
     let chunks: Vec<_> = entries.iter().map(|it| it.as_ref().map_or("", |it| &*it.2)).collect();
     let shares = pieces::edits(masker, &chunks, "");
-    let write = |((line, entry), share): ((&str, &Option<Entry>), Vec<_>)| {
+    let write = |((line, entry), share): ((&str, &Option<CastEvent>), Vec<_>)| {
         let Some((time, code, data)) = entry.as_ref().filter(|_| !share.is_empty()) else {
             return format!("{line}\n");
         };

@@ -2,7 +2,6 @@
 
 mod cast;
 pub(crate) mod pieces;
-pub(crate) mod published;
 mod replay;
 pub mod screenshot;
 #[cfg(test)]

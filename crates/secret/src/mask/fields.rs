@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::hit::Hit;
 use super::layers::from_base64;
-use super::{Place, SHORTEST, value};
+use super::place::Place;
+use super::value::{self, SHORTEST};
 use crate::{name, shape};
 
 const COOKIE_ATTRIBUTES: &str = "path domain expires max-age samesite priority version comment";
@@ -19,14 +20,14 @@ pub struct Credential {
 }
 
 #[derive(Clone, Copy)]
-pub struct Field<'a> {
+pub struct FieldName<'a> {
     pub name: &'a str,
     /// False where what follows the name may be the rest of a sentence.
     pub is_delimited: bool,
     pub place: Place,
 }
 
-impl Field<'_> {
+impl FieldName<'_> {
     /// Whether its value has spaces in it, and so ends only with its line.
     pub fn is_header(&self) -> bool {
         self.ends_with("cookie") || self.ends_with("cookies") || self.ends_with("authorization")
@@ -109,7 +110,7 @@ impl Field<'_> {
         let pair = String::from_utf8(from_base64(code.as_bytes())).ok()?;
         let (user, password) = pair.split_once(':').filter(|_| is_code && code.len() >= 8)?;
         let is_key = password.len() < 2 || (shape::is_random(user) && !value::is_made_up(password));
-        let field = Field { name: "password", ..*self };
+        let field = FieldName { name: "password", ..*self };
         let (_, credential) = field.take(if is_key { user } else { password })?;
         (!pair.contains(char::is_control)).then_some((code, credential))
     }

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::Edit;
-
 /// What is left of a part of a secret, beside a whole one, may be alike by chance up to here.
 const TELLING_REST: usize = 8;
+
+/// A part of a text, and the mark that takes its place.
+pub type Edit = (Range<usize>, String);
 
 pub struct Hit<T> {
     pub range: Range<usize>,

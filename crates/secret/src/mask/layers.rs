@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::hit::Hit;
 use super::known::begins_with_cut;
-use crate::view::View;
+use crate::view::{View, runs};
 
 /// How many layers of escapes are undone, and how many of base64 and hex.
 const ESCAPES: u32 = 3;
@@ -136,13 +136,9 @@ impl<T> Search<'_, T> {
 impl Code {
     /// The stretches of its characters that are long enough to hold a secret.
     fn runs(&self, text: &[u8], within: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-        let (mut start, least) = (within.start, SHORTEST * 8 / self.bits);
-        let runs = text[within].split(|&byte| self.digits[usize::from(byte)].is_none());
-        runs.filter_map(move |run| {
-            let range = start..start + run.len();
-            start = range.end + 1;
-            (run.len() >= least).then_some(range)
-        })
+        let (start, is_digit) = (within.start, |byte| self.digits[usize::from(byte)].is_some());
+        let found = runs(&text[within], is_digit, SHORTEST * 8 / self.bits);
+        found.map(move |run| start + run.start..start + run.end)
     }
 
     fn decode(&self, digits: &[u8]) -> Vec<u8> {

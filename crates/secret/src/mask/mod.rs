@@ -7,6 +7,8 @@ mod known;
 mod layers;
 mod loose;
 mod marks;
+mod place;
+mod published;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -18,36 +20,22 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use crate::view::unescape;
 use crate::{name, shape};
 use fields::Credential;
+pub use hit::Edit;
 use hit::Hit;
 use known::{Known, Match};
 use layers::Lines;
 use loose::Loose;
 use marks::Marks;
+pub use place::Place;
+use value::SHORTEST;
 
-/// Shorter values would be found by chance.
-const SHORTEST: usize = 6;
 const SHORTEST_NAMED: usize = 4;
 /// A phrase that is this long, and is given as a credential, is in no name by chance.
 const TELLING_PHRASE: usize = 16;
 
-/// What sort of text is masked.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Place {
-    Text,
-    /// What a test sends or types. There, even a plain word under `password` is one.
-    Request,
-    /// A line of code, where `token: name` only refers to a credential.
-    Source,
-    /// A test's name, or another text that a report can't do without. Words stay there.
-    Name,
-}
-
-/// A part of a text, and the mark that takes its place.
-pub type Edit = (Range<usize>, String);
-
 #[derive(Default)]
 pub struct Masker {
-    pub(crate) published: crate::files::published::Published,
+    pub(crate) published: published::Published,
     known: Known,
     loose: Loose,
     marks: Marks,
@@ -192,7 +180,7 @@ fn discover(text: &str, name: Option<&str>, place: Place) -> Vec<Hit<Credential>
         }));
         found
     };
-    let field = name.map(|name| fields::Field { name, is_delimited: true, place });
+    let field = name.map(|name| fields::FieldName { name, is_delimited: true, place });
     let mut found = field.map_or(Vec::new(), |field| field.read(text.as_bytes(), 0..text.len()));
     found.extend(layers::search(text.as_bytes(), Lines::Apart, &find));
     hit::outermost(found)

@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use memchr::memmem;
 
-use super::Place;
-use super::fields::{Credential, Field};
+use super::fields::{Credential, FieldName};
 use super::hit::Hit;
 use super::known::begins_with_cut;
+use super::place::Place;
 use crate::{name, shape};
 
 const AUTHORITY: &str = "://";
@@ -39,7 +39,7 @@ pub fn find(text: &[u8], place: Place) -> Found {
                 stem.end() + text[stem.end()..].iter().take(LONGEST_NAME).take_while(is_in).count();
             let range = stem.start() - before.count()..done;
             let name = str::from_utf8(&text[range.clone()]).unwrap_or_default();
-            let field = Field { name, is_delimited: true, place };
+            let field = FieldName { name, is_delimited: true, place };
             found.extend(Named { text, range, field }.read().unwrap_or_default());
         }
     }
@@ -53,7 +53,7 @@ fn user_info(text: &[u8], start: usize, place: Place) -> Found {
         return Vec::new();
     };
     let colon = until(&text[..at], start, b":");
-    let field = |name| Field { name, is_delimited: true, place };
+    let field = |name| FieldName { name, is_delimited: true, place };
     let mut found = field("key").read(text, start..colon);
     found.extend(field("password").read(text, at.min(colon + 1)..at));
     found
@@ -63,7 +63,7 @@ fn user_info(text: &[u8], start: usize, place: Place) -> Found {
 struct Named<'a> {
     text: &'a [u8],
     range: Range<usize>,
-    field: Field<'a>,
+    field: FieldName<'a>,
 }
 
 impl Named<'_> {
@@ -126,7 +126,7 @@ impl Named<'_> {
                 while end > start && b".:".contains(&text[end - 1]) {
                     end -= 1;
                 }
-                Some(Field { is_delimited: is_tight, ..field }.read(text, start..end))
+                Some(FieldName { is_delimited: is_tight, ..field }.read(text, start..end))
             }
         }
     }
@@ -140,7 +140,7 @@ impl Named<'_> {
         let before = text[..name_start + quote].trim_ascii_end();
         if before.ends_with(b"[") && text.get(after) == Some(&b',') {
             let value = quoted(text, skip(text, after + 1, b" \r\n"))?;
-            return Some(Field { is_delimited: false, ..field }.read(text, value));
+            return Some(FieldName { is_delimited: false, ..field }.read(text, value));
         }
         let key = before.strip_suffix(b"=").or(before.strip_suffix(b":"))?;
         key.strip_suffix(b"\"")
@@ -174,7 +174,7 @@ impl Named<'_> {
         // As in "invalid token 3fa9...". An id may stand there too, so it has to be long.
         let is_token = field.name.eq_ignore_ascii_case("bearer")
             || (word.len() >= 20 && shape::is_random(word) && name::is_credential(field.name));
-        is_token.then(|| Field { is_delimited: false, ..field }.read(text, range))
+        is_token.then(|| FieldName { is_delimited: false, ..field }.read(text, range))
     }
 }
 

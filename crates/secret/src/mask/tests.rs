@@ -2,7 +2,6 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use forkspec_model::event::Failure;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -203,12 +202,7 @@ const ENCODINGS: [fn(&str) -> String; 9] = [
 ];
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 500,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(ProptestConfig::with_cases(500))]
 
     #[test]
     fn a_value_has_its_mark_under_any_two_encodings(

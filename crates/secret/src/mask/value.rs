@@ -2,6 +2,8 @@
 
 use crate::shape;
 
+/// Shorter values would be found by chance.
+pub const SHORTEST: usize = 6;
 /// What a variable is set to when it chooses a mode.
 const SETTINGS: &str = "production development staging testing preview sandbox default enabled \
     disabled verbose silent warning localhost 127.0.0.1 0.0.0.0 headless chromium latest true false";

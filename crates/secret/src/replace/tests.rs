@@ -1,6 +1,5 @@
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -88,12 +87,7 @@ fn what_cant_be_removed_is_an_error() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 600,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(ProptestConfig::with_cases(600))]
 
     #[test]
     fn a_secret_is_found_under_any_two_encodings(

@@ -69,7 +69,6 @@ fn is_usual(first: u8, second: u8) -> bool {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -85,12 +84,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn what_generators_make_is(bytes: [u8; 32], prefix in "(session_token_)?") {
             let alphanumerics = || ('0'..='9').chain('a'..='z').chain('A'..='Z');

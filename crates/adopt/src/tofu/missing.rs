@@ -84,8 +84,10 @@ enum Count {
 }
 
 impl Count {
-    fn of(count: Option<&Expression>, for_each: Option<&Expression>) -> Self {
-        let Some(expression) = count.or(for_each) else { return Self::Exactly(1) };
+    fn of(count: &Option<Box<Expression>>, for_each: &Option<Box<Expression>>) -> Self {
+        let Some(expression) = count.as_ref().or(for_each.as_ref()) else {
+            return Self::Exactly(1);
+        };
         let exact = match &expression.constant_value {
             Some(Value::Number(number)) => number.as_u64().and_then(|n| n.try_into().ok()),
             Some(Value::String(number)) => number.parse().ok(),
@@ -105,14 +107,14 @@ impl Count {
     }
 }
 
-pub struct Coverage<'a> {
+pub struct ExpectedResources<'a> {
     pub configuration: Option<&'a Configuration>,
     pub listings: [Option<Listing>; 2],
     /// The plan vouches that it covers every instance, so a computed count with no row is zero.
     pub expanded_everything: bool,
 }
 
-impl Coverage<'_> {
+impl ExpectedResources<'_> {
     pub fn missing_from(self, rows: &[Row]) -> Vec<Row> {
         let mut missing = self.listed_without_row(rows);
         let mut instances: HashMap<String, usize> = HashMap::new();
@@ -123,10 +125,7 @@ impl Coverage<'_> {
         let mut modules = Vec::from_iter(root);
         while let Some((prefix, module, copies)) = modules.pop() {
             for block in module.resources.iter().filter(|block| block.mode == Mode::Managed) {
-                let own = Count::of(
-                    block.count_expression.as_deref(),
-                    block.for_each_expression.as_deref(),
-                );
+                let own = Count::of(&block.count_expression, &block.for_each_expression);
                 let expected = match copies.times(own) {
                     Count::Exactly(count) => count,
                     Count::Computed => usize::from(!self.expanded_everything),
@@ -137,10 +136,7 @@ impl Coverage<'_> {
                 }
             }
             for (name, call) in &module.module_calls {
-                let own = Count::of(
-                    call.count_expression.as_deref(),
-                    call.for_each_expression.as_deref(),
-                );
+                let own = Count::of(&call.count_expression, &call.for_each_expression);
                 modules.push((format!("{prefix}module.{name}."), &call.module, copies.times(own)));
             }
         }

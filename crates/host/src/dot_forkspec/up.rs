@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use forkspec_model::{Context, Problem, Result};
 
-use crate::Caller;
-use crate::runs::own_folder;
+use super::runs::own_folder;
+use crate::caller::Caller;
+use crate::files::{self, StagedFile};
 
 /// Held by `up` for as long as it runs.
 const LOCK: &str = "lock";
@@ -64,6 +65,7 @@ impl UpFolder {
         for file in [UpFile::Ready, UpFile::Stop, UpFile::Result] {
             let _ = fs::remove_file(self.path(file));
         }
+        files::sweep(&self.folder());
         Ok(lock)
     }
 
@@ -76,11 +78,10 @@ impl UpFolder {
 
     /// It appears whole or not at all.
     pub fn write(&self, file: UpFile, content: &str) -> Result<()> {
-        let (path, partial) = (self.path(file), self.path(file).with_extension("partial"));
-        self.caller
-            .create_file(&partial)
-            .and_then(|mut file| file.write_all(content.as_bytes()))
-            .and_then(|()| fs::rename(&partial, &path))
+        let path = self.path(file);
+        let staged = self.caller.stage_file(&path, |file| file.write_all(content.as_bytes()));
+        staged
+            .and_then(StagedFile::commit)
             .with_context(|| format!("could not write {}", path.display()))
     }
 

@@ -5,7 +5,7 @@ use forkspec_model::fake::{Matching, Mode};
 use super::*;
 use crate::target::Targets;
 
-fn take() -> Take {
+fn take() -> FakeRecording {
     let replay = Replay {
         mode: Mode::Auto,
         cassette: "pay.json".into(),
@@ -18,7 +18,7 @@ fn take() -> Take {
     let fake = Fake { key, name, location: None, hostnames, replay: Some(replay.clone()) };
     let own = vec![Swap { placeholder: "pay-placeholder".into(), real: "1/abc".into() }];
     let tokens = Tokens::new(&[]);
-    Take {
+    FakeRecording {
         fake,
         replay,
         own,

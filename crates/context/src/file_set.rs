@@ -16,10 +16,10 @@ const IDS: u32 = 65_536;
 
 /// Every folder comes before what it holds. The top itself has the empty path.
 #[derive(Debug, Default)]
-pub struct Selection(pub(crate) Vec<Entry>);
+pub struct FileSet(pub(crate) Vec<FileEntry>);
 
 #[derive(Debug)]
-pub(crate) struct Entry {
+pub(crate) struct FileEntry {
     pub path: PathBuf,
     pub stat: Stat,
     pub content: Content,
@@ -36,7 +36,7 @@ pub(crate) enum Content {
     Folder,
 }
 
-impl Selection {
+impl FileSet {
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.0.iter().map(|entry| entry.path.as_path()).filter(|path| *path != Path::new(""))
     }
@@ -61,7 +61,7 @@ impl Selection {
 
     /// Writes it all at `to`, which doesn't exist yet, with modes, times and owners.
     pub fn copy_to(&self, to: &Path) -> Result<()> {
-        let target = |entry: &Entry| to.join(&entry.path).components().collect::<PathBuf>();
+        let target = |entry: &FileEntry| to.join(&entry.path).components().collect::<PathBuf>();
         let writing = |entry| format!("can't write {}", target(entry).display());
         if let Some(parent) = to.parent() {
             fs::create_dir_all(parent)
@@ -78,7 +78,7 @@ impl Selection {
     }
 }
 
-impl Entry {
+impl FileEntry {
     fn create(&self, at: &Path) -> io::Result<()> {
         match &self.content {
             Content::File { copy, .. } => {
@@ -93,8 +93,7 @@ impl Entry {
         let (user, group) = self.stat.owner;
         lchown(at, (user < IDS).then_some(user), (group < IDS).then_some(group))?;
         if !matches!(self.content, Content::Symlink(_)) {
-            File::open(at)?.set_modified(self.stat.modified())?;
-            fs::set_permissions(at, self.stat.permissions())?;
+            self.stat.stamp(&File::open(at)?)?;
         }
         Ok(())
     }

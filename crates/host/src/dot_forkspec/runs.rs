@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use forkspec_model::run::RunRecord;
 use forkspec_model::{Context, Logged, Result};
 
-use crate::Caller;
-use crate::private::FOLDER;
+use super::private::FOLDER;
+use crate::caller::Caller;
+use crate::files::StagedFile;
 
 const KEPT_RUNS: u64 = 50;
 
@@ -33,18 +34,19 @@ impl RunFolder {
 
     /// Gives the file's path, relative to the project. It appears whole or not at all.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<String> {
-        self.write_with(name, |mut file| file.write_all(content.as_ref()))
+        self.write_with(name, |file| file.write_all(content.as_ref()))
     }
 
     /// The same, for content that is made as it is written.
     pub fn write_with(
         &self,
         name: &str,
-        fill: impl FnOnce(fs::File) -> io::Result<()>,
+        fill: impl FnOnce(&mut fs::File) -> io::Result<()>,
     ) -> Result<String> {
         let relative = format!("{}/{name}", self.folder);
         self.caller
-            .replace_file(&self.project.join(&relative), fill)
+            .stage_file(&self.project.join(&relative), fill)
+            .and_then(StagedFile::commit)
             .with_context(|| format!("could not write {relative}"))?;
         Ok(relative)
     }
@@ -61,7 +63,7 @@ pub fn own_folder(project: &Path, caller: Caller) -> io::Result<PathBuf> {
 }
 
 /// Each run's record, oldest first. A run that was killed, or is under way, has none.
-pub(crate) fn records(project: &Path) -> impl DoubleEndedIterator<Item = Option<RunRecord>> {
+pub fn records(project: &Path) -> impl DoubleEndedIterator<Item = Option<RunRecord>> {
     let runs = project.join(FOLDER).join("runs");
     numbers(&runs).unwrap_or_default().into_iter().map(move |number| {
         serde_json::from_slice(&fs::read(runs.join(format!("{number}/run.json"))).ok()?)

@@ -1,60 +1,21 @@
-//! Finds where a text may hold a credential: under a name in any usual syntax, or by its shape. A body
-//! is not parsed as its type says, since one syntax is often inside another.
+//! Searches a text in each of its layers: as it is, unescaped, and decoded.
 
-mod headers;
-mod syntax;
-mod url;
-
-use std::collections::BTreeMap;
-use std::io::Read;
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use flate2::read::MultiGzDecoder;
-use forkspec_secret::replace::{GZIP, SIZE_LIMIT};
+use forkspec_secret::replace::{gunzip, standard_base64};
 use forkspec_secret::shape;
 use forkspec_secret::view::{View, unescape};
 use regex::bytes::Regex;
 
-pub use headers::{decode_basic, in_header};
-pub use syntax::in_form;
-pub use url::in_url;
-
+use super::field::{ClaimedRanges, Field, Form, Ranking};
+use super::syntax;
 use crate::names::Rank;
 
 /// How many layers of escapes are undone.
 const LAYERS: usize = 2;
-
-#[derive(Clone)]
-pub struct Field {
-    pub name: String,
-    pub rank: Rank,
-    /// With its escapes undone.
-    pub value: String,
-    /// Where the value is written.
-    pub range: Range<usize>,
-    pub form: Form,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Form {
-    Named,
-    /// In JSON, without quotes.
-    Number,
-    /// On a line of its own, as in YAML or an INI file, or in prose or code that looks like one.
-    Line,
-    /// Between the `:` and the `@` of a URL.
-    UrlPassword,
-    /// It is a credential by its shape.
-    Shaped,
-    /// Inside base64 or gzip, all of which is its range.
-    Encoded,
-}
-
-/// Gives the rank of a name.
-pub type Ranking<'a> = &'a dyn Fn(&str) -> Rank;
 
 /// What is plainly written comes first. Fields may overlap.
 pub fn find(text: &[u8], rank: Ranking) -> Vec<Field> {
@@ -77,7 +38,7 @@ fn in_layers(text: &[u8], rank: Ranking, layers: usize) -> Vec<Field> {
     found.splice(..0, keys);
     found.extend(others);
     let Some(view) = (layers > 0).then(|| View::unescaped(text)).flatten() else { return found };
-    let mut taken = Taken::default();
+    let mut taken = ClaimedRanges::default();
     found.iter().for_each(|field| _ = taken.claim(&field.range));
     let inner = in_layers(&view.bytes, rank, layers - 1).into_iter();
     let inner = inner.map(|field| Field { range: view.origin(field.range.clone()), ..field });
@@ -109,57 +70,29 @@ pub fn base64_runs(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
 }
 
 fn decoded_parts(text: &[u8]) -> Vec<(Range<usize>, Vec<u8>)> {
-    if text.starts_with(GZIP) {
-        let mut plain = Vec::new();
-        // Whatever can be unpacked from a damaged stream is searched too.
-        let _ = MultiGzDecoder::new(text).take(SIZE_LIMIT).read_to_end(&mut plain);
+    if let Some(plain) = gunzip(text) {
         return vec![(0..text.len(), plain)];
     }
     let decode = |range: Range<usize>| {
         // A JWT's claims are no secret, and apps read them.
         (text.get(range.end) != Some(&b'.')).then_some(())?;
-        let standard = unescape(&text[range.clone()]).into_iter().filter_map(|byte| match byte {
-            b'-' => Some(b'+'),
-            b'_' => Some(b'/'),
-            b'=' => None,
-            other => Some(other),
-        });
-        let decoded = STANDARD_NO_PAD.decode(standard.collect::<Vec<_>>()).ok()?;
+        let mut standard = standard_base64(&unescape(&text[range.clone()]));
+        standard.retain(|&byte| byte != b'=');
+        let decoded = STANDARD_NO_PAD.decode(standard).ok()?;
         str::from_utf8(&decoded).is_ok().then_some((range, decoded))
     };
     base64_runs(text).filter_map(decode).collect()
 }
 
-/// Ranges that don't overlap.
-#[derive(Default)]
-pub struct Taken(BTreeMap<usize, usize>);
-
-impl Taken {
-    fn is_free(&self, range: &Range<usize>) -> bool {
-        self.0.range(..range.end).next_back().is_none_or(|(_, end)| *end <= range.start)
-    }
-
-    /// False if a part of it is taken.
-    pub fn claim(&mut self, range: &Range<usize>) -> bool {
-        self.is_free(range) && self.0.insert(range.start, range.end).is_none()
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::fields::in_form;
     use crate::names::rank;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn a_password_is_found_whole_in_any_syntax(password in "[!-~é]([ -~é]{0,12}[!-~é])?") {
             let json = serde_json::json!({ "a": [1], "password": password, "b": "c" }).to_string();

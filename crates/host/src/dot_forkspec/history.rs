@@ -11,10 +11,11 @@ use forkspec_model::{Context, Logged, Result, exit_code};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Caller;
-use crate::fingerprint::fingerprint;
-use crate::private::FOLDER;
-use crate::runs;
+use super::fingerprint::fingerprint;
+use super::private::FOLDER;
+use super::runs;
+use crate::caller::Caller;
+use crate::files;
 
 const FAILED_VERSION: u32 = 1;
 /// In version 1, a fingerprint didn't say where its test had failed.
@@ -32,7 +33,7 @@ pub struct History {
 pub type Failures = BTreeMap<String, String>;
 
 #[derive(Serialize, Deserialize)]
-struct Stored<T> {
+struct Versioned<T> {
     version: u32,
     tests: T,
 }
@@ -86,7 +87,8 @@ impl History {
         let add = || {
             // Two runs may end at once.
             let lock = File::open(runs::own_folder(&self.project, self.caller)?)?;
-            lock.lock().or_log("another run may overwrite this one's failures");
+            let locked = lock.lock().inspect(|()| files::sweep(&self.own()));
+            locked.or_log("another run may overwrite this one's failures");
             let mut failed = self.failed().unwrap_or_default();
             update(&mut failed, record);
             self.write(&self.own().join(FAILED), FAILED_VERSION, failed)?;
@@ -118,8 +120,8 @@ impl History {
     }
 
     fn write(&self, file: &Path, version: u32, tests: impl Serialize) -> io::Result<()> {
-        let json = serde_json::to_vec(&Stored { version, tests })?;
-        self.caller.replace_file(file, |mut file| file.write_all(&json))
+        let json = serde_json::to_vec(&Versioned { version, tests })?;
+        self.caller.stage_file(file, |file| file.write_all(&json))?.commit()
     }
 }
 
@@ -133,7 +135,7 @@ fn failures(record: &RunRecord) -> Failures {
 }
 
 fn read<T: DeserializeOwned>(file: &Path, version: u32) -> Option<T> {
-    let stored: Stored<T> = serde_json::from_slice(&fs::read(file).ok()?)
+    let stored: Versioned<T> = serde_json::from_slice(&fs::read(file).ok()?)
         .or_log(format_args!("ignored {}", file.display()))?;
     (stored.version == version).then_some(stored.tests)
 }

@@ -4,12 +4,12 @@ use std::fmt;
 
 /// Built from our own words and the user's arguments, never from a plan's text or a tool's error.
 #[derive(Debug)]
-pub struct Failure {
+pub struct CheckError {
     pub cause: String,
     pub help: Option<String>,
 }
 
-impl Failure {
+impl CheckError {
     pub fn new(cause: impl Into<String>) -> Self {
         Self { cause: cause.into(), help: None }
     }
@@ -19,7 +19,7 @@ impl Failure {
     }
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for CheckError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "x {}", self.cause)?;
         match &self.help {

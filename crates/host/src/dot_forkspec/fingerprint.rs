@@ -7,6 +7,8 @@ use forkspec_model::run::Outcome;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::digest;
+
 /// A run of letters and digits this long, with two digits in it, is taken to differ in each run.
 const ID_LENGTH: usize = 10;
 
@@ -29,7 +31,7 @@ pub fn fingerprint(outcome: &Outcome) -> Option<String> {
     // A message alone won't do, since it abridges long values.
     let said = (&failure.message, &failure.expected, &failure.actual);
     let facts = json!([said, line, callers, path, op.and_then(act), alike.count()]);
-    Some(format!("{:x}", Sha256::digest(facts.to_string())))
+    Some(digest::of(facts.to_string()))
 }
 
 /// Long enough to tell two versions of a file apart.

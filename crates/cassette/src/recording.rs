@@ -10,13 +10,13 @@ use crate::insert::insert;
 use crate::message::{Request, Response};
 use crate::names::{self, Rank};
 use crate::scrub::{Exchange, Scrubber, hide_in_response};
-use crate::secrets::Secrets;
+use crate::secrets::FakeSecrets;
 use crate::sent::Sent;
 use crate::target::Server;
-use crate::tokens::{self, Found, Issuer, Tokens};
+use crate::tokens::{self, FoundToken, Issuer, Tokens};
 use crate::{headers, limits, mark, summary};
 
-pub struct Take {
+pub struct FakeRecording {
     pub fake: Fake,
     pub replay: Replay,
     own: Vec<Swap>,
@@ -31,12 +31,12 @@ pub struct Take {
     old: Cassette,
 }
 
-impl Take {
+impl FakeRecording {
     pub fn new(
         fake: &Fake,
         replay: &Replay,
         fakes: &[Fake],
-        secrets: &Secrets,
+        secrets: &FakeSecrets,
         old: Cassette,
     ) -> Self {
         let others = fakes.iter().filter(|other| other.key != fake.key);
@@ -132,7 +132,7 @@ impl Take {
     /// Whether a credential in a reply is one that the app said first. It gets that back as it is.
     fn take_as_the_apps(
         &mut self,
-        Found { name, rank, value }: &Found,
+        FoundToken { name, rank, value }: &FoundToken,
         sent: &Request,
         marks: &[(String, String)],
     ) -> bool {
@@ -187,7 +187,7 @@ impl Take {
         self.sent = sent;
     }
 
-    fn add_token(&mut self, found: Found, issuer: &Issuer, call: usize) {
+    fn add_token(&mut self, found: FoundToken, issuer: &Issuer, call: usize) {
         let name = found.name.clone();
         if self.tokens.add(found, issuer) {
             self.issued.push((call, name));
