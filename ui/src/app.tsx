@@ -4,7 +4,7 @@ import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { Help } from "./help";
 import { useKeys, useSetting } from "./hooks";
-import { Icon, StatusIcon } from "./icon";
+import { IconButton, StatusIcon } from "./icon";
 import type { Run } from "./record";
 import { goToTest, useRoute } from "./route";
 import { Summary, verdict } from "./summary";
@@ -51,27 +51,11 @@ export function App({ run }: { run: Run }): JSX.Element {
         <header>
           <a class="run-link" href="#run" aria-current={open ? undefined : "page"}>
             <StatusIcon status={status} />
-            <b>{name}</b>
+            <b class="one-line">{name}</b>
             <small>{facts.join(" · ")}</small>
           </a>
-          <button
-            type="button"
-            class="quiet"
-            aria-label="Light or dark"
-            title="Light or dark (t)"
-            onClick={switchTheme}
-          >
-            <Icon name="theme" />
-          </button>
-          <button
-            type="button"
-            class="quiet"
-            aria-label="Keys"
-            title="Keys (?)"
-            onClick={() => setHelping(true)}
-          >
-            <Icon name="keys" />
-          </button>
+          <IconButton icon="theme" label="Light or dark" title="Light or dark (t)" onClick={switchTheme} />
+          <IconButton icon="keys" label="Keys" title="Keys (?)" onClick={() => setHelping(true)} />
         </header>
         <Tree branches={branches} open={open} />
       </nav>

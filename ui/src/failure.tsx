@@ -2,9 +2,9 @@
 
 import type { JSX } from "preact";
 import { diffLines } from "./diff";
+import { headline } from "./headline";
 import type { Event, Failure, Location } from "./record";
 import { linkTo } from "./route";
-import { headline } from "./timeline/headline";
 import { access, output, place, visible } from "./words";
 
 interface Props {
@@ -60,7 +60,7 @@ function Origin({ failure, testId, events }: Props): JSX.Element | null {
   const path = event.kind === "assertion" ? access(event.path) : "";
   const threw = op.durationMs === null ? "Never ended:" : "Thrown by";
   return (
-    <p class="origin">
+    <p class="origin one-line">
       {path && <code>{path}</code>} {event !== op ? (path ? "of" : "From") : threw}{" "}
       <a href={linkTo(testId, event.seq)}>
         {label} {title}

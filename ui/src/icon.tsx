@@ -26,6 +26,22 @@ export function Icon({ name }: { name: string }): JSX.Element {
   );
 }
 
+interface ButtonProps {
+  icon: string;
+  label: string;
+  title: string;
+  pressed?: boolean;
+  onClick: () => void;
+}
+
+export function IconButton({ icon, label, pressed, ...rest }: ButtonProps): JSX.Element {
+  return (
+    <button type="button" class="quiet" aria-label={label} aria-pressed={pressed} {...rest}>
+      <Icon name={icon} />
+    </button>
+  );
+}
+
 export function StatusIcon({ status }: { status: string }): JSX.Element {
   const known = ["passed", "failed", "flaky", "blocked"].includes(status);
   return (

@@ -49,7 +49,7 @@ export function Summary({ run, missing }: { run: Run; missing: string | null }):
       {run.warnings?.map((warning, index) => (
         <ProblemCard key={index} problem={warning} tone="notice" />
       ))}
-      <Tests title="Failures" tests={troubled} />
+      <Tests title="Failures" tests={troubled} explains />
       <Tests title="Slowest" tests={slowest.slice(0, SLOWEST)} />
       <Coverage run={run} />
     </main>
@@ -67,7 +67,8 @@ function ProblemCard({ problem, tone }: { problem: Problem; tone: string }): JSX
   );
 }
 
-function Tests({ title, tests }: { title: string; tests: TestEntry[] }): JSX.Element | null {
+function Tests(props: { title: string; tests: TestEntry[]; explains?: boolean }): JSX.Element | null {
+  const { title, tests, explains } = props;
   if (tests.length === 0) return null;
   return (
     <section class="list">
@@ -77,7 +78,7 @@ function Tests({ title, tests }: { title: string; tests: TestEntry[] }): JSX.Ele
           <StatusIcon status={test.status} />
           <span class="name">{visible(test.name)}</span>
           <time>{duration(test.durationMs ?? 0)}</time>
-          {title === "Failures" && test.headline && <code>{visible(test.headline)}</code>}
+          {explains && test.headline && <code>{visible(test.headline)}</code>}
         </a>
       ))}
     </section>

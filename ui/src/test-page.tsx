@@ -81,7 +81,7 @@ function Heading({
   return (
     <header>
       {ancestors.length > 0 && (
-        <p class="ancestors">
+        <p class="ancestors one-line">
           after {ancestors.length > 3 && "… › "}
           {ancestors.slice(-3).map((ancestor) => (
             <a key={ancestor.id} href={linkTo(ancestor.id)}>

@@ -141,7 +141,9 @@ function Item({ branch, above, isOpen, isMatch, isEntry, move }: ItemProps): JSX
   };
   return (
     <li style={{ "--depth": Math.min(depth, DEEPEST_INDENT) }}>
-      {group(branch) && group(branch) !== group(above) && <div class="group">{visible(group(branch))}</div>}
+      {group(branch) && group(branch) !== group(above) && (
+        <div class="group one-line">{visible(group(branch))}</div>
+      )}
       <a
         href={linkTo(test.id)}
         class={isMatch && hasRun(test) ? "" : "faint"}

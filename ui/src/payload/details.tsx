@@ -2,8 +2,8 @@
 
 import type { ComponentChildren, JSX } from "preact";
 import { SourceLine } from "../failure";
+import { list } from "../headline";
 import type { Assertion, Event, EventOf, Text } from "../record";
-import { list } from "../timeline/headline";
 import { count, dedent, output, visible } from "../words";
 import { Body, Table } from "./body";
 import { type Mark, tone, within } from "./marks";
@@ -62,16 +62,14 @@ function fields(event: Event, marks: Mark[]): ComponentChildren {
         body("stdout", event.stdout, within(marks, "stdout")),
         body("stderr", event.stderr, within(marks, "stderr")),
       ];
-    case "terminal":
+    case "terminal": {
+      const ofScreen = marks.filter((mark) => mark.path[0] !== "exitCode");
       return [
         plain("input", event.input),
         plain("exit code", event.exitCode, within(marks, "exitCode")),
-        body(
-          "screen",
-          event.screen,
-          marks.filter((mark) => mark.path[0] !== "exitCode"),
-        ),
+        body("screen", event.screen, ofScreen, { verbatim: true }),
       ];
+    }
     case "browser":
       return [
         plain("locator", event.target),
@@ -84,7 +82,7 @@ function fields(event: Event, marks: Mark[]): ComponentChildren {
     case "poll":
       return body("value", event.value, marks);
     case "logs":
-      return body("output", event.output, marks);
+      return body("output", event.output, marks, { verbatim: true });
     case "readFile":
       return body("content", event.content, marks);
     case "assertion":
@@ -156,11 +154,16 @@ function plain(name: string, value: string | number | null, marks: Mark[] = []):
 }
 
 /** An empty payload is worth a line only if it was checked. */
-function body(name: string, payload: Text | null, marks: Mark[]): JSX.Element | null {
+function body(
+  name: string,
+  payload: Text | null,
+  marks: Mark[],
+  { verbatim = false } = {},
+): JSX.Element | null {
   if (!payload || (payload.text === "" && marks.length === 0)) return null;
   return (
     <Field name={name}>
-      <Body payload={payload} marks={marks} verbatim={name === "screen" || name === "output"} />
+      <Body payload={payload} marks={marks} verbatim={verbatim} />
     </Field>
   );
 }

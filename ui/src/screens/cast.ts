@@ -3,7 +3,7 @@
 import { Terminal } from "@xterm/xterm";
 import { jsonLines, register, type Screen } from "./screen";
 
-type Entry = [seconds: number, code: string, data: string];
+type CastEvent = [seconds: number, code: string, data: string];
 
 const RESET = "\x1bc";
 const LARGEST = 1000;
@@ -11,7 +11,7 @@ const LARGEST = 1000;
 register("cast", (root, recording): Screen => {
   const [header, ...rest] = jsonLines<{ width?: number; height?: number }>(recording);
   if (!header?.width || !header.height) throw new Error("it is not an asciicast");
-  const entries = (rest as unknown[]).filter(Array.isArray) as Entry[];
+  const entries = (rest as unknown[]).filter(Array.isArray) as CastEvent[];
   const { width, height } = header;
   const terminal = new Terminal({
     disableStdin: true,

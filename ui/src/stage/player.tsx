@@ -2,11 +2,11 @@
 
 import type { JSX, RefObject } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { headline } from "../headline";
 import { useKeys, useLoaded } from "../hooks";
-import { Icon } from "../icon";
+import { IconButton } from "../icon";
 import { type Attachment, type Event, type Run, readText, type Test } from "../record";
 import type { OpenScreen, Screen } from "../screens/screen";
-import { headline } from "../timeline/headline";
 import { moment, visible } from "../words";
 import { cutOf } from "./cut";
 
@@ -66,21 +66,18 @@ export function Player({ run, test, file, op }: Props): JSX.Element {
   return (
     <div class={`player ${file.kind}`}>
       <div class="window">
-        {address && <p class="address">{isEarly ? "No page yet" : visible(address)}</p>}
+        {address && <p class="address one-line">{isEarly ? "No page yet" : visible(address)}</p>}
         <div class={`viewport ${isEarly ? "early" : ""}`}>
           <div ref={root} />
         </div>
       </div>
       <div class="controls">
-        <button
-          type="button"
-          class="quiet"
-          aria-label={until === undefined ? "Play" : "Pause"}
+        <IconButton
+          icon={until === undefined ? "play" : "pause"}
+          label={until === undefined ? "Play" : "Pause"}
           title="Play (Space)"
           onClick={play}
-        >
-          <Icon name={until === undefined ? "play" : "pause"} />
-        </button>
+        />
         <div class="scrubber">
           <i style={{ left: share(from), width: share(to - from) }} />
           <input
@@ -104,7 +101,7 @@ export function Player({ run, test, file, op }: Props): JSX.Element {
             After
           </button>
         </div>
-        <code>{op ? headline(op).title : "the whole test"}</code>
+        <code class="one-line">{op ? headline(op).title : "the whole test"}</code>
       </div>
       {screen?.note && <p class="notice">{visible(screen.note)}</p>}
     </div>

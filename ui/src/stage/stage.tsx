@@ -3,7 +3,7 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { useLoaded } from "../hooks";
-import { Icon } from "../icon";
+import { IconButton } from "../icon";
 import { type Attachment, type Event, type Run, readBytes, readText, type Test } from "../record";
 import { visible } from "../words";
 import { opOf, recordingOf } from "./cut";
@@ -53,16 +53,13 @@ export function Stage({ run, test, selected }: Props): JSX.Element | null {
             </button>
           ))}
         </div>
-        <button
-          type="button"
-          class="quiet"
-          aria-pressed={isLarge}
-          aria-label="Enlarge"
+        <IconButton
+          icon="enlarge"
+          label="Enlarge"
           title="Enlarge"
+          pressed={isLarge}
           onClick={() => setLarge(!isLarge)}
-        >
-          <Icon name="enlarge" />
-        </button>
+        />
       </header>
       {shown?.block && shown.kind === "screenshot" && <Picture key={shown.path} block={shown.block} />}
       {shown?.block && shown.kind !== "screenshot" && (

@@ -2,13 +2,13 @@
 
 import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
+import { headline } from "../headline";
 import { Icon, StatusIcon } from "../icon";
 import { Details } from "../payload/details";
 import type { Assertion, Event, LogLine } from "../record";
 import { linkTo } from "../route";
 import { access, count, duration, isAlarming, moment, oneLine, output, visible } from "../words";
 import type { Item, Row } from "./arrange";
-import { headline } from "./headline";
 
 export interface View {
   testId: string;
@@ -93,7 +93,7 @@ function Head({ row, view }: { row: Row; view: View }): JSX.Element {
       <time>{moment(event.startMs)}</time>
       <Icon name="chevron" />
       <span class="label">{label}</span>
-      <span class="title" title={title}>
+      <span class="title one-line" title={title}>
         {title} {context && <span class="context">{context}</span>}
       </span>
       {result && <span class={`result ${isBad ? "bad" : ""}`}>{result}</span>}
@@ -122,7 +122,7 @@ function Check({ check, row, view }: { check: Assertion; row: Row; view: View })
     <Frame event={check} row={row} view={view} isWrong={!passed}>
       <time>{isAlone && moment(check.startMs)}</time>
       <StatusIcon status={passed ? "passed" : "failed"} />
-      <span class="title">
+      <span class="title one-line">
         {message && <span class="words">{oneLine(message)} </span>}
         {subject && <span class="subject">{subject} </span>}
         <span class="matcher">{visible(matcher)}</span> {oneLine(expected ?? "")}

@@ -32,7 +32,7 @@ export function Timeline({ test, testId, route, selected, culprit }: Props): JSX
   const list = useRef<HTMLDivElement>(null);
   /** How the chosen event was reached. A link or a failure unfolds all that it takes to see it. */
   const cause = useRef<"link" | "key" | "click">("link");
-  const mustScroll = useRef<ScrollLogicalPosition | null>(null);
+  const mustScroll = useRef(false);
 
   const isOpen = ({ event }: Row): boolean => folds.get(event.seq) ?? event.kind === "step";
   const setOpen = (changed: Row[], open: boolean): void =>
@@ -53,12 +53,12 @@ export function Timeline({ test, testId, route, selected, culprit }: Props): JSX
     const path = last && !Array.isArray(last) ? [last] : [];
     for (let row: Row | null = current; row; row = row.parent) path.push(row);
     setOpen(path, true);
-    mustScroll.current = "nearest";
+    mustScroll.current = true;
   }, [route]);
   useLayoutEffect(() => {
     const row = list.current?.querySelector("[aria-current]");
     if (!mustScroll.current || !row || !list.current) return;
-    mustScroll.current = null;
+    mustScroll.current = false;
     // The verdict above may still grow, so the op is put near the top rather than just in view.
     const top =
       (row.closest(".op") ?? row).getBoundingClientRect().top - list.current.getBoundingClientRect().top;

@@ -1,7 +1,7 @@
 /** An op in one line. */
 
-import type { Event, JsonValue } from "../record";
-import { count, oneLine } from "../words";
+import type { Event, JsonValue } from "./record";
+import { count, oneLine } from "./words";
 
 export interface Headline {
   /** A word or two for the sort of op. */
