@@ -34,7 +34,6 @@ pub fn plan(nodes: &[Node], mut is_stored: impl FnMut(usize) -> bool) -> Reuse {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -48,12 +47,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn no_wanted_test_is_reused_and_every_other_has_a_state_to_start_from(
             picks in prop::collection::vec((any::<usize>(), 0..4, any::<bool>()), 1..40),

@@ -74,7 +74,6 @@ impl<S> Schedule<S> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -130,12 +129,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn every_test_runs_once_with_no_needless_dump_or_restore(
             picks in prop::collection::vec(any::<usize>(), 1..60),

@@ -173,7 +173,6 @@ impl<'a> Forest<'a> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
     use forkspec_model::suite::TestDefinition;
     use forkspec_model::tree::test_id;
 
@@ -239,9 +238,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 64, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Default::default()
-        })]
+        #![proptest_config(ProptestConfig::with_cases(64))]
 
         #[test]
         fn each_test_is_wanted_in_one_shard_and_has_its_ancestors(

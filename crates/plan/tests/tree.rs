@@ -3,7 +3,6 @@ use forkspec_model::tree::{Tree, test_id};
 use forkspec_model::run::PlannedTest;
 use forkspec_plan::{Criteria, Filtered, Plan};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 fn test(name: &str, parent: Option<usize>) -> TestDefinition {
     TestDefinition { name: name.into(), parent, ..TestDefinition::default() }
@@ -57,12 +56,6 @@ fn a_name_may_repeat_only_in_another_group() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
-
     #[test]
     fn a_filter_selects_exactly_its_matches_and_their_ancestors(
         shape in prop::collection::vec((any::<usize>(), any::<bool>()), 1..40),

@@ -27,7 +27,7 @@ pub use junit::junit;
 pub use list::print_list;
 pub use merge::merge;
 pub use problem::{print_failure, print_problem, render_problem};
-pub use recorder::Recorder;
+pub use recorder::RecordBuilder;
 pub use rounds::{print_round, print_watching};
 pub use summary::print_total;
 pub use terminal::{Terminal, print_record};

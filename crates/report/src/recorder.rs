@@ -12,7 +12,7 @@ use crate::tree::title;
 use crate::units;
 
 #[derive(Debug, Default)]
-pub struct Recorder {
+pub struct RecordBuilder {
     is_brief: bool,
     engine: Option<EngineKind>,
     environment: Option<String>,
@@ -30,7 +30,7 @@ pub struct Recorder {
     duration_ms: u64,
 }
 
-impl Recorder {
+impl RecordBuilder {
     /// Drops the timelines of tests without an error. They are most of a record, and the terminal
     /// shows none of them.
     pub(crate) fn brief() -> Self {

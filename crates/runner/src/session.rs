@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use forkspec_cassette::Recorder;
+use forkspec_cassette::CassetteRecorder;
 use forkspec_host::Events;
 use forkspec_model::Result;
 use forkspec_model::run::EngineKind;
@@ -56,7 +56,7 @@ impl Session {
 
     /// Builds the images, and gives what makes forks. With a `recorder` each is booted, and records
     /// from its start.
-    pub fn build(&self, recorder: Option<Arc<Recorder>>) -> Result<StateCache<'_, Sandboxed<'_>>> {
+    pub fn build(&self, recorder: Option<Arc<CassetteRecorder>>) -> Result<StateCache<'_, Sandboxed<'_>>> {
         let LoadedSuite { workspace, harness, environment, tree, .. } = &self.suite;
         let blueprint = Arc::new(Blueprint::build(workspace, harness, environment.clone())?);
         let store = DiskStates::open(&self.suite, blueprint.clone(), !self.setup.any_age)?;

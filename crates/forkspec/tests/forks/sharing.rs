@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use forkspec_host::Home;
-use forkspec_image::Toolbox;
+use forkspec_toolbox::Toolbox;
 
 use crate::project::{Project, Run};
 

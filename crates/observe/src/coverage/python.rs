@@ -51,7 +51,7 @@ impl Subject<'_> {
     }
 
     pub fn add_lines(&mut self, records: &[Record]) {
-        let mut files = BTreeMap::<&PathBuf, (lcov::Record, bool)>::new();
+        let mut files = BTreeMap::<&PathBuf, (lcov::FileRecord, bool)>::new();
         for record in records {
             let Some(path) = &record.file else { continue };
             let (file, lists_all) = files.entry(path).or_default();

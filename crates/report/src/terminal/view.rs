@@ -7,9 +7,10 @@ use super::canvas::Canvas;
 use super::progress::{Activity, Progress};
 use super::{live, plain};
 use crate::line::{self, BOLD, DIM, Line, PLAIN, YELLOW};
+use crate::recorder::RecordBuilder;
 use crate::stream::{PLAIN_COLUMNS, Sink};
 use crate::tree::{Tree, title};
-use crate::{Recorder, problem, summary, units};
+use crate::{problem, summary, units};
 
 pub struct View {
     out: Canvas,
@@ -18,7 +19,7 @@ pub struct View {
     has_printed: bool,
     progress: Progress,
     /// The summary comes from a record, so that it can't disagree with the exit code.
-    recorder: Recorder,
+    recorder: RecordBuilder,
 }
 
 impl View {
@@ -29,7 +30,7 @@ impl View {
             errors,
             has_printed: false,
             progress: Progress::default(),
-            recorder: Recorder::brief(),
+            recorder: RecordBuilder::brief(),
         }
     }
 
@@ -77,7 +78,7 @@ impl View {
             }
             RunEvent::TestFinished { id, outcome } => self.test_finished(id, outcome, now),
             RunEvent::Finished { .. } => {
-                let record = std::mem::replace(&mut self.recorder, Recorder::brief()).finish();
+                let record = std::mem::replace(&mut self.recorder, RecordBuilder::brief()).finish();
                 self.finish(&record);
             }
             RunEvent::Engine(_)

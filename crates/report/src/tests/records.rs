@@ -7,7 +7,7 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use super::runs::*;
-use crate::{Recorder, junit, list_json, write_json};
+use crate::{RecordBuilder, junit, list_json, write_json};
 
 fn json_text(record: &RunRecord) -> String {
     let mut text = Vec::new();
@@ -117,7 +117,7 @@ fn json_that_does_not_fit_is_an_error() {
 fn a_brief_recorder_keeps_only_the_timelines_of_failures() {
     let failure = record(&whole_run()).tests.swap_remove(2).outcome;
     let pass = Outcome { status: Status::Passed, error: None, ..failure.clone() };
-    let mut recorder = Recorder::brief();
+    let mut recorder = RecordBuilder::brief();
     recorder.event(&finished("failed", failure.clone()));
     recorder.event(&finished("passed", pass.clone()));
     assert!(!pass.events.is_empty());

@@ -7,10 +7,10 @@ use forkspec_model::run::{
 use forkspec_model::{Location, Problem};
 use serde_json::{Value, json};
 
-use crate::Recorder;
+use crate::RecordBuilder;
 
 pub fn record(events: &[RunEvent]) -> RunRecord {
-    let mut recorder = Recorder::default();
+    let mut recorder = RecordBuilder::default();
     events.iter().for_each(|event| recorder.event(event));
     recorder.finish()
 }

@@ -4,7 +4,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use forkspec_cassette::Recorder;
+use forkspec_cassette::CassetteRecorder;
 use forkspec_host::Events;
 use forkspec_model::wire::{FromHarness, ToHarness};
 use forkspec_model::{Problem, Result};
@@ -30,7 +30,7 @@ struct Boot<'a> {
     up: Vec<OnceLock<bool>>,
 }
 
-pub(super) fn boot(stack: &Arc<Stack>, recorder: Option<Arc<Recorder>>) -> Result<()> {
+pub(super) fn boot(stack: &Arc<Stack>, recorder: Option<Arc<CassetteRecorder>>) -> Result<()> {
     let (blueprint, events) = (&stack.blueprint(), &stack.workspace.events);
     let up = blueprint.services.iter().map(|_| OnceLock::new()).collect();
     Boot { blueprint, events, stack, link: OnceLock::new(), up }.run(recorder)
@@ -42,7 +42,7 @@ pub fn task(service: &str) -> String {
 }
 
 impl Boot<'_> {
-    fn run(mut self, recorder: Option<Arc<Recorder>>) -> Result<()> {
+    fn run(mut self, recorder: Option<Arc<CassetteRecorder>>) -> Result<()> {
         let (services, harness) = (&self.blueprint.services, self.stack.harness());
         self.stack.change(|blueprint| {
             blueprint.certificate = trust::create_authority(&harness)?;

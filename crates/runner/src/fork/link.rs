@@ -9,7 +9,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use forkspec_cassette::Recorder;
+use forkspec_cassette::CassetteRecorder;
 use forkspec_model::wire::{FromHarness, Reply, ToHarness};
 use forkspec_model::{Context, Logged, Problem, Result};
 use forkspec_secret::mask::{self, Place};
@@ -77,7 +77,7 @@ impl Link {
     }
 
     /// Waits until the fakes are served. With a recorder, those that it names record from now on.
-    pub fn record(&self, stack: &Stack, recorder: Option<Arc<Recorder>>) -> Result<()> {
+    pub fn record(&self, stack: &Stack, recorder: Option<Arc<CassetteRecorder>>) -> Result<()> {
         let fakes = recorder
             .map(|recorder| stack.recorder.get_or_init(|| recorder).recording())
             .unwrap_or_default();

@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use forkspec_cassette::Recorder;
+use forkspec_cassette::CassetteRecorder;
 use forkspec_model::suite::TestDefinition;
 use forkspec_model::wire::ToHarness;
 use forkspec_model::{Logged, Problem, Result};
@@ -41,7 +41,7 @@ impl RunningFork {
     }
 
     /// From now on the fakes that it names record, and the fork is never snapshotted.
-    pub fn record(&self, recorder: Arc<Recorder>) -> Result<()> {
+    pub fn record(&self, recorder: Arc<CassetteRecorder>) -> Result<()> {
         let link = Link::connect(self)?;
         link.record(self, Some(recorder))?;
         link.hang_up()

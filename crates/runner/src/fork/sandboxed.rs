@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use forkspec_cassette::Recorder;
+use forkspec_cassette::CassetteRecorder;
 use forkspec_model::{Problem, Result};
 use forkspec_observe::History;
 use forkspec_sandbox::{Criu, Snapshot, available_memory};
@@ -22,7 +22,7 @@ pub struct Sandboxed<'a> {
     pub blueprint: Arc<Blueprint>,
     pub criu: Option<&'a Criu>,
     /// Records what a boot asks of the outside.
-    pub recorder: Option<Arc<Recorder>>,
+    pub recorder: Option<Arc<CassetteRecorder>>,
     pub largest_snapshot: AtomicU64,
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use forkspec_cassette::Recorder;
+use forkspec_cassette::CassetteRecorder;
 use forkspec_model::problem::closest;
 use forkspec_model::{Problem, Result};
 use forkspec_observe::{History, Observer, Scene, ServiceView, observers};
@@ -21,7 +21,7 @@ pub struct Stack {
     pub workspace: Arc<Workspace>,
     pub fork: Fork,
     /// Once it is set, the fork is never snapshotted.
-    pub recorder: OnceLock<Arc<Recorder>>,
+    pub recorder: OnceLock<Arc<CassetteRecorder>>,
     blueprint: Mutex<Arc<Blueprint>>,
     /// Held for the whole of a change, so that readers of the blueprint need not wait.
     changing: Mutex<()>,

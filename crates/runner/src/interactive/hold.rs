@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use forkspec_cassette::{Flags, Recorder};
+use forkspec_cassette::{Flags, CassetteRecorder};
 use forkspec_host::Events;
 use forkspec_model::{Logged, Result};
 use forkspec_plan::find_test;
@@ -25,7 +25,7 @@ pub struct Recorded {
 
 pub struct Held {
     fork: RunningFork,
-    recorder: Arc<Recorder>,
+    recorder: Arc<CassetteRecorder>,
     /// How much of the harness's output has been handed on.
     shown: u64,
 }
@@ -44,7 +44,7 @@ pub fn hold(
         let LoadedSuite { environment, tree, .. } = &session.suite;
         let last = after.map(|wanted| find_test(tree, wanted)).transpose();
         let last = last.map_err(|problem| problem.within("--after"))?;
-        let recorder = Arc::new(Recorder::start(flags, &environment.fakes, &source.root)?);
+        let recorder = Arc::new(CassetteRecorder::start(flags, &environment.fakes, &source.root)?);
         // Tests always replay. With none to run, what the boot asks of the outside is recorded too.
         let records_boot = last.is_none() && !recorder.recording().is_empty();
         let (fork, failed) = reach(session, last, records_boot.then(|| recorder.clone()))?;

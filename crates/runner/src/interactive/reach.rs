@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use forkspec_cassette::Recorder;
+use forkspec_cassette::CassetteRecorder;
 use forkspec_model::run::{Outcome, RunEvent};
 use forkspec_model::{Problem, Result};
 
@@ -12,7 +12,7 @@ use crate::session::Session;
 
 /// A fork in the state in which `last` ends, or else the boot, and why `last` failed if it did.
 /// It starts from the nearest stored state, and stores the one that it reaches.
-pub fn reach(session: &Session, last: Option<usize>, recorder: Option<Arc<Recorder>>) -> Result<(RunningFork, Option<Problem>)> {
+pub fn reach(session: &Session, last: Option<usize>, recorder: Option<Arc<CassetteRecorder>>) -> Result<(RunningFork, Option<Problem>)> {
     let (tree, events, failed) = (&session.suite.tree, &session.suite.workspace.events, OnceLock::new());
     let task = |test| format!("run {:?}", tree.name(test));
     let listen = |progress: Progress| match progress {

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use forkspec_host::Home;
-use forkspec_image::{Images, Toolbox};
+use forkspec_image::Images;
+use forkspec_toolbox::Toolbox;
 use forkspec_context::Project;
 use forkspec_model::{Logged, Result};
 use forkspec_sandbox::{Disk, Host};

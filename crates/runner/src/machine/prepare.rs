@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use forkspec_host::{Events, Home};
-use forkspec_image::{Image, Images, Layer, Progress, Toolbox};
+use forkspec_host::Progress;
+use forkspec_image::{Image, Images, Layer};
+use forkspec_toolbox::Toolbox;
 use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{Criu, Disk, Host, Sandbox, kernel};
 

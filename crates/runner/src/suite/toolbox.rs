@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use forkspec_host::{Events, Home};
-use forkspec_image::Toolbox;
+use forkspec_toolbox::Toolbox;
 use forkspec_model::Result;
 
 use crate::machine::make_toolbox;

@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -177,8 +176,6 @@ fn a_deep_tree_needs_no_stack() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), ..ProptestConfig::default() })]
-
     #[test]
     fn any_text_is_parsed_or_refused(
         words in prop::collection::vec(prop::sample::select(&[

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use forkspec_context::{Reached, Rule};
 use forkspec_coverage::Script;
-use forkspec_image::{Images, Inputs, Written};
+use forkspec_image::{Images, ImageInputs, WrittenFiles};
 use forkspec_model::environment::{Environment, Service};
 use forkspec_model::{Logged, Result};
 
@@ -94,7 +94,7 @@ impl<'a> ImageCatalogue<'a> {
     }
 
     pub fn started(&self, service: &Service) -> Started {
-        let Inputs { rule, bases } =
+        let ImageInputs { rule, bases } =
             self.images.inputs(&service.image, self.suite.project);
         let rules = rule.into_iter().chain(volumes(service, self.suite.environment)).collect();
         Started { name: service.name.clone(), rules, bases }
@@ -103,7 +103,7 @@ impl<'a> ImageCatalogue<'a> {
     fn image(
         &self,
         service: &Service,
-        inputs: &Inputs,
+        inputs: &ImageInputs,
         has_files: bool,
         blobs: &mut Blobs,
     ) -> Option<Image> {
@@ -129,7 +129,7 @@ impl<'a> ImageCatalogue<'a> {
     }
 
     /// Without this, any rebuild selects every test.
-    fn written(&self, service: &Service) -> Option<Written> {
+    fn written(&self, service: &Service) -> Option<WrittenFiles> {
         let bases = self.images.inputs(&service.image, self.suite.project).bases;
         self.images.written(&self.images.made(&service.image)?.id, &bases).ok()
     }

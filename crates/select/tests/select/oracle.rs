@@ -4,7 +4,6 @@
 use forkspec_select::{BOOT, Known, LastResult, decide};
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::model::{FUNCTIONS, IN_BUILD, MODULES, PARENTS, Program, Script, Thing, candidates};
 
@@ -57,9 +56,7 @@ fn is_affected(trail: &[&Script], then: &Program, now: &Program, loaded: &[usize
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 96, rng_seed: RngSeed::Fixed(6), ..ProptestConfig::default()
-    })]
+    #![proptest_config(ProptestConfig::with_cases(96))]
 
     #[test]
     fn selects_what_the_oracle_does(

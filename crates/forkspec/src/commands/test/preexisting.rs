@@ -5,7 +5,7 @@ use std::path::Path;
 use forkspec_host::{Caller, Failures, History, Repository, fingerprint};
 use forkspec_model::run::Checkout;
 use forkspec_model::{Problem, Result, exit_code};
-use forkspec_report::{Recorder, print_total};
+use forkspec_report::{RecordBuilder, print_total};
 
 /// The merge base, and what failed in its stored run.
 pub struct Base {
@@ -32,7 +32,7 @@ impl Base {
     }
 
     /// Says which of a run's failures the base has too, and gives their ids.
-    pub fn excuse(&self, run: &Recorder, checkout: Option<&Checkout>) -> Vec<String> {
+    pub fn excuse(&self, run: &RecordBuilder, checkout: Option<&Checkout>) -> Vec<String> {
         if run.exit_code() != exit_code::TEST_FAILED {
             return Vec::new();
         }

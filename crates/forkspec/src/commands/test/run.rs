@@ -7,7 +7,7 @@ use forkspec_host::{Caller, History, Repository, RunFolder};
 use forkspec_model::run::{End, RunEvent, Shard, ShardFiles};
 use forkspec_model::{Problem, Result};
 use forkspec_plan::{LastFailed, ShardNumber, Sharding, Times};
-use forkspec_report::{Recorder, Terminal};
+use forkspec_report::{RecordBuilder, Terminal};
 
 use super::args::Args;
 use super::preexisting::Base;
@@ -30,7 +30,7 @@ pub fn once(args: &Args) -> Result<u8> {
     // Before this run has a folder, which would look like that of a killed one.
     let failed = root.as_ref().filter(|_| args.last_failed).map(|root| last_failed(root, caller));
 
-    let (mut terminal, mut recorder) = (Terminal::stdout(), Recorder::default());
+    let (mut terminal, mut recorder) = (Terminal::stdout(), RecordBuilder::default());
     let mut listen = |event: &RunEvent| {
         terminal.event(event);
         recorder.event(event);
