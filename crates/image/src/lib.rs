@@ -15,3 +15,4 @@ mod store;
 pub use build::layers::{Layer, WrittenFile, WrittenFiles};
 pub use image::{Image, ImageConfig};
 pub use images::{ImageInputs, Images, MadeImage};
+pub use packages::PACKAGE_FILES;

@@ -4,11 +4,11 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use forkspec_host::{digest, text};
+use forkspec_host::{Progress, digest, text};
 use forkspec_model::{Context, Problem, Result};
 use forkspec_toolbox::disk::{self, FileLock};
 use forkspec_toolbox::parts::npm;
-use forkspec_toolbox::{Progress, network};
+use forkspec_toolbox::{network};
 use serde_json::{Map, Value};
 
 use crate::store::ImageStore;
@@ -23,14 +23,14 @@ const DEPENDENCIES: [&str; 3] = ["dependencies", "devDependencies", "optionalDep
 /// The other fields that bear on what is installed. The suite's own scripts are not run.
 const SETTINGS: [&str; 3] = ["overrides", "resolutions", "trustedDependencies"];
 const LOCAL: [&str; 6] = ["file:", "link:", "workspace:", "./", "../", "/"];
-const FILES: [&str; 7] = [
+/// Beside package.json, they say which packages a suite gets.
+pub const PACKAGE_FILES: [&str; 6] = [
     "bun.lock",
     "bun.lockb",
     "package-lock.json",
     "yarn.lock",
     "pnpm-lock.yaml",
     "bunfig.toml",
-    ".npmrc",
 ];
 
 pub fn install(store: &ImageStore, suite: &Path, progress: Progress) -> Result<Option<PathBuf>> {
@@ -41,7 +41,7 @@ pub fn install(store: &ImageStore, suite: &Path, progress: Progress) -> Result<O
         return Ok(None);
     };
     let mut files = vec![("package.json", manifest.into_bytes())];
-    for name in FILES {
+    for name in PACKAGE_FILES.into_iter().chain([".npmrc"]) {
         files.extend(read(&suite.join(name))?.map(|content| (name, content)));
     }
     let contents = files.iter().flat_map(|(name, content)| [name.as_bytes(), content]);

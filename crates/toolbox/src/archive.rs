@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, UNIX_EPOCH};
 
-use forkspec_host::digest;
+use forkspec_host::{Progress, digest};
 use forkspec_model::{Context, Problem, Result};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde::{Deserialize, Serialize};
@@ -19,7 +19,6 @@ use serde::{Deserialize, Serialize};
 use crate::disk;
 use crate::parts::{ToolboxPart, criu, harness, node, npm};
 use crate::platform::HOST;
-use crate::process::Progress;
 use crate::toolbox::{self, Toolbox};
 
 /// What a toolbox has before any part is added.

@@ -10,12 +10,13 @@ use std::{fs, iter};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use forkspec_host::settings::DEBIAN_MIRROR;
+use forkspec_host::Progress;
 use forkspec_model::{Context, Problem, Result};
 use sha2::{Digest, Sha512};
 
 use crate::enclosure::Enclosure;
 use crate::platform::{HOST, NpmPackage};
-use crate::process::{self, Progress, without_logins};
+use crate::process::{self, without_logins};
 use crate::{disk, mirror, network};
 
 pub const SUITE: &str = "trixie";

@@ -52,12 +52,7 @@ pub fn rename(from: &Path, to: &Path) -> Result<()> {
 
 /// Removes a file or a whole folder, if it is there.
 pub fn remove(path: &Path) -> Result<()> {
-    let removed = match path.symlink_metadata() {
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
-        Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
-    };
-    removed.with_context(|| format!("can't remove {}", path.display()))
+    files::remove(path).with_context(|| format!("can't remove {}", path.display()))
 }
 
 /// The entries of a folder; none if it doesn't exist.

@@ -14,5 +14,4 @@ mod process;
 mod toolbox;
 
 pub use enclosure::Enclosure;
-pub use process::Progress;
 pub use toolbox::Toolbox;

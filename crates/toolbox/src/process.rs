@@ -5,11 +5,9 @@ use std::io::{self, BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
+use forkspec_host::Progress;
 use forkspec_model::{Context, Problem, Result};
 use regex::Regex;
-
-/// Gets one line of output at a time.
-pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
 
 const KEPT_LINES: usize = 30;
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{env, fs};
 
-use forkspec_host::digest;
+use forkspec_host::{Progress, digest};
 use forkspec_model::{Context, Logged, Problem, Result};
 use tempfile::TempDir;
 
@@ -15,7 +15,7 @@ use crate::bootstrap::{self, BootstrapRoot};
 use crate::disk::{self, FileLock};
 use crate::mirror;
 use crate::platform::{self, HOST, NpmPackage};
-use crate::process::{self, Progress, without_logins};
+use crate::process::{self, without_logins};
 
 /// Raise it when the way of making the toolbox changes but none of the constants in its key do.
 const FORMAT: &str = "2";

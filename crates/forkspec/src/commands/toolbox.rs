@@ -1,10 +1,10 @@
 //! `forkspec toolbox`
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use forkspec_host::files::StagedFile;
 use forkspec_host::{Caller, Events, Home};
-use forkspec_model::{Context, Logged, Problem, Result, exit_code};
+use forkspec_model::{Context, Problem, Result, exit_code};
 use forkspec_runner::toolbox;
 
 use crate::output;
@@ -49,11 +49,11 @@ fn pack(archive: &Path, events: &Events) -> Result<()> {
         return Err(Problem::new(format!("{} exists already", archive.display()))
             .help("remove it, or name a new file"));
     }
-    let mut partial = archive.as_os_str().to_owned();
-    partial.push(".partial");
-    let failed = || format!("could not write {}", archive.display());
-    let file = Caller::find().create_file(partial.as_ref()).with_context(failed)?;
-    toolbox::pack(&file, events)
-        .and_then(|()| fs::rename(&partial, archive).with_context(failed))
-        .inspect_err(|_| _ = fs::remove_file(&partial).or_log("a part of the archive is left"))
+    let mut packed = Ok(());
+    let staged = Caller::find().stage_file(archive, |file| {
+        packed = toolbox::pack(file, events);
+        Ok(())
+    });
+    packed?;
+    staged.and_then(StagedFile::commit).with_context(|| format!("could not write {}", archive.display()))
 }

@@ -34,13 +34,6 @@ pub fn fingerprint(outcome: &Outcome) -> Option<String> {
     Some(digest::of(facts.to_string()))
 }
 
-/// Long enough to tell two versions of a file apart.
-pub fn short_hash(mut content: impl Read) -> io::Result<String> {
-    let mut hash = Sha256::new();
-    io::copy(&mut content, &mut hash)?;
-    Ok(format!("{:.8x}", hash.finalize()))
-}
-
 /// What the test asked for, and not what it got. A call to a fake is the service's doing.
 fn act(event: &Event) -> Option<String> {
     let asked: Value = match &event.detail {

@@ -1,8 +1,9 @@
 //! The images that are made from the toolbox's own Debian, with no container registry.
 
+use forkspec_host::Progress;
 use forkspec_model::{Problem, Result};
 use forkspec_toolbox::parts::node;
-use forkspec_toolbox::{Progress, disk};
+use forkspec_toolbox::{disk};
 
 use super::buildah;
 use crate::store::JobFolder;

@@ -17,7 +17,7 @@ use forkspec_sandbox::Interrupt;
 use super::engine::{Start, State};
 use super::executor::{Executor, Trial};
 use super::late_crash::{Suspects, WINDOW};
-use super::results::{Progress, Results, Ticket};
+use super::results::{Update, Results, Ticket};
 use crate::fork::{Runtime, TestFork, TestSnapshot};
 
 /// How a round has ended.
@@ -106,7 +106,7 @@ pub fn run<'a, R: Runtime>(
         }
         dispatcher.busy_with(|| match unneeded_boot {
             Some(later) => {
-                (results.listener)(Progress::Booted(&later.snapshot.history().trail[..1]));
+                (results.listener)(Update::Booted(&later.snapshot.history().trail[..1]));
                 Ok(())
             }
             None => dispatcher.follow(dispatcher.boot()?, scope),
@@ -202,7 +202,7 @@ impl<'a, R: Runtime> Dispatcher<'a, R> {
             false => states.start(&afresh).map(|start| (afresh, start))?,
         };
         if self.is_first_round {
-            (self.results.listener)(Progress::Booted(&start.fork.history().trail));
+            (self.results.listener)(Update::Booted(&start.fork.history().trail));
         }
         let branch = self.board().schedule.branch(None);
         let needed = branch.as_ref().is_some_and(|branch| !branch.others.is_empty());

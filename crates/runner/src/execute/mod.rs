@@ -13,5 +13,5 @@ mod tests;
 
 pub use engine::{Engine, choose_engine};
 pub use executor::{Executor, Pace};
-pub use results::Progress;
+pub use results::Update;
 pub use state_cache::StateCache;

@@ -8,14 +8,14 @@ use forkspec_observe::{Footprint, Trail};
 use forkspec_plan::node::Node;
 
 /// What the executor tells its caller.
-pub enum Progress<'a> {
+pub enum Update<'a> {
     Booted(&'a [Arc<Footprint>]),
     Started(usize),
     /// A test that didn't run has no trail.
     Finished(usize, Box<Outcome>, Option<Trail>),
 }
 
-pub type Listener<'a> = &'a (dyn Fn(Progress) + Sync);
+pub type Listener<'a> = &'a (dyn Fn(Update) + Sync);
 
 pub struct Results<'a> {
     repeat: u32,
@@ -65,7 +65,7 @@ impl<'a> Results<'a> {
         let tally = &mut self.book.lock().unwrap().tests[test];
         if tally.runs + 1 >= self.repeat && !std::mem::replace(&mut tally.is_announced, true)
         {
-            (self.listener)(Progress::Started(test));
+            (self.listener)(Update::Started(test));
         }
     }
 
@@ -107,7 +107,7 @@ impl<'a> Results<'a> {
     /// Only a test's first outcome counts.
     fn report(&self, tally: &mut Tally, (test, outcome, trail): Ending) {
         if !std::mem::replace(&mut tally.is_reported, true) {
-            (self.listener)(Progress::Finished(test, outcome.into(), trail));
+            (self.listener)(Update::Finished(test, outcome.into(), trail));
         }
     }
 }

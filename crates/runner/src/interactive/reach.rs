@@ -6,7 +6,7 @@ use forkspec_cassette::CassetteRecorder;
 use forkspec_model::run::{Outcome, RunEvent};
 use forkspec_model::{Problem, Result};
 
-use crate::execute::{Executor, Pace, Progress};
+use crate::execute::{Executor, Pace, Update};
 use crate::fork::RunningFork;
 use crate::session::Session;
 
@@ -15,9 +15,9 @@ use crate::session::Session;
 pub fn reach(session: &Session, last: Option<usize>, recorder: Option<Arc<CassetteRecorder>>) -> Result<(RunningFork, Option<Problem>)> {
     let (tree, events, failed) = (&session.suite.tree, &session.suite.workspace.events, OnceLock::new());
     let task = |test| format!("run {:?}", tree.name(test));
-    let listen = |progress: Progress| match progress {
-        Progress::Started(test) => events.send(RunEvent::TaskStarted { task: task(test) }),
-        Progress::Finished(test, outcome, Some(_)) => match *outcome {
+    let listen = |update: Update| match update {
+        Update::Started(test) => events.send(RunEvent::TaskStarted { task: task(test) }),
+        Update::Finished(test, outcome, Some(_)) => match *outcome {
             Outcome { error: Some(failure), .. } => {
                 let problem = Problem::new(format!("test {:?} failed", tree.name(test)));
                 failed.get_or_init(|| (test, problem.at(failure.location).detail(failure.message)));

@@ -8,7 +8,7 @@ use forkspec_sandbox::Interrupt;
 use forkspec_select::Selection;
 
 use super::options::Options;
-use crate::execute::Progress;
+use crate::execute::Update;
 use crate::suite::LoadedSuite;
 
 /// Held while a result is on its way from the index to the events.
@@ -51,15 +51,15 @@ impl Reporter<'_> {
         }
     }
 
-    pub fn progress(&self, progress: Progress, selection: &Selection) {
+    pub fn progress(&self, update: Update, selection: &Selection) {
         let tree = &self.suite.tree;
-        match progress {
-            Progress::Booted(trail) => selection.record(None, Status::Passed, trail),
-            Progress::Started(test) => {
+        match update {
+            Update::Booted(trail) => selection.record(None, Status::Passed, trail),
+            Update::Started(test) => {
                 tracing::info!("test {:?}: started", tree.name(test));
                 self.send(RunEvent::TestStarted { id: tree.id(test).into() });
             }
-            Progress::Finished(test, outcome, trail) => {
+            Update::Finished(test, outcome, trail) => {
                 let word = format!("{:?}", outcome.status).to_lowercase();
                 tracing::info!("test {:?}: {word}, after {} ms", tree.name(test), outcome.duration_ms);
                 let _reporting = REPORTING.read();

@@ -26,7 +26,7 @@ impl Selection<'_> {
             skipped: !may_run(index),
         }));
         let decided = self.index.known().and_then(|mut known| {
-            known.blobs.extend(self.progress().blobs.clone());
+            known.blobs.extend(self.gathered().blobs.clone());
             decide(&candidates, &known, &self.world, &self.present).map_err(|_| self.index.discard())
         });
         let mut decision = decided.unwrap_or_else(|why| Decision {
@@ -47,10 +47,10 @@ impl Selection<'_> {
     /// After the selected tests: why each of those that `was_left_out` must run after all. A file
     /// that only tests load has failed to, if one that called into it has passed without it.
     pub fn reconsider(&self, decision: &Decision, was_left_out: impl Fn(usize) -> bool) -> Vec<Option<String>> {
-        let (progress, mut reasons) = (self.progress(), vec![None; decision.reasons.len()]);
-        let has_passed = |test: &usize| progress.takes.contains_key(&Some(*test)) && !progress.failed.contains(test);
+        let (gathered, mut reasons) = (self.gathered(), vec![None; decision.reasons.len()]);
+        let has_passed = |test: &usize| gathered.takes.contains_key(&Some(*test)) && !gathered.failed.contains(test);
         for (path, file) in &decision.lazy {
-            let mut loaded = progress.takes.values().flat_map(|take| take.coverage.files());
+            let mut loaded = gathered.takes.values().flat_map(|take| take.coverage.files());
             if file.callers.iter().any(has_passed) && !loaded.any(|loaded| loaded.path == *path) {
                 let why = format!("{} changed, and a test no longer loads it", path.display());
                 let waiting = file.left_out.iter().filter(|&&test| was_left_out(test));

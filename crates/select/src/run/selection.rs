@@ -30,11 +30,11 @@ pub struct Selection<'a> {
     pub(super) lineages: Vec<Digest>,
     /// The project's files that every test depends on.
     pub common_files: BTreeSet<String>,
-    progress: Mutex<Progress>,
+    gathered: Mutex<Gathered>,
 }
 
 #[derive(Default)]
-pub(super) struct Progress {
+pub(super) struct Gathered {
     pub blobs: Blobs,
     /// By the address of the footprint, which is kept so that no other can get it.
     steps: HashMap<usize, (Digest, Arc<Footprint>)>,
@@ -64,7 +64,7 @@ impl<'a> Selection<'a> {
         suite.events.send(RunEvent::Reach(common_files.iter().cloned().collect()));
         Ok(Self {
             world_digest: world.store(&mut blobs),
-            progress: Mutex::new(Progress { blobs, ..Progress::default() }),
+            gathered: Mutex::new(Gathered { blobs, ..Gathered::default() }),
             present: FrozenPresent::new(suite.project, catalogue),
             lineages: suite.lineages(),
             suite,
@@ -79,11 +79,11 @@ impl<'a> Selection<'a> {
         let tree = self.suite.tree;
         let path = test.map_or(Vec::new(), |test| tree.path(test));
         let owners: Vec<_> = [None].into_iter().chain(path.into_iter().map(Some)).collect();
-        let mut progress = self.progress();
+        let mut gathered = self.gathered();
         let last = owners.iter().zip(trail).fold(None, |above, (owner, footprint)| {
             let trail =
-                StepChain { above, step: self.step(&mut progress, *owner, footprint) };
-            let Progress { trails, blobs, .. } = &mut *progress;
+                StepChain { above, step: self.step(&mut gathered, *owner, footprint) };
+            let Gathered { trails, blobs, .. } = &mut *gathered;
             Some(*trails.entry(trail).or_insert_with(|| trail.store(blobs)))
         });
         let whole = last.filter(|_| trail.len() == owners.len());
@@ -92,45 +92,45 @@ impl<'a> Selection<'a> {
         let mut verdicts = Vec::new();
         match (status, test, whole) {
             (Status::Passed, _, Some(trail))
-                if test.is_none_or(|it| !progress.failed.contains(&it)) =>
+                if test.is_none_or(|it| !gathered.failed.contains(&it)) =>
             {
                 let lineage = test.map(|test| self.lineages[test]).unwrap_or_default();
                 let baseline =
-                    Baseline { world: self.world_digest, lineage, trail }.store(&mut progress.blobs);
+                    Baseline { world: self.world_digest, lineage, trail }.store(&mut gathered.blobs);
                 verdicts.push((id, LastResult::Passed, Some(baseline)));
             }
             (Status::Flaky, Some(test), _) => {
-                progress.failed.insert(test);
+                gathered.failed.insert(test);
                 verdicts.push((id, LastResult::Flaky, None));
             }
             (Status::Failed, Some(test), _) => {
-                progress.failed.insert(test);
+                gathered.failed.insert(test);
                 verdicts.push((id, LastResult::Failed, None));
                 verdicts.extend(tree.descendants(test).map(|at| (tree.id(at), LastResult::Blocked, None)));
             }
             _ => return,
         }
-        self.index.write(|index| index.record(&verdicts, &progress.blobs));
+        self.index.write(|index| index.record(&verdicts, &gathered.blobs));
     }
 
     pub fn has_failures(&self) -> bool {
-        !self.progress().failed.is_empty()
+        !self.gathered().failed.is_empty()
     }
 
     /// Reports what the run has used, and gives the files among that. The reads go to the run's
     /// `folder`, and the merged coverage to its own.
     pub fn finish(&self, folder: Option<&RunFolder>, coverage: Option<&Path>) -> Result<Vec<String>> {
-        let (SuiteView { project, tree, events, .. }, progress) = (self.suite, self.progress());
-        let files = progress.reads.iter().filter_map(|read| match read {
+        let (SuiteView { project, tree, events, .. }, gathered) = (self.suite, self.gathered());
+        let files = gathered.reads.iter().filter_map(|read| match read {
             Read::File(path) => project.reach_file(path).pop().filter(|file| !file.is_folder),
             _ => None,
         });
         let files: BTreeSet<_> = files.map(|file| file.path).collect();
         let names = files.iter().map(|path| path.to_string_lossy().into_owned());
-        let names: Vec<_> = names.chain(progress.started.clone()).collect();
+        let names: Vec<_> = names.chain(gathered.started.clone()).collect();
         events.send(RunEvent::Reach(names.clone()));
 
-        let takes = Takes { takes: &progress.takes, suite: self.suite };
+        let takes = Takes { takes: &gathered.takes, suite: self.suite };
         events.send(RunEvent::Covered(takes.by_file(&self.present)));
         let lines = |path: &Path| {
             project.bytes(path).map_or(1, |bytes| bytes.split_inclusive(|it| *it == b'\n').count())
@@ -139,16 +139,16 @@ impl<'a> Selection<'a> {
         if let Some(Err(problem)) = folder.map(|folder| folder.write("reads.lcov", whole_files(&reads))) {
             events.warn(problem);
         }
-        if !progress.takes.is_empty() {
+        if !gathered.takes.is_empty() {
             let ids: HashSet<_> = (0..tree.tests().len()).map(|test| tree.id(test)).collect();
             self.index.write(|index| index.tidy(&|id| ids.contains(id)));
         }
         coverage.map_or(Ok(()), |folder| takes.write(folder)).map(|()| names)
     }
 
-    fn step(&self, progress: &mut Progress, owner: Option<usize>, footprint: &Arc<Footprint>) -> Digest {
+    fn step(&self, gathered: &mut Gathered, owner: Option<usize>, footprint: &Arc<Footprint>) -> Digest {
         let address = Arc::as_ptr(footprint) as usize;
-        if let Some((known, _)) = progress.steps.get(&address) {
+        if let Some((known, _)) = gathered.steps.get(&address) {
             return *known;
         }
         // A module that is already loaded isn't read again, so imports count by themselves. Those
@@ -160,20 +160,20 @@ impl<'a> Selection<'a> {
         let started: Vec<_> =
             footprint.started.iter().map(|it| self.present.registry.started(it)).collect();
 
-        progress.reads.extend(reads.iter().cloned());
+        gathered.reads.extend(reads.iter().cloned());
         let given = started.iter().filter_map(|service| self.present.reach(&service.rules));
         let given = given.flat_map(|files| files.into_keys()).filter(|path| !path.ends_with(b"/"));
-        progress.started.extend(given.map(|path| String::from_utf8_lossy(&path).into_owned()));
+        gathered.started.extend(given.map(|path| String::from_utf8_lossy(&path).into_owned()));
 
         let taken = Taken { reads, coverage: &footprint.coverage, started };
-        let step = taken.store(&self.present, &mut progress.blobs);
-        progress.steps.insert(address, (step, footprint.clone()));
-        progress.takes.insert(owner, footprint.clone());
+        let step = taken.store(&self.present, &mut gathered.blobs);
+        gathered.steps.insert(address, (step, footprint.clone()));
+        gathered.takes.insert(owner, footprint.clone());
         step
     }
 
-    pub(super) fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn gathered(&self) -> MutexGuard<'_, Gathered> {
+        self.gathered.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use forkspec_context::{Reached, Rule};
 use forkspec_coverage::Script;
-use forkspec_image::{Images, ImageInputs, WrittenFiles};
+use forkspec_image::{Images, PACKAGE_FILES, ImageInputs, WrittenFiles};
 use forkspec_model::environment::{Environment, Service};
 use forkspec_model::{Logged, Result};
 
@@ -20,16 +20,6 @@ use crate::present::Registry;
 use crate::table::{FileFacts, Table};
 use crate::world::{Given, Image, World, files_of, is_by_product, output_key};
 
-/// The files in the suite's folder that say which packages it gets.
-const MANIFESTS: [&str; 7] = [
-    "package.json",
-    "bun.lock",
-    "bun.lockb",
-    "package-lock.json",
-    "yarn.lock",
-    "pnpm-lock.yaml",
-    "bunfig.toml",
-];
 const PACKAGE_LISTS: [&str; 2] = ["var/lib/dpkg/status", "lib/apk/db/installed"];
 
 pub struct Survey {
@@ -54,7 +44,7 @@ impl Survey {
         let world = World { settings, ..World::default() };
         let mut survey = Self { world, blobs: Blobs::default(), paths: BTreeSet::new() };
 
-        let manifests = MANIFESTS.iter().map(|name| Path::new(project.suite()).join(name));
+        let manifests = ["package.json"].iter().chain(&PACKAGE_FILES).map(|name| Path::new(project.suite()).join(name));
         let replays = environment.fakes.iter().filter_map(|fake| fake.replay.as_ref());
         let fixed = manifests.chain(replays.map(|replay| PathBuf::from(&replay.cassette)));
         let mut fixed: Vec<_> = fixed.flat_map(|path| project.reach_file(&path)).collect();

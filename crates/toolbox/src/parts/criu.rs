@@ -6,12 +6,13 @@ use std::process::Command;
 use std::{env, fs};
 
 use forkspec_host::settings::{CRIU, PATH};
+use forkspec_host::Progress;
 use forkspec_model::{Problem, Result};
 
 use super::{ToolboxPart, pins};
 use crate::enclosure::Enclosure;
 use crate::platform::HOST;
-use crate::process::{self, Progress};
+use crate::process;
 use crate::toolbox::Toolbox;
 
 /// Older ones, such as the suite's own, fail on recent kernels.

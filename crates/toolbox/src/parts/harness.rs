@@ -3,12 +3,12 @@
 
 use std::path::{Path, PathBuf};
 
-use forkspec_host::digest;
+use forkspec_host::{Progress, digest};
 use forkspec_model::Result;
 
 use super::{ToolboxPart, https_only, pins};
 use crate::platform::HOST;
-use crate::process::{self, Progress};
+use crate::process;
 use crate::toolbox::Toolbox;
 use crate::{bootstrap, disk};
 

@@ -10,11 +10,10 @@ mod pins;
 
 use std::path::{Path, PathBuf};
 
-use forkspec_host::digest;
+use forkspec_host::{Progress, digest};
 use forkspec_model::Result;
 
 use crate::disk::{self, FileLock};
-use crate::process::Progress;
 use crate::toolbox::Toolbox;
 
 pub struct ToolboxPart<'a> {

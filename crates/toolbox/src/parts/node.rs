@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use forkspec_host::Progress;
 use forkspec_model::Result;
 
 use super::ToolboxPart;
 use crate::bootstrap;
-use crate::process::Progress;
 use crate::toolbox::Toolbox;
 
 /// Downloads the packages that the minimal Debian lacks for Node.js.

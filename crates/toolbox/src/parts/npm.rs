@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use forkspec_host::Progress;
 use forkspec_model::Result;
 
 use super::ToolboxPart;
 use crate::enclosure::Enclosure;
-use crate::process::Progress;
 use crate::toolbox::Toolbox;
 use crate::{disk, network};
 

@@ -16,7 +16,7 @@ use forkspec_observe::History;
 use forkspec_observe::reads::BootUse;
 use forkspec_plan::{Criteria, Filtered, Plan, find_test};
 
-use crate::execute::{Engine, Executor, Pace, Progress, StateCache};
+use crate::execute::{Engine, Executor, Pace, Update, StateCache};
 use crate::fork::{Attempt, Runtime, Survived, TestFork, TestSnapshot};
 use crate::states::{Opener, StateStore, StoredBoot};
 
@@ -83,13 +83,13 @@ impl World {
     fn execute(
         &self,
         pace: Pace,
-        work: impl FnOnce(Executor<&Self>, &(dyn Fn(Progress) + Sync)) -> Result<String>,
+        work: impl FnOnce(Executor<&Self>, &(dyn Fn(Update) + Sync)) -> Result<String>,
     ) -> Run {
         let ((sender, heard), statuses) = (channel(), Mutex::new(BTreeMap::new()));
         let (events, pace) = (Events(sender), &Pace { jobs: pace.jobs.max(1), ..pace });
         let states = &StateCache::new(&self.tree, Engine::new(self, self.engine, &events), self, true);
-        let result = work(Executor { states, pace }, &|progress| {
-            if let Progress::Finished(test, outcome, _) = progress {
+        let result = work(Executor { states, pace }, &|update| {
+            if let Update::Finished(test, outcome, _) = update {
                 let status = format!("{} {:?}", self.tree.name(test), outcome.status);
                 assert_eq!(statuses.lock().unwrap().insert(test, status), None);
             }
