@@ -29,19 +29,16 @@ fn main() {
 
     // Cargo names the linker when one is configured for the target, as in a cross build.
     let linker = env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}"));
-    let others =
-        ["eventfd", "pagemap_scan", "ptrace"].map(|name| (format!("preloads/{name}"), name));
-    for (source, name) in others.into_iter().chain([("donor/preload".into(), "donor")]) {
+    for name in ["donor", "dump", "restore"] {
         let status = Command::new(variable("RUSTC"))
             .args(&linker)
             .args(["--edition=2024", "--crate-type=cdylib", "--target", &target])
             .args(["-Copt-level=2", "-Cpanic=abort", "-Cstrip=symbols", "-Clink-arg=-nostdlib"])
-            .args([&format!("src/criu/{source}.rs"), "-o"])
+            .args([&format!("--cfg=library={name:?}"), "src/criu/preloads/library.rs", "-o"])
             .arg(out.join(format!("{name}.so")))
             .status()
             .expect("rustc can be run");
         assert!(status.success(), "CRIU's preload {name} did not build");
-        println!("cargo::rerun-if-changed=src/criu/{source}.rs");
     }
-    println!("cargo::rerun-if-changed=src/criu/donor/order.rs");
+    println!("cargo::rerun-if-changed=src/criu/preloads");
 }

@@ -1,17 +1,35 @@
 /** One fork of Redmine with its browser, on an otherwise idle machine. */
 
-import { readFileSync, writeFileSync } from "node:fs";
-import type { Prepare } from "../bench";
-import { forkTimes, prime, runTests } from "../forkspec";
+import { readFileSync } from "node:fs";
+import type { Bench, Prepare } from "../bench";
+import { forkTimes, prime, type Request, refusal, runTests } from "../forkspec";
 import { COLD, ROOT_TEST, redmineProject } from "../project";
 import { median } from "../results";
 
 /** Siblings, so all but one are restored from the same snapshot. */
 const LEAVES = "^(locks|watches|renames|deletes) the page$";
+/** Three as well: from a stored state, every sibling is restored. */
+const RESTORED = ["locks", "watches", "renames"];
+
+const mean = (values: number[]): number => values.reduce((sum, value) => sum + value, 0) / values.length;
+
+/** The means of a run's restores: CRIU's part, which each logs, and the whole. */
+async function restores(bench: Bench, request: Request, stem: string) {
+  const run = await runTests(bench, request, stem);
+  const logged = [...readFileSync(`${stem}.log`, "utf8").matchAll(/ bytes=(\d+) criu_ms=(\d+)/g)];
+  const bytes = Number(logged[0]?.[1]);
+  if (logged.length !== RESTORED.length || logged.some((line) => Number(line[1]) !== bytes)) {
+    throw refusal(stem, "the leaves were not all restored from one stored state");
+  }
+  return { bytes, criuMs: mean(logged.map((line) => Number(line[2]))), wholeMs: mean(run.step("restore")) };
+}
 
 export const fork: Prepare = async (bench) => {
   const project = redmineProject("redmine");
   await prime(bench, { project, filter: ROOT_TEST });
+  const filter = `^(${RESTORED.join("|")}) the page$`;
+  const stored: Request = { project, filter, reuse: true, jobs: 1, flags: ["--verbose"] };
+  let isPlainFirst = false;
 
   return {
     contenders: {
@@ -30,18 +48,19 @@ export const fork: Prepare = async (bench) => {
       },
 
       async bare(stem) {
-        // With this variable, the runner makes every fork twice and writes both times to the file.
-        const env = { FORKSPEC_BENCH_RESTORE: `${stem}.jsonl` };
-        writeFileSync(`${stem}.jsonl`, "");
-        await runTests(bench, { project, filter: LEAVES, jobs: 1, env }, stem);
-        const lines = readFileSync(`${stem}.jsonl`, "utf8").match(/.+/g) ?? [];
-        const pairs = lines.map((line): Record<string, number> => JSON.parse(line));
-        const mean = (field: string): number =>
-          pairs.reduce((sum, pair) => sum + (pair[field] ?? Number.NaN), 0) / pairs.length;
+        // Stores the parent's end, so that both runs restore the very same images.
+        await prime(bench, stored);
+        const plain = () =>
+          restores(bench, { ...stored, env: { FORKSPEC_CRIU_PLAIN: "1" } }, `${stem}-plain`);
+        isPlainFirst = !isPlainFirst;
+        const first = isPlainFirst ? await plain() : undefined;
+        const forks = await restores(bench, stored, stem);
+        const bare = first ?? (await plain());
+        if (bare.bytes !== forks.bytes) throw refusal(stem, "the two runs restored different images");
         return {
-          "Bare `criu restore`": mean("bare_ms"),
-          "A fork of the same images": mean("fork_ms"),
-          "The images, MB": mean("bytes") / 1e6,
+          "Bare `criu restore`": bare.criuMs,
+          "A fork of the same images": forks.wholeMs,
+          "The images, MB": forks.bytes / 1e6,
         };
       },
     },

@@ -1,21 +1,19 @@
 //! A command whose streams the caller holds itself, for `forkspec shell`.
 
-use std::io::{self, IoSlice};
+use std::io::IoSlice;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
-use forkspec_agent::protocol::Process;
-use rustix::fs::{Mode, fchmod};
+use forkspec_agent::protocol::{Process, Response};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
-use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::Pid;
 
-use crate::process::spawn;
+use crate::process::{pipe, spawn};
 use crate::terminal;
 
 /// Starts the command, and sends its streams' far ends with a space, which JSON may begin with.
-pub fn start(process: &Process, size: Option<(u16, u16)>, caller: &UnixStream) -> io::Result<Pid> {
+pub fn start(process: &Process, size: Option<(u16, u16)>, caller: &UnixStream) -> Response<Pid> {
     let (pid, ends) = match size {
         Some(size) => terminal::start(process, size).map(|(pid, master)| (pid, vec![master]))?,
         None => {
@@ -29,11 +27,4 @@ pub fn start(process: &Process, size: Option<(u16, u16)>, caller: &UnixStream) -
     rights.push(SendAncillaryMessage::ScmRights(&ends));
     sendmsg(caller, &[IoSlice::new(b" ")], &mut rights, SendFlags::NOSIGNAL)?;
     Ok(pid)
-}
-
-/// Any user may open it again, as /dev/stdin or /dev/stdout.
-fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
-    let (reader, writer) = pipe_with(PipeFlags::CLOEXEC)?;
-    fchmod(&reader, Mode::from_raw_mode(0o666))?;
-    Ok((reader, writer))
 }

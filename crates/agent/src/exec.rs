@@ -5,7 +5,7 @@ use std::io::{self, Seek, Write};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use forkspec_agent::protocol::{Exit, Finished, Process, Response};
+use forkspec_agent::protocol::{AgentError, Exit, Finished, Process, Response};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, Signal, kill_process_group};
 
@@ -27,7 +27,7 @@ impl Exec {
         process: &Process,
         stdin: Option<&str>,
         limit: Option<Duration>,
-    ) -> io::Result<Self> {
+    ) -> Response<Self> {
         let ((stdout, stdout_writer), (stderr, stderr_writer)) = (Pipe::new()?, Pipe::new()?);
         let stdin = stdin.map_or(Ok(Stdio::null()), input)?;
         Ok(Self {
@@ -51,17 +51,17 @@ impl Exec {
         }
     }
 
-    pub fn finish(&mut self, exit: Exit) -> Response {
+    pub fn finish(&mut self, exit: Exit) -> Response<Finished> {
         self.deadline = None;
         self.tend();
         if self.overflowed() {
-            return Response::Error(format!(
+            return Err(AgentError::Other(format!(
                 "the command wrote more than {OUTPUT_LIMIT_MIB} MiB: send its output to a file"
-            ));
+            )));
         }
         let [stdout, stderr] =
             self.output.each_ref().map(|bytes| String::from_utf8_lossy(bytes).into());
-        Response::Exec(Finished { exit, timed_out: self.timed_out, stdout, stderr })
+        Ok(Finished { exit, timed_out: self.timed_out, stdout, stderr })
     }
 
     fn overflowed(&self) -> bool {

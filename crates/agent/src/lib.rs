@@ -3,3 +3,10 @@
 pub mod copy;
 pub mod names;
 pub mod protocol;
+
+use std::{fmt, io};
+
+/// Says what failed: `could not <what>: <error>`.
+pub fn doing<E: Into<io::Error>>(what: impl fmt::Display) -> impl FnOnce(E) -> io::Error {
+    move |error| io::Error::other(format!("could not {what}: {}", error.into()))
+}

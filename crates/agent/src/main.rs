@@ -19,6 +19,7 @@ use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
+use forkspec_agent::doing;
 use forkspec_agent::protocol::{PROGRAM, Setup};
 
 fn main() -> ExitCode {
@@ -39,9 +40,4 @@ fn set_up() -> io::Result<std::convert::Infallible> {
     confine::confine().map_err(doing("drop privileges"))?;
     // CRIU can only restore a program whose file is on one of the container's own mounts.
     Err(Command::new(PROGRAM).arg("serve").exec())
-}
-
-/// Says what failed: `could not <what>: <error>`.
-fn doing<E: Into<io::Error>>(what: impl std::fmt::Display) -> impl FnOnce(E) -> io::Error {
-    move |error| io::Error::other(format!("could not {what}: {}", error.into()))
 }

@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
@@ -65,10 +65,9 @@ impl Log {
 
     /// The bytes from `since` up to `first`, where those in memory begin.
     fn earlier(&self, since: u64, first: u64) -> io::Result<Vec<u8>> {
-        let mut file = File::open(self.file.as_ref().ok_or(io::ErrorKind::NotFound)?)?;
+        let file = File::open(self.file.as_ref().ok_or(io::ErrorKind::NotFound)?)?;
         let mut bytes = vec![0; (first - since) as usize];
-        file.seek(SeekFrom::Start(since))?;
-        file.read_exact(&mut bytes).map(|()| bytes)
+        file.read_exact_at(&mut bytes, since).map(|()| bytes)
     }
 
     /// Also gives where they begin.

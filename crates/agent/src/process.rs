@@ -5,16 +5,16 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-use forkspec_agent::protocol::Process;
+use forkspec_agent::doing;
+use forkspec_agent::protocol::{AgentError, Process, Response};
 use rustix::fs::{Mode, OFlags, fchmod, fcntl_setfl};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::Pid;
 
-use crate::doing;
 use crate::user::User;
 
 /// The child leads a session of its own, so a timeout can end all that it started.
-pub fn spawn(process: &Process, stdin: Stdio, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<Pid> {
+pub fn spawn(process: &Process, stdin: Stdio, stdout: OwnedFd, stderr: OwnedFd) -> Response<Pid> {
     let (program, args) =
         process.command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
     let User { uid, gid, groups, home } = User::find(process.user.as_deref())?;
@@ -42,12 +42,19 @@ pub fn spawn(process: &Process, stdin: Stdio, stdout: OwnedFd, stderr: OwnedFd) 
         });
     }
     let child = command.spawn().map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => io::Error::other(format!(
+        io::ErrorKind::NotFound => AgentError::MissingProgram(format!(
             "{program:?}, or the interpreter that it needs, is not in the image"
         )),
-        _ => doing(format!("run {program:?}"))(error),
+        _ => doing(format!("run {program:?}"))(error).into(),
     })?;
     Ok(Pid::from_child(&child))
+}
+
+/// Any user may open it again, as /dev/stdin or /dev/stdout.
+pub fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
+    let (reader, writer) = pipe_with(PipeFlags::CLOEXEC)?;
+    fchmod(&reader, Mode::from_raw_mode(0o666))?;
+    Ok((reader, writer))
 }
 
 /// The reading end of a child's output.
@@ -59,10 +66,8 @@ pub struct Pipe {
 impl Pipe {
     /// Also gives the writing end.
     pub fn new() -> io::Result<(Self, OwnedFd)> {
-        let (fd, writer) = pipe_with(PipeFlags::CLOEXEC)?;
+        let (fd, writer) = pipe()?;
         fcntl_setfl(&fd, OFlags::NONBLOCK)?;
-        // So that any user may open it again as /dev/stdout.
-        fchmod(&fd, Mode::from_raw_mode(0o666))?;
         Ok((Self { fd, open: true }, writer))
     }
 

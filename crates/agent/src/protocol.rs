@@ -2,9 +2,10 @@
 //! the writing half, and one response. So no connection is open when a snapshot is taken.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
+use std::time::Duration;
+use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -27,7 +28,7 @@ pub struct Setup {
     pub hostname: String,
     pub mounts: Vec<Mount>,
     /// Written after the mounts are made.
-    pub files: Vec<File>,
+    pub files: Vec<FilePlan>,
     /// The service's user, who owns its files and new volumes.
     pub user: Option<String>,
 }
@@ -51,7 +52,7 @@ pub enum MountKind {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct File {
+pub struct FilePlan {
     pub path: PathBuf,
     pub content: String,
     pub mode: u32,
@@ -113,7 +114,7 @@ pub enum Request {
     Exec {
         process: Process,
         stdin: Option<String>,
-        timeout_ms: Option<u64>,
+        limit: Option<Duration>,
     },
     Status,
     /// Whether any process has work to do at this moment.
@@ -126,19 +127,19 @@ pub enum Request {
     HangUp,
 }
 
+/// `T` is what the request asks for, or `()`.
+pub type Response<T> = Result<T, AgentError>;
+
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Response {
-    Done,
-    Paths(Vec<PathBuf>),
-    Names(Vec<String>),
-    Terminal(TerminalOutput),
-    Lines(Lines),
-    Exec(Finished),
-    Exit(Exit),
-    Status(Status),
-    Busy(bool),
-    Output(Output),
-    Error(String),
+pub enum AgentError {
+    MissingProgram(String),
+    Other(String),
+}
+
+impl<E: Into<io::Error>> From<E> for AgentError {
+    fn from(error: E) -> Self {
+        Self::Other(error.into().to_string())
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

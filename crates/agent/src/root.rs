@@ -6,11 +6,11 @@ use std::os::unix::fs::{PermissionsExt, lchown};
 use std::path::Path;
 
 use forkspec_agent::copy::copy_folder;
-use forkspec_agent::protocol::{File, Mount, MountKind, Setup};
+use forkspec_agent::doing;
+use forkspec_agent::protocol::{FilePlan, Mount, MountKind, Setup};
 use rustix::fs::{Mode, statvfs};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 
-use crate::doing;
 use crate::user::User;
 
 const HOST: &str = "/.forkspec/host";
@@ -136,7 +136,7 @@ fn attach(mount: &Mount) -> io::Result<()> {
     }
 }
 
-fn write(file: &File, user: &User) -> io::Result<()> {
+fn write(file: &FilePlan, user: &User) -> io::Result<()> {
     create_parent(&file.path)?;
     // Such as an /etc/resolv.conf that points into /run.
     if file.path.is_symlink() {

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::mem::take;
 use std::net::UdpSocket;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd};
 use std::os::linux::net::SocketAddrExt;
@@ -10,11 +11,13 @@ use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use forkspec_agent::doing;
 use forkspec_agent::protocol::{
     Exit, GREETING, RESOLVER, Request, Response, SOCKET, Status, TerminalOutput,
 };
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitOptions, wait};
+use serde::Serialize;
 
 use crate::dns::Resolver;
 use crate::exec::Exec;
@@ -22,7 +25,7 @@ use crate::output::Log;
 use crate::process::{Pipe, spawn};
 use crate::service::{self, Service};
 use crate::terminal::Terminal;
-use crate::{attach, doing, trust};
+use crate::{attach, trust};
 
 /// In Docker the service is PID 1, so `kill -HUP 1` is meant for it.
 const FORWARDED: [Signal; 6] =
@@ -58,8 +61,10 @@ pub fn serve() -> io::Result<Infallible> {
         // Accepted first, so that the answer covers all that happened before the request.
         let caller = listener.accept().ok().filter(|(stream, _)| is_from_outside(stream));
         agent.tend();
-        if let Some((stream, _)) = caller {
-            agent.handle(stream);
+        if let Some((stream, _)) = caller
+            && let refusal @ Err(_) = agent.perform(&stream)
+        {
+            respond(&stream, refusal);
         }
         let mut query = [0; 1500];
         if let Ok((length, from)) = resolver.recv_from(&mut query)
@@ -95,11 +100,11 @@ impl Agent {
             terminal.exit.get_or_insert(exit);
         }
         for (_, stream) in self.attached.extract_if(.., |(attached, _)| *attached == pid) {
-            respond(stream, &Response::Exit(exit));
+            respond(&stream, Ok(exit));
         }
         if let Some(index) = self.waiting.iter().position(|(exec, _)| exec.pid == pid) {
             let (mut exec, stream) = self.waiting.swap_remove(index);
-            respond(stream, &exec.finish(exit));
+            respond(&stream, exec.finish(exit));
             self.logged.extend(exec.pipes);
         }
     }
@@ -115,7 +120,7 @@ impl Agent {
             }
         };
         for stream in self.service.tend(childless) {
-            respond(stream, &Response::Done);
+            respond(&stream, Ok(()));
         }
         self.terminals.iter_mut().for_each(Terminal::tend);
         for (exec, _) in &mut self.waiting {
@@ -127,56 +132,38 @@ impl Agent {
         });
     }
 
-    fn handle(&mut self, mut stream: UnixStream) {
-        match self.perform(&mut stream) {
-            Ok(Some(response)) => respond(stream, &response),
-            Ok(None) => {}
-            Err(error) => respond(stream, &Response::Error(error.to_string())),
-        }
-    }
-
-    /// Gives no response if that has to wait.
-    fn perform(&mut self, stream: &mut UnixStream) -> io::Result<Option<Response>> {
+    /// Answers, unless that has to wait.
+    fn perform(&mut self, mut caller: &UnixStream) -> Response<()> {
         let mut request = Vec::new();
-        stream.read_to_end(&mut request)?;
+        caller.read_to_end(&mut request)?;
         match serde_json::from_slice(&request)? {
             Request::Hosts(hosts) => self.resolver.hosts = hosts,
-            Request::UnknownNames => {
-                let names = std::mem::take(&mut self.resolver.unknown);
-                return Ok(Some(Response::Names(names.into_iter().collect())));
-            }
+            Request::UnknownNames => return answer(caller, take(&mut self.resolver.unknown)),
             Request::Trust { pem, bundles, service } => trust::install(&pem, &bundles, &service)?,
             Request::Stop { signal } => {
-                self.service.stop(&signal, stream.try_clone()?);
+                self.service.stop(&signal, caller.try_clone()?);
                 // With no child, no signal will wake the loop.
                 self.tend();
-                return Ok(None);
+                return Ok(());
             }
             Request::OpenTerminal { process, size } => {
                 let terminal = self.terminals.len() as u32;
                 self.terminals.push(Terminal::open(&process, size)?);
-                return Ok(Some(Response::Terminal(TerminalOutput {
-                    terminal,
-                    base64: String::new(),
-                    exit: None,
-                })));
+                return answer(caller, TerminalOutput { terminal, base64: "".into(), exit: None });
             }
             Request::UseTerminal(request) => {
                 let terminal = self.terminals.get_mut(request.terminal as usize);
-                let terminal =
-                    terminal.ok_or_else(|| io::Error::other("there is no such terminal"))?;
-                return Ok(Some(Response::Terminal(terminal.apply(request)?)));
+                let terminal = terminal.ok_or(io::Error::other("there is no such terminal"))?;
+                return answer(caller, terminal.apply(request)?);
             }
             Request::Attach { process, size } => {
-                self.attached.push((attach::start(&process, size, stream)?, stream.try_clone()?));
-                return Ok(None);
+                self.attached.push((attach::start(&process, size, caller)?, caller.try_clone()?));
+                return Ok(());
             }
-            Request::Lines { since, most } => {
-                return Ok(Some(Response::Lines(self.log.lines(since, most))));
-            }
+            Request::Lines { since, most } => return answer(caller, self.log.lines(since, most)),
             Request::Resolve(paths) => {
                 let paths = paths.iter().map(|path| path.canonicalize());
-                return Ok(Some(Response::Paths(paths.collect::<io::Result<_>>()?)));
+                return answer(caller, paths.collect::<io::Result<Vec<_>>>()?);
             }
             Request::Start(process) => {
                 // As in Docker. A command's folder isn't made, since it may be a typing mistake.
@@ -194,29 +181,33 @@ impl Agent {
                     self.tend();
                 }
             }
-            Request::Exec { process, stdin, timeout_ms } => {
-                let limit = timeout_ms.map(Duration::from_millis);
+            Request::Exec { process, stdin, limit } => {
                 let exec = Exec::start(&process, stdin.as_deref(), limit)?;
-                self.waiting.push((exec, stream.try_clone()?));
-                return Ok(None);
+                self.waiting.push((exec, caller.try_clone()?));
+                return Ok(());
             }
-            Request::IsBusy => return Ok(Some(Response::Busy(service::is_busy()))),
+            Request::IsBusy => return answer(caller, service::is_busy()),
             Request::Status => {
                 let status = Status { exit: self.service.exit, written: self.log.written };
-                return Ok(Some(Response::Status(status)));
+                return answer(caller, status);
             }
-            Request::Output { since } => return Ok(Some(Response::Output(self.log.since(since)))),
+            Request::Output { since } => return answer(caller, self.log.since(since)),
             Request::HangUp => {
                 self.logged.extend(self.waiting.drain(..).flat_map(|(exec, _)| exec.pipes));
             }
         }
-        Ok(Some(Response::Done))
+        answer(caller, ())
     }
 }
 
-fn respond(mut stream: UnixStream, response: &Response) {
+fn answer(caller: &UnixStream, value: impl Serialize) -> Response<()> {
+    respond(caller, Ok(value));
+    Ok(())
+}
+
+fn respond(mut caller: &UnixStream, response: Response<impl Serialize>) {
     // A caller that has gone needs no answer.
-    let _ = stream.write_all(&serde_json::to_vec(response).unwrap_or_default());
+    let _ = caller.write_all(&serde_json::to_vec(&response).unwrap_or_default());
 }
 
 /// A peer outside the container's PID namespace has pid 0. No service may ask for a root command.

@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::fchown;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use forkspec_agent::protocol::{Exit, Process, TerminalOutput, TerminalUse};
+use forkspec_agent::protocol::{Exit, Process, Response, TerminalOutput, TerminalUse};
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
@@ -30,7 +30,7 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    pub fn open(process: &Process, size: (u16, u16)) -> io::Result<Self> {
+    pub fn open(process: &Process, size: (u16, u16)) -> Response<Self> {
         let (pid, master) = start(process, size)?;
         Ok(Self {
             pid,
@@ -87,7 +87,7 @@ impl Terminal {
 }
 
 /// Also gives the master, which never blocks.
-pub fn start(process: &Process, size: (u16, u16)) -> io::Result<(Pid, OwnedFd)> {
+pub fn start(process: &Process, size: (u16, u16)) -> Response<(Pid, OwnedFd)> {
     let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
     let master = rustix::fs::open("/dev/ptmx", flags | OFlags::NONBLOCK, Mode::empty())?;
     unlockpt(&master)?;

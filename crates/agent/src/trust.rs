@@ -6,9 +6,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use forkspec_agent::doing;
 use forkspec_agent::protocol::{BUNDLE, CERTIFICATE, Process};
 
-use crate::{doing, keystore};
+use crate::keystore;
 
 /// Where other layouts keep their bundle.
 const OTHER_BUNDLES: [&str; 4] = [

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use forkspec_gateway::Result;
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose, date_time_ymd,
@@ -12,8 +13,6 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 use tokio_rustls::rustls::server::{ClientHello, ResolvesServerCert};
 use tokio_rustls::rustls::sign::CertifiedKey;
-
-use crate::Result;
 
 /// Its certificate and key, in the harness.
 const FILE: &str = "/.forkspec/authority.pem";
@@ -67,10 +66,8 @@ impl Authority {
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         let key = KeyPair::generate()?;
         let chain = vec![params.signed_by(&key, &self.issuer)?.into(), self.certificate.clone()];
-        Ok(CertifiedKey::new(
-            chain,
-            any_ecdsa_type(&PrivatePkcs8KeyDer::from(key.serialize_der()).into())?,
-        ))
+        let signer = any_ecdsa_type(&PrivatePkcs8KeyDer::from(key.serialize_der()).into())?;
+        Ok(CertifiedKey::new(chain, signer))
     }
 }
 

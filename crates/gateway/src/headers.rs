@@ -1,9 +1,8 @@
 //! What changes in a message's headers on its way through.
 
+use forkspec_gateway::Result;
 use hyper::HeaderMap;
 use hyper::header::{CONNECTION, COOKIE, HeaderValue, UPGRADE};
-
-use crate::Result;
 
 /// The fakes' server trusts these, so no caller may set them.
 pub const FAKE: &str = "x-forkspec-fake";

@@ -6,6 +6,8 @@ use std::net::{IpAddr, SocketAddr};
 use forkspec_agent::names::specificity;
 use serde::{Deserialize, Serialize};
 
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
 /// An abstract Unix socket. A connection carries one JSON [`Table`], and is closed once it holds.
 pub const SOCKET: &str = "forkspec-gateway";
 

@@ -9,7 +9,7 @@ use std::os::unix::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use forkspec_gateway::{SOCKET, Table};
+use forkspec_gateway::{Result, SOCKET, Table};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
@@ -21,8 +21,6 @@ use tokio_rustls::rustls::ServerConfig;
 
 use crate::authority::Authority;
 use crate::proxy::Caller;
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// Large enough for the cookies of any real login.
 const HEADER_BYTES: u32 = 1 << 20;
@@ -73,19 +71,15 @@ async fn accept(
             continue;
         };
         let _ = stream.set_nodelay(true);
-        let (caller, tls) = (
-            Caller { address: peer.ip(), secure: tls.is_some(), table: table.clone() },
-            tls.clone(),
-        );
+        let caller = Caller { address: peer.ip(), secure: tls.is_some(), table: table.clone() };
+        let tls = tls.clone();
         tokio::spawn(async move {
             let Some(tls) = tls else { return converse(stream, caller).await };
             match tls.accept(stream).await {
                 Ok(stream) => converse(stream, caller).await,
                 Err(error) if error.kind() == std::io::ErrorKind::InvalidData => {
-                    eprintln!(
-                        "gateway: TLS with {} failed: {error}",
-                        caller.name().as_deref().unwrap_or("the test")
-                    );
+                    let name = caller.name().unwrap_or("the test".into());
+                    eprintln!("gateway: TLS with {name} failed: {error}");
                 }
                 Err(_) => {}
             }

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use forkspec_gateway::{Route, Table};
+use forkspec_gateway::{Result, Route, Table};
 use http_body_util::{Either, Full};
 use hyper::body::{Bytes, Incoming};
 use hyper::client::conn::{http1, http2};
@@ -13,7 +13,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 
-use crate::{Result, headers};
+use crate::headers;
 
 type Body = Either<Incoming, Full<Bytes>>;
 
@@ -41,10 +41,8 @@ impl Caller {
         let host = authority.split(':').next().unwrap_or_default();
         let route = self.table.borrow().route(host, &target).cloned();
         let Some(route) = route else {
-            return refuse(
-                StatusCode::NOT_FOUND,
-                format!("no route leads to {host}{}", request.uri().path()),
-            );
+            let reason = format!("no route leads to {host}{}", request.uri().path());
+            return refuse(StatusCode::NOT_FOUND, reason);
         };
         let passed = tokio::select! {
             biased;
@@ -134,19 +132,13 @@ impl Caller {
             return self.name().map_or(Ok(()), |name| headers::set(all, headers::CALLER, &name));
         }
         let address = self.address.to_string();
+        let hop = format!("for={address};host=\"{authority}\";proto={scheme}");
+        let port = authority.split_once(':').map_or(port, |(_, port)| port);
         headers::extend(all, "x-forwarded-for", &address)?;
-        headers::extend(
-            all,
-            "forwarded",
-            &format!("for={address};host=\"{authority}\";proto={scheme}"),
-        )?;
+        headers::extend(all, "forwarded", &hop)?;
         headers::set(all, "x-forwarded-host", authority)?;
         headers::set(all, "x-forwarded-proto", scheme)?;
-        headers::set(
-            all,
-            "x-forwarded-port",
-            authority.split_once(':').map_or(port, |(_, port)| port),
-        )
+        headers::set(all, "x-forwarded-port", port)
     }
 
     async fn cut_from(&self, owner: String) {

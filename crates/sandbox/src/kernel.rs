@@ -9,12 +9,9 @@ use forkspec_model::{Problem, Result};
 use rustix::fs::{Access, access};
 use rustix::mount::{FsOpenFlags, fsopen};
 
-use crate::cgroup::Cgroup;
-use crate::loop_device;
-use crate::namespace::Namespace;
-use crate::netlink::{Body, Netlink};
-use crate::network::{Bridge, Layout, block_loopback};
-use crate::syscall::checked;
+use crate::disk::loop_device;
+use crate::network::{Body, Bridge, NetNamespace, Netlink, Topology, block_loopback};
+use crate::system::{Cgroup, checked};
 
 /// The oldest that forkspec has been run on.
 const OLDEST: &str = "6.1";
@@ -43,7 +40,8 @@ pub fn check_containers() -> Result<()> {
         opened.map_err(no_module(&feature, name, option))?;
     }
     let bridge = Bridge::new().map_err(no_module("bridges", "bridge", "BRIDGE"))?;
-    let connected = Namespace::new().and_then(|end| bridge.connect(0, &end, &Layout::default()));
+    let connected =
+        NetNamespace::new().and_then(|end| bridge.connect(0, &end, &Topology::default()));
     connected.map_err(no_module("veth links", "veth", "VETH"))
 }
 
@@ -51,13 +49,10 @@ pub fn check_containers() -> Result<()> {
 pub(crate) fn check_snapshots() -> Result<()> {
     fs::metadata("/proc/sys/kernel/ns_last_pid")
         .map_err(not_built("checkpoint and restore", "CHECKPOINT_RESTORE"))?;
-    let namespace = Namespace::new().map_err(not_built("net namespaces", "NET_NS"))?;
-    let modules = "sch_ingress cls_bpf";
-    block_loopback(&namespace, true).map_err(no_module(
-        "packet filters on loopback",
-        modules,
-        "NET_SCH_INGRESS and CONFIG_NET_CLS_BPF",
-    ))?;
+    let namespace = NetNamespace::new().map_err(not_built("net namespaces", "NET_NS"))?;
+    let (modules, options) = ("sch_ingress cls_bpf", "NET_SCH_INGRESS and CONFIG_NET_CLS_BPF");
+    let blocked = block_loopback(&namespace, true);
+    blocked.map_err(no_module("packet filters on loopback", modules, options))?;
     let kinds = [
         ("Unix", libc::AF_UNIX, 0, "unix_diag", "UNIX_DIAG"),
         ("TCP", libc::AF_INET, libc::IPPROTO_TCP, "tcp_diag", "INET_DIAG"),

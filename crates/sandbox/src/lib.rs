@@ -1,53 +1,31 @@
 //! Containers, their network and disk, and snapshots of them all. Everything here needs root.
+//!
+//! Each module uses only those after it: `store`, `fork`, `kernel_state`, `criu`, `sandbox`,
+//! `kernel`, `container`, `disk`, `network`, `system`.
 #![allow(unsafe_code)]
 
-mod agent;
-mod apparmor;
-mod attached;
-mod baseline;
-mod cgroup;
 mod container;
 mod criu;
 mod disk;
 mod fork;
-mod isolate;
 pub mod kernel;
 mod kernel_state;
-mod launch;
-mod limits;
-mod loop_device;
-mod memory;
-mod name_service;
-mod namespace;
-mod netlink;
 mod network;
-pub mod opens;
-mod parallel;
-mod quiet;
-mod restore;
 mod sandbox;
-mod shelf;
-mod snapshot;
-mod sockets;
-mod space;
-mod storage;
-mod subvolume;
-mod syscall;
+mod store;
+mod system;
 
-pub use agent::Agent;
-pub use attached::Attached;
-pub use container::{Container, ContainerPlan, MountPlan, Source};
+pub use container::{Agent, Attached, Container, ContainerPlan, MountPlan, MountSource, opens};
 pub use criu::Criu;
 pub use disk::Disk;
+pub use disk::runs::remove_own_cgroups;
 pub use fork::Fork;
+pub use fork::snapshot::Snapshot;
 pub use forkspec_agent::protocol::{
-    BUNDLE, CERTIFICATE, Exit, File, Finished, MountKind, Output, Process, Status, TerminalOutput,
-    TerminalUse,
+    BUNDLE, CERTIFICATE, Exit, FilePlan, Finished, MountKind, Output, Process, Status,
+    TerminalOutput, TerminalUse,
 };
-pub use isolate::{Host, Interrupt, Role, isolate};
-pub use memory::available_memory;
-pub use name_service::use_built_in_name_services;
-pub use parallel::parallel;
-pub use sandbox::{Sandbox, remove_own_cgroups, sweep};
-pub use shelf::{Shelf, Stored};
-pub use snapshot::Snapshot;
+pub use sandbox::{Sandbox, sweep};
+pub use store::{SnapshotStore, StoredSnapshot};
+pub use system::isolate::{Host, Interrupt, ProcessRole, isolate};
+pub use system::{available_memory, parallel, use_built_in_name_services};

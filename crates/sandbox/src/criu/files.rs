@@ -6,9 +6,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use prost::Message;
-use prost::encoding::{self, DecodeContext};
 
-use super::images::{HEADER, entries, put, unknown};
+use super::images::{HEADER, edit_field, entries, put, unknown};
 
 const EVENTFD_FIELD: u32 = 8;
 const UNIX_SOCKET_FIELD: u32 = 16;
@@ -62,7 +61,7 @@ pub struct Target {
 }
 
 /// In an edit, only the fields that are set change.
-#[derive(prost::Message)]
+#[derive(Clone, prost::Message)]
 pub struct UnixSocket {
     #[prost(uint32, optional, tag = "7")]
     pub backlog: Option<u32>,
@@ -76,7 +75,7 @@ pub struct UnixSocket {
     pub is_deleted: Option<bool>,
 }
 
-#[derive(prost::Message)]
+#[derive(Clone, prost::Message)]
 struct Eventfd {
     #[prost(uint64, required, tag = "4")]
     count: u64,
@@ -110,11 +109,11 @@ impl FilesImage {
     }
 
     pub fn set_eventfd_count(&mut self, process: i32, fd: i32, count: u32) -> io::Result<()> {
-        self.edit(process, fd, EVENTFD_FIELD, &Eventfd { count: count.into() })
+        self.edit(self.place(process, fd)?, EVENTFD_FIELD, Eventfd { count: count.into() })
     }
 
-    pub fn edit_unix_socket(&mut self, process: i32, fd: i32, new: &UnixSocket) -> io::Result<()> {
-        self.edit(process, fd, UNIX_SOCKET_FIELD, new)
+    pub fn edit_unix_socket(&mut self, process: i32, fd: i32, new: UnixSocket) -> io::Result<()> {
+        self.edit(self.place(process, fd)?, UNIX_SOCKET_FIELD, new)
     }
 
     pub fn save(self) -> io::Result<()> {
@@ -138,22 +137,8 @@ impl FilesImage {
         Err(unknown())
     }
 
-    fn edit(&mut self, process: i32, fd: i32, field: u32, new: &impl Message) -> io::Result<()> {
-        let place = self.place(process, fd)?;
-        let (mut rest, mut edited) = (&self.entries[place][..], Vec::new());
-        while !rest.is_empty() {
-            let from = rest;
-            let (tag, kind) = encoding::decode_key(&mut rest)?;
-            if tag == field {
-                let mut old = Vec::new();
-                encoding::bytes::merge(kind, &mut old, &mut rest, DecodeContext::default())?;
-                // Of a field that comes twice, the last counts.
-                encoding::bytes::encode(tag, &[old, new.encode_to_vec()].concat(), &mut edited);
-            } else {
-                encoding::skip_field(kind, tag, &mut rest, DecodeContext::default())?;
-                edited.extend(&from[..from.len() - rest.len()]);
-            }
-        }
+    fn edit(&mut self, place: usize, field: u32, new: impl Message + Clone) -> io::Result<()> {
+        let edited = edit_field(&self.entries[place], field, |_| Ok(Some(vec![new.clone()])))?;
         (self.entries[place], self.is_edited) = (edited, true);
         Ok(())
     }

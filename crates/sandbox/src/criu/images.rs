@@ -14,7 +14,7 @@ const PRESENT: u32 = 4;
 
 /// The fields of a mapping that are read or changed. The numbers are CRIU's.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
-pub struct Mapping {
+pub struct DumpedMapping {
     #[prost(uint64, required, tag = "1")]
     pub start: u64,
     #[prost(uint64, required, tag = "2")]
@@ -53,14 +53,14 @@ struct PagemapEntry {
 
 /// Pages that follow each other both in memory and in their file.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Run {
+pub struct PageRun {
     pub address: u64,
     pub length: u64,
     pub offset: u64,
     flags: u32,
 }
 
-impl Run {
+impl PageRun {
     pub fn end(&self) -> u64 {
         self.address + self.length
     }
@@ -78,14 +78,14 @@ pub struct Pagemap {
     head: Vec<u8>,
     pub pages_file: String,
     /// In the order of their addresses.
-    pub runs: Vec<Run>,
+    pub runs: Vec<PageRun>,
 }
 
 impl Pagemap {
     pub fn decode(bytes: &[u8]) -> io::Result<Self> {
         let mut rest = bytes.get(HEADER..).ok_or_else(unknown)?;
         let pages_file = format!("pages-{}.img", PagemapHead::decode(take(&mut rest)?)?.pages);
-        let (head, mut runs) = (bytes[..bytes.len() - rest.len()].to_vec(), Vec::<Run>::new());
+        let (head, mut runs) = (bytes[..bytes.len() - rest.len()].to_vec(), Vec::<PageRun>::new());
         while !rest.is_empty() {
             let entry = PagemapEntry::decode(take(&mut rest)?)?;
             let (flags, last) = (entry.flags.unwrap_or(PRESENT), runs.last());
@@ -95,18 +95,14 @@ impl Pagemap {
                 return Err(unknown());
             }
             let offset = last.map_or(0, |last| last.offset + last.length);
-            runs.push(Run {
-                address: entry.address,
-                length: length.ok_or_else(unknown)?,
-                offset,
-                flags,
-            });
+            let length = length.ok_or_else(unknown)?;
+            runs.push(PageRun { address: entry.address, length, offset, flags });
         }
         Ok(Self { head, pages_file, runs })
     }
 
     /// The image of a file of pages that holds only these runs.
-    pub fn encode(&self, runs: &[Run]) -> Vec<u8> {
+    pub fn encode(&self, runs: &[PageRun]) -> Vec<u8> {
         let mut bytes = self.head.clone();
         for run in runs {
             let count = run.length / PAGE;
@@ -121,7 +117,7 @@ impl Pagemap {
         bytes
     }
 
-    pub fn runs_within(&self, range: Range<u64>) -> impl Iterator<Item = Run> {
+    pub fn runs_within(&self, range: Range<u64>) -> impl Iterator<Item = PageRun> {
         let first = self.runs.partition_point(|run| run.end() <= range.start);
         self.runs[first..].iter().map_while(move |run| run.within(range.clone()))
     }
@@ -131,19 +127,31 @@ impl Pagemap {
 /// to put before it. Fields that aren't known here stay.
 pub fn edit_mappings(
     bytes: &[u8],
-    mut change: impl FnMut(Mapping) -> Option<Vec<Mapping>>,
+    mut change: impl FnMut(DumpedMapping) -> Option<Vec<DumpedMapping>>,
 ) -> io::Result<Vec<u8>> {
     let (header, mut rest) = bytes.split_at_checked(HEADER).ok_or_else(unknown)?;
-    let (mut fields, mut edited) = (take(&mut rest)?, Vec::new());
-    while !fields.is_empty() {
-        let from = fields;
-        let (tag, kind) = encoding::decode_key(&mut fields)?;
-        let mut old = Vec::new();
-        let new = if tag == MAPPINGS_FIELD {
-            encoding::bytes::merge(kind, &mut old, &mut fields, DecodeContext::default())?;
-            change(Mapping::decode(&old[..])?)
+    let decoded = |old: &[u8]| Ok(change(DumpedMapping::decode(old)?));
+    let mut bytes = header.to_vec();
+    put(&mut bytes, &edit_field(take(&mut rest)?, MAPPINGS_FIELD, decoded)?);
+    rest.is_empty().then_some(bytes).ok_or_else(unknown)
+}
+
+/// Copies a message. For a value of `field`, `change` may give what is to change in it, after any
+/// new values to put before it.
+pub fn edit_field<M: Message>(
+    mut rest: &[u8],
+    field: u32,
+    mut change: impl FnMut(&[u8]) -> io::Result<Option<Vec<M>>>,
+) -> io::Result<Vec<u8>> {
+    let mut edited = Vec::new();
+    while !rest.is_empty() {
+        let (from, mut old) = (rest, Vec::new());
+        let (tag, kind) = encoding::decode_key(&mut rest)?;
+        let new = if tag == field {
+            encoding::bytes::merge(kind, &mut old, &mut rest, DecodeContext::default())?;
+            change(&old)?
         } else {
-            encoding::skip_field(kind, tag, &mut fields, DecodeContext::default())?;
+            encoding::skip_field(kind, tag, &mut rest, DecodeContext::default())?;
             None
         };
         if let Some([before @ .., own]) = new.as_deref() {
@@ -151,12 +159,10 @@ pub fn edit_mappings(
             // Of a field that comes twice, the last counts.
             encoding::bytes::encode(tag, &[old, own.encode_to_vec()].concat(), &mut edited);
         } else {
-            edited.extend(&from[..from.len() - fields.len()]);
+            edited.extend(&from[..from.len() - rest.len()]);
         }
     }
-    let mut bytes = header.to_vec();
-    put(&mut bytes, &edited);
-    rest.is_empty().then_some(bytes).ok_or_else(unknown)
+    Ok(edited)
 }
 
 /// The messages of an image that holds nothing else.
@@ -220,7 +226,7 @@ mod tests {
 
     #[test]
     fn an_edit_keeps_unknown_fields() {
-        let old = Mapping { start: 1, end: 2, ..Mapping::default() };
+        let old = DumpedMapping { start: 1, end: 2, ..DumpedMapping::default() };
         let (advice, mut fields) = (vec![9 << 3, 77], vec![1 << 3, 55]);
         encoding::bytes::encode(
             MAPPINGS_FIELD,
@@ -230,7 +236,7 @@ mod tests {
         let before = image(&[fields]);
         assert_eq!(edit_mappings(&before, |_| None).unwrap(), before);
 
-        let new = [Mapping::default(), Mapping { offset: 5, ..old }];
+        let new = [DumpedMapping::default(), DumpedMapping { offset: 5, ..old }];
         let (after, mut seen) = (edit_mappings(&before, |_| Some(new.into())).unwrap(), Vec::new());
         edit_mappings(&after, |mapping| {
             seen.push(mapping);

@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use super::images::{PAGE, Pagemap};
+use crate::system::memory;
 
 const CHUNK_BYTES: u64 = 256 << 10;
 
@@ -13,8 +14,7 @@ const CHUNK_BYTES: u64 = 256 << 10;
 pub fn find_words(folder: &Path, process: i32, words: &[u32]) -> io::Result<Vec<u64>> {
     let pagemap = Pagemap::decode(&fs::read(folder.join(format!("pagemap-{process}.img")))?)?;
     let pages = File::open(folder.join(&pagemap.pages_file))?;
-    // SAFETY: it only reads a constant.
-    let scale = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64 / PAGE;
+    let scale = memory::page_bytes() / PAGE;
     let (mut buffer, mut found) = (vec![0u32; CHUNK_BYTES as usize / 4], Vec::new());
     for run in &pagemap.runs {
         for at in (0..run.length * scale).step_by(CHUNK_BYTES as usize) {

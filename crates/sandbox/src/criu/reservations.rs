@@ -8,7 +8,7 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use super::images::{Mapping, edit_mappings};
+use super::images::{DumpedMapping, edit_mappings};
 
 const LARGE: u64 = 1 << 30;
 const PRIVATE: u32 = (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS) as u32;
@@ -24,9 +24,10 @@ pub fn mark(images: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn marked(mapping: Mapping) -> Option<Vec<Mapping>> {
+fn marked(mapping: DumpedMapping) -> Option<Vec<DumpedMapping>> {
     let is_reservation = mapping.flags == PRIVATE
         && mapping.protection & libc::PROT_WRITE as u32 == 0
         && mapping.end - mapping.start >= LARGE;
-    is_reservation.then(|| vec![Mapping { flags: PRIVATE | libc::MAP_NORESERVE as u32, ..mapping }])
+    is_reservation
+        .then(|| vec![DumpedMapping { flags: PRIVATE | libc::MAP_NORESERVE as u32, ..mapping }])
 }

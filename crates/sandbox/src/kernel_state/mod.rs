@@ -2,42 +2,14 @@
 //! each restore while no process has run yet. docs/forks.md has the table.
 
 pub mod compare;
-mod datagrams;
-mod edges;
-mod enter;
-mod eventfds;
-mod holdings;
-mod last_pid;
-mod listeners;
-mod locks;
-pub mod mapped_locks;
-mod mappings;
-mod memory_locks;
-mod message_queues;
-mod multicast;
+mod events;
+mod files;
+mod inspect;
+mod ipc;
 pub mod obstacles;
-mod owners;
-mod peek;
-mod peers;
-mod personalities;
-mod polls;
-mod posix_timers;
-mod processes;
-mod scheduling;
-mod semaphore_undo;
-mod signalfds;
-mod socket_files;
-mod socket_options;
-mod sockopt;
-mod sqlite;
-mod system_v;
-mod terminals;
-mod timer_signals;
-mod timerfds;
-mod tracer;
-mod udp_errors;
-mod wall_timers;
-mod watchers;
+mod sockets;
+mod threads;
+mod timers;
 
 use std::io;
 use std::path::Path;
@@ -45,34 +17,39 @@ use std::path::Path;
 use forkspec_model::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-pub use self::holdings::Holdings;
-use self::mapped_locks::MappedLock;
-pub use self::processes::Processes;
-pub use self::timer_signals::TimerWatch;
-use self::tracer::Tracer;
-use crate::container::Container;
+pub use self::compare::Description;
+use self::events::{edges, eventfds, polls};
+pub use self::files::mapped_locks::{MappedLock, find as find_mapped_locks};
+use self::files::{locks, mapped_locks, owners, sqlite, terminals, watchers};
+use self::inspect::Tracer;
+pub use self::inspect::{OpenHandles, Processes};
+use self::ipc::{message_queues, semaphore_undo, system_v};
+use self::sockets::{datagrams, listeners, socket_files, socket_options};
+use self::threads::{last_pid, memory_locks, personalities, scheduling};
+pub use self::timers::timer_signals::TimerWatch;
+use self::timers::{timerfds, wall_timers};
 use crate::criu::FilesImage;
 
 /// That of one container.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct KernelState {
-    datagrams: Vec<datagrams::Queue>,
+    datagrams: Vec<datagrams::DatagramQueue>,
     eventfds: Vec<eventfds::Eventfd>,
     last_pid: i32,
     listeners: Vec<listeners::Listener>,
-    locks: Vec<locks::Lock>,
+    locks: Vec<locks::PosixLock>,
     mapped_locks: Vec<MappedLock>,
     memory_locks: Vec<memory_locks::MemoryLocks>,
-    message_queues: Vec<message_queues::Queue>,
+    message_queues: Vec<message_queues::MessageQueue>,
     owners: Vec<owners::Ownership>,
     personalities: Vec<personalities::Personality>,
     pollers: Vec<edges::Poller>,
     semaphore_undo: Vec<semaphore_undo::Undo>,
     socket_files: Vec<socket_files::SocketFile>,
-    socket_options: Vec<socket_options::Setting>,
-    sqlite: Vec<sqlite::Record>,
+    socket_options: Vec<socket_options::SocketOption>,
+    sqlite: Vec<sqlite::InodeInfo>,
     system_v: system_v::Objects,
-    terminals: Vec<terminals::Terminal>,
+    terminals: Vec<terminals::TerminalBytes>,
     threads: Vec<scheduling::Thread>,
     timers: Vec<timerfds::Timer>,
     wall_timers: Vec<wall_timers::WallTimer>,
@@ -81,62 +58,51 @@ pub struct KernelState {
 
 impl KernelState {
     /// Reads a frozen container, before its dump.
-    pub fn capture(
-        container: &Container,
-        holdings: &Holdings,
-        mapped_locks: &[MappedLock],
-    ) -> Result<Self> {
-        let (processes, network) = (&holdings.processes, &container.agent.namespace);
-        saved("waits", polls::prolong(processes, &container.cgroup))?;
+    pub fn capture(handles: &OpenHandles, mapped_locks: &[MappedLock]) -> Result<Self> {
+        let processes = &handles.processes;
+        saved("waits", polls::prolong(processes))?;
         let system_v = saved("System V objects", system_v::capture(processes))?;
-        let undo = semaphore_undo::capture(&system_v, processes, &container.cgroup);
-        let pollers = saved("epoll events", edges::capture(holdings))?;
-        let (eventfds, has_written) = saved("eventfds", eventfds::capture(holdings))?;
+        let undo = semaphore_undo::capture(&system_v, processes);
+        let pollers = saved("epoll events", edges::capture(handles))?;
+        let (eventfds, has_written) = saved("eventfds", eventfds::capture(handles))?;
         if has_written {
             saved("epoll events", edges::repair(&pollers, processes))?;
         }
         Ok(Self {
-            datagrams: saved("datagrams", datagrams::capture(holdings, network))?,
+            datagrams: saved("datagrams", datagrams::capture(handles))?,
             eventfds,
             last_pid: saved("last process id", last_pid::capture(processes))?,
-            locks: saved("locks", locks::capture(holdings))?,
+            locks: saved("locks", locks::capture(handles))?,
             mapped_locks: mapped_locks.into(),
-            memory_locks: saved(
-                "locked memory",
-                memory_locks::capture(processes, &container.cgroup),
-            )?,
+            memory_locks: saved("locked memory", memory_locks::capture(processes))?,
             message_queues: saved("message queues", message_queues::capture(processes))?,
-            owners: saved("pipes and sockets", owners::capture(holdings))?,
+            owners: saved("pipes and sockets", owners::capture(handles))?,
             personalities: saved("threads' settings", personalities::capture(processes))?,
             pollers,
             semaphore_undo: saved("semaphores", undo)?,
-            socket_options: saved("sockets' options", socket_options::capture(holdings, network))?,
+            socket_options: saved("sockets' options", socket_options::capture(handles))?,
             system_v,
-            terminals: saved("terminals", terminals::take(holdings))?,
+            terminals: saved("terminals", terminals::take(handles))?,
             threads: saved("threads' settings", scheduling::capture(processes))?,
-            timers: saved("timers", timerfds::capture(holdings))?,
+            timers: saved("timers", timerfds::capture(handles))?,
             ..Self::default()
         })
     }
 
     /// Comes before each try at a dump, since a timer may have fired during the last.
-    pub fn capture_wall_timers(
-        &mut self,
-        container: &Container,
-        holdings: &Holdings,
-    ) -> Result<()> {
-        self.wall_timers = saved("timers", wall_timers::capture(holdings, &container.cgroup))?;
+    pub fn capture_wall_timers(&mut self, handles: &OpenHandles) -> Result<()> {
+        self.wall_timers = saved("timers", wall_timers::capture(handles))?;
         Ok(())
     }
 
     /// Reads and edits the dump in `images`, while the container still stands as it was dumped.
-    pub fn complete(&mut self, holdings: &Holdings, images: &Path) -> Result<()> {
+    pub fn complete(&mut self, handles: &OpenHandles, images: &Path) -> Result<()> {
         let mut image = saved("open files", FilesImage::read(images))?;
         saved("eventfds", eventfds::mark(&self.eventfds, &mut image))?;
-        self.listeners = saved("listeners", listeners::capture(holdings, &image))?;
-        self.socket_files = saved("sockets' files", socket_files::capture(holdings, &mut image))?;
-        self.sqlite = saved("SQLite databases", sqlite::capture(holdings, images))?;
-        self.watchers = saved("file watches", watchers::capture(holdings, &image))?;
+        self.listeners = saved("listeners", listeners::capture(handles, &image))?;
+        self.socket_files = saved("sockets' files", socket_files::capture(handles, &mut image))?;
+        self.sqlite = saved("SQLite databases", sqlite::capture(handles, images))?;
+        self.watchers = saved("file watches", watchers::capture(handles, &image))?;
         saved("open files", image.save())
     }
 
@@ -156,15 +122,9 @@ impl KernelState {
 
     /// Puts it into a restored container that CRIU still holds. Some things only a process can do
     /// for itself. For those, `freeze` has to freeze the container and have CRIU let go.
-    pub fn repair(
-        &self,
-        container: &Container,
-        processes: &Processes,
-        freeze: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
-        let network = &container.agent.namespace;
+    pub fn repair(&self, processes: &Processes, freeze: impl FnOnce() -> Result<()>) -> Result<()> {
         restored("sockets' options", socket_options::repair(&self.socket_options, processes))?;
-        restored("datagrams", datagrams::repair(&self.datagrams, processes, network))?;
+        restored("datagrams", datagrams::repair(&self.datagrams, processes))?;
         restored("eventfds", eventfds::repair(&self.eventfds, processes))?;
         restored("last process id", last_pid::repair(self.last_pid, processes))?;
         restored("message queues", message_queues::repair(&self.message_queues, processes))?;
@@ -183,18 +143,15 @@ impl KernelState {
         freeze()?;
         let repair = |tracer: &Tracer| {
             // In this order, since to close a file drops its POSIX locks.
-            restored("locks", mapped_locks::repair(&self.mapped_locks, processes, tracer))?;
-            restored("locks", locks::repair(&missing_locks()?, processes, tracer))?;
-            restored("listeners", listeners::repair(&self.listeners, processes, tracer))?;
-            restored("locked memory", memory_locks::repair(&self.memory_locks, processes, tracer))?;
-            restored("timers", wall_timers::repair(&self.wall_timers, processes, tracer))?;
-            restored(
-                "threads' settings",
-                personalities::repair(&self.personalities, processes, tracer),
-            )?;
-            restored("semaphores", semaphore_undo::repair(&self.semaphore_undo, processes, tracer))
+            restored("locks", mapped_locks::repair(&self.mapped_locks, tracer))?;
+            restored("locks", locks::repair(&missing_locks()?, tracer))?;
+            restored("listeners", listeners::repair(&self.listeners, tracer))?;
+            restored("locked memory", memory_locks::repair(&self.memory_locks, tracer))?;
+            restored("timers", wall_timers::repair(&self.wall_timers, tracer))?;
+            restored("threads' settings", personalities::repair(&self.personalities, tracer))?;
+            restored("semaphores", semaphore_undo::repair(&self.semaphore_undo, tracer))
         };
-        Tracer::hold(&container.cgroup, |tracer| Ok(repair(tracer)))
+        Tracer::hold(processes, |tracer| Ok(repair(tracer)))
             .context("could not hold its processes")?
     }
 

@@ -6,12 +6,13 @@ use std::time::Duration;
 use rustix::event::PollFlags;
 use rustix::net::{RecvFlags, getpeername, recv};
 
-use super::datagrams::Queue;
-use super::holdings::{Holdings, Socket};
-use super::processes::Process;
-use super::{message_queues, peek, peers, sockopt, wall_timers, watchers};
-use crate::namespace::Namespace;
-use crate::syscall::call;
+use super::files::watchers;
+use super::inspect::{FdSlot, OpenHandles, OpenSocket, Process, sockopt};
+use super::ipc::message_queues;
+use super::sockets::datagrams::DatagramQueue;
+use super::sockets::{peek, peers};
+use super::timers::wall_timers;
+use crate::system::call;
 
 /// How long a process gets to read what waits for it.
 const READING: Duration = Duration::from_secs(5);
@@ -22,6 +23,9 @@ const NOTICING: Duration = Duration::from_millis(20);
 const STRANGER: &str = "it doesn't accept a Unix connection, whose user a fork would take for root";
 const EMPTY: &str = "it doesn't read an empty message on a Unix socket";
 
+/// How long it gets to be read, and what to say if it isn't.
+type Unread = (Duration, &'static str);
+
 /// Something that may go away if its container runs on.
 pub struct Obstacle {
     pub patience: Duration,
@@ -29,31 +33,31 @@ pub struct Obstacle {
     pub reason: Option<String>,
 }
 
-pub fn passing(holdings: &Holdings, network: &Namespace) -> io::Result<Vec<Obstacle>> {
-    let blame = |slot, what| Some(holdings.blame(slot, what));
+pub fn passing(handles: &OpenHandles) -> io::Result<Vec<Obstacle>> {
+    let blame = |slot: FdSlot, what| Some(handles.blame(slot.process, what));
     let mut found = Vec::new();
-    for slot in watchers::with_unread_events(holdings)? {
+    for slot in watchers::with_unread_events(handles)? {
         let reason = blame(slot, "it doesn't read its inotify events");
         found.push(Obstacle { patience: READING, reason });
     }
-    for process in holdings.processes.iter().filter(|process| shares_parents_memory(process)) {
-        let reason = format!("process {:?}: it stays between vfork and exec", process.name);
+    for process in handles.processes.iter().filter(|process| shares_parents_memory(process)) {
+        let reason = handles.blame(process.id, "it stays between vfork and exec");
         found.push(Obstacle { patience: READING, reason: Some(reason) });
     }
-    for socket in &holdings.sockets {
+    for socket in &handles.sockets {
         if socket.family == libc::AF_UNIX && socket.is_listening && socket.is_readable() {
-            found.push(match peers::has_other_users(socket, holdings)? {
+            found.push(match peers::has_other_users(socket, handles)? {
                 true => Obstacle { patience: READING, reason: blame(socket.slot, STRANGER) },
                 false => Obstacle { patience: ACCEPTING, reason: None },
             });
-        } else if socket.has_error() && is_error_lost(socket, holdings)? {
+        } else if socket.has_error() && is_error_lost(socket, handles)? {
             let reason = blame(socket.slot, "it doesn't read the error on a socket");
             found.push(Obstacle { patience: READING, reason });
         } else if socket.is_connection() && socket.has_error() {
             found.push(Obstacle { patience: NOTICING, reason: None });
-        } else if let Some((patience, what)) = unread(socket, holdings, network)? {
+        } else if let Some((patience, what)) = unread(socket, handles)? {
             found.push(Obstacle { patience, reason: blame(socket.slot, what) });
-        } else if peers::is_unheard(socket, holdings)? {
+        } else if peers::is_unheard(socket, handles)? {
             found.push(Obstacle { patience: ACCEPTING, reason: None });
         }
     }
@@ -61,25 +65,25 @@ pub fn passing(holdings: &Holdings, network: &Namespace) -> io::Result<Vec<Obsta
 }
 
 /// The reasons that waiting doesn't change.
-pub fn lasting(own: &Holdings) -> io::Result<Vec<String>> {
+pub fn lasting(own: &OpenHandles) -> io::Result<Vec<String>> {
     let mut reasons = Vec::new();
-    for (slot, name) in message_queues::open_ones(own)? {
-        reasons.push(own.blame(slot, &format!("it has the POSIX message queue {name} open")));
+    for (process, name) in message_queues::open_ones(own)? {
+        reasons.push(own.blame(process, &format!("it has the POSIX message queue {name} open")));
     }
-    for (slot, name) in watchers::of_deleted_files(own)? {
-        reasons.push(own.blame(slot, &format!("it watches {name}, which is deleted")));
+    for (process, name) in watchers::of_deleted_files(own)? {
+        reasons.push(own.blame(process, &format!("it watches {name}, which is deleted")));
     }
     for process in wall_timers::silent_ones(own) {
-        reasons.push(own.blame_process(process, "it has a wall-clock timer that sends no signal"));
+        reasons.push(own.blame(process, "it has a wall-clock timer that sends no signal"));
     }
     Ok(reasons)
 }
 
 /// Whether a fork would have no sign of it. A connection that was reset is at least closed.
-fn is_error_lost(socket: &Socket, holdings: &Holdings) -> io::Result<bool> {
+fn is_error_lost(socket: &OpenSocket, handles: &OpenHandles) -> io::Result<bool> {
     /// The place in `struct tcp_info` of the options that the two ends have agreed on.
     const AGREED: usize = 5;
-    let file = holdings.processes.open(socket.slot)?;
+    let file = handles.processes.open(socket.slot)?;
     let is_on = |level, name| sockopt::number(&file, level, name).is_ok_and(|value| value != 0);
     Ok(if socket.is_connection() {
         // A `connect` that has failed would seem to have worked.
@@ -99,19 +103,15 @@ fn shares_parents_memory(process: &Process) -> bool {
     matches!(unsafe { call(libc::SYS_kcmp, arguments) }, Ok(0))
 }
 
-fn unread(
-    socket: &Socket,
-    holdings: &Holdings,
-    network: &Namespace,
-) -> io::Result<Option<(Duration, &'static str)>> {
+fn unread(socket: &OpenSocket, handles: &OpenHandles) -> io::Result<Option<Unread>> {
     let what = match socket.kind {
         libc::SOCK_STREAM if socket.ready.contains(PollFlags::PRI) => "it doesn't read urgent data",
         libc::SOCK_STREAM => return Ok(None),
         _ if !socket.is_readable() || socket.is_listening => return Ok(None),
         _ if socket.family == libc::AF_NETLINK => "it doesn't read its netlink messages",
-        _ if socket.family == libc::AF_UNIX => return unread_messages(socket, holdings),
+        _ if socket.family == libc::AF_UNIX => return unread_messages(socket, handles),
         _ if !socket.is_udp() => "it doesn't read the packets on a raw socket",
-        _ if Queue::of(socket, &holdings.processes, network)?.has_broadcast() => {
+        _ if DatagramQueue::of(socket, &handles.processes)?.has_broadcast() => {
             "it doesn't read a multicast or broadcast datagram"
         }
         _ => return Ok(None),
@@ -120,11 +120,8 @@ fn unread(
 }
 
 /// CRIU takes an empty message for the last, and sends the others again from one socket.
-fn unread_messages(
-    socket: &Socket,
-    holdings: &Holdings,
-) -> io::Result<Option<(Duration, &'static str)>> {
-    let file = holdings.processes.open(socket.slot)?;
+fn unread_messages(socket: &OpenSocket, handles: &OpenHandles) -> io::Result<Option<Unread>> {
+    let file = handles.processes.open(socket.slot)?;
     let has_ended = socket.kind == libc::SOCK_SEQPACKET && socket.ready.contains(PollFlags::RDHUP);
     let first = recv(&file, &mut [0u8; 1], RecvFlags::PEEK | RecvFlags::DONTWAIT);
     if !has_ended && first == Ok((0, 0)) {

@@ -5,10 +5,7 @@
 //! container's larger mappings once, and forks for each restore. The restored processes descend from
 //! it, and move those mappings into place where CRIU would have made and filled new ones.
 
-mod order;
 mod plan;
-#[cfg(clippy)]
-mod preload;
 
 use std::fs::File;
 use std::io::{self, IoSlice};
@@ -21,12 +18,11 @@ use std::sync::Mutex;
 use forkspec_model::Logged;
 use rustix::net::{self, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
-use self::plan::Plan;
-use super::{Criu, images, preloads};
-use crate::cgroup::Cgroup;
-use crate::launch::Owned;
-use crate::sandbox::Sandbox;
-use crate::subvolume;
+use self::plan::DonorPlan;
+use super::preloads::order;
+use super::{images, operation};
+use crate::disk::subvolume;
+use crate::system::{Cgroup, OwnedProcess, join, memory};
 
 /// A container with less to share is restored as fast without.
 const LEAST_BYTES: u64 = 8 << 20;
@@ -38,40 +34,38 @@ pub struct Donor {
     socket: Mutex<OwnedFd>,
     /// To be restored in place of the snapshot's own.
     pub images: PathBuf,
-    _process: Owned,
+    _process: OwnedProcess,
 }
 
 impl Donor {
-    /// Gives nothing if there is too little to share, or too little memory to hold it.
-    pub fn load(criu: &Criu, sandbox: &Sandbox, images: &Path) -> io::Result<Option<Self>> {
+    /// Gives nothing if there is too little to share, or too little memory to hold it. Its own
+    /// images go in `into`. `start` starts CRIU with a log and a socket.
+    pub fn load(
+        images: &Path,
+        into: PathBuf,
+        start: impl FnOnce(&File, BorrowedFd) -> io::Result<OwnedProcess>,
+    ) -> io::Result<Option<Self>> {
         // Some Arm kernels have larger pages, which the plan would misread.
-        // SAFETY: it only reads a constant.
-        if unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64 != images::PAGE {
+        if memory::page_bytes() != images::PAGE {
             tracing::warn!("no memory is shared: this kernel's pages are not of 4 KiB");
             return Ok(None);
         }
-        let plan = Plan::read(images)?;
+        let plan = DonorPlan::read(images)?;
         if plan.bytes() < LEAST_BYTES {
             return Ok(None);
         }
-        if !crate::memory::has_room_for(plan.bytes()) {
+        if !memory::has_room_for(plan.bytes()) {
             tracing::warn!("memory is too short for a donor of {} MiB", plan.bytes() >> 20);
             return Ok(None);
         }
-        let (socket, theirs) = super::socket_pair()?;
-        let null = File::options().read(true).write(true).open("/dev/null")?;
-        let fds = [null.as_fd(), null.as_fd(), null.as_fd(), theirs.as_fd()];
-        assert_eq!(fds.len() - 1, order::SOCKET as usize);
-        let donor = Self {
-            _process: criu.launch(&sandbox.cgroup, &fds, &[], preloads::FOR_DONOR)?,
-            socket: socket.into(),
-            images: sandbox.memory().join(sandbox.new_name()),
-        };
+        let (socket, theirs) = operation::socket_pair()?;
+        let _process = start(&File::options().write(true).open("/dev/null")?, theirs.as_fd())?;
+        let donor = Self { socket: socket.into(), images: into, _process };
         drop(theirs);
         std::thread::scope(|scope| {
             let written = scope.spawn(|| plan.write(images, &donor.images));
             fill(donor.socket.lock().unwrap().as_fd(), &plan, images)?;
-            written.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            join(written)
         })?;
         Ok(Some(donor))
     }
@@ -83,7 +77,7 @@ impl Donor {
         rpc: BorrowedFd,
         cgroup: &Cgroup,
         root: &Path,
-    ) -> io::Result<Owned> {
+    ) -> io::Result<OwnedProcess> {
         let (cgroup, network) = (cgroup.open()?, File::open("/proc/thread-self/ns/net")?);
         let path = [root.as_os_str().as_bytes(), b"\0"].concat();
         if path.len() > order::LONGEST_PATH {
@@ -93,7 +87,7 @@ impl Donor {
         let fds = [log.as_fd(), rpc, cgroup.as_fd(), network.as_fd()];
         send(socket.as_fd(), [order::FORK, 0, 0, 0], &fds, &path)?;
         match rustix::io::retry_on_intr(|| net::recv(&*socket, &mut pid, RecvFlags::empty()))? {
-            (4, 4) => Owned::adopt(i32::from_ne_bytes(pid)),
+            (4, 4) => OwnedProcess::adopt(i32::from_ne_bytes(pid)),
             _ => Err(io::Error::other("the donor of its memory has ended")),
         }
     }
@@ -105,11 +99,11 @@ impl Drop for Donor {
     }
 }
 
-fn fill(socket: BorrowedFd, plan: &Plan, images: &Path) -> io::Result<()> {
+fn fill(socket: BorrowedFd, plan: &DonorPlan, images: &Path) -> io::Result<()> {
     // All are mapped before any is touched, so that the kernel makes one mapping of neighbours.
-    for gift in plan.gifts() {
-        let kind = u64::from(gift.mapping.flags) << 32 | u64::from(gift.mapping.protection);
-        send(socket, [order::MAP, gift.place, gift.length(), kind], &[], &[])?;
+    for shared in plan.mappings() {
+        let kind = u64::from(shared.mapping.flags) << 32 | u64::from(shared.mapping.protection);
+        send(socket, [order::MAP, shared.place, shared.length(), kind], &[], &[])?;
     }
     for block in plan.dense_blocks() {
         send(socket, [order::COLLAPSE, block, 0, 0], &[], &[])?;

@@ -1,8 +1,13 @@
-//! Libraries that change what CRIU does. The build script compiles each on its own, linked against
-//! nothing, so that it loads beside any C library.
+//! Libraries that change what CRIU does. The build script compiles each from `library.rs`, linked
+//! against nothing, so that it loads beside any C library. So nothing in them may panic.
 
+#[cfg(any(test, clippy))]
+mod c;
+#[cfg(clippy)]
+mod donor;
 #[cfg(clippy)]
 mod eventfd;
+pub mod order;
 #[cfg(any(test, clippy))]
 mod pagemap_scan;
 #[cfg(clippy)]
@@ -10,21 +15,14 @@ mod ptrace;
 
 use std::ffi::CStr;
 
-macro_rules! library {
-    ($name:literal) => {
-        ($name, include_bytes!(concat!(env!("OUT_DIR"), "/", $name)))
-    };
-}
-
 /// By their names in CRIU's /run, whose path has no space or colon for the loader to split it at.
-pub const LIBRARIES: [(&str, &[u8]); 4] = [
-    library!("donor.so"),
-    library!("eventfd.so"),
-    library!("pagemap_scan.so"),
-    library!("ptrace.so"),
+pub const LIBRARIES: [(&str, &[u8]); 3] = [
+    ("donor.so", include_bytes!(concat!(env!("OUT_DIR"), "/donor.so"))),
+    ("dump.so", include_bytes!(concat!(env!("OUT_DIR"), "/dump.so"))),
+    ("restore.so", include_bytes!(concat!(env!("OUT_DIR"), "/restore.so"))),
 ];
 
 /// Also for the probe, which tells dumps what the kernel can do.
-pub const FOR_DUMP: &CStr = c"LD_PRELOAD=/run/pagemap_scan.so:/run/ptrace.so";
-pub const FOR_RESTORE: &CStr = c"LD_PRELOAD=/run/eventfd.so";
-pub const FOR_DONOR: &CStr = c"LD_PRELOAD=/run/donor.so:/run/eventfd.so";
+pub const FOR_DUMP: &CStr = c"LD_PRELOAD=/run/dump.so";
+pub const FOR_RESTORE: &CStr = c"LD_PRELOAD=/run/restore.so";
+pub const FOR_DONOR: &CStr = c"LD_PRELOAD=/run/donor.so";

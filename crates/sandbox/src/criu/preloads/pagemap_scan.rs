@@ -1,19 +1,14 @@
-//! A library that gives CRIU the `PAGEMAP_SCAN` request on kernels before 6.7.
+//! Gives CRIU the `PAGEMAP_SCAN` request on kernels before 6.7.
 //!
 //! Without it CRIU reads an entry for every page that a process has reserved. A page in Chromium
 //! reserves over a terabyte, so each snapshot took seconds and gigabytes. This answers the same
 //! question from the same entries, but passes over the large mappings that hold nothing.
-//!
-//! It is linked against nothing, so nothing here may panic.
-#![cfg_attr(not(any(test, clippy)), no_std)]
 
 use core::ffi::{CStr, c_char, c_int, c_long, c_ulong, c_void};
-use core::ptr::null_mut;
 
-#[cfg(target_arch = "x86_64")]
-const SYS_IOCTL: c_long = 16;
-#[cfg(target_arch = "aarch64")]
-const SYS_IOCTL: c_long = 29;
+use super::c::{__errno_location, IS_ARM, close, pread, read_lines, snprintf, sscanf, syscall};
+
+const SYS_IOCTL: c_long = if IS_ARM { 29 } else { 16 };
 const PAGEMAP_SCAN: u32 = 0xc060_6610;
 const ENOTTY: c_int = 25;
 
@@ -35,20 +30,9 @@ const FRAME: u64 = SOFT_DIRTY - 1;
 const LARGE: u64 = 2 << 30;
 
 unsafe extern "C" {
-    fn syscall(number: c_long, ...) -> c_long;
-    fn __errno_location() -> *mut c_int;
     fn getpagesize() -> c_int;
     fn open(path: *const c_char, flags: c_int, ...) -> c_int;
-    fn close(fd: c_int) -> c_int;
-    fn pread(fd: c_int, into: *mut c_void, length: usize, offset: i64) -> isize;
     fn readlink(path: *const c_char, into: *mut c_char, length: usize) -> isize;
-    fn snprintf(into: *mut c_char, length: usize, format: *const c_char, ...) -> c_int;
-    fn sscanf(text: *const c_char, format: *const c_char, ...) -> c_int;
-    fn fopen(path: *const c_char, mode: *const c_char) -> *mut c_void;
-    fn getline(line: *mut *mut c_char, room: *mut usize, file: *mut c_void) -> isize;
-    fn feof(file: *mut c_void) -> c_int;
-    fn fclose(file: *mut c_void) -> c_int;
-    fn free(memory: *mut c_void);
 }
 
 /// The kernel's `struct pm_scan_arg`.
@@ -177,44 +161,29 @@ fn is_untouched(pagemap: c_int, start: u64, end: u64) -> bool {
         if !forms.iter().any(|form| sscanf(link.as_ptr(), form.as_ptr(), &raw mut pid) == 1) {
             return false;
         }
-        snprintf(path.as_mut_ptr(), path.len(), c"/proc/%d/smaps".as_ptr(), pid);
-        let smaps = fopen(path.as_ptr(), c"re".as_ptr());
-        if smaps.is_null() {
-            return false;
-        }
-        let (mut line, mut room, mut covered, mut is_inside) = (null_mut(), 0, start, false);
-        let is_untouched = loop {
-            if getline(&raw mut line, &raw mut room, smaps) < 0 {
-                break feof(smaps) != 0 && covered >= end;
-            }
+        let (mut covered, mut is_inside, mut is_touched) = (start, false, false);
+        let is_read = read_lines(pid, c"smaps", |line| {
             if sscanf(line, c"%lx-%lx ".as_ptr(), &raw mut from, &raw mut to) == 2 {
                 if from >= end {
-                    break covered >= end;
+                    return false;
                 }
                 is_inside = to > start;
                 covered = covered.max(to);
-            } else if is_inside
-                && OWN.iter().any(|own| sscanf(line, own.as_ptr(), &raw mut kib) == 1 && kib > 0)
-            {
-                break false;
+            } else if is_inside {
+                is_touched =
+                    OWN.iter().any(|own| sscanf(line, own.as_ptr(), &raw mut kib) == 1 && kib > 0);
             }
-        };
-        free(line.cast());
-        fclose(smaps);
-        is_untouched
+            !is_touched
+        });
+        is_read && !is_touched && covered >= end
     }
-}
-
-#[cfg(not(any(test, clippy)))]
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
-    loop {}
 }
 
 #[cfg(test)]
 mod tests {
     use std::fs::File;
     use std::os::fd::AsRawFd;
+    use std::ptr::null_mut;
 
     use super::*;
 

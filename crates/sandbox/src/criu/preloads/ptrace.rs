@@ -1,26 +1,21 @@
-//! A library that mends two things that CRIU does to the processes that it dumps.
+//! Mends two things that CRIU does to the processes that it dumps.
 //!
 //! CRIU runs its first system calls in a process by writing over the start of its first executable
 //! mapping. The kernel refuses that if the mapping is shared, as PHP's JIT buffer is. So those
 //! writes and that jump take a detour, to the first mapping that is private.
 //!
 //! On x86 CRIU ends every sleep with `EINTR`, in the live process too. Here it goes on.
-#![cfg_attr(not(clippy), no_std)]
 
-use core::ffi::{c_char, c_int, c_long, c_uint, c_void};
-use core::ptr::null_mut;
+use core::ffi::{c_int, c_long, c_uint};
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// The system call, and the places of the first argument and the next instruction's address among
-/// the registers, and their count.
-#[cfg(target_arch = "x86_64")]
-const MACHINE: (c_long, usize, usize, usize) = (101, 14, 16, 27);
-#[cfg(target_arch = "aarch64")]
-const MACHINE: (c_long, usize, usize, usize) = (117, 0, 32, 34);
-const SYS_PTRACE: c_long = MACHINE.0;
-const ARGUMENT: usize = MACHINE.1;
-const NEXT: usize = MACHINE.2;
-type Registers = [u64; MACHINE.3];
+use super::c::{__errno_location, IS_ARM, read_lines, sscanf, syscall};
+
+const SYS_PTRACE: c_long = if IS_ARM { 117 } else { 101 };
+type Registers = [u64; if IS_ARM { 34 } else { 27 }];
+/// The places among those of the first argument, and of the next instruction's address.
+const ARGUMENT: usize = if IS_ARM { 0 } else { 14 };
+const NEXT: usize = if IS_ARM { 32 } else { 16 };
 
 const PEEKTEXT: c_uint = 1;
 const PEEKDATA: c_uint = 2;
@@ -38,19 +33,7 @@ const WRITTEN_BYTES: u64 = 32;
 /// The two ends of the detour that was last written to, until the registers are set.
 static DETOUR: [AtomicU64; 2] = [AtomicU64::new(0), AtomicU64::new(0)];
 
-unsafe extern "C" {
-    fn syscall(number: c_long, ...) -> c_long;
-    fn __errno_location() -> *mut c_int;
-    fn snprintf(into: *mut c_char, length: usize, format: *const c_char, ...) -> c_int;
-    fn sscanf(text: *const c_char, format: *const c_char, ...) -> c_int;
-    fn fopen(path: *const c_char, mode: *const c_char) -> *mut c_void;
-    fn getline(line: *mut *mut c_char, room: *mut usize, file: *mut c_void) -> isize;
-    fn fclose(file: *mut c_void) -> c_int;
-    fn free(memory: *mut c_void);
-}
-
-#[cfg_attr(not(clippy), unsafe(no_mangle))]
-#[cfg_attr(clippy, allow(dead_code))]
+#[unsafe(no_mangle)]
 unsafe extern "C" fn ptrace(request: c_uint, pid: c_int, mut address: u64, data: u64) -> c_long {
     // SAFETY: it is the caller's own call, but for an address in the other process.
     unsafe {
@@ -113,30 +96,20 @@ unsafe fn registers<'a>(vector: u64) -> Option<&'a mut Registers> {
 
 /// If the process's first executable mapping is shared and starts there, its first private one.
 fn detour_from(pid: c_int, start: u64) -> Option<u64> {
-    let (mut path, mut rights) = ([0; 32], [0u8; 5]);
-    let (mut line, mut room, mut from) = (null_mut(), 0, 0u64);
-    let (mut is_first, mut found) = (true, None);
-    // SAFETY: each buffer ends in a zero byte, and each format matches its arguments.
-    unsafe {
-        snprintf(path.as_mut_ptr(), path.len(), c"/proc/%d/maps".as_ptr(), pid);
-        let maps = fopen(path.as_ptr(), c"re".as_ptr());
-        if maps.is_null() {
-            return None;
-        }
-        while getline(&raw mut line, &raw mut room, maps) > 0 {
-            sscanf(line, c"%lx-%*x %4s".as_ptr(), &raw mut from, rights.as_mut_ptr());
-            match (rights[2], rights[3]) {
-                (b'x', b's') if !is_first || from == start => is_first = false,
-                (b'x', _) => {
-                    found = (!is_first).then_some(from);
-                    break;
-                }
-                _ => {}
+    let (mut from, mut rights, mut is_first, mut found) = (0u64, [0u8; 5], true, None);
+    read_lines(pid, c"maps", |line| {
+        // SAFETY: the format matches its arguments.
+        unsafe { sscanf(line, c"%lx-%*x %4s".as_ptr(), &raw mut from, rights.as_mut_ptr()) };
+        match (rights[2], rights[3]) {
+            (b'x', b's') if !is_first || from == start => is_first = false,
+            (b'x', _) => {
+                found = (!is_first).then_some(from);
+                return false;
             }
+            _ => {}
         }
-        free(line.cast());
-        fclose(maps);
-    }
+        true
+    });
     found
 }
 
@@ -172,10 +145,4 @@ fn go_on_sleeping(registers: &mut Registers) {
     if left == 0 || left == asked {
         (registers[NUMBER], registers[RESULT]) = (number, ERESTARTNOHAND as u64);
     }
-}
-
-#[cfg(not(clippy))]
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
-    loop {}
 }

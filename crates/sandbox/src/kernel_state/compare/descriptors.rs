@@ -12,11 +12,11 @@ use libc::*;
 use rustix::io::ioctl_fionread;
 use rustix::net::{SocketAddrUnix, getpeername, getsockname};
 
-use super::{Description, HIDDEN};
-use crate::kernel_state::edges::Target;
-use crate::kernel_state::holdings::{Holdings, Socket};
-use crate::kernel_state::processes::Slot;
-use crate::kernel_state::{locks, socket_options, sockopt};
+use super::description::{Description, HIDDEN};
+use crate::kernel_state::events::edges::EpollTarget;
+use crate::kernel_state::files::locks;
+use crate::kernel_state::inspect::{FdSlot, OpenHandles, OpenSocket, sockopt};
+use crate::kernel_state::sockets::socket_options;
 
 /// The options that CRIU keeps. The kernel sizes the buffers of a connection as it goes.
 #[rustfmt::skip]
@@ -32,18 +32,18 @@ const OPTIONS: [(i32, &[i32]); 3] = [
 const LARGE_FILE: u32 = if cfg!(target_arch = "aarch64") { 0o400000 } else { 0o100000 };
 const ONLY_TO_OPEN: u32 = LARGE_FILE | (O_DIRECTORY | O_NOFOLLOW | O_TMPFILE) as u32;
 
-pub fn describe(holdings: &Holdings, facts: &mut Description) -> io::Result<()> {
-    let name = |Slot { process, fd }| {
-        let name = &holdings.processes.get(process)?.name;
+pub fn describe(handles: &OpenHandles, facts: &mut Description) -> io::Result<()> {
+    let name = |FdSlot { process, fd }| {
+        let name = &handles.processes.get(process)?.name;
         io::Result::Ok(format!("process {process} ({name}) descriptor {fd}"))
     };
     let mut first_holders = HashMap::new();
-    for descriptor in &holdings.descriptors {
+    for descriptor in &handles.descriptors {
         let (slot, link) = (descriptor.slot, &descriptor.link);
-        let (name, file) = (name(slot)?, holdings.processes.open(slot)?);
+        let (name, file) = (name(slot)?, handles.processes.open(slot)?);
         match link.split_once(":[") {
             Some((kind @ ("pipe" | "socket"), _)) => {
-                let Slot { process, fd } = first_holders.entry(link).or_insert(slot);
+                let FdSlot { process, fd } = first_holders.entry(link).or_insert(slot);
                 facts.add(&name, format!("the {kind} at {fd} of {process}"));
             }
             _ => facts.add(&name, link),
@@ -56,7 +56,7 @@ pub fn describe(holdings: &Holdings, facts: &mut Description) -> io::Result<()> 
         if let Ok(size) = rustix::pipe::fcntl_getpipe_size(&file) {
             facts.add(format!("{name} bytes"), format!("{} of {size}", ioctl_fionread(&file)?));
         }
-        let fdinfo = holdings.processes.fdinfo(slot)?;
+        let fdinfo = handles.processes.fdinfo(slot)?;
         let mut lines: Vec<_> = fdinfo.lines().filter_map(lasting_part).collect();
         lines.extend(locks::listed(&fdinfo).map(|[kind, state, mode, _, _, first, last]| {
             [kind, state, mode, first, last].join(" ")
@@ -64,9 +64,9 @@ pub fn describe(holdings: &Holdings, facts: &mut Description) -> io::Result<()> 
         lines.sort();
         facts.add(format!("{name} fdinfo"), lines.join(", "));
     }
-    for socket in &holdings.sockets {
-        let file = holdings.processes.open(socket.slot)?;
-        let root = holdings.processes.agent()?.path("root");
+    for socket in &handles.sockets {
+        let file = handles.processes.open(socket.slot)?;
+        let root = handles.processes.agent()?.path("root");
         describe_socket(socket, &file, &root, &name(socket.slot)?, facts);
     }
     Ok(())
@@ -83,7 +83,7 @@ fn lasting_part(line: &str) -> Option<String> {
             .map(|flags| format!("flags {:o}", flags & !ONLY_TO_OPEN)),
         ["NSpid:", _, ref inner @ ..] => Some(format!("pid {inner:?}")),
         // The kernel adds these two to every target, but for a one-shot that has fired.
-        ["tfd:", ..] => Target::parse(line).map(|Target { fd, events, data }| {
+        ["tfd:", ..] => EpollTarget::parse(line).map(|EpollTarget { fd, events, data }| {
             format!("target {fd} {:x} {data:x}", events | (EPOLLERR | EPOLLHUP) as u32)
         }),
         ["inotify", watch, _, _, mask, ..] => Some(format!("{watch} {mask}")),
@@ -91,8 +91,14 @@ fn lasting_part(line: &str) -> Option<String> {
     }
 }
 
-fn describe_socket(socket: &Socket, file: &File, root: &Path, name: &str, facts: &mut Description) {
-    let Socket { family, kind, protocol, is_listening, .. } = *socket;
+fn describe_socket(
+    socket: &OpenSocket,
+    file: &File,
+    root: &Path,
+    name: &str,
+    facts: &mut Description,
+) {
+    let OpenSocket { family, kind, protocol, is_listening, .. } = *socket;
     // To netlink the two kinds are the same, and its addresses are of no meaning.
     let kind = if family == AF_NETLINK { SOCK_RAW } else { kind };
     facts.add(format!("{name} sort"), format!("{family} {kind} {protocol} {is_listening}"));

@@ -2,22 +2,16 @@
 
 use std::io;
 
-use super::Description;
-use crate::kernel_state::mappings::Mapping;
-use crate::kernel_state::processes::Process;
+use super::description::Description;
+use crate::kernel_state::inspect::{ProcMapping, Process};
 
 /// Flags that only say how the kernel counts or tracks the memory.
 const BOOKKEEPING: [&str; 3] = ["ac", "nr", "sd"];
 
 pub fn describe(process: &Process, facts: &mut Description) -> io::Result<()> {
     let smaps = process.read("smaps")?;
-    let (mut all, mut current): (Vec<(Mapping, Vec<&str>)>, _) = (Vec::new(), None);
-    for line in smaps.lines() {
-        let Some(flags) = line.strip_prefix("VmFlags:") else {
-            current = current.or_else(|| Mapping::parse(line));
-            continue;
-        };
-        let Some(mut mapping) = current.take() else { continue };
+    let mut all: Vec<(ProcMapping, Vec<&str>)> = Vec::new();
+    for (mut mapping, flags) in ProcMapping::with_flags(&smaps) {
         let flags: Vec<_> =
             flags.split_whitespace().filter(|flag| !BOOKKEEPING.contains(flag)).collect();
         // These are labels, which a neighbour that is joined takes on.
@@ -37,7 +31,7 @@ pub fn describe(process: &Process, facts: &mut Description) -> io::Result<()> {
             _ => all.push((mapping, flags)),
         }
     }
-    for (Mapping { start, end, rights, offset, name }, flags) in all {
+    for (ProcMapping { start, end, rights, offset, name }, flags) in all {
         facts.add(
             format!("process {} ({}) mapping {start:x}", process.id, process.name),
             format!("{end:x} {rights} {offset:x} {name} [{}]", flags.join(" ")),
@@ -46,7 +40,7 @@ pub fn describe(process: &Process, facts: &mut Description) -> io::Result<()> {
     Ok(())
 }
 
-fn goes_on(last: &Mapping, next: &Mapping) -> bool {
+fn goes_on(last: &ProcMapping, next: &ProcMapping) -> bool {
     (last.end, last.rights, last.name) == (next.start, next.rights, next.name)
         && (next.name.is_empty() || last.offset + (last.end - last.start) == next.offset)
 }

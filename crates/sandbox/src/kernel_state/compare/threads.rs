@@ -3,10 +3,12 @@
 use std::fs;
 use std::io;
 
-use super::{Description, HIDDEN};
-use crate::kernel_state::posix_timers::PosixTimer;
-use crate::kernel_state::processes::{Process, Processes, field, inner_id, unreadable};
-use crate::kernel_state::{scheduling, timer_signals};
+use super::description::{Description, HIDDEN};
+use crate::kernel_state::inspect::{
+    PosixTimer, Process, Processes, field, hex_field, inner_id, unreadable,
+};
+use crate::kernel_state::threads::scheduling;
+use crate::kernel_state::timers::timer_signals;
 
 #[rustfmt::skip]
 const STATUS: [&str; 18] = [
@@ -58,8 +60,8 @@ pub fn describe(process: &Process, all: &Processes, facts: &mut Description) -> 
         let passing =
             timer_signals::signals_of(&PosixTimer::all_of(process)?) | 1 << (libc::SIGSTOP - 1);
         for line in ["SigPnd", "ShdPnd"] {
-            let set = u64::from_str_radix(value(line), 16).map_err(|_| unreadable())?;
-            facts.add(format!("{name} {line}"), format!("{:x}", set & !passing));
+            let set = hex_field(&status, line)? & !passing;
+            facts.add(format!("{name} {line}"), format!("{set:x}"));
         }
         let call = read("syscall")?.split(' ').next().and_then(|number| number.parse().ok());
         let is_masked = call.is_some_and(|call| MASKING.contains(&call));

@@ -1,0 +1,185 @@
+//! Makes a donor of CRIU.
+
+use core::ffi::{c_char, c_int, c_long, c_void};
+use core::ptr::null;
+
+use super::c::{_exit, IS_ARM, close, pread, syscall};
+use super::order;
+
+const SYS_MMAP: c_long = if IS_ARM { 222 } else { 9 };
+const SYS_CLONE3: c_long = 435;
+const MAP_FIXED_NOREPLACE: c_int = 0x10_0000;
+const MREMAP_TO_FIXED_PLACE: c_int = 3;
+const MADV_COLLAPSE: c_int = 25;
+const MS_BIND: u64 = 0x1000;
+const CLONE_PARENT: u64 = 0x8000;
+const CLONE_NEWNS: u64 = 0x2_0000;
+const CLONE_INTO_CGROUP: u64 = 1 << 33;
+
+unsafe extern "C" {
+    fn mremap(from: *mut c_void, old: usize, new: usize, flags: c_int, ...) -> *mut c_void;
+    fn madvise(address: *mut c_void, length: usize, advice: c_int) -> c_int;
+    fn write(fd: c_int, from: *const c_void, length: usize) -> isize;
+    fn recvmsg(fd: c_int, header: *mut Header, flags: c_int) -> isize;
+    fn mount(
+        from: *const c_char,
+        to: *const c_char,
+        kind: *const c_char,
+        flags: u64,
+        data: *const c_void,
+    ) -> c_int;
+    fn setns(fd: c_int, kind: c_int) -> c_int;
+    fn dup2(from: c_int, to: c_int) -> c_int;
+    fn setsid() -> c_int;
+}
+
+/// `struct msghdr`.
+#[repr(C)]
+struct Header {
+    name: [usize; 2],
+    parts: *mut [usize; 2],
+    count: usize,
+    control: *mut Rights,
+    control_length: usize,
+    flags: c_int,
+}
+
+/// `struct cmsghdr`, with the descriptors that follow it.
+#[repr(C)]
+struct Rights {
+    header: [usize; 2],
+    fds: [c_int; 4],
+}
+
+#[repr(C)]
+struct Message {
+    order: [u64; 4],
+    path: [c_char; order::LONGEST_PATH],
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: unsafe extern "C" fn(c_int, *const *mut c_char, *const *mut c_char) = serve;
+
+/// Returns only in a child, which goes on into CRIU's `main`.
+unsafe extern "C" fn serve(_: c_int, _: *const *mut c_char, environment: *const *mut c_char) {
+    // SAFETY: this is the only thread. The runner makes LD_PRELOAD the first variable, maps memory
+    // before it names it in another order, and ends a path with a zero byte. Every other pointer
+    // is to a local.
+    unsafe {
+        // The programs that CRIU starts are not to be donors.
+        **environment = b'_' as c_char;
+        let mut file = -1;
+        let mut message: Message = core::mem::zeroed();
+        loop {
+            let fds = receive(&mut message);
+            let [kind, address, length, detail] = message.order;
+            let (start, size) = (address as *mut c_void, length as usize);
+            match kind {
+                order::MAP => {
+                    let flags = (detail >> 32) as c_int | MAP_FIXED_NOREPLACE;
+                    require(mmap(start, size, detail as c_int, flags, -1, 0) == start);
+                }
+                order::COLLAPSE => {
+                    // The kernel collapses nothing that is wholly untouched.
+                    start.cast::<u8>().write_volatile(0);
+                    madvise(start, order::HUGE_PAGE as usize, MADV_COLLAPSE);
+                }
+                order::OPEN => {
+                    close(file);
+                    file = fds[0];
+                }
+                order::READ => require(pread(file, start, size, detail as i64) == size as isize),
+                order::FORK => {
+                    close(core::mem::replace(&mut file, -1));
+                    if fork(fds, message.path.as_ptr()) {
+                        return;
+                    }
+                }
+                _ => _exit(1),
+            }
+        }
+    }
+}
+
+fn receive(message: &mut Message) -> [c_int; 4] {
+    let mut part = [(&raw mut *message) as usize, size_of::<Message>()];
+    let mut rights = Rights { header: [0; 2], fds: [-1; 4] };
+    let mut header = Header {
+        name: [0; 2],
+        parts: &mut part,
+        count: 1,
+        control: &mut rights,
+        control_length: size_of::<Rights>(),
+        flags: 0,
+    };
+    // SAFETY: the header gives the true size of both buffers.
+    let length = unsafe { recvmsg(order::SOCKET, &mut header, 0) };
+    require(length >= size_of_val(&message.order) as isize && header.flags == 0);
+    rights.fds
+}
+
+/// Says whether this is the child. That is the runner's, and starts as any other CRIU does.
+unsafe fn fork(fds: [c_int; 4], root: *const c_char) -> bool {
+    let [log, rpc, cgroup, network] = fds;
+    // The kernel's `struct clone_args`.
+    let mut args = [0u64; 11];
+    (args[0], args[10]) = (CLONE_PARENT | CLONE_NEWNS | CLONE_INTO_CGROUP, cgroup as u64);
+    // SAFETY: without CLONE_VM this is a fork, of a process with one thread. `root` is a C string.
+    unsafe {
+        let pid = syscall(SYS_CLONE3, &raw const args, size_of_val(&args)) as c_int;
+        require(pid >= 0);
+        if pid == 0 {
+            require(setsid() >= 0 && setns(network, 0) == 0);
+            require(mount(root, root, null(), MS_BIND, null()) == 0);
+            require(dup2(log, 1) >= 0 && dup2(log, 2) >= 0 && dup2(rpc, order::SOCKET) >= 0);
+        } else {
+            write(order::SOCKET, (&raw const pid).cast(), size_of_val(&pid));
+        }
+        for fd in fds {
+            close(fd);
+        }
+        pid == 0
+    }
+}
+
+/// Moves the donor's memory into place where the images ask for it, and else is the usual call.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn mmap(
+    at: *mut c_void,
+    length: usize,
+    protection: c_int,
+    flags: c_int,
+    fd: c_int,
+    offset: u64,
+) -> *mut c_void {
+    // SAFETY: the caller gives up what is at `at`. Nothing in CRIU refers to the donor's memory.
+    unsafe {
+        if fd == -1 && offset % 4096 == order::MARK && !at.is_null() {
+            let from = (offset - order::MARK) as *mut c_void;
+            return mremap(from, length, length, MREMAP_TO_FIXED_PLACE, at);
+        }
+        let [protection, flags, fd] = [protection, flags, fd].map(c_long::from);
+        syscall(SYS_MMAP, at, length, protection, flags, fd, offset) as *mut c_void
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn mmap64(
+    at: *mut c_void,
+    length: usize,
+    protection: c_int,
+    flags: c_int,
+    fd: c_int,
+    offset: u64,
+) -> *mut c_void {
+    // SAFETY: it is the same call.
+    unsafe { mmap(at, length, protection, flags, fd, offset) }
+}
+
+fn require(condition: bool) {
+    if !condition {
+        // SAFETY: it has no requirements.
+        unsafe { _exit(1) }
+    }
+}

@@ -1,0 +1,141 @@
+//! Freezes a fork at a moment when a snapshot would lose nothing.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use forkspec_model::{Context, Problem, Result};
+
+use super::Fork;
+use crate::container::Container;
+use crate::kernel_state::{MappedLock, OpenHandles, find_mapped_locks, obstacles};
+use crate::network::tcp::{self, TcpSocket};
+use crate::system::parallel;
+
+/// How long to look for a moment at which no connection is half made or half gone.
+const PATIENCE: Duration = Duration::from_secs(15);
+/// Frozen processes send nothing new, but the kernel goes on with a transfer for about this long.
+const SETTLING: Duration = Duration::from_millis(20);
+const BULK_BYTES: u32 = 16 << 10;
+const UNREADABLE: &str = "could not see what a container has open";
+
+/// What a container of a frozen fork has.
+pub(super) struct FrozenContainer {
+    pub tcp: Vec<TcpSocket>,
+    pub handles: OpenHandles,
+    pub locks: Vec<MappedLock>,
+}
+
+impl Fork {
+    pub(super) fn freeze_when_quiet(&self) -> Result<Vec<FrozenContainer>> {
+        let (start, containers, mut tries) = (Instant::now(), self.containers(), 0);
+        loop {
+            let tcp = self.freeze_between_connections()?;
+            let (handles, passing): (Vec<_>, Vec<_>) = parallel(&containers, |container| {
+                let handles = OpenHandles::of(&container.cgroup).context(UNREADABLE)?;
+                obstacles::passing(&handles).context(UNREADABLE).map(|passing| (handles, passing))
+            })?
+            .into_iter()
+            .unzip();
+            let waited = start.elapsed();
+            let is_overdue = |each: &obstacles::Obstacle| each.patience <= waited;
+            let is_hopeless =
+                passing.iter().flatten().any(|each| each.reason.is_some() && is_overdue(each));
+            if is_hopeless || passing.iter().flatten().all(is_overdue) {
+                let mut locks = Vec::new();
+                for ((container, own), passing) in containers.iter().zip(&handles).zip(passing) {
+                    let (found, mut reasons) =
+                        find_mapped_locks(own, &handles).context(UNREADABLE)?;
+                    reasons.extend(obstacles::lasting(own).context(UNREADABLE)?);
+                    reasons.extend(passing.into_iter().filter_map(|obstacle| obstacle.reason));
+                    refuse(container, reasons)?;
+                    locks.push(found);
+                }
+                let frozen = |((tcp, handles), locks)| FrozenContainer { tcp, handles, locks };
+                return Ok(tcp.into_iter().zip(handles).zip(locks).map(frozen).collect());
+            }
+            tries += 1;
+            self.thaw(tries, |place| !passing[place].is_empty())?;
+            // For varying times, or a process that works in cycles may stop at one point each time.
+            std::thread::sleep(Duration::from_millis(1 << (tries % 7)));
+        }
+    }
+
+    fn freeze_between_connections(&self) -> Result<Vec<Vec<TcpSocket>>> {
+        let (start, mut tries) = (Instant::now(), 0);
+        loop {
+            self.freeze().context("could not freeze the fork")?;
+            let mut tcp = self.tcp_sockets();
+            if tcp.iter().flatten().any(|socket| socket.unsent > BULK_BYTES) {
+                std::thread::sleep(SETTLING);
+                tcp = self.tcp_sockets();
+            }
+            let leaving = tcp.iter().flatten().any(TcpSocket::is_leaving);
+            if !leaving && !tcp.iter().flatten().any(TcpSocket::is_arriving) {
+                return Ok(tcp);
+            }
+            if start.elapsed() > PATIENCE {
+                return Err(self.never_quiet(&tcp));
+            }
+            tries += 1;
+            let is_awaited =
+                |socket: &TcpSocket| socket.is_arriving() || (leaving && socket.unread > 0);
+            self.thaw(tries, |place| tcp[place].iter().any(is_awaited))?;
+            // Ever longer, since on a loaded machine they may not get a turn at once.
+            std::thread::sleep(Duration::from_millis(1 << tries.min(8)));
+        }
+    }
+
+    fn freeze(&self) -> io::Result<()> {
+        self.containers().iter().try_for_each(|container| container.cgroup.set_frozen(true))?;
+        self.containers().iter().try_for_each(|container| container.cgroup.wait_until_frozen())
+    }
+
+    /// Only those that have to make progress, so that the rest start nothing new. Now and then all
+    /// of them, since one may be waiting for another.
+    fn thaw(&self, tries: u32, must_run: impl Fn(usize) -> bool) -> Result<()> {
+        for (place, container) in self.containers().iter().enumerate() {
+            if tries.is_multiple_of(8) || must_run(place) {
+                container.cgroup.set_frozen(false).context("could not thaw a container")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Those that lead across a cut are left out: they would never settle.
+    fn tcp_sockets(&self) -> Vec<Vec<TcpSocket>> {
+        let topology = self.topology.lock().unwrap();
+        let list = |container: Arc<Container>| {
+            let mut all = tcp::list(container.init.pid);
+            all.retain(|socket| !topology.is_cut(container.info.place, socket.remote.ip()));
+            all
+        };
+        self.containers().into_iter().map(list).collect()
+    }
+
+    fn never_quiet(&self, tcp: &[Vec<TcpSocket>]) -> Problem {
+        let mut problem =
+            Problem::new("the environment can't be snapshotted without losing a connection");
+        for (container, sockets) in self.containers().iter().zip(tcp) {
+            let name = container.name();
+            if let Some(socket) = sockets.iter().find(|socket| socket.is_arriving()) {
+                let port = socket.local.port();
+                problem = problem
+                    .detail(format!("service {name:?} doesn't accept what waits on port {port}"));
+            }
+            if sockets.iter().any(TcpSocket::is_leaving) {
+                problem = problem.detail(format!(
+                    "service {name:?} closed a connection whose peer doesn't read"
+                ));
+            }
+        }
+        problem
+    }
+}
+
+fn refuse(container: &Container, mut reasons: Vec<String>) -> Result<()> {
+    reasons.dedup();
+    let mut reasons = reasons.into_iter();
+    let Some(first) = reasons.next() else { return Ok(()) };
+    Err(container.info.failed("snapshotted", reasons.fold(Problem::new(first), Problem::detail)))
+}

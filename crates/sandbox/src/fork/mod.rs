@@ -1,0 +1,154 @@
+//! One live copy of an environment, its snapshots, and the forks that are made from those.
+
+mod freeze;
+mod restore;
+pub mod snapshot;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, RwLock};
+
+use forkspec_model::{Context, Logged, ProblemKind, Result};
+
+use crate::container::start::Starter;
+use crate::container::{Container, ContainerPlan, MountSource};
+use crate::disk::ForkFiles;
+use crate::kernel;
+use crate::network::{self, Bridge, Topology};
+use crate::sandbox::Sandbox;
+use crate::system::{Cgroup, parallel};
+
+/// Dropping it kills its processes at once, and removes the rest in the background.
+pub struct Fork {
+    sandbox: Arc<Sandbox>,
+    /// In the order of their places.
+    containers: RwLock<Vec<Arc<Container>>>,
+    /// Locked for the whole of a change to the fork.
+    topology: Mutex<Topology>,
+    resources: Arc<ForkResources>,
+}
+
+/// What a fork holds besides its containers. It outlasts their processes.
+struct ForkResources {
+    bridge: Bridge,
+    files: ForkFiles,
+    cgroup: Cgroup,
+}
+
+impl ForkResources {
+    fn cgroup_for(&self, place: usize) -> Result<Cgroup> {
+        let cgroup = Cgroup { path: self.cgroup.path.join(place.to_string()) };
+        // Left by a container that could not be made.
+        cgroup.remove().or_log("an old cgroup stays");
+        Cgroup::create(cgroup.path)
+    }
+}
+
+impl Drop for ForkResources {
+    fn drop(&mut self) {
+        self.cgroup.remove().or_log("a fork's cgroup stays until the run ends");
+    }
+}
+
+impl Fork {
+    fn empty(sandbox: &Arc<Sandbox>, topology: Topology) -> Result<Self> {
+        let name = sandbox.new_name();
+        let bridge = Bridge::new().context("could not make a fork's bridge")?;
+        let cgroup = Cgroup::create(sandbox.cgroup.path.join(&name))?;
+        let resources = Arc::new(ForkResources { bridge, files: sandbox.files_for(&name), cgroup });
+        let (sandbox, containers) = (sandbox.clone(), RwLock::default());
+        Ok(Self { sandbox, containers, topology: topology.into(), resources })
+    }
+
+    /// See [`Fork::add`].
+    pub fn new(
+        sandbox: &Arc<Sandbox>,
+        plans: &[ContainerPlan],
+        fill: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<Self> {
+        let start = || {
+            let fork = Self::empty(sandbox, Topology::default())?;
+            fork.add(plans, fill)?;
+            fork.resources.bridge.set_up(true).context("could not start a fork's bridge")?;
+            Ok(fork)
+        };
+        // A missing feature of the kernel shows as any error at all.
+        start().or_else(|problem| kernel::check_containers().and(Err(problem)))
+    }
+
+    /// Makes containers, with only their agents running. If they have volumes, `fill` makes the
+    /// new ones in the folder that it is given.
+    pub fn add(
+        &self,
+        plans: &[ContainerPlan],
+        fill: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<()> {
+        let (mut topology, earlier) = (self.topology.lock().unwrap(), self.containers());
+        let ForkResources { bridge, files, .. } = &*self.resources;
+        let mut mounts = plans.iter().flat_map(|plan| &plan.mounts);
+        if mounts.any(|mount| matches!(mount.source, MountSource::Volume(_))) {
+            files.add_volumes().context("could not make a fork's volumes")?;
+            fill(&files.volumes())?;
+        }
+        let names = earlier.iter().map(|container| container.name().to_owned());
+        let names = names.chain(plans.iter().map(|plan| plan.name.clone()));
+        let hosts = names.zip((0..).map(network::address)).collect();
+        let grown = Topology { size: earlier.len() + plans.len(), ..topology.clone() };
+        let agent_program = &self.sandbox.agent();
+        let starter = Starter { agent_program, files, bridge, topology: &grown, hosts: &hosts };
+        let added = parallel((earlier.len()..).zip(plans), |(place, plan)| {
+            let cgroup = self.resources.cgroup_for(place);
+            cgroup.and_then(|cgroup| starter.start(place, plan, cgroup)).map_err(|problem| {
+                let kind = ProblemKind::Container(plan.name.as_str().into());
+                problem.within(format!("service {:?}", plan.name)).of_kind(kind)
+            })
+        })?;
+        apply(&grown, &earlier)?;
+        *topology = grown;
+        self.adopt(added);
+        Ok(())
+    }
+
+    fn adopt(&self, containers: Vec<Container>) {
+        let watched = containers.into_iter().map(|container| self.sandbox.limits.watch(container));
+        self.containers.write().unwrap().extend(watched);
+    }
+
+    /// Replaces the pairs of containers between which no packet passes. Other names are ignored.
+    pub fn set_cuts(&self, pairs: &[(String, String)]) -> Result<()> {
+        let (mut topology, containers) = (self.topology.lock().unwrap(), self.containers());
+        let place = |name: &str| containers.iter().position(|container| container.name() == name);
+        topology.cuts = pairs.iter().filter_map(|(a, b)| place(a).zip(place(b))).collect();
+        apply(&topology, &containers)
+    }
+
+    /// In the order in which they were added.
+    pub fn containers(&self) -> Vec<Arc<Container>> {
+        self.containers.read().unwrap().clone()
+    }
+
+    /// Ends every process, and with that every call that waits for one.
+    pub fn kill(&self) {
+        for container in self.containers() {
+            container.init.kill();
+        }
+    }
+
+    /// A container's root, as the host sees it.
+    pub fn root(&self, container: &Container) -> PathBuf {
+        self.resources.files.root(container.name())
+    }
+}
+
+impl Drop for Fork {
+    fn drop(&mut self) {
+        self.kill();
+        // The parts of a tuple are dropped in order: processes end before their files go.
+        let remains = (std::mem::take(&mut self.containers), self.resources.clone());
+        std::thread::spawn(move || drop(remains));
+    }
+}
+
+fn apply(topology: &Topology, containers: &[Arc<Container>]) -> Result<()> {
+    let tell = |each: &Arc<Container>| topology.apply(each.info.place, &each.agent.namespace);
+    containers.iter().try_for_each(tell).context("could not change the network")
+}

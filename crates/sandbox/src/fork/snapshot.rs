@@ -1,0 +1,161 @@
+//! Snapshots of a whole fork. An idle fork would survive these steps in
+//! any order. A busy one survives only this order: see docs/forks.md.
+
+use std::fs;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
+
+use forkspec_model::{Context, Logged, Result};
+use serde::{Deserialize, Serialize};
+
+use super::Fork;
+use super::freeze::FrozenContainer;
+use crate::container::{Container, ContainerInfo};
+use crate::criu::{Criu, CriuOperation, Donor, reservations};
+use crate::disk::ForkFiles;
+use crate::kernel_state::{Description, KernelState, Processes, TimerWatch, compare};
+use crate::network::{NetNamespace, Topology, block_loopback};
+use crate::sandbox::Sandbox;
+use crate::system::{memory, parallel, size};
+
+/// Memory images and disks. A restore follows `contents`, never the environment's definition.
+pub struct Snapshot {
+    pub(super) sandbox: Arc<Sandbox>,
+    pub(crate) files: ForkFiles,
+    pub(crate) contents: SnapshotContents,
+    /// How many forks have been made of it, or are expected.
+    pub(super) forks: AtomicUsize,
+    /// For each container, through whom its forks share memory, once that is needed.
+    pub(super) donors: Vec<OnceLock<Option<Donor>>>,
+    pub(super) have_donors_failed: AtomicBool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SnapshotContents {
+    /// In the order of their places.
+    pub dumps: Vec<ContainerDump>,
+    pub topology: Topology,
+    pub made: SystemTime,
+}
+
+/// What goes with CRIU's images of one container.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct ContainerDump {
+    pub info: ContainerInfo,
+    /// Whether it has connections to itself, which the bridge can't hold back.
+    talks_to_itself: bool,
+    pub kernel_state: KernelState,
+    /// Only in the test mode that compares.
+    description: Option<Description>,
+}
+
+impl Fork {
+    /// The fork goes on afterwards, unless this fails. Whoever connected to it from outside must
+    /// have hung up.
+    pub fn snapshot(&self, criu: &Criu) -> Result<Snapshot> {
+        let expected = self.containers().iter().map(|each| memory::held_by(&each.cgroup)).sum();
+        let files = self.sandbox.files_for_snapshot(expected)?;
+        self.containers().iter().try_for_each(|container| container.agent.hang_up())?;
+        let (frozen, containers) = (self.freeze_when_quiet()?, self.containers());
+        let (topology, made) = (self.topology.lock().unwrap().clone(), SystemTime::now());
+        self.resources.bridge.set_up(false).context("could not stop the bridge")?;
+        let dumped = parallel(containers.iter().zip(&frozen), |(container, frozen)| {
+            dump(criu, container, frozen, &files)
+                .map_err(|problem| container.info.failed("snapshotted", problem))
+        })?;
+        let (operations, dumps): (Vec<_>, Vec<_>) = dumped.into_iter().unzip();
+        // All memory is dumped and nothing has run since, so the disks agree with it.
+        files.copy(&self.resources.files)?;
+        self.reconnect(&dumps)?;
+        parallel(operations.into_iter().zip(&dumps), |(operation, dump)| {
+            operation.finish().map_err(|problem| dump.info.failed("snapshotted", problem))
+        })?;
+        for ((container, dump), frozen) in containers.iter().zip(&dumps).zip(&frozen) {
+            dump.settle(container, &frozen.handles.processes)
+                .map_err(|problem| dump.info.failed("snapshotted", problem))?;
+        }
+        for container in containers {
+            container.cgroup.set_frozen(false).context("could not thaw a container")?;
+        }
+        for dump in &dumps {
+            reservations::mark(&files.criu_folder(&dump.info.name))
+                .or_log("a large reservation may fail to restore");
+        }
+        Ok(Snapshot::new(&self.sandbox, files, SnapshotContents { dumps, topology, made }))
+    }
+
+    pub(super) fn reconnect(&self, dumps: &[ContainerDump]) -> Result<()> {
+        self.resources.bridge.set_up(true).context("could not start the bridge")?;
+        let blocked = self.containers().into_iter().zip(dumps).filter(|it| it.1.talks_to_itself);
+        parallel(blocked, |(container, _)| {
+            block_loopback(&container.agent.namespace, false).context("could not unblock loopback")
+        })
+        .map(drop)
+    }
+}
+
+/// Leaves CRIU holding the container.
+fn dump(
+    criu: &Criu,
+    container: &Container,
+    FrozenContainer { tcp, handles, locks }: &FrozenContainer,
+    files: &ForkFiles,
+) -> Result<(CriuOperation, ContainerDump)> {
+    let mut dump = ContainerDump {
+        info: container.info.clone(),
+        talks_to_itself: tcp.iter().any(|socket| socket.is_internal()),
+        description: compare::describe(container)?,
+        kernel_state: KernelState::capture(handles, locks)?,
+    };
+    dump.block(&container.agent.namespace)?;
+    let images = files.criu_folder(container.name());
+    let failed = "could not read its timers";
+    let mut timers = TimerWatch::start(handles).context(failed)?;
+    // A signal stays pending while nothing runs, so each timer costs one more dump at most.
+    loop {
+        dump.kernel_state.capture_wall_timers(handles)?;
+        let mut operation = criu.dump(container, &images)?;
+        operation.hold_at("post-dump")?;
+        if !timers.has_fired().context(failed)? {
+            dump.kernel_state.complete(handles, &images)?;
+            return Ok((operation, dump));
+        }
+        tracing::info!("a timer of {} fired during its dump", container.name());
+        operation.finish()?;
+        let undone = fs::remove_dir_all(&images).and(container.cgroup.wait_until_frozen());
+        undone.context("could not dump it again")?;
+    }
+}
+
+impl Snapshot {
+    pub(crate) fn new(
+        sandbox: &Arc<Sandbox>,
+        files: ForkFiles,
+        contents: SnapshotContents,
+    ) -> Self {
+        let donors = contents.dumps.iter().map(|_| OnceLock::new()).collect();
+        let (forks, have_donors_failed) = Default::default();
+        Self { sandbox: sandbox.clone(), files, contents, forks, donors, have_donors_failed }
+    }
+
+    /// The size of its memory images, which is about what a fork of it takes.
+    pub fn memory_bytes(&self) -> u64 {
+        size::taken_by(&self.files.memory)
+    }
+}
+
+impl ContainerDump {
+    pub fn block(&self, namespace: &NetNamespace) -> Result<()> {
+        if !self.talks_to_itself {
+            return Ok(());
+        }
+        block_loopback(namespace, true).context("could not block loopback")
+    }
+
+    /// The last step before a container runs again, after a dump as after a restore.
+    pub fn settle(&self, container: &Container, processes: &Processes) -> Result<()> {
+        self.kernel_state.settle(processes)?;
+        compare::check(self.description.as_ref(), container)
+    }
+}

@@ -1,0 +1,10 @@
+//! What CRIU loses of sockets.
+
+pub mod datagrams;
+pub mod listeners;
+mod multicast;
+pub mod peek;
+pub mod peers;
+pub mod socket_files;
+pub mod socket_options;
+mod udp_errors;

@@ -1,0 +1,5 @@
+//! What CRIU loses of timers.
+
+pub mod timer_signals;
+pub mod timerfds;
+pub mod wall_timers;

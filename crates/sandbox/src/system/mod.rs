@@ -1,0 +1,18 @@
+//! Linux plumbing that knows nothing of containers.
+
+mod apparmor;
+mod cgroup;
+pub mod isolate;
+mod launch;
+pub mod memory;
+mod name_service;
+pub mod size;
+mod syscall;
+mod threads;
+
+pub use self::cgroup::Cgroup;
+pub use self::launch::{Launch, OwnedProcess};
+pub use self::memory::available_memory;
+pub use self::name_service::use_built_in_name_services;
+pub use self::syscall::{call, checked};
+pub use self::threads::{apart, join, on_all_cores, parallel};
