@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use forkspec_context::Read;
 use forkspec_model::{Logged, Result};
-use forkspec_sandbox::opens::{Open, Opens};
+use forkspec_sandbox::opens::{OpenedFile, FileWatcher};
 use forkspec_sandbox::{Container, Fork};
 use serde::{Deserialize, Serialize};
 
@@ -57,20 +57,20 @@ impl Line {
 
 pub struct Watch {
     /// None where the kernel refuses, and then nothing is known.
-    opens: Option<Opens>,
+    opens: Option<FileWatcher>,
 }
 
 impl Watch {
     /// What a restored harness read before this is in its journal.
     pub fn start(harness: &Container) -> Result<Self> {
-        Ok(Self { opens: Opens::watch(harness, Read::MOUNT).or_log(UNKNOWN) })
+        Ok(Self { opens: FileWatcher::watch(harness, Read::MOUNT).or_log(UNKNOWN) })
     }
 
     /// All that was read since the last take, here or before the snapshot that this fork is of.
     pub fn take(&self, harness: &Container, fork: &Fork) -> Vec<Read> {
         let mut reads = BTreeSet::new();
         match self.opens.as_ref().and_then(|opens| opens.take().or_log(UNKNOWN)) {
-            Some(opens) => reads.extend(opens.iter().map(|Open { path, .. }| {
+            Some(opens) => reads.extend(opens.iter().map(|OpenedFile { path, .. }| {
                 path.strip_prefix(Read::MOUNT).map_or(Read::Everything, |p| Read::File(p.into()))
             })),
             _ => drop(reads.insert(Read::Everything)),

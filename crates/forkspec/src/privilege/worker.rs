@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 
 use forkspec_model::{Context, Result, exit_code};
 use forkspec_runner::cache::sweep;
-use forkspec_runner::{Host, Role, isolate};
+use forkspec_runner::{Host, ProcessRole, isolate};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::root::{self, Lifeline};
@@ -39,11 +39,11 @@ pub fn enter_with_any_code() -> Result<(Host, ExitCodeFile)> {
     let verdict = File::from(verdict);
     let lifeline = Lifeline::open()?;
     match isolate()? {
-        Role::Worker(host) => {
+        ProcessRole::Worker(host) => {
             lifeline.watch();
             Ok((host, ExitCodeFile(verdict)))
         }
-        Role::Supervisor(code) => {
+        ProcessRole::Supervisor(code) => {
             sweep();
             let mut code = [code];
             let _ = verdict.read_at(&mut code, 0);

@@ -1,11 +1,8 @@
 //! Tells a test's failure from its other failures, in a way that holds from one commit to the next.
 
-use std::io::{self, Read};
-
 use forkspec_model::event::{Detail, Event};
 use forkspec_model::run::Outcome;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::digest;
 

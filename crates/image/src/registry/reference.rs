@@ -80,7 +80,6 @@ pub fn canonical_host(address: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
@@ -113,8 +112,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
         #[test]
         fn a_complete_reference_reads_as_itself(text in "[ab1./:@é]{0,10}") {
             if let Ok(reference) = ImageReference::parse(&text) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use forkspec_context::Project;
 use forkspec_model::environment::{Adapter, Service};
-use forkspec_sandbox::File;
+use forkspec_sandbox::FilePlan;
 
 use super::log::LOG;
 use super::cache::Cache;
@@ -39,10 +39,10 @@ pub fn hooks(
     service: &Service,
     installed: &[PathBuf],
     env: &mut BTreeMap<String, String>,
-) -> Vec<File> {
+) -> Vec<FilePlan> {
     let mut files = Vec::new();
     let mut add = |path: &str, content: &str, mode| {
-        files.push(File { path: path.into(), content: content.into(), mode, owned: false });
+        files.push(FilePlan { path: path.into(), content: content.into(), mode, owned: false });
     };
     if watches_scripts(service) {
         add(NODE_HOOK, include_str!("hooks/node.cjs"), 0o644);

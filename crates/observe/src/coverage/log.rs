@@ -53,7 +53,7 @@ pub enum Kind {
     Expect,
     Scripts,
     Lines,
-    Open,
+    OpenedFile,
     Unknown,
 }
 

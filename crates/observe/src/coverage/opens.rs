@@ -6,14 +6,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use forkspec_model::environment::{Service, Volume};
-use forkspec_sandbox::opens::{Open, Opens};
+use forkspec_sandbox::opens::{OpenedFile, FileWatcher};
 
 use super::log::LOG;
 use crate::observer::ServiceView;
 
 /// By the service's name.
 #[derive(Default)]
-pub struct ServiceOpens(HashMap<String, io::Result<Opens>>);
+pub struct ServiceOpens(HashMap<String, io::Result<FileWatcher>>);
 
 impl ServiceOpens {
     /// Any change to a file of a service with no coverage selects every test. So such a service is
@@ -31,13 +31,13 @@ impl ServiceOpens {
         let watches = views.iter().filter_map(|ServiceView { definition: service, container, .. }| {
             let opts_in = !service.coverage.is_empty();
             (opts_in || shares(service))
-                .then(|| (service.name.clone(), Opens::watch_volumes(container, opts_in)))
+                .then(|| (service.name.clone(), FileWatcher::watch_volumes(container, opts_in)))
         });
         Self(watches.collect())
     }
 
     /// Those since the last call. None if the service isn't watched.
-    pub(super) fn take(&self, service: &str) -> Option<Result<Vec<Open>, String>> {
+    pub(super) fn take(&self, service: &str) -> Option<Result<Vec<OpenedFile>, String>> {
         let unknown = |error: &io::Error| format!("the files that it opens can't be seen: {error}");
         let opens = self.0.get(service)?.as_ref().map_err(unknown);
         Some(opens.and_then(|opens| opens.take().map_err(|error| unknown(&error))))
@@ -46,7 +46,7 @@ impl ServiceOpens {
 
 /// For each file that was opened, how many processes without a hook did so. A hook shows itself by
 /// writing to the log, and it lasts until its process goes on as another program.
-pub fn count_unhooked(opens: &[Open]) -> BTreeMap<PathBuf, u32> {
+pub fn count_unhooked(opens: &[OpenedFile]) -> BTreeMap<PathBuf, u32> {
     let (mut execs, mut hooked) = (HashMap::<u32, u32>::new(), HashSet::new());
     let mut openers = BTreeMap::<PathBuf, BTreeSet<_>>::new();
     for open in opens.iter().filter(|open| open.pid != std::process::id()) {
@@ -97,7 +97,7 @@ mod tests {
             (pid + 2, "/app/read.js.map (deleted)", false),
             (pid, "/app/loaded.js", false),
         ];
-        let opens = opens.map(|(pid, path, is_exec)| Open { pid, path: path.into(), is_exec });
+        let opens = opens.map(|(pid, path, is_exec)| OpenedFile { pid, path: path.into(), is_exec });
         let counts = count_unhooked(&opens);
         let paths = ["/app/read.js", "/app/cli", "/app/loaded.js", "/app/jobs.py"];
         assert_eq!(paths.map(|path| counts[Path::new(path)]), [2, 0, 0, 1]);

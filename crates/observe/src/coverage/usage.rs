@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use forkspec_sandbox::opens::Open;
+use forkspec_sandbox::opens::OpenedFile;
 
 use super::log::Record;
 use super::opens::{code_of, count_unhooked};
@@ -11,7 +11,7 @@ use super::opens::{code_of, count_unhooked};
 /// What a take learns of a service's files, by their paths in the container.
 #[derive(Default)]
 pub struct Usage {
-    pub opens: Vec<Open>,
+    pub opens: Vec<OpenedFile>,
     /// Those that a process with a hook loaded as code.
     pub loaded: BTreeSet<PathBuf>,
     /// Those whose top level ran, by a tool's report. Nothing tells in which process.

@@ -11,7 +11,7 @@ use forkspec_image::ImageConfig;
 use forkspec_model::environment::{Environment, ImageSource, ReadyCheck, Service};
 use forkspec_model::{Context, Problem, ProblemKind, Result};
 use forkspec_observe::coverage::install;
-use forkspec_sandbox::{ContainerPlan, File, Fork, MountKind, MountPlan, Process, Source, parallel};
+use forkspec_sandbox::{ContainerPlan, FilePlan, Fork, MountKind, MountPlan, Process, MountSource, parallel};
 
 use super::trust;
 use crate::suite::harness::{self, ENVIRONMENT_FILE, Harness};
@@ -86,7 +86,7 @@ impl Blueprint {
         let content =
             serde_json::to_string(&environment).context("could not write the environment")?;
         let mut harness_plan = harness.plan.clone();
-        harness_plan.files.push(File {
+        harness_plan.files.push(FilePlan {
             path: ENVIRONMENT_FILE.into(),
             content,
             mode: 0o644,
@@ -122,7 +122,7 @@ impl Blueprint {
         if !service.coverage.is_empty() && mounts.iter().all(|own| own.target != *install::REPORTS)
         {
             // As in a shared volume, any user may write there.
-            let source = Source::Volume(self.volumes.len().to_string());
+            let source = MountSource::Volume(self.volumes.len().to_string());
             self.volumes.push(Volume { name: None, source: None, shared: true });
             mounts.push(MountPlan {
                 source,
@@ -130,7 +130,7 @@ impl Blueprint {
                 kind: MountKind::Writable,
             });
         }
-        let files = service.files.iter().map(|file| File {
+        let files = service.files.iter().map(|file| FilePlan {
             path: PathBuf::from(&file.path),
             content: file.content.clone(),
             mode: file.mode.unwrap_or(0o644),
@@ -174,7 +174,7 @@ impl Blueprint {
             }
         };
         MountPlan {
-            source: Source::Volume(index.to_string()),
+            source: MountSource::Volume(index.to_string()),
             target: PathBuf::from(&volume.target),
             kind,
         }

@@ -63,7 +63,7 @@ impl Held {
         self.fork.eval(code)
     }
 
-    /// Opens the services' ports, and the gateway's, on the host's loopback.
+    /// FileWatcher the services' ports, and the gateway's, on the host's loopback.
     pub fn open(&self) -> Result<Vec<ForwardedPort>> {
         self.fork.stay_connected()?;
         forward::open(&self.fork)

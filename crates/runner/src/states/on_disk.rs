@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use forkspec_host::settings::MAX_AGE;
 use forkspec_model::{Context, Problem, Result};
 use forkspec_observe::reads::BootUse;
-use forkspec_sandbox::{Shelf, Snapshot, Stored};
+use forkspec_sandbox::{SnapshotStore, Snapshot, StoredSnapshot};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -23,7 +23,7 @@ use crate::suite::LoadedSuite;
 pub struct DiskStates<'a> {
     suite: &'a LoadedSuite,
     blueprint: Arc<Blueprint>,
-    store: Arc<Shelf>,
+    store: Arc<SnapshotStore>,
     inputs: Inputs,
     max_age: Option<Duration>,
     /// Whether a state can be too old. None is for a shell.
@@ -36,7 +36,7 @@ pub struct DiskStates<'a> {
 
 /// A stored state that holds, as far as its label tells.
 struct Found {
-    stored: Stored,
+    stored: StoredSnapshot,
     label: Label,
     blueprint: Blueprint,
 }
@@ -45,13 +45,13 @@ fn failure_name(suite: &LoadedSuite, id: &str) -> String {
     format!("{}-failed-{id}", suite.workspace.key)
 }
 
-fn read_label<T: DeserializeOwned>(stored: &Stored) -> Result<T, String> {
+fn read_label<T: DeserializeOwned>(stored: &StoredSnapshot) -> Result<T, String> {
     serde_json::from_slice(stored.label()).map_err(|_| "forkspec itself changed".into())
 }
 
 /// The state in which a test last failed, unless it has passed since, and its age.
 pub fn failure(suite: &LoadedSuite, test: usize) -> Result<Option<(Snapshot, FailureLabel, Duration)>> {
-    let store = Shelf::open(&suite.workspace.machine.sandbox)?;
+    let store = SnapshotStore::open(&suite.workspace.machine.sandbox)?;
     let Some(stored) = store.find(&failure_name(suite, suite.tree.id(test)))? else { return Ok(None) };
     let (label, age) = (read_label(&stored).map_err(Problem::new)?, stored.age());
     Ok(Some((stored.open(&suite.harness.plan.mounts)?, label, age)))
@@ -59,7 +59,7 @@ pub fn failure(suite: &LoadedSuite, test: usize) -> Result<Option<(Snapshot, Fai
 
 impl<'a> DiskStates<'a> {
     pub fn open(suite: &'a LoadedSuite, blueprint: Arc<Blueprint>, expire: bool) -> Result<Self> {
-        let store = Arc::new(Shelf::open(&suite.workspace.machine.sandbox)?);
+        let store = Arc::new(SnapshotStore::open(&suite.workspace.machine.sandbox)?);
         Ok(Self {
             inputs: Inputs::defined(suite)?.with_built(&blueprint, &suite.workspace.project)?,
             failures: store.names(&failure_name(suite, "")).into_iter().collect(),

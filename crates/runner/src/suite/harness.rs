@@ -92,7 +92,7 @@ pub fn sdk_path(path: &str) -> String {
 }
 
 pub fn read_only(source: PathBuf, target: impl AsRef<Path>) -> MountPlan {
-    let source = forkspec_sandbox::Source::Host(source);
+    let source = forkspec_sandbox::MountSource::Host(source);
     MountPlan { source, target: target.as_ref().into(), kind: MountKind::ReadOnly }
 }
 

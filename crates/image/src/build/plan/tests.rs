@@ -2,7 +2,6 @@ use std::cell::RefCell;
 
 use forkspec_context::DockerfileText;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 use crate::image::{Image, ImageConfig};
@@ -101,8 +100,6 @@ fn mistakes_are_named() {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
     #[test]
     fn any_text_gives_an_error_or_a_plan_whose_steps_match_its_text(
         lines in prop::collection::vec(
