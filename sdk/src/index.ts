@@ -1,5 +1,9 @@
 /** What a suite imports from `forkspec`. */
 
+export { defineEnvironment } from "./api/define/environment";
+export { defineFake, replayFake } from "./api/define/fakes";
+export { dnsName, proxy } from "./api/define/routes";
+export { assert } from "./api/expect/assert";
 export type {
   Browser,
   BrowserMatchers,
@@ -8,9 +12,16 @@ export type {
   Frame,
   Locator,
   LocatorMatchers,
-} from "./browser/types";
-export { defineEnvironment } from "./define/environment";
-export { dnsName, proxy } from "./define/routes";
+} from "./api/types/browser";
+export type {
+  Context,
+  ExecOptions,
+  ExecResult,
+  PollOptions,
+  ServiceContext,
+  SpectestFetch,
+  TestContext,
+} from "./api/types/context";
 export type {
   BuildSecret,
   Command,
@@ -28,21 +39,10 @@ export type {
   Test,
   TestOptions,
   Volume,
-} from "./define/types";
-export { assert } from "./expect/assert";
-export { expect, expectRaw } from "./expect/expect";
-export type { Expectation } from "./expect/types";
-export { defineFake, replayFake } from "./fakes";
-export type { Fake, FakeDefinition, MatchOptions, ReplayFakeDefinition } from "./fakes/types";
-export type {
-  Context,
-  ExecOptions,
-  ExecResult,
-  PollOptions,
-  ServiceContext,
-  SpectestFetch,
-  TestContext,
-} from "./ops/types";
+} from "./api/types/environment";
+export type { Expectation } from "./api/types/expect";
+export type { Fake, FakeDefinition, MatchOptions, ReplayFakeDefinition } from "./api/types/fakes";
+export type { OpenTerminalOptions, Terminal, TerminalOptions, TerminalResult } from "./api/types/terminal";
 export type {
   Carrier,
   Provenanced,
@@ -51,6 +51,6 @@ export type {
   WrappedArray,
   WrappedObject,
   WrappedResponse,
-} from "./provenance/types";
-export { field } from "./provenance/wrap";
-export type { OpenTerminalOptions, Terminal, TerminalOptions, TerminalResult } from "./terminal/types";
+} from "./core/provenance/types";
+export { field } from "./core/wrapping/wrap";
+export { expect, expectRaw } from "./features/expect";

@@ -1,163 +1,116 @@
-// biome-ignore-all lint/suspicious/noTemplateCurlyInString: the strings are source code
 import { expect, test } from "bun:test";
-import { examine } from "../src/reads/self-contained";
-import { builtIn, setupCode } from "../src/reads/setup-code";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { builtIn, setupDigest } from "../src/api/define/setups";
 import { cleanUpAfterEach, Harness, IMAGE, project } from "./runner";
 
 cleanUpAfterEach();
 
-const compile = (source) => new Function(`return ${source}`)();
-const fault = (source, isHelpers = false) => examine(compile(source), isHelpers).fault;
-
-test("a setup that works through ctx is self-contained", () => {
-  for (const source of [
-    "async (ctx) => { await ctx.svc.db.sql`insert into t values (${await ctx.readFile('a')})`; }",
-    "({ async setup({ exec }) { for (const n of [1, 2]) expect(await exec('a', `b ${n}`)).toBe(1); } }).setup",
-    "async function () { const body = {}; body.a = process.env.A; await fetch('x', { body: JSON.stringify(body) }); }",
-    "async () => { await Bun.sleep(5); await new Promise((done) => setTimeout(done, 5)); }",
-    "async (ctx) => { let n = 0; const seed = (name) => ctx.exec(name, n++); await Promise.all(['a'].map(seed)); }",
-  ]) {
-    expect(fault(source), source).toBeUndefined();
-  }
-  expect(
-    fault(
-      "(ctx) => { const url = `http://${ctx.service}`; return { url, get: async (path) => { const all = []; all[0] = await fetch(url + path); return all; } }; }",
-      true,
-    ),
-  ).toBeUndefined();
-});
-
-test("any other is not, and says why", () => {
-  const setups = [
-    "(ctx) => seed(ctx)",
-    "(ctx) => ({ seed })",
-    "(ctx, rows = ROWS) => rows",
-    "() => { { let token; } token = 1; }",
-    "() => { globalThis.token = 1; }",
-    "() => { process.env.TOKEN = 'a'; }",
-    "() => { Math.random = () => 1; }",
-    "(ctx) => { const app = ctx.svc.app; app.token ??= 1; }",
-    "(ctx) => { let app = {}; app = ctx.svc.app; [app.token] = [1]; }",
-    "(ctx) => Object.assign(ctx.svc.app, { token: 1 })",
-    "() => { setInterval(() => {}, 1); }",
-    "() => { setTimeout(() => {}, 1); }",
-    "() => { (async () => { await Bun.sleep(1); })(); }",
-    "() => new WebSocket('ws://app')",
-    "() => import('./seed')",
-    "() => eval('seed')",
-    "() => (() => {}).constructor('return this')()",
-    "({ setup() { this.token; } }).setup",
-    "(() => {}).bind(null)",
-  ];
-  const helpers = [
-    "() => { let token; return { login() { token = 1; } }; }",
-    "() => { const seen = []; return { add: (one) => seen.push(one) }; }",
-    "() => { const state = {}; return { login() { state.token = 1; } }; }",
-    "() => ({ id: Math.random() })",
-  ];
-  const lines = [
-    ...setups.map((source) => `${source}\n  ${fault(source)}`),
-    ...helpers.map((source) => `${source}\n  ${fault(source, true)}`),
-  ];
-  expect(lines.filter((line) => line.endsWith("undefined"))).toEqual([]);
-  expect(lines.join("\n")).toMatchSnapshot();
-});
-
-test("the digest follows the setups, what they close over and the helpers that they name", () => {
-  const digest = ({
-    setup = "(ctx) => ctx.svc.app.seed()",
-    app = "() => 1",
-    other = "() => 1",
-    files = ["1.sql"],
-    own = "() => 1",
-  }) =>
-    setupCode({
-      setup: compile(setup),
-      services: {
-        app: { helpers: compile(app) },
-        other: { helpers: compile(other) },
-        db: { setup: builtIn(() => {}, { files, setup: compile(own) }) },
-      },
+test("the digest follows the setups, and what the components close over", () => {
+  const compile = (source) => new Function(`return ${source}`)();
+  const digest = ({ setup = "() => 1", helpers = "() => 1", files = ["1.sql"], own = "() => 1", port = 1 }) =>
+    setupDigest(compile(setup), {
+      app: { helpers: compile(helpers) },
+      db: { setup: builtIn(() => {}, { files, setup: compile(own) }), helpers: builtIn(() => {}, { port }) },
     });
-  const edits = [
-    {},
-    { setup: "(ctx) => ctx.svc.app.sow()" },
-    { app: "() => 2" },
-    { files: ["2.sql"] },
-    { own: "() => 2" },
-  ];
+  const edits = [{}, { setup: "() => 2" }, { files: ["2.sql"] }, { own: "() => 2" }, { port: 2 }];
   expect(new Set(edits.map(digest)).size).toBe(edits.length);
-  expect(digest({ other: "() => 2" })).toBe(digest({}));
+  expect(digest({ helpers: "() => 2" })).toBe(digest({}));
 });
 
-async function boot(top, fields) {
-  const harness = await Harness.start(
-    project({
-      "seed.sql": "",
-      "other.txt": "",
-      "forkspec/app.ts": `import { expect } from "forkspec"; ${top}\nexport const app = { image: ${IMAGE}, ${fields} };`,
-      "forkspec/index.ts": `import { defineEnvironment, defineFake } from "forkspec"; import { app } from "./app";
-        await Bun.file("other.txt").text();
-        const fakes = ${fields.includes("fakes")} ? { stripe: defineFake({ name: "stripe", hostnames: ["stripe.test"], helpers: () => ({}), handler: () => new Response() }) } : {};
-        export default defineEnvironment({ name: "shop", services: { app }, fakes }).project();`,
-    }),
-  );
-  harness.answer = () => ({ type: "done" });
+const fake = (top = "", word = "word") => `import { defineFake } from "forkspec";
+import word from "./word.json";
+${top}
+export const pay = defineFake({
+  name: "pay", hostnames: ["pay.test"], handler: () => new Response(), helpers: () => ({ word: ${word} }),
+});`;
+
+let previous = null;
+
+async function boot({ top = "", fields = "setup() {}", pay = fake() }) {
+  // Fakes are served on a fixed port.
+  previous?.kill(9);
+  await previous?.exited;
+  const root = project({
+    "seed.sql": "",
+    "other.txt": "",
+    "node_modules/left/index.js": "",
+    "forkspec/shared.ts": "export const rows = [];",
+    "forkspec/word.json": `"old"`,
+    "forkspec/pay.ts": pay,
+    "forkspec/index.ts": `import { defineEnvironment } from "forkspec"; import { pay } from "./pay";
+      import "./shared"; await Bun.file("other.txt").text(); let left; ${top}
+      const env = defineEnvironment({ name: "shop", services: { app: { image: ${IMAGE}, ${fields} } }, fakes: { pay } });
+      env.test("tell", (ctx) => { throw new Error(left + " " + ctx.fakes.pay.word); });
+      export default env.project();`,
+  });
+  const harness = await Harness.start(root);
+  previous = harness.child;
   expect([await harness.setup("app"), await harness.setup()]).toEqual([null, null]);
-  const refusal = (await harness.job({ type: "load" }))?.message;
-  const lines = harness.journal();
-  expect(lines).toContain("booted");
-  return {
-    reads: lines.flatMap((line) => line.boot ?? []),
-    attached: lines.find((line) => line.attached)?.attached,
-    refusal,
+  const state = () => {
+    const lines = harness.journal();
+    return {
+      reads: lines.flatMap((line) => line.boot ?? []),
+      attached: lines.find((line) => line.attached)?.attached,
+      ownCode: lines.findLast((line) => line.booted !== undefined).booted,
+    };
   };
+  const edit = async (path, text) => {
+    writeFileSync(join(root, "forkspec", path), text);
+    return (await harness.job({ type: "load" }))?.message ?? state().attached;
+  };
+  return { ...state(), harness, edit };
 }
 
-test("a boot's reads are those of its setups", async () => {
-  const fields = `helpers: (ctx) => ({ seed: () => ctx.readFile("seed.sql") }),
-    async setup(ctx: any) { expect(await ctx.svc.app.seed()).toBe(""); new URL("http://app"); }`;
-  expect(await boot("", fields)).toEqual({ reads: [{ file: "seed.sql" }], attached: undefined });
+test("a boot tells what its setups read, and whether they are the suite's own", async () => {
+  expect(await boot({ fields: "helpers: () => ({})" })).toMatchObject({ reads: [], ownCode: null });
+  const { reads, attached, ownCode } = await boot({ fields: `setup: (ctx) => ctx.readFile("seed.sql")` });
+  expect([reads, attached]).toEqual([[{ file: "seed.sql" }], undefined]);
+  const fakeFiles = ["forkspec/pay.ts", "forkspec/word.json"];
+  expect(ownCode).toEqual({ what: `the setup of service "app"`, fakeFiles });
 });
 
-test("a boot that used or left something in the harness is attached", async () => {
-  const boots = [];
-  for (const [top, fields] of [
-    ["const seed = () => {};", "setup: () => seed()"],
-    ["let URL = String(1);", "setup: () => URL"],
-    ["globalThis.fetch = () => {};", "setup: () => fetch()"],
-    ["const base = [];", "setup: (ctx) => ctx.svc.app.all(), helpers: () => ({ all: () => base })"],
-    ["", "setup: (ctx) => ctx.fakes.stripe"],
-    ["", `setup: (ctx) => ctx.stopService("app")`],
+test("a fake's files are imported again, and what the setup left stays", async () => {
+  const { harness, edit } = await boot({ fields: `setup() { left = "kept"; }` });
+  expect(await edit("word.json", `"new"`)).toBeUndefined();
+  expect(await edit("pay.ts", fake("", `word + "er"`))).toBeUndefined();
+  expect((await harness.run("tell")).failure.message).toBe("kept newer");
+});
+
+test("a file that the rest of the suite could feel is not a fake's alone", async () => {
+  const tops = [`import "./shared";`, `import "left";`, "export let count = 0;", "export const rows = [];"];
+  for (const top of tops) expect((await boot({ pay: fake(top) })).ownCode.fakeFiles, top).toEqual([]);
+  const { ownCode } = await boot({ top: `await Bun.file("forkspec/word.json").text();` });
+  expect(ownCode.fakeFiles).toEqual(["forkspec/pay.ts"]);
+});
+
+test("an edit to a fake's file that reaches beyond it is refused", async () => {
+  const url = `export const URL = "old";`;
+  for (const [top, why] of [
+    [`export const URL = "new";`, "the export `URL` of forkspec/pay.ts changed"],
+    [`${url} import "./shared";`, "forkspec/pay.ts is no longer only for fakes"],
+    [`${url} process.env.SEED = "new";`, "the suite changes `process.env.SEED`"],
+    [`${url} globalThis.seed = 1;`, "the suite changes `seed`"],
   ]) {
-    boots.push(await boot(top, fields));
+    expect(await (await boot({ pay: fake(url) })).edit("pay.ts", fake(top))).toContain(why);
   }
-  const reasons = boots.map(({ attached }) => attached);
-  expect(reasons).toMatchSnapshot();
-  // Only these two can come about with no change to the setup's own text.
-  expect(boots.flatMap(({ refusal }) => refusal ?? [])).toEqual(reasons.slice(1, 3));
 });
 
-test("a socket of a module's own, or a patched built-in, ties the boot to its harness", async () => {
+test("a used fake, or a module's socket, timer or patch, ties the boot to all its modules", async () => {
+  expect((await boot({ fields: "setup: (ctx) => ctx.fakes.pay" })).attached).toBe(
+    `the boot used the fake "pay"`,
+  );
   const net = `import net from "node:net"; import http from "node:http"; import dgram from "node:dgram";`;
-  const sockets = [
-    `net.createServer().listen(0, "127.0.0.1");`,
-    `http.createServer().listen(0, "127.0.0.1");`,
-    `net.connect("/no/such/socket").on("error", () => {});`,
-    `dgram.createSocket("udp4").bind(0, "127.0.0.1");`,
-  ];
-  for (const top of sockets) {
-    expect((await boot(net + top, "setup() {}")).attached, top).toMatch(/^the suite .* during the boot$/);
-  }
-  const patches = [
-    ["String.prototype.bold = () => '';", "String.prototype.bold"],
-    ["JSON.isRawJSON = () => true;", "JSON.isRawJSON"],
-    ["Array.prototype.last = () => 1;", "Array.prototype.last"],
-    ["globalThis.btoa = () => '';", "btoa"],
-  ];
-  for (const [top, name] of patches) {
-    const { attached, refusal } = await boot(top, "setup() {}");
-    const reason = `the suite changes \`${name}\`, which a setup may call`;
-    expect([attached, refusal]).toEqual([reason, reason]);
+  const socket = /^the suite .* during the boot$/;
+  for (const [top, why] of [
+    [`net.createServer().listen(0, "127.0.0.1");`, socket],
+    [`http.createServer().listen(0, "127.0.0.1");`, socket],
+    [`net.connect("/no/such/socket").on("error", () => {});`, socket],
+    [`dgram.createSocket("udp4").bind(0, "127.0.0.1");`, socket],
+    ["setInterval(() => {}, 1000).unref();", "a module set a timer"],
+    ["Array.prototype.last = () => 1;", "`Array.prototype.last`, which a setup may call"],
+    ["globalThis.btoa = () => '';", "`btoa`, which a setup may call"],
+  ]) {
+    expect((await boot({ top: net + top })).attached, top).toMatch(why);
   }
 });

@@ -1,11 +1,11 @@
 /** The parts that need no Chromium. The rest is tested through real forks, in crates/forkspec. */
 
 import { expect, test } from "bun:test";
-import { Assets, replaceCssUrls } from "../src/browser/assets";
-import { TestFiles } from "../src/browser/files";
-import { functionSource } from "../src/browser/function-source";
-import { Passwords } from "../src/browser/passwords";
-import { Replay } from "../src/browser/replay";
+import { TestFiles } from "../src/core/timeline/attachments";
+import { Passwords } from "../src/core/timeline/passwords";
+import { Assets, replaceCssUrls } from "../src/features/browser/assets";
+import { functionSource } from "../src/features/browser/function-source";
+import { ReplayWriter } from "../src/features/browser/replay";
 
 function load(assets, url, kind, body, headers = {}) {
   const request = { url: () => url, resourceType: () => kind, redirectedFrom: () => null };
@@ -20,7 +20,7 @@ function load(assets, url, kind, body, headers = {}) {
 
 test("files are inlined when they are known, and as changes when they come later", async () => {
   const assets = new Assets();
-  const replay = new Replay("default", assets);
+  const replay = new ReplayWriter("default", assets);
   const events = [];
   replay.recordInto(new TestFiles((_kind, _name, line) => events.push(JSON.parse(line))));
   await load(assets, "http://app/early.png", "image", "early");

@@ -142,16 +142,15 @@ test("sql keeps one connection across hang-ups, and reconnects after a restart",
   expect(await harness.pass("new")).toHaveLength(2);
 });
 
-test("a setup that changes its session ties the boot to the harness", async () => {
-  const attached = async (query) => {
-    const { harness } = await bootPostgres(`setup: (ctx) => ctx.svc.localhost.sql\`${query}\``, "");
-    expect(await harness.setup("localhost")).toBeNull();
-    return harness.journal().flatMap((line) => line.attached ?? []);
+test("only a setup of the suite's own ties the boot to its harness", async () => {
+  const ownCode = async (options) => {
+    const { harness } = await bootPostgres(options, "");
+    expect([await harness.setup("localhost"), await harness.setup()]).toEqual([null, null]);
+    return harness.journal().findLast((line) => line.booted !== undefined).booted;
   };
-  expect(await attached("select 1")).toEqual([]);
-  expect(await attached("set search_path = x")).toEqual([
-    `a setup may have changed its session with service "localhost"`,
-  ]);
+  expect(await ownCode("")).toBeNull();
+  const { what } = await ownCode("setup: (ctx) => ctx.svc.localhost.sql`set search_path = x`");
+  expect(what).toBe(`the setup of service "localhost"`);
 });
 
 test("migrations run in name order, before the user's setup", async () => {

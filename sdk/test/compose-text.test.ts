@@ -2,12 +2,12 @@
 // The values in the tables are those that `docker compose config` gives.
 
 import { expect, test } from "bun:test";
-import { parseDotenv } from "../src/compose/dotenv";
-import { Field } from "../src/compose/field";
-import { interpolate } from "../src/compose/interpolate";
-import { plainScalar } from "../src/compose/scalar";
-import { commandWords } from "../src/compose/words";
-import { SuiteError } from "../src/source/problem";
+import { SuiteError } from "../src/core/source/problem";
+import { parseDotenv } from "../src/features/compose/dotenv";
+import { Field } from "../src/features/compose/field";
+import { interpolate } from "../src/features/compose/interpolate";
+import { plainScalar } from "../src/features/compose/scalar";
+import { commandWords } from "../src/features/compose/words";
 import { seeded } from "./seeded";
 
 const scope = {

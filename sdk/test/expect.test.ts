@@ -1,8 +1,8 @@
 import { expect as check, test } from "bun:test";
-import { assert, expect, expectRaw } from "../src";
-import { matchers } from "../src/expect/matchers";
-import { wrap } from "../src/provenance/wrap";
-import { Job } from "../src/timeline/job";
+import { matchers } from "../src/api/expect/matchers";
+import { Job } from "../src/core/timeline/job";
+import { wrap } from "../src/core/wrapping/wrap";
+import { assert, expect, expectRaw } from "../src/index";
 import { seeded } from "./seeded";
 
 // The package's ES module wrapper exports nothing under Bun.

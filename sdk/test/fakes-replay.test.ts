@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
 import { join, relative } from "node:path";
-import { readCassette } from "../src/fakes/cassette";
-import { factsOf } from "../src/fakes/facts";
-import { findInJson } from "../src/fakes/json";
-import { fit } from "../src/fakes/marks";
+import { readCassette } from "../src/features/fakes/cassette";
+import { factsOf } from "../src/features/fakes/facts";
+import { findInJson } from "../src/features/fakes/json";
+import { fit } from "../src/features/fakes/marks";
 import { call, harnessWith, suiteWith } from "./fakes-suite";
 import { cleanUpAfterEach, discover, project, show } from "./runner";
 import { seeded } from "./seeded";

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { findLinks } from "../src/components/links";
+import { findLinks } from "../src/features/components/links";
 import { cleanUpAfterEach, discover, harnessFor, IMAGE, project, show } from "./runner";
 import { seeded } from "./seeded";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { readdirSync, readlinkSync } from "node:fs";
-import { checkSameEnvironment } from "../src/harness/same-environment";
+import { checkSameEnvironment } from "../src/harness/boot/same-environment";
 import { harnessWith } from "./fakes-suite";
 import { cleanUpAfterEach, Harness, harnessFor, IMAGE, INDEX, project, show } from "./runner";
 
@@ -242,6 +242,7 @@ test("misuse is never the failure that `fails` expects", async () => {
     `ctx.exec("app", "x")`,
     `expect(ctx.exec("app", "x").exitCode).toBe(0)`,
     `expect(Promise.resolve(1)).toBe(1)`,
+    `assert(Promise.resolve(1))`,
     `expect(null).toBeNull`,
     `misspelt()`,
   ];
@@ -256,8 +257,23 @@ test("misuse is never the failure that `fails` expects", async () => {
   );
   harness.answer = executed;
   for (const [n, body] of bodies.entries()) {
-    const { message } = (await harness.run(String(n))).failure;
+    const { message, kind } = (await harness.run(String(n))).failure;
+    expect(kind, body).toBe(misuse.includes(body) ? "misuse" : "ordinary");
     expect(message.startsWith("misuse in a test marked `fails`: "), body).toBe(misuse.includes(body));
+  }
+});
+
+test("a failure says whether it has help of its own", async () => {
+  const bodies = [
+    [`await ctx.fetch("/users")`, true],
+    [`await ctx.poll("none", () => 0, { timeout: 20 })`, true],
+    [`await ctx.poll("no", () => false, { timeout: 20 })`, false],
+    [`throw new Error("no")`, false],
+  ];
+  const tests = bodies.map(([body], n) => `env.test("${n}", async (ctx) => { ${body}; });`);
+  const harness = await harnessFor(tests.join("\n"));
+  for (const [n, [body, hasHelp]] of bodies.entries()) {
+    expect((await harness.run(String(n))).failure.hasHelp, body).toBe(hasHelp);
   }
 });
 

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { isNotYet, noteRow } from "../src/ops/arrival";
+import { isNotYet, noteRow } from "../src/api/ops/arrival";
 import { cleanUpAfterEach, harnessFor } from "./runner";
 
 cleanUpAfterEach();

@@ -23,6 +23,21 @@ test("no import circle has more than three files", () => {
   expect(circles(imports).filter((circle) => circle.length > 3)).toEqual([]);
 });
 
+test("the SDK's layers import only from those before them", () => {
+  // The three entry points that a suite imports only gather what the layers export.
+  const entries = /^sdk\/src\/(components\/|coverage\/)?index\.ts$/;
+  const layers = ["core", "api", "features", "entry", "harness"];
+  const layerOf = (file: string): string => (entries.test(file) ? "entry" : (file.split("/")[2] ?? ""));
+  const mayUse = (layer: string): string[] =>
+    layer === "check" ? ["core", "check"] : layers.slice(0, layers.indexOf(layer) + 1);
+  const wrong = sources("sdk/src/**/*.ts").flatMap((file) =>
+    [file, ...(imports.get(file) ?? [])]
+      .filter((other) => !mayUse(layerOf(file)).includes(layerOf(other)))
+      .map((other) => `${file} -> ${other}`),
+  );
+  expect(wrong).toEqual([]);
+});
+
 test.each([
   ["variables are read", /\benv::vars?(_os)?\(/, "crates/host/src/settings.rs"],
   ["files are replaced", /\.persist\(/, "crates/host/src/files.rs"],

@@ -1,8 +1,9 @@
 import { expect, test } from "bun:test";
-import { splitStatements } from "../src/components/statements";
-import { Input } from "../src/define/input";
-import { logPattern } from "../src/define/pattern";
-import { closest } from "../src/source/problem";
+import { logPattern } from "../src/api/define/pattern";
+import { Input } from "../src/core/source/input";
+import { closest } from "../src/core/source/problem";
+import { readManifests } from "../src/features/components/kubernetes/manifests";
+import { splitStatements } from "../src/features/components/statements";
 import { seeded } from "./seeded";
 
 const pattern = (value) => logPattern(Input.argument("the pattern", value));
@@ -94,4 +95,12 @@ test("a name is suggested only when it is close", () => {
     undefined,
     undefined,
   ]);
+});
+
+test("YAML for Kubernetes is split into documents, each as it was written", () => {
+  const read = (text) => readManifests(Input.argument("apply", text));
+  const object = (name) => `apiVersion: v1\r\nkind: A\r\nmetadata: { name: ${name} }\r\nmode: 0644\r\n`;
+  const manifests = read(`\uFEFF${object("a")}---\n# Nothing.\n---\n${object("b")}`);
+  expect(manifests.map(({ text }) => text)).toEqual([object("a"), `---\n${object("b")}`]);
+  expect(() => read(`${object("a")}---\n${object("b")}]\nmore: 1`)).toThrow("is not YAML in document 2");
 });

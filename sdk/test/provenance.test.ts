@@ -1,10 +1,10 @@
 import { expect, test } from "bun:test";
 import { inspect } from "node:util";
-import { field } from "../src";
-import { linkOf, takeLink } from "../src/provenance/link";
-import { unwrapDeep } from "../src/provenance/unwrap";
-import { wrap } from "../src/provenance/wrap";
-import { op } from "../src/timeline/entry";
+import { linkOf, takeLink } from "../src/core/provenance/link";
+import { unwrapDeep } from "../src/core/provenance/unwrap";
+import { op } from "../src/core/timeline/entry";
+import { wrap } from "../src/core/wrapping/wrap";
+import { field } from "../src/index";
 
 const fromOp = (value) => wrap(value, { seq: 7 });
 

@@ -113,6 +113,7 @@ test("what reads by its own means counts as everything", async () => {
     "if ((await $.nothrow()`echo a`.text()) !== 'a\\n') throw 1",
     "await new $.Shell()`true`",
     `await new Thread("", { eval: true }).terminate()`,
+    `await new Bun.ModuleGraph().import("node:path")`,
     `[...new Glob("*/../*").scanSync()]`,
     `try { new Database().run("ATTACH ? AS a", ["none/a.db"]); } catch {}`,
   ];

@@ -3,14 +3,14 @@
 import { expect, test } from "bun:test";
 import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { withoutHelpers } from "../src/rewrite/helpers";
-import { rewrite } from "../src/rewrite/modules";
+import { withoutHelpers } from "../src/core/rewrite/helpers";
+import { rewrite } from "../src/core/rewrite/modules";
 import { cleanUpAfterEach, discover, harnessFor, INDEX, project, show } from "./runner";
 import { seeded } from "./seeded";
 
 cleanUpAfterEach();
 
-const WRAP = `import { wrap } from "${join(import.meta.dir, "../src/provenance/wrap")}";`;
+const WRAP = `import { wrap } from "${join(import.meta.dir, "../src/core/wrapping/wrap")}";`;
 
 /** `A` and `B` stand for smaller expressions. `log` shows the order of evaluation. */
 const FORMS =
@@ -73,7 +73,7 @@ test("any expression has the value, the effects and the text that it has with pl
 
 test("taking the helpers out of the SDK's own rewritten modules gives the same programs", () => {
   const compile = (code) => new Bun.Transpiler({ loader: "ts", minifyWhitespace: true }).transformSync(code);
-  const folder = join(import.meta.dir, "../src/compose");
+  const folder = join(import.meta.dir, "../src/features/compose");
   for (const name of readdirSync(folder)) {
     const source = readFileSync(join(folder, name), "utf8");
     const rewritten = rewrite(source, "ts", null);

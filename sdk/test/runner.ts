@@ -148,9 +148,9 @@ export class Harness {
   }
 
   async run(name) {
-    const { module, group } = this.suite.tests.find((test) => test.name === name);
+    const { module, group, fails } = this.suite.tests.find((test) => test.name === name);
     this.events = new Map();
-    const failure = await this.job({ type: "test", module, group, name });
+    const failure = await this.job({ type: "test", module, group, name, fails });
     return { failure, events: [...this.events.values()] };
   }
 

@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
-import { createInteractive } from "../src/browser";
-import { keySequence } from "../src/terminal/keys";
-import { Screen } from "../src/terminal/screen";
-import { Job } from "../src/timeline/job";
+import { Job } from "../src/core/timeline/job";
+import { createInteractive } from "../src/features/interactive";
+import { keySequence } from "../src/features/terminal/keys";
+import { Screen } from "../src/features/terminal/screen";
 
 /** A terminal whose program writes `chunks`, one for each call, and the files of its tests. */
 function scripted(chunks) {
@@ -84,7 +84,7 @@ test("each test's cast begins with the screen that it inherited, and nothing is 
 });
 
 test("a suite that uses neither loads no dependency", async () => {
-  const script = `await import("../src/browser"); await import("../src/expect/expect");
+  const script = `await import("../src/features/interactive"); await import("../src/features/expect");
     console.log(Object.keys(require.cache).filter((path) => path.includes("node_modules")).length)`;
   const output = await Bun.$`${process.execPath} -e ${script}`.cwd(import.meta.dir).text();
   expect(output).toBe("0\n");

@@ -1,79 +1,49 @@
 /** The page's data, as `crates/timeline` stores it, and the way to read it. */
 
-import type { AttachmentKind, Event, Failure, Location, Problem } from "../../sdk/src/wire";
+import type { AttachmentKind, Event } from "../../sdk/src/core/wire";
+import type * as record from "./generated";
 
-export type { Event, Failure, JsonValue, Location, Problem, Text } from "../../sdk/src/wire";
+export type { Event, Failure, JsonValue, Location, Problem, Text } from "../../sdk/src/core/wire";
+export type { CoveredFile, LogLine } from "./generated";
 
 export type EventOf<Kind extends Event["kind"]> = Extract<Event, { kind: Kind }>;
 export type Assertion = EventOf<"assertion">;
 
-export interface Run {
-  engine?: string;
-  environment?: string | null;
-  exitCode?: number;
-  durationMs?: number;
-  error?: Problem | null;
-  warnings?: Problem[];
-  notes?: string[];
-  coverage?: CoveredFile[];
+/** An older record may lack any field. */
+export interface Run extends Partial<Omit<record.RunRecord, "tests">> {
   tests: TestEntry[];
   /** The blocks of the scripts that play attachments. */
   players: Partial<Record<AttachmentKind, string>>;
 }
 
 /** Who loaded a file or ran a function: the boot, and tests by their ids. */
-export interface Covered {
-  boot: boolean;
-  tests: string[];
-}
+export type Covered = Pick<record.CoveredFile, "boot" | "tests">;
 
-export interface CoveredFile extends Covered {
-  path: string;
-  functions: (Covered & { name: string; line: number })[];
-}
+/** Those of a test's record, of which `Sure` are always there. */
+type Fields<Sure extends keyof record.TestRecord, Others extends keyof record.TestRecord> = Pick<
+  record.TestRecord,
+  Sure
+> &
+  Partial<Pick<record.TestRecord, Others>>;
 
 /** All that is known of a test until it is opened. */
-export interface TestEntry {
-  id: string;
-  name: string;
-  status: string;
-  group?: string[];
-  parent?: string | null;
-  tags?: string[];
-  durationMs?: number;
-  forkMs?: number | null;
+export interface TestEntry
+  extends Fields<"id" | "name" | "status", "group" | "parent" | "tags" | "durationMs" | "forkMs"> {
   /** The first line of its failure. */
   headline: string | null;
   file: string | null;
   block: string;
 }
 
-export interface Test {
-  location?: Location | null;
-  reason?: string | null;
-  because?: string | null;
-  error?: Failure | null;
-  startedAt?: number | null;
-  durationMs: number;
-  earlierErrors: Failure[];
-  events: Event[];
-  logs: { service: string | null; lines: string[]; omitted: number; path: string | null }[];
-  lines: LogLine[];
-  omittedLines: number;
+export interface Test
+  extends Fields<
+    "durationMs" | "earlierErrors" | "events" | "logs" | "lines" | "omittedLines" | "unknownHosts",
+    "location" | "reason" | "because" | "error" | "startedAt"
+  > {
   attachments: Attachment[];
-  unknownHosts: { service: string | null; hostname: string }[];
 }
 
-export interface LogLine {
-  service: string | null;
-  atMs: number;
-  text: string;
-}
-
-export interface Attachment {
-  kind: AttachmentKind;
-  name: string;
-  path: string;
+export interface Attachment extends record.Attachment {
   block: string | null;
   note: string | null;
 }

@@ -1,13 +1,17 @@
 //! The data that every other part of forkspec agrees on. Nothing here does I/O.
 
+pub mod check;
+pub mod coverage;
 pub mod environment;
 pub mod event;
 pub mod exit_code;
 pub mod fake;
+pub mod journal;
 mod log;
 mod names;
 pub mod problem;
 pub mod run;
+pub mod shared;
 pub mod suite;
 pub mod tree;
 mod validate;

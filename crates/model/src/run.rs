@@ -12,6 +12,7 @@ use crate::{Location, Problem};
 pub const RECORD_VERSION: u32 = 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum EngineKind {
     Criu,
@@ -84,6 +85,7 @@ pub enum End {
 
 /// How long one of the engine's own steps took.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Timing {
     pub step: Step,
@@ -91,6 +93,7 @@ pub struct Timing {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum Step {
     Boot,
@@ -101,6 +104,7 @@ pub enum Step {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct PlannedTest {
     pub id: String,
@@ -122,6 +126,7 @@ pub struct PlannedTest {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum Status {
     Passed,
@@ -145,6 +150,7 @@ impl Status {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Outcome {
     pub status: Status,
@@ -173,6 +179,7 @@ pub struct Outcome {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct LogLine {
     /// Null for the test's own console output.
@@ -183,6 +190,7 @@ pub struct LogLine {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Attachment {
     pub kind: AttachmentKind,
     /// A terminal's name or a browser session's. A session's later pages add ` (2)` and so on.
@@ -192,6 +200,7 @@ pub struct Attachment {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct UnknownHost {
     /// The service that asked. Null for the test or its browser.
     pub service: Option<String>,
@@ -221,6 +230,7 @@ impl Outcome {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct ServiceLog {
     /// Null for the test's own console output.
@@ -238,6 +248,7 @@ pub struct ServiceLog {
 
 /// What `--json` writes, and what is kept of each run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct RunRecord {
     pub version: u32,
@@ -275,6 +286,7 @@ impl RunRecord {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Checkout {
     pub commit: String,
     /// Whether the project's folder had no change or untracked file when the run began.
@@ -285,6 +297,7 @@ pub struct Checkout {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Shard {
     /// From 1.
     pub index: usize,
@@ -297,6 +310,7 @@ pub struct Shard {
 
 /// The project's files that a shard used, each with a short hash of its content.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ShardFiles {
     /// Those that every test depends on, so every shard must have the same.
     pub common: BTreeMap<String, String>,
@@ -307,6 +321,7 @@ pub struct ShardFiles {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Reach {
     /// Relative to the project's root.
     pub paths: BTreeSet<String>,
@@ -314,6 +329,7 @@ pub struct Reach {
 
 /// Which tests, by id, ran code of one of the project's files.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct CoveredFile {
     pub path: String,
     pub boot: bool,
@@ -322,6 +338,7 @@ pub struct CoveredFile {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct CoveredFunction {
     pub name: String,
     pub line: u32,
@@ -330,6 +347,7 @@ pub struct CoveredFunction {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct TestRecord {
     #[serde(flatten)]
     pub test: PlannedTest,

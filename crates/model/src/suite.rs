@@ -23,7 +23,7 @@ pub struct Suite {
     pub environment: Environment,
     /// In the order of their definition, so a parent comes before its children.
     pub tests: Vec<TestDefinition>,
-    /// A digest of the code of every setup, and of the options that the SDK's own setups use.
+    /// A digest of the text of every setup, and of the options of every component.
     pub setup_code: String,
     /// For each module of the project that was loaded, the project's files that it imports directly.
     pub imports: BTreeMap<String, Vec<String>>,

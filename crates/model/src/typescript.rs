@@ -1,11 +1,41 @@
-//! Generates the SDK's wire types, and checks that the committed file is current.
+//! Generates the TypeScript side of every format, and checks that the committed files are current.
 
+use regex::Regex;
 use ts_rs::TS;
 
-use crate::{Location, Problem, environment, event, fake, suite, wire};
+use crate::{
+    Location, Problem, check, coverage, environment, event, fake, journal, run, shared, suite, wire,
+};
+
+const COMMAND: &str = "UPDATE_WIRE=1 cargo test -p forkspec-model";
+
+macro_rules! constants {
+    ($($name:ident),* $(,)?) => {
+        [$(format!("export const {} = {:?};\n", stringify!($name), shared::$name)),*].concat()
+    };
+}
 
 macro_rules! declarations {
     ($($type:ty),* $(,)?) => { [$(format!("export {}\n", <$type>::decl())),*].join("\n") };
+}
+
+fn check_current(file: &str, parts: &[&str]) {
+    let text = format!("// Generated from crates/model by `{COMMAND}`.\n\n{}", parts.join("\n"));
+    // serde_json writes a `u64` as a plain number.
+    let text = text.replace("bigint", "number");
+    let short_comment = Regex::new(r"/\*\*\n \* (.*)\n \*/").unwrap();
+    let text = short_comment.replace_all(&text, "/** $1 */");
+    let text: String = text.lines().flat_map(|line| [line.trim_end(), "\n"]).collect();
+    let path = format!("{}/../../{file}", env!("CARGO_MANIFEST_DIR"));
+    if option_env!("UPDATE_WIRE").is_some() {
+        std::fs::write(&path, &text).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == text, "{file} is stale: run `{COMMAND}`");
+}
+
+/// ts-rs spells a flattened field's type out. This names it.
+fn extending<Whole: TS, Part: TS>() -> String {
+    format!("export {}\n", Whole::decl().replace(&Part::inline_flattened(), &Part::name()))
 }
 
 #[test]
@@ -35,25 +65,63 @@ fn the_sdk_has_the_current_wire_types() {
         suite::Discovery,
         suite::Suite,
         suite::TestDefinition,
-        event::Event,
         event::Detail,
         event::Text,
         event::Failure,
         wire::ToHarness,
         wire::FromHarness,
+        wire::JobFailure,
+        wire::FailureKind,
         wire::ShownText,
         wire::Request,
         wire::Reply,
+        journal::JournalLine,
+        journal::OwnCode,
+        check::CheckReport,
+        check::CheckFinding,
+        check::CheckRule,
+        coverage::CoverageRecord,
+        coverage::CoverageRecordKind,
+        coverage::ScriptRun,
+        coverage::V8Function,
+        coverage::V8Range,
     ];
-    let command = "UPDATE_WIRE=1 cargo test -p forkspec-model";
-    let generated = format!("// Generated from crates/model by `{command}`.\n\n{types}");
-    let generated: String = generated.lines().flat_map(|line| [line.trim_end(), "\n"]).collect();
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../sdk/src/wire.ts");
-    if std::env::var_os("UPDATE_WIRE").is_some() {
-        std::fs::write(path, &generated).unwrap();
-    }
-    assert!(
-        std::fs::read_to_string(path).unwrap() == generated,
-        "{path} is stale: run `{command}`"
-    );
+    let constants = constants![
+        ENVIRONMENT_FILE,
+        COVERAGE_LOG,
+        COVERAGE_UNWATCHED,
+        FAKES_PORT,
+        EVENT_LIMIT,
+        CASSETTE_VERSION,
+        CASSETTE_LARGEST_MB,
+        CASSETTE_DEEPEST,
+    ];
+    let event = extending::<event::Event, event::Detail>();
+    check_current("sdk/src/core/wire.ts", &[&constants, &types, &event]);
+}
+
+/// The viewer is bundled without the SDK, so it can take only types from there.
+#[test]
+fn the_viewer_and_the_benchmarks_have_the_current_record_types() {
+    let imports = "import type { AttachmentKind, Event, Failure, Location, Problem } \
+        from \"../../sdk/src/core/wire\";\n";
+    let types = declarations![
+        run::RunRecord,
+        run::TestRecord,
+        run::EngineKind,
+        run::Status,
+        run::Timing,
+        run::Step,
+        run::LogLine,
+        run::ServiceLog,
+        run::Attachment,
+        run::UnknownHost,
+        run::Checkout,
+        run::Shard,
+        run::ShardFiles,
+        run::Reach,
+        run::CoveredFile,
+        run::CoveredFunction,
+    ];
+    check_current("ui/src/generated.ts", &[imports, &constants![EVENT_LIMIT], &types]);
 }

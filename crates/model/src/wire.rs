@@ -17,8 +17,8 @@ use crate::fake::{UpstreamRequest, UpstreamResponse};
 pub enum ToHarness {
     /// Runs a service's `setup`, or with no service the environment's. Several may run at once.
     Setup { job: u32, service: Option<String> },
-    /// Waits for index.ts to load and checks its environment, in a harness that takes the place of
-    /// the one that ran the setups.
+    /// Brings a stored boot up to today's suite. A fresh harness waits for index.ts to load, and
+    /// the one that ran the suite's own setups imports the fakes' files again.
     Load { job: u32 },
     /// Imports `module` and runs the test that it defines under this group and name.
     Test { job: u32, module: String, group: Vec<String>, name: String, fails: bool },
@@ -66,8 +66,30 @@ pub enum FromHarness {
     },
     Done {
         job: u32,
-        failure: Option<Box<Failure>>,
+        failure: Option<Box<JobFailure>>,
     },
+}
+
+/// Only its `failure` is reported and recorded.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct JobFailure {
+    #[serde(flatten)]
+    pub failure: Failure,
+    pub kind: FailureKind,
+    /// Whether its message already says how to fix it.
+    pub has_help: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub enum FailureKind {
+    /// The only kind that a test marked `fails` expects.
+    Ordinary,
+    /// A mistake in the suite, such as an op that is not awaited or a module that doesn't load.
+    Misuse,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

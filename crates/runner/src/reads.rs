@@ -11,12 +11,13 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use forkspec_context::Read;
+use forkspec_model::journal::JournalLine;
 use forkspec_model::{Logged, Result};
 use forkspec_sandbox::opens::{Open, Opens};
 use forkspec_sandbox::{Container, Fork};
 use serde::{Deserialize, Serialize};
 
-/// In the harness's container. sdk/src/reads/journal.ts writes it.
+/// In the harness's container. sdk/src/core/reads/journal.ts writes it.
 pub const JOURNAL: &str = "/.forkspec/reads";
 const UNKNOWN: &str = "the suite counts as reading every file";
 /// How much of the journal has been taken. A snapshot has it too, so its forks go on from there.
@@ -24,34 +25,19 @@ const TAKEN: &str = "/.forkspec/reads-taken";
 /// Folders of the harness's root: forkspec's own, and one that is mounted read-only.
 const NOT_THE_SUITES: [&str; 2] = [".forkspec", "usr"];
 
-/// One line of the journal. A path's characters are its bytes.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum Line {
-    File(String),
-    Listing(String),
-    Status(String),
-    Times(String),
-    Everything,
-    /// A read that a setup made.
-    Boot(Box<Line>),
-    Attached(String),
-    /// The last setup has ended, and all that ran has been judged.
-    Booted,
+fn path_of(bytes: &str) -> PathBuf {
+    OsString::from_vec(bytes.chars().map(|byte| byte as u8).collect()).into()
 }
 
-impl Line {
-    fn read(&self) -> Option<Read> {
-        let path = |text: &str| OsString::from_vec(text.chars().map(|c| c as u8).collect()).into();
-        match self {
-            Self::File(text) => Some(Read::File(path(text))),
-            Self::Listing(text) => Some(Read::Listing(path(text))),
-            Self::Status(text) => Some(Read::Status(path(text))),
-            Self::Times(text) => Some(Read::Times(path(text))),
-            Self::Everything => Some(Read::Everything),
-            Self::Boot(line) => line.read(),
-            Self::Attached(_) | Self::Booted => None,
-        }
+fn read_of(line: &JournalLine) -> Option<Read> {
+    match line {
+        JournalLine::File(path) => Some(Read::File(path_of(path))),
+        JournalLine::Listing(path) => Some(Read::Listing(path_of(path))),
+        JournalLine::Status(path) => Some(Read::Status(path_of(path))),
+        JournalLine::Times(path) => Some(Read::Times(path_of(path))),
+        JournalLine::Everything => Some(Read::Everything),
+        JournalLine::Boot(line) => read_of(line),
+        JournalLine::Attached(_) | JournalLine::Booted(_) => None,
     }
 }
 
@@ -79,7 +65,7 @@ impl Watch {
         let taken = fs::read_to_string(&mark).ok().and_then(|text| text.parse().ok()).unwrap_or(0);
         match lines(&inside(harness, fork, JOURNAL), taken) {
             Some((lines, end)) => {
-                reads.extend(lines.iter().filter_map(Line::read));
+                reads.extend(lines.iter().filter_map(read_of));
                 // If this fails, the next take only repeats some.
                 if end > taken {
                     fs::write(mark, end.to_string()).or_log("some reads will count again");
@@ -99,26 +85,48 @@ impl Watch {
 pub struct BootUse {
     /// What setups read. Modules are not among them.
     pub reads: Vec<Read>,
-    /// Why a fresh harness can't take this one's place.
+    /// Why the boot can't outlive any edit to the suite's modules.
     pub attached: Option<String>,
+    /// Names the code of the suite's own that ran. Without any, a fresh harness will do.
+    pub own_code: Option<String>,
+    /// What the harness that ran such code can import again.
+    fake_files: Vec<Read>,
+}
+
+impl BootUse {
+    /// Why the boot can't outlive these changes to what its modules read.
+    pub fn obstacle(&self, changed: &[&Read]) -> Option<String> {
+        let only_fakes = changed.iter().all(|read| self.fake_files.contains(read));
+        let own_code = self.own_code.as_ref().filter(|_| !only_fakes);
+        self.attached.clone().or_else(|| own_code.map(|what| format!("the boot ran {what}")))
+    }
 }
 
 /// It changes nothing. Called after the boot's snapshot, it covers all that is in the snapshot.
 pub fn boot_use(harness: &Container, fork: &Fork) -> BootUse {
     let (lines, _) = lines(&inside(harness, fork, JOURNAL), 0).unwrap_or_default();
-    let of_setups = lines.iter().filter(|line| matches!(line, Line::Boot(_)));
-    let reads: BTreeSet<_> = of_setups.filter_map(Line::read).collect();
+    let of_setups = lines.iter().filter(|line| matches!(line, JournalLine::Boot(_)));
+    let reads: BTreeSet<_> = of_setups.filter_map(read_of).collect();
     let reason = lines.iter().find_map(|line| match line {
-        Line::Attached(reason) => Some(reason.clone()),
+        JournalLine::Attached(reason) => Some(reason.clone()),
         _ => None,
     });
-    let is_known = lines.iter().any(|line| matches!(line, Line::Booted));
+    let booted = lines.iter().rev().find_map(|line| match line {
+        JournalLine::Booted(own_code) => Some(own_code.as_ref()),
+        _ => None,
+    });
     let other = || match first_written(&fork.root(harness)) {
         Ok(Some(path)) => Some(format!("the suite wrote /{} during the boot", path.display())),
-        Ok(None) if is_known => None,
+        Ok(None) if booted.is_some() => None,
         _ => Some("what the boot used is not known".into()),
     };
-    BootUse { reads: reads.into_iter().collect(), attached: reason.or_else(other) }
+    let fake_files = booted.flatten().into_iter().flat_map(|own| &own.fake_files);
+    BootUse {
+        reads: reads.into_iter().collect(),
+        attached: reason.or_else(other),
+        own_code: booted.flatten().map(|own| own.what.clone()),
+        fake_files: fake_files.map(|file| Read::File(path_of(file))).collect(),
+    }
 }
 
 /// Something on the harness's disk that is newer than the journal. A fresh harness would find it.
@@ -146,7 +154,7 @@ fn inside(harness: &Container, fork: &Fork, path: &str) -> PathBuf {
 }
 
 /// The whole lines from `start` on, and where they end. None if the journal is damaged or gone.
-fn lines(journal: &Path, start: u64) -> Option<(Vec<Line>, u64)> {
+fn lines(journal: &Path, start: u64) -> Option<(Vec<JournalLine>, u64)> {
     let mut file = File::open(journal).ok()?;
     if file.metadata().ok()?.len() < start {
         return None;

@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::Path;
 
+use forkspec_host::text;
 use forkspec_model::environment::{BuildSecret, Service};
 use forkspec_model::suite::Suite;
 use forkspec_model::{Problem, Result};
-use regex::Regex;
+use tree_sitter::{Node, Parser};
 
 use crate::harness::Harness;
 use crate::masking;
@@ -14,8 +15,8 @@ use crate::project::{Source, Workshop};
 
 const MODULES: [&str; 6] = ["ts", "mts", "tsx", "js", "mjs", "jsx"];
 
-/// The secret files whose paths the modules in a folder spell out. Not even the first load gets
-/// these. A wrong guess is put right by [`discover`].
+/// The paths that the modules in a folder write as `file: "path"` under `secrets`. Not even the
+/// first load gets these. The loaded suite then has the last word.
 pub fn foresee(folder: &Path) -> Vec<String> {
     let mut found = Vec::new();
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
@@ -23,24 +24,30 @@ pub fn foresee(folder: &Path) -> Vec<String> {
         if kind.is_dir() && entry.file_name() != "node_modules" {
             found.extend(foresee(&path));
         } else if kind.is_file() && MODULES.iter().any(|it| path.extension() == Some(it.as_ref())) {
-            found.extend(spelt_out(&fs::read_to_string(path).unwrap_or_default()));
+            let module = fs::read(&path).unwrap_or_default();
+            let has_jsx = path.extension().is_some_and(|it| it != "ts" && it != "mts");
+            found.extend(spelt_out(&text::decode(&module), has_jsx).unwrap_or_default());
         }
     }
     found
 }
 
-fn spelt_out(module: &str) -> Vec<String> {
-    if !module.contains("secrets") {
-        return Vec::new();
+fn spelt_out(module: &str, has_jsx: bool) -> Option<Vec<String>> {
+    use tree_sitter_typescript::{LANGUAGE_TSX, LANGUAGE_TYPESCRIPT};
+    let mut parser = module.contains("secrets").then(Parser::new)?;
+    parser.set_language(&if has_jsx { LANGUAGE_TSX } else { LANGUAGE_TYPESCRIPT }.into()).ok()?;
+    let tree = parser.parse(module, None)?;
+    let bare = |node: Node| module[node.byte_range()].trim_matches(['"', '\'', '`']);
+    let (mut found, mut rest) = (Vec::new(), vec![(tree.root_node(), false)]);
+    while let Some((node, is_secret)) = rest.pop() {
+        let name = ["key", "name", "left"].iter().find_map(|field| node.child_by_field_name(field));
+        let name = name.map_or("", bare);
+        let path = node.child_by_field_name("value").filter(|_| is_secret && name == "file");
+        found.extend(path.filter(|it| it.kind().ends_with("string")).map(|it| bare(it).into()));
+        let is_secret = is_secret || name.ends_with("secrets");
+        rest.extend(node.named_children(&mut node.walk()).map(|child| (child, is_secret)));
     }
-    let code: String = module.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
-    let [objects, files] = [
-        r#"secrets["']?\s*[:=]\s*\{(?:[^{}]|\{[^{}]*\})*\}"#,
-        r#"\{\s*["']?file["']?\s*:\s*["'`]([^"'`]+)["'`]\s*,?\s*\}"#,
-    ]
-    .map(|pattern| Regex::new(pattern).expect("the pattern is valid"));
-    let named = objects.find_iter(&code).flat_map(|object| files.captures_iter(object.as_str()));
-    named.map(|file| file[1].to_owned()).collect()
+    Some(found)
 }
 
 /// Loads the suite. If that shows other secret files than were expected, it is loaded again
@@ -102,9 +109,13 @@ mod tests {
     fn only_paths_in_an_object_of_secrets_are_foreseen() {
         let module = r#"const other = { file: "no" };
             // secrets: { old: { file: "no" } },
-            image: { secrets: { a: { env: "A" }, b: { file: "b b.txt" }, "c": {
+            /* secrets: { old: { file: "no" } } */
+            const image = { secrets: { a: { env: "A" }, b: { file: "b b.txt" }, "c": {
               file: 'keys/c',
-            }, d: { file: "no" + name } }, more: { file: "no" } }"#;
-        assert_eq!(spelt_out(module), ["b b.txt", "keys/c"]);
+            }, d: { file: "no" + name } }, more: { file: "no" } };
+            const secrets: Secrets = { e: { file: `e` } };"#;
+        for has_jsx in [false, true] {
+            assert_eq!(spelt_out(module, has_jsx).unwrap(), ["e", "keys/c", "b b.txt"]);
+        }
     }
 }

@@ -2,35 +2,23 @@
 
 import { relative } from "node:path";
 import type TS from "typescript";
-import type { Location, Problem } from "../wire";
+import type { CheckFinding, CheckReport, Location, Problem } from "../core/wire";
+import { AwaitChecker } from "./awaits";
 import { ts } from "./compiler";
-import { Judge, type Verdict } from "./judge";
-import { Sources } from "./sources";
+import { SuiteSources } from "./sources";
 import { findSuspects } from "./suspects";
-import { Wrappers } from "./wrappers";
-
-export interface Finding extends Problem {
-  rule: Verdict["rule"] | "type";
-}
-
-export interface Report {
-  findings: Finding[];
-  /** How many of the user's modules were checked. */
-  files: number;
-  /** Each path of the project that the result depends on, whether or not it exists. */
-  read: string[];
-}
+import { WrappedTypes } from "./wrappers";
 
 const PROMISE_AS_CONDITION = 2801;
 const NO_OVERLOAD = 2769;
 const UNKNOWN_MODULE = 2307;
 const UNTYPED_MODULE = 7016;
 
-export function check(root: string, folder: string, scope: "all" | "misuse"): Report {
-  const sources = new Sources(root, folder);
+export function check(root: string, folder: string, scope: "all" | "misuse"): CheckReport {
+  const sources = new SuiteSources(root, folder);
   const files = sources.userFiles();
   const suspects = files.flatMap(findSuspects);
-  const findings: Finding[] = [];
+  const findings: CheckFinding[] = [];
   const locate = (file: TS.SourceFile, position: number): Location => {
     const { line, character } = file.getLineAndCharacterOfPosition(position);
     const text = file.text.slice(position - character, file.getLineEndOfPosition(position)).slice(0, 500);
@@ -39,19 +27,19 @@ export function check(root: string, folder: string, scope: "all" | "misuse"): Re
 
   if (scope === "all" || suspects.length > 0) {
     const program = scope === "all" ? sources.fullProgram() : sources.lightProgram(files);
-    const judge = new Judge(program.getTypeChecker());
-    const verdicts = suspects.flatMap((suspect) => judge.verdict(suspect) ?? []);
-    for (const { rule, node, message, help } of verdicts) {
+    const awaits = new AwaitChecker(program.getTypeChecker());
+    const unawaited = suspects.flatMap((suspect) => awaits.confirm(suspect) ?? []);
+    for (const { node, message, help } of unawaited) {
       const location = locate(node.getSourceFile(), node.getStart());
-      findings.push({ rule, message, location, details: [], help });
+      findings.push({ rule: "await", message, location, details: [], help });
     }
 
     const isExplained = ({ code, file, start = 0, length = 0 }: TS.Diagnostic): boolean =>
       code === PROMISE_AS_CONDITION &&
-      verdicts.some(
+      unawaited.some(
         ({ node }) => node.getSourceFile() === file && node.getStart() < start + length && start < node.end,
       );
-    const wrappers = new Wrappers(program.getTypeChecker());
+    const wrappers = new WrappedTypes(program.getTypeChecker());
     // The app's own modules have settings and packages of their own, and so their own check.
     const typed = scope === "all" ? files.filter((file) => sources.isInSuite(file.fileName)) : [];
     const errors = typed.flatMap((file) => {
@@ -97,7 +85,7 @@ function isExpectArgument({ file, start }: TS.Diagnostic): boolean {
   return /\bexpect\(\s*$/.test(file?.text.slice(0, start).slice(-200) ?? "");
 }
 
-function byPlace({ location: a }: Finding, { location: b }: Finding): number {
+function byPlace({ location: a }: CheckFinding, { location: b }: CheckFinding): number {
   if (!a || !b) return Number(Boolean(a)) - Number(Boolean(b));
   return a.file === b.file ? a.line - b.line || a.column - b.column : a.file < b.file ? -1 : 1;
 }

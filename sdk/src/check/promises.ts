@@ -4,17 +4,17 @@ import type TS from "typescript";
 import { ts } from "./compiler";
 import { SDK_ROOT } from "./sources";
 import { bare, chain } from "./suspects";
-import type { Wrappers } from "./wrappers";
+import type { WrappedTypes } from "./wrappers";
 
 const COMBINED = /^Promise\.(all|allSettled|any|race)$/;
 
-export class Promises {
+export class OpPromises {
   readonly #checker: TS.TypeChecker;
-  readonly #wrappers: Wrappers;
+  readonly #wrappers: WrappedTypes;
   /** The functions that are being looked into, any of which may call itself. */
   readonly #open = new Set<TS.Node>();
 
-  constructor(checker: TS.TypeChecker, wrappers: Wrappers) {
+  constructor(checker: TS.TypeChecker, wrappers: WrappedTypes) {
     this.#checker = checker;
     this.#wrappers = wrappers;
   }

@@ -68,7 +68,7 @@ function importsOnlyValues({ parent }: TS.Node): boolean {
   return !names || !ts.isNamedImports(names) || !names.elements.some((name) => name.isTypeOnly);
 }
 
-export class Sources {
+export class SuiteSources {
   readonly read = new Set<string>();
   readonly #root: string;
   readonly #suite: string;

@@ -8,7 +8,7 @@ const Flags = ts.TypeFlags;
 /** Errors that say that two types have no overlap, in a comparison and in a `switch`. */
 const NO_OVERLAP = new Set([2367, 2678]);
 
-export class Wrappers {
+export class WrappedTypes {
   readonly #checker: TS.TypeChecker;
 
   constructor(checker: TS.TypeChecker) {

@@ -1,15 +1,10 @@
 /** What a suite imports from `forkspec/coverage`. */
 
-import { Input } from "../define/input";
-import type { Command } from "../define/types";
-import { DefinedAdapter } from "./read";
+import { DefinedAdapter } from "../api/define/coverage";
+import type { Command, CoverageAdapter } from "../api/types/environment";
+import { Input } from "../core/source/input";
 
-declare const adapter: unique symbol;
-
-/** A way to learn what ran in a service. Give it as the service's `coverage`. */
-export interface CoverageAdapter {
-  readonly [adapter]: true;
-}
+export type { CoverageAdapter };
 
 export interface LcovOptions {
   /** Runs in the service after the boot and after each test. It ends when the reports are written. */

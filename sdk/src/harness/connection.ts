@@ -1,8 +1,8 @@
 /** The socket that the runner connects to: one JSON value a line, one connection at a time. */
 
 import type { Socket } from "bun";
-import type { FromHarness, Reply, Request, ToHarness } from "../wire";
-import { encodeLine } from "./encode";
+import { encodeLine } from "../core/runner";
+import type { FromHarness, Reply, Request, ToHarness } from "../core/wire";
 
 export type JobMessage = Exclude<ToHarness, { type: "reply" }>;
 

@@ -2,21 +2,20 @@
 
 import { writeFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { type DefinedProject, environments, loading } from "../define/environment";
-import type { DefinedTest } from "../define/test";
-import { checkCassettes } from "../fakes";
-import { imported } from "../reads/imports";
-import { setupCode } from "../reads/setup-code";
-import { saveRewritesIn } from "../rewrite/cache";
-import { loadedUserFiles, projectPath } from "../source/frames";
-import { SuiteError } from "../source/problem";
-import { secretFiles } from "../source/secret-files";
-import { warnings } from "../source/warnings";
-import type { Discovery, Suite } from "../wire";
-import { encodeLine } from "./encode";
-import { importModule, loadProject, serveSdk } from "./load";
-import { loadProblem } from "./load-problem";
-import { refuseOverlookedTests, testModules } from "./test-files";
+import { type DefinedProject, environments, loading } from "../api/define/environment";
+import { secretFiles, warnings } from "../api/define/for-runner";
+import { setupDigest } from "../api/define/setups";
+import type { DefinedTest } from "../api/define/test";
+import { imported } from "../core/reads/imports";
+import { saveRewritesIn } from "../core/rewrite/cache";
+import { encodeLine } from "../core/runner";
+import { loadedUserFiles, projectPath } from "../core/source/frames";
+import { SuiteError } from "../core/source/problem";
+import type { Discovery, Suite } from "../core/wire";
+import { checkCassettes } from "../features/fakes/cassette";
+import { importModule, loadProject, serveSdk } from "./loading/load";
+import { loadProblem } from "./loading/problem";
+import { refuseOverlookedTests, testModules } from "./loading/test-files";
 
 const exit = process.exit.bind(process);
 
@@ -44,6 +43,7 @@ function describeSuite(project: DefinedProject, importedBy: ReadonlyMap<DefinedT
     const message = `test "${culprit.name}" is defined on another environment than the project's`;
     throw new SuiteError(message, "a suite has one environment: import env from index.ts", culprit.location);
   }
+  const { setup, services } = project.environment.definition;
   const indexes = new Map(tests.map((test, index) => [test, index]));
   return {
     environment: project.environment.wire,
@@ -55,7 +55,7 @@ function describeSuite(project: DefinedProject, importedBy: ReadonlyMap<DefinedT
       location: test.location,
       ...test.settings,
     })),
-    setupCode: setupCode(project.environment.definition),
+    setupCode: setupDigest(setup, services),
     imports: Object.fromEntries(
       loadedUserFiles()
         .sort()

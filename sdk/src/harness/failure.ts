@@ -1,29 +1,20 @@
-/** Turns what a job threw, or left undone, into a `Failure`. */
+/** Turns what a job threw, or left undone, into a `JobFailure`. */
 
-import { assertionFailures } from "../expect/record";
-import { PollTimeout } from "../ops/poll";
-import { errorFrames, type Frame, frameLocation, projectPath } from "../source/frames";
-import { SuiteError } from "../source/problem";
-import { errorMessage } from "../timeline/entry";
-import { errorSources, type Obligation } from "../timeline/job";
-import { shorten } from "../timeline/payload";
-import type { Failure, Location, Problem } from "../wire";
-
-/** Failures that are the suite's own mistake, and so never the one that `fails` expects. */
-export const misuses = new WeakSet<Failure>();
-
-export function misuse(failure: Failure): Failure {
-  misuses.add(failure);
-  return failure;
-}
+import { assertionFailures } from "../api/expect/record";
+import { PollTimeout } from "../api/ops/poll";
+import { errorFrames, frameLocation, projectPath, type StackFrame } from "../core/source/frames";
+import { errorsWithHelp, misuses, SuiteError } from "../core/source/problem";
+import { errorMessage } from "../core/timeline/entry";
+import { errorSources, type Obligation } from "../core/timeline/job";
+import { shorten } from "../core/timeline/payload";
+import type { JobFailure, Location, Problem } from "../core/wire";
 
 function isMisuse(error: unknown): boolean {
   if (error instanceof PollTimeout) return isMisuse(error.cause);
-  if (error instanceof SuiteError || error instanceof ReferenceError) return true;
-  return assertionFailures.has(error as object) && errorMessage(error).includes(" is a promise: await it");
+  return error instanceof SuiteError || error instanceof ReferenceError || misuses.has(error as object);
 }
 
-export function errorFailure(error: unknown): Failure {
+export function errorFailure(error: unknown): JobFailure {
   // A poll that timed out on an assertion shows that assertion's diff.
   const cause = error instanceof PollTimeout ? error.cause : error;
   const assertion = assertionFailures.get(cause as object);
@@ -34,35 +25,37 @@ export function errorFailure(error: unknown): Failure {
   const frames = candidates.find((candidate) => candidate?.length) ?? [];
 
   let message = errorMessage(error);
-  if (error instanceof SuiteError) {
-    message = withHelp(message, error.help);
-  } else if (!assertion && !(error instanceof PollTimeout)) {
+  if (!assertion && !(error instanceof SuiteError) && !(error instanceof PollTimeout)) {
     if (thrower?.entry) message = `${thrower.what} failed: ${message}`;
     else if (!(error instanceof Error)) message = `a value that is not an Error was thrown: ${message}`;
     else if (error.name !== "Error" && error.message) message = `${error.name}: ${message}`;
   }
-  const result = {
-    ...failure(message, frames, error instanceof SuiteError ? error.location : null),
+  const { help = null, location = null } = error instanceof SuiteError ? error : {};
+  return {
+    ...misuse(message, help, frames, location),
+    kind: isMisuse(error) ? "misuse" : "ordinary",
+    hasHelp: Boolean(help) || [error, cause].some((each) => errorsWithHelp.has(each as object)),
     expected: assertion?.expected ?? null,
     actual: assertion?.actual ?? null,
     seq: assertion?.entry.seq ?? thrower?.entry?.seq ?? null,
   };
-  return isMisuse(error) ? misuse(result) : result;
 }
 
-export function obligationFailure({ complaint, help, frames, entry }: Obligation): Failure {
-  return misuse({ ...failure(withHelp(complaint, help), frames), seq: entry?.seq ?? null });
+export function obligationFailure({ complaint, help, frames, entry }: Obligation): JobFailure {
+  return { ...misuse(complaint, help, frames, null), seq: entry?.seq ?? null };
 }
 
-export function problemFailure({ message, details, help, location }: Problem): Failure {
-  return failure(withHelp([message, ...details].join("\n"), help), [], location);
+/** For a suite that did not load as it should. */
+export function problemFailure({ message, details, help, location }: Problem): JobFailure {
+  return misuse([message, ...details].join("\n"), help, [], location);
 }
 
-function withHelp(message: string, help: string | null): string {
-  return help ? `${message}\nhelp: ${help}` : message;
-}
-
-function failure(message: string, frames: Frame[], location: Location | null = null): Failure {
+function misuse(
+  message: string,
+  help: string | null,
+  frames: StackFrame[],
+  location: Location | null,
+): JobFailure {
   const stack = frames.map(({ name, path, line, column }) => {
     const place = `${projectPath(path)}:${line}:${column}`;
     return name && name !== "<anonymous>" ? `at ${name} (${place})` : `at ${place}`;
@@ -70,7 +63,9 @@ function failure(message: string, frames: Frame[], location: Location | null = n
   const callers = frames.slice(1).map((frame) => frameLocation(frame)?.text ?? "");
   return {
     ...(callers.length > 0 && { callers }),
-    message: shorten(message),
+    kind: "misuse",
+    hasHelp: Boolean(help),
+    message: shorten(help ? `${message}\nhelp: ${help}` : message),
     location: location ?? frameLocation(frames[0]),
     stack: stack.length > 0 ? stack.join("\n") : null,
     expected: null,

@@ -1,22 +1,25 @@
 /** Runs setups and tests, and decides whether they passed. */
 
-import { type DefinedProject, loading } from "../define/environment";
-import type { DefinedTest } from "../define/test";
-import { assert } from "../expect/assert";
-import { expect, expectRaw } from "../expect/expect";
-import { Fakes } from "../fakes";
-import { type CallRunner, Contexts } from "../ops/context";
-import { bufferBodies } from "../ops/unread";
-import { finishBoot, runningSetup, skipBoot, whyBootDiffers } from "../reads/boot";
-import { SuiteError } from "../source/problem";
-import { handOn } from "../timeline/awaiting";
-import { Job } from "../timeline/job";
-import { lateCheck } from "../timeline/late-checks";
-import type { Failure, FromHarness, Location } from "../wire";
-import { errorFailure, misuse, misuses, obligationFailure, problemFailure } from "./failure";
-import { importModule, loadProject } from "./load";
-import { loadProblem } from "./load-problem";
-import { checkSameEnvironment } from "./same-environment";
+import { type DefinedProject, loading } from "../api/define/environment";
+import { noteRunning } from "../api/define/setups";
+import type { DefinedTest } from "../api/define/test";
+import { assert } from "../api/expect/assert";
+import { bufferBodies } from "../api/ops/unread";
+import { beginBoot } from "../core/reads/journal";
+import type { CallRunner } from "../core/runner";
+import { SuiteError } from "../core/source/problem";
+import { handOn } from "../core/timeline/awaiting";
+import { Job } from "../core/timeline/job";
+import { lateCheck } from "../core/timeline/late-checks";
+import type { FromHarness, JobFailure, Location, ToHarness } from "../core/wire";
+import { expect, expectRaw } from "../features/expect";
+import { Fakes } from "../features/fakes/fakes";
+import { finishBoot, renewBoot } from "./boot/renewal";
+import { checkSameEnvironment } from "./boot/same-environment";
+import { Contexts } from "./context";
+import { errorFailure, obligationFailure, problemFailure } from "./failure";
+import { importModule, loadProject } from "./loading/load";
+import { loadProblem } from "./loading/problem";
 import { describeSnippetValue, runSnippet } from "./snippet";
 
 /** How long a failed test waits for response bodies that its report should show. */
@@ -25,8 +28,6 @@ const BODY_GRACE_MS = 100;
 const FAKE_GRACE_MS = 2000;
 /** How long it waits for the assertions that it has left for later. */
 const LATE_CHECK_GRACE_MS = 2000;
-/** The runner never takes a failure that begins so for the expected one. */
-const MISUSE = "misuse in a test marked `fails`: ";
 
 interface LoadedSuite {
   project: DefinedProject;
@@ -34,6 +35,7 @@ interface LoadedSuite {
   fakes: Fakes;
 }
 
+type TestJob = Extract<ToHarness, { type: "test" }>;
 type Send = (message: FromHarness) => void;
 
 export class Jobs {
@@ -41,9 +43,9 @@ export class Jobs {
   /** What each test on the path to this fork returned. */
   readonly #results = new Map<DefinedTest, unknown>();
   /** For each running job, a function that fails it. */
-  readonly #running = new Set<(failure: Failure) => void>();
+  readonly #running = new Set<(failure: JobFailure) => void>();
   /** An error that came while no job ran. It fails the next one rather than go unseen. */
-  #unclaimed: Failure | null = null;
+  #unclaimed: JobFailure | null = null;
 
   constructor(
     private readonly folder: string,
@@ -67,20 +69,18 @@ export class Jobs {
     if (this.#running.size > 0) return;
     console.error(failure.message);
     const message = `before this began, earlier code failed: ${failure.message}`;
-    this.#unclaimed ??= misuse({ ...failure, message });
+    this.#unclaimed ??= { ...failure, message, kind: "misuse" };
   }
 
-  /** For a harness that takes the place of the one that ran the setups. */
-  async load(): Promise<Failure | null> {
-    skipBoot();
+  /** For a stored boot whose modules have been edited. */
+  async load(): Promise<JobFailure | null> {
     const unfit = await this.#check();
-    if (unfit) return unfit;
-    const message = await whyBootDiffers((await this.#suite).project.environment.definition);
-    return message === undefined ? null : { ...errorFailure(new Error(message)), message };
+    if (!unfit) await renewBoot((await this.#suite).fakes);
+    return unfit;
   }
 
   /** The environment's comes last. */
-  async setup(service: string | null): Promise<Failure | null> {
+  async setup(service: string | null): Promise<JobFailure | null> {
     const unfit = await this.#check();
     if (unfit) return unfit;
     const { project, contexts } = await this.#suite;
@@ -89,15 +89,19 @@ export class Jobs {
     const failure = await this.#run(new Job(null), location, () => {
       const found = service === null ? definition : definition.services[service];
       if (!found) throw new SuiteError(`there is no service "${service}"`, SAME_EVERY_TIME, null);
-      runningSetup(service, found.setup);
+      beginBoot();
+      noteRunning(
+        service === null ? "the environment's setup" : `the setup of service "${service}"`,
+        found.setup,
+      );
       if (service === null) return definition.setup?.(contexts.forEnvironment());
       return definition.services[service]?.setup?.(contexts.forService(service));
     });
-    if (service === null && !failure) await finishBoot(definition);
+    if (service === null && !failure) finishBoot();
     return failure;
   }
 
-  async #check(): Promise<Failure | null> {
+  async #check(): Promise<JobFailure | null> {
     try {
       checkSameEnvironment((await this.#suite).project.environment.wire, this.environmentFile);
       return null;
@@ -106,27 +110,25 @@ export class Jobs {
     }
   }
 
-  async test(
-    module: string,
-    group: string[],
-    name: string,
-    fails: boolean,
-    send: Send,
-  ): Promise<Failure | null> {
-    // A body that never ran has not failed as expected.
-    const notRun = (failure: Failure): Failure =>
-      fails ? { ...failure, message: MISUSE + failure.message } : failure;
+  async test({ module, group, name, fails }: TestJob, send: Send): Promise<JobFailure | null> {
+    const failure = await this.#test(module, group, name, send);
+    if (!fails || failure?.kind !== "misuse") return failure;
+    return { ...failure, message: `misuse in a test marked \`fails\`: ${failure.message}` };
+  }
+
+  async #test(module: string, group: string[], name: string, send: Send): Promise<JobFailure | null> {
     let suite: LoadedSuite;
     try {
       suite = await this.#suite;
       await importModule(module);
     } catch (error) {
-      return notRun(problemFailure(loadProblem(error, module, this.folder)));
+      return problemFailure(loadProblem(error, module, this.folder));
     }
     const test = suite.project.tests.find((test) => test.name === name && Bun.deepEquals(test.group, group));
     if (!test) {
-      const error = new SuiteError(`${module} did not define "${name}" this time`, SAME_EVERY_TIME, null);
-      return notRun(errorFailure(error));
+      return errorFailure(
+        new SuiteError(`${module} did not define "${name}" this time`, SAME_EVERY_TIME, null),
+      );
     }
     const { interactive } = suite.contexts;
     interactive.beforeTest((kind, name, bytes) => {
@@ -152,7 +154,7 @@ export class Jobs {
   }
 
   /** `ctx.parent` is what the last test in this fork returned. */
-  async evaluate(code: string, send: Send): Promise<Failure | null> {
+  async evaluate(code: string, send: Send): Promise<JobFailure | null> {
     const { contexts } = await this.#suite;
     const ctx = Object.assign(contexts.forEnvironment(), { parent: [...this.#results.values()].at(-1) });
     return this.#run(new Job((event) => send({ type: "event", event })), null, async () => {
@@ -167,11 +169,16 @@ export class Jobs {
   }
 
   /** `place` stands in when a failure has no frame of the user's. */
-  async #run(job: Job, place: Location | null, body: () => unknown, fails = false): Promise<Failure | null> {
-    const failures: Failure[] = this.#unclaimed ? [this.#unclaimed] : [];
+  async #run(
+    job: Job,
+    place: Location | null,
+    body: () => unknown,
+    fails = false,
+  ): Promise<JobFailure | null> {
+    const failures: JobFailure[] = this.#unclaimed ? [this.#unclaimed] : [];
     this.#unclaimed = null;
     const over = Promise.withResolvers<void>();
-    const fail = (failure: Failure): void => {
+    const fail = (failure: JobFailure): void => {
       failures.push(failure);
       over.resolve();
     };
@@ -221,12 +228,11 @@ async function waitWhile(condition: () => boolean, limitMs: number): Promise<voi
   while (condition() && performance.now() < deadline) await Bun.sleep(2);
 }
 
-function findMisuse(job: Job, [first]: Failure[]): Failure | undefined {
+function findMisuse(job: Job, [first]: JobFailure[]): JobFailure | undefined {
   if (!first) return undefined;
   // An assertion on an op that lacks its await fails too, for the wrong reason.
   const forgotten = [...job.obligations].find(({ chained }) => chained === false);
-  const found = misuses.has(first) ? first : forgotten && obligationFailure(forgotten);
-  return found && { ...found, message: MISUSE + found.message };
+  return first.kind === "misuse" ? first : forgotten && obligationFailure(forgotten);
 }
 
 const SAME_EVERY_TIME = "a suite must define the same names every time that it is loaded";

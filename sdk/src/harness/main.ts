@@ -1,17 +1,18 @@
-/** `main.ts <suite folder> [socket name] [environment file] [journal]`: runs setups and tests at the runner's request. */
+/** `main.ts <suite folder> <socket name> <environment file> <journal>`: runs the runner's jobs. */
 
-import { watchCalls } from "../reads/calls";
-import { attach, openJournal } from "../reads/journal";
+import { watchCalls } from "../core/reads/calls";
+import { openJournal } from "../core/reads/journal";
+import { watchFetches } from "../features/coverage/fetched";
 
-const [folder, socketName = "forkspec-harness", environmentFile = "/.forkspec/environment.json", journal] =
-  process.argv.slice(2);
-if (folder === undefined) {
-  console.error("usage: main.ts <suite folder> [socket name] [environment file] [journal]");
+const [folder, socketName, environmentFile, journal] = process.argv.slice(2);
+if (!folder || !socketName || !environmentFile || !journal) {
+  console.error("usage: main.ts <suite folder> <socket name> <environment file> <journal>");
   process.exit(2);
 }
-if (journal !== undefined) openJournal(journal, folder);
+openJournal(journal, folder);
 // In this order: the first static import of `node:fs` or `node:crypto` fixes its names for all.
-watchCalls(() => attach("a setup opened a browser"));
+watchCalls();
+watchFetches();
 (await import("./random")).replaceGenerators();
 const { serve } = await import("./serve");
 serve(folder, socketName, environmentFile);

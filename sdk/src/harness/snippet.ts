@@ -1,9 +1,9 @@
 /** The code of `forkspec eval`. */
 
 import { inspect } from "node:util";
-import { unwrapDeep } from "../provenance/unwrap";
-import { rewrite } from "../rewrite/modules";
-import type { JsonValue } from "../wire";
+import { unwrapDeep } from "../core/provenance/unwrap";
+import { rewrite } from "../core/rewrite/modules";
+import type { JsonValue } from "../core/wire";
 
 /** Its value is that of its last expression, or what it returns. */
 export async function runSnippet(code: string, scope: Record<string, unknown>): Promise<unknown> {

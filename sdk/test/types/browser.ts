@@ -1,14 +1,14 @@
 import type * as pw from "playwright-core";
-import { type Carrier, expect, type WrappedArray } from "../../src";
-import type { InteractiveContext } from "../../src/browser";
-import type { Browser, Locator } from "../../src/browser/types";
+import type { Context } from "../../src";
+import type { Browser, Locator } from "../../src/api/types/browser";
+import { type Carrier, expect, type WrappedArray } from "../../src/index";
 import { typeOf } from "./same";
 
-declare const ctx: InteractiveContext;
+declare const ctx: Context<unknown>;
 
 const page = await ctx.browser();
 typeOf(page).is<Browser>();
-typeOf({} as Awaited<ReturnType<InteractiveContext["browser"]>>).is<Browser>();
+typeOf({} as Awaited<ReturnType<Context<unknown>["browser"]>>).is<Browser>();
 typeOf(page.unwrap()).is<pw.Page>();
 typeOf(page.locator("a").unwrap()).is<pw.Locator>();
 await expect(page.unwrap().locator("a")).toBeVisible();

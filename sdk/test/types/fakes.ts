@@ -5,7 +5,7 @@ import {
   defineFake,
   replayFake,
   type WrappedArray,
-} from "../../src";
+} from "../../src/index";
 import { typeOf } from "./same";
 
 interface MailHelpers extends Record<string, unknown> {

@@ -1,11 +1,16 @@
-//! When a stored boot can't take a new harness.
+//! When a stored boot can't outlive an edit to the suite's modules.
 
 use crate::project::Project;
+
+/// With this, `data.ts` is a file that only a fake imports.
+const FAKE: &str = r#"import { defineFake } from "forkspec";
+    import * as data from "./data";
+    export const api = defineFake({ name: "api", hostnames: ["api.test"], handler: () => new Response(), helpers: () => ({ ...data }) });"#;
 
 #[test]
 fn a_boot_that_left_something_in_the_harness_is_redone_with_it() {
     let boots =
-        [("await fetch('https://api.test/');", "the fake"), ("remembered = answer;", "remembered")];
+        [("await fetch('https://api.test/');", "the fake"), ("remembered = answer;", "setup")];
     for (setup, why) in boots {
         let project = Project::suite(&format!(
             r#"
@@ -37,16 +42,18 @@ fn a_boot_that_left_something_in_the_harness_is_redone_with_it() {
 fn an_edit_that_changes_what_a_setup_s_names_mean_boots_again() {
     let project = Project::suite(
         r#"
-        import { seed } from "./data";
+        import { api } from "./fake";
         const app = { image: { type: "registry", reference: "forkspec/debian" }, command: ["sleep", "infinity"] };
         export const env = defineEnvironment({
           name: "rebound",
           services: { app },
+          fakes: { api },
           async setup(ctx) { await ctx.exec("app", `printf ${process.env.SEED ?? "old"} > /seed`); },
         });
-        env.test("is seeded", async (ctx) => expect((await ctx.exec("app", "cat /seed")).stdout).toBe(seed));
+        env.test("is seeded", async (ctx) => expect((await ctx.exec("app", "cat /seed")).stdout).toBe(ctx.fakes.api.seed));
         "#,
     )
+    .file("forkspec/fake.ts", FAKE)
     .file("forkspec/data.ts", "export const seed = 'old';");
     assert_eq!(project.test(&[]).passes(1).count("boot"), 1);
     project.write("forkspec/data.ts", "export const seed = (process.env.SEED = 'new');");
@@ -56,16 +63,53 @@ fn an_edit_that_changes_what_a_setup_s_names_mean_boots_again() {
     assert!(note.starts_with("booting again: the environment's setup uses `process`"), "{note}");
 }
 
+#[test]
+fn an_edit_to_a_fake_keeps_what_a_setup_left_in_the_harness() {
+    let project = Project::suite(
+        r#"
+        import { api } from "./fake";
+        let token;
+        export const env = defineEnvironment({ name: "kept", services: {}, fakes: { api }, setup() { token = "made"; } });
+        env.test("sees", async (ctx) => assert.equal(`${token} ${ctx.fakes.api.word}`, `made ${await ctx.readFile("word")}`));
+        "#,
+    )
+    .file("forkspec/fake.ts", FAKE);
+    for (word, boots) in [("first", 1), ("second", 0), ("second", 0), ("first", 0)] {
+        project.write("forkspec/data.ts", &format!("export const word = '{word}';"));
+        project.write("word", word);
+        let run = project.test(&[]).passes(1);
+        assert_eq!(run.count("boot"), boots, "{}", run.output());
+    }
+}
+
+#[test]
+fn without_a_setup_of_its_own_a_suite_is_loaded_again_beside_its_services() {
+    let project = Project::suite(
+        r#"
+        import { word } from "./data";
+        const app = { image: { type: "registry", reference: "forkspec/debian" }, command: ["sleep", "infinity"] };
+        export const env = defineEnvironment({ name: "plain", services: { app } });
+        env.test("sees", async (ctx) => expect(await ctx.readFile("word")).toBe(word));
+        "#,
+    );
+    for (word, boots) in [("first", 1), ("second", 0)] {
+        project.write("forkspec/data.ts", &format!("export const word = '{word}';"));
+        project.write("word", word);
+        assert_eq!(project.test(&[]).passes(1).count("boot"), boots);
+    }
+}
+
 /// The note with which a suite boots again once `data.ts` has gone from one text to the other.
 fn note_after_edit(old: &str, new: &str, setup: &str, seen: &str) -> String {
     let project = Project::suite(&format!(
         r#"
-        import {{ expected }} from "./data";
+        import {{ api }} from "./fake";
         const app = {{ image: {{ type: "registry", reference: "forkspec/debian" }}, command: ["sleep", "infinity"] }};
-        export const env = defineEnvironment({{ name: "edited", services: {{ app }}, async setup(ctx) {{ {setup} }} }});
-        env.test("sees", async (ctx) => assert.equal({seen}, expected));
+        export const env = defineEnvironment({{ name: "edited", services: {{ app }}, fakes: {{ api }}, async setup(ctx) {{ {setup} }} }});
+        env.test("sees", async (ctx) => assert.equal({seen}, ctx.fakes.api.expected));
         "#
     ))
+    .file("forkspec/fake.ts", FAKE)
     .file("forkspec/data.ts", old);
     assert_eq!(project.test(&[]).passes(1).count("boot"), 1);
     assert_eq!(project.test(&[]).passes(1).count("boot"), 0);

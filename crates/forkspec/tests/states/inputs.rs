@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use crate::project::{Project, Run};
 
 const INDEX: &str = r#"
-    import { defineEnvironment, defineFake } from "forkspec";
+    import { defineEnvironment } from "forkspec";
     import { postgres } from "forkspec/components";
-    import { answer } from "./fake-data";
+    import { api } from "./fake-data";
 
     const image = { type: "dockerfile", path: "app/Dockerfile", context: "app" } as const;
     export const env = defineEnvironment({
@@ -23,12 +23,17 @@ const INDEX: &str = r#"
           volumes: [{ source: "volume", target: "/volume" }],
         },
       },
-      fakes: { api: defineFake({ name: "api", hostnames: ["api.test"], handler: () => new Response(answer) }) },
+      fakes: { api },
       async setup(ctx) {
         await ctx.exec("app", `printf setup-old > /setup; printf ${await ctx.readFile("seed.txt")} > /seed`);
       },
     });
     export default env.project();
+"#;
+
+const FAKE: &str = r#"
+    import { defineFake } from "forkspec";
+    export const api = defineFake({ name: "api", hostnames: ["api.test"], handler: () => new Response("fake-old") });
 "#;
 
 const PARENT: &str = r#"
@@ -96,7 +101,7 @@ fn an_edit_to_any_input_is_seen_and_redoes_no_more_than_it_must() {
     let mut files = BTreeMap::from(
         [
             ("forkspec/index.ts", INDEX),
-            ("forkspec/fake-data.ts", "export const answer = 'fake-old';"),
+            ("forkspec/fake-data.ts", FAKE),
             ("forkspec/helper.ts", "export const helper = 'helper-old';"),
             ("forkspec/tests/parent.ts", PARENT),
             ("forkspec/tests/leaf.ts", LEAF),

@@ -1,0 +1,17 @@
+//! Constants that both Rust and TypeScript use.
+
+/// In the harness's container: the environment as discovery found it.
+pub const ENVIRONMENT_FILE: &str = "/.forkspec/environment.json";
+/// In each container that reports coverage.
+pub const COVERAGE_LOG: &str = "/.forkspec/coverage/log";
+/// The harness makes this when it opens a page that it doesn't watch.
+pub const COVERAGE_UNWATCHED: &str = "/.forkspec/coverage/unwatched";
+/// Where the harness answers for the fakes.
+pub const FAKES_PORT: u16 = 7999;
+/// Past this many events of a test, only failures are recorded.
+pub const EVENT_LIMIT: usize = 2000;
+
+pub const CASSETTE_VERSION: u64 = 1;
+pub const CASSETTE_LARGEST_MB: u64 = 50;
+/// How many levels its JSON may be nested.
+pub const CASSETTE_DEEPEST: usize = 120;

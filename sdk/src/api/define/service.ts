@@ -1,0 +1,204 @@
+/** Checks a service and expands its shorthands. */
+
+import type { Input } from "../../core/source/input";
+import type * as wire from "../../core/wire";
+import { readCoverage } from "./coverage";
+import { logPattern } from "./pattern";
+import { readHostname, readTls } from "./routes";
+
+const FIELDS = [
+  "image",
+  "command",
+  "entrypoint",
+  "env",
+  "ports",
+  "tls",
+  "hostnames",
+  "dependsOn",
+  "readyCheck",
+  "volumes",
+  "files",
+  "user",
+  "workdir",
+  "setup",
+  "helpers",
+  "coverage",
+];
+const ALIASES = {
+  build: "image",
+  cmd: "command",
+  args: "command",
+  healthcheck: "readyCheck",
+  healthCheck: "readyCheck",
+  working_dir: "workdir",
+  cwd: "workdir",
+};
+const HOSTNAME_LABEL = /^\w(?:[\w-]{0,61}\w)?$/;
+
+export function readService(name: string, entry: Input): wire.Service {
+  const service = entry.ownedBy(`service "${name}"`);
+  checkKey(name, service);
+  if (service.get("services").value !== undefined) {
+    service.fail("is a service group", "a group goes only under a key of the environment's services");
+  }
+  if (service.get("group").get("services").value !== undefined) {
+    service.fail("holds a group, but is none", "give its .group");
+  }
+  if (typeof service.value === "function") service.expected("an object", "call it: add () after its name");
+  service.fields(FIELDS, ALIASES);
+  service.get("helpers").optional((helpers) => helpers.callback());
+  const check = service.get("readyCheck");
+  return {
+    name,
+    location: service.location,
+    image: readImage(service.get("image")),
+    entrypoint: service.get("entrypoint").optional((entrypoint) => entrypoint.command()),
+    command: service.get("command").optional((command) => command.command()),
+    env: service.get("env").variables(),
+    ports: service.get("ports").list((port) => port.port()),
+    hostnames: service.get("hostnames").list(readHostname),
+    routes: service.get("tls").list(readTls),
+    dependsOn: service.get("dependsOn").list(readDependency),
+    readyCheck: check.optional(readReadyCheck),
+    readyTimeoutSecs: check.get("timeoutSecs").optional((limit) => limit.seconds()),
+    volumes: service.get("volumes").list(readVolume),
+    files: service.get("files").list(readFile),
+    user: service.get("user").optional((user) => user.string()),
+    workdir: service.get("workdir").optional((workdir) => workdir.absolutePath()),
+    hasSetup: service.get("setup").optional((setup) => setup.callback()) !== null,
+    coverage: readCoverage(service.get("coverage")),
+  };
+}
+
+function checkKey(name: string, service: Input): void {
+  const labels = name.split(".");
+  // A URL parser reads a name that ends in a number as an IPv4 address.
+  const numeric = /^(\d+|0x[\da-f]*)$/i.test(labels.at(-1) ?? "");
+  if (name.length > 63 || numeric || !labels.every((label) => HOSTNAME_LABEL.test(label))) {
+    service.fail(
+      "has a key that is not a valid hostname",
+      `use up to 63 letters, digits, "_" and inner "-", and not only digits`,
+    );
+  }
+}
+
+function readDependency(dependency: Input): string {
+  if (typeof dependency.value !== "string") dependency.expected("a string", "give the other service's key");
+  return dependency.string();
+}
+
+export function readImage(image: Input): wire.ImageSource {
+  if (typeof image.value === "string") {
+    image.expected("an object", `write { type: "registry", reference: ${JSON.stringify(image.value)} }`);
+  }
+  if (image.value === undefined) {
+    image.expected("an object", `add image: { type: "dockerfile", path } or { type: "registry", reference }`);
+  }
+  image.entries();
+  const type = image.get("type").oneOf(["dockerfile", "registry", "archive"]);
+  if (type === "archive") {
+    image.fields(["type", "path"], { file: "path" });
+    return { type, path: image.get("path").string() };
+  }
+  if (type === "registry") {
+    image.fields(["type", "reference"], { name: "reference", image: "reference" });
+    return { type: "registry", reference: image.get("reference").string() };
+  }
+  image.fields(["type", "content", "path", "context", "exclude", "args", "target", "secrets"], {
+    dockerfile: "path",
+    file: "path",
+    buildArgs: "args",
+  });
+  return {
+    type: "dockerfile",
+    dockerfile: readDockerfile(image),
+    context: image.get("context").optional((context) => context.string()) ?? ".",
+    exclude: image.get("exclude").list((pattern) => pattern.string()),
+    args: image.get("args").variables(),
+    target: image.get("target").optional((target) => target.string()),
+    secrets: image.get("secrets").optional(readSecrets) ?? {},
+  };
+}
+
+/** No message here shows a value, which may be the secret itself. */
+function readSecrets(secrets: Input): Record<string, wire.BuildSecret> {
+  const forms = `{ env: "VARIABLE" } or { file: "path" }`;
+  if (typeof secrets.value === "string") secrets.fail("must be an object", `map each id to ${forms}`);
+  const read = (id: string, secret: Input): wire.BuildSecret => {
+    if (!/^[\w.-]+$/.test(id)) secret.fail("is not a valid id", `use letters, digits, "_", "." and "-"`);
+    if (typeof secret.value !== "object") secret.fail("must say where the secret is", `write ${forms}`);
+    secret.fields(["env", "file"], { environment: "env", src: "file", path: "file" });
+    const [env, file] = [secret.get("env"), secret.get("file")];
+    if ((env.value === undefined) === (file.value === undefined)) {
+      secret.fail(`must have one of "env" and "file"`, `write ${forms}`);
+    }
+    if (env.value === undefined) return { file: file.string() };
+    if (typeof env.value === "string" && /^[A-Za-z_]\w*$/.test(env.value)) return { env: env.value };
+    return env.fail("is not a variable's name", "give the name of a variable of the host, never its value");
+  };
+  return Object.fromEntries(secrets.entries().map(([id, secret]) => [id, read(id, secret)]));
+}
+
+function readDockerfile(image: Input): wire.Dockerfile {
+  const content = image.get("content").optional((field) => field.string());
+  const path = image.get("path").optional((field) => field.string());
+  if (content !== null && path !== null) image.fail(`has both "content" and "path"`, "keep one of them");
+  if (content !== null) return { content };
+  if (path !== null) return { path };
+  return image.fail("names no Dockerfile", `add "path", or the Dockerfile's text as "content"`);
+}
+
+function readReadyCheck(check: Input): wire.ReadyCheck {
+  check.entries();
+  const type = check.get("type").oneOf(["http", "tcp", "exec", "log", "exit"]);
+  const allow = (...own: string[]): Input => check.fields(["type", ...own, "timeoutSecs"]);
+  switch (type) {
+    case "http":
+      allow("port", "path");
+      return { type, port: check.get("port").port(), path: check.get("path").optional(readUrlPath) ?? "/" };
+    case "tcp":
+      return { type, port: allow("port").get("port").port() };
+    case "exec":
+      return { type, command: allow("command").get("command").nonEmptyCommand() };
+    case "log":
+      return { type, pattern: logPattern(allow("pattern").get("pattern")) };
+    case "exit":
+      allow();
+      return { type };
+  }
+}
+
+function readUrlPath(path: Input): string {
+  if (!path.string().startsWith("/")) path.expected(`a path that begins with "/"`, `write it like "/health"`);
+  return path.string().replace(/[^!-~]+/gu, (text) => encodeURIComponent(text.toWellFormed()));
+}
+
+function readVolume(volume: Input): wire.Volume {
+  if (typeof volume.value === "string")
+    volume.expected("an object", `write { source: "data", target: "/data" }`);
+  volume.fields(["source", "target", "name"], { src: "source", destination: "target" });
+  return {
+    source: volume.get("source").optional((source) => source.string()),
+    target: volume.get("target").absolutePath(),
+    name: volume.get("name").optional((name) => name.string()),
+  };
+}
+
+function readFile(file: Input): wire.File {
+  file.fields(["path", "content", "mode"], { target: "path" });
+  return {
+    path: file.get("path").absolutePath(),
+    content: file.get("content").text(),
+    mode: file.get("mode").optional(readMode),
+  };
+}
+
+function readMode(mode: Input): number {
+  const kind = "an octal number such as 0o755";
+  if (typeof mode.value !== "number") mode.expected(kind);
+  // As decimal numbers these are modes that nobody wants.
+  if ([400, 444, 500, 555, 600, 640, 644, 660, 664, 666, 700, 750, 755, 775, 777].includes(mode.value)) {
+    mode.expected(kind, `write 0o${mode.value}`);
+  }
+  return mode.integer(0, 0o7777, kind);
+}

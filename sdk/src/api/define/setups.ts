@@ -1,0 +1,39 @@
+/** Tells the components' setups and helpers from those that the suite wrote. */
+
+import { type AnyFunction, isObject } from "../../core/objects";
+import type { Service } from "../types/environment";
+
+const closures = new WeakMap<object, object>();
+
+/** Names the first function of the suite's own that has run, such as `the setup of service "app"`. */
+export let ownCodeRun: string | undefined;
+
+/**
+ * Vouches for a component's `setup` or `helpers`: it leaves nothing in the harness that a fresh one
+ * would lack, and `uses` holds all that it closes over, as JSON values and the user's functions.
+ */
+export function builtIn<F extends AnyFunction>(code: F, uses: object): F {
+  closures.set(code, uses);
+  return code;
+}
+
+function holdsOwnCode(value: unknown): boolean {
+  if (typeof value === "function") return !closures.has(value) || holdsOwnCode(closures.get(value));
+  return isObject(value) && Object.values(value).some(holdsOwnCode);
+}
+
+export function noteRunning(what: string, code: unknown): void {
+  if (holdsOwnCode(code)) ownCodeRun ??= what;
+}
+
+/** Of the text of every setup, and the options of every component. A stored boot is keyed on it. */
+export function setupDigest(setup: unknown, services: Record<string, Service>): string {
+  const parts = Object.entries(services).map(([key, service]) => [
+    key,
+    service.setup,
+    service.helpers && closures.get(service.helpers),
+  ]);
+  const spell = (_: string, part: unknown): unknown =>
+    typeof part === "function" ? [Function.prototype.toString.call(part), closures.get(part)] : part;
+  return Bun.SHA256.hash(JSON.stringify([setup, parts], spell), "hex");
+}

@@ -1,0 +1,96 @@
+/** Ops that change the environment itself. What they change forks with the test. */
+
+import { unwrapDeep } from "../../core/provenance/unwrap";
+import type { CallRunner } from "../../core/runner";
+import { askRunner } from "../../core/runner";
+import { callerLocation } from "../../core/source/frames";
+import { Input } from "../../core/source/input";
+import { SuiteError } from "../../core/source/problem";
+import { op } from "../../core/timeline/entry";
+import type { Job } from "../../core/timeline/job";
+import type { Request } from "../../core/wire";
+import { readService } from "../define/service";
+import type { ControlContext } from "../types/context";
+import type { Service } from "../types/environment";
+import type { Services } from "./services";
+
+type Pair = [string, string];
+
+export function controlOps(
+  services: Services,
+  fakes: readonly string[],
+  callRunner: CallRunner,
+): ControlContext {
+  let cuts = new Map<string, Pair>();
+  let latest: { job: Job | undefined; over: Promise<unknown> } | undefined;
+
+  /** Each request holds every cut, and the runner serves requests side by side, so they take turns. */
+  const changeCuts = (action: string, keys: string[], edit: (next: typeof cuts) => void): Promise<void> =>
+    op(`${action}(${keys.join(", ")})`, { kind: "control", action, services: keys }, (entry) => {
+      const send = async (): Promise<void> => {
+        const next = new Map(cuts);
+        edit(next);
+        await askRunner(callRunner, { type: "cuts", pairs: [...next.values()] });
+        cuts = next;
+      };
+      // The call of a job that has ended may never be answered.
+      const turn = latest && !latest.job?.ended ? latest.over.then(send) : send();
+      latest = { job: entry.scope?.job, over: turn.catch(() => {}) };
+      return turn;
+    });
+
+  const change = (action: string, keys: string[], request: Request): Promise<void> =>
+    op(`${action}(${keys.join(", ")})`, { kind: "control", action, services: keys }, async () => {
+      await askRunner(callRunner, request);
+    });
+
+  const readPair = (a: unknown, b: unknown): Pair => {
+    const pair: Pair = [services.check(a, fakes), services.check(b, fakes)];
+    if (pair[0] === pair[1])
+      throw new SuiteError(`"${pair[0]}" can't be cut off from itself`, "name two services");
+    if (pair.every((key) => !services.has(key)))
+      throw new SuiteError("both are fakes", "name a service and a fake");
+    return pair;
+  };
+  const id = (pair: Pair): string => pair.toSorted().join(" ");
+
+  return {
+    startService<Helpers>(givenKey: string, service: Service<Helpers>): Promise<Helpers> {
+      const key = Input.argument("the key of ctx.startService", unwrapDeep(givenKey)).string();
+      if (services.has(key)) {
+        throw new SuiteError(
+          `there is already a service "${key}"`,
+          "to start it again, use ctx.restartService",
+        );
+      }
+      const location = callerLocation();
+      const wire = readService(
+        key,
+        Input.argument("ctx.startService", unwrapDeep(service), () => location),
+      );
+      return op(
+        `startService(${key})`,
+        { kind: "control", action: "startService", services: [key] },
+        async (entry) => {
+          await askRunner(callRunner, { type: "startService", service: wire });
+          services.add(key, service);
+          await entry.enclose(() => service.setup?.(services.contextFor(key)));
+          return (service.helpers && services.helpers[key]) as Helpers;
+        },
+      );
+    },
+    stopService: (key) => change("stopService", [key], { type: "stopService", service: services.check(key) }),
+    restartService: (key) =>
+      change("restartService", [key], { type: "restartService", service: services.check(key) }),
+    network: {
+      cut(a, b) {
+        const pair = readPair(a, b);
+        return changeCuts("cut", pair, (next) => next.set(id(pair), pair));
+      },
+      heal(a?: string, b?: string) {
+        const pair = a === undefined && b === undefined ? null : readPair(a, b);
+        return changeCuts("heal", pair ?? [], (next) => (pair ? next.delete(id(pair)) : next.clear()));
+      },
+    },
+  };
+}

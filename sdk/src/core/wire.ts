@@ -1,0 +1,276 @@
+// Generated from crates/model by `UPDATE_WIRE=1 cargo test -p forkspec-model`.
+
+export const ENVIRONMENT_FILE = "/.forkspec/environment.json";
+export const COVERAGE_LOG = "/.forkspec/coverage/log";
+export const COVERAGE_UNWATCHED = "/.forkspec/coverage/unwatched";
+export const FAKES_PORT = 7999;
+export const EVENT_LIMIT = 2000;
+export const CASSETTE_VERSION = 1;
+export const CASSETTE_LARGEST_MB = 50;
+export const CASSETTE_DEEPEST = 120;
+
+export type JsonValue = number | string | boolean | Array<JsonValue> | { [key in string]?: JsonValue } | null;
+
+export type Location = {
+/** Relative to the project's root. */
+file: string,
+/** From 1. */
+line: number,
+/** From 1. */
+column: number,
+/** The text of that line, so that reports need not read the project. */
+text: string | null, };
+
+export type Problem = {
+/** One line that names the file, field or service. */
+message: string, location: Location | null,
+/** Evidence, such as a service's last output. An entry may span lines. */
+details: Array<string>,
+/** The fix. */
+help: string | null, };
+
+export type Environment = { name: string,
+/** In the order of their definition. */
+services: Array<Service>, fakes: Array<Fake>, hasSetup: boolean, };
+
+export type Service = {
+/** Its key in `services`, and its hostname. */
+name: string, location: Location | null, image: ImageSource,
+/** Replaces the image's ENTRYPOINT and, as in Docker, clears its CMD. */
+entrypoint: Array<string> | null,
+/** Replaces the image's CMD. */
+command: Array<string> | null, env: { [key in string]?: string }, ports: Array<number>,
+/** More names for its own address, written as a route's is. */
+hostnames: Array<string>, routes: Array<Route>, dependsOn: Array<string>, readyCheck: ReadyCheck | null, readyTimeoutSecs: number | null, volumes: Array<Volume>, files: Array<File>, user: string | null, workdir: string | null, hasSetup: boolean,
+/** Empty unless the service opts in. */
+coverage: Array<Adapter>, };
+
+export type Adapter = { "type": "node" } | { "type": "python" } | { "type": "browser" } | { "type": "reports", flush: Array<string> | null, };
+
+export type ImageSource = { "type": "dockerfile" } & Build | { "type": "registry", reference: string, } | { "type": "archive", path: string, };
+
+export type Build = { dockerfile: Dockerfile,
+/** A folder, relative to the project's root. */
+context: string,
+/** More ignore patterns, applied after the ignore file's. */
+exclude: Array<string>, args: { [key in string]?: string }, target: string | null,
+/** By the id that `RUN --mount=type=secret` gives. */
+secrets: { [key in string]?: BuildSecret }, };
+
+export type BuildSecret = { "env": string } | { "file": string };
+
+export type Dockerfile = { "content": string } | { "path": string };
+
+export type ReadyCheck = { "type": "http", port: number, path: string, } | { "type": "tcp", port: number, } | { "type": "exec", command: Array<string>, } | { "type": "log", pattern: string, } | { "type": "exit" };
+
+export type Volume = {
+/** A file or folder of the project, copied into the fork. */
+source: string | null, target: string,
+/** Services that give the same name share the volume. */
+name: string | null, };
+
+export type File = { path: string, content: string, mode: number | null, };
+
+export type Route = {
+/** In lower case. `*.example.com` stands for every name below example.com. */
+hostname: string,
+/** Only requests at or below this path. It begins with a slash. */
+path: string,
+/** Whether the service gets the request without that path. */
+stripPath: boolean, port: number, };
+
+export type Fake = {
+/** Its key in `fakes`. */
+key: string, name: string, location: Location | null,
+/** In lower case. `*.example.com` stands for every name below example.com. */
+hostnames: Array<string>,
+/** Null for a fake with a handler. */
+replay: Replay | null, };
+
+export type Replay = { mode: Mode,
+/** Relative to the project's root. */
+cassette: string,
+/** Each secret's name, and the placeholder that the sandbox holds in its stead. */
+secrets: { [key in string]?: string },
+/** More names of fields and headers in which the upstream issues a token. */
+tokens: Array<string>, matching: Matching, };
+
+export type Matching = {
+/** Names of parameters; `*` is all. */
+ignoreQuery: Array<string>,
+/** Names of JSON or form fields, at any depth; `*` is the whole body. */
+ignoreBody: Array<string>,
+/** Paths in which a `*` stands for any one segment. */
+paths: Array<string>,
+/** Request headers that count, in lower case. */
+headers: Array<string>, };
+
+export type Mode = "auto" | "record" | "replay";
+
+export type UpstreamRequest = {
+/** The fake's key. */
+fake: string, method: string, url: string, headers: Array<[string, string]>, bodyBase64: string,
+/** How many matching calls this fork has made before. */
+position: number, };
+
+export type UpstreamResponse = { status: number, headers: Array<[string, string]>, bodyBase64: string, };
+
+export type AttachmentKind = "replay" | "cast" | "screenshot" | "accessibility" | "console" | "requests";
+
+export type Discovery = { "suite": Suite } | { "problem": Problem };
+
+export type Suite = { environment: Environment,
+/** In the order of their definition, so a parent comes before its children. */
+tests: Array<TestDefinition>,
+/** A digest of the text of every setup, and of the options of every component. */
+setupCode: string,
+/** For each module of the project that was loaded, the project's files that it imports directly. */
+imports: { [key in string]?: Array<string> },
+/** Files to keep secret even if no service names them: those of a compose file's other builds. */
+secretFiles: Array<string>, warnings: Array<Problem>, };
+
+export type TestDefinition = { name: string,
+/** The enclosing groups, outermost first. */
+group: Array<string>,
+/** An index into the suite's tests. */
+parent: number | null,
+/** The module whose import defines this test, relative to the project's root. */
+module: string, location: Location | null, timeoutMs: number | null, retries: number | null, skip: boolean, only: boolean, fails: boolean, always: boolean, tags: Array<string>, };
+
+export type Detail = { "kind": "http", method: string, url: string, requestHeaders: Array<[string, string]>, requestBody: Text | null, status: number | null, responseHeaders: Array<[string, string]>, responseBody: Text | null, } | { "kind": "fake", fake: string,
+/** The service that called. Null for the test or its browser. */
+caller: string | null, method: string, url: string, requestHeaders: Array<[string, string]>, requestBody: Text | null, status: number | null, responseHeaders: Array<[string, string]>, responseBody: Text | null, } | { "kind": "control", action: string, services: Array<string>, } | { "kind": "browser", session: string,
+/** The method, such as `click`, or the retrying matcher. */
+action: string,
+/** The locator, as Playwright prints it. */
+target: string | null, args: Array<JsonValue>,
+/** The page's address afterwards. */
+url: string | null, value: Text | null, } | { "kind": "terminal", service: string,
+/** The name of its attachment. */
+terminal: string,
+/** `run`, `open`, `type`, `press`, `screen`, `waitFor` and the like. */
+action: string, input: string | null, screen: Text | null, exitCode: number | null, } | { "kind": "sql", service: string, query: string, params: Array<JsonValue>,
+/** The first rows; `rowCount` counts all that were returned or changed. */
+rows: Array<JsonValue>, rowCount: number | null, } | { "kind": "exec", service: string, command: string, exitCode: number | null, stdout: Text | null, stderr: Text | null, } | { "kind": "poll", label: string, attempts: number, value: Text | null, } | { "kind": "step", label: string, } | { "kind": "logs", service: string, output: Text | null, } | { "kind": "readFile", path: string, content: Text | null, } | { "kind": "helper", service: string, name: string, args: Array<JsonValue>, value: Text | null, } | { "kind": "assertion",
+/** As written: `toBe`, `not.toContain`, `assert.equal`. */
+matcher: string, passed: boolean,
+/** The user's own words, from `expect(value, message)` or `expectRaw`. */
+message: string | null,
+/** The op that produced the value. */
+sourceSeq: number | null,
+/** What was read from that op's result. */
+path: Array<string>, expected: string | null, actual: string | null, };
+
+export type Text = { text: string,
+/** Whether `text` is only the beginning. */
+truncated: boolean, };
+
+export type Failure = { message: string,
+/** The innermost line of the user's own code. */
+location: Location | null,
+/** The user's frames, one a line. */
+stack: string | null,
+/** The text of each frame's line but the first, if there are several. */
+callers?: Array<string>,
+/** Printed values, laid out over lines so that they can be compared. */
+expected: string | null, actual: string | null,
+/** The failed assertion, or the op that threw or never ended. */
+seq: number | null, };
+
+export type ToHarness = { "type": "setup", job: number, service: string | null, } | { "type": "load", job: number, } | { "type": "test", job: number, module: string, group: Array<string>, name: string, fails: boolean, } | { "type": "eval", job: number, code: string, } | { "type": "record", job: number, fakes: Array<string>, } | { "type": "reply", call: number, reply: Reply, };
+
+export type FromHarness = { "type": "event", event: Event, } | { "type": "attachment", kind: AttachmentKind, name: string, base64: string, } | { "type": "credential", name: string, value: string, } | { "type": "shown", name: string, texts: [Array<ShownText>, Array<ShownText>], } | { "type": "value", printed: string, json: JsonValue, } | { "type": "call", call: number, request: Request, } | { "type": "done", job: number, failure: JobFailure | null, };
+
+export type JobFailure = { kind: FailureKind,
+/** Whether its message already says how to fix it. */
+hasHelp: boolean, message: string,
+/** The innermost line of the user's own code. */
+location: Location | null,
+/** The user's frames, one a line. */
+stack: string | null,
+/** The text of each frame's line but the first, if there are several. */
+callers?: Array<string>,
+/** Printed values, laid out over lines so that they can be compared. */
+expected: string | null, actual: string | null,
+/** The failed assertion, or the op that threw or never ended. */
+seq: number | null, };
+
+export type FailureKind = "ordinary" | "misuse";
+
+export type ShownText = { text: string,
+/** Left, top, right and bottom, as fractions of the picture. */
+area: [number, number, number, number], };
+
+export type Request = { "type": "exec", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, stdin: string | null, timeoutMs: number | null, } | { "type": "logs", service: string, } | { "type": "startService", service: Service, } | { "type": "stopService", service: string, } | { "type": "restartService", service: string, } | { "type": "cuts", pairs: Array<[string, string]>, } | { "type": "upstream" } & UpstreamRequest | { "type": "openTerminal", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, cols: number, rows: number, } | { "type": "useTerminal", service: string, terminal: number,
+/** Columns and rows. */
+resize: [number, number] | null, input: string | null,
+/** Hangs up, as closing a terminal's window does. */
+close: boolean, };
+
+export type Reply = { "type": "exec", stdout: string, stderr: string, exitCode: number, } | { "type": "logs", output: string, } | { "type": "done" } | { "type": "upstream" } & UpstreamResponse | { "type": "terminal", terminal: number, outputBase64: string, exitCode: number | null, } | { "type": "error", message: string, };
+
+export type JournalLine = { "file": string } | { "listing": string } | { "status": string } | { "times": string } | "everything" | { "boot": JournalLine } | { "attached": string } | { "booted": OwnCode | null };
+
+export type OwnCode = {
+/** Such as `the environment's setup`. */
+what: string,
+/** The files that this harness can import again. */
+fakeFiles: Array<string>, };
+
+export type CheckReport = {
+/** How many of the user's modules were checked. */
+files: number, findings: Array<CheckFinding>,
+/** Each path of the project that the result depends on, whether or not it exists. */
+read: Array<string>, };
+
+export type CheckFinding = { rule: CheckRule,
+/** One line that names the file, field or service. */
+message: string, location: Location | null,
+/** Evidence, such as a service's last output. An entry may span lines. */
+details: Array<string>,
+/** The fix. */
+help: string | null, };
+
+export type CheckRule = "type" | "await";
+
+export type CoverageRecord = { type: CoverageRecordKind, pid: number, thread: number, why: string | null,
+/** Its thread runs nothing more. */
+last: boolean, scripts: Array<ScriptRun>,
+/** The browser's scripts, once for each time that a service sent one. */
+served: Array<ScriptRun>,
+/** Files that were read other than to load them, and how often. */
+texts: Array<[string, number]>,
+/** A file that is about to be loaded. */
+loads: string | null, file: string | null,
+/** A line of `file`. */
+ran: number | null,
+/** All the lines of `file` that can run. */
+all: Array<number> | null,
+/** Names, lines and hits. */
+functions: Array<[string, number, number]>, };
+
+export type CoverageRecordKind = "start" | "expect" | "scripts" | "lines" | "open" | "unknown";
+
+export type ScriptRun = { url: string,
+/** Where its text is kept, if that is not the file at its URL. The name is the text's hash. */
+source?: string, functions?: Array<V8Function>, whole?: boolean,
+/** The functions whose text was asked for, in UTF-16 units. */
+shown?: Array<[number, number]>, };
+
+export type V8Function = { functionName: string,
+/** The whole function, then the blocks in it that ran another number of times. */
+ranges: Array<V8Range>, };
+
+export type V8Range = { startOffset: number, endOffset: number, count: number, };
+
+export type Event = {
+/** From 1 in each test, in the order in which the events began. */
+seq: number,
+/** The step or poll that this event happened in. */
+parentSeq: number | null,
+/** Since the test began. */
+startMs: number,
+/** Null for an op that had not ended when its test did. */
+durationMs: number | null, location: Location | null,
+/** Why the op threw. */
+error: string | null, } & Detail;

@@ -1,0 +1,48 @@
+/** Starts the Chromium of the harness's image. */
+
+import { createHash, X509Certificate } from "node:crypto";
+import { existsSync, readFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import type { Browser } from "playwright-core";
+import { CHROMIUM } from "../../core/reads/calls";
+
+const CA = "/etc/forkspec/ca.pem";
+
+/** Every process is dumped and restored with each fork. Pages keep their own, to crash alone. */
+const FEW_PROCESSES = [
+  "--no-zygote",
+  "--disable-site-isolation-trials",
+  "--disable-gpu",
+  "--in-process-gpu",
+  // This replaces Playwright's list, so it repeats the feature that its screenshots use.
+  "--enable-features=NetworkServiceInProcess2,CDPScreenshotNewSurface",
+];
+
+/** Each unknown name is reported to the user, so only what a page really loads is looked up. */
+const NO_LOOKUPS = [
+  "--no-proxy-server",
+  "--disable-domain-reliability",
+  "--blink-settings=dnsPrefetchingEnabled=false",
+];
+
+export async function launchChromium(): Promise<Browser> {
+  if (!existsSync(CHROMIUM)) throw new Error(`Chromium is missing: there is no ${CHROMIUM}`);
+  const { chromium } = await import("playwright-core");
+  return chromium.launch({
+    executablePath: CHROMIUM,
+    args: [...FEW_PROCESSES, ...NO_LOOKUPS, ...trustedKey()],
+    // The variables named with --env are the suite's, not the browser's.
+    env: { HOME: tmpdir(), TMPDIR: tmpdir(), LANG: "C.UTF-8" },
+    handleSIGHUP: false,
+    handleSIGINT: false,
+    handleSIGTERM: false,
+    timeout: 60_000,
+  });
+}
+
+/** Chromium accepts a chain that holds this key, and checks all others as usual. */
+function trustedKey(): string[] {
+  if (!existsSync(CA)) return [];
+  const key = new X509Certificate(readFileSync(CA)).publicKey.export({ type: "spki", format: "der" });
+  return [`--ignore-certificate-errors-spki-list=${createHash("sha256").update(key).digest("base64")}`];
+}

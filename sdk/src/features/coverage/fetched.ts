@@ -1,0 +1,35 @@
+/**
+ * Counts a script whole if it is both run by the browser and fetched as text. The service may
+ * answer both from one read of the file, so only this side can tell.
+ */
+
+import { before } from "../../core/intercept";
+import { type LoadedScript, log } from "./log";
+
+/** By their paths alone, since a host has several names and a query may only defeat a cache. */
+const fetched = new Set<string>();
+const scripts = new Map<string, LoadedScript>();
+
+function pathOf(url: string): string {
+  return URL.parse(url, "http://host")?.pathname ?? url;
+}
+
+function countWhole({ url, source }: LoadedScript): void {
+  void source.then((source) => log({ type: "scripts", scripts: [{ url, source, whole: true }] }));
+}
+
+export function noteFetch(url: string): void {
+  if (!/^(https?:|\/)/i.test(url)) return;
+  fetched.add(pathOf(url));
+  const script = scripts.get(pathOf(url));
+  if (script) countWhole(script);
+}
+
+export function watchFetches(): void {
+  before(globalThis, "fetch", ([target]) => noteFetch(String(Object(target).url ?? target)));
+}
+
+export function noteScript(script: LoadedScript): void {
+  scripts.set(pathOf(script.url), script);
+  if (fetched.has(pathOf(script.url))) countWhole(script);
+}
