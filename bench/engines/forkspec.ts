@@ -2,27 +2,12 @@
 
 import { closeSync, existsSync, openSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import type { RunRecord, TestRecord } from "../../ui/src/generated";
 import { type Bench, OUT } from "./bench";
 import { type Peaks, watchMemory } from "./memory";
 import { Problem } from "./problem";
 
-/** The part of the `--json` record that is read here. */
-export interface RunRecord {
-  engine: string;
-  timings: { step: string; durationMs: number }[];
-  tests: TestRecord[];
-}
-
-export interface TestRecord {
-  id: string;
-  name: string;
-  parent: string | null;
-  selected: boolean;
-  status: string;
-  durationMs: number;
-  forkMs: number | null;
-  events: { kind: string; durationMs: number; url?: string }[];
-}
+export type { RunRecord, TestRecord };
 
 export interface Request {
   project: string;

@@ -1,17 +1,10 @@
 /** One command of forkspec, on the fault run's own cache and project. */
 
 import { closeSync, openSync, readFileSync } from "node:fs";
-import type { TestRecord } from "../engines/forkspec";
+import type { RunRecord } from "../../ui/src/generated";
 import { type Ground, textOf } from "./ground";
 
-/** The part of the `--json` record that is read here. */
-export interface RunRecord {
-  engine: string;
-  exitCode: number;
-  notes: string[];
-  warnings: { message: string }[];
-  tests: (TestRecord & { error: { message: string } | null })[];
-}
+export type { RunRecord };
 
 export interface Request {
   args: readonly string[];

@@ -6,7 +6,7 @@
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { copyFileSync, mkdirSync, openSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
-import { postgres } from "../../sdk/src/components/postgres";
+import { postgres } from "../../sdk/src/features/components/postgres";
 import type { Baseline } from "../engines/playwright";
 import { BODIES, CHROMIUM, databaseOf, portOf, SCRATCH, urlOf } from "./places";
 

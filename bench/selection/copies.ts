@@ -13,6 +13,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
+import type { RunRecord } from "../../ui/src/generated";
 import { Problem } from "../engines/problem";
 import type { Edit } from "./changes";
 
@@ -24,11 +25,6 @@ export interface Run {
   statuses: Map<string, string>;
   /** Whether it built, booted or restored anything. */
   started: boolean;
-}
-
-interface RunRecord {
-  timings: object[];
-  tests: { group: string[]; name: string; status: string }[];
 }
 
 /** A full run trusts nothing that an earlier one stored, but for the layers of images. */

@@ -15,7 +15,9 @@ export const heap: Prepare = async (bench) => {
       const leaves = run.tests.filter((test) => test.parent !== null && test.forkMs !== null);
       const request = (path: string, tests = leaves): number =>
         median(
-          tests.flatMap(({ events }) => events.filter((e) => e.url?.endsWith(path)).map((e) => e.durationMs)),
+          tests
+            .flatMap(({ events }) => events)
+            .flatMap((e) => (e.kind === "http" && e.url.endsWith(path) ? (e.durationMs ?? []) : [])),
         );
       const figures = {
         "a leaf's fork": median(forkTimes(run)),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use forkspec_model::fake::Matching;
+use forkspec_model::shared::CASSETTE_VERSION as VERSION;
 use forkspec_model::{Location, Problem, Result};
 use forkspec_secret::replace::Replacer;
 use indexmap::IndexMap;
@@ -16,7 +17,6 @@ use crate::mark;
 use crate::matching::{identity, normalize};
 use crate::message::{Headers, Request, Response, from_text, to_text};
 
-const VERSION: u64 = 1;
 /// The sandbox says how often an old answer was repeated, and may say anything.
 const MOST_REPEATS: usize = 1000;
 const RESTORE: &str = "restore it from version control, or delete it and record again";

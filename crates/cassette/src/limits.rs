@@ -1,9 +1,8 @@
-//! How large and how deep a cassette may be. sdk/src/fakes/cassette.ts has the same limits.
+//! How large and how deep a cassette may be.
 
+pub use forkspec_model::shared::CASSETTE_DEEPEST as DEEPEST;
+use forkspec_model::shared::CASSETTE_LARGEST_MB as LARGEST_MB;
 use forkspec_model::{Problem, Result};
-
-const LARGEST_MB: u64 = 50;
-pub const DEEPEST: usize = 120;
 
 /// `verb` is "is" or "would be".
 pub fn check_size(cassette: &str, verb: &str, size: u64) -> Result<()> {

@@ -1,5 +1,5 @@
 //! What stands in a cassette for a credential that the app sent, such as `forkspec-secret-password-1~`.
-//! A check after a dot says which values it matches. sdk/src/fakes/marks.ts follows the same rules.
+//! A check after a dot says which values it matches. sdk/src/features/fakes/marks.ts follows the same rules.
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,4 @@
-//! Reduces a request to what it is matched on. sdk/src/fakes/facts.ts follows the same rules.
+//! Reduces a request to what it is matched on. sdk/src/features/fakes/facts.ts follows the same rules.
 
 use forkspec_model::fake::Matching;
 

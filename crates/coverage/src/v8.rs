@@ -1,5 +1,6 @@
 //! V8's coverage, as its inspector gives it and as NODE_V8_COVERAGE writes it.
 
+pub use forkspec_model::coverage::{V8Function as Function, V8Range as Range};
 use serde::Deserialize;
 
 use crate::Span;
@@ -10,24 +11,6 @@ pub struct ScriptReport {
     pub url: String,
     /// After the first take: only those that ran, and those directly inside them.
     pub functions: Vec<Function>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-pub struct Function {
-    #[serde(default, rename = "functionName")]
-    pub name: String,
-    /// The whole function, then the blocks in it that ran another number of times.
-    pub ranges: Vec<Range>,
-}
-
-/// In UTF-16 units.
-#[derive(Debug, Clone, Copy, Deserialize)]
-pub struct Range {
-    #[serde(rename = "startOffset")]
-    pub start: u32,
-    #[serde(rename = "endOffset")]
-    pub end: u32,
-    pub count: u64,
 }
 
 /// Whether a script's top level is among the functions that ran.

@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use forkspec_model::event::{AttachmentKind, Event, Failure};
 use forkspec_model::run::{LogLine, UnknownHost};
 use forkspec_model::suite::TestDefinition;
-use forkspec_model::wire::{FromHarness, ShownText, ToHarness};
+use forkspec_model::wire::{FailureKind, FromHarness, JobFailure, ShownText, ToHarness};
 use forkspec_model::{Location, Logged, Problem};
 
 use crate::link::Link;
@@ -31,7 +31,7 @@ pub type Survived<'a> = &'a mut dyn FnMut(Duration);
 #[derive(Default)]
 pub struct Attempt {
     pub failure: Option<Failure>,
-    /// Whether the body itself gave the failure, rather than a timeout or a death.
+    /// Whether the body itself gave the failure, rather than a misuse, a timeout or a death.
     pub body_failed: bool,
     pub duration: Duration,
     pub events: Vec<Event>,
@@ -115,15 +115,16 @@ pub fn perform(
         std::thread::sleep(Duration::from_millis(1));
     }
     let (failure, body_failed) = match (running.death(), result) {
-        (Some(death), Ok(Some(effect))) => {
+        (Some(death), Ok(Some(JobFailure { failure: effect, .. }))) => {
             let message = format!("{}\nthe test then failed: {}", death.message, effect.message);
             (Some(Failure { message, ..effect }), false)
         }
         (Some(problem), _) | (None, Err(problem)) => (Some(running.interrupted_by(problem)), false),
-        (None, Ok(failure)) => (failure, true),
+        (None, Ok(Some(own))) => (Some(own.failure), own.kind == FailureKind::Ordinary),
+        (None, Ok(None)) => (None, false),
     };
     let mut attempt = Attempt {
-        body_failed: body_failed && failure.is_some(),
+        body_failed,
         failure,
         duration,
         events: running.events.into_values().collect(),
@@ -174,7 +175,7 @@ impl Running<'_> {
         &mut self,
         job: impl FnOnce(u32) -> ToHarness,
         limit_ms: u32,
-    ) -> Result<Option<Failure>, Problem> {
+    ) -> Result<Option<JobFailure>, Problem> {
         let reports = self.attempt.link.insert(Link::connect(self.live)?).start(job);
         let mut deadline = Instant::now() + Duration::from_millis(limit_ms.into());
         let mut next_watch = Instant::now() + WATCH_INTERVAL;

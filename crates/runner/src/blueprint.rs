@@ -9,6 +9,7 @@ use std::sync::Arc;
 use forkspec_context::Project;
 use forkspec_image::ImageConfig;
 use forkspec_model::environment::{Environment, ImageSource, ReadyCheck, Service};
+use forkspec_model::shared::ENVIRONMENT_FILE;
 use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{ContainerPlan, File, MountKind, MountPlan, Process, Source, parallel};
 
@@ -17,7 +18,6 @@ use crate::harness::{self, Harness};
 use crate::project::Workshop;
 use crate::{gateway, secrets};
 
-const ENVIRONMENT_FILE: &str = "/.forkspec/environment.json";
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 #[derive(Clone)]

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use forkspec_cassette::Recorder;
 use forkspec_model::run::Step;
-use forkspec_model::wire::{FromHarness, ToHarness};
+use forkspec_model::wire::{FromHarness, JobFailure, ToHarness};
 use forkspec_model::{Problem, Result};
 use forkspec_sandbox::Fork;
 
@@ -63,12 +63,15 @@ impl Booter {
 /// Gives a restored boot a harness that has loaded today's suite. The services run on.
 pub fn renew_harness(live: &Live, boot_use: &BootUse) -> Result<()> {
     let harness = live.harness();
-    harness.agent.end_service()?;
-    live.amend_footprint();
-    if let Some(boot) = live.history.lock().unwrap().trail.first_mut() {
-        Arc::make_mut(boot).reads.clone_from(&boot_use.reads);
+    // Only the harness that ran the suite's own code has what that left.
+    if boot_use.own_code.is_none() {
+        harness.agent.end_service()?;
+        live.amend_footprint();
+        if let Some(boot) = live.history.lock().unwrap().trail.first_mut() {
+            Arc::make_mut(boot).reads.clone_from(&boot_use.reads);
+        }
+        harness.agent.start(live.blueprint().harness.clone())?;
     }
-    harness.agent.start(live.blueprint().harness.clone())?;
     let link = Link::connect(live)?;
     link.ask("the suite did not load", live, |job| ToHarness::Load { job })?;
     link.hang_up()?;
@@ -208,7 +211,8 @@ impl Boot<'_> {
             match reports.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 Ok(report) => match report? {
                     FromHarness::Done { failure: None, .. } => return Ok(()),
-                    FromHarness::Done { failure: Some(failure), .. } => {
+                    FromHarness::Done { failure: Some(failed), .. } => {
+                        let JobFailure { failure, has_help, .. } = *failed;
                         let (first, rest) =
                             failure.message.split_once('\n').unwrap_or((&failure.message, ""));
                         let mut problem =
@@ -222,7 +226,6 @@ impl Boot<'_> {
                         problem
                             .details
                             .extend(failure.actual.map(|value| format!("actual: {value}")));
-                        let has_help = failure.message.contains("\nhelp: ");
                         break if has_help {
                             problem
                         } else {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use forkspec_host::Home;
+use forkspec_model::check::CheckReport;
 use forkspec_model::run::RunEvent;
 use forkspec_model::{Context, Logged, Problem, Result};
 use forkspec_sandbox::{Fork, Host};
@@ -24,39 +25,16 @@ const SCRIPT: &str = "check/main.ts";
 const REPORT_FILE: &str = "/tmp/check.json";
 const LIMIT: Duration = Duration::from_secs(600);
 /// A part of the key, so that a result in another form is never read.
-const STORED_VERSION: &str = "1";
+const STORED_VERSION: &str = "2";
 /// How far the check gives way to a run.
 const NICENESS: &str = "15";
 const HURRY_INTERVAL: Duration = Duration::from_millis(5);
 /// Under `test`, more than this many would bury the run's own output.
 const MOST_WARNINGS: usize = 20;
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Finding {
-    /// `type` or `await`.
-    pub rule: String,
-    #[serde(flatten)]
-    pub problem: Problem,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Checked {
-    /// How many of the user's modules were checked.
-    pub files: usize,
-    pub findings: Vec<Finding>,
-}
-
-#[derive(Deserialize)]
-struct Report {
-    #[serde(flatten)]
-    checked: Checked,
-    /// Each path of the project that the result depends on, whether or not it exists.
-    read: Vec<String>,
-}
-
 #[derive(Serialize, Deserialize)]
 struct Stored {
-    checked: Checked,
+    checked: CheckReport,
     fingerprints: BTreeMap<String, String>,
 }
 
@@ -68,7 +46,7 @@ enum Scope {
 }
 
 /// None of the suite is run, so one that can't load is checked too.
-pub fn check(host: &Host, source: &Source, events: &Events) -> Result<Checked> {
+pub fn check(host: &Host, source: &Source, events: &Events) -> Result<CheckReport> {
     alone(host, source, events, Scope::All)
 }
 
@@ -77,7 +55,7 @@ pub fn misuses(host: &Host, source: &Source, events: &Events) -> Vec<Problem> {
     warnings(alone(host, source, events, Scope::Misuse))
 }
 
-fn alone(host: &Host, source: &Source, events: &Events, scope: Scope) -> Result<Checked> {
+fn alone(host: &Host, source: &Source, events: &Events, scope: Scope) -> Result<CheckReport> {
     let home = Home::open()?;
     let machine = Arc::new(Machine::prepare(&home, host, events)?);
     let workshop = Workshop::open(machine, source, events)?;
@@ -100,7 +78,7 @@ pub(crate) fn beside<T>(workshop: &Workshop, harness: &Harness, work: impl FnOnc
     })
 }
 
-fn warnings(checked: Result<Checked>) -> Vec<Problem> {
+fn warnings(checked: Result<CheckReport>) -> Vec<Problem> {
     let mut warnings: Vec<_> = match checked {
         Ok(checked) => checked.findings.into_iter().map(|finding| finding.problem).collect(),
         Err(problem) => {
@@ -140,7 +118,7 @@ fn hurry(machine: &Machine) -> bool {
     true
 }
 
-fn recall_or_run(workshop: &Workshop, harness: &Harness, scope: Scope) -> Result<Checked> {
+fn recall_or_run(workshop: &Workshop, harness: &Harness, scope: Scope) -> Result<CheckReport> {
     let root = workshop.project.files();
     // By content and not by place, so that a fresh checkout finds the result too.
     let index = fingerprint(root, &format!("{}/index.ts", harness.suite));
@@ -157,8 +135,9 @@ fn recall_or_run(workshop: &Workshop, harness: &Harness, scope: Scope) -> Result
         tracing::info!("reused the result of the last check");
         return Ok(stored.checked);
     }
-    let Report { checked, read } = run(workshop, harness, scope)?;
-    let fingerprints = read.iter().map(|path| (path.clone(), fingerprint(root, path))).collect();
+    let checked = run(workshop, harness, scope)?;
+    let fingerprints =
+        checked.read.iter().map(|path| (path.clone(), fingerprint(root, path))).collect();
     let stored = Stored { checked, fingerprints };
     // A result that is lost or cut short is made again.
     let json = serde_json::to_vec(&stored).map_err(std::io::Error::from);
@@ -166,7 +145,7 @@ fn recall_or_run(workshop: &Workshop, harness: &Harness, scope: Scope) -> Result
     Ok(stored.checked)
 }
 
-fn run(workshop: &Workshop, harness: &Harness, scope: Scope) -> Result<Report> {
+fn run(workshop: &Workshop, harness: &Harness, scope: Scope) -> Result<CheckReport> {
     let Workshop { machine, events, .. } = workshop;
     let packages = events
         .task("install TypeScript", |progress| machine.toolbox.packages(MANIFEST, progress))

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use forkspec_gateway::{Route, SOCKET, Table};
+use forkspec_model::shared::FAKES_PORT;
 use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{BUNDLE, CERTIFICATE, Container, Exit, Process};
 
@@ -16,8 +17,6 @@ use crate::logs::last_output;
 
 /// Where the gateway's program is mounted in the harness.
 pub const PROGRAM: &str = "/.forkspec/gateway";
-/// Where the harness serves the fakes.
-const FAKES_PORT: u16 = 7999;
 const START_LIMIT: Duration = Duration::from_secs(60);
 
 /// Variables that name the certificates to trust, for programs that ignore the system's bundle.

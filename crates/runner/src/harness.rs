@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use forkspec_context::{Project, Read};
+use forkspec_model::shared::ENVIRONMENT_FILE;
 use forkspec_model::suite::{Discovery, Suite};
 use forkspec_model::{Context, Logged, Problem, Result};
 use forkspec_sandbox::{ContainerPlan, Fork, MountKind, MountPlan, Process, Sandbox};
@@ -25,9 +26,8 @@ pub const SDK_MANIFEST: &str = include_str!("../../../sdk/package.json");
 pub const NAME: &str = "forkspec-harness";
 const SDK_MOUNT: &str = "/.forkspec/sdk";
 const PROJECT_MOUNT: &str = Read::MOUNT;
-pub const ENVIRONMENT_FILE: &str = "/.forkspec/environment.json";
 const DISCOVERY_FILE: &str = "/tmp/discovery.json";
-/// sdk/src/rewrite/cache.ts writes this folder beside the file above, and reads it in the SDK's.
+/// sdk/src/core/rewrite/cache.ts writes this folder beside the file above, and reads it in the SDK's.
 const REWRITES: &str = "rewrites";
 const DISCOVERY_LIMIT: Duration = Duration::from_secs(60);
 

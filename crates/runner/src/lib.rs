@@ -43,7 +43,7 @@ mod verdict;
 mod visit;
 
 pub use attempt::Attempt;
-pub use check::{Checked, Finding, check, misuses};
+pub use check::{check, misuses};
 pub use events::Events;
 pub use forkspec_sandbox::{
     Agent, Attached, Exit, Host, Interrupt, Process, Role, isolate, use_built_in_name_services,

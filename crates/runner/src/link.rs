@@ -91,8 +91,8 @@ impl Link {
     ) -> Result<()> {
         match self.start(job).recv_timeout(START_LIMIT) {
             Ok(Ok(FromHarness::Done { failure: None, .. })) => Ok(()),
-            Ok(Ok(FromHarness::Done { failure: Some(failure), .. })) => {
-                Err(Problem::new(failure.message).at(failure.location))
+            Ok(Ok(FromHarness::Done { failure: Some(failed), .. })) => {
+                Err(Problem::new(failed.failure.message).at(failed.failure.location))
             }
             _ => Err(Problem::new(failed).detail(logs::last_output(&live.harness().agent))),
         }

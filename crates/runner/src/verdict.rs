@@ -17,9 +17,6 @@ use crate::live::Live;
 use crate::logs;
 use crate::options::Options;
 
-/// How the harness marks a mistake in the suite, which is never the failure that was expected.
-const MISUSE: &str = "misuse in a test marked `fails`: ";
-
 #[derive(Clone, Copy)]
 pub struct Judge<'a> {
     pub tree: &'a Tree,
@@ -105,12 +102,10 @@ impl Judge<'_> {
         if !definition.fails {
             return;
         }
-        let is_own = attempt.body_failed;
-        let is_expected = |failure: &mut Failure| is_own && !failure.message.starts_with(MISUSE);
         if attempt.failure.is_none() {
             let failure = Failure::new("the test is marked `fails`, but it passed");
             attempt.failure = Some(Failure { location: definition.location.clone(), ..failure });
-        } else if let Some(expected) = attempt.failure.take_if(is_expected) {
+        } else if let Some(expected) = attempt.failure.take_if(|_| attempt.body_failed) {
             let first_line = expected.message.lines().next().unwrap_or_default();
             attempt.reason = Some(format!("failed as expected: {first_line}"));
             attempt.output.clear();

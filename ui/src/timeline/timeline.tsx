@@ -2,15 +2,13 @@
 
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { EVENT_LIMIT } from "../generated";
 import { useKeys, useSetting } from "../hooks";
 import type { Event, Test } from "../record";
 import { goToEvent, linkTo, type Route } from "../route";
 import { count, output, visible } from "../words";
 import { arrange, type Row } from "./arrange";
 import { Items, type View } from "./rows";
-
-/** The SDK's `EVENT_LIMIT`. */
-const EVENT_LIMIT = 2000;
 
 interface Props {
   test: Test;

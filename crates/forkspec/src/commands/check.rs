@@ -2,9 +2,10 @@
 
 use std::io::{IsTerminal, stderr, stdout};
 
+use forkspec_model::check::{CheckReport, CheckRule};
 use forkspec_model::exit_code;
 use forkspec_report::{print_problem, render_problem};
-use forkspec_runner::{Checked, Source};
+use forkspec_runner::Source;
 use serde_json::json;
 
 use crate::{suite, worker};
@@ -29,7 +30,7 @@ pub fn run(args: &Args) -> u8 {
         Ok(checked) => checked,
         Err(problem) => return worker::fail(&problem),
     };
-    let Checked { files, findings } = &checked;
+    let CheckReport { files, findings, .. } = &checked;
     if args.json {
         let report = json!({ "version": JSON_VERSION, "files": files, "findings": findings });
         worker::print(&format!("{report:#}\n"));
@@ -39,7 +40,7 @@ pub fn run(args: &Args) -> u8 {
     if findings.is_empty() { exit_code::OK } else { exit_code::TEST_FAILED }
 }
 
-fn print(Checked { files, findings }: &Checked) {
+fn print(CheckReport { files, findings, .. }: &CheckReport) {
     for finding in findings {
         // In colour, where both streams are the one screen.
         match stdout().is_terminal() && stderr().is_terminal() {
@@ -49,7 +50,7 @@ fn print(Checked { files, findings }: &Checked) {
         worker::print("\n");
     }
     let count = |number, noun| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
-    let errors = findings.iter().filter(|finding| finding.rule == "type").count();
+    let errors = findings.iter().filter(|finding| finding.rule == CheckRule::Type).count();
     let found = match findings.len() {
         0 => "nothing is wrong".into(),
         all => format!("{}, {}", count(errors, "type error"), count(all - errors, "misuse")),

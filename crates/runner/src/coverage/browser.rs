@@ -4,17 +4,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use forkspec_coverage::{Script, path_of_url};
+use forkspec_model::coverage::ScriptRun;
 use forkspec_model::environment::Adapter;
+use forkspec_model::shared::COVERAGE_UNWATCHED;
 
 use super::cache::Served;
 use super::install::watches_scripts;
-use super::log::{self, Ran};
+use super::log;
 use super::root::Root;
 use super::{State, Subject};
 use crate::live::Parts;
-
-/// The harness makes this when it opens a page that it doesn't watch.
-const UNWATCHED: &str = "/.forkspec/coverage/unwatched";
 
 pub fn take(live: &Parts, subjects: &mut [Subject]) {
     let mut subjects: Vec<_> = subjects
@@ -31,7 +30,7 @@ pub fn take(live: &Parts, subjects: &mut [Subject]) {
 
 fn gather(live: &Parts, subjects: &mut [&mut Subject]) -> Result<(), String> {
     let harness = Root::at(&live.harness().root()).map_err(|_| "the test's process has ended")?;
-    if harness.stamp(UNWATCHED.as_ref()).is_some() {
+    if harness.stamp(COVERAGE_UNWATCHED.as_ref()).is_some() {
         let serves = subjects.iter().any(|subject| subject.has(&Adapter::Browser));
         let why = "the browser is watched only if the environment's own services have an adapter for scripts";
         return if serves { Err(why.into()) } else { Ok(()) };
@@ -68,7 +67,7 @@ fn gather(live: &Parts, subjects: &mut [&mut Subject]) -> Result<(), String> {
     outcome
 }
 
-fn known(ran: &Ran, harness: &Root, subjects: &[&mut Subject]) -> Arc<Served> {
+fn known(ran: &ScriptRun, harness: &Root, subjects: &[&mut Subject]) -> Arc<Served> {
     let names = subjects.iter().map(|subject| subject.service.name().to_owned()).collect();
     let url = ran.url.split('?').next().unwrap_or_default().to_owned();
     let cache = &subjects[0].workshop.coverage;
@@ -77,7 +76,7 @@ fn known(ran: &Ran, harness: &Root, subjects: &[&mut Subject]) -> Arc<Served> {
 
 /// By its content, since a server may give a file any URL. If the page was gone before the
 /// content could be read, by its name.
-fn find(ran: &Ran, harness: &Root, subjects: &[&mut Subject]) -> Served {
+fn find(ran: &ScriptRun, harness: &Root, subjects: &[&mut Subject]) -> Served {
     let url = path_of_url(&ran.url);
     let content = ran.source.as_ref().and_then(|source| harness.read(source));
     let mut served = Served::new();

@@ -20,6 +20,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use forkspec_coverage::{Coverage, Origins, ServiceCoverage};
+use forkspec_model::coverage::CoverageRecord;
 use forkspec_model::environment::Adapter;
 use forkspec_model::run::RunEvent;
 use forkspec_model::{Logged, Problem};
@@ -164,7 +165,7 @@ impl Subject<'_> {
         self.take.unknown.get_or_insert(why);
     }
 
-    fn read_log(&mut self) -> Vec<log::Record> {
+    fn read_log(&mut self) -> Vec<CoverageRecord> {
         log::read(&self.root, &mut self.state.offset).unwrap_or_else(|why| {
             self.give_up(why);
             Vec::new()

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use forkspec_coverage::{Script, path_of_url, v8};
+use forkspec_model::coverage::{CoverageRecord, CoverageRecordKind, ScriptRun};
 use forkspec_model::environment::Adapter;
 use serde::{Deserialize, Serialize};
 
-use super::log::{Kind, Ran, Record};
 use super::{PATIENCE, Subject, processes};
 
 /// A process and a thread. The main thread is 0.
@@ -26,15 +26,19 @@ pub struct Threads {
 }
 
 impl Threads {
-    fn note(&mut self, record: &Record, answered: &mut BTreeSet<Thread>) {
+    fn note(&mut self, record: &CoverageRecord, answered: &mut BTreeSet<Thread>) {
         let thread = (record.pid, record.thread);
         match record.kind {
-            Kind::Expect if !self.ended.contains(&thread) => drop(self.open.insert(thread)),
-            Kind::Scripts if record.last => {
+            CoverageRecordKind::Expect if !self.ended.contains(&thread) => {
+                self.open.insert(thread);
+            }
+            CoverageRecordKind::Scripts if record.last => {
                 self.open.remove(&thread);
                 self.ended.insert(thread);
             }
-            Kind::Start | Kind::Scripts if !self.ended.contains(&thread) => {
+            CoverageRecordKind::Start | CoverageRecordKind::Scripts
+                if !self.ended.contains(&thread) =>
+            {
                 self.open.insert(thread);
                 answered.insert(thread);
             }
@@ -45,7 +49,7 @@ impl Threads {
 
 impl Subject<'_> {
     /// Gives the records that came meanwhile.
-    pub fn ask_node(&mut self) -> Vec<Record> {
+    pub fn ask_node(&mut self) -> Vec<CoverageRecord> {
         let (mut records, mut answered, mut asked) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         let deadline = Instant::now() + PATIENCE;
         let root = self.root.clone();
@@ -100,7 +104,7 @@ impl Subject<'_> {
     }
 
     /// Adds a script that V8 ran in the service itself.
-    pub fn add_script(&mut self, ran: &Ran, is_wanted: bool) {
+    pub fn add_script(&mut self, ran: &ScriptRun, is_wanted: bool) {
         let path = path_of_url(&ran.url);
         let script = self.script(&path, ran.source.as_deref());
         self.usage.loaded.extend(v8::was_loaded(&ran.functions).then_some(path));
@@ -125,7 +129,7 @@ impl Subject<'_> {
     }
 
     /// What ran where the service has no adapter must not look covered by the one that it has.
-    pub fn cover(&mut self, script: &Script, ran: &Ran, is_wanted: bool) {
+    pub fn cover(&mut self, script: &Script, ran: &ScriptRun, is_wanted: bool) {
         let files = script.cover(&ran.functions, ran.whole || !is_wanted);
         if is_wanted {
             let outputs = script.outputs().iter();

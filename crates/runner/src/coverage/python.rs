@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use forkspec_coverage::lcov;
+use forkspec_model::coverage::CoverageRecord;
 use rustix::fs::OFlags;
 
-use super::log::Record;
 use super::{PATIENCE, Subject, processes};
 
 pub const CLOCK: &str = "/.forkspec/coverage/clock";
@@ -55,7 +55,7 @@ impl Subject<'_> {
         }
     }
 
-    pub fn add_lines(&mut self, records: &[Record]) {
+    pub fn add_lines(&mut self, records: &[CoverageRecord]) {
         let mut files = BTreeMap::<&PathBuf, (lcov::Record, bool)>::new();
         for record in records {
             let Some(path) = &record.file else { continue };

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use forkspec_coverage::{CAP_MIB, LineMap, lcov, path_of_url, v8};
+use forkspec_model::coverage::ScriptRun;
 use forkspec_sandbox::Process;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::install::REPORTS;
-use super::log::{Ran, over_the_cap};
+use super::log::over_the_cap;
 use super::root::Stamp;
 use super::{Subject, processes};
 
@@ -97,7 +98,10 @@ impl Subject<'_> {
                     if is_own(&url) {
                         let loaded = v8::was_loaded(&functions).then(|| path_of_url(&url));
                         self.usage.reported.extend(loaded);
-                        self.add_script(&Ran { url, functions, ..Ran::default() }, true);
+                        self.add_script(
+                            &ScriptRun { url, functions, ..ScriptRun::default() },
+                            true,
+                        );
                     }
                 }
             }

@@ -6,10 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use forkspec_model::coverage::CoverageRecord;
 use forkspec_sandbox::opens::Open;
 
 use super::holdings::{SCRIPTS, has_extension};
-use super::log::{self, Record};
+use super::log;
 use super::opens::{code_of, count_unhooked};
 use super::python::is_library;
 use super::{Subject, install};
@@ -29,7 +30,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    pub fn note(&mut self, record: &Record) {
+    pub fn note(&mut self, record: &CoverageRecord) {
         self.loaded.extend(record.loads.as_deref().map(code_of));
         for (path, count) in &record.texts {
             *self.read.entry(code_of(path)).or_default() += count;

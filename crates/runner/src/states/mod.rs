@@ -108,9 +108,9 @@ impl<'a> States<'a> {
             {
                 return Err(used);
             }
-            let changed = announce(changed);
-            if let Some((changed, attached)) = changed.as_ref().zip(boot_use.attached.as_ref()) {
-                return Err(format!("{changed}, and {attached}"));
+            let (obstacle, changed) = (boot_use.obstacle(&changed), announce(changed));
+            if let Some((changed, obstacle)) = changed.as_ref().zip(obstacle) {
+                return Err(format!("{changed}, and {obstacle}"));
             }
             let kept = self.take(found)?;
             Ok(Some(Booted { kept, boot_use, needs_new_harness: changed.is_some() }))
