@@ -26,4 +26,4 @@ pub use logs::excerpt;
 pub use machine::cache;
 pub use run::{Options, Selecting, finish_reporting, list, test};
 pub use session::Setup;
-pub use suite::{Checked, Finding, SuiteSource, check, misuses, sdk_files, toolbox};
+pub use suite::{SuiteSource, check, misuses, sdk_files, toolbox};

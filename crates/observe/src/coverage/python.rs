@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use forkspec_coverage::lcov;
+use forkspec_model::coverage::CoverageRecord;
 use rustix::fs::OFlags;
 
-use super::log::Record;
 use super::install::CLOCK;
 use super::processes;
 use super::subject::{PATIENCE, Subject};
@@ -50,7 +50,7 @@ impl Subject<'_> {
         }
     }
 
-    pub fn add_lines(&mut self, records: &[Record]) {
+    pub fn add_lines(&mut self, records: &[CoverageRecord]) {
         let mut files = BTreeMap::<&PathBuf, (lcov::FileRecord, bool)>::new();
         for record in records {
             let Some(path) = &record.file else { continue };

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use forkspec_coverage::{CAP_MIB, LineMap, lcov, path_of_url, v8};
 use forkspec_host::digest;
+use forkspec_model::coverage::ScriptRun;
 use forkspec_sandbox::Process;
 
 use super::install::REPORTS;
-use super::log::{Ran, over_the_cap};
+use super::log::over_the_cap;
 use super::processes;
 use super::subject::Subject;
 
@@ -88,7 +89,10 @@ impl Subject<'_> {
                     if is_own(&url) {
                         let loaded = v8::was_loaded(&functions).then(|| path_of_url(&url));
                         self.usage.reported.extend(loaded);
-                        self.add_script(&Ran { url, functions, ..Ran::default() }, true);
+                        self.add_script(
+                            &ScriptRun { url, functions, ..ScriptRun::default() },
+                            true,
+                        );
                     }
                 }
             }

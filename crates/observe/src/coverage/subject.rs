@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use forkspec_coverage::{Origins, ServiceCoverage};
+use forkspec_model::coverage::CoverageRecord;
 
 use super::cache::Cache;
 use super::log;
@@ -42,7 +43,7 @@ impl Subject<'_> {
         self.take.unknown.get_or_insert(why);
     }
 
-    pub fn read_log(&mut self) -> Vec<log::Record> {
+    pub fn read_log(&mut self) -> Vec<CoverageRecord> {
         log::read(&self.root, &mut self.state.offset).unwrap_or_else(|why| {
             self.give_up(why);
             Vec::new()

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use forkspec_model::coverage::CoverageRecord;
 use forkspec_sandbox::opens::OpenedFile;
 
-use super::log::Record;
 use super::opens::{code_of, count_unhooked};
 
 /// What a take learns of a service's files, by their paths in the container.
@@ -23,7 +23,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    pub fn note(&mut self, record: &Record) {
+    pub fn note(&mut self, record: &CoverageRecord) {
         self.loaded.extend(record.loads.as_deref().map(code_of));
         for (path, count) in &record.texts {
             *self.read.entry(code_of(path)).or_default() += count;

@@ -77,7 +77,7 @@ impl<R: Runtime> Executor<'_, R> {
         if attempt.failure.is_none() {
             let failure = Failure::new("the test is marked `fails`, but it passed");
             attempt.failure = Some(Failure { location: definition.location.clone(), ..failure });
-        } else if let Some(expected) = attempt.failure.take_if(|failure| attempt.body_failed && !MISUSE(failure)) {
+        } else if let Some(expected) = attempt.failure.take_if(|_| attempt.body_failed) {
             let first_line = expected.message.lines().next().unwrap_or_default();
             *reason = Some(format!("failed as expected: {first_line}"));
             attempt.output.clear();

@@ -17,7 +17,7 @@ const KEPT_LINES: usize = 200;
 #[derive(Default)]
 pub struct Attempt {
     pub failure: Option<Failure>,
-    /// Whether the body itself gave the failure, rather than a timeout or a death.
+    /// Whether the body itself gave the failure, rather than a misuse, a timeout or a death.
     pub body_failed: bool,
     pub duration: Duration,
     pub events: Vec<Event>,

@@ -9,12 +9,13 @@ use std::sync::Arc;
 use forkspec_context::Project;
 use forkspec_image::ImageConfig;
 use forkspec_model::environment::{Environment, ImageSource, ReadyCheck, Service};
+use forkspec_model::shared::ENVIRONMENT_FILE;
 use forkspec_model::{Context, Problem, ProblemKind, Result};
 use forkspec_observe::coverage::install;
 use forkspec_sandbox::{ContainerPlan, FilePlan, Fork, MountKind, MountPlan, Process, MountSource, parallel};
 
 use super::trust;
-use crate::suite::harness::{self, ENVIRONMENT_FILE, Harness};
+use crate::suite::harness::{self, Harness};
 use crate::suite::{Workspace, secrets};
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use forkspec_model::event::{Event, Failure};
-use forkspec_model::wire::{FromHarness, ToHarness};
+use forkspec_model::wire::{FailureKind, FromHarness, JobFailure, ToHarness};
 use forkspec_model::{Location, Logged, Problem};
 
 use super::attempt::Attempt;
@@ -64,15 +64,16 @@ pub fn perform(
         std::thread::sleep(Duration::from_millis(1));
     }
     let (failure, body_failed) = match (running.death(), result) {
-        (Some(death), Ok(Some(effect))) => {
+        (Some(death), Ok(Some(JobFailure { failure: effect, .. }))) => {
             let message = format!("{}\nthe test then failed: {}", death.message, effect.message);
             (Some(Failure { message, ..effect }), false)
         }
         (Some(problem), _) | (None, Err(problem)) => (Some(running.interrupted_by(problem)), false),
-        (None, Ok(failure)) => (failure, true),
+        (None, Ok(Some(own))) => (Some(own.failure), own.kind == FailureKind::Ordinary),
+        (None, Ok(None)) => (None, false),
     };
     let mut attempt = Attempt {
-        body_failed: body_failed && failure.is_some(),
+        body_failed,
         failure,
         duration,
         events: running.events.into_values().collect(),
@@ -88,7 +89,7 @@ impl Running<'_> {
         &mut self,
         job: impl FnOnce(u32) -> ToHarness,
         limit_ms: u32,
-    ) -> Result<Option<Failure>, Problem> {
+    ) -> Result<Option<JobFailure>, Problem> {
         let reports = self.link.insert(Link::connect(self.stack)?).start(job);
         let mut deadline = Instant::now() + Duration::from_millis(limit_ms.into());
         let mut next_watch = Instant::now() + WATCH_INTERVAL;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use forkspec_cassette::CassetteRecorder;
 use forkspec_host::Events;
-use forkspec_model::wire::{FromHarness, ToHarness};
+use forkspec_model::wire::{FromHarness, JobFailure, ToHarness};
 use forkspec_model::{Problem, Result};
 
 use super::blueprint::{Blueprint, BuiltService};
@@ -156,7 +156,8 @@ impl Boot<'_> {
             match reports.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 Ok(report) => match report? {
                     FromHarness::Done { failure: None, .. } => return Ok(()),
-                    FromHarness::Done { failure: Some(failure), .. } => {
+                    FromHarness::Done { failure: Some(failed), .. } => {
+                        let JobFailure { failure, has_help, .. } = *failed;
                         let (first, rest) =
                             failure.message.split_once('\n').unwrap_or((&failure.message, ""));
                         let mut problem =
@@ -170,7 +171,6 @@ impl Boot<'_> {
                         problem
                             .details
                             .extend(failure.actual.map(|value| format!("actual: {value}")));
-                        let has_help = failure.message.contains("\nhelp: ");
                         break if has_help {
                             problem
                         } else {

@@ -6,6 +6,7 @@ use std::net::{Ipv4Addr, Shutdown};
 use std::time::{Duration, Instant};
 
 use forkspec_gateway::{Route, SOCKET, Table};
+use forkspec_model::shared::FAKES_PORT;
 use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{Container, Process};
 
@@ -14,8 +15,6 @@ use super::stack::Stack;
 use crate::suite::harness::GATEWAY;
 use crate::logs::last_output;
 
-/// Where the harness serves the fakes.
-const FAKES_PORT: u16 = 7999;
 const START_LIMIT: Duration = Duration::from_secs(60);
 
 /// Makes DNS and the gateway agree with the blueprint. The gateway starts when first needed.

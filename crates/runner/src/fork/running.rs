@@ -108,12 +108,15 @@ impl TestFork for RunningFork {
 
 fn renew_harness(&self, boot_use: &BootUse) -> Result<()> {
     let harness = self.harness();
-    harness.agent.end_service()?;
+    // Only the harness that ran the suite's own code has what that left.
+ if boot_use.own_code.is_none() {
+ harness.agent.end_service()?;
     self.amend_footprint();
     if let Some(boot) = self.history.lock().unwrap().trail.first_mut() {
         Arc::make_mut(boot).reads.clone_from(&boot_use.reads);
     }
     harness.agent.start(self.blueprint().harness.clone())?;
+}
     let link = Link::connect(self)?;
     link.ask("the suite did not load", self, |job| ToHarness::Load { job })?;
     link.hang_up()?;

@@ -160,9 +160,9 @@ impl StateStore<Sandboxed<'_>> for DiskStates<'_> {
         let boot_use = found.label.boot_use.take().ok_or("its snapshot is damaged")?;
         let changed = found.label.changed_reads(&self.suite.workspace.project);
         announce(changed.iter().filter(|read| boot_use.reads.contains(read))).map_or(Ok(()), Err)?;
-        let changed = announce(changed);
-        if let Some((changed, attached)) = changed.as_ref().zip(boot_use.attached.as_ref()) {
-            return Err(format!("{changed}, and {attached}"));
+        let (obstacle, changed) = (boot_use.obstacle(&changed), announce(changed));
+        if let Some((changed, obstacle)) = changed.as_ref().zip(obstacle) {
+            return Err(format!("{changed}, and {obstacle}"));
         }
         Ok(Some(StoredBoot { snapshot: found.open()?, renewal: changed.map(|_| boot_use) }))
     }

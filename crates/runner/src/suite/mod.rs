@@ -7,7 +7,7 @@ pub mod secrets;
 pub mod toolbox;
 mod workspace;
 
-pub use check::{Checked, Finding, check, check_beside, misuses};
+pub use check::{check, check_beside, misuses};
 pub use harness::sdk_files;
 pub use load::LoadedSuite;
 pub use workspace::{SuiteSource, Workspace};

@@ -27,7 +27,6 @@ pub struct World {
     faults: Mutex<HashMap<String, usize>>,
     steps: Mutex<Vec<String>>,
     stored: Mutex<BTreeMap<String, Saved>>,
-    pub failure: Failure,
 }
 
 #[derive(Clone)]
@@ -54,7 +53,7 @@ impl World {
         };
         let tree = Tree::new(names.iter().map(test).collect()).unwrap();
         let (faults, steps, stored) = Default::default();
-        Self { tree, engine: None, faults, steps, stored, failure: Failure::new("planted") }
+        Self { tree, engine: None, faults, steps, stored }
     }
 
     pub fn plant(&self, step: &str, times: usize) -> &Self {
@@ -178,8 +177,9 @@ impl TestFork for Fork<'_> {
     fn run(&self, test: &TestDefinition, _: Survived) -> Attempt {
         let before = std::mem::replace(&mut self.1.lock().unwrap().0, test.name.clone());
         assert_eq!(before, test.name[..test.name.len() - 1], "it must start where its parent ended");
-        let failure = self.0.step(format!("run {}", test.name)).err().map(|_| self.0.failure.clone());
-        Attempt { body_failed: failure.is_some(), failure, ..Attempt::default() }
+        let failure = self.0.step(format!("run {}", test.name)).err().map(|_| Failure::new("planted"));
+        let is_misuse = self.0.go_wrong(&format!("use {}", test.name)).is_err();
+        Attempt { body_failed: failure.is_some() && !is_misuse, failure, ..Attempt::default() }
     }
 
     /// The fault `life after a` kills a service in each fork in which `a` has run.

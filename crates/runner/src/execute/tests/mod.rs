@@ -1,6 +1,5 @@
 mod fake;
 
-use forkspec_model::event::FailureKind;
 use forkspec_model::run::EngineKind;
 
 use self::fake::World;
@@ -64,11 +63,10 @@ fn a_late_crash_fails_the_test_that_caused_it_and_not_its_child() {
 
 #[test]
 fn a_test_marked_fails_passes_only_by_a_failure_of_its_own() {
-    let mut world = World::new("a", |test| test.fails = true);
+    let world = World::new("a", |test| test.fails = true);
     assert_eq!(world.run(None, Pace::default()).statuses, "a Failed");
     assert_eq!(world.plant("run a", ALWAYS).run(None, Pace::default()).statuses, "a Passed");
-    world.failure.kind = FailureKind::Misuse;
-    assert_eq!(world.run(None, Pace::default()).statuses, "a Failed");
+    assert_eq!(world.plant("use a", 1).run(None, Pace::default()).statuses, "a Failed");
 }
 
 #[test]
