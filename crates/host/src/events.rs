@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
-use forkspec_model::{Problem, Result};
 use forkspec_model::run::{RunEvent, Step, Timing};
+use forkspec_model::{Problem, Result};
 use forkspec_secret::mask;
 
 /// Hears the lines of a task's output.

@@ -12,12 +12,12 @@ pub mod settings;
 pub mod text;
 mod watcher;
 
-pub use events::{Events, Progress, milliseconds};
-pub use watcher::Watcher;
 pub use caller::Caller;
-pub use dot_forkspec::fingerprint::{fingerprint};
+pub use dot_forkspec::fingerprint::fingerprint;
 pub use dot_forkspec::history::{Failures, History};
 pub use dot_forkspec::runs::{RunFolder, own_folder};
 pub use dot_forkspec::up::{UpFile, UpFolder};
+pub use events::{Events, Progress, milliseconds};
 pub use home::{Home, Part};
 pub use repository::Repository;
+pub use watcher::Watcher;

@@ -10,9 +10,9 @@ use forkspec_context::{DockerfileText, Project, Rule};
 use forkspec_host::{Progress, digest};
 use forkspec_model::environment::{Build, ImageSource};
 use forkspec_model::{Context, Logged, Problem, Result};
+use forkspec_toolbox::Toolbox;
 use forkspec_toolbox::disk::{self, FileLock};
 use forkspec_toolbox::parts::harness;
-use forkspec_toolbox::{Toolbox};
 
 use crate::build::builtin::{self, BuiltIn};
 use crate::build::layers::{Layer, LayerGraph, WrittenFiles};

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use forkspec_host::{Progress, digest, text};
 use forkspec_model::{Context, Problem, Result};
 use forkspec_toolbox::disk::{self, FileLock};
+use forkspec_toolbox::network;
 use forkspec_toolbox::parts::npm;
-use forkspec_toolbox::{network};
 use serde_json::{Map, Value};
 
 use crate::store::ImageStore;
@@ -24,14 +24,8 @@ const DEPENDENCIES: [&str; 3] = ["dependencies", "devDependencies", "optionalDep
 const SETTINGS: [&str; 3] = ["overrides", "resolutions", "trustedDependencies"];
 const LOCAL: [&str; 6] = ["file:", "link:", "workspace:", "./", "../", "/"];
 /// Beside package.json, they say which packages a suite gets.
-pub const PACKAGE_FILES: [&str; 6] = [
-    "bun.lock",
-    "bun.lockb",
-    "package-lock.json",
-    "yarn.lock",
-    "pnpm-lock.yaml",
-    "bunfig.toml",
-];
+pub const PACKAGE_FILES: [&str; 6] =
+    ["bun.lock", "bun.lockb", "package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bunfig.toml"];
 
 pub fn install(store: &ImageStore, suite: &Path, progress: Progress) -> Result<Option<PathBuf>> {
     let shown = Path::new(suite.file_name().unwrap_or_default()).join("package.json");

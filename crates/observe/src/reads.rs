@@ -11,9 +11,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use forkspec_context::Read;
-use forkspec_model::journal::JournalLine;
 use forkspec_model::Logged;
-use forkspec_sandbox::opens::{OpenedFile, FileWatcher};
+use forkspec_model::journal::JournalLine;
+use forkspec_sandbox::opens::{FileWatcher, OpenedFile};
 use forkspec_sandbox::{Container, Fork};
 use serde::{Deserialize, Serialize};
 

@@ -65,7 +65,12 @@ impl Choice {
 
 /// Leaves out the tests that are neither `wanted` nor an ancestor of one that is. It never adds a
 /// test, and never makes a prerequisite a wanted test.
-pub(crate) fn narrow(tree: &Tree, choices: &mut [Choice], why: &Skip, wanted: impl Fn(usize) -> bool) {
+pub(crate) fn narrow(
+    tree: &Tree,
+    choices: &mut [Choice],
+    why: &Skip,
+    wanted: impl Fn(usize) -> bool,
+) {
     let mut is_needed = vec![false; choices.len()];
     for (test, choice) in choices.iter_mut().enumerate().rev().filter(|(_, choice)| choice.runs()) {
         let is_wanted = !choice.prerequisite && wanted(test);

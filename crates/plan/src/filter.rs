@@ -22,7 +22,8 @@ impl Filtered {
         if tests.iter().zip(&choices).any(|(test, choice)| test.only && choice.is_wanted()) {
             let was_wanted: Vec<_> = choices.iter().map(Choice::is_wanted).collect();
             narrow(tree, &mut choices, &Skip::Only, |test| tests[test].only);
-            let unmatched = choices.iter_mut().zip(was_wanted).filter(|(it, was)| !was && !it.runs());
+            let unmatched =
+                choices.iter_mut().zip(was_wanted).filter(|(it, was)| !was && !it.runs());
             unmatched.for_each(|(choice, _)| choice.skip = Some(Skip::Filter));
         }
         for (test, choice) in choices.iter_mut().enumerate().filter(|(_, choice)| choice.runs()) {

@@ -20,11 +20,9 @@ pub fn find_test(tree: &Tree, wanted: &str) -> Result<usize> {
         )),
         _ => {
             let mut problem = Problem::new(format!("{} tests are named {wanted:?}", found.len()));
-            problem.details.extend(
-                found
-                    .iter()
-                    .map(|&index| format!("{} in {:?}", tree.id(index), tests[index].group.join(" > "))),
-            );
+            problem.details.extend(found.iter().map(|&index| {
+                format!("{} in {:?}", tree.id(index), tests[index].group.join(" > "))
+            }));
             Err(problem.help("give the id of one"))
         }
     }

@@ -18,8 +18,11 @@ pub struct Node {
 /// after the tree's own.
 pub fn path_to(tree: &Tree, last: Option<usize>) -> Vec<Node> {
     let path = last.map_or(Vec::new(), |last| tree.path(last));
-    let tests = tree.tests().iter().enumerate().map(|(index, test)| {
-        Node { parent: test.parent, runs: path.contains(&index), prerequisite: true, reusable: true }
+    let tests = tree.tests().iter().enumerate().map(|(index, test)| Node {
+        parent: test.parent,
+        runs: path.contains(&index),
+        prerequisite: true,
+        reusable: true,
     });
     tests.chain([Node { parent: last, runs: true, ..Node::default() }]).collect()
 }

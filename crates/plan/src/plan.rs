@@ -33,7 +33,8 @@ pub struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(tree: &'a Tree, filtered: &Filtered, criteria: Criteria) -> Self {
-        let (mut choices, Criteria { changes, last_failed, sharding }) = (filtered.0.clone(), criteria);
+        let (mut choices, Criteria { changes, last_failed, sharding }) =
+            (filtered.0.clone(), criteria);
         changes.inspect(|changes| changes.narrow(tree, &mut choices));
         let mut remark = last_failed.and_then(|failed| failed.narrow(tree, &mut choices));
         let shards = sharding.map(|it| it.narrow(tree, &mut choices)).unwrap_or_default();

@@ -39,8 +39,12 @@ mod tests {
 
     #[test]
     fn a_path_starts_at_its_deepest_stored_state() {
-        let node =
-            |test: usize| Node { parent: test.checked_sub(1), runs: true, reusable: test < 4, ..Node::default() };
+        let node = |test: usize| Node {
+            parent: test.checked_sub(1),
+            runs: true,
+            reusable: test < 4,
+            ..Node::default()
+        };
         let reuse = plan(&(0..5).map(node).collect::<Vec<_>>(), |test| test < 3);
         assert_eq!(reuse.reused, [true, true, true, false, false]);
         assert_eq!(reuse.origins, [(2, vec![3])]);

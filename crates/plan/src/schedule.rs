@@ -78,7 +78,10 @@ mod tests {
     use super::*;
 
     fn schedule(parents: &[Option<usize>], jobs: usize) -> Schedule<Option<usize>> {
-        Schedule::new(parents.iter().map(|&parent| Node { parent, runs: true, ..Node::default() }).collect(), jobs)
+        Schedule::new(
+            parents.iter().map(|&parent| Node { parent, runs: true, ..Node::default() }).collect(),
+            jobs,
+        )
     }
 
     #[derive(Default)]

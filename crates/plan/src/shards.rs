@@ -84,7 +84,8 @@ impl Sharding {
                 choice.skip = Some(Skip::Shard);
             }
         }
-        let ids = |shard: &BTreeSet<usize>| shard.iter().map(|&test| tree.id(test).into()).collect();
+        let ids =
+            |shard: &BTreeSet<usize>| shard.iter().map(|&test| tree.id(test).into()).collect();
         shards.iter().map(ids).collect()
     }
 }
@@ -108,7 +109,8 @@ struct Load {
 impl<'a> Forest<'a> {
     fn new(tree: &'a Tree, choices: &[Choice], times: &Times) -> Self {
         let (all, usual) = (0..choices.len(), times.median());
-        let own_ms = Vec::from_iter(all.clone().map(|test| *times.0.get(tree.id(test)).unwrap_or(&usual)));
+        let own_ms =
+            Vec::from_iter(all.clone().map(|test| *times.0.get(tree.id(test)).unwrap_or(&usual)));
         let (mut roots, mut children) = (Vec::new(), vec![Vec::new(); all.len()]);
         let mut subtree_ms = own_ms.clone();
         for test in all.rev().filter(|&test| choices[test].runs()) {
@@ -150,7 +152,8 @@ impl<'a> Forest<'a> {
         let mut loads = vec![Load::default(); count];
         for &test in &*subtrees {
             let end = |load: &Load| {
-                let new = self.tree.ancestors(test).take_while(|above| !load.ancestors.contains(above));
+                let new =
+                    self.tree.ancestors(test).take_while(|above| !load.ancestors.contains(above));
                 load.ms + self.subtree_ms[test] + new.map(|above| self.own_ms[above]).sum::<u64>()
             };
             let Some(load) = loads.iter_mut().min_by_key(|load| end(load)) else { break };
@@ -172,9 +175,9 @@ impl<'a> Forest<'a> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
     use forkspec_model::suite::TestDefinition;
     use forkspec_model::tree::test_id;
+    use proptest::prelude::*;
 
     use super::*;
     use crate::{Criteria, Filtered, Plan};
@@ -193,7 +196,11 @@ mod tests {
     fn shard<'a>(tree: &'a Tree, index: usize, count: usize, times: &[(&str, u64)]) -> Plan<'a> {
         let times = Times(times.iter().map(|&(name, ms)| (test_id(&[], name), ms)).collect());
         let sharding = Some(&Sharding { number: ShardNumber { index, count }, times });
-        Plan::new(tree, &Filtered::new(tree, None).unwrap(), Criteria { sharding, ..Criteria::default() })
+        Plan::new(
+            tree,
+            &Filtered::new(tree, None).unwrap(),
+            Criteria { sharding, ..Criteria::default() },
+        )
     }
 
     fn split(names: &str, count: usize, times: &[(&str, u64)]) -> Vec<String> {

@@ -1,6 +1,6 @@
+use forkspec_model::run::PlannedTest;
 use forkspec_model::suite::TestDefinition;
 use forkspec_model::tree::{Tree, test_id};
-use forkspec_model::run::PlannedTest;
 use forkspec_plan::{Criteria, Filtered, Plan};
 use proptest::prelude::*;
 

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use forkspec_model::run::{
-    Checkout, Shard, CoveredFile, End, EngineKind, Outcome, PlannedTest, RECORD_VERSION, Reach, RunEvent, RunRecord,
-    Status, TestRecord, Timing,
+    Checkout, CoveredFile, End, EngineKind, Outcome, PlannedTest, RECORD_VERSION, Reach, RunEvent,
+    RunRecord, Shard, Status, TestRecord, Timing,
 };
 use forkspec_model::{Problem, exit_code};
 

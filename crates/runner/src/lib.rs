@@ -19,7 +19,8 @@ mod suite;
 pub use execute::Pace;
 pub use fork::Attempt;
 pub use forkspec_sandbox::{
-    Agent, Attached, Exit, Host, Interrupt, Process, ProcessRole, isolate, use_built_in_name_services,
+    Agent, Attached, Exit, Host, Interrupt, Process, ProcessRole, isolate,
+    use_built_in_name_services,
 };
 pub use interactive::{ForwardedPort, Held, Recorded, Visit, hold, visit};
 pub use logs::excerpt;

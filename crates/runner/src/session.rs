@@ -56,7 +56,10 @@ impl Session {
 
     /// Builds the images, and gives what makes forks. With a `recorder` each is booted, and records
     /// from its start.
-    pub fn build(&self, recorder: Option<Arc<CassetteRecorder>>) -> Result<StateCache<'_, Sandboxed<'_>>> {
+    pub fn build(
+        &self,
+        recorder: Option<Arc<CassetteRecorder>>,
+    ) -> Result<StateCache<'_, Sandboxed<'_>>> {
         let LoadedSuite { workspace, harness, environment, tree, .. } = &self.suite;
         let blueprint = Arc::new(Blueprint::build(workspace, harness, environment.clone())?);
         let store = DiskStates::open(&self.suite, blueprint.clone(), !self.setup.any_age)?;
@@ -65,7 +68,13 @@ impl Session {
             store.forget_all();
         }
         let criu = self.criu.as_ref().filter(|_| recorder.is_none());
-        let runtime = Sandboxed { workspace: workspace.clone(), blueprint, criu, recorder, largest_snapshot: 0.into() };
+        let runtime = Sandboxed {
+            workspace: workspace.clone(),
+            blueprint,
+            criu,
+            recorder,
+            largest_snapshot: 0.into(),
+        };
         let engine = Engine::new(runtime, self.setup.engine, &workspace.events);
         Ok(StateCache::new(tree, engine, store, self.setup.cache))
     }

@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 use forkspec_context::{Project, Read, Rule};
 use forkspec_coverage::{Coverage, FileCoverage, Holdings, Script, ServiceCoverage};
 use forkspec_select::{
-    Baseline, Blobs, Candidate, Digest, FrozenPresent, Given, Index, Registry, Table, Taken, StepChain,
-    LastResult, World, decide, files_of,
+    Baseline, Blobs, Candidate, Digest, FrozenPresent, Given, Index, LastResult, Registry,
+    StepChain, Table, Taken, World, decide, files_of,
 };
 use sha2::{Digest as _, Sha256};
 

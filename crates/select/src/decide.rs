@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use crate::baseline::{Baseline, Holders, Known, Output, Step, StepChain, Use, LastResult};
+use crate::baseline::{Baseline, Holders, Known, LastResult, Output, Step, StepChain, Use};
 use crate::blobs::{Blobs, Damaged};
 use crate::compiled::Compiled;
 use crate::digest::Digest;

@@ -27,7 +27,8 @@ const SCHEMA: &str = "
         id TEXT PRIMARY KEY, verdict INTEGER NOT NULL, baseline BLOB,
         stamp INTEGER NOT NULL, cleared INTEGER NOT NULL
     ) WITHOUT ROWID;";
-const VERDICTS: [LastResult; 4] = [LastResult::Passed, LastResult::Failed, LastResult::Flaky, LastResult::Blocked];
+const VERDICTS: [LastResult; 4] =
+    [LastResult::Passed, LastResult::Failed, LastResult::Flaky, LastResult::Blocked];
 
 pub struct Index(Connection);
 
@@ -119,7 +120,8 @@ impl Index {
             if let Some(old) = Row::find(&transaction, id)? {
                 row.baseline = baseline.or(old.baseline);
                 row.stamp = now.max(old.stamp.saturating_add(1));
-                row.cleared = if old.verdict == LastResult::Passed { old.cleared } else { old.stamp };
+                row.cleared =
+                    if old.verdict == LastResult::Passed { old.cleared } else { old.stamp };
             }
             row.write(&transaction, blobs)?;
         }

@@ -17,7 +17,7 @@ mod run;
 mod table;
 mod world;
 
-pub use baseline::{Baseline, Known, Started, Taken, StepChain, LastResult};
+pub use baseline::{Baseline, Known, LastResult, Started, StepChain, Taken};
 pub use blobs::{Blobs, Damaged};
 pub use compiled::Compiled;
 pub use decide::{Candidate, Decision, LazyFile, decide};
@@ -25,6 +25,9 @@ pub use digest::Digest;
 pub use index::{BOOT, Index, Unusable};
 pub use outline::{Function, Outline};
 pub use present::{FrozenPresent, Present, Registry};
-pub use run::{OWN_INDEX, Selection, SuiteView, changed_modules, merge_indexes, system_packages, write_coverage};
+pub use run::{
+    OWN_INDEX, Selection, SuiteView, changed_modules, merge_indexes, system_packages,
+    write_coverage,
+};
 pub use table::{FileFacts, Files, Table};
 pub use world::{Given, Image, World, files_of, is_by_product, output_key};

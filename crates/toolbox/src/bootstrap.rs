@@ -9,8 +9,8 @@ use std::{fs, iter};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use forkspec_host::settings::DEBIAN_MIRROR;
 use forkspec_host::Progress;
+use forkspec_host::settings::DEBIAN_MIRROR;
 use forkspec_model::{Context, Problem, Result};
 use sha2::{Digest, Sha512};
 

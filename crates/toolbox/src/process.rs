@@ -5,7 +5,6 @@ use std::io::{self, BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use forkspec_host::Progress;
 use forkspec_model::{Context, Problem, Result};
 use regex::Regex;
 

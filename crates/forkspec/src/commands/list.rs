@@ -38,9 +38,7 @@ pub fn run(args: &Args) -> u8 {
         let (host, filter) = (worker::enter()?, args.selection.filter.clone());
         let Args { affected, changed_only, ref index, .. } = *args;
         let options = Selecting { filter, affected, changed_only, index: index.clone() };
-        output::with_progress(move |events| {
-            forkspec_runner::list(&host, &source, &options, events)
-        })
+        output::with_progress(move |events| forkspec_runner::list(&host, &source, &options, events))
     });
     match listed.map(output::masked) {
         Ok((environment, tests)) if args.json => output::print(&list_json(&environment, &tests)),

@@ -9,8 +9,8 @@ use std::process::{Command, Stdio};
 use forkspec_host::{Caller, settings};
 use forkspec_model::{Context, Logged, Problem, Result, exit_code};
 
-use crate::privilege::root;
 use crate::output;
+use crate::privilege::root;
 
 const RUNS: &str = ".forkspec/runs";
 const RECORD: &str = "run.json";

@@ -55,5 +55,7 @@ fn pack(archive: &Path, events: &Events) -> Result<()> {
         Ok(())
     });
     packed?;
-    staged.and_then(StagedFile::commit).with_context(|| format!("could not write {}", archive.display()))
+    staged
+        .and_then(StagedFile::commit)
+        .with_context(|| format!("could not write {}", archive.display()))
 }

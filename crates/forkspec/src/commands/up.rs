@@ -11,9 +11,9 @@ use forkspec_model::{Context, Result, exit_code};
 use forkspec_runner::{ForwardedPort, Host, Interrupt, SuiteSource};
 use serde_json::json;
 
-use crate::privilege::root::Lifeline;
 use crate::flags::hold;
 use crate::output;
+use crate::privilege::root::Lifeline;
 use crate::privilege::worker;
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
@@ -76,12 +76,14 @@ fn serve(
 }
 
 fn describe(ports: &[ForwardedPort], certificate: &str, detached: bool) -> String {
-    let label =
-        |port: &ForwardedPort| format!("{}:{}", port.service.as_deref().unwrap_or("gateway"), port.port);
+    let label = |port: &ForwardedPort| {
+        format!("{}:{}", port.service.as_deref().unwrap_or("gateway"), port.port)
+    };
     let width = ports.iter().map(|port| label(port).len()).max().unwrap_or(0);
     let mut text: String =
         ports.iter().map(|port| format!("{:width$}  {}\n", label(port), port.address)).collect();
-    if let Some(ForwardedPort { hostnames, address, .. }) = ports.iter().rfind(|port| port.service.is_none())
+    if let Some(ForwardedPort { hostnames, address, .. }) =
+        ports.iter().rfind(|port| port.service.is_none())
     {
         let example = hostnames[0].replace('*', "any");
         text += &format!("\nThe gateway serves {}. For example:\n", hostnames.join(", "));

@@ -90,10 +90,15 @@ impl Args {
         let read = |entry: &String| match entry.split_once('=') {
             Some(("", _)) => Err(Problem::new("--env needs a name before the =")),
             Some((name, value)) => Ok((name.into(), value.into())),
-            None => Setting(entry).even_if_empty().and_then(|it| Some((entry.clone(), it.into_string().ok()?))).ok_or_else(|| {
-                Problem::new(format!("--env {entry}: there is no such variable, or it isn't text"))
+            None => Setting(entry)
+                .even_if_empty()
+                .and_then(|it| Some((entry.clone(), it.into_string().ok()?)))
+                .ok_or_else(|| {
+                    Problem::new(format!(
+                        "--env {entry}: there is no such variable, or it isn't text"
+                    ))
                     .help(format!("export it, or pass --env {entry}=VALUE"))
-            }),
+                }),
         };
         self.env.iter().map(read).collect()
     }

@@ -123,8 +123,7 @@ impl Lifeline {
                 0.into(),
             )
         };
-        let pipe =
-            LIFELINE.get().map(open).transpose().context("the caller has gone")?;
+        let pipe = LIFELINE.get().map(open).transpose().context("the caller has gone")?;
         Ok(Self(pipe.map(File::from)))
     }
 

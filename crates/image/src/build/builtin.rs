@@ -2,8 +2,8 @@
 
 use forkspec_host::Progress;
 use forkspec_model::{Problem, Result};
+use forkspec_toolbox::disk;
 use forkspec_toolbox::parts::node;
-use forkspec_toolbox::{disk};
 
 use super::buildah;
 use crate::store::JobFolder;

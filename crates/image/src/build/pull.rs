@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use forkspec_host::settings::REGISTRY_MIRROR;
 use forkspec_host::Progress;
+use forkspec_host::settings::REGISTRY_MIRROR;
 use forkspec_model::{Problem, Result};
-use forkspec_toolbox::{disk};
+use forkspec_toolbox::disk;
 use regex::Regex;
 use serde_json::json;
 

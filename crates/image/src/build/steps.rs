@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use forkspec_host::Progress;
 use forkspec_model::{Problem, Result};
-use forkspec_toolbox::{disk};
+use forkspec_toolbox::disk;
 use rustix::process::{Resource, getrlimit};
 
 use super::plan::BuildPlan;

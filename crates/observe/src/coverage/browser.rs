@@ -17,10 +17,8 @@ use super::subject::Subject;
 use crate::observer::Scene;
 
 pub fn take(scene: &Scene, subjects: &mut [Subject]) {
-    let mut subjects: Vec<_> = subjects
-        .iter_mut()
-        .filter(|subject| watches_scripts(subject.service.definition))
-        .collect();
+    let mut subjects: Vec<_> =
+        subjects.iter_mut().filter(|subject| watches_scripts(subject.service.definition)).collect();
     if subjects.is_empty() {
         return;
     }

@@ -1,6 +1,6 @@
 //! Which of the project's files a service has a copy of, and where.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use forkspec_coverage::Holdings;

@@ -7,9 +7,9 @@ use forkspec_context::Project;
 use forkspec_model::environment::{Adapter, Service};
 use forkspec_sandbox::FilePlan;
 
-use super::log::LOG;
 use super::cache::Cache;
 use super::listing::is_library;
+use super::log::LOG;
 
 pub const REPORTS: &str = "/spectest/coverage";
 pub(super) const CLOCK: &str = "/.forkspec/coverage/clock";
@@ -26,7 +26,12 @@ pub fn watches_python(service: &Service) -> bool {
 }
 
 /// The project's files that an image has among Python's libraries.
-pub fn installed(service: &Service, image: &Path, cache: &Cache, project: &Project) -> Vec<PathBuf> {
+pub fn installed(
+    service: &Service,
+    image: &Path,
+    cache: &Cache,
+    project: &Project,
+) -> Vec<PathBuf> {
     if !watches_python(service) {
         return Vec::new();
     }

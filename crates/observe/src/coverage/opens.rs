@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use forkspec_model::environment::{Service, Volume};
-use forkspec_sandbox::opens::{OpenedFile, FileWatcher};
+use forkspec_sandbox::opens::{FileWatcher, OpenedFile};
 
 use super::log::LOG;
 use crate::observer::ServiceView;
@@ -28,11 +28,12 @@ impl ServiceOpens {
             let is_own = |other: &Volume| service.volumes.iter().any(|own| own.name == other.name);
             others.flat_map(|other| &other.volumes).any(|it| it.name.is_some() && is_own(it))
         };
-        let watches = views.iter().filter_map(|ServiceView { definition: service, container, .. }| {
-            let opts_in = !service.coverage.is_empty();
-            (opts_in || shares(service))
-                .then(|| (service.name.clone(), FileWatcher::watch_volumes(container, opts_in)))
-        });
+        let watches =
+            views.iter().filter_map(|ServiceView { definition: service, container, .. }| {
+                let opts_in = !service.coverage.is_empty();
+                (opts_in || shares(service))
+                    .then(|| (service.name.clone(), FileWatcher::watch_volumes(container, opts_in)))
+            });
         Self(watches.collect())
     }
 
@@ -97,7 +98,8 @@ mod tests {
             (pid + 2, "/app/read.js.map (deleted)", false),
             (pid, "/app/loaded.js", false),
         ];
-        let opens = opens.map(|(pid, path, is_exec)| OpenedFile { pid, path: path.into(), is_exec });
+        let opens =
+            opens.map(|(pid, path, is_exec)| OpenedFile { pid, path: path.into(), is_exec });
         let counts = count_unhooked(&opens);
         let paths = ["/app/read.js", "/app/cli", "/app/loaded.js", "/app/jobs.py"];
         assert_eq!(paths.map(|path| counts[Path::new(path)]), [2, 0, 0, 1]);

@@ -47,8 +47,8 @@ fn take(scene: &Scene, cache: &Cache, opens: &ServiceOpens) -> Coverage {
         match Root::at(&service.container.root()) {
             Ok(root) => subjects.push(Subject {
                 scene,
- cache,
- service,
+                cache,
+                service,
                 state: TakeState::load(&root).unwrap_or_default(),
                 root: Arc::new(root),
                 opens,
@@ -122,8 +122,7 @@ impl Subject<'_> {
         }
         let was_stopped = std::mem::take(&mut self.state.stopped);
         // A job that has ended has nothing more to tell.
-        let is_idle =
-            self.state.taken && processes::live(&self.root).is_empty() && service.is_job;
+        let is_idle = self.state.taken && processes::live(&self.root).is_empty() && service.is_job;
         let mut must_report = false;
         for adapter in &service.definition.coverage {
             let Adapter::Reports { flush } = adapter else { continue };

@@ -3,10 +3,10 @@
 //! The kernel tells which files were opened. An open is excused only if a hook says that it was to
 //! load the file, or if the browser then ran the file as a script.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::listing::{SCRIPTS, has_extension, is_library};
+use super::opens::code_of;
 use super::subject::Subject;
 use super::{install, log};
 

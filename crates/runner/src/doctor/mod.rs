@@ -10,9 +10,9 @@ use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{Criu, Fork, Host, kernel};
 use serde::Serialize;
 
-use crate::suite::harness;
 use crate::logs::last_output;
 use crate::machine::{Machine, make_toolbox, mount_disk};
+use crate::suite::harness;
 
 const PORT: u16 = 7000;
 /// Counts its callers in memory and on disk. Each answer passes through one lasting connection.

@@ -24,7 +24,8 @@ pub fn run(machine: Machine, events: &Events) -> Result<()> {
         .and_then(|()| fs::write(folder.join("index.ts"), SUITE))
         .context("could not write the trial suite")?;
     let setup = Setup { engine: Some(EngineKind::Criu), ..Setup::default() };
-    let options = Options { setup, pace: Pace { jobs: 1, ..Pace::default() }, ..Options::default() };
+    let options =
+        Options { setup, pace: Pace { jobs: 1, ..Pace::default() }, ..Options::default() };
     let (sender, heard) = channel();
     std::thread::scope(|scope| {
         let running = scope.spawn(|| {

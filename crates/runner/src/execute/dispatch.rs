@@ -17,7 +17,7 @@ use forkspec_sandbox::Interrupt;
 use super::engine::{Start, State};
 use super::executor::{Executor, Trial};
 use super::late_crash::{Suspects, WINDOW};
-use super::results::{Update, Results, Ticket};
+use super::results::{Results, Ticket, Update};
 use crate::fork::{Runtime, TestFork, TestSnapshot};
 
 /// How a round has ended.
@@ -83,7 +83,10 @@ pub fn run<'a, R: Runtime>(
     is_first_round: bool,
 ) -> Result<End<R::Fork>> {
     let (reused, origins) = executor.states.origins(nodes);
-    let to_run = nodes.iter().zip(&reused).map(|(node, reused)| Node { runs: node.runs && !reused, ..*node });
+    let to_run = nodes
+        .iter()
+        .zip(&reused)
+        .map(|(node, reused)| Node { runs: node.runs && !reused, ..*node });
     let mut schedule = Schedule::new(to_run.collect(), executor.pace.jobs);
     let unneeded_boot = origins.first().filter(|_| schedule.branch(None).is_none());
     let unneeded_boot = unneeded_boot.and_then(|(state, _)| state.nearest.clone());
@@ -99,7 +102,15 @@ pub fn run<'a, R: Runtime>(
 
     let board = Mutex::new(Board { schedule, busy: 1, end: None });
     let holder = (executor.states.tree.tests().len()..nodes.len()).next();
-    let dispatcher = &Dispatcher { executor, results, nodes, holder, is_first_round, board, changed: Condvar::new() };
+    let dispatcher = &Dispatcher {
+        executor,
+        results,
+        nodes,
+        holder,
+        is_first_round,
+        board,
+        changed: Condvar::new(),
+    };
     std::thread::scope(|scope| {
         for _ in 1..executor.pace.jobs.min(nodes.len()) {
             scope.spawn(move || dispatcher.work(scope));
@@ -161,9 +172,11 @@ impl<'a, R: Runtime> Dispatcher<'a, R> {
 
     /// Runs a test, then its heir, and so on down to a leaf or a failure.
     fn follow<'s>(&'s self, mut next: Next<'a, R>, scope: &'s Scope<'s, '_>) -> Result<()> {
-        while let Some((mut turn, start)) = next.take().filter(|(turn, _)| !turn.suspects.is_void()) {
+        while let Some((mut turn, start)) = next.take().filter(|(turn, _)| !turn.suspects.is_void())
+        {
             if self.board().end.is_some() || Interrupt::is_raised() {
-                let watch = |start: Start<R>| self.watch(&start.fork, &turn.suspects, Duration::ZERO);
+                let watch =
+                    |start: Start<R>| self.watch(&start.fork, &turn.suspects, Duration::ZERO);
                 return start.map(watch).transpose().map(drop);
             }
             if Some(turn.test) == self.holder {
@@ -174,7 +187,8 @@ impl<'a, R: Runtime> Dispatcher<'a, R> {
             let afresh = State::afresh(&turn.state.path);
             let state = if turn.earlier_errors.is_empty() { &turn.state } else { &afresh };
             let mut survived = |time| turn.suspects.survive(time, |pass| self.confirm(pass));
-            let (fork, mut trial) = self.executor.attempt(turn.test, state, start, &mut survived)?;
+            let (fork, mut trial) =
+                self.executor.attempt(turn.test, state, start, &mut survived)?;
             self.executor.states.engine.runtime.check_project()?;
             // Whoever wants a test's end wants it as it is.
             if self.holder.is_none() {
@@ -207,12 +221,18 @@ impl<'a, R: Runtime> Dispatcher<'a, R> {
         let branch = self.board().schedule.branch(None);
         let needed = branch.as_ref().is_some_and(|branch| !branch.others.is_empty());
         let fork = states.keep(start.fork, &mut state, needed, self.is_first_round)?;
-        let start = fork.map(|fork| Start { fork, replay: Vec::new(), restored_in: start.restored_in });
+        let start =
+            fork.map(|fork| Start { fork, replay: Vec::new(), restored_in: start.restored_in });
         Ok(branch.map(|branch| (self.share(branch, &state, &Suspects::default()), start)))
     }
 
     /// Goes on to the children of a test whose body has passed.
-    fn hand_down(&self, mut ended: Ended<'a, R>, fork: R::Fork, branch: Branch) -> Result<Next<'a, R>> {
+    fn hand_down(
+        &self,
+        mut ended: Ended<'a, R>,
+        fork: R::Fork,
+        branch: Branch,
+    ) -> Result<Next<'a, R>> {
         let (test, mut suspects) = (ended.turn.test, std::mem::take(&mut ended.turn.suspects));
         if suspects.is_void() {
             return Ok(None);
@@ -230,7 +250,12 @@ impl<'a, R: Runtime> Dispatcher<'a, R> {
     }
 
     /// Offers all children but the heir, whose turn it gives.
-    fn share(&self, branch: Branch, state: &State<R>, suspects: &Suspects<Pass<'a, R>>) -> Turn<'a, R> {
+    fn share(
+        &self,
+        branch: Branch,
+        state: &State<R>,
+        suspects: &Suspects<Pass<'a, R>>,
+    ) -> Turn<'a, R> {
         state.own().inspect(|own| own.snapshot.expect_forks(branch.others.len()));
         for other in branch.others {
             self.board().schedule.offer(other, Turn::new(other, state, suspects));
@@ -276,12 +301,19 @@ impl<'a, R: Runtime> Dispatcher<'a, R> {
 
     /// Leaves a fork to itself for `at_least`, and until its suspects are decided. Gives the death of
     /// a service, which is no suspect's doing unless they are then void.
-    fn watch(&self, fork: &R::Fork, suspects: &Suspects<Pass<'a, R>>, at_least: Duration) -> Result<Option<Problem>> {
+    fn watch(
+        &self,
+        fork: &R::Fork,
+        suspects: &Suspects<Pass<'a, R>>,
+        at_least: Duration,
+    ) -> Result<Option<Problem>> {
         let death = fork.death_within(suspects.time_left().max(at_least));
         suspects.decide(|mut pass| {
             // A later test may have caused it, so the suspect's end is tried by itself.
             let Ended { turn, trial, .. } = &mut pass.ended;
-            if death.is_some() && let Some(fork) = self.executor.try_alone(turn.test, &pass.end, trial)? {
+            if death.is_some()
+                && let Some(fork) = self.executor.try_alone(turn.test, &pass.end, trial)?
+            {
                 self.executor.check_disk(turn.test, trial)?;
                 self.fail(pass.ended, fork);
                 return Ok(false);
@@ -319,7 +351,11 @@ impl<'a, R: Runtime> Dispatcher<'a, R> {
             return;
         }
         for descendant in states.tree.descendants(test).filter(|&below| self.nodes[below].runs) {
-            ticket.not_run(descendant, Status::Blocked, &format!("{:?} failed", states.tree.name(test)));
+            ticket.not_run(
+                descendant,
+                Status::Blocked,
+                &format!("{:?} failed", states.tree.name(test)),
+            );
         }
         drop(ticket);
         if pace.fail_fast {

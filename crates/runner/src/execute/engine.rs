@@ -39,7 +39,8 @@ impl<R: Runtime> State<R> {
 
     pub fn snapshotted(path: &[usize], snapshot: R::Snapshot, is_recalled: bool) -> Self {
         let (snapshot, is_stored, is_broken) = (snapshot.into(), is_recalled.into(), false.into());
-        let checkpoint = Checkpoint { snapshot, path: path.into(), is_recalled, is_stored, is_broken };
+        let checkpoint =
+            Checkpoint { snapshot, path: path.into(), is_recalled, is_stored, is_broken };
         Self { path: path.into(), nearest: Some(checkpoint.into()) }
     }
 
@@ -91,13 +92,22 @@ pub fn choose_engine<C>(
         Some(EngineKind::Criu) => Some(criu().map_err(with_way_out)?),
         None => criu().map_err(|problem| warn(problem, events)).ok(),
     };
-    events.send(RunEvent::Engine(if criu.is_some() { EngineKind::Criu } else { EngineKind::Replay }));
+    events.send(RunEvent::Engine(if criu.is_some() {
+        EngineKind::Criu
+    } else {
+        EngineKind::Replay
+    }));
     Ok(criu)
 }
 
 impl<'a, R: Runtime> Engine<'a, R> {
     pub fn new(runtime: R, named: Option<EngineKind>, events: &'a Events) -> Self {
-        Self { runtime, events, is_criu_named: named == Some(EngineKind::Criu), gave_up: false.into() }
+        Self {
+            runtime,
+            events,
+            is_criu_named: named == Some(EngineKind::Criu),
+            gave_up: false.into(),
+        }
     }
 
     pub fn takes_snapshots(&self) -> bool {
@@ -114,7 +124,11 @@ impl<'a, R: Runtime> Engine<'a, R> {
     }
 
     /// `broke` hears of a snapshot from an earlier run that could not be restored.
-    pub fn start(&self, state: &State<R>, broke: impl FnOnce(&Checkpoint<R>, Problem)) -> Result<Start<R>> {
+    pub fn start(
+        &self,
+        state: &State<R>,
+        broke: impl FnOnce(&Checkpoint<R>, Problem),
+    ) -> Result<Start<R>> {
         if let Some(from) = state.usable().filter(|_| self.takes_snapshots()) {
             let start = Instant::now();
             match self.events.timed(Step::Restore, || self.runtime.restore(&from.snapshot)) {
@@ -123,7 +137,9 @@ impl<'a, R: Runtime> Engine<'a, R> {
                     return Ok(Start { fork, replay, restored_in: Some(start.elapsed()) });
                 }
                 Err(problem) if !from.is_recalled => self.give_up(problem)?,
-                Err(problem) if !from.is_broken.swap(true, Ordering::SeqCst) => broke(from, problem),
+                Err(problem) if !from.is_broken.swap(true, Ordering::SeqCst) => {
+                    broke(from, problem)
+                }
                 Err(_) => {}
             }
         }

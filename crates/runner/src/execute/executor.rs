@@ -94,7 +94,12 @@ impl<R: Runtime> Executor<'_, R> {
 
     /// Leaves a fork of a test's `end` to itself. If a service then dies, the test's `trial` has
     /// failed after all, and this gives that fork.
-    pub(super) fn try_alone(&self, test: usize, end: &State<R>, trial: &mut Trial) -> Result<Option<R::Fork>> {
+    pub(super) fn try_alone(
+        &self,
+        test: usize,
+        end: &State<R>,
+        trial: &mut Trial,
+    ) -> Result<Option<R::Fork>> {
         let (Start { fork, .. }, replayed) = self.reach(end, None)?;
         let Some(death) = fork.death_within(WINDOW) else { return Ok(None) };
         if let Some(replayed) = replayed {
@@ -115,7 +120,12 @@ impl<R: Runtime> Executor<'_, R> {
     }
 
     /// [`Results`](super::results::Results) makes a pass flaky, since it knows the earlier repeats too.
-    pub(super) fn outcome(&self, test: usize, trial: Trial, earlier_errors: Vec<Failure>) -> Outcome {
+    pub(super) fn outcome(
+        &self,
+        test: usize,
+        trial: Trial,
+        earlier_errors: Vec<Failure>,
+    ) -> Outcome {
         let Trial { attempt, reason, restored_in, state_age } = trial;
         let (id, folder) = (self.states.tree.id(test), self.pace.folder.as_ref());
         let logs = attempt.output.into_iter();
@@ -139,7 +149,11 @@ impl<R: Runtime> Executor<'_, R> {
 
     /// A fork in `state`, and the last ancestor that had to run again. If that one has failed, the
     /// fork is not in `state`.
-    pub(super) fn reach(&self, state: &State<R>, mut first: Option<Start<R>>) -> Result<(Start<R>, Option<Attempt>)> {
+    pub(super) fn reach(
+        &self,
+        state: &State<R>,
+        mut first: Option<Start<R>>,
+    ) -> Result<(Start<R>, Option<Attempt>)> {
         let mut failures = HashMap::<usize, usize>::new();
         loop {
             let start = first.take().map_or_else(|| self.states.start(state), Ok)?;

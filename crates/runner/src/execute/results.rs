@@ -63,8 +63,7 @@ impl<'a> Results<'a> {
     /// A test is shown as running only in its last repeat.
     pub fn started(&self, test: usize) {
         let tally = &mut self.book.lock().unwrap().tests[test];
-        if tally.runs + 1 >= self.repeat && !std::mem::replace(&mut tally.is_announced, true)
-        {
+        if tally.runs + 1 >= self.repeat && !std::mem::replace(&mut tally.is_announced, true) {
             (self.listener)(Update::Started(test));
         }
     }

@@ -18,15 +18,20 @@ impl<R: Runtime> Executor<'_, R> {
         for round in 1..=rounds {
             let run = || dispatch::run(self, results, &nodes, round == 1);
             let end = match round < rounds {
-                true => self.states.engine.events.task(&format!("run {round} of {rounds}"), |progress| {
-                    progress("");
-                    run()
-                })?,
+                true => self.states.engine.events.task(
+                    &format!("run {round} of {rounds}"),
+                    |progress| {
+                        progress("");
+                        run()
+                    },
+                )?,
                 false => run()?,
             };
             if let End::FailedFast = end {
                 let mut ticket = results.ticket();
-                (0..nodes.len()).for_each(|test| ticket.not_run(test, Status::Skipped, "--fail-fast stopped the run"));
+                (0..nodes.len()).for_each(|test| {
+                    ticket.not_run(test, Status::Skipped, "--fail-fast stopped the run")
+                });
             }
             let End::Done = end else { break };
             node::leave_out(&mut nodes, |test| results.is_reported(test));

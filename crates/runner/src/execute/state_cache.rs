@@ -30,8 +30,19 @@ type Booted<R> = (State<R>, Start<R>);
 type Origin<R> = (State<R>, Vec<usize>);
 
 impl<'a, R: Runtime> StateCache<'a, R> {
-    pub fn new(tree: &'a Tree, engine: Engine<'a, R>, store: impl StateStore<R> + 'a, is_on: bool) -> Self {
-        Self { tree, engine, store: Box::new(store), is_on: is_on.into(), early_boot: Mutex::default() }
+    pub fn new(
+        tree: &'a Tree,
+        engine: Engine<'a, R>,
+        store: impl StateStore<R> + 'a,
+        is_on: bool,
+    ) -> Self {
+        Self {
+            tree,
+            engine,
+            store: Box::new(store),
+            is_on: is_on.into(),
+            early_boot: Mutex::default(),
+        }
     }
 
     pub fn start(&self, state: &State<R>) -> Result<Start<R>> {
@@ -44,7 +55,8 @@ impl<'a, R: Runtime> StateCache<'a, R> {
     /// Tells what the boot uses. The fork, or the error, is kept for [`Self::booted`].
     pub fn boot_early(&self) -> Option<Arc<Footprint>> {
         let booted = self.booted();
-        let footprint = booted.as_ref().ok().and_then(|(_, start)| start.fork.history().trail.pop());
+        let footprint =
+            booted.as_ref().ok().and_then(|(_, start)| start.fork.history().trail.pop());
         *self.early_boot.lock().unwrap() = Some(booted);
         footprint
     }
@@ -86,30 +98,45 @@ impl<'a, R: Runtime> StateCache<'a, R> {
                 Some(state) => state.is_some(),
                 None if !self.is_on() => false,
                 None => {
-                    let find = || self.store.ended(test).map_err(|why| refuse(test, why)).ok().flatten();
+                    let find =
+                        || self.store.ended(test).map_err(|why| refuse(test, why)).ok().flatten();
                     found.entry(test).or_insert_with(find).is_some()
                 }
             });
-            let unopened = planned.origins.iter().filter_map(|(test, _)| Some((*test, found.remove(test)??)));
+            let unopened =
+                planned.origins.iter().filter_map(|(test, _)| Some((*test, found.remove(test)??)));
             let results = parallel(unopened, |(test, open)| Ok((test, open()))).unwrap_or_default();
             if results.is_empty() {
                 break planned;
             }
             for (test, snapshot) in results {
                 let snapshot = snapshot.map_err(|why| refuse(test, why)).ok();
-                opened.insert(test, snapshot.map(|it| State::snapshotted(&self.tree.path(test), it, true)));
+                opened.insert(
+                    test,
+                    snapshot.map(|it| State::snapshotted(&self.tree.path(test), it, true)),
+                );
             }
         };
         outdated.into_iter().for_each(|note| self.engine.events.note(note));
-        let origin = |(test, starters)| (opened.remove(&test).flatten().expect("it was opened"), starters);
+        let origin =
+            |(test, starters)| (opened.remove(&test).flatten().expect("it was opened"), starters);
         (planned.reused, planned.origins.into_iter().map(origin).collect())
     }
 
     /// Snapshots `fork`, which is in `state`, if that is `needed` in this run or `wanted` for
     /// later ones. Gives the fork back, unless a failed snapshot has spoilt it.
-    pub fn keep(&self, fork: R::Fork, state: &mut State<R>, needed: bool, wanted: bool) -> Result<Option<R::Fork>> {
+    pub fn keep(
+        &self,
+        fork: R::Fork,
+        state: &mut State<R>,
+        needed: bool,
+        wanted: bool,
+    ) -> Result<Option<R::Fork>> {
         let wanted = wanted && self.is_on();
-        if (needed || wanted) && state.own().is_none() && let Err(problem) = self.engine.snapshot(&fork, state) {
+        if (needed || wanted)
+            && state.own().is_none()
+            && let Err(problem) = self.engine.snapshot(&fork, state)
+        {
             if needed {
                 self.engine.give_up(problem)?;
             } else {
@@ -118,7 +145,9 @@ impl<'a, R: Runtime> StateCache<'a, R> {
             }
             return Ok(None);
         }
-        if let Some(own) = state.own().filter(|own| wanted && !own.is_stored.swap(true, Ordering::SeqCst)) {
+        if let Some(own) =
+            state.own().filter(|own| wanted && !own.is_stored.swap(true, Ordering::SeqCst))
+        {
             match own.path.last() {
                 Some(&test) => self.store.store_end(test, own.snapshot.clone()),
                 None => self.store.store_boot(own.snapshot.clone(), &fork),
@@ -140,7 +169,9 @@ impl<'a, R: Runtime> StateCache<'a, R> {
         }
         match self.engine.runtime.snapshot(fork) {
             Ok(snapshot) => self.store.store_failure(test, snapshot),
-            Err(problem) => self.note(&format!("the end of {:?} is not kept", self.tree.name(test)), problem),
+            Err(problem) => {
+                self.note(&format!("the end of {:?} is not kept", self.tree.name(test)), problem)
+            }
         }
     }
 

@@ -12,7 +12,9 @@ use forkspec_model::environment::{Environment, ImageSource, ReadyCheck, Service}
 use forkspec_model::shared::ENVIRONMENT_FILE;
 use forkspec_model::{Context, Problem, ProblemKind, Result};
 use forkspec_observe::coverage::install;
-use forkspec_sandbox::{ContainerPlan, FilePlan, Fork, MountKind, MountPlan, Process, MountSource, parallel};
+use forkspec_sandbox::{
+    ContainerPlan, FilePlan, Fork, MountKind, MountPlan, MountSource, Process, parallel,
+};
 
 use super::trust;
 use crate::suite::harness::{self, Harness};
@@ -70,7 +72,11 @@ pub fn build_image(service: &Service, workspace: &Workspace) -> Result<Unpacked>
 }
 
 impl Blueprint {
-    pub fn build(workspace: &Workspace, harness: &Harness, environment: Environment) -> Result<Self> {
+    pub fn build(
+        workspace: &Workspace,
+        harness: &Harness,
+        environment: Environment,
+    ) -> Result<Self> {
         let services = &environment.services.clone();
         services.iter().try_for_each(|service| check(service, workspace))?;
         // Services with the same image share one build: that of one which needs the most from it.
@@ -147,8 +153,13 @@ impl Blueprint {
         let health = config.healthcheck.clone().map(|command| ReadyCheck::Exec { command });
         let check = service.ready_check.clone().or(health);
         let stop_signal = config.stop_signal.clone().unwrap_or_else(|| "SIGTERM".into());
-        let added =
-            Arc::new(BuiltService { definition: service.clone(), plan, process, check, stop_signal });
+        let added = Arc::new(BuiltService {
+            definition: service.clone(),
+            plan,
+            process,
+            check,
+            stop_signal,
+        });
         self.services.push(added.clone());
         Ok(added)
     }
@@ -186,15 +197,25 @@ impl Blueprint {
         let fill = |folder: &Path| self.fill_volumes(project, folder, 0);
         Fork::new(&machine.sandbox, &self.plans(), fill).map_err(|problem| {
             let mut services = self.environment.services.iter();
-            let is_named = |service: &&Service| problem.kind == ProblemKind::Container(service.name.as_str().into());
+            let is_named = |service: &&Service| {
+                problem.kind == ProblemKind::Container(service.name.as_str().into())
+            };
             let Some(service) = services.find(is_named) else { return problem };
-            let help = problem.help.clone().unwrap_or("check its user, volumes and files against its image".into());
+            let help = problem
+                .help
+                .clone()
+                .unwrap_or("check its user, volumes and files against its image".into());
             problem.or_at(service.location.clone()).help(help)
         })
     }
 
     pub fn plans(&self) -> Vec<ContainerPlan> {
-        self.services.iter().map(|service| &service.plan).chain([&self.harness_plan]).cloned().collect()
+        self.services
+            .iter()
+            .map(|service| &service.plan)
+            .chain([&self.harness_plan])
+            .cloned()
+            .collect()
     }
 
     pub fn volume_count(&self) -> usize {

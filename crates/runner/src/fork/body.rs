@@ -53,7 +53,8 @@ pub fn perform(
     }
     let (started_at, start) = (UNIX_EPOCH.elapsed().unwrap_or_default(), Instant::now());
     let (attempt, events) = (Attempt { started_at, marks, ..Attempt::default() }, BTreeMap::new());
-    let mut running = Running { stack, link: None, location, events, attempt, survived, looked: start };
+    let mut running =
+        Running { stack, link: None, location, events, attempt, survived, looked: start };
     let result = running.body(job, limit_ms.unwrap_or(DEFAULT_LIMIT_MS));
     let duration = start.elapsed();
     if result != Ok(None) {
@@ -101,11 +102,7 @@ impl Running<'_> {
                     FromHarness::Event { event } => drop(self.events.insert(event.seq, *event)),
                     FromHarness::Done { failure: Some(failure), .. } => return Ok(Some(*failure)),
                     FromHarness::Done { failure: None, .. } => {
-                        return self
-.link
-                            .take()
-                            .map_or(Ok(()), Link::hang_up)
-                            .map(|()| None);
+                        return self.link.take().map_or(Ok(()), Link::hang_up).map(|()| None);
                     }
                     FromHarness::Attachment { kind, name, base64 } => {
                         let bytes = self.attempt.attachments.entry((kind, name)).or_default();

@@ -12,8 +12,8 @@ use forkspec_sandbox::{Container, Process};
 
 use super::blueprint::Blueprint;
 use super::stack::Stack;
-use crate::suite::harness::GATEWAY;
 use crate::logs::last_output;
+use crate::suite::harness::GATEWAY;
 
 const START_LIMIT: Duration = Duration::from_secs(60);
 

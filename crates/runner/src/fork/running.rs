@@ -31,7 +31,12 @@ pub struct RunningFork {
 }
 
 impl RunningFork {
-    pub fn new(workspace: &Arc<Workspace>, fork: Fork, blueprint: &Arc<Blueprint>, history: History) -> Self {
+    pub fn new(
+        workspace: &Arc<Workspace>,
+        fork: Fork,
+        blueprint: &Arc<Blueprint>,
+        history: History,
+    ) -> Self {
         let stack = Stack::new(workspace.clone(), fork, blueprint.clone(), history);
         Self { stack: stack.into(), link: Mutex::default() }
     }
@@ -55,7 +60,8 @@ impl RunningFork {
 
     /// A snapshot can't hold a connection to the outside.
     pub fn let_go(&self) {
-        let (link, left_out) = (self.link.lock().unwrap().take(), "the harness is left out of a failure's snapshot");
+        let (link, left_out) =
+            (self.link.lock().unwrap().take(), "the harness is left out of a failure's snapshot");
         if link.is_some_and(|link| link.hang_up_within(LETTING_GO).or_log(left_out).is_none()) {
             self.harness().agent.end_service().or_log("could not end the harness");
         }
@@ -106,27 +112,27 @@ impl TestFork for RunningFork {
         self.history.lock().unwrap().clone()
     }
 
-fn renew_harness(&self, boot_use: &BootUse) -> Result<()> {
-    let harness = self.harness();
-    // Only the harness that ran the suite's own code has what that left.
- if boot_use.own_code.is_none() {
- harness.agent.end_service()?;
-    self.amend_footprint();
-    if let Some(boot) = self.history.lock().unwrap().trail.first_mut() {
-        Arc::make_mut(boot).reads.clone_from(&boot_use.reads);
+    fn renew_harness(&self, boot_use: &BootUse) -> Result<()> {
+        let harness = self.harness();
+        // Only the harness that ran the suite's own code has what that left.
+        if boot_use.own_code.is_none() {
+            harness.agent.end_service()?;
+            self.amend_footprint();
+            if let Some(boot) = self.history.lock().unwrap().trail.first_mut() {
+                Arc::make_mut(boot).reads.clone_from(&boot_use.reads);
+            }
+            harness.agent.start(self.blueprint().harness.clone())?;
+        }
+        let link = Link::connect(self)?;
+        link.ask("the suite did not load", self, |job| ToHarness::Load { job })?;
+        link.hang_up()?;
+        // The old one may have answered for a fake in its last moment, or the new one act as it loads.
+        if let Some(attached) = self.boot_use().attached {
+            return Err(Problem::new(attached));
+        }
+        self.amend_footprint();
+        self.death().map_or(Ok(()), Err)
     }
-    harness.agent.start(self.blueprint().harness.clone())?;
-}
-    let link = Link::connect(self)?;
-    link.ask("the suite did not load", self, |job| ToHarness::Load { job })?;
-    link.hang_up()?;
-    // The old one may have answered for a fake in its last moment, or the new one act as it loads.
-    if let Some(attached) = self.boot_use().attached {
-        return Err(Problem::new(attached));
-    }
-    self.amend_footprint();
-    self.death().map_or(Ok(()), Err)
-}
 }
 
 impl Deref for RunningFork {

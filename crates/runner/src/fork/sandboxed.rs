@@ -45,7 +45,12 @@ impl Runtime for Sandboxed<'_> {
 
     fn boot(&self) -> Result<RunningFork> {
         let Self { workspace, blueprint, .. } = self;
-        let fork = RunningFork::new(workspace, blueprint.make_fork(workspace)?, blueprint, History::begin());
+        let fork = RunningFork::new(
+            workspace,
+            blueprint.make_fork(workspace)?,
+            blueprint,
+            History::begin(),
+        );
         fork.observe(|observer, scene| observer.before(scene));
         boot(&fork, self.recorder.clone())?;
         fork.leave_footprint();
@@ -63,9 +68,17 @@ impl Runtime for Sandboxed<'_> {
         Ok(ForkSnapshot { snapshot, blueprint: fork.blueprint(), history: fork.history() })
     }
 
-    fn restore(&self, ForkSnapshot { snapshot, blueprint, history }: &ForkSnapshot) -> Result<RunningFork> {
+    fn restore(
+        &self,
+        ForkSnapshot { snapshot, blueprint, history }: &ForkSnapshot,
+    ) -> Result<RunningFork> {
         self.largest_snapshot.fetch_max(snapshot.memory_bytes(), Ordering::Relaxed);
-        Ok(RunningFork::new(&self.workspace, snapshot.restore(self.criu()?)?, blueprint, history.clone()))
+        Ok(RunningFork::new(
+            &self.workspace,
+            snapshot.restore(self.criu()?)?,
+            blueprint,
+            history.clone(),
+        ))
     }
 
     fn has_room(&self) -> bool {

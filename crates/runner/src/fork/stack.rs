@@ -41,11 +41,18 @@ pub fn no_such_service(name: &str, names: &[String]) -> Problem {
 }
 
 impl Stack {
-    pub fn new(workspace: Arc<Workspace>, fork: Fork, blueprint: Arc<Blueprint>, history: History) -> Self {
+    pub fn new(
+        workspace: Arc<Workspace>,
+        fork: Fork,
+        blueprint: Arc<Blueprint>,
+        history: History,
+    ) -> Self {
         let (recorder, changing, none) = Default::default();
         let (blueprint, history) = (blueprint.into(), history.into());
-        let stack = Self { workspace, fork, recorder, blueprint, changing, history, observers: none };
-        let observers = stack.with_scene(|scene| observers(scene, stack.workspace.coverage.clone()));
+        let stack =
+            Self { workspace, fork, recorder, blueprint, changing, history, observers: none };
+        let observers =
+            stack.with_scene(|scene| observers(scene, stack.workspace.coverage.clone()));
         Self { observers, ..stack }
     }
 
@@ -68,7 +75,9 @@ impl Stack {
     }
 
     pub fn observe(&self, mut step: impl FnMut(&dyn Observer, &Scene)) {
-        self.with_scene(|scene| self.observers.iter().for_each(|observer| step(&**observer, scene)));
+        self.with_scene(|scene| {
+            self.observers.iter().for_each(|observer| step(&**observer, scene))
+        });
     }
 
     fn with_scene<T>(&self, look: impl FnOnce(&Scene) -> T) -> T {
@@ -80,7 +89,13 @@ impl Stack {
             is_job: service.is_job(),
             container: container.clone(),
         });
-        look(&Scene { project, events, fork: &self.fork, harness: self.harness(), services: views.collect() })
+        look(&Scene {
+            project,
+            events,
+            fork: &self.fork,
+            harness: self.harness(),
+            services: views.collect(),
+        })
     }
 
     /// In the order in which they were added.

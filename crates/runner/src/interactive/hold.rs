@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use forkspec_cassette::{Flags, CassetteRecorder};
+use forkspec_cassette::{CassetteRecorder, Flags};
 use forkspec_host::Events;
 use forkspec_model::{Logged, Result};
 use forkspec_plan::find_test;

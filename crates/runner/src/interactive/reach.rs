@@ -12,8 +12,13 @@ use crate::session::Session;
 
 /// A fork in the state in which `last` ends, or else the boot, and why `last` failed if it did.
 /// It starts from the nearest stored state, and stores the one that it reaches.
-pub fn reach(session: &Session, last: Option<usize>, recorder: Option<Arc<CassetteRecorder>>) -> Result<(RunningFork, Option<Problem>)> {
-    let (tree, events, failed) = (&session.suite.tree, &session.suite.workspace.events, OnceLock::new());
+pub fn reach(
+    session: &Session,
+    last: Option<usize>,
+    recorder: Option<Arc<CassetteRecorder>>,
+) -> Result<(RunningFork, Option<Problem>)> {
+    let (tree, events, failed) =
+        (&session.suite.tree, &session.suite.workspace.events, OnceLock::new());
     let task = |test| format!("run {:?}", tree.name(test));
     let listen = |update: Update| match update {
         Update::Started(test) => events.send(RunEvent::TaskStarted { task: task(test) }),
@@ -22,7 +27,9 @@ pub fn reach(session: &Session, last: Option<usize>, recorder: Option<Arc<Casset
                 let problem = Problem::new(format!("test {:?} failed", tree.name(test)));
                 failed.get_or_init(|| (test, problem.at(failure.location).detail(failure.message)));
             }
-            Outcome { duration_ms, .. } => events.send(RunEvent::TaskFinished { task: task(test), duration_ms }),
+            Outcome { duration_ms, .. } => {
+                events.send(RunEvent::TaskFinished { task: task(test), duration_ms })
+            }
         },
         _ => {}
     };

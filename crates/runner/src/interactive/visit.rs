@@ -30,16 +30,25 @@ enum Place {
 }
 
 /// `test` is a name or an id. It is run unless a stored state of it may be used.
-pub fn visit(host: &Host, source: &SuiteSource, test: &str, setup: Setup, events: &Events) -> Result<Visit> {
+pub fn visit(
+    host: &Host,
+    source: &SuiteSource,
+    test: &str,
+    setup: Setup,
+    events: &Events,
+) -> Result<Visit> {
     let setup = Setup { any_age: true, ..setup };
     Session::run(Machine::prepare(host, events)?, source, setup, events, |session| {
         let (suite, criu) = (&session.suite, session.criu.as_ref().filter(|_| setup.cache));
         let test = find_test(&suite.tree, test)?;
-        let (place, FailureLabel { services }) = match criu.and_then(|criu| failure(suite, test, criu)) {
+        let (place, FailureLabel { services }) = match criu
+            .and_then(|criu| failure(suite, test, criu))
+        {
             Some(found) => found,
             None => {
                 let (fork, failed) = reach(session, Some(test), None)?;
-                failed.inspect(|it| events.note(format!("{}: {}", it.message, it.details.concat())));
+                failed
+                    .inspect(|it| events.note(format!("{}: {}", it.message, it.details.concat())));
                 let label = FailureLabel::new(&fork.blueprint());
                 (Place::Reached(fork), label)
             }
@@ -61,7 +70,10 @@ fn failure(suite: &LoadedSuite, test: usize, criu: &Criu) -> Option<(Place, Fail
         Ok(Some((Place::Failure(fork), label)))
     };
     restore().unwrap_or_else(|problem: Problem| {
-        events.note(format!("running {name:?} again, since its failure is lost: {}", problem.message));
+        events.note(format!(
+            "running {name:?} again, since its failure is lost: {}",
+            problem.message
+        ));
         None
     })
 }

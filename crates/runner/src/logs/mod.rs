@@ -22,13 +22,7 @@ pub fn excerpt(service: Option<String>, text: &str) -> ServiceLog {
     let all: Vec<_> = text.trim_end().lines().collect();
     let (earlier, last) = all.split_at(all.len().saturating_sub(SHOWN_LINES));
     let lines = last.iter().map(|&line| line.into()).collect();
-    ServiceLog {
-        service,
-        lines,
-        omitted: earlier.len(),
-        errors: errors::find(earlier),
-        path: None,
-    }
+    ServiceLog { service, lines, omitted: earlier.len(), errors: errors::find(earlier), path: None }
 }
 
 /// The end of some output, as a detail of a problem.
@@ -45,4 +39,3 @@ pub fn last_output(agent: &Agent) -> String {
         agent.status().and_then(|status| agent.output(status.written.saturating_sub(SHOWN_BYTES)));
     tail(&output.unwrap_or_default().text).unwrap_or_else(|| "it has written no output".into())
 }
-

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
+use forkspec_context::Project;
 use forkspec_host::Home;
 use forkspec_image::Images;
-use forkspec_toolbox::Toolbox;
-use forkspec_context::Project;
 use forkspec_model::{Logged, Result};
 use forkspec_sandbox::{Disk, Host};
+use forkspec_toolbox::Toolbox;
 
 /// Drops the images that have not been used for a while, and the disk, whose contents the next
 /// run makes again from the images that it needs.

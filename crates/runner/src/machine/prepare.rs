@@ -4,12 +4,12 @@ use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use forkspec_host::{Events, Home};
 use forkspec_host::Progress;
+use forkspec_host::{Events, Home};
 use forkspec_image::{Image, Images, Layer};
-use forkspec_toolbox::Toolbox;
 use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{Criu, Disk, Host, Sandbox, kernel};
+use forkspec_toolbox::Toolbox;
 
 use super::changes::announce;
 

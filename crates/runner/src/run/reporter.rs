@@ -46,8 +46,15 @@ impl Reporter<'_> {
     }
 
     pub fn shard(&self, plan: &Plan, files: impl FnOnce() -> ShardFiles) {
-        if let Some(ShardNumber { index, count }) = self.options.sharding.as_ref().map(|it| it.number) {
-            self.send(RunEvent::Shard(Shard { index, count, plan: plan.shards.clone(), files: Some(files()) }));
+        if let Some(ShardNumber { index, count }) =
+            self.options.sharding.as_ref().map(|it| it.number)
+        {
+            self.send(RunEvent::Shard(Shard {
+                index,
+                count,
+                plan: plan.shards.clone(),
+                files: Some(files()),
+            }));
         }
     }
 
@@ -61,7 +68,11 @@ impl Reporter<'_> {
             }
             Update::Finished(test, outcome, trail) => {
                 let word = format!("{:?}", outcome.status).to_lowercase();
-                tracing::info!("test {:?}: {word}, after {} ms", tree.name(test), outcome.duration_ms);
+                tracing::info!(
+                    "test {:?}: {word}, after {} ms",
+                    tree.name(test),
+                    outcome.duration_ms
+                );
                 let _reporting = REPORTING.read();
                 // After a signal the record may be written without it, and then the index must lack it too.
                 let counts = outcome.status != Status::Passed || !Interrupt::is_raised();

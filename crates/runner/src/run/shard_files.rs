@@ -9,7 +9,12 @@ use forkspec_host::{Caller, Repository};
 use forkspec_model::run::ShardFiles;
 
 /// `common` are the files that every test depends on, and `reports` what the run itself writes.
-pub fn describe(project: &Project, common: &BTreeSet<String>, others: &[String], reports: &[PathBuf]) -> ShardFiles {
+pub fn describe(
+    project: &Project,
+    common: &BTreeSet<String>,
+    others: &[String],
+    reports: &[PathBuf],
+) -> ShardFiles {
     let root = project.root();
     // Each machine makes its own ignored files, and two builds of one commit may differ.
     let ignored = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
@@ -20,7 +25,10 @@ pub fn describe(project: &Project, common: &BTreeSet<String>, others: &[String],
         !path.ends_with(".log") && !Path::new(path).ancestors().any(|path| ignored.contains(path))
     };
     let hashed = common.iter().chain(others).filter(counts).filter_map(|path| {
-        let file = project.reach_file(path.as_ref()).into_iter().find(|file| file.path == Path::new(path))?;
+        let file = project
+            .reach_file(path.as_ref())
+            .into_iter()
+            .find(|file| file.path == Path::new(path))?;
         // Long enough to tell two versions of a file apart.
         Some((path.clone(), file.hash[..4].iter().map(|byte| format!("{byte:02x}")).collect()))
     });

@@ -28,12 +28,22 @@ pub fn test(host: &Host, source: &SuiteSource, options: &Options, events: &Event
     test_on(Machine::prepare(host, events)?, source, options, events)
 }
 
-pub fn test_on(machine: Machine, source: &SuiteSource, options: &Options, events: &Events) -> Result<()> {
+pub fn test_on(
+    machine: Machine,
+    source: &SuiteSource,
+    options: &Options,
+    events: &Events,
+) -> Result<()> {
     Session::run(machine, source, options.setup, events, |session| {
         let suite @ LoadedSuite { workspace, harness, tree, .. } = &session.suite;
         if tree.tests().is_empty() {
-            let help = format!("define one with env.test(name, body) in a module under {}/tests/", source.suite);
-            return Err(Problem::new(format!("the suite in {}/ has no tests", source.suite)).help(help));
+            let help = format!(
+                "define one with env.test(name, body) in a module under {}/tests/",
+                source.suite
+            );
+            return Err(
+                Problem::new(format!("the suite in {}/ has no tests", source.suite)).help(help)
+            );
         }
         if options.refuse_only {
             refuse_only(tree)?;
@@ -53,33 +63,54 @@ pub fn test_on(machine: Machine, source: &SuiteSource, options: &Options, events
 impl<'a> Run<'a> {
     fn plan(&self, changes: Option<Changes>) -> Plan<'a> {
         let Options { last_failed, sharding, .. } = self.options;
-        let criteria = Criteria { changes: changes.as_ref(), last_failed: last_failed.as_ref(), sharding: sharding.as_ref() };
+        let criteria = Criteria {
+            changes: changes.as_ref(),
+            last_failed: last_failed.as_ref(),
+            sharding: sharding.as_ref(),
+        };
         let plan = Plan::new(&self.session.suite.tree, &self.filtered, criteria);
         self.reporter.planned(&plan);
         plan
     }
 
     fn execute(&self, known: Option<Plan>) -> Result<()> {
-        let (suite, Options { pace, selecting, coverage, outputs, .. }) = (&self.session.suite, self.options);
+        let (suite, Options { pace, selecting, coverage, outputs, .. }) =
+            (&self.session.suite, self.options);
         let states = self.session.build(None)?;
         let services = states.engine.runtime.blueprint.services.iter();
-        let roots = services.map(|service| (service.name().into(), service.plan.image.clone())).collect();
+        let roots =
+            services.map(|service| (service.name().into(), service.plan.image.clone())).collect();
         let settings = Inputs::defined(suite)?.for_selection();
-        let selection = Selection::open(suite.view(), selecting.index.as_deref(), settings, Some(roots))?;
-        let decision = known.is_none().then(|| selection.decide(|test| self.filtered.runs(test), || states.boot_early()));
+        let selection =
+            Selection::open(suite.view(), selecting.index.as_deref(), settings, Some(roots))?;
+        let decision = known
+            .is_none()
+            .then(|| selection.decide(|test| self.filtered.runs(test), || states.boot_early()));
         let affected = |reasons, boot| Changes { reasons, others: Skip::Unaffected, boot };
-        let plan = known.unwrap_or_else(|| self.plan(decision.as_ref().map(|it| affected(it.reasons.clone(), it.boot.clone()))));
-        let describe = |others: &[String]| shard_files::describe(&suite.workspace.project, &selection.common_files, others, outputs);
+        let plan = known.unwrap_or_else(|| {
+            self.plan(decision.as_ref().map(|it| affected(it.reasons.clone(), it.boot.clone())))
+        });
+        let describe = |others: &[String]| {
+            shard_files::describe(
+                &suite.workspace.project,
+                &selection.common_files,
+                others,
+                outputs,
+            )
+        };
         self.reporter.shard(&plan, || describe(&[]));
 
         let execute = |plan: &Plan| {
             let nodes = plan.nodes(pace.reuse && pace.repeat <= 1);
-            Executor { states: &states, pace }.run(nodes, &|progress| self.reporter.progress(progress, &selection))
+            Executor { states: &states, pace }
+                .run(nodes, &|progress| self.reporter.progress(progress, &selection))
         };
         let mut ran = if plan.has_work { execute(&plan) } else { Ok(()) };
-        let is_stopped = ran.is_err() || Interrupt::is_raised() || (pace.fail_fast && selection.has_failures());
+        let is_stopped =
+            ran.is_err() || Interrupt::is_raised() || (pace.fail_fast && selection.has_failures());
         if let Some(decision) = decision.filter(|_| !is_stopped) {
-            let changes = affected(selection.reconsider(&decision, |test| plan.skip(test).is_some()), None);
+            let changes =
+                affected(selection.reconsider(&decision, |test| plan.skip(test).is_some()), None);
             let criteria = Criteria { changes: Some(&changes), ..Criteria::default() };
             let second = Plan::new(&suite.tree, &self.filtered, criteria);
             if second.has_work {

@@ -36,15 +36,28 @@ impl Inputs {
         let (mut inputs, packages) = (Self::default(), "the suite's packages or their runtime");
         let program = std::fs::metadata("/proc/self/exe").context("could not find forkspec")?;
         let release = (env!("CARGO_PKG_VERSION"), harness::sdk_digest());
-        inputs.add("forkspec itself", None, (program.size(), program.mtime(), program.mtime_nsec()));
+        inputs.add(
+            "forkspec itself",
+            None,
+            (program.size(), program.mtime(), program.mtime_nsec()),
+        );
         inputs.add("forkspec itself", Some("the version of forkspec"), release);
         inputs.add(packages, None, harness.identity());
-        inputs.add(packages, Some("the version of the browser or its system"), system_packages(&harness.plan.image));
-        inputs.add("a variable named with --env", Some("a variable that --env gives"), &workspace.source.env);
+        inputs.add(
+            packages,
+            Some("the version of the browser or its system"),
+            system_packages(&harness.plan.image),
+        );
+        inputs.add(
+            "a variable named with --env",
+            Some("a variable that --env gives"),
+            &workspace.source.env,
+        );
 
         // Taken apart with no `..`, so that a new field can't be forgotten.
         let Environment { name, services, fakes, has_setup } = environment;
-        let (setup, names) = ("a `setup` or the list of migrations", services.iter().map(|it| &it.name));
+        let (setup, names) =
+            ("a `setup` or the list of migrations", services.iter().map(|it| &it.name));
         let fakes = fakes.iter().map(|fake| Fake { location: None, ..fake.clone() });
         inputs.add(setup, None, setup_code);
         inputs.add(setup, Some(DEFINITION), has_setup);
@@ -80,8 +93,12 @@ impl Inputs {
 
     /// Those of ours that `earlier` had otherwise, or not at all.
     pub fn changed_since(&self, earlier: &Self) -> Vec<String> {
-        let [ours, theirs] = [self, earlier].map(|inputs| inputs.by_name(|input| Some(&input.for_states)));
-        ours.into_iter().filter(|(name, digest)| theirs.get(name) != Some(digest)).map(|(name, _)| name).collect()
+        let [ours, theirs] =
+            [self, earlier].map(|inputs| inputs.by_name(|input| Some(&input.for_states)));
+        ours.into_iter()
+            .filter(|(name, digest)| theirs.get(name) != Some(digest))
+            .map(|(name, _)| name)
+            .collect()
     }
 
     pub fn for_selection(&self) -> BTreeMap<String, Digest> {

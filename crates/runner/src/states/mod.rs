@@ -8,6 +8,6 @@ mod store;
 pub use inputs::Inputs;
 pub use label::FailureLabel;
 pub use on_disk::{DiskStates, failure};
-pub use store::{StateStore, StoredBoot};
 #[cfg(test)]
 pub use store::Opener;
+pub use store::{StateStore, StoredBoot};

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use forkspec_host::settings::MAX_AGE;
 use forkspec_model::{Context, Problem, Result};
 use forkspec_observe::reads::BootUse;
-use forkspec_sandbox::{SnapshotStore, Snapshot, StoredSnapshot};
+use forkspec_sandbox::{Snapshot, SnapshotStore, StoredSnapshot};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -50,9 +50,14 @@ fn read_label<T: DeserializeOwned>(stored: &StoredSnapshot) -> Result<T, String>
 }
 
 /// The state in which a test last failed, unless it has passed since, and its age.
-pub fn failure(suite: &LoadedSuite, test: usize) -> Result<Option<(Snapshot, FailureLabel, Duration)>> {
+pub fn failure(
+    suite: &LoadedSuite,
+    test: usize,
+) -> Result<Option<(Snapshot, FailureLabel, Duration)>> {
     let store = SnapshotStore::open(&suite.workspace.machine.sandbox)?;
-    let Some(stored) = store.find(&failure_name(suite, suite.tree.id(test)))? else { return Ok(None) };
+    let Some(stored) = store.find(&failure_name(suite, suite.tree.id(test)))? else {
+        return Ok(None);
+    };
     let (label, age) = (read_label(&stored).map_err(Problem::new)?, stored.age());
     Ok(Some((stored.open(&suite.harness.plan.mounts)?, label, age)))
 }
@@ -76,7 +81,10 @@ impl<'a> DiskStates<'a> {
     pub fn forget_all(&self) {
         let names = self.store.names(&format!("{}-", self.suite.workspace.key));
         let failures = failure_name(self.suite, "");
-        names.iter().filter(|name| !name.starts_with(&failures)).for_each(|name| self.store.remove(name));
+        names
+            .iter()
+            .filter(|name| !name.starts_with(&failures))
+            .for_each(|name| self.store.remove(name));
     }
 
     fn find(&self, state: Option<usize>) -> Result<Option<Found>, String> {
@@ -101,10 +109,16 @@ impl<'a> DiskStates<'a> {
         Ok(Some(Found { stored, label, blueprint }))
     }
 
-    fn store_state(&self, state: Option<usize>, snapshot: Arc<ForkSnapshot>, boot_use: Option<BootUse>) {
+    fn store_state(
+        &self,
+        state: Option<usize>,
+        snapshot: Arc<ForkSnapshot>,
+        boot_use: Option<BootUse>,
+    ) {
         let project = &self.suite.workspace.project;
         let inputs = self.inputs.clone().with_built(&snapshot.blueprint, project);
-        let label = inputs.map(|inputs| Label::new(self.lineage(state), inputs, &snapshot, boot_use, project));
+        let label = inputs
+            .map(|inputs| Label::new(self.lineage(state), inputs, &snapshot, boot_use, project));
         self.put(self.name(state), snapshot, label);
     }
 
@@ -122,13 +136,19 @@ impl<'a> DiskStates<'a> {
                 tracing::info!("stored the state {name} in {} ms", start.elapsed().as_millis());
             });
             if let Err(problem) = stored.and_then(|()| store.evict().map(drop)) {
-                workspace.events.warn(workspace.machine.disk.explain(problem).within("a state was not stored"));
+                workspace
+                    .events
+                    .warn(workspace.machine.disk.explain(problem).within("a state was not stored"));
             }
         }));
     }
 
     fn name(&self, state: Option<usize>) -> String {
-        format!("{}-{}", self.suite.workspace.key, state.map_or("boot", |test| self.suite.tree.id(test)))
+        format!(
+            "{}-{}",
+            self.suite.workspace.key,
+            state.map_or("boot", |test| self.suite.tree.id(test))
+        )
     }
 
     fn lineage(&self, state: Option<usize>) -> Vec<(String, String)> {
@@ -159,7 +179,8 @@ impl StateStore<Sandboxed<'_>> for DiskStates<'_> {
         let Some(mut found) = self.find(None)? else { return Ok(None) };
         let boot_use = found.label.boot_use.take().ok_or("its snapshot is damaged")?;
         let changed = found.label.changed_reads(&self.suite.workspace.project);
-        announce(changed.iter().filter(|read| boot_use.reads.contains(read))).map_or(Ok(()), Err)?;
+        announce(changed.iter().filter(|read| boot_use.reads.contains(read)))
+            .map_or(Ok(()), Err)?;
         let (obstacle, changed) = (boot_use.obstacle(&changed), announce(changed));
         if let Some((changed, obstacle)) = changed.as_ref().zip(obstacle) {
             return Err(format!("{changed}, and {obstacle}"));
@@ -195,7 +216,9 @@ impl StateStore<Sandboxed<'_>> for DiskStates<'_> {
         wait_for(self.writer.lock().unwrap().take());
         let stored: HashSet<_> = self.store.names(&self.suite.workspace.key).into_iter().collect();
         let below = [test].into_iter().chain(self.suite.tree.descendants(test)).map(Some);
-        below.filter(|&state| stored.contains(&self.name(state))).for_each(|state| self.forget(state));
+        below
+            .filter(|&state| stored.contains(&self.name(state)))
+            .for_each(|state| self.forget(state));
     }
 
     fn forget_failure(&self, test: usize) {

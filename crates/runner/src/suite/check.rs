@@ -12,9 +12,9 @@ use forkspec_sandbox::{Fork, Host};
 use serde::{Deserialize, Serialize};
 
 use super::harness::{self, Harness};
+use super::workspace::{SuiteSource, Workspace};
 use crate::logs::tail;
 use crate::machine::Machine;
-use super::workspace::{SuiteSource, Workspace};
 
 pub(crate) const MANIFEST: &str = include_str!("../../../../sdk/src/check/package.json");
 const SCRIPT: &str = "check/main.ts";
@@ -130,7 +130,8 @@ fn recall_or_run(workspace: &Workspace, harness: &Harness, scope: Scope) -> Resu
         return Ok(stored.checked);
     }
     let checked = run(workspace, harness, scope)?;
-    let fingerprints = checked.read.iter().map(|path| (path.clone(), fingerprint(root, path))).collect();
+    let fingerprints =
+        checked.read.iter().map(|path| (path.clone(), fingerprint(root, path))).collect();
     let stored = Stored { checked, fingerprints };
     // A result that is lost or cut short is made again.
     let json = serde_json::to_vec(&stored).map_err(std::io::Error::from);

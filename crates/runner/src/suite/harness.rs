@@ -7,17 +7,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use forkspec_context::{Project, Read};
+use forkspec_host::{Events, digest};
 use forkspec_model::shared::ENVIRONMENT_FILE;
 use forkspec_model::suite::{Discovery, Suite};
 use forkspec_model::{Context, Logged, Problem, Result};
 use forkspec_observe::reads;
 use forkspec_sandbox::{ContainerPlan, Fork, MountKind, MountPlan, Process, Sandbox};
 use include_dir::{Dir, include_dir};
-use forkspec_host::{Events, digest};
 
+use super::workspace::Workspace;
 use crate::logs::tail;
 use crate::machine::Machine;
-use super::workspace::Workspace;
 
 static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/src");
 pub const SDK_MANIFEST: &str = include_str!("../../../../sdk/package.json");

@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::Path;
 
+use forkspec_context::Project;
+use forkspec_host::settings::Setting;
 use forkspec_host::text;
 use forkspec_model::environment::{BuildSecret, Service};
 use forkspec_model::suite::Suite;
 use forkspec_model::{Problem, Result};
-use forkspec_context::Project;
-use forkspec_host::settings::Setting;
 use forkspec_secret::mask::{self, Place};
 use tree_sitter::{Node, Parser};
 

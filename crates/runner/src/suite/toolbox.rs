@@ -4,11 +4,11 @@ use std::fs::File;
 use std::path::Path;
 
 use forkspec_host::{Events, Home};
-use forkspec_toolbox::Toolbox;
 use forkspec_model::Result;
+use forkspec_toolbox::Toolbox;
 
-use crate::machine::make_toolbox;
 use super::{check, harness};
+use crate::machine::make_toolbox;
 
 const MANIFESTS: [&str; 2] = [harness::SDK_MANIFEST, check::MANIFEST];
 

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use forkspec_context::{Filler, Project};
-use forkspec_model::{Logged, Result};
 use forkspec_host::{Events, digest};
+use forkspec_model::{Logged, Result};
 use forkspec_observe::coverage;
 
-use crate::machine::Machine;
 use super::secrets;
+use crate::machine::Machine;
 
 /// Where a suite is, and all else that it may see.
 #[derive(Debug, Clone)]

@@ -17,17 +17,19 @@ impl Selection<'_> {
         boot: impl FnOnce() -> Option<Arc<Footprint>>,
     ) -> Decision {
         let tree = self.suite.tree;
-        let candidates = Vec::from_iter(tree.tests().iter().enumerate().map(|(index, test)| Candidate {
-            id: tree.id(index).into(),
-            name: test.name.clone(),
-            parent: test.parent,
-            lineage: self.lineages[index],
-            always: test.always,
-            skipped: !may_run(index),
-        }));
+        let candidates =
+            Vec::from_iter(tree.tests().iter().enumerate().map(|(index, test)| Candidate {
+                id: tree.id(index).into(),
+                name: test.name.clone(),
+                parent: test.parent,
+                lineage: self.lineages[index],
+                always: test.always,
+                skipped: !may_run(index),
+            }));
         let decided = self.index.known().and_then(|mut known| {
             known.blobs.extend(self.gathered().blobs.clone());
-            decide(&candidates, &known, &self.world, &self.present).map_err(|_| self.index.discard())
+            decide(&candidates, &known, &self.world, &self.present)
+                .map_err(|_| self.index.discard())
         });
         let mut decision = decided.unwrap_or_else(|why| Decision {
             reasons: vec![Some(why); candidates.len()],
@@ -46,9 +48,15 @@ impl Selection<'_> {
 
     /// After the selected tests: why each of those that `was_left_out` must run after all. A file
     /// that only tests load has failed to, if one that called into it has passed without it.
-    pub fn reconsider(&self, decision: &Decision, was_left_out: impl Fn(usize) -> bool) -> Vec<Option<String>> {
+    pub fn reconsider(
+        &self,
+        decision: &Decision,
+        was_left_out: impl Fn(usize) -> bool,
+    ) -> Vec<Option<String>> {
         let (gathered, mut reasons) = (self.gathered(), vec![None; decision.reasons.len()]);
-        let has_passed = |test: &usize| gathered.takes.contains_key(&Some(*test)) && !gathered.failed.contains(test);
+        let has_passed = |test: &usize| {
+            gathered.takes.contains_key(&Some(*test)) && !gathered.failed.contains(test)
+        };
         for (path, file) in &decision.lazy {
             let mut loaded = gathered.takes.values().flat_map(|take| take.coverage.files());
             if file.callers.iter().any(has_passed) && !loaded.any(|loaded| loaded.path == *path) {

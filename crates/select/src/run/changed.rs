@@ -31,7 +31,8 @@ fn compare(suite: SuiteView) -> Result<Vec<Option<String>>> {
         !paths.any(|path| tracked.contains(path) && !changed.contains(path))
     };
     Ok(Vec::from_iter(suite.tree.tests().iter().enumerate().map(|(index, test)| {
-        let found = [test.module.clone()].into_iter().chain(suite.modules(Some(index))).find(differs);
+        let found =
+            [test.module.clone()].into_iter().chain(suite.modules(Some(index))).find(differs);
         found.map(|module| format!("{module} differs from the branch's base"))
     })))
 }

@@ -14,7 +14,7 @@ use super::covered::Takes;
 use super::index_file::IndexFile;
 use super::suite::SuiteView;
 use super::survey::{ImageCatalogue, Survey};
-use crate::baseline::{Baseline, Taken, StepChain, LastResult};
+use crate::baseline::{Baseline, LastResult, StepChain, Taken};
 use crate::blobs::Blobs;
 use crate::digest::Digest;
 use crate::index::BOOT;
@@ -59,7 +59,8 @@ impl<'a> Selection<'a> {
     ) -> Result<Self> {
         let index = IndexFile::open(suite.project.root(), index, roots.is_some(), suite.events);
         let catalogue = ImageCatalogue::new(suite, roots);
-        let Survey { world, mut blobs, paths: mut common_files } = Survey::take(&catalogue, settings)?;
+        let Survey { world, mut blobs, paths: mut common_files } =
+            Survey::take(&catalogue, settings)?;
         common_files.extend(suite.imports.keys().chain(suite.imports.values().flatten()).cloned());
         suite.events.send(RunEvent::Reach(common_files.iter().cloned().collect()));
         Ok(Self {
@@ -81,8 +82,7 @@ impl<'a> Selection<'a> {
         let owners: Vec<_> = [None].into_iter().chain(path.into_iter().map(Some)).collect();
         let mut gathered = self.gathered();
         let last = owners.iter().zip(trail).fold(None, |above, (owner, footprint)| {
-            let trail =
-                StepChain { above, step: self.step(&mut gathered, *owner, footprint) };
+            let trail = StepChain { above, step: self.step(&mut gathered, *owner, footprint) };
             let Gathered { trails, blobs, .. } = &mut *gathered;
             Some(*trails.entry(trail).or_insert_with(|| trail.store(blobs)))
         });
@@ -95,8 +95,8 @@ impl<'a> Selection<'a> {
                 if test.is_none_or(|it| !gathered.failed.contains(&it)) =>
             {
                 let lineage = test.map(|test| self.lineages[test]).unwrap_or_default();
-                let baseline =
-                    Baseline { world: self.world_digest, lineage, trail }.store(&mut gathered.blobs);
+                let baseline = Baseline { world: self.world_digest, lineage, trail }
+                    .store(&mut gathered.blobs);
                 verdicts.push((id, LastResult::Passed, Some(baseline)));
             }
             (Status::Flaky, Some(test), _) => {
@@ -106,7 +106,9 @@ impl<'a> Selection<'a> {
             (Status::Failed, Some(test), _) => {
                 gathered.failed.insert(test);
                 verdicts.push((id, LastResult::Failed, None));
-                verdicts.extend(tree.descendants(test).map(|at| (tree.id(at), LastResult::Blocked, None)));
+                verdicts.extend(
+                    tree.descendants(test).map(|at| (tree.id(at), LastResult::Blocked, None)),
+                );
             }
             _ => return,
         }
@@ -119,7 +121,11 @@ impl<'a> Selection<'a> {
 
     /// Reports what the run has used, and gives the files among that. The reads go to the run's
     /// `folder`, and the merged coverage to its own.
-    pub fn finish(&self, folder: Option<&RunFolder>, coverage: Option<&Path>) -> Result<Vec<String>> {
+    pub fn finish(
+        &self,
+        folder: Option<&RunFolder>,
+        coverage: Option<&Path>,
+    ) -> Result<Vec<String>> {
         let (SuiteView { project, tree, events, .. }, gathered) = (self.suite, self.gathered());
         let files = gathered.reads.iter().filter_map(|read| match read {
             Read::File(path) => project.reach_file(path).pop().filter(|file| !file.is_folder),
@@ -136,7 +142,9 @@ impl<'a> Selection<'a> {
             project.bytes(path).map_or(1, |bytes| bytes.split_inclusive(|it| *it == b'\n').count())
         };
         let reads = files.iter().map(|path| (path.as_path(), lines(path))).collect();
-        if let Some(Err(problem)) = folder.map(|folder| folder.write("reads.lcov", whole_files(&reads))) {
+        if let Some(Err(problem)) =
+            folder.map(|folder| folder.write("reads.lcov", whole_files(&reads)))
+        {
             events.warn(problem);
         }
         if !gathered.takes.is_empty() {
@@ -146,7 +154,12 @@ impl<'a> Selection<'a> {
         coverage.map_or(Ok(()), |folder| takes.write(folder)).map(|()| names)
     }
 
-    fn step(&self, gathered: &mut Gathered, owner: Option<usize>, footprint: &Arc<Footprint>) -> Digest {
+    fn step(
+        &self,
+        gathered: &mut Gathered,
+        owner: Option<usize>,
+        footprint: &Arc<Footprint>,
+    ) -> Digest {
         let address = Arc::as_ptr(footprint) as usize;
         if let Some((known, _)) = gathered.steps.get(&address) {
             return *known;

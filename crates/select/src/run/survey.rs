@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 
 use forkspec_context::{Reached, Rule};
 use forkspec_coverage::Script;
-use forkspec_image::{Images, PACKAGE_FILES, ImageInputs, WrittenFiles};
+use forkspec_image::{ImageInputs, Images, PACKAGE_FILES, WrittenFiles};
 use forkspec_model::environment::{Environment, Service};
 use forkspec_model::{Logged, Result};
 
 use super::suite::SuiteView;
-use crate::blobs::Blobs;
 use crate::baseline::Started;
+use crate::blobs::Blobs;
 use crate::digest::Digest;
 use crate::present::Registry;
 use crate::table::{FileFacts, Table};
@@ -44,7 +44,10 @@ impl Survey {
         let world = World { settings, ..World::default() };
         let mut survey = Self { world, blobs: Blobs::default(), paths: BTreeSet::new() };
 
-        let manifests = ["package.json"].iter().chain(&PACKAGE_FILES).map(|name| Path::new(project.suite()).join(name));
+        let manifests = ["package.json"]
+            .iter()
+            .chain(&PACKAGE_FILES)
+            .map(|name| Path::new(project.suite()).join(name));
         let replays = environment.fakes.iter().filter_map(|fake| fake.replay.as_ref());
         let fixed = manifests.chain(replays.map(|replay| PathBuf::from(&replay.cassette)));
         let mut fixed: Vec<_> = fixed.flat_map(|path| project.reach_file(&path)).collect();
@@ -79,13 +82,13 @@ impl Survey {
 impl<'a> ImageCatalogue<'a> {
     /// Without `roots` nothing is built, and then nothing is pulled either.
     pub fn new(suite: SuiteView<'a>, roots: Option<HashMap<String, PathBuf>>) -> Self {
-        let images = if roots.is_some() { suite.images.clone() } else { suite.images.cached_only() };
+        let images =
+            if roots.is_some() { suite.images.clone() } else { suite.images.cached_only() };
         Self { suite, images, roots: roots.unwrap_or_default() }
     }
 
     pub fn started(&self, service: &Service) -> Started {
-        let ImageInputs { rule, bases } =
-            self.images.inputs(&service.image, self.suite.project);
+        let ImageInputs { rule, bases } = self.images.inputs(&service.image, self.suite.project);
         let rules = rule.into_iter().chain(volumes(service, self.suite.environment)).collect();
         Started { name: service.name.clone(), rules, bases }
     }

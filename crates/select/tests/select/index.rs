@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::Path;
 
-use forkspec_select::{Blobs, Index, Unusable, LastResult, decide};
+use forkspec_select::{Blobs, Index, LastResult, Unusable, decide};
 use tempfile::NamedTempFile;
 
 use crate::model::{Program, Script, Thing, candidates};
@@ -125,7 +125,9 @@ fn a_chain_of_tests_takes_room_in_step_with_its_length() {
         let mut index = Index::open(file.path()).unwrap();
         for depth in 1..=length {
             let baseline = program.pass(&vec![&script; depth], &mut blobs);
-            index.record(&[(&depth.to_string(), LastResult::Passed, Some(baseline))], &blobs).unwrap();
+            index
+                .record(&[(&depth.to_string(), LastResult::Passed, Some(baseline))], &blobs)
+                .unwrap();
         }
         file.path().metadata().unwrap().len()
     };

@@ -8,7 +8,7 @@ use forkspec_context::{Read, Rule};
 use forkspec_coverage::{Coverage, FileCoverage, Holdings, ServiceCoverage};
 use forkspec_select::{
     Baseline, Blobs, Candidate, Compiled, Digest, FileFacts, Files, Given, Image, Outline, Present,
-    Registry, Table, Taken, StepChain, World, output_key,
+    Registry, StepChain, Table, Taken, World, output_key,
 };
 
 pub const MODULES: usize = 3;

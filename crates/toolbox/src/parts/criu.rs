@@ -5,8 +5,8 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use forkspec_host::settings::{CRIU, PATH};
 use forkspec_host::Progress;
+use forkspec_host::settings::{CRIU, PATH};
 use forkspec_model::{Problem, Result};
 
 use super::{ToolboxPart, pins};

@@ -4,14 +4,14 @@
 
 use std::path::Path;
 
-use forkspec_host::settings::DEBIAN_SNAPSHOT;
 use forkspec_host::Progress;
+use forkspec_host::settings::DEBIAN_SNAPSHOT;
 use forkspec_model::{Problem, Result};
 
 use crate::disk;
 use crate::enclosure::Enclosure;
 use crate::platform::HOST;
-use crate::process::{without_logins};
+use crate::process::without_logins;
 use crate::toolbox::Toolbox;
 
 /// `scripts/pin` writes it. Each line has a part, a path in Debian's pool, its SHA-256 and SHA-1.

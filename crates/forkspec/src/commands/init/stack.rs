@@ -128,7 +128,8 @@ impl Stage {
 
 /// Only a guess for the user to read and correct: the build is what really parses the file.
 fn last_stage(dockerfile: &str) -> Option<Stage> {
-    let text = forkspec_host::text::decode(dockerfile.as_bytes()).replace('\r', "").replace("\\\n", " ");
+    let text =
+        forkspec_host::text::decode(dockerfile.as_bytes()).replace('\r', "").replace("\\\n", " ");
     let (mut global, mut stages) = (Stage::default(), Vec::<(String, Stage)>::new());
     for line in text.lines() {
         let words: Vec<_> = line.split_whitespace().filter(|it| !it.starts_with("--")).collect();

@@ -4,8 +4,8 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use forkspec_model::run::EngineKind;
 use forkspec_host::settings::CI;
+use forkspec_model::run::EngineKind;
 use forkspec_plan::ShardNumber;
 use forkspec_runner::{Options, Pace, Selecting, Setup};
 

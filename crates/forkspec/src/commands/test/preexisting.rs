@@ -37,7 +37,9 @@ impl Base {
             return Vec::new();
         }
         // Otherwise a second run of a broken commit would ignore the failures of the first.
-        if self.is_on_base_branch && checkout.is_some_and(|git| git.clean && git.commit == self.commit) {
+        if self.is_on_base_branch
+            && checkout.is_some_and(|git| git.clean && git.commit == self.commit)
+        {
             print_total("Ignored", "none, since this is the base branch itself");
             return Vec::new();
         }

@@ -36,7 +36,12 @@ pub fn once(args: &Args) -> Result<u8> {
         recorder.event(event);
     };
     if let Some(ShardNumber { index, count }) = args.shard {
-        listen(&RunEvent::Shard(Shard { index, count, plan: Vec::new(), files: Some(ShardFiles::default()) }));
+        listen(&RunEvent::Shard(Shard {
+            index,
+            count,
+            plan: Vec::new(),
+            files: Some(ShardFiles::default()),
+        }));
     }
     let mut warn = |problem| listen(&RunEvent::Warning(problem));
     let made = root.as_ref().map(|root| RunFolder::create(root, caller)).transpose();
@@ -82,7 +87,8 @@ fn read_times(file: &Path) -> Result<Times> {
 fn last_failed(root: &Path, caller: Caller) -> Result<LastFailed> {
     let history = History::new(root, caller);
     let ids = history.failed().ok_or_else(|| {
-        Problem::new("--last-failed: this project has no earlier run").help("run `forkspec test` first")
+        Problem::new("--last-failed: this project has no earlier run")
+            .help("run `forkspec test` first")
     })?;
     Ok(LastFailed { ids, is_unfinished: history.is_unfinished() })
 }

@@ -16,8 +16,8 @@ use forkspec_report::{Terminal, print_round, print_watching};
 use forkspec_runner::Interrupt;
 
 use super::args::{Args, resolve};
-use crate::privilege::root::{self, Lifeline};
 use crate::output;
+use crate::privilege::root::{self, Lifeline};
 use crate::privilege::worker;
 
 const INTERRUPT_LATENCY: Duration = Duration::from_millis(50);

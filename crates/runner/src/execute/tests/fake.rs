@@ -16,7 +16,7 @@ use forkspec_observe::History;
 use forkspec_observe::reads::BootUse;
 use forkspec_plan::{Criteria, Filtered, Plan, find_test};
 
-use crate::execute::{Engine, Executor, Pace, Update, StateCache};
+use crate::execute::{Engine, Executor, Pace, StateCache, Update};
 use crate::fork::{Attempt, Runtime, Survived, TestFork, TestSnapshot};
 use crate::states::{Opener, StateStore, StoredBoot};
 
@@ -86,7 +86,8 @@ impl World {
     ) -> Run {
         let ((sender, heard), statuses) = (channel(), Mutex::new(BTreeMap::new()));
         let (events, pace) = (Events(sender), &Pace { jobs: pace.jobs.max(1), ..pace });
-        let states = &StateCache::new(&self.tree, Engine::new(self, self.engine, &events), self, true);
+        let states =
+            &StateCache::new(&self.tree, Engine::new(self, self.engine, &events), self, true);
         let result = work(Executor { states, pace }, &|update| {
             if let Update::Finished(test, outcome, _) = update {
                 let status = format!("{} {:?}", self.tree.name(test), outcome.status);
@@ -176,8 +177,13 @@ impl<'a> Runtime for &'a World {
 impl TestFork for Fork<'_> {
     fn run(&self, test: &TestDefinition, _: Survived) -> Attempt {
         let before = std::mem::replace(&mut self.1.lock().unwrap().0, test.name.clone());
-        assert_eq!(before, test.name[..test.name.len() - 1], "it must start where its parent ended");
-        let failure = self.0.step(format!("run {}", test.name)).err().map(|_| Failure::new("planted"));
+        assert_eq!(
+            before,
+            test.name[..test.name.len() - 1],
+            "it must start where its parent ended"
+        );
+        let failure =
+            self.0.step(format!("run {}", test.name)).err().map(|_| Failure::new("planted"));
         let is_misuse = self.0.go_wrong(&format!("use {}", test.name)).is_err();
         Attempt { body_failed: failure.is_some() && !is_misuse, failure, ..Attempt::default() }
     }
@@ -185,7 +191,8 @@ impl TestFork for Fork<'_> {
     /// The fault `life after a` kills a service in each fork in which `a` has run.
     fn death_within(&self, _: Duration) -> Option<Problem> {
         let state = self.state();
-        (1..=state.len()).find_map(|end| self.0.go_wrong(&format!("life after {}", &state[..end])).err())
+        (1..=state.len())
+            .find_map(|end| self.0.go_wrong(&format!("life after {}", &state[..end])).err())
     }
 
     fn gather_output(&self, _: &mut Attempt) {}

@@ -25,7 +25,9 @@ fn a_branch_is_dumped_once_and_its_first_child_goes_on_in_the_same_fork() {
 
 #[test]
 fn both_engines_give_the_same_verdicts_with_any_number_of_workers() {
-    for (engine, jobs) in [None, Some(EngineKind::Replay)].into_iter().flat_map(|it| [(it, 1), (it, 4)]) {
+    for (engine, jobs) in
+        [None, Some(EngineKind::Replay)].into_iter().flat_map(|it| [(it, 1), (it, 4)])
+    {
         let mut world = world("a aa aaa aab ab aba abaa b ba");
         world.engine = engine;
         let run = world.plant("run ab", ALWAYS).run(None, Pace { jobs, ..Pace::default() });
@@ -37,7 +39,8 @@ fn both_engines_give_the_same_verdicts_with_any_number_of_workers() {
 
 #[test]
 fn a_retry_boots_afresh_and_its_pass_is_flaky() {
-    let run = world("a aa aaa").plant("run aa", 1).run(None, Pace { retries: 1, ..Pace::default() });
+    let run =
+        world("a aa aaa").plant("run aa", 1).run(None, Pace { retries: 1, ..Pace::default() });
     assert_eq!(run.steps, "boot, dump, run a, run aa, boot, run a, run aa, run aaa");
     assert_eq!(run.statuses, "a Passed, aa Flaky, aaa Passed");
     let run = world("a aa").plant("run a", 2).run(None, Pace { retries: 1, ..Pace::default() });
@@ -89,7 +92,10 @@ fn there_is_no_fall_back_if_criu_was_named_or_the_disk_has_failed() {
     let problem = named.plant("dump", 1).run(None, Pace::default()).result.unwrap_err();
     assert_eq!(problem.help.unwrap(), "use --engine replay, which needs no snapshots");
     let run = world("a b").plant("dump", 1).plant("disk", 1).run(None, Pace::default());
-    assert_eq!((run.result.unwrap_err().message, run.steps), ("no dump".into(), "boot, dump".into()));
+    assert_eq!(
+        (run.result.unwrap_err().message, run.steps),
+        ("no dump".into(), "boot, dump".into())
+    );
 }
 
 #[test]
