@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use forkspec_model::fake::Matching;
 use forkspec_model::shared::CASSETTE_VERSION as VERSION;
-use forkspec_model::{Location, Problem, Result};
+use forkspec_model::{Location, Result, problem};
 use forkspec_secret::replace::Replacer;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -89,7 +89,7 @@ impl Cassette {
             version: Option<u64>,
         }
         let bytes = forkspec_host::text::without_mark(bytes);
-        let problem = |complaint: &str| Problem::new(format!("the cassette {path} {complaint}"));
+        let problem = |complaint: &str| problem!("the cassette {path} {complaint}");
         let damaged = |error: serde_json::Error| {
             let mut lines = bytes.split(|&byte| byte == b'\n');
             let (complaint, line, column) =

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
 use forkspec_host::Caller;
-use forkspec_model::{Context, Logged, Problem, Result};
+use forkspec_model::{Context, Logged, Result, problem};
 
 use crate::cassette::Cassette;
 use crate::limits::check_size;
@@ -20,7 +20,7 @@ pub struct CassetteFile {
 impl CassetteFile {
     pub fn locate(root: &Path, name: &str) -> Result<Self> {
         let refuse = |complaint: &str| {
-            Problem::new(format!("the cassette {name} {complaint}"))
+            problem!("the cassette {name} {complaint}")
                 .help("give \"cassette\" the path of a .json file inside the project")
         };
         let root = root.canonicalize().context("could not open the project")?;

@@ -2,7 +2,7 @@
 
 use forkspec_model::fake::{Fake, Mode};
 use forkspec_model::problem::closest;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Result, problem};
 
 // The values stay strings because clap repeats one that it can't parse, and a secret may have been
 // typed there by mistake.
@@ -40,10 +40,10 @@ impl Flags {
         let hidden: Vec<_> = self.variables.iter().map(|entry| split_variable(entry).1).collect();
         match shown.into_iter().find(|name| hidden.contains(name)) {
             None => Ok(()),
-            Some(name) => Err(Problem::new(format!(
-                "--env {name} would put a secret into the sandbox and its snapshots"
-            ))
-            .help("leave it out: the suite and the app need only the placeholder")),
+            Some(name) => {
+                Err(problem!("--env {name} would put a secret into the sandbox and its snapshots")
+                    .help("leave it out: the suite and the app need only the placeholder"))
+            }
         }
     }
 
@@ -75,7 +75,7 @@ fn check_recordable(key: &str, fakes: &[Fake]) -> Result<()> {
     let Some(fake) = fakes.iter().find(|fake| fake.key == key) else {
         let replaying = fakes.iter().filter(|fake| fake.replay.is_some());
         let keys: Vec<_> = replaying.map(|fake| fake.key.as_str()).collect();
-        return Err(Problem::new(format!("--record: there is no fake \"{key}\"")).help(
+        return Err(problem!("--record: there is no fake \"{key}\"").help(
             match closest(key, keys.iter().copied()) {
                 Some(near) => format!("did you mean \"{near}\"?"),
                 None if keys.is_empty() => "add a replayFake to the environment's fakes".into(),
@@ -88,6 +88,6 @@ fn check_recordable(key: &str, fakes: &[Fake]) -> Result<()> {
         Some(_) => ("has the mode \"replay\"", "set its mode to \"auto\""),
         None => ("has a handler", "only a replayFake records"),
     };
-    let problem = Problem::new(format!("--record: fake \"{key}\" {why}"));
+    let problem = problem!("--record: fake \"{key}\" {why}");
     Err(problem.at(fake.location.clone()).help(help))
 }

@@ -1,7 +1,7 @@
 //! One fake's recording: what goes out for it, and what may come back. Nothing here does I/O.
 
 use forkspec_model::fake::{Fake, Replay};
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Problem, Result, problem};
 use forkspec_secret::replace::{Replacer, Swap};
 
 use crate::cassette::{Call, Cassette};
@@ -77,7 +77,7 @@ impl FakeRecording {
         let plain = Request { url: path, headers, ..asked.clone() };
         let real = insert(&plain, &Replacer::revealing(self.own.iter().chain(&self.tokens.swaps)))?;
         if !server.secure && !server.loopback && !real.parts().eq(plain.parts()) {
-            return Err(Problem::new(format!("a secret would go to {} unencrypted", server.base))
+            return Err(problem!("a secret would go to {} unencrypted", server.base)
                 .help("have the app call it with https, or name an https server with --upstream"));
         }
         Ok(real)
@@ -95,10 +95,10 @@ impl FakeRecording {
         self.notice_issued_tokens(position, &asked, sent, reply)?;
         let stale = Replacer::new([(tokens::PREFIX, "")]);
         if matches!(reply.status, 400 | 401 | 403) && sent.parts().any(|part| stale.finds(part)) {
-            return Err(Problem::new(format!(
+            return Err(problem!(
                 "it got a {} for a token that was replayed from the cassette and is not real",
                 reply.status
-            ))
+            )
             .help("make the call that issues the token in this same recording"));
         }
         let headers = headers::incoming(&asked.method, &reply.headers);

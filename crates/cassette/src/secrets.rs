@@ -7,7 +7,7 @@ use forkspec_host::Caller;
 use forkspec_host::settings::Setting;
 use forkspec_model::fake::Fake;
 use forkspec_model::problem::closest;
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Problem, Result, problem};
 use forkspec_secret::replace::{Replacer, SHORTEST, Swap};
 
 use crate::flags::{Flags, split_variable};
@@ -52,7 +52,7 @@ impl FakeSecrets {
         let missing: Vec<_> = names.filter(|name| !self.0.contains_key(*name)).collect();
         let Some(first) = missing.first() else { return Ok(()) };
         let noun = if missing.len() == 1 { "secret" } else { "secrets" };
-        Err(Problem::new(format!("it needs the {noun} {}", missing.join(", "))).help(format!(
+        Err(problem!("it needs the {noun} {}", missing.join(", ")).help(format!(
             "pass --secret {first} to take it from that variable, or --secret-command \
              {first}='COMMAND'; or replay with --no-record"
         )))
@@ -61,7 +61,7 @@ impl FakeSecrets {
     fn add(&mut self, name: &str, value: String) -> Result<()> {
         let value = value.trim_end_matches(['\r', '\n']);
         if value.trim().is_empty() {
-            return Err(Problem::new(format!("the secret {name} is empty"))
+            return Err(problem!("the secret {name} is empty")
                 .help("check the variable or the command that gives it"));
         }
         if value.trim().len() < SHORTEST {
@@ -72,7 +72,7 @@ impl FakeSecrets {
         }
         match self.0.insert(name.into(), value.into()) {
             None => Ok(()),
-            Some(_) => Err(Problem::new(format!("the secret {name} is given twice"))
+            Some(_) => Err(problem!("the secret {name} is given twice")
                 .help("keep one --secret or --secret-command for it")),
         }
     }
@@ -83,11 +83,11 @@ impl FakeSecrets {
             let overlaps = |real| holds(placeholder, real) || holds(real, placeholder);
             if let Some((name, _)) = self.0.iter().find(|(_, real)| overlaps(real.as_str())) {
                 // A location would show the line, with the secret on it.
-                return Err(Problem::new(format!(
+                return Err(problem!(
                     "the secret {name} and a placeholder of fake \"{}\" are the same, or one \
                      contains the other",
                     fake.key
-                ))
+                )
                 .help(
                     "the suite holds a made-up placeholder, and only the flag gives the secret",
                 ));
@@ -113,19 +113,17 @@ fn check_declared(flag: &str, name: &str, fakes: &[Fake]) -> Result<()> {
         None if names.is_empty() => "list it in the \"secrets\" of a replayFake".into(),
         None => format!("give a name, never a value: the names are {}", names.join(", ")),
     };
-    Err(Problem::new(format!("{flag} names a secret that no fake has")).help(help))
+    Err(problem!("{flag} names a secret that no fake has").help(help))
 }
 
 fn read_variable(name: &str, variable: &str) -> Result<String> {
     let usable = !variable.is_empty() && !variable.contains(['=', '\0']);
     let value = usable.then(|| Setting(variable).even_if_empty()).flatten();
     let value = value.ok_or_else(|| match name == variable {
-        true => Problem::new(format!("--secret {name}: the variable {name} is not set"))
+        true => problem!("--secret {name}: the variable {name} is not set")
             .help(format!("export it, or name another with --secret {name}=VARIABLE")),
-        false => Problem::new(format!(
-            "--secret {name}: what follows the = is not a variable that is set"
-        ))
-        .help("give a variable's name, never the secret: other users can read arguments"),
+        false => problem!("--secret {name}: what follows the = is not a variable that is set")
+            .help("give a variable's name, never the secret: other users can read arguments"),
     })?;
     value.into_string().map_err(|_| not_text(name))
 }
@@ -145,15 +143,13 @@ fn run(name: &str, command: &str) -> Result<String> {
     }
     let value = String::from_utf8(output.stdout).map_err(|_| not_text(name))?;
     if value.trim().len() >= SHORTEST && command.contains(value.trim()) {
-        return Err(Problem::new(format!(
-            "the command for the secret {name} spells the secret out"
-        ))
-        .help("other users can read arguments: have it read a file or a password manager"));
+        return Err(problem!("the command for the secret {name} spells the secret out")
+            .help("other users can read arguments: have it read a file or a password manager"));
     }
     Ok(value)
 }
 
 fn not_text(name: &str) -> Problem {
-    Problem::new(format!("the secret {name} is not UTF-8 text"))
+    problem!("the secret {name} is not UTF-8 text")
         .help("give it as the app would send it, in base64 for instance")
 }

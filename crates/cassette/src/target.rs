@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use forkspec_model::fake::Fake;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Problem, Result, problem};
 use ureq::http::Uri;
 
 /// A server, as the beginning of a URL with no slash at its end.
@@ -37,14 +37,10 @@ impl Targets {
                     true => "add a replayFake to the environment's fakes".into(),
                     false => format!("their hostnames are {}", known.join(", ")),
                 };
-                return Err(
-                    Problem::new(format!("--upstream: no replayFake answers at {name}")).help(help)
-                );
+                return Err(problem!("--upstream: no replayFake answers at {name}").help(help));
             }
             if targets.iter().any(|(other, _)| *other == name) {
-                return Err(
-                    Problem::new(format!("--upstream: {name} is given twice")).help("keep one")
-                );
+                return Err(problem!("--upstream: {name} is given twice").help("keep one"));
             }
             targets.push((name, server(&uri, uri.path().trim_end_matches('/'))));
         }
@@ -64,7 +60,7 @@ impl Targets {
         let is_name =
             host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
         if !is_name || !fake.hostnames.iter().any(|pattern| covers(pattern, host)) {
-            return Err(Problem::new(format!("{host} is not one of the fake's hostnames"))
+            return Err(problem!("{host} is not one of the fake's hostnames")
                 .help(format!("its hostnames are {}", fake.hostnames.join(", "))));
         }
         let server = match self.0.iter().find(|(pattern, _)| covers(pattern, host)) {
@@ -72,7 +68,7 @@ impl Targets {
             None if host.parse::<IpAddr>().is_ok()
                 || host.rsplit('.').next() == Some("localhost") =>
             {
-                return Err(Problem::new(format!("{host} is an address, not a service's name"))
+                return Err(problem!("{host} is an address, not a service's name")
                     .help("to record from a server on this machine, name it with --upstream"));
             }
             None => server(&uri, ""),

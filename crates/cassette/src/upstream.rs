@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Problem, Result, problem};
 use forkspec_secret::replace::{GZIP, SIZE_LIMIT};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Proxy, http};
@@ -30,10 +30,8 @@ impl Client {
             .header("accept-encoding", "identity");
         for (name, value) in &request.headers {
             let value = http::HeaderValue::from_bytes(value).map_err(|_| {
-                Problem::new(format!(
-                    "the header {name} would hold a line break or a control character"
-                ))
-                .help("check that the secret is a single line")
+                problem!("the header {name} would hold a line break or a control character")
+                    .help("check that the secret is a single line")
             })?;
             builder = builder.header(name, value);
         }
@@ -91,7 +89,7 @@ fn unreachable(server: &Server, error: &ureq::Error) -> Problem {
         true => "if its authority is your own, install it on this machine or set SSL_CERT_FILE",
         false => "check that this machine can reach it, and HTTPS_PROXY if you use a proxy",
     };
-    Problem::new(format!("{} gave no answer: {reason}", server.base)).help(help)
+    problem!("{} gave no answer: {reason}", server.base).help(help)
 }
 
 fn read_all(reader: impl Read) -> io::Result<Result<Vec<u8>>> {
@@ -107,11 +105,11 @@ fn read_all(reader: impl Read) -> io::Result<Result<Vec<u8>>> {
 /// We ask for no compression, but some servers compress all the same.
 fn decode(mut response: Response) -> Result<Response> {
     let refuse = |what: String| {
-        Problem::new(format!("{what}, so it can't be searched for secrets"))
+        problem!("{what}, so it can't be searched for secrets")
             .help("serve this call with defineFake")
     };
     if !(200..600).contains(&response.status) {
-        return Err(Problem::new(format!("the status {} can't be replayed", response.status))
+        return Err(problem!("the status {} can't be replayed", response.status)
             .help("serve this call with defineFake"));
     }
     let codings =

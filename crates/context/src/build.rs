@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use forkspec_model::environment::{Build, Dockerfile};
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Annotate, Context, Result, problem};
 
 use crate::file_set::{Content, FileEntry, FileSet};
 use crate::ignore::Rules;
@@ -48,7 +48,7 @@ impl Project {
     ) -> Result<BuildContext<'_>> {
         let top = self.require("build context", context)?;
         if !top.stat.file_type().is_dir() {
-            return Err(Problem::new(format!("build context \"{context}\" is a file"))
+            return Err(problem!("build context \"{context}\" is a file")
                 .help("`context` is the folder that COPY reads from"));
         }
         let mut rules = Rules::default();
@@ -59,7 +59,7 @@ impl Project {
             }
         }
         for pattern in exclude {
-            rules.add(pattern).map_err(|problem| problem.within("exclude"))?;
+            rules.add(pattern).within("exclude")?;
         }
         Ok(BuildContext { project: self, top, rules })
     }
@@ -67,12 +67,12 @@ impl Project {
     fn text(&self, place: &Place) -> Result<String> {
         let name = place.path.display();
         let Some(Content::File { copy, .. }) = self.content(place, Need::Content)? else {
-            return Err(Problem::new(format!("\"{name}\" is a folder, where a file is needed")));
+            return Err(problem!("\"{name}\" is a folder, where a file is needed"));
         };
         let bytes = fs::read(copy).with_context(|| format!("can't read {name}"))?;
         // Read as bytes, UTF-16 would be patterns that match nothing, and secrets would be sent.
         let Some(text) = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')) else {
-            return Err(Problem::new(format!("{name} is not UTF-8 text")).help("save it as UTF-8"));
+            return Err(problem!("{name} is not UTF-8 text").help("save it as UTF-8"));
         };
         // So would a file whose lines end in a lone CR.
         Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })

@@ -64,8 +64,7 @@ impl FileSet {
         let target = |entry: &FileEntry| to.join(&entry.path).components().collect::<PathBuf>();
         let writing = |entry| format!("can't write {}", target(entry).display());
         if let Some(parent) = to.parent() {
-            fs::create_dir_all(parent)
-                .with_context(|| format!("can't make {}", parent.display()))?;
+            fs::create_dir_all(parent).path_context("can't make", parent)?;
         }
         for entry in &self.0 {
             entry.create(&target(entry)).with_context(|| writing(entry))?;

@@ -143,7 +143,7 @@ pub struct RealFiles {
 impl RealFiles {
     pub fn root_stat(&self) -> Result<Stat> {
         let metadata = self.root.metadata();
-        Ok(Stat::of(&metadata.with_context(|| format!("can't read {}", self.root.display()))?, 0))
+        Ok(Stat::of(&metadata.path_context("can't read", &self.root)?, 0))
     }
 
     /// The files, folders and symlinks in one folder.
@@ -164,13 +164,13 @@ impl RealFiles {
             }
             Ok(found)
         };
-        attempt().with_context(|| format!("can't read {}", real.display()))
+        attempt().path_context("can't read", &real)
     }
 
     pub fn read_link(&self, path: &Path) -> Result<Option<OsString>> {
         let real = self.root.join(path);
         let target = unless_gone(fs::read_link(&real));
-        Ok(target.with_context(|| format!("can't read {}", real.display()))?.map(Into::into))
+        Ok(target.path_context("can't read", &real)?.map(Into::into))
     }
 
     /// None if it is gone.
@@ -207,7 +207,7 @@ fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 pub fn remove(path: &Path) -> Result<()> {
-    files::remove(path).with_context(|| format!("can't remove {}", path.display()))
+    files::remove(path).path_context("can't remove", path)
 }
 
 /// An index that is missing, damaged or of another format is empty: all is frozen afresh.

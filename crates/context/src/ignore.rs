@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use forkspec_host::text::decode;
-use forkspec_model::{Location, Problem, Result};
+use forkspec_model::{Location, Result, problem};
 
 use crate::pattern::{Pattern, clean};
 
@@ -34,7 +34,7 @@ impl Rules {
     pub fn add(&mut self, line: &str) -> Result<()> {
         let Some(text) = normalize(line) else { return Ok(()) };
         let invalid = |why: &str| {
-            Problem::new(format!("the ignore pattern `{}` is invalid: {why}", line.trim())).help(
+            problem!("the ignore pattern `{}` is invalid: {why}", line.trim()).help(
                 "write paths with /, and put \\ before a [, ], -, * or ? that is part of a name",
             )
         };

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use forkspec_host::{files, settings};
 use forkspec_model::problem::closest;
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Problem, Result, problem};
 
 use crate::file_set::{Content, FileEntry, FileSet};
 use crate::filler::Filler;
@@ -163,7 +163,7 @@ impl Project {
     pub fn archive(&self, path: &str) -> Result<(PathBuf, [u8; 32])> {
         match self.content(&self.require("image archive", path)?, Need::Content)? {
             Some(Content::File { copy, hash }) => Ok((copy, hash)),
-            _ => Err(Problem::new(format!("image archive \"{path}\" is not a file"))
+            _ => Err(problem!("image archive \"{path}\" is not a file")
                 .help("pack a folder in OCI's layout with `tar -C FOLDER -cf image.tar .`")),
         }
     }
@@ -199,7 +199,7 @@ impl Project {
     pub(crate) fn require(&self, what: &str, path: &str) -> Result<Place<'_>> {
         let place = self.locate(what, path)?;
         if self.withheld().contains(&place.path) {
-            return Err(Problem::new(format!("{what} \"{path}\" is a build secret"))
+            return Err(problem!("{what} \"{path}\" is a build secret")
                 .help("only `RUN --mount=type=secret` gets that file: use another here"));
         }
         Ok(place)
@@ -207,7 +207,7 @@ impl Project {
 
     pub(crate) fn locate(&self, what: &str, path: &str) -> Result<Place<'_>> {
         self.find(what, path.as_ref())?.map_err(|meant| {
-            Problem::new(format!("{what} \"{path}\" doesn't exist")).help(match meant {
+            problem!("{what} \"{path}\" doesn't exist").help(match meant {
                 Some(meant) => format!("did you mean \"{}\"?", meant.display()),
                 None => "a relative path starts at the project's root".into(),
             })
@@ -224,7 +224,7 @@ impl Project {
         let named = format!("{what} \"{}\"", path.display());
         let outside = |link: Option<String>| Problem {
             details: link.into_iter().collect(),
-            ..Problem::new(format!("{named} is outside the project"))
+            ..problem!("{named} is outside the project")
                 .help("only the project's own files can be used: move or copy it into the project")
         };
         let Node { stat, kind } = &self.tree.top;
@@ -265,7 +265,7 @@ impl Project {
                             target.display()
                         ));
                         if links.len() > MAX_SYMLINKS {
-                            return Err(Problem::new(format!("{named} is a loop of symlinks")));
+                            return Err(problem!("{named} is a loop of symlinks"));
                         }
                         after = target.join(after);
                     } else {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Problem, Result, problem};
 use sha2::{Digest, Sha256};
 
 use crate::frozen::{
@@ -87,7 +87,7 @@ impl FrozenTree {
         let name = file.path.display();
         let Some(hash) = fill().with_context(|| format!("can't copy {name} to the cache"))? else {
             state.is_restless = true;
-            return Err(Problem::new(format!("{name} changed during the run, before it was read"))
+            return Err(problem!("{name} changed during the run, before it was read")
                 .help("run again: from now on it is read as a run begins"));
         };
         (state.stored, state.hash, state.held) = (CopyState::Copy, Some(hash), None);

@@ -36,8 +36,7 @@ impl Update<'_> {
         self.change_if(old.keys().any(|name| !listing.contains_key(name)))?;
         if !same_names {
             let copy = self.files.join(path);
-            let copies =
-                fs::read_dir(&copy).with_context(|| format!("can't read {}", copy.display()))?;
+            let copies = fs::read_dir(&copy).path_context("can't read", &copy)?;
             for entry in copies.flatten().filter(|entry| !listing.contains_key(&entry.file_name()))
             {
                 remove(&entry.path())?;

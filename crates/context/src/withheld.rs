@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Result, problem};
 
 use crate::frozen::{self, WITHHELD};
 use crate::pattern::clean;
@@ -32,7 +32,7 @@ impl Project {
         if self.withheld().contains(&self.secret_path(file)?) {
             return Ok(());
         }
-        Err(Problem::new(format!("secret file \"{file}\" is not kept from the suite")).help(
+        Err(problem!("secret file \"{file}\" is not kept from the suite").help(
             "name it in the `secrets` of one of the environment's own services too, or use `env`",
         ))
     }
@@ -47,7 +47,7 @@ impl Project {
     fn secret_path(&self, file: &str) -> Result<PathBuf> {
         match self.find("secret file", file.as_ref())? {
             Ok(place) if place.stat.file_type().is_dir() => {
-                Err(Problem::new(format!("secret file \"{file}\" is a folder"))
+                Err(problem!("secret file \"{file}\" is a folder")
                     .help("give each file in it as a secret of its own"))
             }
             Ok(place) => Ok(place.path),

@@ -67,7 +67,7 @@ fn main() -> ExitCode {
     if cli.verbose {
         verbose::start();
     }
-    ExitCode::from(match cli.command {
+    let ended = match cli.command {
         Command::Init(args) => commands::init::run(&args),
         Command::Test(args) => commands::test::run(*args),
         Command::List(args) => commands::list::run(&args),
@@ -81,8 +81,9 @@ fn main() -> ExitCode {
         Command::Doctor(args) => commands::doctor::run(&args),
         Command::Cache(args) => commands::cache::run(&args),
         Command::Toolbox(args) => commands::toolbox::run(args),
-        Command::Adopt(args) => forkspec_adopt::run(args),
-        Command::Completions(args) => commands::completions::run(&args, &Cli::command()),
-        Command::Resume(handover) => output::fail(&root::resume(&handover)),
-    })
+        Command::Adopt(args) => Ok(forkspec_adopt::run(args)),
+        Command::Completions(args) => Ok(commands::completions::run(&args, &Cli::command())),
+        Command::Resume(handover) => Err(root::resume(&handover)),
+    };
+    ExitCode::from(ended.unwrap_or_else(|problem| output::fail(&problem)))
 }

@@ -71,6 +71,10 @@ pub fn print(text: &str) {
     let _ = std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes());
 }
 
+pub fn print_json(value: serde_json::Value) {
+    print(&format!("{value:#}\n"));
+}
+
 /// As [`print`], to standard error.
 pub fn note(text: &str) {
     let _ = std::io::Write::write_all(&mut std::io::stderr(), text.as_bytes());

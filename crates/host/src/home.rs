@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Annotate, Context, Result, problem};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
 use crate::{files, settings};
@@ -51,10 +51,10 @@ impl Home {
         };
         let home = open()
             .with_context(|| format!("could not use {} as the cache", location.display()))
-            .map_err(|problem| problem.help("set FORKSPEC_HOME to a folder on a local disk"))?;
+            .help("set FORKSPEC_HOME to a folder on a local disk")?;
         if statvfs(&home.path).is_ok_and(|stat| stat.f_flag.contains(StatVfsMountFlags::NOEXEC)) {
             let path = home.path.display();
-            return Err(Problem::new(format!("{path} can't be the cache: it is mounted noexec"))
+            return Err(problem!("{path} can't be the cache: it is mounted noexec")
                 .help("set FORKSPEC_HOME to a folder in which programs may run"));
         }
         Ok(home)
@@ -67,7 +67,7 @@ impl Home {
     /// From now on no run can begin. Fails if one is under way.
     pub fn exclude_runs(&self) -> Result<()> {
         self.lock.try_lock().map_err(|_| {
-            Problem::new(format!("another forkspec is using {}", self.path.display()))
+            problem!("another forkspec is using {}", self.path.display())
                 .help("try again when it has ended")
         })
     }
@@ -82,7 +82,7 @@ impl Home {
     /// Deletes every part. The disk must be unmounted.
     pub fn empty(&self) -> Result<()> {
         for path in PARTS.map(|part| self.path.join(part.entry)) {
-            files::remove(&path).with_context(|| format!("could not remove {}", path.display()))?;
+            files::remove(&path).path_context("could not remove", &path)?;
         }
         Ok(())
     }
@@ -99,10 +99,10 @@ fn refuse_foreign(location: &Path) -> Result<()> {
     // The lock comes before any part, so it is looked for after them.
     match entries.find(is_foreign).filter(|_| !location.join(LOCK).exists()) {
         None => Ok(()),
-        Some(entry) => Err(Problem::new(format!(
+        Some(entry) => Err(problem!(
             "{} can't be the cache: it has an entry {entry:?} that forkspec did not make",
             location.display()
-        ))
+        )
         .help("set FORKSPEC_HOME to a new or empty folder")),
     }
 }

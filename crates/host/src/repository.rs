@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use forkspec_model::run::Checkout;
-use forkspec_model::{Logged, Problem, Result};
+use forkspec_model::{Annotate, Context, Logged, Result, problem};
 
 use crate::caller::Caller;
 use crate::{digest, settings};
@@ -25,12 +25,14 @@ impl Repository {
     pub fn git(&self, args: &[&str]) -> Result<Vec<u8>> {
         let mut git = Command::new("git");
         git.arg("--no-optional-locks").arg("-C").arg(&self.project).args(args);
-        let output = self.caller.output(git.stdin(Stdio::null())).map_err(|error| {
-            Problem::new(format!("could not run git: {error}")).help("install git")
-        })?;
+        let output = self
+            .caller
+            .output(git.stdin(Stdio::null()))
+            .context("could not run git")
+            .help("install git")?;
         match output.status.success() {
             true => Ok(output.stdout),
-            false => Err(Problem::new(format!("git {} failed", args[0]))
+            false => Err(problem!("git {} failed", args[0])
                 .detail(String::from_utf8_lossy(&output.stderr).trim())),
         }
     }
@@ -86,12 +88,11 @@ impl Repository {
         let names = named.as_ref().map_or(&USUAL_BASES[..], std::slice::from_ref);
         let found = names.iter().find_map(|name| Some((name, self.commit(name).ok()?)));
         let Some((name, base)) = found else {
-            return Err(Problem::new(format!("git has no base branch {}", names.join(" or ")))
+            return Err(problem!("git has no base branch {}", names.join(" or "))
                 .help(format!("name it with FORKSPEC_BASE; {FETCH}")));
         };
-        self.line(&["merge-base", "HEAD", &base]).map_err(|_| {
-            Problem::new(format!("git finds no commit that HEAD and {name} share")).help(FETCH)
-        })
+        self.line(&["merge-base", "HEAD", &base])
+            .map_err(|_| problem!("git finds no commit that HEAD and {name} share").help(FETCH))
     }
 }
 

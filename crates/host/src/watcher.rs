@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Annotate, Context, Problem, Result, problem};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
@@ -42,7 +42,7 @@ impl Watcher {
     pub fn watch(root: &Path, mut ignored: Vec<PathBuf>) -> Result<Self> {
         let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)
             .context("could not watch the project")
-            .map_err(|problem| problem.help("raise the sysctl fs.inotify.max_user_instances"))?;
+            .help("raise the sysctl fs.inotify.max_user_instances")?;
         ignored.retain(|path| !root.starts_with(path));
         let (folders, pending) = Default::default();
         let mut changes = Self { inotify, root: root.into(), ignored, folders, pending };
@@ -94,7 +94,7 @@ impl Watcher {
                 counts = true;
             } else if what.contains(ReadFlags::IGNORED) {
                 if self.folders.remove(&watch).is_some_and(|folder| folder == self.root) {
-                    return Err(Problem::new(format!("{} is gone", self.root.display())));
+                    return Err(problem!("{} is gone", self.root.display()));
                 }
             } else if let (Some(folder), Some(name)) = (self.folders.get(&watch), name) {
                 counts |= self.note(folder.join(name), what)?;

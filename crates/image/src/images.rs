@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use forkspec_context::{DockerfileText, Project, Rule};
 use forkspec_host::{Progress, digest};
 use forkspec_model::environment::{Build, ImageSource};
-use forkspec_model::{Context, Logged, Problem, Result};
+use forkspec_model::{Annotate, Context, Logged, Problem, Result};
 use forkspec_toolbox::Toolbox;
 use forkspec_toolbox::disk::{self, FileLock};
 use forkspec_toolbox::parts::harness;
@@ -106,8 +106,7 @@ impl Images {
             }
             ImageSource::Archive { path } => self.load(path, project, progress),
         };
-        let (key, StoredImage { image, .. }) =
-            stored.map_err(|problem| problem.within(format!("service \"{service}\"")))?;
+        let (key, StoredImage { image, .. }) = stored.within(format!("service \"{service}\""))?;
         let made = MadeImage { id: image.id.clone(), origin: key + &self.store.toolbox.id };
         self.this_run().made.insert(source.clone(), made);
         Ok(image)
@@ -191,7 +190,7 @@ impl Images {
 
     /// Fills an empty folder with the image's root: owners, modes, xattrs and hard links too.
     pub fn unpack(&self, image: &Image, dir: &Path) -> Result<()> {
-        let dir = fs::canonicalize(dir).with_context(|| format!("can't open {}", dir.display()))?;
+        let dir = fs::canonicalize(dir).path_context("can't open", dir)?;
         if image.id == harness::id(&self.store.toolbox) {
             harness::unpack(&self.store.toolbox, &dir)
         } else {
@@ -298,7 +297,7 @@ impl Images {
                     builtin::import_debian(job)
                 })
             }
-            Some(BuiltIn::Node) => self.node(progress).map_err(|problem| problem.within(reference)),
+            Some(BuiltIn::Node) => self.node(progress).within(reference),
             None => {
                 let parsed = ImageReference::parse(reference)?;
                 let is_tag = !parsed.version.starts_with('@');

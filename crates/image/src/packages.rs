@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use forkspec_host::{Progress, digest, text};
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Annotate, Context, Result, problem};
 use forkspec_toolbox::disk::{self, FileLock};
 use forkspec_toolbox::network;
 use forkspec_toolbox::parts::npm;
@@ -31,7 +31,7 @@ pub fn install(store: &ImageStore, suite: &Path, progress: Progress) -> Result<O
     let shown = Path::new(suite.file_name().unwrap_or_default()).join("package.json");
     let shown = shown.display();
     let Some(original) = read(&suite.join("package.json"))? else { return Ok(None) };
-    let Some(manifest) = installable(&original).map_err(|problem| problem.within(&shown))? else {
+    let Some(manifest) = installable(&original).within(&shown)? else {
         return Ok(None);
     };
     let mut files = vec![("package.json", manifest.into_bytes())];
@@ -47,7 +47,7 @@ pub fn install(store: &ImageStore, suite: &Path, progress: Progress) -> Result<O
     let _only_maker = store.claim(&key, waiting)?;
     if !installed.exists() {
         progress(&format!("Installing the dependencies of {shown}"));
-        run_bun(store, &files, &installed, progress).map_err(|problem| problem.within(&shown))?;
+        run_bun(store, &files, &installed, progress).within(&shown)?;
     }
     disk::mark_used(&installed);
     Ok(Some(installed.join("node_modules")))
@@ -71,9 +71,8 @@ fn run_bun(
     disk::make_dir(&downloads)?;
     disk::mark_used(&downloads);
     let enclosure = store.enclosure().bind(&job.path, "/job").bind(&downloads, npm::DOWNLOADS);
-    npm::install(enclosure, &npmrc, progress).map_err(|problem| {
-        problem.help("check the names and versions, and `registry` in .npmrc")
-    })?;
+    npm::install(enclosure, &npmrc, progress)
+        .help("check the names and versions, and `registry` in .npmrc")?;
 
     // Only the packages are kept: the settings beside them may hold tokens.
     let (modules, made) = (job.path.join("node_modules"), job.path.join("made"));
@@ -88,7 +87,7 @@ fn run_bun(
 fn read(file: &Path) -> Result<Option<Vec<u8>>> {
     match fs::read(file) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        content => content.map(Some).with_context(|| format!("can't read {}", file.display())),
+        content => content.map(Some).path_context("can't read", file),
     }
 }
 
@@ -103,7 +102,7 @@ fn installable(original: &[u8]) -> Result<Option<String>> {
     for field in DEPENDENCIES {
         let Some(list) = manifest.get_mut(field) else { continue };
         let Some(list) = list.as_object_mut() else {
-            return Err(Problem::new(format!("\"{field}\" is not an object"))
+            return Err(problem!("\"{field}\" is not an object")
                 .help("write it as { \"name\": \"version\" }"));
         };
         list.retain(|name, _| !EMBEDDED.contains(&&**name));
@@ -111,9 +110,9 @@ fn installable(original: &[u8]) -> Result<Option<String>> {
         for (name, version) in list {
             let version = version.as_str().unwrap_or_default();
             if LOCAL.iter().any(|start| version.starts_with(start)) {
-                return Err(Problem::new(format!(
+                return Err(problem!(
                     "\"{name}\" is a local package ({version}), which can't be installed"
-                ))
+                )
                 .help("remove it, and import its files by a relative path"));
             }
         }

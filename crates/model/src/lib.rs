@@ -21,4 +21,4 @@ pub mod wire;
 mod typescript;
 
 pub use log::Logged;
-pub use problem::{Context, Location, Problem, ProblemKind, Result};
+pub use problem::{Annotate, Context, Location, Problem, ProblemKind, Result};

@@ -1,7 +1,10 @@
 //! Every hostname in an environment has one owner.
 
 use crate::environment::Environment;
-use crate::{Location, Problem, Result};
+use crate::{Location, Result, problem};
+
+const SHARING: &str =
+    "take it from one of them; routes can share a name if proxy() gives each a path";
 
 struct Claim<'a> {
     hostname: String,
@@ -24,14 +27,13 @@ impl Environment {
             };
             if let Some(earlier) = claims.iter().find(clashes) {
                 let Claim { hostname, owner, .. } = &claim;
-                let mut problem = Problem::new(format!(
-                    "the hostname {hostname} has two owners: {} and {owner}",
-                    earlier.owner
-                ));
-                problem
-                    .details
-                    .extend(earlier.location.iter().map(|at| format!("the first is at {at}")));
-                return Err(problem.at(claim.location.clone()).help("take it from one of them; routes can share a name if proxy() gives each a path"));
+                let first = &earlier.owner;
+                return Err(problem!(
+                    "the hostname {hostname} has two owners: {first} and {owner}"
+                )
+                .details(earlier.location.iter().map(|at| format!("the first is at {at}")))
+                .at(claim.location.clone())
+                .help(SHARING));
             }
             claims.push(claim);
         }

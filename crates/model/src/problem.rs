@@ -1,6 +1,7 @@
 //! The one error type: what went wrong, where, and how to fix it.
 
 use std::fmt;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -84,6 +85,12 @@ impl Problem {
     }
 
     #[must_use]
+    pub fn details(mut self, details: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.details.extend(details.into_iter().map(Into::into));
+        self
+    }
+
+    #[must_use]
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
         self
@@ -113,17 +120,27 @@ impl fmt::Display for Problem {
     }
 }
 
-/// Turns a library's or the system's error into a [`Problem`] that says what was being done.
-pub trait Context<T> {
-    fn context(self, doing: impl fmt::Display) -> Result<T>;
-    fn with_context<D: fmt::Display>(self, doing: impl FnOnce() -> D) -> Result<T>;
+/// [`Problem::new`], with a message as for `format!`.
+#[macro_export]
+macro_rules! problem {
+    ($($message:tt)*) => { $crate::Problem::new(format!($($message)*)) };
 }
 
-impl<T, E: std::error::Error> Context<T> for std::result::Result<T, E> {
+/// Turns a library's or the system's error into a [`Problem`] that says what was being done.
+pub trait Context<T>: Sized {
+    fn with_context<D: fmt::Display>(self, doing: impl FnOnce() -> D) -> Result<T>;
+
     fn context(self, doing: impl fmt::Display) -> Result<T> {
         self.with_context(|| doing)
     }
 
+    /// As in `could not read a.txt: …`.
+    fn path_context(self, doing: &str, path: &Path) -> Result<T> {
+        self.with_context(|| format!("{doing} {}", path.display()))
+    }
+}
+
+impl<T, E: std::error::Error> Context<T> for std::result::Result<T, E> {
     fn with_context<D: fmt::Display>(self, doing: impl FnOnce() -> D) -> Result<T> {
         self.map_err(|error| {
             let cause = error.to_string();
@@ -132,6 +149,22 @@ impl<T, E: std::error::Error> Context<T> for std::result::Result<T, E> {
             let help = is_full.then(|| "free some space on that disk, and run again".into());
             Problem { help, ..Problem::new(format!("{}: {cause}", doing())) }
         })
+    }
+}
+
+/// [`Problem::help`] and [`Problem::within`], for the error of a result.
+pub trait Annotate {
+    fn help(self, help: impl Into<String>) -> Self;
+    fn within(self, what: impl fmt::Display) -> Self;
+}
+
+impl<T> Annotate for Result<T> {
+    fn help(self, help: impl Into<String>) -> Self {
+        self.map_err(|problem| problem.help(help))
+    }
+
+    fn within(self, what: impl fmt::Display) -> Self {
+        self.map_err(|problem| problem.within(what))
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use sha2::{Digest, Sha256};
 
-use crate::problem::{Problem, Result};
 use crate::suite::TestDefinition;
+use crate::{Problem, Result, problem};
 
 /// A suite's tests in depth-first order. Each `parent` is an index into that order.
 #[derive(Debug, Clone, PartialEq)]
@@ -84,7 +84,7 @@ fn refuse_duplicates(tests: &[TestDefinition]) -> Result<()> {
     for test in tests {
         if let Some(first) = seen.insert((&test.group, &test.name), test) {
             let place = first.location.as_ref().map_or(first.module.clone(), ToString::to_string);
-            return Err(Problem::new(format!("two tests are named {:?}", test.name))
+            return Err(problem!("two tests are named {:?}", test.name)
                 .at(test.location.clone())
                 .detail(format!("the first is at {place}"))
                 .help("rename one, or put them in different groups"));

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::environment::{Environment, ReadyCheck, Service};
 use crate::problem::closest;
-use crate::{Problem, Result};
+use crate::{Problem, Result, problem};
 
 impl Environment {
     pub fn service(&self, name: &str) -> Option<&Service> {
@@ -33,7 +33,7 @@ impl Environment {
         }
         if let Some(start) = path.iter().position(|&earlier| earlier == name) {
             let cycle = path[start..].join(" -> ");
-            return Err(Problem::new(format!("dependsOn makes a cycle: {cycle} -> {name}"))
+            return Err(problem!("dependsOn makes a cycle: {cycle} -> {name}")
                 .at(service.location.clone())
                 .help("remove one of them: a service can still call one that starts later"));
         }
@@ -53,12 +53,9 @@ impl Environment {
             Some(name) => format!("did you mean {name:?}?"),
             None => format!("add it to `services`, or use one of: {}", names.join(", ")),
         };
-        Problem::new(format!(
-            "service {:?} depends on {needed:?}, which is not defined",
-            service.name
-        ))
-        .at(service.location.clone())
-        .help(help)
+        problem!("service {:?} depends on {needed:?}, which is not defined", service.name)
+            .at(service.location.clone())
+            .help(help)
     }
 
     fn check_volumes(&self) -> Result<()> {
@@ -90,7 +87,7 @@ impl Environment {
 fn check_log_pattern(service: &Service) -> Result<()> {
     let Some(ReadyCheck::Log { pattern }) = &service.ready_check else { return Ok(()) };
     regex::Regex::new(pattern).map(drop).map_err(|error| {
-        Problem::new(format!("service {:?}: readyCheck.pattern can't be used", service.name))
+        problem!("service {:?}: readyCheck.pattern can't be used", service.name)
             .detail(error.to_string())
             .help("write it without look-around and backreferences")
     })

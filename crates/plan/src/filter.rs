@@ -2,7 +2,7 @@
 
 use forkspec_model::suite::TestDefinition;
 use forkspec_model::tree::Tree;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Result, problem};
 use regex::RegexBuilder;
 
 use crate::choice::{Choice, Skip, narrow};
@@ -41,7 +41,7 @@ impl Filtered {
 
 fn matches(tests: &[TestDefinition], filter: &str) -> Result<Vec<bool>> {
     let regex = RegexBuilder::new(filter).case_insensitive(true).build().map_err(|error| {
-        Problem::new(format!("--filter {filter:?} is not a regular expression"))
+        problem!("--filter {filter:?} is not a regular expression")
             .detail(error.to_string())
             .help("put a backslash before a character that is meant literally")
     })?;
@@ -50,7 +50,7 @@ fn matches(tests: &[TestDefinition], filter: &str) -> Result<Vec<bool>> {
     };
     let matches: Vec<_> = tests.iter().map(is_match).collect();
     if !matches.contains(&true) {
-        return Err(Problem::new(format!("no test or group matches --filter {filter:?}"))
+        return Err(problem!("no test or group matches --filter {filter:?}")
             .help("`forkspec list` shows their names"));
     }
     Ok(matches)
@@ -59,7 +59,7 @@ fn matches(tests: &[TestDefinition], filter: &str) -> Result<Vec<bool>> {
 /// An `only` that reached CI would silently leave the other tests out.
 pub fn refuse_only(tree: &Tree) -> Result<()> {
     let Some(test) = tree.tests().iter().find(|test| test.only) else { return Ok(()) };
-    Err(Problem::new(format!("test {:?} is marked only, and CI is set", test.name))
+    Err(problem!("test {:?} is marked only, and CI is set", test.name)
         .at(test.location.clone())
         .help("remove `only`, so that CI runs every test"))
 }

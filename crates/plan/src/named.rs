@@ -2,7 +2,7 @@
 
 use forkspec_model::problem::closest;
 use forkspec_model::tree::Tree;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Result, problem};
 
 /// By id or by name.
 pub fn find_test(tree: &Tree, wanted: &str) -> Result<usize> {
@@ -12,18 +12,16 @@ pub fn find_test(tree: &Tree, wanted: &str) -> Result<usize> {
         .collect();
     match found[..] {
         [index] => Ok(index),
-        [] => Err(Problem::new(format!("there is no test {wanted:?}")).help(
+        [] => Err(problem!("there is no test {wanted:?}").help(
             match closest(wanted, tests.iter().map(|test| test.name.as_str())) {
                 Some(name) => format!("did you mean {name:?}?"),
                 None => "`forkspec list` shows their names".into(),
             },
         )),
-        _ => {
-            let mut problem = Problem::new(format!("{} tests are named {wanted:?}", found.len()));
-            problem.details.extend(found.iter().map(|&index| {
+        _ => Err(problem!("{} tests are named {wanted:?}", found.len())
+            .details(found.iter().map(|&index| {
                 format!("{} in {:?}", tree.id(index), tests[index].group.join(" > "))
-            }));
-            Err(problem.help("give the id of one"))
-        }
+            }))
+            .help("give the id of one")),
     }
 }

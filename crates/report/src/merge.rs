@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
 use forkspec_model::run::{CoveredFile, EngineKind, Outcome, RunRecord, Shard, Status, TestRecord};
-use forkspec_model::{Problem, Result, exit_code};
+use forkspec_model::{Problem, Result, exit_code, problem};
 
 use crate::recorder::{RecordBuilder, is_full};
 use crate::tree::title;
@@ -27,7 +27,7 @@ pub fn merge(files: Vec<(String, Result<RunRecord>)>) -> RunRecord {
         match record.map(|record| (record.shard.clone(), record)) {
             Ok((Some(shard), record)) => parts.push(ShardFile { file, shard, record }),
             Ok((None, _)) => unread.push(
-                Problem::new(format!("{file} is not the record of a shard"))
+                problem!("{file} is not the record of a shard")
                     .help("give the files that `forkspec test --shard I/N --json FILE` wrote"),
             ),
             Err(problem) => unread.push(problem),
@@ -51,7 +51,7 @@ fn verify(parts: &[ShardFile]) -> Result<()> {
     let count = first.shard.count;
     let differs = |other: &ShardFile, how: &str| {
         let files = format!("{} and {}", first.file, other.file);
-        Err(Problem::new(format!("{files} are not of one run: {how}")).help(SAME_PLAN))
+        Err(problem!("{files} are not of one run: {how}").help(SAME_PLAN))
     };
     if let Some(other) = parts.iter().find(|part| part.shard.count != count) {
         return differs(other, &format!("they are of {count} and {} shards", other.shard.count));
@@ -60,7 +60,7 @@ fn verify(parts: &[ShardFile]) -> Result<()> {
         parts.windows(2).find(|two| two[0].shard.index == two[1].shard.index)
     {
         let (files, index) = (format!("{} and {}", one.file, other.file), one.shard.index);
-        return Err(Problem::new(format!("{files} are both shard {index}/{count}"))
+        return Err(problem!("{files} are both shard {index}/{count}")
             .help("give each shard's record once"));
     }
     parts.iter().try_for_each(ShardFile::verify_end)?;
@@ -82,7 +82,7 @@ fn verify(parts: &[ShardFile]) -> Result<()> {
     let missing = (1..=first.shard.plan.len()).filter(is_missing);
     let missing: Vec<_> = missing.map(|index| format!("{index}/{count}")).collect();
     if !missing.is_empty() {
-        return Err(Problem::new(format!("there is no record of shard {}", missing.join(", ")))
+        return Err(problem!("there is no record of shard {}", missing.join(", "))
             .help("see why its job wrote none, and run it again"));
     }
     parts.iter().try_for_each(ShardFile::verify_results)
@@ -114,7 +114,7 @@ fn verify_files(parts: &[ShardFile]) -> Result<()> {
             _ => Some("different versions of forkspec wrote them".into()),
         };
         if let Some(how) = how {
-            return Err(Problem::new(format!("{} and {} are not of one run: {how}", one.file, other.file))
+            return Err(problem!("{} and {} are not of one run: {how}", one.file, other.file)
                 .help("run every shard on the same files; one that may differ belongs in .dockerignore or .gitignore"));
         }
     }
@@ -142,7 +142,7 @@ impl ShardFile {
             (exit_code::TEST_FAILED, _) if self.has_new_failure() => return Ok(()),
             _ => "did not end well",
         };
-        Err(Problem::new(format!("{} {what}", self.name())).help("run it again"))
+        Err(problem!("{} {what}", self.name()).help("run it again"))
     }
 
     fn has_new_failure(&self) -> bool {
@@ -163,7 +163,7 @@ impl ShardFile {
             return Ok(());
         }
         let tests = units::count(lost.len(), "test");
-        Err(Problem::new(format!("{} has no result for {tests}", self.name()))
+        Err(problem!("{} has no result for {tests}", self.name())
             .detail(lost.join("\n"))
             .help("run it again"))
     }

@@ -5,7 +5,7 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Problem, Result, problem};
 use rustix::fs::{Access, access};
 use rustix::mount::{FsOpenFlags, fsopen};
 
@@ -30,7 +30,7 @@ pub fn check_containers() -> Result<()> {
     check_seccomp().map_err(not_built("seccomp filters", "SECCOMP_FILTER"))?;
     let cgroup = Cgroup::current()?.path;
     access(&cgroup, Access::WRITE_OK).map_err(|error| {
-        Problem::new(format!("can't make a cgroup in {}: {error}", cgroup.display()))
+        problem!("can't make a cgroup in {}: {error}", cgroup.display())
             .help("mount /sys/fs/cgroup writable; in a container, run it with --privileged")
     })?;
     loop_device::control().map_err(no_module("loop devices", "loop", "BLK_DEV_LOOP"))?;
@@ -71,7 +71,7 @@ fn check_namespace(kind: &str, option: &str) -> Result<()> {
     let setting = format!("max_{kind}_namespaces");
     match fs::read_to_string(Path::new("/proc/sys/user").join(&setting)) {
         Ok(limit) if limit.trim() == "0" => {
-            Err(Problem::new(format!("this machine has {kind} namespaces turned off"))
+            Err(problem!("this machine has {kind} namespaces turned off")
                 .help(format!("run `sudo sysctl user.{setting}=10000`")))
         }
         _ => Ok(()),
@@ -99,7 +99,7 @@ fn list_sockets(family: libc::c_int, protocol: libc::c_int) -> io::Result<()> {
 fn lacks(feature: &str, fix: String) -> impl FnOnce(io::Error) -> Problem {
     let release = rustix::system::uname().release().to_string_lossy().into_owned();
     move |error| {
-        Problem::new(format!("this kernel lacks {feature}"))
+        problem!("this kernel lacks {feature}")
             .detail(format!("Linux {release} answers: {error}"))
             .help(fix)
     }

@@ -66,20 +66,8 @@ pub fn decide(
     let boot = baseline_of(BOOT)?;
     let (trails, steps) = read_trails(baselines.iter().chain([&boot]).flatten(), blobs)?;
     let seen = Seen::new(steps.values());
-    let (holders, impacts, findings, differences, strays) = Default::default();
-    let mut judge = Judge {
-        world,
-        present,
-        blobs,
-        trails: &trails,
-        steps: &steps,
-        seen,
-        holders,
-        impacts,
-        findings,
-        differences,
-        strays,
-    };
+    let memo = Memo::default();
+    let mut judge = Judge { world, present, blobs, trails: &trails, steps: &steps, seen, memo };
 
     let mut findings = Vec::with_capacity(tests.len());
     for (test, baseline) in tests.iter().zip(&baselines) {
@@ -158,7 +146,6 @@ impl Finding {
     }
 }
 
-/// Tests share worlds, steps and files, so each is judged once.
 struct Judge<'a> {
     world: &'a World,
     present: &'a dyn Present,
@@ -166,6 +153,12 @@ struct Judge<'a> {
     trails: &'a Trails,
     steps: &'a HashMap<Digest, Step>,
     seen: Seen<'a>,
+    memo: Memo,
+}
+
+/// Tests share worlds, steps and files, so each is judged once.
+#[derive(Default)]
+struct Memo {
     holders: HashMap<Option<Digest>, Holders>,
     /// By the world and its holders.
     impacts: HashMap<(Digest, Option<Digest>), Rc<Impact>>,
@@ -187,7 +180,7 @@ impl Judge<'_> {
         let (trails, steps) = (self.trails, self.steps);
         let (mut sum, mut unjudged) = (Finding::default(), Vec::new());
         for digest in std::iter::successors(Some(baseline.trail), |at| trails[at].0.above) {
-            if let Some(known) = self.findings.get(&[baseline.world, digest]) {
+            if let Some(known) = self.memo.findings.get(&[baseline.world, digest]) {
                 sum = known.clone();
                 break;
             }
@@ -204,7 +197,7 @@ impl Judge<'_> {
                 Some(_) => sum.loads.extend(&loads - &sum.at_boot),
             }
             sum.calls.extend(calls);
-            self.findings.insert([baseline.world, digest], sum.clone());
+            self.memo.findings.insert([baseline.world, digest], sum.clone());
         }
         Ok(sum)
     }
@@ -221,22 +214,22 @@ impl Judge<'_> {
 
     fn impact(&mut self, baseline: &Baseline) -> Result<Rc<Impact>, Damaged> {
         let holders = self.steps[&self.trails[&baseline.trail].1].holders;
-        if let Some(known) = self.impacts.get(&(baseline.world, holders)) {
+        if let Some(known) = self.memo.impacts.get(&(baseline.world, holders)) {
             return Ok(known.clone());
         }
-        if let Entry::Vacant(place) = self.holders.entry(holders) {
+        if let Entry::Vacant(place) = self.memo.holders.entry(holders) {
             place.insert(holders.map(|it| self.blobs.get(it)).transpose()?.unwrap_or_default());
         }
         let comparison = Comparison {
             old: &self.blobs.get(baseline.world)?,
             new: self.world,
-            holders: &self.holders[&holders],
+            holders: &self.memo.holders[&holders],
             seen: &self.seen,
             blobs: self.blobs,
             present: self.present,
         };
         let impact = Rc::new(comparison.impact()?);
-        self.impacts.insert((baseline.world, holders), impact.clone());
+        self.memo.impacts.insert((baseline.world, holders), impact.clone());
         Ok(impact)
     }
 
@@ -273,7 +266,7 @@ impl Judge<'_> {
     fn stray(&mut self, service: &str, output: &Output) -> Result<Option<String>, Damaged> {
         let Some(old) = output.compiled else { return Ok(None) };
         let key = (service.to_owned(), output.key.clone(), old);
-        if !self.strays.contains_key(&key) {
+        if !self.memo.strays.contains_key(&key) {
             let old: Compiled = self.blobs.get(old)?;
             let path = self.present.registry().output(service, &output.key);
             let new = path.as_ref().and_then(|path| self.present.compiled(service, path));
@@ -281,9 +274,9 @@ impl Judge<'_> {
                 let path = path.map_or("a file".into(), |path| path.display().to_string());
                 format!("the build of service {service:?} changed {path} beyond the edited code")
             });
-            self.strays.insert(key.clone(), reason);
+            self.memo.strays.insert(key.clone(), reason);
         }
-        Ok(self.strays[&key].clone())
+        Ok(self.memo.strays[&key].clone())
     }
 
     fn beyond_coverage(&self, step: &Step) -> Result<Option<String>, Damaged> {
@@ -315,7 +308,7 @@ impl Judge<'_> {
         let Some(shape) = file.shape else {
             return whole("which of its functions ran is not known");
         };
-        let difference = match self.differences.entry((path.into(), shape)) {
+        let difference = match self.memo.differences.entry((path.into(), shape)) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(place) => {
                 let old: Shape = self.blobs.get(shape)?;

@@ -2,7 +2,7 @@
 
 use forkspec_host::text;
 use forkspec_model::run::RECORD_VERSION;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Problem, Result, problem};
 use serde_json::Value;
 
 const HELP: &str = "give a run's number, or a file that `forkspec test --json` wrote";
@@ -14,19 +14,18 @@ pub fn parse(json: &[u8]) -> Result<Value> {
         return Err(Problem::new("it is empty").help("its run was killed, or is still under way"));
     }
     let record = serde_json::from_str(&json)
-        .map_err(|error| Problem::new(format!("it is not JSON: {error}")).help(HELP))?;
+        .map_err(|error| problem!("it is not JSON: {error}").help(HELP))?;
     check(&record)?;
     Ok(record)
 }
 
 pub fn check(record: &Value) -> Result<()> {
-    let refuse =
-        |why: &str| Err(Problem::new(format!("it is not a run's record: {why}")).help(HELP));
+    let refuse = |why: &str| Err(problem!("it is not a run's record: {why}").help(HELP));
     let Some(version) = record["version"].as_u64() else { return refuse("it has no \"version\"") };
     if version > RECORD_VERSION.into() {
-        return Err(Problem::new(format!(
+        return Err(problem!(
             "it has format version {version}, and this forkspec reads up to {RECORD_VERSION}"
-        ))
+        )
         .help("update forkspec"));
     }
     let Some(tests) = record["tests"].as_array() else { return refuse("it has no \"tests\"") };

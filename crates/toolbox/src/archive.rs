@@ -12,7 +12,7 @@ use std::process::Stdio;
 use std::time::{Duration, UNIX_EPOCH};
 
 use forkspec_host::{Progress, digest};
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Annotate, Context, Problem, Result, problem};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde::{Deserialize, Serialize};
 
@@ -106,15 +106,15 @@ impl Toolbox {
         progress: Progress,
     ) -> Result<()> {
         let file = File::open(archive)
-            .with_context(|| format!("can't read {}", archive.display()))
-            .map_err(|problem| problem.help("give the path of a toolbox's archive"))?;
+            .path_context("can't read", archive)
+            .help("give the path of a toolbox's archive")?;
         let folder = toolbox::location(home)?;
         let (_only_maker, work) = toolbox::prepare(&folder, progress)?;
         let unpacked = work.path().join("unpacked");
         disk::make_dir(&unpacked)?;
         progress("Unpacking the toolbox");
         unpack(file, &ArchiveLabel::ours(&parts(manifests)), &unpacked)
-            .map_err(|problem| problem.within(format!("can't use {}", archive.display())))?;
+            .within(format!("can't use {}", archive.display()))?;
         let how = if folder.exists() { RenameFlags::EXCHANGE } else { RenameFlags::empty() };
         renameat_with(CWD, &unpacked, CWD, &folder, how).context("can't put the toolbox in place")
     }
@@ -156,7 +156,7 @@ fn damaged(error: io::Error) -> Problem {
     use io::ErrorKind::{QuotaExceeded, ReadOnlyFilesystem, StorageFull};
     match error.kind() {
         StorageFull | QuotaExceeded | ReadOnlyFilesystem => {
-            Problem::new(format!("can't unpack it: {}", error.kind()))
+            problem!("can't unpack it: {}", error.kind())
                 .help("free 2 GB on the cache's disk, or set FORKSPEC_HOME to another")
         }
         _ => {

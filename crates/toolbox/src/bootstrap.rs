@@ -11,7 +11,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use forkspec_host::Progress;
 use forkspec_host::settings::DEBIAN_MIRROR;
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Annotate, Context, Problem, Result, problem};
 use sha2::{Digest, Sha512};
 
 use crate::enclosure::Enclosure;
@@ -102,7 +102,7 @@ impl BootstrapRoot {
         let mut settings = disk::entries(&root.join("etc/apt/sources.list.d"));
         settings.push(root.join("etc/apt/apt.conf.d/99mmdebstrap"));
         for file in settings {
-            fs::remove_file(&file).with_context(|| format!("can't remove {}", file.display()))?;
+            fs::remove_file(&file).path_context("can't remove", &file)?;
         }
         let public = sources(&without_logins(&self.mirror));
         disk::write(&root.join("etc/apt/sources.list"), public, 0o644)?;
@@ -122,15 +122,14 @@ impl BootstrapRoot {
             .npmrc(&network::npmrc())
             .sh(script, &[&spec], progress)?
             .or_fail(format!("can't download {spec}"))
-            .map_err(|problem| problem.help("check `registry` in ~/.npmrc, and https_proxy"))?;
+            .help("check `registry` in ~/.npmrc, and https_proxy")?;
 
         let stem = package.name.trim_start_matches('@').replace('/', "-");
         let file = self.work.join(format!("{stem}-{}.tgz", package.version));
         if BASE64_STANDARD.encode(Sha512::digest(disk::read(&file)?)) != package.sha512 {
-            return Err(Problem::new(format!("the download of {spec} has the wrong checksum"))
-                .help(
-                    "check `registry` in ~/.npmrc: it serves a file that isn't the publisher's",
-                ));
+            return Err(problem!("the download of {spec} has the wrong checksum").help(
+                "check `registry` in ~/.npmrc: it serves a file that isn't the publisher's",
+            ));
         }
         Ok(file)
     }

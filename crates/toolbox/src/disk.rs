@@ -10,7 +10,7 @@ use forkspec_host::files;
 use forkspec_model::{Context, Logged, Result};
 
 pub fn make_dir(path: &Path) -> Result<()> {
-    fs::create_dir_all(path).with_context(|| format!("can't make {}", path.display()))
+    fs::create_dir_all(path).path_context("can't make", path)
 }
 
 /// Images hold set-uid programs, which the machine's other users must not reach.
@@ -21,7 +21,7 @@ pub fn make_private_dir(path: &Path) -> Result<()> {
 
 pub fn set_mode(path: &Path, mode: u32) -> Result<()> {
     fs::set_permissions(path, fs::Permissions::from_mode(mode))
-        .with_context(|| format!("can't set the mode of {}", path.display()))
+        .path_context("can't set the mode of", path)
 }
 
 /// Writes a file with the given mode, whatever the umask. Readers see all of it or none.
@@ -31,12 +31,11 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>, mode: u32) -> Result<()> {
         file.write_all(content.as_ref())?;
         file.set_permissions(fs::Permissions::from_mode(mode))
     };
-    files::replace_with(path, 0o600, fill)
-        .with_context(|| format!("can't write {}", path.display()))
+    files::replace_with(path, 0o600, fill).path_context("can't write", path)
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).with_context(|| format!("can't read {}", path.display()))
+    fs::read(path).path_context("can't read", path)
 }
 
 /// Pruning goes by this. If it fails, the worst is that the thing is made again.
@@ -52,7 +51,7 @@ pub fn rename(from: &Path, to: &Path) -> Result<()> {
 
 /// Removes a file or a whole folder, if it is there.
 pub fn remove(path: &Path) -> Result<()> {
-    files::remove(path).with_context(|| format!("can't remove {}", path.display()))
+    files::remove(path).path_context("can't remove", path)
 }
 
 /// The entries of a folder; none if it doesn't exist.
@@ -74,13 +73,13 @@ impl FileLock {
         }
         waiting();
         let file = Self::open(path)?;
-        file.lock().with_context(|| format!("can't lock {}", path.display()))?;
+        file.lock().path_context("can't lock", path)?;
         Ok(Self(file))
     }
 
     pub fn shared(path: &Path) -> Result<Self> {
         let file = Self::open(path)?;
-        file.lock_shared().with_context(|| format!("can't lock {}", path.display()))?;
+        file.lock_shared().path_context("can't lock", path)?;
         Ok(Self(file))
     }
 
@@ -89,13 +88,13 @@ impl FileLock {
         match file.try_lock() {
             Ok(()) => Ok(Some(Self(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(error) => Err(error).with_context(|| format!("can't lock {}", path.display())),
+            Err(error) => Err(error).path_context("can't lock", path),
         }
     }
 
     fn open(path: &Path) -> Result<File> {
         let file = File::options().create(true).append(true).open(path);
-        file.with_context(|| format!("can't open {}", path.display()))
+        file.path_context("can't open", path)
     }
 }
 

@@ -10,7 +10,7 @@ use std::process::Command;
 use std::sync::mpsc;
 use std::{fs, io, panic, thread};
 
-use forkspec_model::{Context, Result};
+use forkspec_model::{Annotate, Context, Result};
 use rustix::fs::Mode;
 use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 use rustix::thread::UnshareFlags;
@@ -103,9 +103,9 @@ impl Enclosure {
         #[allow(deprecated)]
         rustix::thread::unshare(UnshareFlags::FS | UnshareFlags::NEWNS)
             .context("can't make a mount namespace")
-            .map_err(|problem| problem.help("run as root; in a container, use --privileged"))?;
+            .help("run as root; in a container, use --privileged")?;
         rustix::process::umask(Mode::from_raw_mode(0o022));
-        self.mount().with_context(|| format!("can't enter {}", self.root.display()))?;
+        self.mount().path_context("can't enter", &self.root)?;
         for (path, content) in &self.files {
             let mode = if content.starts_with(b"#!") { 0o755 } else { 0o644 };
             disk::write(path.as_ref(), content, mode)?;

@@ -8,7 +8,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use std::{env, fs};
 
 use forkspec_host::{Progress, digest};
-use forkspec_model::{Context, Logged, Problem, Result};
+use forkspec_model::{Annotate, Context, Logged, Problem, Result, problem};
 use tempfile::TempDir;
 
 use crate::bootstrap::{self, BootstrapRoot};
@@ -51,7 +51,7 @@ impl Toolbox {
             let (_only_maker, work) = prepare(&folder, progress)?;
             if !Self::is_made(home) {
                 let made = make(work.path(), progress).and_then(|it| disk::rename(&it, &folder));
-                made.map_err(|problem| problem.within("can't make the toolbox"))?;
+                made.within("can't make the toolbox")?;
             }
         }
         let id = fs::read_to_string(folder.join("id")).context("can't open the toolbox")?;
@@ -165,7 +165,7 @@ fn make(work: &Path, progress: Progress) -> Result<PathBuf> {
 
 fn check_host() -> Result<()> {
     if !platform::IS_SUPPORTED {
-        return Err(Problem::new(format!("this machine is {}", env::consts::ARCH))
+        return Err(problem!("this machine is {}", env::consts::ARCH)
             .help("run forkspec on an x86-64 or arm64 machine"));
     }
     if !rustix::process::geteuid().is_root() {

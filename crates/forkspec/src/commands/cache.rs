@@ -27,24 +27,18 @@ enum Action {
     Clean,
 }
 
-pub fn run(args: &Args) -> u8 {
-    match act(args.action) {
-        Ok(text) => output::print(&text),
-        Err(problem) => return output::fail(&problem),
-    }
-    exit_code::OK
-}
-
-fn act(action: Option<Action>) -> Result<String> {
+pub fn run(&Args { action, .. }: &Args) -> Result<u8> {
     let host = worker::enter()?;
-    output::with_progress(move |events| {
+    let text = output::with_progress(move |events| {
         let home = Home::open()?;
         let task = if action.is_some() { "free the cache" } else { "measure the cache" };
         events.task(task, |progress| {
             progress("");
             action.map_or_else(|| Ok(sizes(&home)), |action| free(action, &home, &host))
         })
-    })
+    })?;
+    output::print(&text);
+    Ok(exit_code::OK)
 }
 
 fn free(action: Action, home: &Home, host: &Host) -> Result<String> {

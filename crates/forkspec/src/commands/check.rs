@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, stderr, stdout};
 
 use forkspec_model::check::{CheckReport, CheckRule};
-use forkspec_model::exit_code;
+use forkspec_model::{Result, exit_code};
 use forkspec_report::{print_problem, render_problem};
 use forkspec_runner::SuiteSource;
 use serde_json::json;
@@ -23,23 +23,19 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> u8 {
-    let checked = args.project.find().and_then(|(root, suite)| {
-        let (host, source) = (worker::enter()?, SuiteSource { root, suite, env: [].into() });
-        output::with_progress(move |events| forkspec_runner::check(&host, &source, events))
-    });
-    let checked = match checked {
-        Ok(checked) => checked,
-        Err(problem) => return output::fail(&problem),
-    };
+pub fn run(args: &Args) -> Result<u8> {
+    let (root, suite) = args.project.find()?;
+    let (host, source) = (worker::enter()?, SuiteSource { root, suite, env: [].into() });
+    let checked =
+        output::with_progress(move |events| forkspec_runner::check(&host, &source, events))?;
     let CheckReport { files, findings, .. } = &checked;
     if args.json {
         let report = json!({ "version": JSON_VERSION, "files": files, "findings": findings });
-        output::print(&format!("{report:#}\n"));
+        output::print_json(report);
     } else {
         print(&checked);
     }
-    if findings.is_empty() { exit_code::OK } else { exit_code::TEST_FAILED }
+    Ok(if findings.is_empty() { exit_code::OK } else { exit_code::TEST_FAILED })
 }
 
 fn print(CheckReport { files, findings, .. }: &CheckReport) {

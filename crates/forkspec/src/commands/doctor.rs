@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use forkspec_model::exit_code;
+use forkspec_model::{Result, exit_code};
 use forkspec_runner::doctor::{Check, examine};
 use serde_json::json;
 
@@ -19,7 +19,7 @@ pub struct Args {
     project: Option<PathBuf>,
 }
 
-pub fn run(args: &Args) -> u8 {
+pub fn run(args: &Args) -> Result<u8> {
     let examined = worker::enter()
         .and_then(|host| output::with_progress(move |events| Ok(examine(&host, events))));
     let kernel = rustix::system::uname().release().to_string_lossy().into_owned();
@@ -31,11 +31,8 @@ pub fn run(args: &Args) -> u8 {
         [Check::new("root", root)].into_iter().chain(examined.unwrap_or_default()).collect();
     let error = checks.iter().find_map(|check| check.error.as_ref());
     if args.json {
-        output::print(&format!(
-            "{:#}\n",
-            json!({ "version": 1, "ok": error.is_none(), "checks": checks })
-        ));
-        return error.map_or(exit_code::OK, |_| exit_code::NOT_RUN);
+        output::print_json(json!({ "version": 1, "ok": error.is_none(), "checks": checks }));
+        return Ok(error.map_or(exit_code::OK, |_| exit_code::NOT_RUN));
     }
     for Check { name, detail, .. } in &checks {
         output::print(&match detail {
@@ -43,5 +40,5 @@ pub fn run(args: &Args) -> u8 {
             None => format!("✗ {name}\n\n"),
         });
     }
-    error.map_or(exit_code::OK, output::fail)
+    error.cloned().map_or(Ok(exit_code::OK), Err)
 }

@@ -15,11 +15,7 @@ pub struct Args {
     project: suite::Project,
 }
 
-pub fn run(args: &Args) -> u8 {
-    stop(args).map_or_else(|problem| output::fail(&problem), |()| exit_code::OK)
-}
-
-fn stop(args: &Args) -> Result<()> {
+pub fn run(args: &Args) -> Result<u8> {
     let folder = UpFolder::new(&args.project.find()?.0, Caller::find());
     let was_up = folder.is_up();
     if was_up {
@@ -41,5 +37,5 @@ fn stop(args: &Args) -> Result<()> {
         }
         _ => output::note("nothing was up\n"),
     }
-    Ok(())
+    Ok(exit_code::OK)
 }

@@ -21,20 +21,13 @@ pub struct Args {
     code: String,
 }
 
-pub fn run(args: &Args) -> u8 {
-    let (attempt, printed, cassettes) = match evaluate(args) {
-        Ok(done) => done,
-        Err(problem) => {
-            let problem = output::masked(problem);
-            if args.json {
-                output::print(&format!(
-                    "{:#}\n",
-                    json!({ "version": 1, "ok": false, "value": null, "error": problem })
-                ));
-            }
-            return output::fail(&problem);
+pub fn run(args: &Args) -> Result<u8> {
+    let (attempt, printed, cassettes) = evaluate(args).inspect_err(|problem| {
+        if args.json {
+            let error = output::masked(problem.clone());
+            output::print_json(json!({ "version": 1, "ok": false, "value": null, "error": error }));
         }
-    };
+    })?;
     let Attempt { failure, value, events, unknown_hosts, output, .. } = attempt;
     // The value and what the snippet printed were asked for. All else is a report.
     let of_services = output.into_iter().filter(|(service, _)| service.is_some());
@@ -51,7 +44,7 @@ pub fn run(args: &Args) -> u8 {
     output::note(&printed);
     hold::announce(&cassettes);
     if args.json {
-        let record = json!({
+        output::print_json(json!({
             "version": 1,
             "ok": failure.is_none(),
             "value": value,
@@ -60,14 +53,13 @@ pub fn run(args: &Args) -> u8 {
             "unknownHosts": unknown_hosts,
             "cassettes": cassettes.cassettes,
             "replaced": cassettes.replaced,
-        });
-        output::print(&format!("{record:#}\n"));
+        }));
     } else if let Some(text) = text {
         output::print(&format!("{}\n", text.strip_suffix('\n').unwrap_or(&text)));
     } else {
         print_failure(&outcome);
     }
-    code
+    Ok(code)
 }
 
 /// Also gives what the snippet printed, and the cassettes that it recorded.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use forkspec_model::exit_code;
+use forkspec_model::{Result, exit_code};
 use forkspec_report::{list_json, print_list};
 use forkspec_runner::Selecting;
 
@@ -33,22 +33,21 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> u8 {
-    let listed = args.suite.source().and_then(|source| {
-        let (host, filter) = (worker::enter()?, args.selection.filter.clone());
-        let Args { affected, changed_only, ref index, .. } = *args;
-        let options = Selecting { filter, affected, changed_only, index: index.clone() };
-        output::with_progress(move |events| forkspec_runner::list(&host, &source, &options, events))
-    });
-    match listed.map(output::masked) {
-        Ok((environment, tests)) if args.json => output::print(&list_json(&environment, &tests)),
-        Ok((environment, tests)) => print_list(&environment, &tests),
-        Err(problem) => return output::fail(&problem),
+pub fn run(args: &Args) -> Result<u8> {
+    let (source, host) = (args.suite.source()?, worker::enter()?);
+    let Args { affected, changed_only, .. } = *args;
+    let (filter, index) = (args.selection.filter.clone(), args.index.clone());
+    let options = Selecting { filter, affected, changed_only, index };
+    let list = move |events: &_| forkspec_runner::list(&host, &source, &options, events);
+    let (environment, tests) = output::masked(output::with_progress(list)?);
+    match args.json {
+        true => output::print(&list_json(&environment, &tests)),
+        false => print_list(&environment, &tests),
     }
     match (args.affected, args.json) {
         (true, true) => output::note(PROVISIONAL),
         (true, false) => output::print(PROVISIONAL),
         (false, _) => {}
     }
-    exit_code::OK
+    Ok(exit_code::OK)
 }

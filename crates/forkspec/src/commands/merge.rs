@@ -10,7 +10,6 @@ use forkspec_select::{Index, OWN_INDEX, merge_indexes};
 
 use super::report;
 use crate::flags::reports;
-use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,48 +26,41 @@ pub struct Args {
     reports: reports::Args,
 }
 
-pub fn run(args: &Args) -> u8 {
-    args.merge().unwrap_or_else(|problem| output::fail(&problem))
+pub fn run(args: &Args) -> Result<u8> {
+    refuse_overwriting(args)?;
+    let files = args.reports.open()?;
+    let root = report::find_project(args.project.as_deref())?;
+    let (indexes, shards): (Vec<_>, Vec<_>) =
+        args.files.iter().cloned().partition(|file| Index::is_at(file));
+    // Read first: making a folder deletes the oldest, which may be a shard's.
+    let records: Vec<_> = shards.iter().map(|file| reports::read(file)).collect();
+    let folder = RunFolder::create(&root, Caller::find()).inspect_err(print_problem).ok();
+    let shards = shards.iter().zip(records).map(|(file, mut record)| {
+        if let (Ok(record), Some(folder)) = (&mut record, &folder) {
+            gather(record, &origin(file, &root), folder);
+        }
+        (file.display().to_string(), record)
+    });
+    let mut record = merge(shards.collect());
+    let index = args.index.clone().unwrap_or_else(|| root.join(OWN_INDEX));
+    // A test whose pass isn't kept merely runs again.
+    if !indexes.is_empty()
+        && let Err(problem) = merge_indexes(&index, &indexes)
+    {
+        record.warnings.push(problem.within("the indexes were not merged"));
+    }
+    print_record(&record);
+    Ok(files.finish(&record, &root, folder))
 }
 
-impl Args {
-    fn merge(&self) -> Result<u8> {
-        self.refuse_overwriting()?;
-        let files = self.reports.open()?;
-        let root = report::find_project(self.project.as_deref())?;
-        let (indexes, shards): (Vec<_>, Vec<_>) =
-            self.files.iter().cloned().partition(|file| Index::is_at(file));
-        // Read first: making a folder deletes the oldest, which may be a shard's.
-        let records: Vec<_> = shards.iter().map(|file| reports::read(file)).collect();
-        let folder = RunFolder::create(&root, Caller::find()).inspect_err(print_problem).ok();
-        let shards = shards.iter().zip(records).map(|(file, mut record)| {
-            if let (Ok(record), Some(folder)) = (&mut record, &folder) {
-                gather(record, &origin(file, &root), folder);
-            }
-            (file.display().to_string(), record)
-        });
-        let mut record = merge(shards.collect());
-        let index = self.index.clone().unwrap_or_else(|| root.join(OWN_INDEX));
-        // A test whose pass isn't kept merely runs again.
-        if !indexes.is_empty()
-            && let Err(problem) = merge_indexes(&index, &indexes)
-        {
-            record.warnings.push(problem.within("the indexes were not merged"));
-        }
-        print_record(&record);
-        Ok(files.finish(&record, &root, folder))
-    }
-
-    /// `merge *.json --json all.json` names its own output the second time.
-    fn refuse_overwriting(&self) -> Result<()> {
-        let inputs: Vec<_> = self.files.iter().flat_map(|file| file.canonicalize()).collect();
-        let is_input = |path: &&PathBuf| path.canonicalize().is_ok_and(|it| inputs.contains(&it));
-        self.reports.paths().find(is_input).map_or(Ok(()), |path| {
-            let message =
-                format!("{} is both a file to merge and a report to write", path.display());
-            Err(Problem::new(message).help("write the report to another folder"))
-        })
-    }
+/// `merge *.json --json all.json` names its own output the second time.
+fn refuse_overwriting(args: &Args) -> Result<()> {
+    let inputs: Vec<_> = args.files.iter().flat_map(|file| file.canonicalize()).collect();
+    let is_input = |path: &&PathBuf| path.canonicalize().is_ok_and(|it| inputs.contains(&it));
+    args.reports.paths().find(is_input).map_or(Ok(()), |path| {
+        let message = format!("{} is both a file to merge and a report to write", path.display());
+        Err(Problem::new(message).help("write the report to another folder"))
+    })
 }
 
 /// The folder with the `.forkspec/` that a record's paths lead into.

@@ -1,4 +1,4 @@
-//! One module for each subcommand. Each `run` gives the exit code.
+//! One module for each subcommand. Each `run` gives the exit code, or a problem for `main` to show.
 
 pub mod cache;
 pub mod check;

@@ -1,13 +1,13 @@
 //! `forkspec report`
 
 use std::fs;
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use forkspec_host::{Caller, settings};
-use forkspec_model::{Context, Logged, Problem, Result, exit_code};
+use forkspec_model::{Annotate, Context, Logged, Result, exit_code, problem};
 
 use crate::output;
 use crate::privilege::root;
@@ -28,22 +28,20 @@ pub struct Args {
     out: Option<PathBuf>,
 }
 
-pub fn run(args: &Args) -> u8 {
-    let done = args.write().map(|file| {
-        output::print(&format!("{}\n", file.display()));
-        open(&file);
-    });
-    done.map_or_else(|problem| output::fail(&problem), |()| exit_code::OK)
+pub fn run(args: &Args) -> Result<u8> {
+    let file = args.write()?;
+    output::print(&format!("{}\n", file.display()));
+    open(&file);
+    Ok(exit_code::OK)
 }
 
 impl Args {
     fn write(&self) -> Result<PathBuf> {
         let (project, file) = self.find()?;
         let json = fs::read(&file)
-            .with_context(|| format!("could not read {}", file.display()))
-            .map_err(|problem| problem.help("give a run's number, or a file that --json wrote"))?;
-        let record =
-            forkspec_timeline::parse(&json).map_err(|problem| problem.within(file.display()))?;
+            .path_context("could not read", &file)
+            .help("give a run's number, or a file that --json wrote")?;
+        let record = forkspec_timeline::parse(&json).within(file.display())?;
         let out = self.out.clone().unwrap_or_else(|| match project_of(&file) {
             Some(_) => file.with_file_name(TIMELINE),
             None => file.with_extension("html"),
@@ -51,10 +49,9 @@ impl Args {
         refuse_overwriting(&out, &file)?;
         let html = forkspec_timeline::html(&record, &project)?;
         Caller::find()
-            .create_file(&out)
-            .and_then(|mut file| file.write_all(html.as_bytes()))
-            .with_context(|| format!("could not write {}", out.display()))
-            .map_err(|problem| problem.help("name another file with --out"))?;
+            .write_file(&out, html)
+            .path_context("could not write", &out)
+            .help("name another file with --out")?;
         Ok(out)
     }
 
@@ -76,17 +73,14 @@ impl Args {
         let folders = fs::read_dir(project.join(RUNS)).into_iter().flatten().flatten();
         let numbers = folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok());
         let Some(latest) = numbers.filter(|&number| record(number).is_file()).max() else {
-            return Err(Problem::new(format!("{} has no finished run", project.display()))
+            return Err(problem!("{} has no finished run", project.display())
                 .help("run `forkspec test` first, or name the project's root with --project"));
         };
         let number = wanted.unwrap_or(latest);
         let file = record(number);
         if !file.is_file() {
-            return Err(Problem::new(format!(
-                "{} has no finished run {number}",
-                project.display()
-            ))
-            .help(format!("the latest is {latest}, and {RUNS}/ has those that are kept")));
+            return Err(problem!("{} has no finished run {number}", project.display())
+                .help(format!("the latest is {latest}, and {RUNS}/ has those that are kept")));
         }
         Ok((project, file))
     }
@@ -95,9 +89,7 @@ impl Args {
 /// A folder with runs counts as a project too: a CI artifact has no suite.
 pub fn find_project(named: Option<&Path>) -> Result<PathBuf> {
     let start = named.unwrap_or(Path::new("."));
-    let start = start
-        .canonicalize()
-        .with_context(|| format!("could not open the project {}", start.display()))?;
+    let start = start.canonicalize().path_context("could not open the project", start)?;
     let is_suite = start.ends_with("forkspec") || start.ends_with("spectest");
     let levels = if named.is_some() { 1 + usize::from(is_suite) } else { usize::MAX };
     let signs = [RUNS, "forkspec/index.ts", "spectest/index.ts"];
@@ -116,7 +108,7 @@ fn refuse_overwriting(out: &Path, record: &Path) -> Result<()> {
         true if !is_page => "is there already, and is not an .html file",
         _ => return Ok(()),
     };
-    Err(Problem::new(format!("{} {why}", out.display())).help("name another file with --out"))
+    Err(problem!("{} {why}", out.display()).help("name another file with --out"))
 }
 
 /// The project, for a record that is in a run's folder.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use forkspec_host::files::StagedFile;
 use forkspec_host::{Caller, Events, Home};
-use forkspec_model::{Context, Problem, Result, exit_code};
+use forkspec_model::{Context, Result, exit_code, problem};
 use forkspec_runner::toolbox;
 
 use crate::output;
@@ -30,24 +30,23 @@ enum Action {
     },
 }
 
-pub fn run(args: Args) -> u8 {
+pub fn run(args: Args) -> Result<u8> {
     let act = move |events: &Events| match &args.action {
         Action::Install { archive } => toolbox::install(archive, events)
             .map(|()| format!("the toolbox is installed in {}", Home::location().display())),
         Action::Pack { archive } => pack(archive, events).map(|()| archive.display().to_string()),
     };
-    match worker::enter().and_then(|_| output::with_progress(act)) {
-        Ok(line) => output::print(&format!("{line}\n")),
-        Err(problem) => return output::fail(&problem),
-    }
-    exit_code::OK
+    worker::enter()?;
+    output::print(&format!("{}\n", output::with_progress(act)?));
+    Ok(exit_code::OK)
 }
 
 /// The archive appears whole or not at all.
 fn pack(archive: &Path, events: &Events) -> Result<()> {
     if archive.exists() {
-        return Err(Problem::new(format!("{} exists already", archive.display()))
-            .help("remove it, or name a new file"));
+        return Err(
+            problem!("{} exists already", archive.display()).help("remove it, or name a new file")
+        );
     }
     let mut packed = Ok(());
     let staged = Caller::find().stage_file(archive, |file| {
@@ -55,7 +54,5 @@ fn pack(archive: &Path, events: &Events) -> Result<()> {
         Ok(())
     });
     packed?;
-    staged
-        .and_then(StagedFile::commit)
-        .with_context(|| format!("could not write {}", archive.display()))
+    staged.and_then(StagedFile::commit).path_context("could not write", archive)
 }

@@ -9,6 +9,7 @@ use forkspec_host::settings::{DETACHED, LIFELINE};
 use forkspec_host::{Caller, UpFile, UpFolder};
 use forkspec_model::{Context, Result, exit_code};
 use forkspec_runner::{ForwardedPort, Host, Interrupt, SuiteSource};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::flags::hold;
@@ -30,23 +31,20 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: &Args) -> u8 {
-    let run = || {
-        let source = args.fork.suite.source()?;
-        let folder = UpFolder::new(&source.root, Caller::find());
-        if DETACHED.is_set() {
-            rustix::process::setsid().context("could not leave the terminal")?;
-        } else if args.detach {
-            return detach(&folder);
-        }
-        let host = worker::enter()?;
-        let _claim = folder.claim()?;
-        let result = serve(args, host, source, &folder).map_err(output::masked);
-        folder.write(UpFile::Result, &json!(result).to_string())?;
-        hold::announce(&result?);
-        Ok(exit_code::OK)
-    };
-    run().unwrap_or_else(|problem| output::fail(&problem))
+pub fn run(args: &Args) -> Result<u8> {
+    let source = args.fork.suite.source()?;
+    let folder = UpFolder::new(&source.root, Caller::find());
+    if DETACHED.is_set() {
+        rustix::process::setsid().context("could not leave the terminal")?;
+    } else if args.detach {
+        return detach(&folder);
+    }
+    let host = worker::enter()?;
+    let _claim = folder.claim()?;
+    let result = serve(args, host, source, &folder).map_err(output::masked);
+    folder.write(UpFile::Result, &json!(result).to_string())?;
+    hold::announce(&result?);
+    Ok(exit_code::OK)
 }
 
 /// Ctrl-C is the usual way to end it. Gives the cassettes that were recorded.
@@ -124,10 +122,7 @@ fn detach(folder: &UpFolder) -> Result<u8> {
                 return Ok(exit_code::OK);
             }
             (None, None) if Interrupt::is_raised() => {
-                let _ = rustix::process::kill_process(
-                    rustix::process::Pid::from_child(&child),
-                    rustix::process::Signal::INT,
-                );
+                let _ = kill_process(Pid::from_child(&child), Signal::INT);
             }
             (None, None) => {}
         }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use forkspec_host::{Caller, History, RunFolder};
 use forkspec_model::run::RunRecord;
-use forkspec_model::{Context, Problem, Result, exit_code};
+use forkspec_model::{Annotate, Context, Result, exit_code, problem};
 use forkspec_report::{junit, print_problem, print_total, write_json};
 
 use crate::output;
@@ -65,11 +65,8 @@ impl Args {
                 .create_file(path)
                 .with_context(|| format!("{flag}: could not write {}", path.display()))?;
             if files.iter().any(|other| is_same_file(&other.file, &file)) {
-                return Err(Problem::new(format!(
-                    "{flag}: {} is another report's file",
-                    path.display()
-                ))
-                .help("give each report a file of its own"));
+                return Err(problem!("{flag}: {} is another report's file", path.display())
+                    .help("give each report a file of its own"));
             }
             files.push(ReportFile { path, file, render });
         }
@@ -94,7 +91,7 @@ impl ReportFiles<'_> {
         }
         let write = |mut report: ReportFile| {
             let written = (report.render)(record, root, &mut report.file)?;
-            written.with_context(|| format!("could not write {}", report.path.display()))
+            written.path_context("could not write", report.path)
         };
         let written = self.0.into_iter().try_for_each(write);
         written.map_or_else(|problem| output::fail(&problem), |()| record.exit_code)
@@ -110,11 +107,11 @@ fn html(record: &RunRecord, project_root: &Path) -> Result<String> {
 /// Reads what `--json` wrote.
 pub fn read(file: &Path) -> Result<RunRecord> {
     let json = std::fs::read(file)
-        .with_context(|| format!("could not read {}", file.display()))
-        .map_err(|problem| problem.help("give a file that `forkspec test --json` wrote"))?;
+        .path_context("could not read", file)
+        .help("give a file that `forkspec test --json` wrote")?;
     forkspec_timeline::parse(&json)
         .and_then(|record| serde_json::from_value(record).context("it is not a run's record"))
-        .map_err(|problem| problem.within(file.display()))
+        .within(file.display())
 }
 
 /// A flag that lacks its value takes the next word, which may be the name of a test's file.
@@ -129,7 +126,7 @@ fn refuse_foreign(flag: &str, path: &Path) -> Result<()> {
     let mut first = [0];
     match File::open(path).and_then(|mut file| file.read(&mut first)) {
         Ok(1) if !b"{<".contains(&first[0]) => {
-            Err(Problem::new(format!("{flag}: {} exists, and is not a report", path.display()))
+            Err(problem!("{flag}: {} exists, and is not a report", path.display())
                 .help(format!("give {flag} the file to write; to choose tests, use --filter")))
         }
         _ => Ok(()),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use forkspec_host::settings::Setting;
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Annotate, Context, Problem, Result, problem};
 use forkspec_runner::SuiteSource;
 use forkspec_secret::mask;
 
@@ -14,7 +14,7 @@ pub const FOLDERS: [&str; 2] = ["forkspec", "spectest"];
 pub struct Project {
     /// The project's root [default: the nearest folder upwards that holds a suite]
     #[arg(long, value_name = "DIR")]
-    project: Option<PathBuf>,
+    pub project: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -35,19 +35,13 @@ pub struct Args {
 }
 
 impl Project {
-    pub fn new(project: Option<PathBuf>) -> Self {
-        Self { project }
-    }
-
     /// Its root, and the name of its suite's folder.
     pub fn find(&self) -> Result<(PathBuf, &'static str)> {
         let start = self.project.as_deref().unwrap_or(Path::new("."));
         let start = start
             .canonicalize()
-            .with_context(|| format!("could not open the project {}", start.display()))
-            .map_err(|problem| {
-                problem.help("give --project the folder that holds forkspec/ or spectest/")
-            })?;
+            .path_context("could not open the project", start)
+            .help("give --project the folder that holds forkspec/ or spectest/")?;
         // A project that is named may be named by its suite's folder.
         let is_suite =
             start.file_name().is_some_and(|name| FOLDERS.iter().any(|folder| name == *folder));
@@ -61,19 +55,19 @@ impl Project {
                 [] => {}
                 [suite] => return Ok((root.into(), suite)),
                 _ => {
-                    return Err(Problem::new(format!(
+                    return Err(problem!(
                         "{} has a suite in both forkspec/ and spectest/",
                         root.display()
-                    ))
+                    )
                     .help("keep one of them: either name works with either import name"));
                 }
             }
         }
         let place = if self.project.is_some() { "" } else { " or above it" };
-        Err(Problem::new(format!(
+        Err(problem!(
             "there is no forkspec/index.ts or spectest/index.ts in {}{place}",
             start.display()
-        ))
+        )
         .help("write one with `forkspec init`, or name the project's root with --project"))
     }
 }
@@ -94,10 +88,8 @@ impl Args {
                 .even_if_empty()
                 .and_then(|it| Some((entry.clone(), it.into_string().ok()?)))
                 .ok_or_else(|| {
-                    Problem::new(format!(
-                        "--env {entry}: there is no such variable, or it isn't text"
-                    ))
-                    .help(format!("export it, or pass --env {entry}=VALUE"))
+                    problem!("--env {entry}: there is no such variable, or it isn't text")
+                        .help(format!("export it, or pass --env {entry}=VALUE"))
                 }),
         };
         self.env.iter().map(read).collect()

@@ -15,9 +15,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use forkspec_host::settings::{self, LIFELINE};
-use forkspec_model::{Context, Problem, Result, exit_code};
+use forkspec_model::{Annotate, Context, Problem, Result, exit_code, problem};
 use forkspec_runner::Interrupt;
-use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::fs::{MemfdFlags, OFlags, memfd_create};
 use rustix::process::{getgid, getuid};
 
 pub const RESUME: &str = "__resume";
@@ -52,10 +52,10 @@ pub fn run_again() -> Result<u8> {
     sudo.args(["--prompt", "forkspec needs root. Password for %p: ", "--"]);
     sudo.arg(std::env::current_exe().context(failed)?).args([RESUME, &in_proc(&file)]);
     Interrupt::catch();
-    let mut child = sudo.spawn().map_err(|error| {
-        Problem::new(format!("forkspec needs root, and could not run sudo: {error}"))
-            .help("run it as root, or install sudo")
-    })?;
+    let mut child = sudo
+        .spawn()
+        .context("forkspec needs root, and could not run sudo")
+        .help("run it as root, or install sudo")?;
     let mut held = Some(held);
     let status = loop {
         if let Some(status) = child.try_wait().context("could not wait for sudo")? {
@@ -69,7 +69,7 @@ pub fn run_again() -> Result<u8> {
     match status.code().and_then(|code| u8::try_from(code).ok()) {
         Some(code) if arrived => Ok(code),
         _ if Interrupt::is_raised() => Ok(exit_code::INTERRUPTED),
-        _ if arrived => Err(Problem::new(format!("forkspec was stopped ({status})"))),
+        _ if arrived => Err(problem!("forkspec was stopped ({status})")),
         _ => Err(Problem::new("forkspec needs root, and sudo did not give it").help(HELP)),
     }
 }
@@ -107,7 +107,7 @@ pub fn resume(handover: &Handover) -> Problem {
         io::Result::Ok(command.exec())
     };
     let (Ok(error) | Err(error)) = resume();
-    Problem::new(format!("could not go on as root: {error}")).help(HELP)
+    problem!("could not go on as root: {error}").help(HELP)
 }
 
 /// The pipe from the caller, if there is one. It has to be opened while the host's /proc is there.
@@ -116,13 +116,7 @@ pub struct Lifeline(Option<File>);
 impl Lifeline {
     pub fn open() -> Result<Self> {
         // Without O_NONBLOCK, opening a pipe waits for a writer, and ours may have gone.
-        let open = |path| {
-            rustix::fs::open(
-                path,
-                rustix::fs::OFlags::NONBLOCK | rustix::fs::OFlags::CLOEXEC,
-                0.into(),
-            )
-        };
+        let open = |path| rustix::fs::open(path, OFlags::NONBLOCK | OFlags::CLOEXEC, 0.into());
         let pipe = LIFELINE.get().map(open).transpose().context("the caller has gone")?;
         Ok(Self(pipe.map(File::from)))
     }
@@ -131,7 +125,7 @@ impl Lifeline {
     pub fn watch(self) {
         let Some(mut pipe) = self.0 else { return };
         std::thread::spawn(move || {
-            let _ = rustix::fs::fcntl_setfl(&pipe, rustix::fs::OFlags::empty());
+            let _ = rustix::fs::fcntl_setfl(&pipe, OFlags::empty());
             let _ = pipe.read_to_end(&mut Vec::new());
             Interrupt::raise();
         });

@@ -1,7 +1,7 @@
 //! Makes files and folders that belong to the caller. In `.forkspec/` they are private.
 
 use std::fs::{DirBuilder, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, fchown, lchown};
 use std::path::Path;
 
@@ -35,6 +35,11 @@ impl Caller {
         let mode = private::mode(path, 0o666);
         let new = File::options().write(true).create_new(true).mode(mode).open(path);
         new.inspect(|file| self.take_over(file, path)).or_else(|_| File::create(path))
+    }
+
+    /// Makes or overwrites a file, and the folders above it.
+    pub fn write_file(self, path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
+        self.create_file(path)?.write_all(content.as_ref())
     }
 
     /// The same, for a file that is to appear whole or not at all.

@@ -28,7 +28,7 @@ impl RunFolder {
         let own = project.join(FOLDER);
         let number = own_folder(project, caller)
             .and_then(|own| take_number(&own, caller))
-            .with_context(|| format!("could not keep this run's record in {}", own.display()))?;
+            .path_context("could not keep this run's record in", &own)?;
         Ok(Self { project: project.into(), folder: format!("{FOLDER}/runs/{number}"), caller })
     }
 
@@ -57,7 +57,7 @@ pub fn own_folder(project: &Path, caller: Caller) -> io::Result<PathBuf> {
     let (own, ignore) = (project.join(FOLDER), project.join(FOLDER).join(".gitignore"));
     caller.create_folders(&own)?;
     if !ignore.exists() {
-        caller.create_file(&ignore)?.write_all(b"*\n")?;
+        caller.write_file(&ignore, "*\n")?;
     }
     Ok(own)
 }

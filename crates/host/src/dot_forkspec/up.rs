@@ -58,7 +58,7 @@ impl UpFolder {
     pub fn claim(&self) -> Result<File> {
         let lock = own_folder(&self.project, self.caller)
             .and_then(|_| self.caller.create_file(&self.folder().join(LOCK)))
-            .with_context(|| format!("could not write in {}", self.folder().display()))?;
+            .path_context("could not write in", &self.folder())?;
         lock.try_lock().map_err(|_| {
             Problem::new("this project is already up").help("end it with `forkspec down`")
         })?;
@@ -71,18 +71,14 @@ impl UpFolder {
 
     pub fn create(&self, file: UpFile) -> Result<File> {
         let path = self.path(file);
-        self.caller
-            .create_file(&path)
-            .with_context(|| format!("could not write {}", path.display()))
+        self.caller.create_file(&path).path_context("could not write", &path)
     }
 
     /// It appears whole or not at all.
     pub fn write(&self, file: UpFile, content: &str) -> Result<()> {
         let path = self.path(file);
         let staged = self.caller.stage_file(&path, |file| file.write_all(content.as_bytes()));
-        staged
-            .and_then(StagedFile::commit)
-            .with_context(|| format!("could not write {}", path.display()))
+        staged.and_then(StagedFile::commit).path_context("could not write", &path)
     }
 
     pub fn read(&self, file: UpFile) -> Option<String> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Problem, Result, problem};
 use forkspec_toolbox::disk;
 use forkspec_toolbox::platform::HOST;
 use serde::de::DeserializeOwned;
@@ -125,6 +125,6 @@ impl Archive<'_> {
     }
 
     fn problem(&self, complaint: &str) -> Problem {
-        Problem::new(format!("image archive \"{}\" {complaint}", self.path))
+        problem!("image archive \"{}\" {complaint}", self.path)
     }
 }

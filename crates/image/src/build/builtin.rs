@@ -1,7 +1,7 @@
 //! The images that are made from the toolbox's own Debian, with no container registry.
 
 use forkspec_host::Progress;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Result, problem};
 use forkspec_toolbox::disk;
 use forkspec_toolbox::parts::node;
 
@@ -44,7 +44,7 @@ impl BuiltIn {
             None => Ok(None),
             Some("debian") => Ok(Some(Self::Debian)),
             Some("node") => Ok(Some(Self::Node)),
-            Some(_) => Err(Problem::new(format!("\"{reference}\" is not a built-in image"))
+            Some(_) => Err(problem!("\"{reference}\" is not a built-in image")
                 .help("the built-in images are forkspec/debian and forkspec/node, without a tag")),
         }
     }

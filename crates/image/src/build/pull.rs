@@ -5,7 +5,7 @@ use std::path::Path;
 
 use forkspec_host::Progress;
 use forkspec_host::settings::REGISTRY_MIRROR;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Result, problem};
 use forkspec_toolbox::disk;
 use regex::Regex;
 use serde_json::json;
@@ -57,7 +57,7 @@ pub fn run(
     let cause = exit.tail.last().map_or("", |line| line.trim_start_matches("Error: "));
     let cause = cause.split_once(&format!("{source}: ")).map_or(cause, |(_, why)| why);
     let mentions = |words: &[&str]| words.iter().any(|word| cause.contains(word));
-    let mut problem = Problem::new(format!("can't pull {written} from {registry}")).detail(cause);
+    let mut problem = problem!("can't pull {written} from {registry}").detail(cause);
     let status = status(cause);
     // These come first, since the body of such an answer may hold any word.
     let help = if status == Some(429) {

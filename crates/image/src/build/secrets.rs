@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStringExt;
 use forkspec_context::Project;
 use forkspec_host::settings::Setting;
 use forkspec_model::environment::BuildSecret;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Annotate, Result, problem};
 use forkspec_secret::replace::Replacer;
 use forkspec_toolbox::Enclosure;
 
@@ -39,8 +39,7 @@ impl BuildSecrets {
         project: &Project,
     ) -> Result<Self> {
         let values = sources.map(|(id, source)| {
-            let value =
-                read(source, project).map_err(|it| it.within(format!("secret \"{id}\"")))?;
+            let value = read(source, project).within(format!("secret \"{id}\""))?;
             Ok((id.clone(), value))
         });
         values.collect::<Result<_>>().map(Self::new)
@@ -102,14 +101,14 @@ fn read(source: &BuildSecret, project: &Project) -> Result<Vec<u8>> {
         BuildSecret::File(file) => project.read_secret(file)?,
         // CI systems give a secret that a job may not have as an empty variable.
         BuildSecret::Env(name) => Setting(name).get().map(OsString::into_vec).ok_or_else(|| {
-            Problem::new(format!("the variable {name} is not set, or is empty")).help(
+            problem!("the variable {name} is not set, or is empty").help(
                 "export it, and start forkspec without sudo, which drops variables: \
                  it asks for root itself",
             )
         })?,
     };
     if value.contains(&0) || value.len() > LONGEST_KIB << 10 {
-        return Err(Problem::new(format!("it is not text of at most {LONGEST_KIB} KiB"))
+        return Err(problem!("it is not text of at most {LONGEST_KIB} KiB")
             .help("give binary data in base64, and decode it in the step"));
     }
     Ok(value)

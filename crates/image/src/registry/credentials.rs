@@ -9,7 +9,7 @@ use std::{env, fs};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use forkspec_host::{Caller, settings, text};
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Result, problem};
 use serde::{Deserialize, Serialize};
 
 use super::reference::{DEFAULT_REGISTRY, canonical_host};
@@ -48,7 +48,7 @@ pub fn config_file() -> PathBuf {
 pub fn find(file: &Path, registry: &str) -> Result<Option<RegistryLogin>> {
     let text = match fs::read_to_string(file) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        text => text.with_context(|| format!("can't read {}", file.display()))?,
+        text => text.path_context("can't read", file)?,
     };
     let text = text::decode(text.as_bytes());
     if text.trim().is_empty() {
@@ -56,7 +56,7 @@ pub fn find(file: &Path, registry: &str) -> Result<Option<RegistryLogin>> {
     }
     // The parser's own message may quote a value, so only its place is passed on.
     let config: Config = serde_json::from_str(&text).map_err(|error| {
-        Problem::new(format!("{} is malformed at line {}", file.display(), error.line()))
+        problem!("{} is malformed at line {}", file.display(), error.line())
             .help("repair it, or remove it and run `docker login` again")
     })?;
 
@@ -102,7 +102,7 @@ fn ask(helper: &str, registry: &str) -> Result<Option<RegistryLogin>> {
         return Ok(None);
     }
     let Answer { username, secret } = serde_json::from_slice(&output.stdout)
-        .map_err(|_| Problem::new(format!("{program} gave no login ({})", output.status)))?;
+        .map_err(|_| problem!("{program} gave no login ({})", output.status))?;
     Ok(Some(match username.as_str() {
         "<token>" => RegistryLogin { username, identitytoken: secret, ..RegistryLogin::default() },
         _ => RegistryLogin { username, password: secret, ..RegistryLogin::default() },

@@ -6,13 +6,13 @@ pub mod reference;
 use std::net::IpAddr;
 
 use forkspec_host::settings::REGISTRY_MIRROR;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Result, problem};
 
 use self::reference::ImageReference;
 
 pub fn at_mirror(reference: &ImageReference, url: &str) -> Result<ImageReference> {
     if url.contains('@') {
-        return Err(Problem::new(format!("{REGISTRY_MIRROR} holds a login"))
+        return Err(problem!("{REGISTRY_MIRROR} holds a login")
             .help("give only the mirror's address, and log in with `docker login`"));
     }
     let address = url.split_once("://").map_or(url, |(_, rest)| rest);

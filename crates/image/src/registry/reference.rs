@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Result, problem};
 
 /// What a reference without a registry means.
 pub const DEFAULT_REGISTRY: &str = "docker.io";
@@ -22,7 +22,7 @@ impl ImageReference {
             // What comes before an `@` may be a login.
             let login = text.rsplit_once('@').filter(|(_, rest)| rest.contains('/'));
             let shown = login.map_or(text.into(), |(_, rest)| format!("...@{rest}"));
-            Problem::new(format!("\"{shown}\" is not an image reference: {why}"))
+            problem!("\"{shown}\" is not an image reference: {why}")
                 .help("write name, name:tag or host/name:tag")
         };
         let only = |part: &str, others: &str| {

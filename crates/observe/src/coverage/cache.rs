@@ -20,7 +20,7 @@ pub type Served = Vec<(String, PathBuf, Script)>;
 #[derive(Default)]
 pub struct Cache {
     origins: OnceLock<Origins>,
-    listings: Memo<PathBuf, Listing>,
+    pub(super) listings: Memo<PathBuf, Listing>,
     pub(super) scripts: Memo<FileKey, Option<Script>>,
     pub(super) lines: Memo<FileKey, LineMap>,
     pub(super) served: Memo<(Vec<String>, String, Option<PathBuf>), Served>,
@@ -54,12 +54,8 @@ impl Cache {
         Some(Script::new(path, &root.read(path)?, self.origins(project), &|at| root.read(at)))
     }
 
-    pub(super) fn listing(&self, key: PathBuf, make: impl FnOnce() -> Listing) -> Arc<Listing> {
-        self.listings.get(key, make)
-    }
-
     pub(super) fn image(&self, image: &Path, project: &Project) -> Arc<Listing> {
-        self.listing(image.into(), || {
+        self.listings.get(image.into(), || {
             let mut listing = Listing::default();
             if let Some(root) = Root::at(image).or_log("an image's files are not known to coverage")
             {

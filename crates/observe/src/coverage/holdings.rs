@@ -22,7 +22,7 @@ impl Subject<'_> {
         let is_built = matches!(definition.image, ImageSource::Dockerfile(_));
         let image = is_built.then(|| cache.image(self.service.image, project));
         let key = format!("{} {:?}", definition.name, definition.volumes);
-        let volumes = cache.listing(key.into(), || {
+        let volumes = cache.listings.get(key.into(), || {
             let mut listing = Listing::default();
             for volume in &definition.volumes {
                 listing.add(&self.root, volume.target.as_ref(), self.origins());

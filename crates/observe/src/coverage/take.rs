@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use forkspec_coverage::{Coverage, ServiceCoverage};
 use forkspec_model::environment::{Adapter, Service};
-use forkspec_model::{Logged, Problem};
+use forkspec_model::{Logged, problem};
 use forkspec_sandbox::Container;
 
 use super::cache::Cache;
@@ -192,13 +192,11 @@ impl Subject<'_> {
     fn warn(&self) {
         let (name, definition) = (self.service.name(), self.service.definition);
         let problem = match &self.take.unknown {
-            Some(why) => {
-                Problem::new(format!("the coverage of service {name:?} is unknown: {why}"))
-                    .help("until it is known, --affected runs every test that follows this start")
-            }
-            None if self.seems_blind() => Problem::new(format!(
+            Some(why) => problem!("the coverage of service {name:?} is unknown: {why}")
+                .help("until it is known, --affected runs every test that follows this start"),
+            None if self.seems_blind() => problem!(
                 "the coverage of service {name:?} mentions no source file of the project"
-            ))
+            )
             .help(
                 "check that its adapter fits its language, and that compiled code has source maps",
             ),

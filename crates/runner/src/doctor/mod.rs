@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
 use forkspec_host::{Events, Home, milliseconds};
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Problem, Result, problem};
 use forkspec_sandbox::{Criu, Fork, Host, kernel};
 use serde::Serialize;
 
@@ -51,12 +51,10 @@ impl Checks {
         name: &'static str,
         check: impl FnOnce() -> Result<(T, String)>,
     ) -> Option<T> {
-        let result = check();
-        self.0.push(Check::new(
-            name,
-            result.as_ref().map(|(_, detail)| detail.clone()).map_err(Clone::clone),
-        ));
-        result.ok().map(|(value, _)| value)
+        let (value, detail) =
+            check().map_err(|why| self.0.push(Check::new(name, Err(why)))).ok()?;
+        self.0.push(Check::new(name, Ok(detail)));
+        Some(value)
     }
 }
 
@@ -135,8 +133,8 @@ fn expect_count(fork: &Fork, count: u32) -> Result<()> {
     };
     match ask().context("the trial server did not answer")? {
         answer if answer == format!("{count} {count}") => Ok(()),
-        answer => Err(Problem::new(format!(
-            "the trial server counted {answer:?} in memory and on disk, not {count}"
-        ))),
+        answer => {
+            Err(problem!("the trial server counted {answer:?} in memory and on disk, not {count}"))
+        }
     }
 }

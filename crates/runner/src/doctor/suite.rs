@@ -61,11 +61,10 @@ fn fault_in(event: &RunEvent) -> Option<Problem> {
     match event {
         RunEvent::Warning(problem) => Some(problem.clone()),
         RunEvent::TestFinished { outcome, .. } if outcome.status != Status::Passed => {
-            let mut problem = Problem::new("a test of the trial suite failed")
-                .help("run `forkspec doctor --verbose`, and report what it prints");
-            problem.details.extend(outcome.error.iter().map(|error| error.message.clone()));
-            problem.details.extend(outcome.logs.iter().map(|log| log.lines.join("\n")));
-            Some(problem)
+            let problem = Problem::new("a test of the trial suite failed")
+                .details(outcome.error.iter().map(|error| &error.message))
+                .details(outcome.logs.iter().map(|log| log.lines.join("\n")));
+            Some(problem.help("run `forkspec doctor --verbose`, and report what it prints"))
         }
         _ => None,
     }

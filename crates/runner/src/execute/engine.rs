@@ -92,11 +92,7 @@ pub fn choose_engine<C>(
         Some(EngineKind::Criu) => Some(criu().map_err(with_way_out)?),
         None => criu().map_err(|problem| warn(problem, events)).ok(),
     };
-    events.send(RunEvent::Engine(if criu.is_some() {
-        EngineKind::Criu
-    } else {
-        EngineKind::Replay
-    }));
+    events.send(RunEvent::Engine(criu.as_ref().map_or(EngineKind::Replay, |_| EngineKind::Criu)));
     Ok(criu)
 }
 

@@ -173,12 +173,8 @@ impl Blueprint {
                 (index, MountKind::Writable)
             }
             None => {
-                let uses = self
-                    .environment
-                    .services
-                    .iter()
-                    .flat_map(|service| &service.volumes)
-                    .filter(|other| is_same(&other.name));
+                let all = self.environment.services.iter().flat_map(|service| &service.volumes);
+                let uses = all.filter(|other| is_same(&other.name));
                 let source = uses.chain([volume]).find_map(|other| other.source.clone());
                 let kind = if source.is_some() { MountKind::Owned } else { MountKind::Seeded };
                 self.volumes.push(Volume { name: volume.name.clone(), source, shared: false });
@@ -201,21 +197,15 @@ impl Blueprint {
                 problem.kind == ProblemKind::Container(service.name.as_str().into())
             };
             let Some(service) = services.find(is_named) else { return problem };
-            let help = problem
-                .help
-                .clone()
-                .unwrap_or("check its user, volumes and files against its image".into());
-            problem.or_at(service.location.clone()).help(help)
+            let help =
+                problem.help.or(Some("check its user, volumes and files against its image".into()));
+            Problem { help, ..problem }.or_at(service.location.clone())
         })
     }
 
     pub fn plans(&self) -> Vec<ContainerPlan> {
-        self.services
-            .iter()
-            .map(|service| &service.plan)
-            .chain([&self.harness_plan])
-            .cloned()
-            .collect()
+        let services = self.services.iter().map(|service| &service.plan);
+        services.chain([&self.harness_plan]).cloned().collect()
     }
 
     pub fn volume_count(&self) -> usize {

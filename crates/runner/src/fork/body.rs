@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use forkspec_model::event::{Event, Failure};
 use forkspec_model::wire::{FailureKind, FromHarness, JobFailure, ToHarness};
-use forkspec_model::{Location, Logged, Problem};
+use forkspec_model::{Location, Logged, Problem, problem};
 
 use super::attempt::Attempt;
 use super::link::Link;
@@ -122,10 +122,10 @@ impl Running<'_> {
                 }
             }
             if Instant::now() >= deadline {
-                return Err(Problem::new(format!(
+                return Err(problem!(
                     "the test timed out after {} s",
                     f64::from(limit_ms) / 1000.0
-                )));
+                ));
             }
             if Instant::now() >= next_watch {
                 if self.death().is_some() {

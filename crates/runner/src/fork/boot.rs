@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use forkspec_cassette::CassetteRecorder;
 use forkspec_host::Events;
 use forkspec_model::wire::{FromHarness, JobFailure, ToHarness};
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Problem, Result, problem};
 
 use super::blueprint::{Blueprint, BuiltService};
 use super::link::Link;
@@ -157,38 +157,17 @@ impl Boot<'_> {
                 Ok(report) => match report? {
                     FromHarness::Done { failure: None, .. } => return Ok(()),
                     FromHarness::Done { failure: Some(failed), .. } => {
-                        let JobFailure { failure, has_help, .. } = *failed;
-                        let (first, rest) =
-                            failure.message.split_once('\n').unwrap_or((&failure.message, ""));
-                        let mut problem =
-                            Problem::new(format!("{what} failed: {first}")).at(failure.location);
-                        problem
-                            .details
-                            .extend(Some(rest.trim().to_owned()).filter(|rest| !rest.is_empty()));
-                        problem
-                            .details
-                            .extend(failure.expected.map(|value| format!("expected: {value}")));
-                        problem
-                            .details
-                            .extend(failure.actual.map(|value| format!("actual: {value}")));
-                        break if has_help {
-                            problem
-                        } else {
-                            problem.help("no test can start until it passes; if it came too early, tighten the readyCheck")
-                        };
+                        break explain(&what, *failed);
                     }
                     _ => {}
                 },
                 Err(RecvTimeoutError::Timeout) => {
-                    break Problem::new(format!(
-                        "{what} did not end within {} s",
-                        SETUP_LIMIT.as_secs()
-                    ))
-                    .help("move slow work into the image's Dockerfile");
+                    break problem!("{what} did not end within {} s", SETUP_LIMIT.as_secs())
+                        .help("move slow work into the image's Dockerfile");
                 }
                 Err(RecvTimeoutError::Disconnected) => {
                     let harness = self.stack.harness();
-                    break Problem::new(format!("the suite's process died in {what}"))
+                    break problem!("the suite's process died in {what}")
                         .detail(last_output(&harness.agent));
                 }
             }
@@ -201,4 +180,16 @@ impl Boot<'_> {
             None => problem,
         })
     }
+}
+
+/// `what` names the setup that has failed.
+fn explain(what: &str, JobFailure { failure, has_help, .. }: JobFailure) -> Problem {
+    let (first, rest) = failure.message.split_once('\n').unwrap_or((&failure.message, ""));
+    let problem = problem!("{what} failed: {first}")
+        .at(failure.location)
+        .details(Some(rest.trim()).filter(|rest| !rest.is_empty()))
+        .details(failure.expected.map(|value| format!("expected: {value}")))
+        .details(failure.actual.map(|value| format!("actual: {value}")));
+    let help = "no test can start until it passes; if it came too early, tighten the readyCheck";
+    if has_help { problem } else { problem.help(help) }
 }

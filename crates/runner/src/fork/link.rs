@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use forkspec_cassette::CassetteRecorder;
 use forkspec_model::wire::{FromHarness, Reply, ToHarness};
-use forkspec_model::{Context, Logged, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result, problem};
 use forkspec_secret::mask::{self, Place};
 
 use super::requests;
@@ -55,8 +55,7 @@ impl Link {
                     continue;
                 }
             };
-            return Err(Problem::new(format!("the suite's process {what}"))
-                .detail(logs::last_output(agent)));
+            return Err(problem!("the suite's process {what}").detail(logs::last_output(agent)));
         };
         let copy = || stream.try_clone().context("could not connect to the harness");
         let shared = Arc::new(Shared {

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::time::{Duration, Instant};
 
 use forkspec_model::environment::ReadyCheck;
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Problem, Result, problem};
 use forkspec_sandbox::{Container, Exit, Process};
 use regex::Regex;
 
@@ -78,7 +78,7 @@ pub fn death(service: &BuiltService, container: &Container) -> Result<Option<Exi
 
 pub fn died(service: &BuiltService, container: &Container, exit: Exit, when: &str) -> Problem {
     let kind = if service.is_job() { "job" } else { "service" };
-    Problem::new(format!("{kind} {:?} {exit} {when}", service.name()))
+    problem!("{kind} {:?} {exit} {when}", service.name())
         .at(service.definition.location.clone())
         .detail(last_output(&container.agent))
         .help(match exit {
@@ -183,10 +183,9 @@ impl Probe<'_> {
 
     fn never_ready(&self, limit: Duration, reason: &str, tries: u32) -> Problem {
         let name = self.service.name();
-        let problem =
-            Problem::new(format!("service {name:?} was not ready after {} s", limit.as_secs_f64()))
-                .at(self.service.definition.location.clone())
-                .detail(format!("{reason} ({tries} {})", if tries == 1 { "try" } else { "tries" }));
+        let problem = problem!("service {name:?} was not ready after {} s", limit.as_secs_f64())
+            .at(self.service.definition.location.clone())
+            .detail(format!("{reason} ({tries} {})", if tries == 1 { "try" } else { "tries" }));
         let wanted = match self.service.check {
             Some(ReadyCheck::Http { port, .. } | ReadyCheck::Tcp { port }) => vec![port],
             _ => self.service.definition.ports.clone(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use forkspec_model::environment::Service;
 use forkspec_model::wire::{Reply, Request};
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Annotate, Problem, Result, problem};
 use forkspec_observe::coverage;
 use forkspec_sandbox::{Container, Exit, Output, Process, TerminalOutput, TerminalUse};
 
@@ -18,7 +18,7 @@ pub fn serve(stack: &Stack, request: Request) -> Result<Reply> {
         Request::Logs { service } => match stack.service(&service)?.1.agent.output(0)? {
             Output { text, dropped: 0, .. } => Ok(Reply::Logs { output: text }),
             // A part of it could make a wrong assertion pass.
-            _ => Err(Problem::new(format!("the output of {service:?} is no longer whole")).help(
+            _ => Err(problem!("the output of {service:?} is no longer whole").help(
                 "up to 128 MiB is kept: log less, or log to a file and search it with ctx.exec",
             )),
         },
@@ -29,9 +29,7 @@ pub fn serve(stack: &Stack, request: Request) -> Result<Reply> {
             let within = |problem: Problem| problem.within(format!("exec in {service:?}"));
             let done = container.agent.exec(process, stdin, limit).map_err(within)?;
             match timeout_ms.filter(|_| done.timed_out) {
-                Some(ms) => {
-                    Err(within(Problem::new(format!("the command timed out after {ms} ms"))))
-                }
+                Some(ms) => Err(within(problem!("the command timed out after {ms} ms"))),
                 None => Ok(Reply::Exec {
                     exit_code: done.exit.code(),
                     stdout: done.stdout,
@@ -44,9 +42,7 @@ pub fn serve(stack: &Stack, request: Request) -> Result<Reply> {
             let opened = container
                 .agent
                 .open_terminal(beside(&built, command, env, user, workdir), (cols, rows));
-            opened
-                .map(terminal_reply)
-                .map_err(|problem| problem.within(format!("terminal in {service:?}")))
+            opened.map(terminal_reply).within(format!("terminal in {service:?}"))
         }
         Request::UseTerminal { service, terminal, resize, input, close } => {
             let request = TerminalUse { terminal, resize, input, close };

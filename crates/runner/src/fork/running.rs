@@ -10,15 +10,12 @@ use forkspec_model::wire::ToHarness;
 use forkspec_model::{Logged, Problem, Result};
 use forkspec_observe::reads::{self, BootUse};
 use forkspec_observe::{Footprint, History};
-use forkspec_sandbox::Fork;
 
 use super::attempt::Attempt;
-use super::blueprint::Blueprint;
 use super::body::perform;
 use super::link::Link;
 use super::runtime::{Survived, TestFork};
 use super::stack::Stack;
-use crate::suite::Workspace;
 
 /// How long a failed test's harness may take to let go, before it is left out of the snapshot.
 const LETTING_GO: Duration = Duration::from_secs(1);
@@ -31,13 +28,7 @@ pub struct RunningFork {
 }
 
 impl RunningFork {
-    pub fn new(
-        workspace: &Arc<Workspace>,
-        fork: Fork,
-        blueprint: &Arc<Blueprint>,
-        history: History,
-    ) -> Self {
-        let stack = Stack::new(workspace.clone(), fork, blueprint.clone(), history);
+    pub fn new(stack: Stack) -> Self {
         Self { stack: stack.into(), link: Mutex::default() }
     }
 

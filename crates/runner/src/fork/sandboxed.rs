@@ -12,6 +12,7 @@ use super::blueprint::Blueprint;
 use super::boot::boot;
 use super::running::RunningFork;
 use super::runtime::{Runtime, TestFork, TestSnapshot};
+use super::stack::Stack;
 use crate::suite::Workspace;
 
 /// A fork grows beyond its snapshot, and its own snapshot needs as much again.
@@ -45,12 +46,8 @@ impl Runtime for Sandboxed<'_> {
 
     fn boot(&self) -> Result<RunningFork> {
         let Self { workspace, blueprint, .. } = self;
-        let fork = RunningFork::new(
-            workspace,
-            blueprint.make_fork(workspace)?,
-            blueprint,
-            History::begin(),
-        );
+        let fork = blueprint.make_fork(workspace)?;
+        let fork = RunningFork::new(Stack::new(workspace, fork, blueprint, History::begin()));
         fork.observe(|observer, scene| observer.before(scene));
         boot(&fork, self.recorder.clone())?;
         fork.leave_footprint();
@@ -73,12 +70,8 @@ impl Runtime for Sandboxed<'_> {
         ForkSnapshot { snapshot, blueprint, history }: &ForkSnapshot,
     ) -> Result<RunningFork> {
         self.largest_snapshot.fetch_max(snapshot.memory_bytes(), Ordering::Relaxed);
-        Ok(RunningFork::new(
-            &self.workspace,
-            snapshot.restore(self.criu()?)?,
-            blueprint,
-            history.clone(),
-        ))
+        let fork = snapshot.restore(self.criu()?)?;
+        Ok(RunningFork::new(Stack::new(&self.workspace, fork, blueprint, history.clone())))
     }
 
     fn has_room(&self) -> bool {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use forkspec_cassette::CassetteRecorder;
 use forkspec_model::problem::closest;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Problem, Result, problem};
 use forkspec_observe::{History, Observer, Scene, ServiceView, observers};
 use forkspec_sandbox::{Container, Fork};
 
@@ -37,18 +37,19 @@ pub fn no_such_service(name: &str, names: &[String]) -> Problem {
         Some(meant) => format!("did you mean {meant:?}?"),
         None => format!("the services are: {}", names.join(", ")),
     };
-    Problem::new(format!("there is no service {name:?}; {hint}"))
+    problem!("there is no service {name:?}; {hint}")
 }
 
 impl Stack {
     pub fn new(
-        workspace: Arc<Workspace>,
+        workspace: &Arc<Workspace>,
         fork: Fork,
-        blueprint: Arc<Blueprint>,
+        blueprint: &Arc<Blueprint>,
         history: History,
     ) -> Self {
         let (recorder, changing, none) = Default::default();
-        let (blueprint, history) = (blueprint.into(), history.into());
+        let (workspace, blueprint, history) =
+            (workspace.clone(), blueprint.clone().into(), history.into());
         let stack =
             Self { workspace, fork, recorder, blueprint, changing, history, observers: none };
         let observers =

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Annotate, Problem, Result};
 use forkspec_sandbox::{BUNDLE, CERTIFICATE, Container, Exit, Process};
 
 use crate::suite::harness::GATEWAY;
@@ -37,7 +37,7 @@ pub fn install(container: &Container, process: &Process, certificate: &str) -> R
         named.map(|path| workdir.join(path)).collect(),
         process.clone(),
     );
-    trusted.map_err(|problem| problem.within(format!("service {:?}", container.name())))
+    trusted.within(format!("service {:?}", container.name()))
 }
 
 /// Makes the CA in the harness, and gives its certificate.

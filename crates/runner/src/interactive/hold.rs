@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use forkspec_cassette::{CassetteRecorder, Flags};
 use forkspec_host::Events;
-use forkspec_model::{Logged, Result};
+use forkspec_model::{Annotate, Logged, Result};
 use forkspec_plan::find_test;
 use forkspec_sandbox::Host;
 
@@ -43,7 +43,7 @@ pub fn hold(
     Session::run(Machine::prepare(host, events)?, source, setup, events, |session| {
         let LoadedSuite { environment, tree, .. } = &session.suite;
         let last = after.map(|wanted| find_test(tree, wanted)).transpose();
-        let last = last.map_err(|problem| problem.within("--after"))?;
+        let last = last.within("--after")?;
         let recorder = Arc::new(CassetteRecorder::start(flags, &environment.fakes, &source.root)?);
         // Tests always replay. With none to run, what the boot asks of the outside is recorded too.
         let records_boot = last.is_none() && !recorder.recording().is_empty();
@@ -63,7 +63,7 @@ impl Held {
         self.fork.eval(code)
     }
 
-    /// FileWatcher the services' ports, and the gateway's, on the host's loopback.
+    /// Opens the services' ports, and the gateway's, on the host's loopback.
     pub fn open(&self) -> Result<Vec<ForwardedPort>> {
         self.fork.stay_connected()?;
         forward::open(&self.fork)

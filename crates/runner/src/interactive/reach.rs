@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use forkspec_cassette::CassetteRecorder;
 use forkspec_model::run::{Outcome, RunEvent};
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Problem, Result, problem};
 
 use crate::execute::{Executor, Pace, Update};
 use crate::fork::RunningFork;
@@ -24,7 +24,7 @@ pub fn reach(
         Update::Started(test) => events.send(RunEvent::TaskStarted { task: task(test) }),
         Update::Finished(test, outcome, Some(_)) => match *outcome {
             Outcome { error: Some(failure), .. } => {
-                let problem = Problem::new(format!("test {:?} failed", tree.name(test)));
+                let problem = problem!("test {:?} failed", tree.name(test));
                 failed.get_or_init(|| (test, problem.at(failure.location).detail(failure.message)));
             }
             Outcome { duration_ms, .. } => {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use forkspec_host::Progress;
 use forkspec_host::{Events, Home};
 use forkspec_image::{Image, Images, Layer};
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Result, problem};
 use forkspec_sandbox::{Criu, Disk, Host, Sandbox, kernel};
 use forkspec_toolbox::Toolbox;
 
@@ -82,7 +82,7 @@ pub fn mount_disk(home: &Home, host: &Host, toolbox: &Toolbox) -> Result<Disk> {
         let output = format.output().context("could not run mkfs.btrfs")?;
         match output.status.success() {
             true => Ok(()),
-            false => Err(Problem::new(format!("could not format {}", file.display()))
+            false => Err(problem!("could not format {}", file.display())
                 .detail(String::from_utf8_lossy(&output.stderr))
                 .help("check that the cache's file system has free space")),
         }

@@ -21,26 +21,19 @@ pub fn list(
     events: &Events,
 ) -> Result<(String, Vec<PlannedTest>)> {
     let setup = Setup { engine: Some(EngineKind::Replay), ..Setup::default() };
-    Session::run(
-        Machine::prepare(host, events)?,
-        source,
-        setup,
-        events,
-        |Session { suite, .. }| {
-            let filtered = Filtered::new(&suite.tree, selecting.filter.as_deref())?;
-            let mut changes = selecting.changed_modules(suite);
-            if selecting.affected {
-                let settings = Inputs::defined(suite)?.for_selection();
-                let selection =
-                    Selection::open(suite.view(), selecting.index.as_deref(), settings, None)?;
-                let reasons = selection.decide(|test| filtered.runs(test), || None).reasons;
-                changes = Some(Changes { reasons, others: Skip::Unaffected, boot: None });
-            }
-            let criteria = Criteria { changes: changes.as_ref(), ..Criteria::default() };
-            Ok((
-                suite.environment.name.clone(),
-                Plan::new(&suite.tree, &filtered, criteria).tests(),
-            ))
-        },
-    )
+    let machine = Machine::prepare(host, events)?;
+    Session::run(machine, source, setup, events, |Session { suite, .. }| {
+        let filtered = Filtered::new(&suite.tree, selecting.filter.as_deref())?;
+        let mut changes = selecting.changed_modules(suite);
+        if selecting.affected {
+            let settings = Inputs::defined(suite)?.for_selection();
+            let selection =
+                Selection::open(suite.view(), selecting.index.as_deref(), settings, None)?;
+            let reasons = selection.decide(|test| filtered.runs(test), || None).reasons;
+            changes = Some(Changes { reasons, others: Skip::Unaffected, boot: None });
+        }
+        let criteria = Criteria { changes: changes.as_ref(), ..Criteria::default() };
+        let plan = Plan::new(&suite.tree, &filtered, criteria);
+        Ok((suite.environment.name.clone(), plan.tests()))
+    })
 }

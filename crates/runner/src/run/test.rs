@@ -1,7 +1,7 @@
 //! A run, from its options to its last result: load, plan, build, execute.
 
 use forkspec_host::Events;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Result, problem};
 use forkspec_plan::{Changes, Criteria, Filtered, Plan, Skip, refuse_only};
 use forkspec_sandbox::{Host, Interrupt};
 use forkspec_select::{Selection, write_coverage};
@@ -41,9 +41,7 @@ pub fn test_on(
                 "define one with env.test(name, body) in a module under {}/tests/",
                 source.suite
             );
-            return Err(
-                Problem::new(format!("the suite in {}/ has no tests", source.suite)).help(help)
-            );
+            return Err(problem!("the suite in {}/ has no tests", source.suite).help(help));
         }
         if options.refuse_only {
             refuse_only(tree)?;

@@ -12,7 +12,7 @@ use forkspec_sandbox::Process;
 use serde::{Deserialize, Serialize};
 
 use super::inputs::Inputs;
-use crate::fork::{Blueprint, ForkSnapshot, build_image};
+use crate::fork::{Blueprint, BuiltService, ForkSnapshot, build_image};
 use crate::suite::Workspace;
 
 /// The wall clock moves on while a snapshot stands still, and logins run out.
@@ -44,12 +44,8 @@ pub struct FailureLabel {
 
 impl FailureLabel {
     pub fn new(blueprint: &Blueprint) -> Self {
-        let services = blueprint.services.iter();
-        Self {
-            services: services
-                .map(|service| (service.name().into(), service.process.clone()))
-                .collect(),
-        }
+        let named = |service: &Arc<BuiltService>| (service.name().into(), service.process.clone());
+        Self { services: blueprint.services.iter().map(named).collect() }
     }
 }
 

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use forkspec_host::settings::MAX_AGE;
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Problem, Result, problem};
 use forkspec_observe::reads::BootUse;
 use forkspec_sandbox::{Snapshot, SnapshotStore, StoredSnapshot};
 use serde::Serialize;
@@ -245,7 +245,9 @@ fn max_age() -> Result<Option<Duration>> {
     let Some(value) = MAX_AGE.get() else { return Ok(None) };
     match value.to_str().and_then(|value| value.parse().ok()) {
         Some(seconds) => Ok(Some(Duration::from_secs(seconds))),
-        None => Err(Problem::new(format!("{MAX_AGE} is {value:?}"))
-            .help("give a whole number of seconds, or unset it")),
+        None => {
+            Err(problem!("{MAX_AGE} is {value:?}")
+                .help("give a whole number of seconds, or unset it"))
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use forkspec_host::{Events, digest};
 use forkspec_model::check::CheckReport;
-use forkspec_model::{Context, Logged, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result, problem};
 use forkspec_sandbox::{Fork, Host};
 use serde::{Deserialize, Serialize};
 
@@ -78,16 +78,13 @@ fn warnings(checked: Result<CheckReport>) -> Vec<Problem> {
         Err(problem) => {
             let help = problem.help.iter().map(|help| format!("{help}; or "));
             let help = help.collect::<String>() + "pass --no-check";
-            vec![
-                problem
-                    .within("the suite was not checked for ops that it doesn't await")
-                    .help(help),
-            ]
+            let problem = problem.within("the suite was not checked for ops that it doesn't await");
+            vec![problem.help(help)]
         }
     };
     if warnings.len() > MOST_WARNINGS + 1 {
         let more = warnings.drain(MOST_WARNINGS..).count();
-        let rest = Problem::new(format!("the suite has {more} more misuses"));
+        let rest = problem!("the suite has {more} more misuses");
         warnings.push(rest.help("run `forkspec check` to see them all"));
     }
     warnings
@@ -161,12 +158,11 @@ fn run(workspace: &Workspace, harness: &Harness, scope: Scope) -> Result<CheckRe
     let container = &fork.containers()[0];
     let done = container.agent.exec(process, None, Some(LIMIT))?;
     let Ok(report) = fs::read(fork.root(container).join(&REPORT_FILE[1..])) else {
-        let mut problem = Problem::new(match done.timed_out {
-            true => format!("TypeScript did not finish within {} s", LIMIT.as_secs()),
-            false => format!("TypeScript {}", done.exit),
-        });
-        problem.details.extend(tail(&(done.stdout + &done.stderr)));
-        return Err(problem);
+        let how = match done.timed_out {
+            true => format!("did not finish within {} s", LIMIT.as_secs()),
+            false => done.exit.to_string(),
+        };
+        return Err(problem!("TypeScript {how}").details(tail(&(done.stdout + &done.stderr))));
     };
     serde_json::from_slice(&report).context("could not read the check's result")
 }

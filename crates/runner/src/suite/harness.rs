@@ -10,7 +10,7 @@ use forkspec_context::{Project, Read};
 use forkspec_host::{Events, digest};
 use forkspec_model::shared::ENVIRONMENT_FILE;
 use forkspec_model::suite::{Discovery, Suite};
-use forkspec_model::{Context, Logged, Problem, Result};
+use forkspec_model::{Context, Logged, Result, problem};
 use forkspec_observe::reads;
 use forkspec_sandbox::{ContainerPlan, Fork, MountKind, MountPlan, Process, Sandbox};
 use include_dir::{Dir, include_dir};
@@ -160,9 +160,8 @@ impl Harness {
                 true => format!("did not load within {} s", DISCOVERY_LIMIT.as_secs()),
                 false => format!("{} while it was loading", done.exit),
             };
-            let mut problem = Problem::new(format!("the suite in {}/ {what}", self.suite));
-            problem.details.extend(tail(&(done.stdout + &done.stderr)));
-            return Err(problem.help(
+            let problem = problem!("the suite in {}/ {what}", self.suite);
+            return Err(problem.details(tail(&(done.stdout + &done.stderr))).help(
                 "a module's top level should only define things: do the work in `setup` or a test",
             ));
         };

@@ -8,7 +8,7 @@ use forkspec_host::settings::Setting;
 use forkspec_host::text;
 use forkspec_model::environment::{BuildSecret, Service};
 use forkspec_model::suite::Suite;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Annotate, Result, problem};
 use forkspec_secret::mask::{self, Place};
 use tree_sitter::{Node, Parser};
 
@@ -68,14 +68,11 @@ pub fn discover(workspace: &mut Workspace, harness: &Harness) -> Result<Suite> {
 fn load(workspace: &Workspace, harness: &Harness) -> Result<Suite> {
     let suite = harness.discover(&workspace.machine.sandbox);
     workspace.project.check_opens()?;
-    suite.map_err(|problem| {
-        workspace.project.withheld().iter().fold(problem, |problem, file| {
-            problem.detail(format!(
-                "the suite can't read {}, which it names, or last named, as a build secret",
-                file.display()
-            ))
-        })
-    })
+    let why = "which it names, or last named, as a build secret";
+    let withheld = workspace.project.withheld();
+    let hints =
+        withheld.iter().map(|file| format!("the suite can't read {}, {why}", file.display()));
+    suite.map_err(|problem| problem.details(hints))
 }
 
 fn files(suite: &Suite) -> impl Iterator<Item = &str> {
@@ -94,12 +91,12 @@ pub fn check(service: &Service, workspace: &Workspace) -> Result<()> {
         let checked = match secret {
             BuildSecret::File(file) => workspace.project.check_secret(file),
             BuildSecret::Env(name) if workspace.source.env.contains_key(name) => {
-                Err(Problem::new(format!("--env gives the variable {name} to the suite"))
+                Err(problem!("--env gives the variable {name} to the suite")
                     .help("leave that flag out: a build gets its secrets without it"))
             }
             BuildSecret::Env(_) => Ok(()),
         };
-        checked.map_err(|problem| problem.within(format!("secret {id:?}")))
+        checked.within(format!("secret {id:?}"))
     })
 }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use forkspec_agent::protocol::Exit;
 use forkspec_host::settings::{MEMORY_LIMIT, PROCESS_LIMIT};
-use forkspec_model::{Logged, Problem, Result};
+use forkspec_model::{Logged, Result, problem};
 
 use super::Container;
 use crate::system::{available_memory, memory, size};
@@ -96,7 +96,7 @@ fn process_limit() -> Result<u64> {
         return Ok(DEFAULT_PROCESSES);
     };
     text.to_str().and_then(|text| text.parse().ok()).ok_or_else(|| {
-        Problem::new(format!("{PROCESS_LIMIT} is {text:?}, which is not a count"))
+        problem!("{PROCESS_LIMIT} is {text:?}, which is not a count")
             .help("give a whole number, or 0 for no limit")
     })
 }

@@ -18,7 +18,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use forkspec_host::settings::CRIU_DEBUG;
-use forkspec_model::{Context, Logged, Result};
+use forkspec_model::{Annotate, Context, Logged, Result};
 
 pub use self::donor::Donor;
 pub use self::files::{FilesImage, UnixSocket};
@@ -74,7 +74,7 @@ impl Criu {
         let mut operation = criu.start_dumper(&criu.run).context(NOT_STARTED)?;
         let probe = Request { kind: FEATURE_CHECK, features: Some(()), ..Request::default() };
         operation.send(&probe).context(NOT_STARTED)?;
-        operation.finish().map_err(|problem| problem.within("CRIU can't work on this kernel"))?;
+        operation.finish().within("CRIU can't work on this kernel")?;
         if !is_known {
             let whole = sandbox.folder.join(PROBE);
             let copied = fs::copy(criu.run.join(PROBE), &whole);

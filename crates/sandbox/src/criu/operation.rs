@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use forkspec_host::settings::CRIU_DEBUG;
-use forkspec_model::{Logged, Problem, Result};
+use forkspec_model::{Logged, Result, problem};
 use prost::Message;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
@@ -68,7 +68,7 @@ impl CriuOperation {
             match self.next()?.notify {
                 Some(notify) if notify.script == callback => return Ok(notify.pid),
                 Some(_) => {}
-                None => return Err(Problem::new(format!("CRIU ended before {callback}"))),
+                None => return Err(problem!("CRIU ended before {callback}")),
             }
         }
     }

@@ -20,7 +20,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use forkspec_model::{Context, Logged, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result, problem};
 use rustix::fs::{CWD, StatVfsMountFlags, statvfs};
 use rustix::mount::{
     self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags,
@@ -68,7 +68,7 @@ impl Disk {
             // It holds the only note of a killed run's cgroups.
             runs::remove_ended(&disk.path);
             Self::discard(home, host)?;
-            create_sparse(&file).with_context(|| format!("could not make {}", file.display()))?;
+            create_sparse(&file).path_context("could not make", &file)?;
             format(&file)?;
             host.visit(|| disk.attach(&file).context("could not mount the cache's disk"))?;
             tracing::info!("made and mounted a new disk in {}", file.display());
@@ -96,7 +96,7 @@ impl Disk {
         let unmount = || {
             while let Some(disk) = Self::find(home) {
                 mount::unmount(&disk.path, UnmountFlags::DETACH)
-                    .with_context(|| format!("could not unmount {}", disk.path.display()))?;
+                    .path_context("could not unmount", &disk.path)?;
             }
             Ok(())
         };
@@ -104,8 +104,7 @@ impl Disk {
         unmount()?;
         [STATES, FILE, FOLDER].into_iter().try_for_each(|name| {
             let path = home.join(name);
-            subvolume::remove_all(&path)
-                .with_context(|| format!("could not remove {}", path.display()))
+            subvolume::remove_all(&path).path_context("could not remove", &path)
         })
     }
 
@@ -150,7 +149,7 @@ impl Disk {
         let cause = if self.host_room() < RESERVE {
             self.full(0)
         } else if !self.is_sound() {
-            Problem::new(format!("the cache's disk in {} is damaged", self.home().display()))
+            problem!("the cache's disk in {} is damaged", self.home().display())
                 .detail("a write to it failed, as when the host is full, or a checksum did")
                 .help("run again: the next run makes a new one")
         } else {
@@ -161,7 +160,7 @@ impl Disk {
 
     fn full(&self, bytes: u64) -> Problem {
         let (free, needed) = (self.host_room() / 1_000_000, (bytes + RESERVE) / 1_000_000);
-        Problem::new(format!("the disk that holds {} is full", self.home().display()))
+        problem!("the disk that holds {} is full", self.home().display())
             .detail(format!("{free} MB are free, and forkspec needs {needed} MB"))
             .help("free some space, run `forkspec cache prune`, or set FORKSPEC_HOME to a larger disk")
     }
@@ -173,7 +172,7 @@ impl Disk {
     /// Held while the disk, or the set of runs on it, changes.
     pub(crate) fn lock(&self) -> Result<File> {
         let path = self.path.with_extension("lock");
-        lock_file(&path).with_context(|| format!("could not lock {}", path.display()))
+        lock_file(&path).path_context("could not lock", &path)
     }
 
     fn is_mounted(&self) -> bool {

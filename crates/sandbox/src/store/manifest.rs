@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Problem, Result, problem};
 use serde::{Deserialize, Serialize};
 
 use super::checksums::Checksums;
@@ -59,11 +59,11 @@ impl Provenance {
 }
 
 pub fn foreign(how: &str) -> Problem {
-    Problem::new(format!("its snapshot was made {how}"))
+    problem!("its snapshot was made {how}")
 }
 
 pub fn damaged(how: impl std::fmt::Display) -> Problem {
-    Problem::new(format!("its snapshot is damaged: {how}"))
+    problem!("its snapshot is damaged: {how}")
 }
 
 /// A line with the version and a checksum of the rest, a line of JSON, then the label.

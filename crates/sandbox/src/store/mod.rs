@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use forkspec_agent::copy::copy_folder;
 use forkspec_agent::protocol::PROGRAM;
-use forkspec_model::{Context, Logged, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result, problem};
 
 use self::checksums::Checksums;
 use self::manifest::{Manifest, Provenance, damaged, foreign};
@@ -218,6 +218,6 @@ fn check_name(name: &str) -> Result<()> {
     let is_plain = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
     match (1..=200).contains(&name.len()) && name.bytes().all(is_plain) {
         true => Ok(()),
-        false => Err(Problem::new(format!("{name:?} can't be the name of a stored snapshot"))),
+        false => Err(problem!("{name:?} can't be the name of a stored snapshot")),
     }
 }

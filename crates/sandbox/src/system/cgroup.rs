@@ -31,7 +31,7 @@ impl Cgroup {
     }
 
     pub fn create(path: PathBuf) -> Result<Self> {
-        fs::create_dir(&path).with_context(|| format!("could not make {}", path.display()))?;
+        fs::create_dir(&path).path_context("could not make", &path)?;
         Ok(Self { path })
     }
 

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::UNIX_EPOCH;
 
-use forkspec_model::{Context, Logged, Result, exit_code};
+use forkspec_model::{Annotate, Context, Logged, Result, exit_code};
 use rustix::mount::{self, MountFlags, MountPropagationFlags};
 use rustix::process::{self, Resource, Signal};
 use rustix::thread::{self, LinkNameSpaceType, UnshareFlags};
@@ -52,9 +52,9 @@ pub fn isolate() -> Result<ProcessRole> {
     let threads = std::fs::read_dir("/proc/self/task").context("could not read /proc")?.count();
     assert_eq!(threads, 1, "a process with threads can't be forked soundly");
     LazyLock::force(&COMMAND_ID);
-    split().context("could not make namespaces").map_err(|problem| {
-        problem.help("forkspec needs full root: in a container, run it with --privileged")
-    })
+    split()
+        .context("could not make namespaces")
+        .help("forkspec needs full root: in a container, run it with --privileged")
 }
 
 fn split() -> io::Result<ProcessRole> {

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use forkspec_host::settings::Setting;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Result, problem};
 
 pub fn taken_by(path: &Path) -> u64 {
     taken_since(path, i64::MIN)
@@ -25,7 +25,7 @@ pub fn taken_since(path: &Path, since: i64) -> u64 {
 pub fn from_setting(variable: Setting) -> Result<Option<u64>> {
     let Some(text) = variable.get() else { return Ok(None) };
     text.to_str().and_then(parse_size).map(Some).ok_or_else(|| {
-        Problem::new(format!("{variable} is {text:?}, which is not a size"))
+        problem!("{variable} is {text:?}, which is not a size")
             .help("give a number with a unit, such as 500M or 20G")
     })
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use forkspec_host::{Caller, Events};
-use forkspec_model::{Logged, Problem, Result};
+use forkspec_model::{Logged, Problem, Result, problem};
 
 use crate::baseline::Known;
 use crate::index::{Index, Unusable};
@@ -144,5 +144,5 @@ fn explain(name: &str, why: &Unusable) -> Problem {
             (format!("can't be used: {error}"), "check the path, and that its disk has free space")
         }
     };
-    Problem::new(format!("the index at {name} {what}")).help(help)
+    problem!("the index at {name} {what}").help(help)
 }

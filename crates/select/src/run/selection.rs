@@ -10,7 +10,7 @@ use forkspec_model::Result;
 use forkspec_model::run::{RunEvent, Status};
 use forkspec_observe::Footprint;
 
-use super::covered::Takes;
+use super::covered::{self, Takes};
 use super::index_file::IndexFile;
 use super::suite::SuiteView;
 use super::survey::{ImageCatalogue, Survey};
@@ -40,7 +40,7 @@ pub(super) struct Gathered {
     steps: HashMap<usize, (Digest, Arc<Footprint>)>,
     trails: HashMap<StepChain, Digest>,
     /// One for each test, however often it was replayed or repeated.
-    pub takes: BTreeMap<Option<usize>, Arc<Footprint>>,
+    pub takes: Takes,
     /// With `--repeat`, a pass after a failure doesn't count.
     pub failed: HashSet<usize>,
     /// Files that the harness read, and those of services that tests started.
@@ -136,8 +136,11 @@ impl<'a> Selection<'a> {
         let names: Vec<_> = names.chain(gathered.started.clone()).collect();
         events.send(RunEvent::Reach(names.clone()));
 
-        let takes = Takes { takes: &gathered.takes, suite: self.suite };
-        events.send(RunEvent::Covered(takes.by_file(&self.present)));
+        events.send(RunEvent::Covered(covered::by_file(
+            &gathered.takes,
+            self.suite,
+            &self.present,
+        )));
         let lines = |path: &Path| {
             project.bytes(path).map_or(1, |bytes| bytes.split_inclusive(|it| *it == b'\n').count())
         };
@@ -151,7 +154,8 @@ impl<'a> Selection<'a> {
             let ids: HashSet<_> = (0..tree.tests().len()).map(|test| tree.id(test)).collect();
             self.index.write(|index| index.tidy(&|id| ids.contains(id)));
         }
-        coverage.map_or(Ok(()), |folder| takes.write(folder)).map(|()| names)
+        coverage.map_or(Ok(()), |folder| covered::write(&gathered.takes, self.suite, folder))?;
+        Ok(names)
     }
 
     fn step(

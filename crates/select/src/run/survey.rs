@@ -141,7 +141,7 @@ impl Registry for ImageCatalogue<'_> {
     }
 
     fn output(&self, service: &str, key: &[u8]) -> Option<PathBuf> {
-        let service = self.suite.environment.services.iter().find(|it| it.name == service)?;
+        let service = self.suite.environment.service(service)?;
         let written = self.written(service)?;
         written
             .keys()

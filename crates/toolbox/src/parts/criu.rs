@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use forkspec_host::Progress;
 use forkspec_host::settings::{CRIU, PATH};
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Problem, Result, problem};
 
 use super::{ToolboxPart, pins};
 use crate::enclosure::Enclosure;
@@ -46,7 +46,7 @@ fn choose(toolbox: &Toolbox, progress: Progress) -> Result<Vec<OsString>> {
         let argv = vec![own];
         return match fault(&argv) {
             None => Ok(argv),
-            Some(fault) => Err(Problem::new(format!("{CRIU} names a CRIU that can't be used"))
+            Some(fault) => Err(problem!("{CRIU} names a CRIU that can't be used")
                 .detail(fault)
                 .help(format!("point {CRIU} at CRIU 4.2.1 or newer, or unset it"))),
         };

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use forkspec_host::{Progress, digest};
-use forkspec_model::Result;
+use forkspec_model::{Annotate, Result};
 
 use super::{ToolboxPart, https_only, pins};
 use crate::platform::HOST;
@@ -57,7 +57,7 @@ fn make(toolbox: &Toolbox, root: &Path, progress: Progress) -> Result<()> {
     bootstrap::with_apt(root, &toolbox.mirror()?)
         .sh(SCRIPT, &[HOST.libraries], progress)?
         .or_fail("can't install Chromium")
-        .map_err(|problem| problem.help("check the network and http_proxy"))?;
+        .help("check the network and http_proxy")?;
     progress("Trying Chromium");
     https_only::disable_list(&root.join(&CHROMIUM[1..]))?;
     https_only::check(root, CHROMIUM)?;

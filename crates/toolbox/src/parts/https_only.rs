@@ -10,7 +10,7 @@ use std::fs;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Annotate, Context, Problem, Result};
 use regex::bytes::Regex;
 
 use crate::enclosure::Enclosure;
@@ -52,7 +52,7 @@ pub fn check(root: &Path, program: &str) -> Result<()> {
     Enclosure::new(root)
         .run(&["bun", "--eval", TRIAL, program], |_| ())?
         .or_fail("Chromium can't reach a service by plain HTTP")
-        .map_err(|problem| problem.help(HELP))
+        .help(HELP)
 }
 
 /// Each code table's offset, and what to write there.

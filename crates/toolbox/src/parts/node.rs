@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use forkspec_host::Progress;
-use forkspec_model::Result;
+use forkspec_model::{Annotate, Result};
 
 use super::ToolboxPart;
 use crate::bootstrap;
@@ -28,5 +28,5 @@ fn make(toolbox: &Toolbox, folder: &Path, progress: Progress) -> Result<()> {
         .bind(folder, "/debs")
         .sh(SCRIPT, &[], progress)?
         .or_fail("can't download Node.js")
-        .map_err(|problem| problem.help("check the network and http_proxy"))
+        .help("check the network and http_proxy")
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use forkspec_host::Progress;
-use forkspec_model::Result;
+use forkspec_model::{Annotate, Result};
 
 use super::ToolboxPart;
 use crate::enclosure::Enclosure;
@@ -27,7 +27,7 @@ pub fn part(manifest: &str) -> ToolboxPart<'_> {
         disk::write(&folder.join("package.json"), manifest, 0o644)?;
         let enclosure = Enclosure::new(&toolbox.root()).bind(folder, "/job");
         install(enclosure, &network::npmrc(), progress)
-            .map_err(|problem| problem.help("check the network, and `registry` in ~/.npmrc"))
+            .help("check the network, and `registry` in ~/.npmrc")
     })
 }
 

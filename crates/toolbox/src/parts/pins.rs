@@ -6,7 +6,7 @@ use std::path::Path;
 
 use forkspec_host::Progress;
 use forkspec_host::settings::DEBIAN_SNAPSHOT;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Result, problem};
 
 use crate::disk;
 use crate::enclosure::Enclosure;
@@ -53,7 +53,7 @@ pub fn download(toolbox: &Toolbox, part: &str, folder: &Path, progress: Progress
     'packages: for PinnedPackage { path, sha256, sha1 } in of(part) {
         let name = path.rsplit('/').next().unwrap_or_default();
         progress(&format!("Downloading {name}"));
-        let mut problem = Problem::new(format!("can't download {name}")).help(format!(
+        let mut problem = problem!("can't download {name}").help(format!(
             "check the network, https_proxy and {DEBIAN_SNAPSHOT}, and run again; \
              or use `forkspec toolbox install` with a release's toolbox"
         ));

@@ -3,12 +3,11 @@
 mod stack;
 mod types;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use forkspec_host::Caller;
 use forkspec_model::run::RunEvent;
-use forkspec_model::{Context, Problem, Result, exit_code};
+use forkspec_model::{Context, Result, exit_code, problem};
 use forkspec_report::Terminal;
 
 use crate::flags::suite;
@@ -30,18 +29,21 @@ pub struct Args {
     types: bool,
 }
 
-pub fn run(args: &Args) -> u8 {
-    let done = if args.types { renew_types(args) } else { start(args) };
-    done.map_or_else(|problem| output::fail(&problem), |()| exit_code::OK)
+pub fn run(args: &Args) -> Result<u8> {
+    if args.types {
+        let (root, suite) = suite::Project { project: args.project.clone() }.find()?;
+        give_types(&root, suite)?;
+    } else {
+        start(args)?;
+    }
+    Ok(exit_code::OK)
 }
 
 fn start(args: &Args) -> Result<()> {
     let given = args.project.as_deref().unwrap_or(Path::new("."));
-    let root = given
-        .canonicalize()
-        .with_context(|| format!("could not open the project {}", given.display()))?;
+    let root = given.canonicalize().path_context("could not open the project", given)?;
     if let Some(suite) = suite::FOLDERS.iter().find(|it| exists(&root.join(it).join("index.ts"))) {
-        return Err(Problem::new(format!("there is a suite already: {suite}/index.ts"))
+        return Err(problem!("there is a suite already: {suite}/index.ts")
             .help("run it with `forkspec test`; for editor types, run `forkspec init --types`"));
     }
     let stack = match &args.from {
@@ -55,8 +57,9 @@ fn start(args: &Args) -> Result<()> {
         ("forkspec/index.ts", stack.index(&name)),
     ];
     if let Some((path, _)) = files.iter().find(|(path, _)| exists(&root.join(path))) {
-        return Err(Problem::new(format!("{path} is there already"))
-            .help("move it away: init overwrites nothing"));
+        return Err(
+            problem!("{path} is there already").help("move it away: init overwrites nothing")
+        );
     }
     output::print(&format!("Found {}\n", stack.files().join(" and ")));
     for (path, text) in &files {
@@ -65,11 +68,6 @@ fn start(args: &Args) -> Result<()> {
     give_types(&root, "forkspec")?;
     output::print("\nNext, run: forkspec test\n");
     Ok(())
-}
-
-fn renew_types(args: &Args) -> Result<()> {
-    let (root, suite) = suite::Project::new(args.project.clone()).find()?;
-    give_types(&root, suite)
 }
 
 /// Types are a convenience, so what goes wrong with their packages is only a warning.
@@ -82,7 +80,7 @@ fn give_types(root: &Path, suite: &str) -> Result<()> {
         .is_ok_and(|text| text.contains(types::FOLDER))
     {
         warn(
-            Problem::new(format!("{settings} is yours, and doesn't lead to the types"))
+            problem!("{settings} is yours, and doesn't lead to the types")
                 .help("move it away, run `forkspec init --types`, and merge the two"),
         );
     }
@@ -99,9 +97,8 @@ fn exists(path: &Path) -> bool {
 
 fn create(root: &Path, path: &str, text: &str) -> Result<()> {
     Caller::find()
-        .create_file(&root.join(path))
-        .and_then(|mut file| file.write_all(text.as_bytes()))
-        .with_context(|| format!("could not write {path}"))?;
+        .write_file(&root.join(path), text)
+        .path_context("could not write", path.as_ref())?;
     output::print(&format!("Wrote {path}\n"));
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Result, problem};
 use serde_json::json;
 
 /// Both in Compose's order of preference.
@@ -32,7 +32,7 @@ impl Stack {
             return Ok(Self::Compose([file].into_iter().chain(first(&OVERRIDES)).collect()));
         }
         let path = first(&DOCKERFILES).ok_or_else(|| {
-            Problem::new(format!("there is no compose file or Dockerfile in {}", root.display()))
+            problem!("there is no compose file or Dockerfile in {}", root.display())
                 .help("run this in the project's root, or name the file with --from")
         })?;
         Self::dockerfile(root, path)
@@ -42,7 +42,7 @@ impl Stack {
         let found = root.join(file).canonicalize().ok().filter(|path| path.is_file());
         let path = found.as_deref().and_then(|path| path.strip_prefix(root).ok()?.to_str());
         let path = path.map(str::to_owned).ok_or_else(|| {
-            Problem::new(format!("--from {}: the project has no such file", file.display()))
+            problem!("--from {}: the project has no such file", file.display())
                 .help(format!("give a path from {}", root.display()))
         })?;
         if path.ends_with(".yaml") || path.ends_with(".yml") {
@@ -55,7 +55,7 @@ impl Stack {
         let text = fs::read_to_string(root.join(&path))
             .with_context(|| format!("could not read {path}"))?;
         let Some(stage) = last_stage(&text) else {
-            return Err(Problem::new(format!("{path} is no Dockerfile: it has no FROM"))
+            return Err(problem!("{path} is no Dockerfile: it has no FROM")
                 .help("give a Dockerfile, or a compose file that ends in .yaml or .yml"));
         };
         Ok(Self::Dockerfile { path, port: stage.port })

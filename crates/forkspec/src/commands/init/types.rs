@@ -1,11 +1,10 @@
 //! The SDK's types for an editor, in a folder that Git ignores. No run reads them.
 
-use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use forkspec_host::{Caller, own_folder};
+use forkspec_host::{Caller, files, own_folder};
 use forkspec_model::{Problem, Result};
 use serde_json::{Value, json};
 
@@ -42,10 +41,7 @@ const INSTALLERS: [(&str, &[&str]); 2] = [
 pub fn write(root: &Path) -> io::Result<()> {
     let (caller, folder) = (Caller::find(), root.join(FOLDER));
     own_folder(root, caller)?;
-    match fs::remove_dir_all(folder.join("src")) {
-        Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-        _ => {}
-    }
+    files::remove(&folder.join("src"))?;
     let mut packages = serde_json::Map::new();
     for (path, content) in forkspec_runner::sdk_files() {
         if path.ends_with("package.json") {
@@ -54,7 +50,7 @@ pub fn write(root: &Path) -> io::Result<()> {
         } else {
             // The SDK is not to be judged by the suite's settings.
             let content = [b"// @ts-nocheck\n", content].concat();
-            caller.create_file(&folder.join(path))?.write_all(&content)?;
+            caller.write_file(&folder.join(path), content)?;
         }
     }
     // The editor brings its own.

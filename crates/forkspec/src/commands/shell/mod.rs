@@ -5,7 +5,7 @@ mod relay;
 use std::io::{self, IsTerminal};
 
 use forkspec_model::environment::{Dockerfile, ImageSource, ReadyCheck, Service};
-use forkspec_model::{Problem, ProblemKind, Result, exit_code};
+use forkspec_model::{Annotate, Problem, ProblemKind, Result, exit_code, problem};
 use forkspec_runner::{Attached, Visit};
 
 use crate::flags::{cache, suite};
@@ -32,19 +32,16 @@ pub struct Args {
     cache: cache::Args,
 }
 
-pub fn run(args: &Args) -> u8 {
-    let run = || {
-        let source = args.suite.source()?;
-        let (host, verdict) = worker::enter_with_any_code()?;
-        let (keyboard, test) = (Keyboard::take()?, args.test.clone());
-        let setup = args.cache.setup();
-        let visit = output::with_progress(move |events| {
-            forkspec_runner::visit(&host, &source, &test, setup, events)
-        })?;
-        let code = args.enter(&visit, keyboard)?;
-        Ok(code.map_or(exit_code::INTERRUPTED, |code| verdict.give(code)))
-    };
-    run().unwrap_or_else(|problem| output::fail(&problem))
+pub fn run(args: &Args) -> Result<u8> {
+    let source = args.suite.source()?;
+    let (host, verdict) = worker::enter_with_any_code()?;
+    let (keyboard, test) = (Keyboard::take()?, args.test.clone());
+    let setup = args.cache.setup();
+    let visit = output::with_progress(move |events| {
+        forkspec_runner::visit(&host, &source, &test, setup, events)
+    })?;
+    let code = args.enter(&visit, keyboard)?;
+    Ok(code.map_or(exit_code::INTERRUPTED, |code| verdict.give(code)))
 }
 
 impl Args {
@@ -80,7 +77,7 @@ impl Args {
         let mut attach = |command| {
             process.command = command;
             let attached = agent.attach(process.clone(), has_terminal.then(window_size));
-            attached.map_err(|problem| problem.within(format!("service {service:?}")))
+            attached.within(format!("service {service:?}"))
         };
         if !self.command.is_empty() {
             return attach(self.command.clone()).map_err(|problem| match &self.command[..] {
@@ -93,7 +90,7 @@ impl Args {
         let mut attempts = SHELLS.iter().map(|&shell| attach(vec![shell.into()]));
         let is_missing = |problem: &Problem| problem.kind == ProblemKind::MissingProgram;
         attempts.find(|attempt| !attempt.as_ref().is_err_and(is_missing)).unwrap_or_else(|| {
-            Err(Problem::new(format!("the image of service {service:?} has no bash or sh"))
+            Err(problem!("the image of service {service:?} has no bash or sh")
                 .help("name another service, or one of this image's programs after --"))
         })
     }

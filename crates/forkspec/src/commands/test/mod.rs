@@ -5,12 +5,13 @@ mod preexisting;
 mod run;
 mod watch;
 
+use forkspec_model::Result;
+
 pub use self::args::Args;
 use self::watch::Job;
-use crate::output;
 
-pub fn run(mut args: Args) -> u8 {
-    let done = match args.watch.then(Job::of_this_process) {
+pub fn run(mut args: Args) -> Result<u8> {
+    match args.watch.then(Job::of_this_process) {
         None | Some(Some(Job::FirstRound)) => run::once(&args),
         Some(Some(Job::LaterRound)) => {
             (args.affected, args.changed_only) = (true, false);
@@ -19,6 +20,5 @@ pub fn run(mut args: Args) -> u8 {
         }
         Some(Some(Job::Check)) => watch::check(&args),
         Some(None) => watch::watch(&args),
-    };
-    done.unwrap_or_else(|problem| output::fail(&problem))
+    }
 }

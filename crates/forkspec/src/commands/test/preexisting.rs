@@ -4,7 +4,7 @@ use std::path::Path;
 
 use forkspec_host::{Caller, Failures, History, Repository, fingerprint};
 use forkspec_model::run::Checkout;
-use forkspec_model::{Problem, Result, exit_code};
+use forkspec_model::{Annotate, Result, exit_code, problem};
 use forkspec_report::{RecordBuilder, print_total};
 
 /// The merge base, and what failed in its stored run.
@@ -20,7 +20,7 @@ impl Base {
             let repository = Repository::new(root, caller);
             let commit = repository.merge_base()?;
             let failures = History::new(root, caller).base(&commit).ok_or_else(|| {
-                Problem::new(format!("there is no stored run of the merge base {commit:.12}")).help(
+                problem!("there is no stored run of the merge base {commit:.12}").help(
                     "run all tests on that commit with no uncommitted change, \
                      and keep .forkspec/bases/",
                 )
@@ -28,7 +28,7 @@ impl Base {
             let is_on_base_branch = repository.is_on_base_branch();
             Ok(Self { commit, failures, is_on_base_branch })
         };
-        find().map_err(|problem: Problem| problem.within("no failure will be ignored"))
+        find().within("no failure will be ignored")
     }
 
     /// Says which of a run's failures the base has too, and gives their ids.

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use forkspec_host::{Caller, History, Repository, RunFolder};
 use forkspec_model::run::{End, RunEvent, Shard, ShardFiles};
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Annotate, Problem, Result};
 use forkspec_plan::{LastFailed, ShardNumber, Sharding, Times};
 use forkspec_report::{RecordBuilder, Terminal};
 
@@ -78,9 +78,9 @@ pub fn once(args: &Args) -> Result<u8> {
 }
 
 fn read_times(file: &Path) -> Result<Times> {
-    let record = reports::read(file).map_err(|problem| {
-        problem.within("--shard-times").help("give a record that --json wrote, or no times")
-    })?;
+    let record = reports::read(file)
+        .within("--shard-times")
+        .help("give a record that --json wrote, or no times")?;
     Ok(Times::new(record.tests))
 }
 

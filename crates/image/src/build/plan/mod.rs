@@ -12,7 +12,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 use forkspec_model::problem::closest;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Problem, Result, problem};
 use forkspec_toolbox::network;
 use forkspec_toolbox::platform::HOST;
 
@@ -158,7 +158,7 @@ fn choose_target(stages: &[Stage], target: Option<&str>) -> Result<usize> {
             None if names.is_empty() => format!("name a stage with FROM image AS {target}"),
             None => format!("its stages are: {}", names.join(", ")),
         };
-        Problem::new(format!("the target \"{target}\" is not a stage of the Dockerfile")).help(help)
+        problem!("the target \"{target}\" is not a stage of the Dockerfile").help(help)
     })
 }
 
@@ -235,10 +235,9 @@ impl Planner<'_> {
             return Ok((image.to_owned(), Inheritance::default()));
         }
         let StoredImage { image, shell, has_triggers } =
-            (self.lookups.image)(image).map_err(|cause| {
-                let mut problem = origin.problem(cause.message);
-                problem.details.extend(cause.details);
-                Problem { help: cause.help, ..problem }
+            (self.lookups.image)(image).map_err(|cause| Problem {
+                help: cause.help,
+                ..origin.problem(cause.message).details(cause.details)
             })?;
         let env = image.config.env.into_iter().collect();
         Ok((image.id, Inheritance { env, args: Variables::new(), shell, has_triggers }))

@@ -9,7 +9,7 @@ mod threads;
 use std::io;
 
 use forkspec_host::settings::CRIU_COMPARE;
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Result, problem};
 
 pub use self::description::Description;
 use super::inspect::{OpenHandles, enter};
@@ -37,7 +37,7 @@ pub fn check(before: Option<&Description>, container: &Container) -> Result<()> 
         tracing::info!("compared {} facts of {}", before.0.len(), container.name());
         return Ok(());
     }
-    let mut problem = Problem::new(format!("{CRIU_COMPARE} finds that it has changed"));
+    let mut problem = problem!("{CRIU_COMPARE} finds that it has changed");
     differences.truncate(MOST_SHOWN);
     problem.details = differences;
     Err(problem)
