@@ -1,24 +1,30 @@
-import { expect, test } from "bun:test";
+import { afterEach, expect, mock, spyOn, test } from "bun:test";
+import { runner } from "../src/core/runner";
+import { TestFiles } from "../src/core/timeline/attachments";
 import { Job } from "../src/core/timeline/job";
-import { createInteractive } from "../src/features/interactive";
+import { Terminals } from "../src/features/terminal";
 import { keySequence } from "../src/features/terminal/keys";
 import { Screen } from "../src/features/terminal/screen";
+
+afterEach(() => mock.restore());
 
 /** A terminal whose program writes `chunks`, one for each call, and the files of its tests. */
 function scripted(chunks) {
   const requests = [];
-  const live = createInteractive(async (request) => {
+  const live = new Terminals();
+  spyOn(runner, "call").mockImplementation(async (request) => {
     requests.push(request);
     const outputBase64 = Buffer.from(chunks.shift() ?? "").toString("base64");
     return { type: "terminal", terminal: 7, outputBase64, exitCode: null };
   });
   const during = async (body) => {
     let cast = "";
-    live.beforeTest((_kind, _name, text) => {
+    TestFiles.current = new TestFiles((_kind, _name, text) => {
       cast += text;
     });
     await body();
-    await live.afterTest(false);
+    await live.endTest();
+    TestFiles.current.close();
     return cast
       .split("\n")
       .filter(Boolean)
@@ -54,7 +60,7 @@ test("keys are sent as xterm sends them", () => {
 test("a character or an escape code may be split between replies", async () => {
   const bytes = Buffer.from("é\x1b[31m界\x1b[0m!");
   const { live } = scripted([...bytes].map((byte) => [byte]));
-  const terminal = await live.openTerminal("app");
+  const terminal = await live.open("app");
   expect((await terminal.waitFor("!")).unwrap()).toBe("é界!");
 });
 
@@ -63,7 +69,7 @@ test("each test's cast begins with the screen that it inherited, and nothing is 
   const { live, requests, during } = scripted(chunks);
   let terminal = null;
   const first = await during(async () => {
-    terminal = await live.openTerminal("app", "sh", { cols: 20, rows: 4 });
+    terminal = await live.open("app", "sh", { cols: 20, rows: 4 });
   });
   expect(first).toEqual([
     { version: 2, width: 20, height: 4 },
@@ -84,7 +90,7 @@ test("each test's cast begins with the screen that it inherited, and nothing is 
 });
 
 test("a suite that uses neither loads no dependency", async () => {
-  const script = `await import("../src/features/interactive"); await import("../src/features/expect");
+  const script = `await import("../src/harness/context"); await import("../src/features/expect");
     console.log(Object.keys(require.cache).filter((path) => path.includes("node_modules")).length)`;
   const output = await Bun.$`${process.execPath} -e ${script}`.cwd(import.meta.dir).text();
   expect(output).toBe("0\n");
@@ -110,7 +116,7 @@ test("what is typed at a prompt for a password reaches the program, but not the 
   const inputs = new Map();
   const job = new Job(({ seq, input }) => inputs.set(seq, input));
   await job.run(async () => {
-    const terminal = await live.openTerminal("app");
+    const terminal = await live.open("app");
     await terminal.type("ann\n");
     await terminal.type("tulip-77\n");
   });

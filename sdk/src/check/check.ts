@@ -7,7 +7,7 @@ import { AwaitChecker } from "./awaits";
 import { ts } from "./compiler";
 import { SuiteSources } from "./sources";
 import { findSuspects } from "./suspects";
-import { WrappedTypes } from "./wrappers";
+import { isSoundComparison } from "./wrappers";
 
 const PROMISE_AS_CONDITION = 2801;
 const NO_OVERLOAD = 2769;
@@ -39,16 +39,15 @@ export function check(root: string, folder: string, scope: "all" | "misuse"): Ch
       unawaited.some(
         ({ node }) => node.getSourceFile() === file && node.getStart() < start + length && start < node.end,
       );
-    const wrappers = new WrappedTypes(program.getTypeChecker());
     // The app's own modules have settings and packages of their own, and so their own check.
     const typed = scope === "all" ? files.filter((file) => sources.isInSuite(file.fileName)) : [];
     const errors = typed.flatMap((file) => {
       const syntax = program.getSyntacticDiagnostics(file);
       return syntax.length > 0 ? syntax : program.getSemanticDiagnostics(file);
     });
-    for (const error of [...sources.settingsErrors(scope), ...errors]) {
+    for (const error of scope === "all" ? [...sources.settingsErrors, ...errors] : []) {
       if (error.category !== ts.DiagnosticCategory.Error) continue;
-      if (isExplained(error) || wrappers.isSoundComparison(error)) continue;
+      if (isExplained(error) || isSoundComparison(program.getTypeChecker(), error)) continue;
       const location = error.file ? locate(error.file, error.start ?? 0) : null;
       findings.push({ rule: "type", location, ...describe(error, folder) });
     }

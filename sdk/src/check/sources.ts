@@ -70,11 +70,11 @@ function importsOnlyValues({ parent }: TS.Node): boolean {
 
 export class SuiteSources {
   readonly read = new Set<string>();
+  readonly settingsErrors: TS.Diagnostic[] = [];
   readonly #root: string;
   readonly #suite: string;
   readonly #roots: string[];
   readonly #options = { ...OPTIONS };
-  readonly #errors: TS.Diagnostic[] = [];
   readonly #parsed = new Map<string, TS.SourceFile | undefined>();
   readonly #files = {
     fileExists: (path: string) => ts.sys.fileExists(this.#note(path)),
@@ -93,10 +93,6 @@ export class SuiteSources {
 
   isInSuite(path: string): boolean {
     return path.startsWith(`${this.#suite}/`);
-  }
-
-  settingsErrors(scope: "all" | "misuse"): TS.Diagnostic[] {
-    return scope === "all" ? this.#errors : [];
   }
 
   /** The modules of the suite and those of the project that they import. No types are loaded. */
@@ -195,7 +191,7 @@ export class SuiteSources {
     const path = [this.#suite, this.#root].map((at) => `${at}/tsconfig.json`).find(this.#files.fileExists);
     if (path === undefined) return;
     const { config, error } = ts.readConfigFile(path, this.#files.readFile);
-    if (error && this.isInSuite(path)) this.#errors.push(error);
+    if (error && this.isInSuite(path)) this.settingsErrors.push(error);
     const host = { ...this.#files, useCaseSensitiveFileNames: true, readDirectory: () => [] };
     const { options } = ts.parseJsonConfigFileContent(config ?? {}, host, dirname(path), {}, path);
     for (const name of Object.keys(options)) {

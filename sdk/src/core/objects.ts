@@ -16,6 +16,16 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
   return isObject(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));
 }
 
+export function isBinary(value: unknown): value is ArrayBuffer | ArrayBufferView {
+  return value instanceof ArrayBuffer || ArrayBuffer.isView(value);
+}
+
+/** They share its memory. */
+export function bytesOf(value: ArrayBuffer | ArrayBufferView): Uint8Array {
+  if (!ArrayBuffer.isView(value)) return new Uint8Array(value);
+  return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+}
+
 /** At any depth. */
 export function stringsIn(value: unknown): string[] {
   if (typeof value === "string") return [value];

@@ -23,15 +23,13 @@ import { errorSources, oblige } from "../core/timeline/job";
 import { everyPassword } from "../core/timeline/passwords";
 import { isRetried, RETRYING_MATCHERS, retry } from "./browser/expect";
 
-type Settling = "resolves" | "rejects";
-
 /** All that was written before the matcher. */
 interface Subject {
   value: unknown;
   link: Link | undefined;
   message: string | undefined;
   negated: boolean;
-  settling: Settling | undefined;
+  settling?: "resolves" | "rejects";
   /** How often `base64Decoded` was called. */
   decodings: number;
   /** Says that a matcher was called. */
@@ -66,38 +64,30 @@ class Expectation {
   }
 
   static {
-    for (const [name, matcher] of Object.entries(matchers)) {
-      Object.defineProperty(Expectation.prototype, name, {
-        value(this: Expectation, ...args: unknown[]): Promise<void> | undefined {
-          const subject = this.#subject;
-          subject.used();
-          if (isRetried(subject.value)) {
-            throw new SuiteError(
-              `${name} is for a value, and can't look into a locator or a page`,
-              "use a retrying matcher such as toBeVisible or toHaveText, or read a value first",
-            );
-          }
-          const call = { name, matcher, args: args.map(unwrapDeep), frames: callerFrames() };
-          if (subject.settling) {
-            const what = `expect(...).${subject.settling}.${name}`;
-            return mustAwait(what, settleThenJudge(subject, call), undefined, call.frames);
-          }
-          judge(subject, call);
-          return undefined;
-        },
-      });
-    }
-    for (const name of RETRYING_MATCHERS) {
-      Object.defineProperty(Expectation.prototype, name, {
-        value(this: Expectation, ...args: unknown[]): Promise<void> {
-          this.#subject.used();
-          return retry(name, this.#subject, args);
-        },
-      });
-    }
-    for (const name of [...Object.keys(matchers), ...RETRYING_MATCHERS])
-      acceptingWrapped(Reflect.get(Expectation.prototype, name));
+    const define = (name: string, run: (subject: Subject, args: unknown[]) => unknown): void => {
+      function value(this: Expectation, ...args: unknown[]): unknown {
+        this.#subject.used();
+        return run(this.#subject, args);
+      }
+      Object.defineProperty(Expectation.prototype, name, { value: acceptingWrapped(value) });
+    };
+    for (const [name, matcher] of Object.entries(matchers))
+      define(name, (subject, args) => match(subject, name, matcher, args));
+    for (const name of RETRYING_MATCHERS) define(name, (subject, args) => retry(name, subject, args));
   }
+}
+
+function match(subject: Subject, name: string, matcher: Matcher, args: unknown[]): unknown {
+  if (isRetried(subject.value)) {
+    throw new SuiteError(
+      `${name} is for a value, and can't look into a locator or a page`,
+      "use a retrying matcher such as toBeVisible or toHaveText, or read a value first",
+    );
+  }
+  const call = { name, matcher, args: args.map(unwrapDeep), frames: callerFrames() };
+  if (!subject.settling) return judge(subject, call);
+  const what = `expect(...).${subject.settling}.${name}`;
+  return mustAwait(what, settleThenJudge(subject, call), undefined, call.frames);
 }
 
 interface Call {
@@ -211,15 +201,7 @@ function begin(value: unknown, link: Link | undefined, message: unknown): Expect
     frames: callerFrames(),
   });
   const words = message === undefined ? undefined : String(message);
-  return new Expectation({
-    value,
-    link,
-    message: words,
-    negated: false,
-    settling: undefined,
-    decodings: 0,
-    used,
-  });
+  return new Expectation({ value, link, message: words, negated: false, decodings: 0, used });
 }
 
 export const expect: Expect = Object.assign(

@@ -9,49 +9,56 @@ import { Services } from "../api/ops/services";
 import { exec, logs, readProjectFile, step } from "../api/ops/simple";
 import type { Context, ControlContext, ServiceContext, TestContext } from "../api/types/context";
 import { acceptingWrapped } from "../core/provenance/functions";
-import type { CallRunner } from "../core/runner";
 import { Input } from "../core/source/input";
 import { SuiteError } from "../core/source/problem";
+import { type Attach, TestFiles } from "../core/timeline/attachments";
+import { Sessions } from "../features/browser/sessions";
 import type { Fakes } from "../features/fakes/fakes";
-import { createInteractive, type Interactive } from "../features/interactive";
+import { Terminals } from "../features/terminal";
 
 type Helpers = Record<string, unknown>;
 
 /** Ops find their test by async context, so a `ctx` that a parent kept works in its children. */
 export class Contexts {
-  readonly interactive: Interactive;
+  readonly #sessions = new Sessions();
+  readonly #terminals = new Terminals();
   readonly #services = new Services((key) => this.forService(key));
   readonly #control: ControlContext;
 
   constructor(
     environment: DefinedEnvironment,
     private readonly fakes: Fakes,
-    private readonly callRunner: CallRunner,
   ) {
     for (const [key, service] of Object.entries(environment.definition.services))
       this.#services.add(key, service);
-    this.interactive = createInteractive(callRunner);
-    this.#control = controlOps(
-      this.#services,
-      environment.wire.fakes.map(({ key }) => key),
-      callRunner,
-    );
+    this.#control = controlOps(this.#services, Object.keys(fakes.helpers));
+  }
+
+  /** Call it just before a test's body. Browsers and terminals stay open from a test to its children. */
+  beforeTest(attach: Attach): void {
+    TestFiles.current = new TestFiles(attach);
+    this.#sessions.beginTest();
+  }
+
+  /** Call it while the runner is still connected. It never rejects, and its waits have limits. */
+  async afterTest(failed: boolean): Promise<void> {
+    await Promise.allSettled([this.#sessions.endTest(failed), this.#terminals.endTest()]);
+    TestFiles.current?.close();
   }
 
   forEnvironment(): Context<Helpers> {
     const context = {
       fetch: wrappedFetch,
-      exec: (service: string, command: unknown, options?: unknown) =>
-        exec(this.#services, this.callRunner, service, command, options),
-      logs: (service: string) => logs(this.#services, this.callRunner, service),
+      exec: exec.bind(null, this.#services),
+      logs: logs.bind(null, this.#services),
       poll,
       readFile: readProjectFile,
       step,
       svc: this.#services.helpers,
       fakes: this.fakes.helpers,
-      browser: this.interactive.browser,
-      terminal: this.interactive.terminal,
-      openTerminal: this.interactive.openTerminal,
+      browser: this.#sessions.open.bind(this.#sessions),
+      terminal: this.#terminals.run.bind(this.#terminals),
+      openTerminal: this.#terminals.open.bind(this.#terminals),
       ...this.#control,
     };
     for (const takesCallback of [poll, step, context.startService]) acceptingWrapped(takesCallback);

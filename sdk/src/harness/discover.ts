@@ -7,7 +7,7 @@ import { secretFiles, warnings } from "../api/define/for-runner";
 import { setupDigest } from "../api/define/setups";
 import type { DefinedTest } from "../api/define/test";
 import { imported } from "../core/reads/imports";
-import { saveRewritesIn } from "../core/rewrite/cache";
+import { saveRewritesIn } from "../core/rewrite/modules";
 import { encodeLine } from "../core/runner";
 import { loadedUserFiles, projectPath } from "../core/source/frames";
 import { SuiteError } from "../core/source/problem";

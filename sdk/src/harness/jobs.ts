@@ -6,12 +6,13 @@ import type { DefinedTest } from "../api/define/test";
 import { assert } from "../api/expect/assert";
 import { bufferBodies } from "../api/ops/unread";
 import { beginBoot } from "../core/reads/journal";
-import type { CallRunner } from "../core/runner";
+import { type JobMessage, runner } from "../core/runner";
 import { SuiteError } from "../core/source/problem";
 import { handOn } from "../core/timeline/awaiting";
+import { sendAfterFacts } from "../core/timeline/for-masking";
 import { Job } from "../core/timeline/job";
 import { lateCheck } from "../core/timeline/late-checks";
-import type { FromHarness, JobFailure, Location, ToHarness } from "../core/wire";
+import type { Event, JobFailure, Location, ToHarness } from "../core/wire";
 import { expect, expectRaw } from "../features/expect";
 import { Fakes } from "../features/fakes/fakes";
 import { finishBoot, renewBoot } from "./boot/renewal";
@@ -36,7 +37,8 @@ interface LoadedSuite {
 }
 
 type TestJob = Extract<ToHarness, { type: "test" }>;
-type Send = (message: FromHarness) => void;
+
+const sendEvent = (event: Event): void => sendAfterFacts({ type: "event", event });
 
 export class Jobs {
   readonly #suite: Promise<LoadedSuite>;
@@ -50,12 +52,11 @@ export class Jobs {
   constructor(
     private readonly folder: string,
     private readonly environmentFile: string,
-    callRunner: CallRunner,
   ) {
     this.#suite = loadProject(folder).then((project) => {
       const fakes = new Fakes(project.environment.definition.fakes);
-      fakes.listen(callRunner, (error, kind) => this.failRunning(error, kind));
-      return { project, fakes, contexts: new Contexts(project.environment, fakes, callRunner) };
+      fakes.listen((error, kind) => this.failRunning(error, kind));
+      return { project, fakes, contexts: new Contexts(project.environment, fakes) };
     });
     // Each job reports it.
     this.#suite.catch(() => {});
@@ -72,17 +73,31 @@ export class Jobs {
     this.#unclaimed ??= { ...failure, message, kind: "misuse" };
   }
 
-  /** For a stored boot whose modules have been edited. */
-  async load(): Promise<JobFailure | null> {
-    const unfit = await this.#check();
-    if (!unfit) await renewBoot((await this.#suite).fakes);
-    return unfit;
+  async perform(job: JobMessage): Promise<JobFailure | null> {
+    switch (job.type) {
+      case "setup":
+        return (await this.#check()) ?? this.#setup(job.service);
+      // For a stored boot whose modules have been edited.
+      case "load": {
+        const unfit = await this.#check();
+        if (!unfit) await renewBoot((await this.#suite).fakes);
+        return unfit;
+      }
+      case "test": {
+        const failure = await this.#test(job);
+        if (!job.fails || failure?.kind !== "misuse") return failure;
+        return { ...failure, message: `misuse in a test marked \`fails\`: ${failure.message}` };
+      }
+      case "eval":
+        return this.#evaluate(job.code);
+      case "record":
+        (await this.#suite).fakes.record(job.fakes);
+        return null;
+    }
   }
 
   /** The environment's comes last. */
-  async setup(service: string | null): Promise<JobFailure | null> {
-    const unfit = await this.#check();
-    if (unfit) return unfit;
+  async #setup(service: string | null): Promise<JobFailure | null> {
     const { project, contexts } = await this.#suite;
     const { definition, wire } = project.environment;
     const location = wire.services.find(({ name }) => name === service)?.location ?? null;
@@ -110,13 +125,7 @@ export class Jobs {
     }
   }
 
-  async test({ module, group, name, fails }: TestJob, send: Send): Promise<JobFailure | null> {
-    const failure = await this.#test(module, group, name, send);
-    if (!fails || failure?.kind !== "misuse") return failure;
-    return { ...failure, message: `misuse in a test marked \`fails\`: ${failure.message}` };
-  }
-
-  async #test(module: string, group: string[], name: string, send: Send): Promise<JobFailure | null> {
+  async #test({ module, group, name }: TestJob): Promise<JobFailure | null> {
     let suite: LoadedSuite;
     try {
       suite = await this.#suite;
@@ -130,11 +139,10 @@ export class Jobs {
         new SuiteError(`${module} did not define "${name}" this time`, SAME_EVERY_TIME, null),
       );
     }
-    const { interactive } = suite.contexts;
-    interactive.beforeTest((kind, name, bytes) => {
-      send({ type: "attachment", kind, name, base64: Buffer.from(bytes).toString("base64") });
+    suite.contexts.beforeTest((kind, name, bytes) => {
+      runner.send({ type: "attachment", kind, name, base64: Buffer.from(bytes).toString("base64") });
     });
-    const job = new Job((event) => send({ type: "event", event }));
+    const job = new Job(sendEvent);
     const runBody = async (): Promise<void> => {
       if (test.parent && !this.#results.has(test.parent)) {
         throw new SuiteError(
@@ -149,23 +157,18 @@ export class Jobs {
       if (job.obligations.size > 0) handOn(this.#results.get(test));
     };
     const failure = await this.#run(job, test.location, runBody, test.settings.fails);
-    await interactive.afterTest(failure !== null);
+    await suite.contexts.afterTest(failure !== null);
     return failure;
   }
 
   /** `ctx.parent` is what the last test in this fork returned. */
-  async evaluate(code: string, send: Send): Promise<JobFailure | null> {
+  async #evaluate(code: string): Promise<JobFailure | null> {
     const { contexts } = await this.#suite;
     const ctx = Object.assign(contexts.forEnvironment(), { parent: [...this.#results.values()].at(-1) });
-    return this.#run(new Job((event) => send({ type: "event", event })), null, async () => {
+    return this.#run(new Job(sendEvent), null, async () => {
       const value = await runSnippet(code, { ctx, assert, expect, expectRaw });
-      send({ type: "value", ...(await describeSnippetValue(value)) });
+      runner.send({ type: "value", ...(await describeSnippetValue(value)) });
     });
-  }
-
-  async record(fakes: readonly string[]): Promise<null> {
-    (await this.#suite).fakes.record(fakes);
-    return null;
   }
 
   /** `place` stands in when a failure has no frame of the user's. */

@@ -2,13 +2,12 @@
 
 import { recordGlobalFetch } from "../api/ops/fetch";
 import { distrustListings } from "../core/reads/imports";
+import { type JobMessage, runner } from "../core/runner";
 import { SuiteError } from "../core/source/problem";
 import { watchRaces } from "../core/timeline/awaiting";
-import { factsBefore } from "../core/timeline/for-masking";
+import { sendAfterFacts } from "../core/timeline/for-masking";
 import { noteRace } from "../core/timeline/late-checks";
-import type { FromHarness, JobFailure } from "../core/wire";
 import { watchBoot } from "./boot/renewal";
-import { type JobMessage, RunnerConnection } from "./connection";
 import { errorFailure } from "./failure";
 import { Jobs } from "./jobs";
 import { serveSdk } from "./loading/load";
@@ -20,8 +19,7 @@ export function serve(folder: string, socketName: string, environmentFile: strin
   serveSdk();
   watchBoot();
 
-  const runner = new RunnerConnection();
-  const jobs = new Jobs(folder, environmentFile, (request) => runner.call(request));
+  const jobs = new Jobs(folder, environmentFile);
   process.on("uncaughtException", (error) => jobs.failRunning(error, "uncaught exception"));
   process.on("unhandledRejection", (error) => jobs.failRunning(error, "unhandled rejection"));
   process.exit = (code) => {
@@ -34,25 +32,12 @@ export function serve(folder: string, socketName: string, environmentFile: strin
     throw error;
   };
 
-  const send = (message: FromHarness): void => {
-    for (const one of [...factsBefore(message), message]) runner.send(one);
-  };
-  const perform = (message: JobMessage): Promise<JobFailure | null> => {
-    switch (message.type) {
-      case "setup":
-        return jobs.setup(message.service);
-      case "load":
-        return jobs.load();
-      case "test":
-        return jobs.test(message, send);
-      case "eval":
-        return jobs.evaluate(message.code, send);
-      case "record":
-        return jobs.record(message.fakes);
-    }
-  };
   const run = async (message: JobMessage): Promise<void> =>
-    send({ type: "done", job: message.job, failure: await perform(message).catch(errorFailure) });
+    sendAfterFacts({
+      type: "done",
+      job: message.job,
+      failure: await jobs.perform(message).catch(errorFailure),
+    });
   const connected = (): void => {
     reseed();
     distrustListings();

@@ -4,7 +4,7 @@
  */
 
 import { inspect } from "node:util";
-import { isObject } from "../../core/objects";
+import { bytesOf, isBinary, isObject } from "../../core/objects";
 
 /** A stand-in on the expected side, such as `expect.any(String)`. */
 export class AsymmetricMatcher {
@@ -44,7 +44,7 @@ function tag(value: unknown): string {
   return Object.prototype.toString.call(value);
 }
 
-export function isRecord(value: unknown): value is Members {
+function isRecord(value: unknown): value is Members {
   return tag(value) === "[object Object]" && !(value instanceof AsymmetricMatcher);
 }
 
@@ -56,7 +56,7 @@ function compareObjects(a: Members, b: Members, mode: EqualityMode, compare: Com
   if (a instanceof RegExp || a instanceof URL) return String(a) === String(b);
   if ([Date, Number, String, Boolean].some((type) => a instanceof type))
     return Object.is(a.valueOf(), b.valueOf());
-  if (a instanceof ArrayBuffer || ArrayBuffer.isView(a)) return bytes(a).equals(bytes(b));
+  if (isBinary(a)) return isBinary(b) && Buffer.compare(bytesOf(a), bytesOf(b)) === 0;
   if (a instanceof Set || a instanceof Map) return sameInAnyOrder([...a], items(b), compare);
   if (Array.isArray(a))
     return a.length === b.length && sameMembers(a as unknown as Members, b, mode, compare);
@@ -96,11 +96,6 @@ function prototypeOf(value: object): unknown {
 
 function items(iterable: object): unknown[] {
   return [...(iterable as Iterable<unknown>)];
-}
-
-function bytes(value: object): Buffer {
-  if (ArrayBuffer.isView(value)) return Buffer.from(value.buffer, value.byteOffset, value.byteLength);
-  return Buffer.from(value as ArrayBuffer);
 }
 
 /** `actual` as a diff against `expected` should show it: without what the comparison ignores. */

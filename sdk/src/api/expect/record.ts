@@ -2,17 +2,12 @@
 
 import type { Link } from "../../core/provenance/link";
 import type { StackFrame } from "../../core/source/frames";
-import { TimelineEntry } from "../../core/timeline/entry";
+import { type DetailOf, TimelineEntry } from "../../core/timeline/entry";
 import { shorten } from "../../core/timeline/payload";
 
-export interface Assertion {
-  /** As written: `toBe`, `not.toContain`, `assert.equal`. */
-  matcher: string;
-  passed: boolean;
+interface Assertion extends Pick<DetailOf<"assertion">, "matcher" | "passed" | "expected" | "actual"> {
   message: string | undefined;
   link: Link | undefined;
-  expected: string | null;
-  actual: string | null;
   frames: StackFrame[];
 }
 
@@ -30,21 +25,10 @@ export class AssertionError extends Error {
 /** By the error that the assertion threw. */
 export const assertionFailures = new WeakMap<object, AssertionFailure>();
 
-export function recordAssertion(assertion: Assertion): TimelineEntry {
-  const { matcher, passed, message, link, expected, actual, frames } = assertion;
-  const entry = new TimelineEntry(
-    {
-      kind: "assertion",
-      matcher,
-      passed,
-      message: message === undefined ? null : shorten(message),
-      sourceSeq: null,
-      path: [...(link?.path ?? [])],
-      expected,
-      actual,
-    },
-    frames,
-  );
+export function recordAssertion({ message, link, frames, ...outcome }: Assertion): TimelineEntry {
+  const words = message === undefined ? null : shorten(message);
+  const source = { sourceSeq: null, path: [...(link?.path ?? [])] };
+  const entry = new TimelineEntry({ kind: "assertion", ...outcome, message: words, ...source }, frames);
   entry.source = link?.origin ?? null;
   entry.end();
   return entry;

@@ -1,6 +1,6 @@
 /** Whether a probe of `ctx.poll` has found what it waits for. */
 
-import { isPlainObject } from "../../core/objects";
+import { isBinary, isPlainObject } from "../../core/objects";
 
 const rows = new WeakSet<object>();
 
@@ -16,7 +16,7 @@ function isNothing(value: unknown): boolean {
   if (typeof value !== "object" || value === null) return !value;
   if (value instanceof Map || value instanceof Set) return value.size === 0;
   if (Array.isArray(value)) return value.length === 0;
-  if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) return value.byteLength === 0;
+  if (isBinary(value)) return value.byteLength === 0;
   return isPlainObject(value) && Object.keys(value).length === 0;
 }
 

@@ -1,14 +1,12 @@
 /** Ops that change the environment itself. What they change forks with the test. */
 
 import { unwrapDeep } from "../../core/provenance/unwrap";
-import type { CallRunner } from "../../core/runner";
 import { askRunner } from "../../core/runner";
 import { callerLocation } from "../../core/source/frames";
 import { Input } from "../../core/source/input";
 import { SuiteError } from "../../core/source/problem";
-import { op } from "../../core/timeline/entry";
+import { op, type TimelineEntry } from "../../core/timeline/entry";
 import type { Job } from "../../core/timeline/job";
-import type { Request } from "../../core/wire";
 import { readService } from "../define/service";
 import type { ControlContext } from "../types/context";
 import type { Service } from "../types/environment";
@@ -16,21 +14,25 @@ import type { Services } from "./services";
 
 type Pair = [string, string];
 
-export function controlOps(
-  services: Services,
-  fakes: readonly string[],
-  callRunner: CallRunner,
-): ControlContext {
+function controlOp<T>(
+  action: string,
+  keys: string[],
+  work: (entry: TimelineEntry) => Promise<T>,
+): Promise<T> {
+  return op(`${action}(${keys.join(", ")})`, { kind: "control", action, services: keys }, work);
+}
+
+export function controlOps(services: Services, fakes: readonly string[]): ControlContext {
   let cuts = new Map<string, Pair>();
   let latest: { job: Job | undefined; over: Promise<unknown> } | undefined;
 
   /** Each request holds every cut, and the runner serves requests side by side, so they take turns. */
   const changeCuts = (action: string, keys: string[], edit: (next: typeof cuts) => void): Promise<void> =>
-    op(`${action}(${keys.join(", ")})`, { kind: "control", action, services: keys }, (entry) => {
+    controlOp(action, keys, (entry) => {
       const send = async (): Promise<void> => {
         const next = new Map(cuts);
         edit(next);
-        await askRunner(callRunner, { type: "cuts", pairs: [...next.values()] });
+        await askRunner({ type: "cuts", pairs: [...next.values()] });
         cuts = next;
       };
       // The call of a job that has ended may never be answered.
@@ -39,10 +41,10 @@ export function controlOps(
       return turn;
     });
 
-  const change = (action: string, keys: string[], request: Request): Promise<void> =>
-    op(`${action}(${keys.join(", ")})`, { kind: "control", action, services: keys }, async () => {
-      await askRunner(callRunner, request);
-    });
+  const change = (type: "stopService" | "restartService", key: string): Promise<void> => {
+    const service = services.check(key);
+    return controlOp(type, [key], async () => void (await askRunner({ type, service })));
+  };
 
   const readPair = (a: unknown, b: unknown): Pair => {
     const pair: Pair = [services.check(a, fakes), services.check(b, fakes)];
@@ -64,24 +66,17 @@ export function controlOps(
         );
       }
       const location = callerLocation();
-      const wire = readService(
-        key,
-        Input.argument("ctx.startService", unwrapDeep(service), () => location),
-      );
-      return op(
-        `startService(${key})`,
-        { kind: "control", action: "startService", services: [key] },
-        async (entry) => {
-          await askRunner(callRunner, { type: "startService", service: wire });
-          services.add(key, service);
-          await entry.enclose(() => service.setup?.(services.contextFor(key)));
-          return (service.helpers && services.helpers[key]) as Helpers;
-        },
-      );
+      const definition = Input.argument("ctx.startService", unwrapDeep(service), () => location);
+      const wire = readService(key, definition);
+      return controlOp("startService", [key], async (entry) => {
+        await askRunner({ type: "startService", service: wire });
+        services.add(key, service);
+        await entry.enclose(() => service.setup?.(services.contextFor(key)));
+        return (service.helpers && services.helpers[key]) as Helpers;
+      });
     },
-    stopService: (key) => change("stopService", [key], { type: "stopService", service: services.check(key) }),
-    restartService: (key) =>
-      change("restartService", [key], { type: "restartService", service: services.check(key) }),
+    stopService: (key) => change("stopService", key),
+    restartService: (key) => change("restartService", key),
     network: {
       cut(a, b) {
         const pair = readPair(a, b);

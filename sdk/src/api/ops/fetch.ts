@@ -1,13 +1,19 @@
 /** `ctx.fetch`, and the global `fetch` that shows in the timeline. */
 
-import { isObjectLiteral } from "../../core/objects";
+import { bytesOf, isBinary, isObjectLiteral } from "../../core/objects";
 import { unwrapDeep, unwrapShallow } from "../../core/provenance/unwrap";
 import { noteUrl } from "../../core/reads/calls";
 import { attach } from "../../core/reads/journal";
 import { SuiteError } from "../../core/source/problem";
 import { abandonable } from "../../core/timeline/awaiting";
 import { type DetailOf, op, type TimelineEntry } from "../../core/timeline/entry";
-import { recordBytes, recordHeaders, recordText, shorten, TEXT_LIMIT } from "../../core/timeline/payload";
+import {
+  recordBytes,
+  recordHeaders,
+  recordRequest,
+  recordText,
+  TEXT_LIMIT,
+} from "../../core/timeline/payload";
 import type { Text } from "../../core/wire";
 import { wrap } from "../../core/wrapping/wrap";
 import type { SpectestFetch } from "../types/context";
@@ -36,17 +42,12 @@ function request<T>(
   const init = unwrapDeep(givenInit) as RequestInit | undefined;
   const base = input instanceof Request ? input : undefined;
   const method = String(init?.method ?? base?.method ?? "GET").toUpperCase();
-  const url = shorten(base?.url ?? String(input), 2048);
+  const body = recordRequestBody(init?.body ?? undefined, base);
   const detail: DetailOf<"http"> = {
     kind: "http",
-    method,
-    url,
-    requestHeaders: [],
-    requestBody: recordRequestBody(init?.body ?? undefined, base),
-    status: null,
-    responseHeaders: [],
-    responseBody: null,
+    ...recordRequest(method, base?.url ?? String(input), body),
   };
+  const { url } = detail;
   const responding = op(`${method} ${url}`, detail, async (entry) => {
     detail.requestHeaders = recordHeaders(new Headers(init?.headers ?? base?.headers));
     if (url.startsWith("/")) {
@@ -76,9 +77,7 @@ export function recordRequestBody(body: unknown, base: Request | undefined): Tex
     return mayHaveBody ? recordText("(the body of a Request)") : null;
   }
   if (typeof body === "string" || body instanceof URLSearchParams) return recordText(String(body));
-  if (body instanceof ArrayBuffer) return recordBytes(new Uint8Array(body));
-  if (ArrayBuffer.isView(body))
-    return recordBytes(new Uint8Array(body.buffer, body.byteOffset, body.byteLength));
+  if (isBinary(body)) return recordBytes(bytesOf(body));
   if (body instanceof Blob) return recordText(`(${body.size} bytes)`);
   return recordText(body instanceof FormData ? `(a form: ${[...body.keys()].join(", ")})` : "(a stream)");
 }

@@ -7,11 +7,10 @@ import { type DetailOf, errorMessage, op, type TimelineEntry } from "../../core/
 import { formatInline } from "../../core/timeline/format";
 import { type Attempt, runInScope } from "../../core/timeline/job";
 import { recordText } from "../../core/timeline/payload";
-import { within } from "../../core/waiting";
+import { DEFAULT_TIMEOUT_MS, within } from "../../core/waiting";
 import { wrap } from "../../core/wrapping/wrap";
 import { isNotYet } from "./arrival";
 
-const DEFAULT_TIMEOUT_MS = 30_000;
 const FIRST_PAUSE_MS = 10;
 const LONGEST_PAUSE_MS = 250;
 

@@ -20,23 +20,21 @@ export class Services {
       },
     },
   );
-  readonly #keys: string[] = [];
 
   constructor(readonly contextFor: (service: string) => ServiceContext) {}
 
   add(key: string, service: Service): void {
     const get = once(() => this.#makeHelpers(key, service));
     Object.defineProperty(this.helpers, key, { get, enumerable: service.helpers !== undefined });
-    this.#keys.push(key);
   }
 
   has(key: string): boolean {
-    return this.#keys.includes(key);
+    return Object.hasOwn(this.helpers, key);
   }
 
   /** Gives the key, if it is a service's or one of `others`. */
   check(given: unknown, others: readonly string[] = []): string {
-    const keys = [...this.#keys, ...others];
+    const keys = [...Object.getOwnPropertyNames(this.helpers), ...others];
     const key = Input.argument("the service's key", unwrapDeep(given)).string();
     if (keys.includes(key)) return key;
     throw new SuiteError(`there is no service "${key}"`, suggest(key, keys, "services"));

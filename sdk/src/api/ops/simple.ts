@@ -3,18 +3,16 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { unwrapDeep } from "../../core/provenance/unwrap";
-import type { CallRunner } from "../../core/runner";
 import { askRunner } from "../../core/runner";
 import { projectPath, projectRoot } from "../../core/source/frames";
 import { Input } from "../../core/source/input";
 import { op } from "../../core/timeline/entry";
-import { recordText, shorten, TEXT_LIMIT } from "../../core/timeline/payload";
+import { recordText, shorten } from "../../core/timeline/payload";
 import { wrap } from "../../core/wrapping/wrap";
 import type { Services } from "./services";
 
 export function exec(
   services: Services,
-  callRunner: CallRunner,
   key: unknown,
   givenCommand: unknown,
   givenOptions: unknown = {},
@@ -44,17 +42,17 @@ export function exec(
     stderr: null,
   } as const;
   return op(`exec in "${service}"`, detail, async (entry) => {
-    const { stdout, stderr, exitCode } = await askRunner(callRunner, request);
+    const { stdout, stderr, exitCode } = await askRunner(request);
     Object.assign(entry.detail, { exitCode, stdout: recordText(stdout), stderr: recordText(stderr) });
     return wrap({ stdout, stderr, exitCode }, entry);
   });
 }
 
-export function logs(services: Services, callRunner: CallRunner, key: unknown): Promise<unknown> {
+export function logs(services: Services, key: unknown): Promise<unknown> {
   const service = services.check(key);
   return op(`logs of "${service}"`, { kind: "logs", service, output: null }, async (entry) => {
-    const { output } = await askRunner(callRunner, { type: "logs", service });
-    entry.detail.output = recordText(output, TEXT_LIMIT);
+    const { output } = await askRunner({ type: "logs", service });
+    entry.detail.output = recordText(output);
     return wrap(output, entry);
   });
 }

@@ -3,7 +3,7 @@
 import type { Carrier, MaybeWrapped, Unwrap, Wrapped, WrappedResponse } from "../../core/provenance/types";
 import type { BrowserContext } from "./browser";
 import type { Service, Test } from "./environment";
-import type { Fake, FakeHelpers } from "./fakes";
+import type { FakeHelpers } from "./fakes";
 import type { TerminalContext } from "./terminal";
 
 export interface FetchInit extends Omit<RequestInit, "headers" | "body"> {
@@ -77,7 +77,7 @@ export interface Context<Svc, Fakes = unknown> extends ControlContext, BrowserCo
   /** Puts the ops of `body` under one row of the timeline, and returns what it returns. */
   step<T>(label: string, body: () => T | Promise<T>): Promise<T>;
   readonly svc: Svc;
-  readonly fakes: FakeHelpers<{ [Key in keyof Fakes]: Fake<Fakes[Key]> }>;
+  readonly fakes: FakeHelpers<Fakes>;
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: a service is typed before its environment is

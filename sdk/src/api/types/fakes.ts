@@ -56,9 +56,7 @@ type Helper<Member> = Member extends (...args: infer Args) => infer Result
     ) => Result extends Promise<infer Value> ? Promise<Wrapped<Value>> : Wrapped<Result>
   : Wrapped<Member>;
 
-/** The type of `ctx.fakes`, given the type of the environment's `fakes`. */
+/** The type of `ctx.fakes`, given each fake's helpers by its key. */
 export type FakeHelpers<Fakes> = {
-  readonly [Key in keyof Fakes]: Fakes[Key] extends Fake<infer Helpers>
-    ? { readonly [Name in keyof Helpers]: Helper<Helpers[Name]> }
-    : never;
+  readonly [Key in keyof Fakes]: { readonly [Name in keyof Fakes[Key]]: Helper<Fakes[Key][Name]> };
 };

@@ -1,6 +1,6 @@
 /** Tells the functions that understand wrapped values, the project's and the SDK's, from all others. */
 
-import type { AnyFunction } from "../objects";
+import { type AnyFunction, attempt } from "../objects";
 import { isRewritten, withoutHelpers } from "../rewrite/helpers";
 import { unwrapShallow } from "./unwrap";
 
@@ -63,10 +63,7 @@ let printer: Bun.Transpiler | undefined;
 /** Drops needless parentheses, since reports show such text. */
 function tidy(text: string): string {
   printer ??= new Bun.Transpiler({ loader: "js", target: "bun", deadCodeElimination: false });
-  try {
-    return /^_ = (.*);\n$/s.exec(printer.transformSync(`_ = ${text}`))?.[1] ?? text;
-  } catch {
-    // A method is no expression.
-    return text;
-  }
+  // A method is no expression.
+  const printed = attempt(() => printer?.transformSync(`_ = ${text}`)) ?? "";
+  return /^_ = (.*);\n$/s.exec(printed)?.[1] ?? text;
 }

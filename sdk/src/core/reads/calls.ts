@@ -1,8 +1,7 @@
 /** Watches the functions through which code can look at the project's files. */
 
 import { resolve } from "node:path";
-import type { CallWatcher } from "../intercept";
-import { before } from "../intercept";
+import { before, type CallWatcher } from "../intercept";
 import {
   attach,
   bytes,

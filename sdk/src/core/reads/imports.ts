@@ -153,7 +153,7 @@ function readJson(path: string): Json {
 }
 
 /** The targets of every key of `map` that matches `name`. A key may have one `*`. */
-function substitute(map: unknown, name: string): string[] {
+export function substitute(map: unknown, name: string): string[] {
   return Object.entries(Object(map)).flatMap(([key, targets]) => {
     const [start = "", end] = key.split("*");
     if (end === undefined) return key === name ? stringsIn(targets) : [];

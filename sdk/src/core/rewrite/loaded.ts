@@ -1,6 +1,5 @@
 /** The sites of every module that has been rewritten. */
 
-import { defaultExportName } from "./default-export";
 import type { Check, Rewrite, Site } from "./types";
 
 export interface LoadedSite extends Site {
@@ -11,6 +10,12 @@ export interface LoadedSite extends Site {
 
 export const loadedSites = new Map<string, LoadedSite>();
 export const functionsByName = new Map<string, LoadedSite[]>();
+
+/** A default export goes by its module's name. `module` is a path, or what an import says. */
+export function defaultExportName(module: string): string {
+  const stem = module.replace(/(\.[cm]?[jt]sx?)?(\?.*)?$/, "").replace(/\/index$/, "");
+  return `default of ${stem.slice(stem.lastIndexOf("/") + 1)}`;
+}
 
 export function noteSites(key: string, path: string | null, { sites, checks }: Rewrite): void {
   for (const [index, site] of sites.entries()) {

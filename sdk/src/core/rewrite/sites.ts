@@ -1,10 +1,10 @@
 /** Marks a module's functions and waits, and lists its assertions, for timeline/late-checks.ts. */
 
 import type * as t from "@babel/types";
-import { defaultExportName } from "./default-export";
 import { type Edits, span } from "./edits";
 import { HELPERS } from "./helpers";
 import { type Import, importsIn } from "./imports";
+import { defaultExportName } from "./loaded";
 import {
   argumentsOf,
   bare,

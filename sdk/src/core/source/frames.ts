@@ -27,7 +27,7 @@ export function isUserFile(path: string): boolean {
 }
 
 /** Innermost first. */
-export function userFrames(stack: unknown): StackFrame[] {
+function userFrames(stack: unknown): StackFrame[] {
   if (typeof stack !== "string") return [];
   return stack.split("\n").flatMap((text) => {
     const [, name, path, line, column] = FRAME.exec(text) ?? [];

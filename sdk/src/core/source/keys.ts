@@ -4,7 +4,7 @@
  */
 
 import type { Location } from "../wire";
-import { loadedUserFiles, locate, projectPath, sourceLines } from "./frames";
+import { loadedUserFiles, locateOffset, projectPath, sourceLines } from "./frames";
 
 export type FieldPath = readonly (string | number)[];
 
@@ -19,8 +19,7 @@ interface Key {
   /** The enclosing keys and indexes, then its own name. */
   path: string[];
   file: string;
-  line: number;
-  column: number;
+  offset: number;
 }
 
 interface Bracket {
@@ -54,8 +53,6 @@ function scan(file: string): Key[] {
   const tokens = [...text.matchAll(TOKEN)].filter(([token]) => !/^\/[/*]/.test(token));
   const keys: Key[] = [];
   const open: Bracket[] = [];
-  let line = 1;
-  let lineStart = 0;
   for (const [index, { 0: token, index: offset }] of tokens.entries()) {
     const inner = open.at(-1);
     if ("{[(".includes(token)) {
@@ -66,12 +63,8 @@ function scan(file: string): Key[] {
       inner.member = inner.token === "[" ? String(Number(inner.member) + 1) : undefined;
     } else if (inner?.token === "{" && isKey(tokens[index - 1]?.[0], token, tokens[index + 1]?.[0])) {
       inner.member = token.replace(/^["']|["']$/g, "");
-      for (let end = text.indexOf("\n", lineStart); end >= 0 && end < offset; line++) {
-        lineStart = end + 1;
-        end = text.indexOf("\n", lineStart);
-      }
       const path = open.flatMap((bracket) => bracket.member ?? []);
-      keys.push({ path, file, line, column: offset - lineStart + 1 });
+      keys.push({ path, file, offset });
     }
   }
   return keys;
@@ -90,17 +83,15 @@ export function locateField(call: Location | null, path: FieldPath): Location | 
   if (!call) return null;
   for (let wanted = path.map(String); wanted.length > 0; wanted = wanted.slice(0, -1)) {
     const key = inCall(call, wanted) ?? elsewhere(call, wanted);
-    if (key) return locate(key.file, key.line, key.column);
+    if (key) return locateOffset(key.file, sourceLines(key.file).join("\n"), key.offset);
   }
   return call;
 }
 
 function inCall(call: Location, wanted: string[]): Key | undefined {
-  return keysOf(call.file).find(
-    (key) =>
-      (key.line > call.line || (key.line === call.line && key.column >= call.column)) &&
-      endsWith(key.path, wanted),
-  );
+  const above = sourceLines(call.file).slice(0, call.line - 1);
+  const start = above.reduce((offset, line) => offset + line.length + 1, call.column - 1);
+  return keysOf(call.file).find((key) => key.offset >= start && endsWith(key.path, wanted));
 }
 
 /** A part of the argument may be a constant of its own. Only a match without a rival counts. */

@@ -19,6 +19,8 @@ const LIMITS: Record<AttachmentKind, number> = {
 };
 
 export class TestFiles {
+  /** Those of the running test. Null during a setup. */
+  static current: TestFiles | null = null;
   readonly startedAt: number = performance.now();
   readonly #sizes = new Map<string, number>();
   #attach: Attach | null;
@@ -50,5 +52,6 @@ export class TestFiles {
 
   close(): void {
     this.#attach = null;
+    TestFiles.current = null;
   }
 }

@@ -1,5 +1,6 @@
 /** What the runner must know to keep secrets out of the reports, and can't read from the events. */
 
+import { runner } from "../runner";
 import type { FromHarness } from "../wire";
 
 type Fact = Extract<FromHarness, { type: "credential" | "shown" }>;
@@ -19,13 +20,11 @@ export function notePassword(text: string): void {
   if (!passwords.includes(text)) passwords.push(text);
 }
 
-/** To be sent before `message`. A fork may be restored by a runner that never heard the passwords. */
-export function factsBefore(message: FromHarness): Fact[] {
-  if (message.type !== "event" && message.type !== "done") return [];
+/** Sends the facts first. A fork may be restored by a runner that never heard the passwords. */
+export function sendAfterFacts(message: Extract<FromHarness, { type: "event" | "done" }>): void {
   const typed = passwords.slice(message.type === "done" ? 0 : passwordsTold);
   passwordsTold = passwords.length;
-  return [
-    ...typed.map((value): Fact => ({ type: "credential", name: "password", value })),
-    ...waiting.splice(0),
-  ];
+  for (const value of typed) runner.send({ type: "credential", name: "password", value });
+  for (const fact of waiting.splice(0)) runner.send(fact);
+  runner.send(message);
 }

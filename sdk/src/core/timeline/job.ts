@@ -79,6 +79,9 @@ export function runInScope<T>(scope: JobScope | null, body: () => T): T {
   return scope ? scopes.run(scope, body) : body();
 }
 
+/** For what outlives the job that starts it. Its callbacks then belong to whichever test is running. */
+export const outsideJobs: ReturnType<typeof AsyncLocalStorage.snapshot> = AsyncLocalStorage.snapshot();
+
 export function isRunningTest(job: Job): boolean {
   return job === runningTest;
 }

@@ -3,8 +3,7 @@
 import type { AnyFunction } from "../objects";
 import { compiledText, originalOf } from "../provenance/functions";
 import { siteIn } from "../rewrite/helpers";
-import type { LoadedSite } from "../rewrite/loaded";
-import { functionsByName, loadedSites } from "../rewrite/loaded";
+import { functionsByName, type LoadedSite, loadedSites } from "../rewrite/loaded";
 import type { Check } from "../rewrite/types";
 import { currentScope, type Job, type Obligation } from "./job";
 

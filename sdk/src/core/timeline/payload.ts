@@ -1,11 +1,13 @@
 /** Cuts what is recorded down to size. The test itself always gets the whole value. */
 
-import type { JsonValue, Text } from "../wire";
+import type { Detail, JsonValue, Text } from "../wire";
+
+type Http = Extract<Detail, { kind: "http" }>;
 
 /** Characters of one body, output or value. */
 export const TEXT_LIMIT = 16 * 1024;
 /** Rows of one query, and items of one list of arguments. */
-export const ITEM_LIMIT = 50;
+const ITEM_LIMIT = 50;
 /** Characters of one cell or argument. */
 const CELL_LIMIT = 1024;
 
@@ -24,6 +26,12 @@ export function recordBytes(bytes: Uint8Array, whole = true): Text {
   const truncated = !whole || head.length < bytes.length;
   if (head.includes(0)) return { text: "(binary data)", truncated };
   return { text: new TextDecoder().decode(head, { stream: truncated }), truncated };
+}
+
+/** What the event of an HTTP request holds until there is an answer. */
+export function recordRequest(method: string, url: string, requestBody: Text | null): Omit<Http, "kind"> {
+  const unanswered = { status: null, responseHeaders: [], responseBody: null };
+  return { method, url: shorten(url, 2048), requestHeaders: [], requestBody, ...unanswered };
 }
 
 export function recordHeaders(headers: Iterable<[string, string]>): [string, string][] {

@@ -1,8 +1,7 @@
 /** Makes a value fit for code that knows nothing of wrappers: a package's, or the runtime's. */
 
 import { types } from "node:util";
-import type { AnyFunction } from "../objects";
-import { isPlainObject } from "../objects";
+import { type AnyFunction, isPlainObject } from "../objects";
 import { authorOf } from "../provenance/functions";
 import { isHandle, register } from "../provenance/link";
 import { plain } from "../provenance/unwrap";

@@ -167,17 +167,10 @@ function method(raw: object, link: Link, key: string | symbol, original: Method)
   if (key === "then") return undefined;
   if (key === "constructor") return original;
   if (Array.isArray(raw) && typeof key === "string" && LINKED_ARRAY_METHODS.has(key)) {
-    return (...args: unknown[]) =>
-      wrapLink(
-        extend(
-          link,
-          original.apply(
-            raw,
-            args.map((arg) => rawArgument(arg, key)),
-          ),
-          `<${key}>`,
-        ),
-      );
+    return (...given: unknown[]) => {
+      const args = given.map((argument) => rawArgument(argument, key));
+      return wrapLink(extend(link, original.apply(raw, args), `<${key}>`));
+    };
   }
   if (raw instanceof Response) {
     if (key === "clone") return () => wrapLink(extend(link, raw.clone()));

@@ -25,7 +25,21 @@ const NO_LOOKUPS = [
   "--blink-settings=dnsPrefetchingEnabled=false",
 ];
 
-export async function launchChromium(): Promise<Browser> {
+let running: Promise<Browser> | undefined;
+
+/** The one that all sessions share. Another is started if it has crashed. */
+export function sharedChromium(): Promise<Browser> {
+  const forget = (): void => {
+    running = undefined;
+  };
+  if (!running) {
+    running = launch();
+    running.then((chromium) => chromium.on("disconnected", forget), forget);
+  }
+  return running;
+}
+
+async function launch(): Promise<Browser> {
   if (!existsSync(CHROMIUM)) throw new Error(`Chromium is missing: there is no ${CHROMIUM}`);
   const { chromium } = await import("playwright-core");
   return chromium.launch({

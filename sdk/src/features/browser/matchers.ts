@@ -58,13 +58,10 @@ function text(claim: string, expression: string, rules: TextRules = {}, list?: s
     options: expression === "to.have.text" ? ["ignoreCase", "useInnerText"] : ["ignoreCase"],
     ask([expected], options) {
       const useInnerText = options.useInnerText as boolean | undefined;
+      const read = (item: Input | undefined): object => pattern(item, options, rules);
       if (!list || !Array.isArray(expected?.value))
-        return { expression, useInnerText, expectedText: [pattern(expected, options, rules)] };
-      return {
-        expression: list,
-        useInnerText,
-        expectedText: expected.list((item) => pattern(item, options, rules)),
-      };
+        return { expression, useInnerText, expectedText: [read(expected)] };
+      return { expression: list, useInnerText, expectedText: expected.list(read) };
     },
   };
 }

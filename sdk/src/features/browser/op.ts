@@ -180,7 +180,7 @@ export function reword(error: unknown, target: Target, typed: string | undefined
 }
 
 /** Playwright repeats its steps on every try. Each is shown once, and the last ones matter most. */
-export function callLog(lines: readonly string[]): string[] {
+function callLog(lines: readonly string[]): string[] {
   const steps = lines.map((line) => stripVTControlCharacters(line).replace(/^\s*(- |\d+ × )?/, ""));
   const telling = steps.filter((step) => step !== "" && !/^(waiting \d+ms|retrying \w+ action)/.test(step));
   return [...new Set(telling)].slice(-CALL_LOG_LINES).map((step) => `  - ${shorten(step, 500)}`);

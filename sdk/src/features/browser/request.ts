@@ -3,9 +3,8 @@
 import type { APIRequestContext, APIResponse, Request } from "playwright-core";
 import { recordRequestBody } from "../../api/ops/fetch";
 import { type DetailOf, op } from "../../core/timeline/entry";
-import { recordBytes, recordHeaders, shorten } from "../../core/timeline/payload";
-import type { PlaywrightCall } from "./op";
-import { ready, reword } from "./op";
+import { recordBytes, recordHeaders, recordRequest } from "../../core/timeline/payload";
+import { type PlaywrightCall, ready, reword } from "./op";
 import { rawArgument, type Target } from "./target";
 
 type Options = NonNullable<Parameters<APIRequestContext["fetch"]>[1]>;
@@ -24,18 +23,11 @@ export function requestOp({ target, action, args, start, present }: PlaywrightCa
   const [given, options] = args.map(rawArgument) as [string | Request, Options | undefined];
   const base = typeof given === "object" ? given : undefined;
   const method = (action === "fetch" ? (options?.method ?? base?.method?.() ?? "GET") : action).toUpperCase();
-  const url = shorten(address(base?.url?.() ?? String(given), options, target.session.options.baseURL), 2048);
-  const detail: DetailOf<"http"> = {
-    kind: "http",
-    method,
-    url,
-    requestHeaders: recordHeaders(Object.entries(options?.headers ?? {})),
-    requestBody: recordRequestBody(bodyOf(target, options) ?? base?.postData?.() ?? undefined, undefined),
-    status: null,
-    responseHeaders: [],
-    responseBody: null,
-  };
-  return op(`${method} ${url}`, detail, async (entry) => {
+  const url = address(base?.url?.() ?? String(given), options, target.session.options.baseURL);
+  const body = recordRequestBody(bodyOf(target, options) ?? base?.postData?.() ?? undefined, undefined);
+  const detail: DetailOf<"http"> = { kind: "http", ...recordRequest(method, url, body) };
+  detail.requestHeaders = recordHeaders(Object.entries(options?.headers ?? {}));
+  return op(`${method} ${detail.url}`, detail, async (entry) => {
     try {
       await ready(target);
       const response = (await start()) as APIResponse;

@@ -1,28 +1,19 @@
 /** One browser session: its cookies and storage, its first page, and the pages that it opened. */
 
-import { AsyncLocalStorage } from "node:async_hooks";
-import type {
-  BrowserContext,
-  BrowserContextOptions,
-  Browser as Chromium,
-  Dialog,
-  Page,
-} from "playwright-core";
+import type { BrowserContext, BrowserContextOptions, Dialog, Page } from "playwright-core";
 import { noteUrl } from "../../core/reads/calls";
-import type { TestFiles } from "../../core/timeline/attachments";
-import { oblige } from "../../core/timeline/job";
+import { TestFiles } from "../../core/timeline/attachments";
+import { oblige, outsideJobs } from "../../core/timeline/job";
 import { everyPassword, Passwords } from "../../core/timeline/passwords";
 import { type ScriptWatcher, watchScripts } from "../coverage/scripts";
 import { Assets } from "./assets";
+import { sharedChromium } from "./chromium";
 import { installRecorder } from "./recorder";
 import { Tab } from "./tab";
 import { restoreClassNames, sessionsByContext } from "./target";
 import { mendWaitForFunction } from "./waiting-function";
 
 const DEFAULT_TIMEOUT_MS = 5000;
-
-/** Playwright's events run in the context that started it, and outlive the test that did. */
-const outsideAnyTest = AsyncLocalStorage.snapshot();
 
 export class Session {
   readonly passwords: Passwords = new Passwords(everyPassword);
@@ -47,8 +38,6 @@ export class Session {
   constructor(
     readonly name: string,
     readonly options: BrowserContextOptions,
-    private readonly chromium: () => Promise<Chromium>,
-    private readonly runningTest: () => TestFiles | null,
   ) {}
 
   /** Aborted when the running test ends. */
@@ -57,7 +46,8 @@ export class Session {
   }
 
   open(): Promise<void> {
-    this.#opening ??= outsideAnyTest(() => this.#open()).catch((error) => {
+    // Playwright's events run in the context that started it.
+    this.#opening ??= outsideJobs(() => this.#open()).catch((error) => {
       this.#opening = undefined;
       throw error;
     });
@@ -86,7 +76,7 @@ export class Session {
 
   /** Only a test that uses the session gets its replay. */
   use(): void {
-    const files = this.runningTest();
+    const files = TestFiles.current;
     if (files === this.#files) return;
     // Those of a `setup` are still listening.
     this.#abortWaits();
@@ -121,7 +111,7 @@ export class Session {
   }
 
   async #open(): Promise<void> {
-    this.#context ??= await this.#newContext(await this.chromium());
+    this.#context ??= await this.#newContext();
     const page = await this.#context.newPage();
     restoreClassNames(page);
     mendWaitForFunction(page.mainFrame());
@@ -130,7 +120,8 @@ export class Session {
     for (const call of this.early.splice(0)) call();
   }
 
-  async #newContext(chromium: Chromium): Promise<BrowserContext> {
+  async #newContext(): Promise<BrowserContext> {
+    const chromium = await sharedChromium();
     const context = await chromium.newContext(this.options);
     sessionsByContext.set(context, this);
     context.setDefaultTimeout(this.timeout);
@@ -172,8 +163,8 @@ export class Session {
   /** The test fails even if it never looks at the page again, or its children would inherit it. */
   #crashed(tab: Tab, what: string): void {
     if (tab.crash) return;
-    tab.crash = { what, reported: this.runningTest() !== null };
-    outsideAnyTest(oblige, {
+    tab.crash = { what, reported: TestFiles.current !== null };
+    outsideJobs(oblige, {
       complaint: `${what} (browser session "${tab.name}")`,
       help: "a crash most often means that memory ran out",
       frames: [],

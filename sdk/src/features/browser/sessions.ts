@@ -1,13 +1,9 @@
 /** `ctx.browser()`: the sessions of this fork, by name. */
 
-import type { Browser as Chromium } from "playwright-core";
-import type { BrowserOptions, OpeningBrowser } from "../../api/types/browser";
-import { BROWSER_OPTIONS } from "../../api/types/browser";
+import { BROWSER_OPTIONS, type BrowserOptions, type OpeningBrowser } from "../../api/types/browser";
 import { unwrapDeep } from "../../core/provenance/unwrap";
 import { Input } from "../../core/source/input";
 import { SuiteError } from "../../core/source/problem";
-import type { TestFiles } from "../../core/timeline/attachments";
-import { launchChromium } from "./chromium";
 import { sessionHandle } from "./handle";
 import { Session } from "./session";
 
@@ -15,9 +11,6 @@ const DEFAULT_NAME = "default";
 
 export class Sessions {
   readonly #byName = new Map<string, Session>();
-  #chromium: Promise<Chromium> | undefined;
-
-  constructor(private readonly files: () => TestFiles | null) {}
 
   open(...given: unknown[]): OpeningBrowser {
     const [first, second] = given.map(unwrapDeep);
@@ -32,11 +25,8 @@ export class Sessions {
     const timeout = input.get("timeout").optional((field) => field.milliseconds());
     const { timeout: _, ...options } = input.value as BrowserOptions;
 
-    let session = this.#byName.get(name);
-    if (!session) {
-      session = new Session(name, options, () => this.#launch(), this.files);
-      this.#byName.set(name, session);
-    }
+    const session = this.#byName.get(name) ?? new Session(name, options);
+    this.#byName.set(name, session);
     for (const [key, value] of Object.entries(options)) {
       if (Bun.deepEquals(value, session.options[key as keyof typeof options])) continue;
       throw new SuiteError(
@@ -55,16 +45,5 @@ export class Sessions {
 
   async endTest(failed: boolean): Promise<void> {
     await Promise.allSettled([...this.#byName.values()].map((session) => session.endTest(failed)));
-  }
-
-  #launch(): Promise<Chromium> {
-    const forget = (): void => {
-      this.#chromium = undefined;
-    };
-    if (!this.#chromium) {
-      this.#chromium = launchChromium();
-      this.#chromium.then((chromium) => chromium.on("disconnected", forget), forget);
-    }
-    return this.#chromium;
   }
 }

@@ -15,8 +15,7 @@ export interface WaitOptions {
   timeout?: number;
 }
 
-const DEFAULT_TIMEOUT_MS = 30_000;
-export const READY_TIMEOUT_MS = 120_000;
+const READY_TIMEOUT_MS = 120_000;
 
 /** Unlike the global one, it adds no row to the timeline. */
 export const quietFetch: typeof Bun.fetch = Bun.fetch;
@@ -38,11 +37,6 @@ export function helperOp<T>(
 /** A helper's argument, which may be wrapped. */
 export function argument(what: string, given: unknown): Input {
   return Input.argument(what, unwrapDeep(given));
-}
-
-export function readTimeout(helper: string, options: unknown): number {
-  const timeout = argument(helper, options).fields(["timeout"]).get("timeout");
-  return timeout.optional((field) => field.milliseconds()) ?? DEFAULT_TIMEOUT_MS;
 }
 
 /** Repeats `probe` until it gives something. `complaint` says what was missing, once time is up. */

@@ -3,12 +3,12 @@
 import type { MaybeWrapped } from "../../core/provenance/types";
 import type { Input } from "../../core/source/input";
 import { formatInline } from "../../core/timeline/format";
+import { readTimeout } from "../../core/waiting";
 import {
   argument,
   helperOp,
   quietFetch,
   type Result,
-  readTimeout,
   unreachable,
   type WaitOptions,
   waitUntil,

@@ -5,14 +5,7 @@ import type { ServiceContext } from "../../api/types/context";
 import type { Service } from "../../api/types/environment";
 import { waitForOk } from "./helper";
 import { type MailHelpers, mailHelpers } from "./mail-helpers";
-import {
-  type Addressable,
-  imageOr,
-  passedOn,
-  readServerOptions,
-  type ServerOptions,
-  withUrl,
-} from "./options";
+import { type Addressable, readServer, type ServerOptions, withUrl } from "./options";
 import { UPSTREAM } from "./upstream";
 
 export type MailOptions = ServerOptions;
@@ -22,8 +15,7 @@ export const SMTP_PORT = 1025;
 const API_PORT = 8025;
 
 export function mail(options: MailOptions = {}): MailService {
-  const input = readServerOptions("mail", options, []);
-  const port = input.get("port").optional((field) => field.port()) ?? SMTP_PORT;
+  const { input, port, ownImage, passedOn } = readServer("mail", options, SMTP_PORT, []);
   if (port === API_PORT) input.get("port").fail("is the port of Mailpit's API", "give another one for SMTP");
   const url = (host: string): string => `smtp://${host}:${port}`;
 
@@ -35,7 +27,7 @@ export function mail(options: MailOptions = {}): MailService {
     mailHelpers(service, `http://${service}:${API_PORT}`, url(service));
 
   const service: Service<MailHelpers> = {
-    image: imageOr(input.get("image"), UPSTREAM.mailpit),
+    image: ownImage ?? { type: "registry", reference: UPSTREAM.mailpit },
     env: {
       MP_SMTP_BIND_ADDR: `0.0.0.0:${port}`,
       MP_UI_BIND_ADDR: `0.0.0.0:${API_PORT}`,
@@ -49,7 +41,7 @@ export function mail(options: MailOptions = {}): MailService {
     },
     ports: [port, API_PORT],
     readyCheck: { type: "tcp", port },
-    ...passedOn(options),
+    ...passedOn,
     setup: builtIn(setup, { setup: options.setup }),
     helpers: builtIn(helpers, { port }),
   };

@@ -31,24 +31,25 @@ export function readFields(component: string, options: unknown, fields: readonly
   return input;
 }
 
-export function readServerOptions(component: string, options: unknown, own: readonly string[]): Input {
-  const input = readFields(component, options, [...own, ...SHARED]);
+interface ServerInput {
+  input: Input;
+  port: number;
+  /** Null unless the suite gives one. */
+  ownImage: Image | null;
+  /** The options that go to the service as they are. */
+  passedOn: Pick<Service, "dependsOn" | "files" | "volumes" | "hostnames">;
+}
+
+export function readServer(name: string, options: ServerOptions, port: number, own: string[]): ServerInput {
+  const input = readFields(name, options, [...own, ...SHARED]);
   input.get("env").variables();
-  return input;
-}
-
-/** The options that go to the service as they are. */
-export function passedOn({
-  dependsOn,
-  files,
-  volumes,
-  hostnames,
-}: ServerOptions): Omit<ServerOptions, "image" | "port" | "env" | "setup"> {
-  return { dependsOn, files, volumes, hostnames };
-}
-
-export function readOwnImage(options: Input): Image | null {
-  return options.get("image").optional(readImageOption);
+  const { dependsOn, files, volumes, hostnames } = options;
+  return {
+    input,
+    port: input.get("port").optional((field) => field.port()) ?? port,
+    ownImage: input.get("image").optional(readImageOption),
+    passedOn: { dependsOn, files, volumes, hostnames },
+  };
 }
 
 export function imageOr(option: Input, reference: string): Image {

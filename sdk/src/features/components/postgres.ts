@@ -4,15 +4,7 @@ import { builtIn } from "../../api/define/setups";
 import type { ServiceContext } from "../../api/types/context";
 import type { Service } from "../../api/types/environment";
 import { applyMigration, findMigrations } from "./migrations";
-import {
-  type Addressable,
-  type ComponentOptions,
-  passedOn,
-  readOwnImage,
-  readServerOptions,
-  readSettings,
-  withUrl,
-} from "./options";
+import { type Addressable, type ComponentOptions, readServer, readSettings, withUrl } from "./options";
 import { connect, type Login, type Sql, sqlTag } from "./sql";
 
 export interface PostgresOptions extends ComponentOptions {
@@ -66,21 +58,14 @@ const SETTINGS = {
   timezone: "UTC",
 };
 
+const OWN_OPTIONS = ["migrations", "database", "user", "password", "settings"];
 const BUILT_IN = "postgres";
 
 export function postgres(options: PostgresOptions = {}): PostgresService {
-  const input = readServerOptions("postgres", options, [
-    "migrations",
-    "database",
-    "user",
-    "password",
-    "settings",
-  ]);
+  const { input, port, ownImage, passedOn } = readServer("postgres", options, 5432, OWN_OPTIONS);
   const text = (name: string): string => input.get(name).optional((field) => field.string()) ?? BUILT_IN;
-  const port = input.get("port").optional((field) => field.port()) ?? 5432;
   const account = { port, username: text("user"), password: text("password"), database: text("database") };
   const migrations = input.get("migrations").optional(findMigrations) ?? [];
-  const ownImage = readOwnImage(input);
   const settings = Object.entries({ ...SETTINGS, ...readSettings(input, "on", "off"), port });
 
   const url = (host: string): string => {
@@ -95,9 +80,7 @@ export function postgres(options: PostgresOptions = {}): PostgresService {
   const setup = async (ctx: ServiceContext): Promise<void> => {
     const login = { ...account, hostname: ctx.service };
     if (!ownImage) await createAccount(login);
-    await session(login, async (connection) => {
-      for (const file of migrations) await applyMigration(connection, file);
-    });
+    await migrate(login, migrations);
     await options.setup?.(ctx);
     // Connecting before the first snapshot spares every fork the wait.
     const made: Partial<PostgresHelpers> | undefined = ctx.svc[ctx.service];
@@ -129,28 +112,23 @@ export function postgres(options: PostgresOptions = {}): PostgresService {
       type: "exec",
       command: ["pg_isready", "-h", "127.0.0.1", "-p", String(port), "-U", probeUser, "-d", probeDatabase],
     },
-    ...passedOn(options),
+    ...passedOn,
     setup: builtIn(setup, { account, migrations, ownImage, setup: options.setup }),
     helpers: builtIn(helpers, { account }),
   };
   return withUrl(service, url);
 }
 
-async function session(login: Login, use: (connection: Bun.SQL) => Promise<void>): Promise<void> {
-  const connection = connect(login);
-  try {
-    await use(connection);
-  } finally {
-    await connection.close();
-  }
+async function migrate(login: Login, files: string[]): Promise<void> {
+  await using connection = connect(login);
+  for (const file of files) await applyMigration(connection, file);
 }
 
 /** The built-in image trusts every connection, so the role needs no password. */
-function createAccount(login: Login): Promise<void> {
+async function createAccount(login: Login): Promise<void> {
   const quote = (name: string): string => `"${name.replaceAll('"', '""')}"`;
   const [role, database] = [login.username, login.database].map(quote);
-  return session({ ...login, username: BUILT_IN, database: BUILT_IN }, async (connection) => {
-    if (login.username !== BUILT_IN) await connection.unsafe(`CREATE ROLE ${role} LOGIN SUPERUSER`);
-    if (login.database !== BUILT_IN) await connection.unsafe(`CREATE DATABASE ${database} OWNER ${role}`);
-  });
+  await using admin = connect({ ...login, username: BUILT_IN, database: BUILT_IN });
+  if (login.username !== BUILT_IN) await admin.unsafe(`CREATE ROLE ${role} LOGIN SUPERUSER`);
+  if (login.database !== BUILT_IN) await admin.unsafe(`CREATE DATABASE ${database} OWNER ${role}`);
 }

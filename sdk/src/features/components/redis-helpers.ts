@@ -4,8 +4,7 @@ import type { MaybeWrapped } from "../../core/provenance/types";
 import { unwrapShallow } from "../../core/provenance/unwrap";
 import { describeValue } from "../../core/source/input";
 import { SuiteError } from "../../core/source/problem";
-import type { Result } from "./helper";
-import { helperOp } from "./helper";
+import { helperOp, type Result } from "./helper";
 
 type Key = MaybeWrapped<string>;
 type Value = MaybeWrapped<string | number | bigint>;

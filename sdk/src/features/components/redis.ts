@@ -3,15 +3,7 @@
 import { builtIn } from "../../api/define/setups";
 import type { ServiceContext } from "../../api/types/context";
 import type { Service } from "../../api/types/environment";
-import {
-  type Addressable,
-  type ComponentOptions,
-  passedOn,
-  readOwnImage,
-  readServerOptions,
-  readSettings,
-  withUrl,
-} from "./options";
+import { type Addressable, type ComponentOptions, readServer, readSettings, withUrl } from "./options";
 import { type RedisHelpers, redisHelpers } from "./redis-helpers";
 
 export interface RedisOptions extends ComponentOptions {
@@ -35,8 +27,7 @@ CMD ["redis-server"]
 const SETTINGS = { save: "", appendonly: "no", "protected-mode": "no" };
 
 export function redis(options: RedisOptions = {}): RedisService {
-  const input = readServerOptions("redis", options, ["password", "settings"]);
-  const port = input.get("port").optional((field) => field.port()) ?? 6379;
+  const { input, port, ownImage, passedOn } = readServer("redis", options, 6379, ["password", "settings"]);
   const password = input.get("password").optional((field) => field.string());
   const settings = Object.entries({
     ...SETTINGS,
@@ -50,13 +41,13 @@ export function redis(options: RedisOptions = {}): RedisService {
   const helpers = ({ service }: ServiceContext): RedisHelpers => redisHelpers(service, url(service));
 
   const service: Service<RedisHelpers> = {
-    image: readOwnImage(input) ?? { type: "dockerfile", content: DOCKERFILE, exclude: ["**"] },
+    image: ownImage ?? { type: "dockerfile", content: DOCKERFILE, exclude: ["**"] },
     command: ["redis-server", ...settings.flatMap(([name, value]) => [`--${name}`, String(value)])],
     env: { ...(password !== null && { REDISCLI_AUTH: password }), ...options.env },
     ports: [port],
     // The port opens before a dump is loaded, and redis-cli exits with 0 on the LOADING error.
     readyCheck: { type: "exec", command: `redis-cli -h 127.0.0.1 -p ${port} ping | grep PONG` },
-    ...passedOn(options),
+    ...passedOn,
     setup: options.setup,
     helpers: builtIn(helpers, { port, password }),
   };

@@ -4,15 +4,7 @@ import { builtIn } from "../../api/define/setups";
 import type { ServiceContext } from "../../api/types/context";
 import type { Service } from "../../api/types/environment";
 import type { Input } from "../../core/source/input";
-import {
-  type Addressable,
-  byKey,
-  imageOr,
-  passedOn,
-  readServerOptions,
-  type ServerOptions,
-  withExtras,
-} from "./options";
+import { type Addressable, byKey, readServer, type ServerOptions, withExtras } from "./options";
 import { readBucket, type S3Helpers, s3Helpers } from "./s3-helpers";
 import { REGION } from "./s3-signature";
 import { UPSTREAM } from "./upstream";
@@ -35,9 +27,10 @@ export interface S3Access extends Addressable {
 
 export type S3Service = Service<S3Helpers> & S3Access;
 
+const OWN_OPTIONS = ["buckets", "accessKeyId", "secretAccessKey"];
+
 export function s3(options: S3Options = {}): S3Service {
-  const input = readServerOptions("s3", options, ["buckets", "accessKeyId", "secretAccessKey"]);
-  const port = input.get("port").optional((field) => field.port()) ?? 9000;
+  const { input, port, ownImage, passedOn } = readServer("s3", options, 9000, OWN_OPTIONS);
   const buckets = new Set(input.get("buckets").list(readBucket));
   const keys = {
     accessKeyId: input.get("accessKeyId").optional(atLeast(3)) ?? "forkspec",
@@ -53,7 +46,7 @@ export function s3(options: S3Options = {}): S3Service {
   };
 
   const service: Service<S3Helpers> = {
-    image: imageOr(input.get("image"), UPSTREAM.minio),
+    image: ownImage ?? { type: "registry", reference: UPSTREAM.minio },
     command: ["server", "/data", "--address", `:${port}`],
     env: {
       MINIO_ROOT_USER: keys.accessKeyId,
@@ -65,7 +58,7 @@ export function s3(options: S3Options = {}): S3Service {
     ports: [port],
     // Its `live` and `ready` paths answer 200 before it takes requests.
     readyCheck: { type: "http", port, path: "/minio/health/cluster" },
-    ...passedOn(options),
+    ...passedOn,
     setup: builtIn(setup, { port, keys, buckets: [...buckets], setup: options.setup }),
     helpers: builtIn(helpers, { port, keys }),
   };

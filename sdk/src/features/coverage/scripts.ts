@@ -50,7 +50,9 @@ export class ScriptWatcher {
       noteFetch(typeof target === "string" ? target : (target as Request).url()),
     );
     context.on("page", () => {
-      if (++this.#pages > 1) this.#stopCounting();
+      if (++this.#pages === 1) return;
+      this.#session = undefined;
+      this.#loseDocument();
     });
   }
 
@@ -159,11 +161,6 @@ export class ScriptWatcher {
     this.#whole.push(...this.#live.values());
     this.#live.clear();
     this.#loads.clear();
-  }
-
-  #stopCounting(): void {
-    this.#session = undefined;
-    this.#loseDocument();
   }
 }
 

@@ -1,5 +1,6 @@
 /** Shows a body in the timeline without holding it up. */
 
+import { bytesOf, isBinary } from "../../core/objects";
 import { recordBytes, TEXT_LIMIT } from "../../core/timeline/payload";
 import type { Text } from "../../core/wire";
 
@@ -80,7 +81,6 @@ export async function tap(source: Body, watcher: BodyWatcher): Promise<Tapped> {
 /** Bun lets a response's stream give strings and buffers too. */
 function toBytes(chunk: unknown): Uint8Array {
   if (typeof chunk === "string") return new TextEncoder().encode(chunk);
-  if (chunk instanceof ArrayBuffer) return new Uint8Array(chunk);
-  if (ArrayBuffer.isView(chunk)) return new Uint8Array(chunk.buffer, chunk.byteOffset, chunk.byteLength);
+  if (isBinary(chunk)) return bytesOf(chunk);
   throw new TypeError("a body's stream must give bytes or strings");
 }

@@ -5,8 +5,7 @@ import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { isObjectLiteral } from "../../core/objects";
 import { projectPath, projectRoot } from "../../core/source/frames";
-import type { FieldPath } from "../../core/source/keys";
-import { fieldLabel } from "../../core/source/keys";
+import { type FieldPath, fieldLabel } from "../../core/source/keys";
 import { SuiteError, suggest } from "../../core/source/problem";
 import type * as wire from "../../core/wire";
 import { CASSETTE_DEEPEST, CASSETTE_LARGEST_MB, CASSETTE_VERSION } from "../../core/wire";
@@ -35,29 +34,24 @@ export interface RecordedCall {
   response: CassetteResponse;
 }
 
-/** A cassette that has been checked. Its file doesn't change during a run. */
-export interface Cassette {
-  call(span: Span): RecordedCall;
-}
-
 /** Throws for a damaged cassette. A missing one matters only when a request needs it. */
 export function checkCassettes(fakes: readonly wire.Fake[]): void {
   for (const { replay, location } of fakes) if (replay) readCassette(replay.cassette, location, () => {});
 }
 
-/** Null if there is no such file. `owner` is the place of its fake. `visit` gets each call in turn. */
+/** False if there is no such file. `owner` is the place of its fake. `visit` gets each call in turn. */
 export function readCassette(
   path: string,
   owner: wire.Location | null,
   visit: (call: RecordedCall, span: Span) => void,
-): Cassette | null {
+): boolean {
   const file = resolve(projectRoot, path);
   let bytes: Buffer | null;
   try {
     bytes = statSync(file).size > CASSETTE_LARGEST_MB * 2 ** 20 ? null : readFileSync(file);
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
-    if (code === "ENOENT") return null;
+    if (code === "ENOENT") return false;
     const why = code === "EISDIR" ? "is a folder" : `can't be read (${code})`;
     throw new SuiteError(`the cassette ${path} ${why}`, `give "cassette" the path of a file`, owner);
   }
@@ -66,22 +60,19 @@ export function readCassette(
     throw new SuiteError(`the cassette ${path} is larger than ${CASSETTE_LARGEST_MB} MB`, help, start(path));
   }
   new CassetteReader(path, bytes).visit(visit);
-  return onDisk(path, file);
+  return true;
 }
 
-function onDisk(path: string, file: string): Cassette {
-  return {
-    call([from, to]) {
-      const bytes = Buffer.allocUnsafe(to - from);
-      const descriptor = openSync(file, "r");
-      try {
-        readSync(descriptor, bytes, 0, bytes.length, from);
-      } finally {
-        closeSync(descriptor);
-      }
-      return new CassetteReader(path, bytes).call([0, bytes.length], []);
-    },
-  };
+/** For a cassette that has been checked. Its file doesn't change during a run. */
+export function readCall(path: string, [from, to]: Span): RecordedCall {
+  const bytes = Buffer.allocUnsafe(to - from);
+  const descriptor = openSync(resolve(projectRoot, path), "r");
+  try {
+    readSync(descriptor, bytes, 0, bytes.length, from);
+  } finally {
+    closeSync(descriptor);
+  }
+  return new CassetteReader(path, bytes).call([0, bytes.length], []);
 }
 
 /** A place in a file that is not to be read for its text. */

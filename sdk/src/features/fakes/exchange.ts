@@ -6,7 +6,7 @@ import { describeValue } from "../../core/source/input";
 import { SuiteError } from "../../core/source/problem";
 import { type DetailOf, errorMessage, TimelineEntry } from "../../core/timeline/entry";
 import { errorSources, runInScope } from "../../core/timeline/job";
-import { recordBytes, recordHeaders, shorten } from "../../core/timeline/payload";
+import { recordBytes, recordHeaders, recordRequest, shorten } from "../../core/timeline/payload";
 import type { Location } from "../../core/wire";
 import { type Tapped, tap, WHOLE_LIMIT } from "./bodies";
 
@@ -38,13 +38,8 @@ export class Exchange {
       kind: "fake",
       fake: fake.key,
       caller: incoming.headers.get("x-forkspec-caller"),
-      method: incoming.method,
-      url: shorten(this.#url, 2048),
+      ...recordRequest(incoming.method, this.#url, null),
       requestHeaders: recordHeaders(this.#headers),
-      requestBody: null,
-      status: null,
-      responseHeaders: [],
-      responseBody: null,
     };
     this.#entry = new TimelineEntry(detail, []);
     this.#entry.publish();

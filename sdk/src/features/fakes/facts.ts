@@ -1,7 +1,6 @@
 /** What a request is matched on. crates/cassette/src/matching.rs follows the same rules. */
 
 import { isUtf8 } from "node:buffer";
-import { createHash } from "node:crypto";
 import { attempt, isObjectLiteral } from "../../core/objects";
 import type { Matching } from "../../core/wire";
 import type { CassetteRequest } from "./cassette";
@@ -52,12 +51,13 @@ export function factsOf(request: CassetteRequest, matching: Matching): RequestFa
   return facts;
 }
 
-/** Equal for requests that match. */
-export function identity(facts: RequestFacts): string {
-  return JSON.stringify([...facts].sort(([a], [b]) => (a < b ? -1 : 1)));
+/** Equal for requests that match. A mark's name and number differ from one recording to the next. */
+export function idOf(facts: RequestFacts): string {
+  const text = JSON.stringify([...facts].sort(([a], [b]) => (a < b ? -1 : 1)));
+  return Bun.SHA256.hash(text.replace(/forkspec-secret-[a-z0-9-]+(?=[.~])/g, "forkspec-secret-0"), "base64");
 }
 
-export function differingNames(a: RequestFacts, b: RequestFacts): string[] {
+function differingNames(a: RequestFacts, b: RequestFacts): string[] {
   return [...new Set([...a.keys(), ...b.keys()])].filter((name) => a.get(name) !== b.get(name));
 }
 
@@ -97,7 +97,7 @@ function fits(path: string, pattern: string): boolean {
 
 function describeBytes(bytes: Buffer): string {
   if (isUtf8(bytes)) return JSON.stringify(bytes.toString());
-  const sum = createHash("sha256").update(bytes).digest("hex").slice(0, 32);
+  const sum = Bun.SHA256.hash(bytes, "hex").slice(0, 32);
   return `${bytes.length} bytes with the checksum ${sum}`;
 }
 

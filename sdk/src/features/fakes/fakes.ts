@@ -1,25 +1,19 @@
 /** The live fakes of one fork, and the server to which the gateway passes their requests. */
 
-import { AsyncLocalStorage } from "node:async_hooks";
 import { HandlerFake, ReplayFake } from "../../api/define/fakes";
 import { once } from "../../core/objects";
 import { attach } from "../../core/reads/journal";
-import type { CallRunner } from "../../core/runner";
 import { SuiteError } from "../../core/source/problem";
+import { outsideJobs } from "../../core/timeline/job";
 import { FAKES_PORT } from "../../core/wire";
 import { type Answerer, Exchange, type Fail } from "./exchange";
 import { wrapHelpers } from "./helpers";
 import { Player } from "./player";
 
-/** The server outlives every job. From here, a call belongs to whichever test is running. */
-const outsideJobs = AsyncLocalStorage.snapshot();
-
-type Served = Omit<Answerer, "answer"> & { answer(request: Request, callRunner: CallRunner): unknown };
-
 export class Fakes {
   /** `ctx.fakes`. */
   readonly helpers: Record<string, unknown> = {};
-  readonly #served = new Map<string, Served>();
+  readonly #served = new Map<string, Answerer>();
   readonly #players = new Map<string, Player>();
   readonly #definitions = new Map<string, unknown>();
 
@@ -33,22 +27,18 @@ export class Fakes {
     for (const [key, fake] of this.#definitions) this.#add(key, successors.get(fake) ?? fake);
   }
 
-  /** Gives nothing for an environment without fakes, which needs no server. */
-  listen(callRunner: CallRunner, fail: Fail, port: number = FAKES_PORT): Bun.Server<undefined> | null {
-    if (this.#served.size === 0) return null;
+  /** An environment without fakes needs no server. */
+  listen(fail: Fail): void {
+    if (this.#served.size === 0) return;
     const serve = (request: Request): Response | Promise<Response> => {
       const fake = this.#served.get(request.headers.get("x-forkspec-fake") ?? "");
       if (!fake) return new Response("forkspec: call a fake at one of its hostnames\n", { status: 404 });
       attach(`the boot called the fake "${fake.key}"`);
-      return new Exchange(
-        request,
-        { ...fake, answer: (asked) => fake.answer(asked, callRunner) },
-        fail,
-      ).run();
+      return new Exchange(request, fake, fail).run();
     };
-    return Bun.serve({
+    Bun.serve({
       hostname: "127.0.0.1",
-      port,
+      port: FAKES_PORT,
       development: false,
       idleTimeout: 0,
       maxRequestBodySize: Number.MAX_SAFE_INTEGER,

@@ -2,20 +2,14 @@
 
 import type { FieldPath } from "../../core/source/keys";
 
-/** An integer that a double would round. */
-export class LongNumber {
-  constructor(readonly digits: string) {}
+const { rawJSON } = JSON as unknown as { rawJSON(text: string): unknown };
 
-  toJSON(): unknown {
-    return (JSON as unknown as { rawJSON(text: string): unknown }).rawJSON(this.digits);
-  }
-}
-
+/** An integer that a double would round keeps its digits, for `JSON.stringify`. */
 export function parseExactly(text: string): unknown {
   if (!/\d{16}/.test(text)) return JSON.parse(text);
   return JSON.parse(text, (_, value: unknown, context?: { source?: string }) => {
     const source = context?.source ?? "";
-    return /^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? new LongNumber(source) : value;
+    return /^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? rawJSON(source) : value;
   });
 }
 

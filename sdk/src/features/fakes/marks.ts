@@ -3,7 +3,6 @@
  * A check after a dot says which values it matches. crates/cassette/src/mark.rs writes them.
  */
 
-import { createHash } from "node:crypto";
 import { attempt } from "../../core/objects";
 import type { CassetteResponse } from "./cassette";
 import type { RequestFacts } from "./facts";
@@ -89,7 +88,7 @@ function fitFact(sentFact: string | undefined, recordedFact: string, found: Fit)
 
 /** An app that was replayed a mark may send it back. */
 function meets(value: string, stem: string, check: string): boolean {
-  const sum = createHash("sha256").update(`forkspec-secret:${value}`).digest("hex");
+  const sum = Bun.SHA256.hash(`forkspec-secret:${value}`, "hex");
   return sum.startsWith(check) || value === `${stem}~`;
 }
 

@@ -2,13 +2,13 @@
 
 import { brotliDecompressSync, unzipSync, zstdDecompressSync } from "node:zlib";
 import type { ReplayFake } from "../../api/define/fakes";
-import type { CallRunner } from "../../core/runner";
+import { askRunner } from "../../core/runner";
 import { SuiteError } from "../../core/source/problem";
 import { shorten } from "../../core/timeline/payload";
 import type * as wire from "../../core/wire";
 import type { CassetteRequest, CassetteResponse } from "./cassette";
-import { describeDifferences, factsOf, type RequestFacts } from "./facts";
-import { idOf, Tracks } from "./tracks";
+import { describeDifferences, factsOf, idOf, type RequestFacts } from "./facts";
+import { Tracks } from "./tracks";
 
 const DECODERS: ReadonlyMap<string, (bytes: Buffer) => Buffer<ArrayBuffer>> = new Map([
   ["gzip", (bytes: Buffer) => unzipSync(bytes)],
@@ -31,14 +31,14 @@ export class Player {
     this.#replay = fake.replay(key);
   }
 
-  async answer(incoming: Request, callRunner: CallRunner): Promise<Response> {
+  async answer(incoming: Request): Promise<Response> {
     const request = await readRequest(incoming);
     const facts = factsOf(request, this.#replay.matching);
     const id = idOf(facts);
     const position = this.#positions.get(id) ?? 0;
     this.#positions.set(id, position + 1);
     const { status, headers, body } = this.recording
-      ? await this.#record(request, position, callRunner)
+      ? await this.#record(request, position)
       : this.#play(request, facts);
     const sent = new Headers(headers);
     sent.delete("transfer-encoding");
@@ -46,12 +46,8 @@ export class Player {
     return new Response(body.length > 0 ? body : null, { status, headers: sent });
   }
 
-  async #record(
-    request: CassetteRequest,
-    position: number,
-    callRunner: CallRunner,
-  ): Promise<CassetteResponse> {
-    const reply = await callRunner({
+  async #record(request: CassetteRequest, position: number): Promise<CassetteResponse> {
+    const reply = await askRunner({
       type: "upstream",
       fake: this.key,
       method: request.method,
@@ -59,11 +55,9 @@ export class Player {
       headers: [...request.headers],
       bodyBase64: request.body.toString("base64"),
       position,
+    }).catch((error: Error) => {
+      throw new SuiteError(error.message, null, this.fake.location);
     });
-    if (reply.type !== "upstream") {
-      const message = reply.type === "error" ? reply.message : `the runner answered with "${reply.type}"`;
-      throw new SuiteError(message, null, this.fake.location);
-    }
     const body = Buffer.from(reply.bodyBase64, "base64");
     return { status: reply.status, headers: new Headers(reply.headers), body };
   }
@@ -77,15 +71,14 @@ export class Player {
       const help = `${record} the call with \`forkspec eval\`${otherwise}`;
       return new SuiteError([first, ...details].join("\n"), help, this.fake.location);
     };
-    if (!this.#tracks.cassette) throw miss([`its cassette ${cassette} does not exist`]);
+    if (!this.#tracks.hasCassette) throw miss([`its cassette ${cassette} does not exist`]);
 
     const track = this.#tracks.find(facts);
     if (track) {
       // A second payment that gets the first one's answer would hide a bug. A poll is harmless.
       const repeat = this.fake.repeat ?? ["GET", "HEAD", "OPTIONS"].includes(request.method);
       const call = track.calls[track.position++] ?? (repeat ? track.calls.at(-1) : undefined);
-      const response = call && this.#tracks.answer(call);
-      if (response) return response;
+      if (call) return this.#tracks.answer(call);
       const count = track.calls.length === 1 ? "1 answer" : `${track.calls.length} answers`;
       const used = `${cassette} has ${count} to it, and this is call ${track.position}`;
       throw miss([used], ", or set `match: { repeat: true }`");

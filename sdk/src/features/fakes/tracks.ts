@@ -1,9 +1,8 @@
 /** A cassette's calls, by their requests. Bodies stay on disk, since each fork has a copy of memory. */
 
-import { createHash } from "node:crypto";
 import type * as wire from "../../core/wire";
-import { type Cassette, type CassetteRequest, type CassetteResponse, readCassette } from "./cassette";
-import { distance, factsOf, identity, type RequestFacts } from "./facts";
+import { type CassetteRequest, type CassetteResponse, readCall, readCassette } from "./cassette";
+import { distance, factsOf, idOf, type RequestFacts } from "./facts";
 import { fit, hasMarks, restore, type Values, withMarks } from "./marks";
 import type { Span } from "./outline";
 
@@ -26,14 +25,13 @@ export class Tracks {
   /** Those whose requests have marks, and so match more than one request. */
   readonly #marked = new Map<Track, RequestFacts>();
   readonly #values: Values = new Map();
-  /** Null when there is no such file. */
-  readonly cassette: Cassette | null;
+  readonly hasCassette: boolean;
 
   constructor(
     private readonly replay: wire.Replay,
     owner: wire.Location | null,
   ) {
-    this.cassette = readCassette(replay.cassette, owner, ({ request }, span) => {
+    this.hasCassette = readCassette(replay.cassette, owner, ({ request }, span) => {
       const facts = factsOf(request, replay.matching);
       const id = idOf(facts);
       const known = this.#byId.get(id);
@@ -56,16 +54,15 @@ export class Tracks {
     return best?.track;
   }
 
-  answer(span: Span): CassetteResponse | undefined {
-    return this.cassette ? restore(this.cassette.call(span).response, this.#values) : undefined;
+  answer(span: Span): CassetteResponse {
+    return restore(readCall(this.replay.cassette, span).response, this.#values);
   }
 
   /** The recorded request that differs least, and the facts of both. */
   nearest(facts: RequestFacts): Nearest | null {
     let best: Nearest | null = null;
     for (const { calls } of this.#byId.values()) {
-      const request = this.cassette?.call(calls[0]).request;
-      if (!request) break;
+      const { request } = readCall(this.replay.cassette, calls[0]);
       const recorded = factsOf(request, this.replay.matching);
       const sent = withMarks(facts, recorded);
       const far = distance(sent, recorded);
@@ -73,10 +70,4 @@ export class Tracks {
     }
     return best;
   }
-}
-
-/** Equal for requests that match. A mark's name and number differ from one recording to the next. */
-export function idOf(facts: RequestFacts): string {
-  const text = identity(facts).replace(/forkspec-secret-[a-z0-9-]+(?=[.~])/g, "forkspec-secret-0");
-  return createHash("sha256").update(text).digest("base64");
 }

@@ -3,25 +3,18 @@
 import type { Terminal, TerminalResult } from "../../api/types/terminal";
 import type { Wrapped } from "../../core/provenance/types";
 import { unwrapDeep } from "../../core/provenance/unwrap";
-import type { CallRunner } from "../../core/runner";
 import { Input } from "../../core/source/input";
-import type { TestFiles } from "../../core/timeline/attachments";
 import { wrap } from "../../core/wrapping/wrap";
 import { asTyped, openTerminal, outcome, readSize, showing, terminalOp, waitForExit } from "./open";
-import { type OpenRequest, Pty, type PtyHost } from "./pty";
+import { type OpenRequest, Pty } from "./pty";
 
 const OPTIONS = ["cols", "rows", "env", "user", "workdir"];
 const ALIASES = { columns: "cols", width: "cols", height: "rows", cwd: "workdir" };
 
 export class Terminals {
-  readonly #host: PtyHost;
   readonly #ptys = new Set<Pty>();
   /** How many terminals each service has had in this fork. */
   readonly #counts = new Map<string, number>();
-
-  constructor(callRunner: CallRunner, runningTest: () => TestFiles | null) {
-    this.#host = { callRunner, runningTest };
-  }
 
   run(service: unknown, command: unknown, givenOptions: unknown = {}): Promise<Wrapped<TerminalResult>> {
     const options = Input.argument("ctx.terminal", unwrapDeep(givenOptions));
@@ -31,7 +24,7 @@ export class Terminals {
     const { request, name, shown } = this.#plan("ctx.terminal", service, command, options);
     return terminalOp({ service: request.service, name }, "run", shown, async (entry) => {
       const output: string[] = [];
-      const pty = await Pty.open(name, request, this.#host, (text) => output.push(text));
+      const pty = await Pty.open(name, request, (text) => output.push(text));
       this.#ptys.add(pty);
       try {
         await showing(pty, entry, async () => {
@@ -51,7 +44,7 @@ export class Terminals {
     const options = Input.argument("ctx.openTerminal", unwrapDeep(givenOptions)).fields(OPTIONS, ALIASES);
     const { request, name, shown } = this.#plan("ctx.openTerminal", service, command, options);
     return terminalOp({ service: request.service, name }, "open", shown, async () => {
-      const pty = await Pty.open(name, request, this.#host);
+      const pty = await Pty.open(name, request);
       this.#ptys.add(pty);
       return openTerminal(pty);
     });

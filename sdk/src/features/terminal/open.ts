@@ -7,13 +7,13 @@ import { type DetailOf, op, type TimelineEntry } from "../../core/timeline/entry
 import { formatInline } from "../../core/timeline/format";
 import { everyPassword, MASK } from "../../core/timeline/passwords";
 import { recordText, shorten } from "../../core/timeline/payload";
+import { readTimeout } from "../../core/waiting";
 import { wrap } from "../../core/wrapping/wrap";
 import { keySequence } from "./keys";
 import type { Pty } from "./pty";
 
 export type TerminalEntry = TimelineEntry<DetailOf<"terminal">>;
 
-const DEFAULT_TIMEOUT_MS = 30_000;
 const LONGEST_PAUSE_MS = 25;
 /** The end of a screen that asks for a secret, as `[sudo] password for ann:` does. */
 const SECRET_PROMPT = /(pass(word|phrase|code)|secret|token|\bpin\b|(?:api.?|\b)key)[^\n]*[:?>›]$/i;
@@ -46,17 +46,13 @@ export async function showing<T>(pty: Pty, entry: TerminalEntry, work: () => Pro
   }
 }
 
-export interface Wait {
-  /** Completes "waiting for". */
-  goal: string;
-  timeout: number | null;
-  isMet(): unknown;
-}
-
-export async function waitUntil(
+/** `goal` completes "waiting for". */
+async function waitUntil(
   pty: Pty,
   entry: TerminalEntry,
-  { goal, timeout, isMet }: Wait,
+  goal: string,
+  timeout: number | null,
+  isMet: () => unknown,
 ): Promise<void> {
   const deadline = performance.now() + (timeout ?? Number.POSITIVE_INFINITY);
   for (let pause = 1; !entry.scope?.job.ended; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
@@ -76,7 +72,7 @@ export async function waitUntil(
 }
 
 export function waitForExit(pty: Pty, entry: TerminalEntry, timeout: number | null): Promise<void> {
-  return waitUntil(pty, entry, { goal: "the command to exit", timeout, isMet: () => pty.exitCode !== null });
+  return waitUntil(pty, entry, "the command to exit", timeout, () => pty.exitCode !== null);
 }
 
 function howItEnded(pty: Pty): string {
@@ -90,11 +86,6 @@ export function asTyped(text: string): string {
 
 export function readSize(input: Input): number {
   return input.integer(2, 1000);
-}
-
-function readTimeout(method: string, options: unknown = {}): number {
-  const input = Input.argument(`a terminal's ${method}`, options).fields(["timeout"]);
-  return input.get("timeout").optional((field) => field.milliseconds()) ?? DEFAULT_TIMEOUT_MS;
 }
 
 function readCondition(condition: unknown, pty: Pty): [string, (screen: string) => unknown] {
@@ -143,19 +134,18 @@ export function openTerminal(pty: Pty): Terminal {
       }),
     waitFor(condition, options) {
       const [goal, test] = readCondition(unwrapDeep(condition), pty);
-      const timeout = readTimeout("waitFor", options);
+      const timeout = readTimeout("a terminal's waitFor", options);
       return act("waitFor", goal, async (entry) => {
         let screen = "";
-        const isMet = (): unknown => {
+        await waitUntil(pty, entry, shorten(goal, 200), timeout, () => {
           screen = pty.screen.visible();
           return test(screen);
-        };
-        await waitUntil(pty, entry, { goal: shorten(goal, 200), timeout, isMet });
+        });
         return wrap(screen, entry);
       });
     },
     waitForExit(options) {
-      const timeout = readTimeout("waitForExit", options);
+      const timeout = readTimeout("a terminal's waitForExit", options);
       return act("waitForExit", null, async (entry) => {
         await waitForExit(pty, entry, timeout);
         return wrap(outcome(pty), entry);

@@ -1,7 +1,7 @@
 /** A command on a PTY in a service's container. The runner is polled for its output. */
 
-import type { CallRunner } from "../../core/runner";
-import type { TestFiles } from "../../core/timeline/attachments";
+import { askRunner } from "../../core/runner";
+import { TestFiles } from "../../core/timeline/attachments";
 import { within } from "../../core/waiting";
 import type { Reply, Request } from "../../core/wire";
 import { Cast } from "./cast";
@@ -13,11 +13,6 @@ type Use = Partial<Pick<Extract<Request, { type: "useTerminal" }>, "input" | "re
 /** Between ops the output is still taken, so that the cast keeps time and the program isn't stalled. */
 const BACKGROUND_MS = 50;
 const LAST_OUTPUT_MS = 2000;
-
-export interface PtyHost {
-  callRunner: CallRunner;
-  runningTest(): TestFiles | null;
-}
 
 export class Pty {
   exitCode: number | null = null;
@@ -35,25 +30,13 @@ export class Pty {
     readonly name: string,
     readonly service: string,
     readonly screen: Screen,
-    private readonly host: PtyHost,
     private readonly onOutput?: (text: string) => void,
   ) {}
 
-  static async open(
-    name: string,
-    request: OpenRequest,
-    host: PtyHost,
-    onOutput?: (text: string) => void,
-  ): Promise<Pty> {
-    const pty = new Pty(
-      name,
-      request.service,
-      await Screen.create(request.cols, request.rows),
-      host,
-      onOutput,
-    );
-    const reply = await host.callRunner(request);
-    if (reply.type === "terminal") pty.#record();
+  static async open(name: string, request: OpenRequest, onOutput?: (text: string) => void): Promise<Pty> {
+    const pty = new Pty(name, request.service, await Screen.create(request.cols, request.rows), onOutput);
+    const reply = await askRunner(request);
+    pty.#record();
     await pty.#receive(reply);
     return pty;
   }
@@ -83,7 +66,7 @@ export class Pty {
 
   /** Only a test that uses the terminal gets its cast. */
   #record(): void {
-    const files = this.host.runningTest();
+    const files = TestFiles.current;
     if (!files || this.#cast?.files === files) return;
     this.#cast = new Cast(files, this.name, this.screen);
     this.#pollLater();
@@ -108,26 +91,18 @@ export class Pty {
         this.screen.resize(...resize);
         this.#cast?.resize(...resize);
       }
-      const { service } = this;
       const typed = this.screen.takeAnswers() + (input ?? "") || null;
-      const reply = await this.host.callRunner({
-        type: "useTerminal",
-        service,
-        terminal: this.#id,
-        resize,
-        input: typed,
-        close,
+      const request = { service: this.service, terminal: this.#id, resize, input: typed, close };
+      const reply = await askRunner({ type: "useTerminal", ...request }).finally(() => {
+        this.closed = close;
       });
-      this.closed = close;
       await this.#receive(reply);
     });
     this.#queue = turn.catch(() => {});
     return turn;
   }
 
-  async #receive(reply: Reply): Promise<void> {
-    if (reply.type !== "terminal")
-      throw new Error(reply.type === "error" ? reply.message : `unexpected reply "${reply.type}"`);
+  async #receive(reply: Extract<Reply, { type: "terminal" }>): Promise<void> {
     this.#id = reply.terminal;
     const text = this.#decoder.decode(Buffer.from(reply.outputBase64, "base64"), {
       stream: reply.exitCode === null,

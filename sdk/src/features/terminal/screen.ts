@@ -63,13 +63,8 @@ export class Screen {
 
   /** The rows in view, without the blanks at their ends. */
   visible(): string {
-    const buffer = this.xterm.buffer.active;
-    const row = (_: unknown, index: number): string =>
-      buffer
-        .getLine(buffer.baseY + index)
-        ?.translateToString(true)
-        .trimEnd() ?? "";
-    return Array.from({ length: this.xterm.rows }, row).join("\n").trimEnd();
+    const rows = this.#rowsFrom(this.xterm.buffer.active.baseY).slice(0, this.xterm.rows);
+    return joinRows(rows.map((row) => ({ ...row, wrapped: false })));
   }
 
   /** Every line, as long as the program wrote it. */

@@ -3,7 +3,7 @@
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
 import { attempt, stringsIn } from "../../core/objects";
-import { resolveImport } from "../../core/reads/imports";
+import { resolveImport, substitute } from "../../core/reads/imports";
 import { isUserFile, projectPath, projectRoot } from "../../core/source/frames";
 
 type Manifest = Record<string, unknown>;
@@ -49,11 +49,7 @@ function workspaceMembers(root: string): string[] {
 function entryFiles({ exports, main, module }: Manifest, subpath: string): string[] {
   if (exports === undefined) return subpath === "." ? stringsIn([main ?? module ?? "index.js"]) : [subpath];
   const bySubpath = Object.keys(Object(exports))[0]?.startsWith(".") ? Object(exports) : { ".": exports };
-  const files = Object.entries(bySubpath).flatMap(([key, targets]) => {
-    const match = new RegExp(`^${key.split("*").map(RegExp.escape).join("(.*)")}$`).exec(subpath);
-    return match ? stringsIn(targets).map((target) => target.replaceAll("*", () => match[1] ?? "")) : [];
-  });
-  return files.filter((file) => !/\.d\.[cm]?ts$/.test(file));
+  return substitute(bySubpath, subpath).filter((file) => !/\.d\.[cm]?ts$/.test(file));
 }
 
 function read(path: string): Manifest | undefined {

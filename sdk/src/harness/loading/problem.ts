@@ -73,16 +73,12 @@ function unresolvedImport({ specifier, referrer }: ResolveMessage, module: strin
   const location = findText(importer, new RegExp(`["'\`]${RegExp.escape(specifier)}["'\`]`));
   const message = `${projectPath(importer)} imports "${specifier}"`;
   const isPath = /^[./]/.test(specifier);
-  const near = isPath ? nearFile(importer, specifier) : nearSdkModule(specifier);
+  const near = isPath ? nearFile(importer, specifier) : closest(specifier, [...SDK_MODULES.keys()]);
   const fix = isPath
     ? "a path starts at the importing file"
     : `add it to the dependencies in ${folder}/package.json`;
   const help = localPackageHelp(specifier, importer) ?? (near ? `did you mean "${near}"?` : fix);
   return problem(`${message}, which was not found`, location, help);
-}
-
-function nearSdkModule(specifier: string): string | undefined {
-  return closest(specifier, [...SDK_MODULES.keys()]);
 }
 
 function nearFile(importer: string, specifier: string): string | undefined {

@@ -5,9 +5,10 @@ import { unwrapShallow } from "../../../core/provenance/unwrap";
 import type { Input } from "../../../core/source/input";
 import { SuiteError } from "../../../core/source/problem";
 import { formatInline } from "../../../core/timeline/format";
-import { argument, helperOp, type Result, readTimeout, type WaitOptions, waitUntil } from "../helper";
+import { readTimeout } from "../../../core/waiting";
+import { argument, helperOp, type Result, type WaitOptions, waitUntil } from "../helper";
 import { type ApiCall, type Identity, openClient, type Send } from "./client";
-import { type Manifest, readManifests } from "./manifests";
+import { type Manifest, readIdentity, readKind, readManifests } from "./manifests";
 
 type Name = MaybeWrapped<string>;
 
@@ -78,9 +79,7 @@ export function kubernetesHelpers(
   let client: Promise<Send> | undefined;
   const send = async (call: ApiCall): Promise<KubernetesObject> => {
     client ??= openClient(service, module, url);
-    return (await (
-      await client
-    )(call)) as KubernetesObject;
+    return client.then((ask) => ask(call) as Promise<KubernetesObject>);
   };
   const find = (about: Identity): Promise<KubernetesObject | null> =>
     send({ method: "GET", about }).catch((error) => (error.code === 404 ? null : Promise.reject(error)));
@@ -115,16 +114,12 @@ export function kubernetesHelpers(
       const input = argument("the argument of apply", given);
       const manifests = readManifests(input);
       const isOne = typeof input.value === "object" && !Array.isArray(input.value);
-      return helperOp(
-        service,
-        "apply",
-        manifests.map(({ about }) => label(about)),
-        async () => {
-          const applied: KubernetesObject[] = [];
-          for (const manifest of manifests) applied.push(await applyOne(manifest));
-          return isOne && input.get("kind").value !== "List" ? applied[0] : applied;
-        },
-      );
+      const shown = manifests.map(({ about }) => label(about));
+      return helperOp(service, "apply", shown, async () => {
+        const applied: KubernetesObject[] = [];
+        for (const manifest of manifests) applied.push(await applyOne(manifest));
+        return isOne && input.get("kind").value !== "List" ? applied[0] : applied;
+      });
     },
     get(name: unknown) {
       const about = readName("get", name);
@@ -179,19 +174,8 @@ export function kubernetesHelpers(
   return helpers as KubernetesHelpers;
 }
 
-function readKind(input: Input): Identity {
-  return {
-    apiVersion: input.get("apiVersion").string(),
-    kind: input.get("kind").string(),
-    metadata: { namespace: input.get("namespace").optional((field) => field.string()) ?? undefined },
-  };
-}
-
 function readName(helper: string, given: unknown): Identity {
-  const input = argument(helper, given).fields(["apiVersion", "kind", "name", "namespace"]);
-  const about = readKind(input);
-  about.metadata.name = input.get("name").string();
-  return about;
+  return readIdentity(argument(helper, given).fields(["apiVersion", "kind", "name", "namespace"]));
 }
 
 function readUntil(until: Input): (object: KubernetesObject) => boolean {

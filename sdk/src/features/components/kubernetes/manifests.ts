@@ -19,16 +19,22 @@ function fromValue(value: Input, text?: string): Manifest[] {
   if (Array.isArray(value.value)) return value.list(fromValue).flat();
   value.entries();
   if (value.get("kind").value === "List") return value.get("items").list(fromValue).flat();
-  const metadata = value.get("metadata");
-  const about = {
-    apiVersion: value.get("apiVersion").string(),
-    kind: value.get("kind").string(),
-    metadata: {
-      name: metadata.get("name").string(),
-      namespace: metadata.get("namespace").optional((field) => field.string()) ?? undefined,
-    },
+  return [{ about: readIdentity(value, value.get("metadata")), text: text ?? JSON.stringify(value.value) }];
+}
+
+/** A helper's argument has the fields of `metadata` beside the others. */
+export function readKind(object: Input, metadata: Input = object): Identity {
+  return {
+    apiVersion: object.get("apiVersion").string(),
+    kind: object.get("kind").string(),
+    metadata: { namespace: metadata.get("namespace").optional((field) => field.string()) ?? undefined },
   };
-  return [{ about, text: text ?? JSON.stringify(value.value) }];
+}
+
+export function readIdentity(object: Input, metadata: Input = object): Identity {
+  const about = readKind(object, metadata);
+  about.metadata.name = metadata.get("name").string();
+  return about;
 }
 
 function fromYaml(yaml: Input): Manifest[] {

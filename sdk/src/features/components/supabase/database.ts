@@ -5,7 +5,6 @@ import type { ServiceContext } from "../../../api/types/context";
 import type { Service } from "../../../api/types/environment";
 import { applyMigration } from "../migrations";
 import { connect } from "../sql";
-import { SUPABASE } from "../upstream";
 import type { Config } from "./config";
 import { DB_PORT, dbHost, jwtExpiry, PASSWORD, type Stack } from "./stack";
 
@@ -22,10 +21,6 @@ const SETTINGS = [
   "full_page_writes=off",
   "shared_buffers=32MB",
 ];
-
-export function databaseImage(config: Config): string | undefined {
-  return SUPABASE.db[config.number("db.major_version", 17) as keyof typeof SUPABASE.db];
-}
 
 export function login(hostname: string, username: string): Bun.SQL {
   return connect({ hostname, port: DB_PORT, username, password: PASSWORD, database: "postgres" });

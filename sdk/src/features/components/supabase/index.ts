@@ -15,7 +15,7 @@ import { SUPABASE, UPSTREAM } from "../upstream";
 import { type Api, gateway, realtime, rest, storage } from "./apis";
 import { auth, smtpVariables } from "./auth";
 import { Config } from "./config";
-import { ADMIN, database, databaseImage, login, migrations, type Part } from "./database";
+import { ADMIN, database, login, migrations, type Part } from "./database";
 import { dbUrl, makeStack, type Stack } from "./stack";
 
 type Member = Api | "db" | "gateway" | "mail";
@@ -94,7 +94,7 @@ function members(stack: Stack, options: Input, hasMail: boolean): ServiceGroup["
   const apis = (Object.keys(APIS) as Api[]).filter((api) =>
     config.flag(`${api === "rest" ? "api" : api}.enabled`, true),
   );
-  const dbImage = databaseImage(config);
+  const dbImage = SUPABASE.db[config.number("db.major_version", 17) as keyof typeof SUPABASE.db];
   if (!dbImage && options.get("images").get("db").value === undefined) {
     config.at("db.major_version").expected("15 or 17", "use one of them, or give supabase() an images.db");
   }
