@@ -149,14 +149,11 @@ function Cell({ value }: { value: unknown }): JSX.Element {
   return <span class="atom">{visible(JSON.stringify(value) ?? "")}</span>;
 }
 
-function Missing({ found, isWhole }: { found: Found[]; isWhole: boolean }): JSX.Element {
+function Missing({ found, isWhole }: { found: Found[]; isWhole: boolean }): JSX.Element | null {
   const paths = found.flatMap(({ path, missing }) => (missing === null ? [] : [access([...path, missing])]));
   const sentence = isWhole ? "There is no" : "What was recorded has no";
-  return (
-    <>
-      {paths.length > 0 && <p class="note">{`${sentence} ${[...new Set(paths)].slice(0, 5).join(", ")}.`}</p>}
-    </>
-  );
+  if (paths.length === 0) return null;
+  return <p class="note">{`${sentence} ${[...new Set(paths)].slice(0, 5).join(", ")}.`}</p>;
 }
 
 /** Scrolls to the highlight that matters most, and moves nothing else. */
