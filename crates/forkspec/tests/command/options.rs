@@ -53,7 +53,11 @@ fn judged_suite(tests: &str) -> Project {
 
 /// Runs a suite from [`judged_suite`], and passes or fails each attempt in turn.
 fn judge(project: &Project, engine: &str, verdicts: &[bool]) -> Run {
-    let args = ["test", "--engine", engine, "--jobs", "1", "--json", "run.json"];
+    judge_with(project, &["--engine", engine], verdicts)
+}
+
+fn judge_with(project: &Project, flags: &[&str], verdicts: &[bool]) -> Run {
+    let args = [&["test", "--jobs", "1", "--json", "run.json"], flags].concat();
     let mut running = Background::start(project.command(&args));
     for &passes in verdicts {
         running.held(1)[0].end(if passes { Signal::TERM } else { Signal::KILL });
@@ -87,6 +91,29 @@ fn a_retry_starts_afresh_and_a_late_pass_is_flaky() {
         spent.statuses(),
         [("shaky", "failed"), ("first", "blocked"), ("second", "blocked")]
     );
+}
+
+#[test]
+fn a_flaky_pass_hides_no_test_that_loads_a_broken_file() {
+    let source = format!(
+        r#"import {{ node }} from "forkspec/coverage";
+        const image = {{ type: "registry", reference: "forkspec/node" }};
+        const app = {{ image, command: "sleep infinity", coverage: node(), volumes: [{{ source: "app", target: "/app" }}] }};
+        export const env = defineEnvironment({{ name: "lazy", services: {{ app }} }});
+        env.test("calls", {{ retries: 1 }}, async (ctx) => {{
+          await ctx.exec("app", ["node", "-e", "require('/app/plugin.js').greet()"]);
+          expect((await ctx.exec("app", {HOLD})).exitCode).toBe(143);
+        }});
+        env.test("loads", async (ctx) => expect((await ctx.exec("app", ["node", "/app/plugin.js"])).exitCode).toBe(0));"#
+    );
+    let project =
+        Project::suite(&source).file("app/plugin.js", "exports.greet = () => { return 1; };\n");
+    judge_with(&project, &["--no-check"], &[true]).passes(2);
+
+    // The parser takes this regular expression, and Node.js doesn't.
+    project.write("app/plugin.js", "exports.greet = () => { return /(/; };\n");
+    let run = judge_with(&project, &["--no-check", "--affected", "--fail-fast"], &[false, true]);
+    assert_eq!(run.exits(1).statuses(), [("calls", "flaky"), ("loads", "failed")]);
 }
 
 #[test]

@@ -28,7 +28,7 @@ pub const GATEWAY: &str = "/.forkspec/gateway";
 const SDK_MOUNT: &str = "/.forkspec/sdk";
 const PROJECT_MOUNT: &str = Read::MOUNT;
 const DISCOVERY_FILE: &str = "/tmp/discovery.json";
-/// sdk/src/core/rewrite/cache.ts writes this folder beside the file above, and reads it in the SDK's.
+/// sdk/src/core/rewrite/modules.ts writes this folder beside the file above, and reads it in the SDK's.
 const REWRITES: &str = "rewrites";
 const DISCOVERY_LIMIT: Duration = Duration::from_secs(60);
 

@@ -43,6 +43,7 @@ pub(super) struct Gathered {
     pub takes: Takes,
     /// With `--repeat`, a pass after a failure doesn't count.
     pub failed: HashSet<usize>,
+    flaky: HashSet<usize>,
     /// Files that the harness read, and those of services that tests started.
     reads: BTreeSet<Read>,
     started: BTreeSet<String>,
@@ -90,17 +91,16 @@ impl<'a> Selection<'a> {
 
         let id = test.map_or(BOOT, |test| tree.id(test));
         let mut verdicts = Vec::new();
+        let has_ever_failed = |it| gathered.failed.contains(&it) || gathered.flaky.contains(&it);
         match (status, test, whole) {
-            (Status::Passed, _, Some(trail))
-                if test.is_none_or(|it| !gathered.failed.contains(&it)) =>
-            {
+            (Status::Passed, _, Some(trail)) if !test.is_some_and(has_ever_failed) => {
                 let lineage = test.map(|test| self.lineages[test]).unwrap_or_default();
                 let baseline = Baseline { world: self.world_digest, lineage, trail }
                     .store(&mut gathered.blobs);
                 verdicts.push((id, LastResult::Passed, Some(baseline)));
             }
             (Status::Flaky, Some(test), _) => {
-                gathered.failed.insert(test);
+                gathered.flaky.insert(test);
                 verdicts.push((id, LastResult::Flaky, None));
             }
             (Status::Failed, Some(test), _) => {
