@@ -42,6 +42,7 @@ export type {
 } from "./api/types/environment";
 export type { Expectation } from "./api/types/expect";
 export type { Fake, FakeDefinition, MatchOptions, ReplayFakeDefinition } from "./api/types/fakes";
+export type { Lifecycle } from "./api/types/lifecycle";
 export type { OpenTerminalOptions, Terminal, TerminalOptions, TerminalResult } from "./api/types/terminal";
 export type {
   Carrier,

@@ -23,7 +23,7 @@ export default env.project();`;
 }
 
 /** What a service has, without what is empty. */
-function brief({ name, location, ...fields }) {
+function brief({ name, location, lifecycle, ...fields }) {
   const isGiven = ([, value]) => value && (typeof value !== "object" || Object.keys(value).length > 0);
   return [name, Object.fromEntries(Object.entries(fields).filter(isGiven))];
 }
@@ -71,23 +71,15 @@ const web = (fields, rest = "") => ({
   "compose.yaml": `services:\n  web:\n    image: x\n    ${fields}\n${rest}`,
 });
 
-test("a health check's times that can't be honoured are named", async () => {
-  const named = async (check) => (await load(web(`healthcheck: { ${check} }`))).warnings.join();
-  expect(await named("test: x, timeout: 5s, start_period: 5m")).toBe("");
-  expect(await named("test: x, timeout: 1m")).toContain("healthcheck.timeout (web)");
-  expect(await named("start_period: 5m")).toContain("healthcheck.start_period (web)");
-  expect(await named("start_period: 5s")).toBe("");
-});
-
 test("what has no effect is named, until it is accepted", async () => {
   const files = web(
-    `restart: always\n    cap_add: [NET_ADMIN]\n    volumes: ["./gone:/a:ro"]\n    user: $WHO\n    networks: [front]`,
-    "  db: { image: y, restart: always, tty: false }\nnetworks: { front: }",
+    `runtime: kata\n    cap_add: [NET_ADMIN]\n    volumes: ["./gone:/a:ro"]\n    user: $WHO\n    networks: [front]`,
+    "  db: { image: y, runtime: kata, tty: false }\nnetworks: { front: }",
   );
   expect((await load(files)).warnings).toMatchSnapshot();
-  const ignore = `["web.restart", "cap_add", "networks", "volumes.read_only"]`;
+  const ignore = `["web.runtime", "cap_add", "networks", "volumes.read_only"]`;
   const { warnings } = await load(files, `"compose.yaml", { ignore: ${ignore} }`);
-  expect(warnings[0].split("\n").slice(2)).toEqual(["restart (db)"]);
+  expect(warnings[0].split("\n").slice(2)).toEqual(["runtime (db)"]);
 });
 
 test("a name with no value is not left out in silence", async () => {

@@ -1,5 +1,6 @@
 //! What is known of an image.
 
+use forkspec_model::lifecycle::HealthTimes;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +19,11 @@ pub struct ImageConfig {
     pub workdir: Option<String>,
     /// Ready to run.
     pub healthcheck: Option<Vec<String>>,
+    pub health_times: HealthTimes,
+    /// The TCP ones, in order.
+    pub exposed_ports: Vec<u16>,
+    /// From VOLUME.
+    pub volumes: Vec<String>,
     pub stop_signal: Option<String>,
 }
 

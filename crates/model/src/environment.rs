@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Location;
 use crate::fake::Fake;
+use crate::lifecycle::Lifecycle;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -52,6 +53,8 @@ pub struct Service {
     pub depends_on: Vec<String>,
     pub ready_check: Option<ReadyCheck>,
     pub ready_timeout_secs: Option<f64>,
+    #[serde(default)]
+    pub lifecycle: Lifecycle,
     pub volumes: Vec<Volume>,
     pub files: Vec<File>,
     pub user: Option<String>,
@@ -152,6 +155,8 @@ pub enum ReadyCheck {
     Log {
         pattern: String,
     },
+    /// Its ports alone, even if its image has a HEALTHCHECK.
+    Ports,
     /// A job: ready when it exits with 0.
     Exit,
 }

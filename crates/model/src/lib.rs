@@ -7,6 +7,7 @@ pub mod event;
 pub mod exit_code;
 pub mod fake;
 pub mod journal;
+pub mod lifecycle;
 mod log;
 mod names;
 pub mod problem;

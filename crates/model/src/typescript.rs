@@ -4,7 +4,8 @@ use regex::Regex;
 use ts_rs::TS;
 
 use crate::{
-    Location, Problem, check, coverage, environment, event, fake, journal, run, shared, suite, wire,
+    Location, Problem, check, coverage, environment, event, fake, journal, lifecycle, run, shared,
+    suite, wire,
 };
 
 const COMMAND: &str = "UPDATE_WIRE=1 cargo test -p forkspec-model";
@@ -55,6 +56,10 @@ fn the_sdk_has_the_current_wire_types() {
         environment::Volume,
         environment::File,
         environment::Route,
+        lifecycle::Lifecycle,
+        lifecycle::Restart,
+        lifecycle::HealthTimes,
+        lifecycle::Hook,
         fake::Fake,
         fake::Replay,
         fake::Matching,

@@ -41,7 +41,7 @@ entrypoint: Array<string> | null,
 /** Replaces the image's CMD. */
 command: Array<string> | null, env: { [key in string]?: string }, ports: Array<number>,
 /** More names for its own address, written as a route's is. */
-hostnames: Array<string>, routes: Array<Route>, dependsOn: Array<string>, readyCheck: ReadyCheck | null, readyTimeoutSecs: number | null, volumes: Array<Volume>, files: Array<File>, user: string | null, workdir: string | null, hasSetup: boolean,
+hostnames: Array<string>, routes: Array<Route>, dependsOn: Array<string>, readyCheck: ReadyCheck | null, readyTimeoutSecs: number | null, lifecycle: Lifecycle, volumes: Array<Volume>, files: Array<File>, user: string | null, workdir: string | null, hasSetup: boolean,
 /** Empty unless the service opts in. */
 coverage: Array<Adapter>, };
 
@@ -61,7 +61,7 @@ export type BuildSecret = { "env": string } | { "file": string };
 
 export type Dockerfile = { "content": string } | { "path": string };
 
-export type ReadyCheck = { "type": "http", port: number, path: string, } | { "type": "tcp", port: number, } | { "type": "exec", command: Array<string>, } | { "type": "log", pattern: string, } | { "type": "exit" };
+export type ReadyCheck = { "type": "http", port: number, path: string, } | { "type": "tcp", port: number, } | { "type": "exec", command: Array<string>, } | { "type": "log", pattern: string, } | { "type": "ports" } | { "type": "exit" };
 
 export type Volume = {
 /** A file or folder of the project, copied into the fork. */
@@ -78,6 +78,26 @@ hostname: string,
 path: string,
 /** Whether the service gets the request without that path. */
 stripPath: boolean, port: number, };
+
+export type Lifecycle = {
+/** Its `ports` are only those that it may listen on. */
+optionalPorts: boolean,
+/** It may end with 0, unless it has shown itself to be a server. */
+mayFinish: boolean,
+/** Those of `depends_on` that it stops waiting for once they stand still. */
+looseDependencies: Array<string>,
+/** Only during the boot. */
+restart: Restart | null,
+/** Docker's pace for its check. What is left out is the image's. */
+healthTimes: HealthTimes | null, postStart: Array<Hook>, preStop: Array<Hook>, };
+
+export type Restart = {
+/** Also after an exit with 0. */
+always: boolean, most: number | null, };
+
+export type HealthTimes = { intervalMs: number | null, timeoutMs: number | null, startPeriodMs: number | null, startIntervalMs: number | null, retries: number | null, };
+
+export type Hook = { command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, };
 
 export type Fake = {
 /** Its key in `fakes`. */

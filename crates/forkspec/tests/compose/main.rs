@@ -2,6 +2,7 @@
 
 #[path = "../project/mod.rs"]
 mod project;
+mod starting;
 
 use std::fs;
 use std::process::Command;
@@ -91,8 +92,7 @@ fn a_compose_file_from_windows_runs_and_its_files_are_inputs() {
         write(path, text);
     }
     let test = || project.test(&["--project", ROOT, "--affected"]);
-    let output = test().passes(1).output();
-    assert!(output.contains("restart (web)"), "{output}");
+    test().passes(1);
     assert_eq!(test().exits(0).statuses(), [("answers", "unaffected")]);
 
     write("web.env", "SIZE=3");
@@ -120,8 +120,7 @@ fn init_writes_a_typed_test_that_can_fail_and_overwrites_nothing() {
     assert!(refusal(&["init"]).contains("forkspec/tests/services.ts is there already"));
     fs::remove_dir_all(project.path().join("forkspec/tests")).unwrap();
     project.write("compose.yaml", "services: { web: { build: ., ports: ['80:3000'] } }");
-    let worker =
-        "services: { worker: { image: forkspec/node, command: sleep 0.8, depends_on: [web] } }";
+    let worker = "services: { worker: { image: forkspec/node, command: [sh, -c, 'sleep 0.8; exit 1'], depends_on: [web] } }";
     project.write("compose.override.yaml", worker);
     project.run(&["init"]).exits(0);
     let written = fs::read(&index).unwrap();

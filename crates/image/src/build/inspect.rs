@@ -1,5 +1,6 @@
 //! Reading the output of `buildah inspect`.
 
+use forkspec_model::lifecycle::HealthTimes;
 use serde::Deserialize;
 use serde_json::{Map, Result, Value};
 
@@ -25,6 +26,14 @@ pub fn parse(json: &[u8]) -> Result<StoredImage> {
     let pair =
         |entry: &String| entry.split_once('=').map(|(name, value)| (name.into(), value.into()));
 
+    let number = |name: &str| given["Healthcheck"][name].as_u64().filter(|&value| value > 0);
+    let milliseconds = |name: &str| number(name).map(|nanoseconds| nanoseconds / 1_000_000);
+    let keys = |name: &str| given[name].as_object().into_iter().flat_map(Map::keys);
+    let mut exposed_ports: Vec<u16> = keys("ExposedPorts")
+        .filter_map(|port| port.trim_end_matches("/tcp").parse().ok())
+        .collect();
+    exposed_ports.sort_unstable();
+
     let shell = list(&given["Shell"])?;
     let config = ImageConfig {
         entrypoint: list(&given["Entrypoint"])?,
@@ -37,6 +46,15 @@ pub fn parse(json: &[u8]) -> Result<StoredImage> {
             Some((kind, line)) if kind == "CMD-SHELL" => Some(in_shell(&shell, line.join(" "))),
             _ => None,
         },
+        health_times: HealthTimes {
+            interval_ms: milliseconds("Interval"),
+            timeout_ms: milliseconds("Timeout"),
+            start_period_ms: milliseconds("StartPeriod"),
+            start_interval_ms: milliseconds("StartInterval"),
+            retries: number("Retries"),
+        },
+        exposed_ports,
+        volumes: keys("Volumes").cloned().collect(),
         stop_signal: text(&given["StopSignal"])?,
     };
     let has_triggers = !list(&given["OnBuild"])?.is_empty();
@@ -58,12 +76,16 @@ mod tests {
         let stored = inspect(json!({
             "Entrypoint": ["run"], "Cmd": ["app"], "Env": ["A=b=c"], "User": "ada",
             "WorkingDir": "/app", "StopSignal": "SIGINT", "Shell": ["bash", "-c"],
-            "Healthcheck": { "Test": ["CMD-SHELL", "true"] }, "OnBuild": ["COPY . ."],
+            "Healthcheck": { "Test": ["CMD-SHELL", "true"], "Interval": 2_000_000, "Retries": 0 },
+            "OnBuild": ["COPY . ."], "ExposedPorts": { "443/tcp": {}, "53/udp": {}, "80": {} },
+            "Volumes": { "/data": {} },
         }));
         let StoredImage { image, has_triggers, .. } = stored.unwrap();
         let expected = json!({
             "entrypoint": ["run"], "cmd": ["app"], "env": [["A", "b=c"]], "user": "ada",
             "workdir": "/app", "stop_signal": "SIGINT", "healthcheck": ["bash", "-c", "true"],
+            "health_times": HealthTimes { interval_ms: Some(2), ..HealthTimes::default() },
+            "exposed_ports": [80, 443], "volumes": ["/data"],
         });
         assert_eq!((json!(image.config), has_triggers), (expected, true));
     }

@@ -32,6 +32,12 @@ fn the_configuration_is_dockers() {
         user: Some("5:6".into()),
         workdir: Some("/srv".into()),
         healthcheck: Some(strings(&["/bin/bash", "-ec", "test -f ready"])),
+        health_times: forkspec_model::lifecycle::HealthTimes {
+            interval_ms: Some(5000),
+            ..Default::default()
+        },
+        exposed_ports: vec![],
+        volumes: vec![],
         stop_signal: None,
     };
     assert_eq!(fixture.build(dockerfile).unwrap().config, expected);

@@ -1,6 +1,6 @@
 //! An environment with its images built: all that a boot needs, as data.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use std::sync::Arc;
 use forkspec_context::Project;
 use forkspec_image::ImageConfig;
 use forkspec_model::environment::{Environment, ImageSource, ReadyCheck, Service};
+use forkspec_model::lifecycle::HealthTimes;
 use forkspec_model::shared::ENVIRONMENT_FILE;
 use forkspec_model::{Context, Problem, ProblemKind, Result};
 use forkspec_observe::coverage::install;
@@ -33,6 +34,8 @@ pub struct Blueprint {
     pub certificate: String,
     pub has_gateway: bool,
     pub cuts: Vec<(String, String)>,
+    /// The services that may end with 0, since nothing has shown them to be servers.
+    pub finishing: BTreeSet<String>,
 }
 
 /// A service, with what its image adds to its definition.
@@ -42,6 +45,11 @@ pub struct BuiltService {
     pub process: Process,
     /// Its own check, or else its image's HEALTHCHECK.
     pub check: Option<ReadyCheck>,
+    /// If that is a check of Docker's.
+    pub health_times: Option<HealthTimes>,
+    pub exposed_ports: Vec<u16>,
+    /// With more arguments, or without.
+    pub runs_images_command: bool,
     pub stop_signal: String,
 }
 
@@ -108,6 +116,7 @@ impl Blueprint {
             certificate: String::new(),
             has_gateway: false,
             cuts: Vec::new(),
+            finishing: BTreeSet::new(),
         };
         trust::add_variables(&mut blueprint.harness.env);
         for service in services {
@@ -151,13 +160,23 @@ impl Blueprint {
             user: process.user.clone(),
         };
         let health = config.healthcheck.clone().map(|command| ReadyCheck::Exec { command });
+        let is_images = service.ready_check.is_none() && health.is_some();
+        let times = service.lifecycle.health_times.or(is_images.then(HealthTimes::default));
         let check = service.ready_check.clone().or(health);
+        let adds_arguments = |command: &Vec<String>| {
+            command.starts_with(&config.cmd)
+                || command.first().is_some_and(|it| it.starts_with('-'))
+        };
         let stop_signal = config.stop_signal.clone().unwrap_or_else(|| "SIGTERM".into());
         let added = Arc::new(BuiltService {
             definition: service.clone(),
             plan,
             process,
             check,
+            health_times: times.map(|own| own.or(config.health_times)),
+            exposed_ports: config.exposed_ports.clone(),
+            runs_images_command: service.entrypoint.is_none()
+                && service.command.as_ref().is_none_or(adds_arguments),
             stop_signal,
         });
         self.services.push(added.clone());
@@ -235,7 +254,7 @@ impl BuiltService {
         &self.definition.name
     }
 
-    /// A job is meant to exit. Any other service that does so has died.
+    /// A job is ready only when it has ended.
     pub fn is_job(&self) -> bool {
         self.check == Some(ReadyCheck::Exit)
     }

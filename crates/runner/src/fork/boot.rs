@@ -1,7 +1,9 @@
 //! Boots an environment: each service starts as soon as those that it depends on are ready.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use forkspec_cassette::CassetteRecorder;
@@ -11,8 +13,10 @@ use forkspec_model::{Problem, Result, problem};
 
 use super::blueprint::{Blueprint, BuiltService};
 use super::link::Link;
+use super::ready::{self, Waiter};
+use super::restarts::{Restarts, Verdict};
 use super::stack::Stack;
-use super::{gateway, ready, trust};
+use super::{gateway, lifecycle, trust};
 use crate::logs::last_output;
 
 const WHEN: &str = "during the boot";
@@ -26,14 +30,30 @@ struct Boot<'a> {
     events: &'a Events,
     stack: &'a Arc<Stack>,
     link: OnceLock<Result<Link>>,
-    /// For each service: whether it came up, once that is known.
-    up: Vec<OnceLock<bool>>,
+    /// In the order of the blueprint's services.
+    progress: Vec<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// Whether it came up, once that is known.
+    up: OnceLock<bool>,
+    /// The same, but also true once it stands still or has crashed.
+    started: OnceLock<bool>,
+    is_starting: AtomicBool,
+    restarts: Mutex<Restarts>,
+}
+
+impl Progress {
+    fn settle(&self, is_up: bool) {
+        let _ = (self.up.set(is_up), self.started.set(is_up));
+    }
 }
 
 pub(super) fn boot(stack: &Arc<Stack>, recorder: Option<Arc<CassetteRecorder>>) -> Result<()> {
     let (blueprint, events) = (&stack.blueprint(), &stack.workspace.events);
-    let up = blueprint.services.iter().map(|_| OnceLock::new()).collect();
-    Boot { blueprint, events, stack, link: OnceLock::new(), up }.run(recorder)
+    let progress = blueprint.services.iter().map(|_| Progress::default()).collect();
+    Boot { blueprint, events, stack, link: OnceLock::new(), progress }.run(recorder)
 }
 
 /// The name of the task that starts a service.
@@ -54,23 +74,44 @@ impl Boot<'_> {
         if !self.blueprint.environment.fakes.is_empty() {
             self.link()?.record(self.stack, recorder)?;
         }
-        self.watch(services.len(), |index| self.bring_up(index))?;
+        let mut restarts = 0;
+        self.watch(services.len(), Self::tend, |index| self.bring_up(index))?;
+        // One that was ready may have crashed since.
+        while self.tend()? || std::mem::replace(&mut restarts, self.restarts()) != restarts {
+            self.watch(services.len(), Self::tend, |index| self.await_again(index))?;
+        }
+        for service in services {
+            if service.definition.lifecycle.restart.is_some_and(|policy| policy.always)
+                && self.stack.service(service.name())?.1.agent.status()?.exit.is_none()
+            {
+                self.stack.allow_finish(service, false);
+            }
+        }
         // Even with no setup, this waits until index.ts has loaded. Otherwise each root would load
         // it for itself, and on its own clock.
-        self.watch(1, |_| {
-            self.events.task("set up the environment", |progress| {
-                if self.blueprint.environment.has_setup {
-                    progress("");
-                }
-                self.setup(None)
-            })
-        })?;
+        self.watch(
+            1,
+            |boot| boot.check_alive().map(|()| false),
+            |_| {
+                self.events.task("set up the environment", |progress| {
+                    if self.blueprint.environment.has_setup {
+                        progress("");
+                    }
+                    self.setup(None)
+                })
+            },
+        )?;
         self.link.take().transpose()?.map_or(Ok(()), Link::hang_up)?;
         self.check_alive()
     }
 
     /// Does the steps side by side. The first failure or death ends the fork, and with it the rest.
-    fn watch(&self, count: usize, step: impl Fn(usize) -> Result<()> + Sync) -> Result<()> {
+    fn watch(
+        &self,
+        count: usize,
+        look: impl Fn(&Self) -> Result<bool>,
+        step: impl Fn(usize) -> Result<()> + Sync,
+    ) -> Result<()> {
         std::thread::scope(|scope| {
             let (sender, results) = channel();
             for index in 0..count {
@@ -80,15 +121,13 @@ impl Boot<'_> {
             drop(sender);
             loop {
                 let result = match results.recv_timeout(WATCH_INTERVAL) {
-                    Ok(Ok(())) | Err(RecvTimeoutError::Timeout) => self.check_alive(),
+                    Ok(Ok(())) | Err(RecvTimeoutError::Timeout) => look(self).map(drop),
                     // A death is more likely the cause than the effect.
                     Ok(failure) => self.check_alive().and(failure),
                     Err(RecvTimeoutError::Disconnected) => return Ok(()),
                 };
                 if result.is_err() {
-                    for up in &self.up {
-                        let _ = up.set(false);
-                    }
+                    self.progress.iter().for_each(|progress| progress.settle(false));
                     let result = result.map_err(|problem| self.with_unknown_names(problem));
                     self.stack.fork.kill();
                     return result;
@@ -112,31 +151,102 @@ impl Boot<'_> {
 
     fn check_alive(&self) -> Result<()> {
         for (service, container) in self.stack.services() {
-            if let Some(exit) = ready::death(&service, &container)? {
+            if let Some(exit) = self.stack.failure_of(&service, &container)? {
                 return Err(ready::died(&service, &container, exit, WHEN));
             }
         }
         Ok(())
     }
 
+    /// Starts dead services again where their policies allow. Says whether any lay dead.
+    fn tend(&self) -> Result<bool> {
+        let services = self.stack.services();
+        let mut deaths = Vec::new();
+        for (service, container) in &services {
+            deaths.push(self.stack.failure_of(service, container)?);
+        }
+        let mut alive = self.progress.iter().zip(&deaths).filter(|(_, death)| death.is_none());
+        let are_others_starting = alive.any(|(progress, _)| progress.is_starting.load(Relaxed));
+        for (((service, container), progress), death) in
+            services.iter().zip(&self.progress).zip(&deaths)
+        {
+            let Some(exit) = *death else { continue };
+            let (policy, mut restarts) =
+                (service.definition.lifecycle.restart, progress.restarts.lock().unwrap());
+            match restarts.judge(policy, exit, are_others_starting, Instant::now()) {
+                Verdict::Wait => {}
+                Verdict::Restart => {
+                    if restarts.count == 1 {
+                        let name = service.name();
+                        self.events
+                            .note(format!("service {name:?} {exit} {WHEN}, and is started again"));
+                    }
+                    let _ = progress.started.set(true);
+                    lifecycle::end_processes(service, container)?;
+                    lifecycle::launch(self.stack, service, container)?;
+                }
+                Verdict::GiveUp => {
+                    let again = (restarts.count > 0)
+                        .then(|| format!("it was started {} times", restarts.count + 1));
+                    return Err(ready::died(service, container, exit, WHEN).details(again));
+                }
+            }
+        }
+        Ok(deaths.iter().any(Option::is_some))
+    }
+
+    fn restarts(&self) -> u32 {
+        self.progress.iter().map(|progress| progress.restarts.lock().unwrap().count).sum()
+    }
+
     fn bring_up(&self, index: usize) -> Result<()> {
         let (service, container) = &self.stack.service(self.blueprint.services[index].name())?;
         trust::install(container, &service.process, &self.stack.blueprint().certificate)?;
-        let definition = &service.definition;
-        let mut others = self.blueprint.services.iter().zip(&self.up);
-        if others
-            .any(|(other, up)| definition.depends_on.contains(&other.definition.name) && !up.wait())
-        {
+        let (definition, own) = (&service.definition, &self.progress[index]);
+        let is_there = |(other, progress): (&Arc<BuiltService>, &Progress)| {
+            let name = &other.definition.name;
+            // It may stand still because it needs this one.
+            let is_loose = definition.lifecycle.loose_dependencies.contains(name);
+            !definition.depends_on.contains(name)
+                || *if is_loose { progress.started.wait() } else { progress.up.wait() }
+        };
+        if !self.blueprint.services.iter().zip(&self.progress).all(is_there) {
             return Ok(());
         }
+        own.is_starting.store(true, Relaxed);
         self.events.task(&task(service.name()), |progress| {
             progress("");
-            ready::start(service, container, WHEN)?;
+            let written = lifecycle::launch(self.stack, service, container)?;
+            lifecycle::run_hooks(
+                "postStart",
+                &definition.lifecycle.post_start,
+                service,
+                container,
+            )?;
+            let stands_still = || _ = own.started.set(true);
+            ready::wait(self.stack, service, container, written, Waiter::Boot(&stands_still))?;
             if definition.has_setup { self.setup(Some(service)) } else { Ok(()) }
         })?;
-        let _ = self.up[index].set(true);
+        own.settle(true);
         if service.check.is_none() && definition.ports.is_empty() {
             std::thread::sleep(GRACE);
+        }
+        ready::let_finish(self.stack, service, container)?;
+        own.is_starting.store(false, Relaxed);
+        Ok(())
+    }
+
+    fn await_again(&self, index: usize) -> Result<()> {
+        let (service, container) = &self.stack.service(self.blueprint.services[index].name())?;
+        let own = &self.progress[index];
+        if own.restarts.lock().unwrap().count > 0
+            || self.stack.failure_of(service, container)?.is_some()
+        {
+            own.is_starting.store(true, Relaxed);
+            ready::wait(self.stack, service, container, 0, Waiter::Boot(&|| {}))?;
+            std::thread::sleep(GRACE);
+            ready::let_finish(self.stack, service, container)?;
+            own.is_starting.store(false, Relaxed);
         }
         Ok(())
     }

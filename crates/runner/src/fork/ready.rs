@@ -1,79 +1,112 @@
-//! Starts a service, and waits until it is ready.
+//! Waits until a service is ready.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use forkspec_model::environment::ReadyCheck;
-use forkspec_model::{Context, Problem, Result, problem};
-use forkspec_sandbox::{Container, Exit, Process};
-use regex::Regex;
+use forkspec_model::{Problem, Result, problem};
+use forkspec_sandbox::{Container, Exit};
 
 use super::blueprint::BuiltService;
+use super::ports::{Claim, Idleness, PortWatch, is_serving};
+use super::probe::{Answer, Probe};
+use super::stack::Stack;
 use crate::logs::last_output;
 
 const DEFAULT_LIMIT: Duration = Duration::from_secs(120);
-/// One try that hangs must not use up the whole limit.
-const TRY_LIMIT: Duration = Duration::from_secs(30);
+/// A service that is idle for this long and not ready is waiting for something.
+const STANDSTILL: Duration = Duration::from_secs(5);
+/// One that may be a job is given until it has been idle for the first, or has run for the second.
+const FINISHING: (Duration, Duration) = (Duration::from_millis(1500), Duration::from_secs(30));
 
-/// A try either passes or gives its reason.
-type Answer = std::result::Result<(), String>;
-
-struct Probe<'a> {
-    service: &'a BuiltService,
-    container: &'a Container,
-    deadline: Instant,
-    /// Where in its output the search for a pattern goes on, until that is found.
-    search: Option<(Regex, u64)>,
+#[derive(Clone, Copy)]
+pub enum Waiter<'a> {
+    Test,
+    /// It sees to a death itself, and is told when the service stands still.
+    Boot(&'a dyn Fn()),
 }
 
-/// `when` says at what point a death came, as in "during the boot".
-pub fn start(service: &BuiltService, container: &Container, when: &str) -> Result<()> {
-    let written = container.agent.status()?.written;
-    container.agent.start(service.process.clone()).map_err(|problem| {
-        problem
-            .within(format!("service {:?} could not be started", service.name()))
-            .at(service.definition.location.clone())
-            .help("check its command against its image; a command given as a string needs /bin/sh")
-    })?;
-    let start = Instant::now();
-    let seconds = service.definition.ready_timeout_secs;
-    let limit = seconds
-        .and_then(|secs| Duration::try_from_secs_f64(secs.min(1e9)).ok())
-        .unwrap_or(DEFAULT_LIMIT);
-    let search = match &service.check {
-        Some(ReadyCheck::Log { pattern }) => {
-            Some((Regex::new(pattern).context("readyCheck.pattern")?, written))
-        }
-        _ => None,
-    };
-    let mut probe = Probe { service, container, deadline: start + limit, search };
-    let mut tries = 0;
+struct Wait<'a> {
+    service: &'a BuiltService,
+    probe: Probe<'a>,
+    ports: PortWatch,
+    limit: Duration,
+    /// Whether its `exec` or `log` check has passed.
+    is_healthy: bool,
+    has_run_check: bool,
+}
+
+/// `written` is the place in its output at which this start's begins.
+pub fn wait(
+    stack: &Stack,
+    service: &BuiltService,
+    container: &Container,
+    written: u64,
+    waiter: Waiter,
+) -> Result<()> {
+    let (start, limit) = (Instant::now(), limit_of(service));
+    let probe = Probe::new(service, container, start + limit, written)?;
+    let ports = PortWatch::of(service);
+    let mut wait = Wait { service, probe, ports, limit, is_healthy: false, has_run_check: false };
+    let (mut idleness, mut since, mut tries) = (Idleness::start(), start, 0);
     loop {
-        let answer = match container.agent.status()?.exit {
-            Some(Exit::Code(0)) if service.is_job() => Ok(()),
-            Some(exit) => return Err(died(service, container, exit, when)),
-            None => probe.attempt()?,
+        let answer = match (container.agent.status()?.exit, waiter) {
+            (Some(Exit::Code(0)), _) if stack.may_end(service) => return Ok(()),
+            (Some(exit), Waiter::Test) => {
+                return Err(died(service, container, exit, "before it was ready"));
+            }
+            (Some(exit), Waiter::Boot(_)) => {
+                (idleness, since, wait.is_healthy) = (Idleness::start(), Instant::now(), false);
+                Err(format!("it {exit}"))
+            }
+            (None, _) => {
+                let idle = idleness.measure(|| container.agent.is_busy() == Ok(true));
+                if let (Waiter::Boot(stands_still), true) = (waiter, idle >= STANDSTILL) {
+                    stands_still();
+                }
+                wait.ports.update(open_ports(container), since.elapsed(), idle);
+                wait.attempt(since.elapsed(), idle)?
+            }
         };
-        let Err(reason) = answer else { return Ok(()) };
+        let Err(reason) = answer else { break };
         tries += 1;
         if start.elapsed() >= limit {
-            return Err(probe.never_ready(limit, &reason, tries));
+            let problem = problem!(
+                "service {:?} was not ready after {} s",
+                service.name(),
+                limit.as_secs_f64()
+            )
+            .detail(format!("{reason} ({tries} {})", if tries == 1 { "try" } else { "tries" }));
+            return Err(wait.explain(problem, container));
         }
         // A check that starts a process takes time away from the service.
-        let (least, most) = if matches!(service.check, Some(ReadyCheck::Exec { .. })) {
-            (25, 250)
-        } else {
-            (5, 50)
-        };
-        std::thread::sleep(
-            (start.elapsed() / 30).clamp(Duration::from_millis(least), Duration::from_millis(most)),
-        );
+        let is_costly = std::mem::take(&mut wait.has_run_check);
+        let [least, most] = if is_costly { [25, 250] } else { [5, 50] }.map(Duration::from_millis);
+        std::thread::sleep((start.elapsed() / 30).clamp(least, most));
     }
+    if wait.ports.claim == Claim::Listed && wait.is_deaf() {
+        let problem = problem!("service {:?} listens on none of its ports", service.name());
+        stack.workspace.events.warn(wait.explain(problem, container));
+    }
+    if wait.is_healthy || wait.ports.is_any_open() {
+        stack.allow_finish(service, false);
+    }
+    Ok(())
 }
 
-/// How a service has ended, unless it is a job and so was meant to.
-pub fn death(service: &BuiltService, container: &Container) -> Result<Option<Exit>> {
-    Ok(container.agent.status()?.exit.filter(|_| !service.is_job()))
+/// Gives a service that may be a job the time to do its work before any test starts.
+pub fn let_finish(stack: &Stack, service: &BuiltService, container: &Container) -> Result<()> {
+    let (start, mut idleness) = (Instant::now(), Idleness::start());
+    while stack.may_end(service) && container.agent.status()?.exit.is_none() {
+        let idle = idleness.measure(|| container.agent.is_busy() == Ok(true));
+        if open_ports(container).iter().any(is_serving) {
+            stack.allow_finish(service, false);
+        } else if idle >= FINISHING.0 || start.elapsed() >= FINISHING.1 {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    Ok(())
 }
 
 pub fn died(service: &BuiltService, container: &Container, exit: Exit, when: &str) -> Problem {
@@ -87,113 +120,88 @@ pub fn died(service: &BuiltService, container: &Container, exit: Exit, when: &st
         })
 }
 
-impl Probe<'_> {
-    fn attempt(&mut self) -> Result<Answer> {
-        let ports = &self.service.definition.ports;
+fn limit_of(service: &BuiltService) -> Duration {
+    let dockers = Duration::from_millis(service.health_times.map_or(0, |times| times.limit_ms()));
+    let seconds = service.definition.ready_timeout_secs;
+    let own = seconds.and_then(|secs| Duration::try_from_secs_f64(secs.min(1e9)).ok());
+    own.unwrap_or(dockers.clamp(DEFAULT_LIMIT, Duration::from_secs(86_400)))
+}
+
+fn is_hidden(address: &SocketAddr) -> bool {
+    address.ip().to_canonical().is_loopback()
+}
+
+/// Those at which other services can reach it.
+fn open_ports(container: &Container) -> Vec<u16> {
+    container.listeners().iter().filter(|it| !is_hidden(it)).map(SocketAddr::port).collect()
+}
+
+impl Wait<'_> {
+    fn attempt(&mut self, elapsed: Duration, idle: Duration) -> Result<Answer> {
+        let ports = &self.ports;
+        let closed = |port: u16| format!("port {port} is not open");
+        let is_enough =
+            |is_healthy| ports.is_any_open() || ports.is_hopeless(is_healthy, self.limit);
+        let why = closed(ports.first_closed().unwrap_or_default());
+        let answer = |is_ready: bool| if is_ready { Ok(()) } else { Err(why.clone()) };
         let own = match &self.service.check {
-            None => return Ok(ports.iter().try_for_each(|&port| self.accepts(port))),
             Some(ReadyCheck::Exit) => return Ok(Err("it is still running".into())),
-            Some(ReadyCheck::Tcp { port }) => return Ok(self.accepts(*port)),
-            Some(ReadyCheck::Http { port, path }) => return Ok(self.answers(*port, path)),
-            Some(ReadyCheck::Exec { command }) => self.succeeds(command),
-            Some(ReadyCheck::Log { .. }) => self.has_logged()?,
-        };
-        // While it initialises, a database answers such checks on a Unix socket alone.
-        Ok(own.and_then(|()| match ports.first() {
-            Some(_) if ports.iter().skip(1).any(|&port| self.accepts(port).is_ok()) => Ok(()),
-            Some(&first) => {
-                self.accepts(first).map_err(|why| format!("its check passes, but {why}"))
+            Some(ReadyCheck::Http { port, path }) => return Ok(self.probe.answers(*port, path)),
+            Some(ReadyCheck::Tcp { port }) => {
+                return Ok(if ports.is_open(*port) { Ok(()) } else { Err(closed(*port)) });
             }
-            None => Ok(()),
+            None | Some(ReadyCheck::Ports) if ports.claim == Claim::Required => {
+                return Ok(answer(ports.first_closed().is_none()));
+            }
+            None | Some(ReadyCheck::Ports) => {
+                return Ok(answer(
+                    ports.has_settled() || (!ports.is_any_open() && is_enough(false)),
+                ));
+            }
+            _ if self.is_healthy && !is_enough(true) => Ok(()),
+            Some(ReadyCheck::Exec { .. }) if !self.is_time_to_check(elapsed, idle) => {
+                return Ok(Err("its check has not had its first turn".into()));
+            }
+            Some(ReadyCheck::Exec { command }) => {
+                self.has_run_check = true;
+                self.probe.succeeds(command)
+            }
+            Some(ReadyCheck::Log { .. }) => self.probe.has_logged()?,
+        };
+        self.is_healthy = own.is_ok();
+        // While it initialises, a database answers such checks on a Unix socket alone.
+        Ok(own.and_then(|()| {
+            answer(is_enough(true)).map_err(|why| format!("its check passes, but {why}"))
         }))
     }
 
-    fn limit(&self) -> Duration {
-        self.deadline
-            .saturating_duration_since(Instant::now())
-            .clamp(Duration::from_secs(1), TRY_LIMIT)
+    /// A check that comes before the service has set itself up can break it: RabbitMQ's, run as
+    /// root, makes a cookie that the server can't read. Docker's first comes after an interval.
+    fn is_time_to_check(&self, elapsed: Duration, idle: Duration) -> bool {
+        let first_try = match self.service.health_times {
+            Some(times) => Duration::from_millis(times.first_try_ms()),
+            None if self.ports.wanted.is_empty() => Duration::ZERO,
+            None => STANDSTILL,
+        };
+        self.ports.has_settled() || elapsed >= first_try.min(self.limit / 2) || idle >= STANDSTILL
     }
 
-    fn accepts(&self, port: u16) -> Answer {
-        let connected = self.container.connect(port, self.limit());
-        connected.map(drop).map_err(|error| {
-            format!("a connection to {}:{port} {}", self.service.name(), outcome(&error))
-        })
+    /// Whether it counts as ready only because it was given up on.
+    fn is_deaf(&self) -> bool {
+        let has_own_port =
+            matches!(self.service.check, Some(ReadyCheck::Http { .. } | ReadyCheck::Tcp { .. }));
+        !has_own_port && !self.ports.is_any_open()
     }
 
-    fn answers(&self, port: u16, path: &str) -> Answer {
-        let request = format!("GET http://{}:{port}{path}", self.service.name());
-        match self.get(port, path) {
-            Ok(200..=399) => Ok(()),
-            Ok(status) => Err(format!("{request} answered {status}")),
-            Err(error) => Err(format!("{request} {}", outcome(&error))),
-        }
-    }
-
-    fn get(&self, port: u16, path: &str) -> io::Result<u16> {
-        let mut stream = self.container.connect(port, self.limit())?;
-        stream.set_read_timeout(Some(self.limit()))?;
-        let request = format!(
-            "GET {path} HTTP/1.1\r\nHost: localhost\r\nAccept: */*\r\nConnection: close\r\n\r\n"
-        );
-        stream.write_all(request.as_bytes())?;
-        let mut reply = BufReader::new((&stream).take(1 << 20));
-        let mut statuses =
-            reply.by_ref().split(b'\n').map_while(io::Result::ok).filter_map(|line| {
-                let line = String::from_utf8(line).ok().filter(|line| line.starts_with("HTTP/"))?;
-                line.split_whitespace().nth(1)?.parse().ok()
-            });
-        // Early hints come before the real status.
-        let status = statuses.find(|&status| status >= 200);
-        // To close with bytes unread would reset the connection, which some servers die of.
-        stream.set_read_timeout(Some(Duration::from_millis(50)))?;
-        let _ = reply.read_to_end(&mut Vec::new());
-        status.ok_or_else(|| io::Error::other("no HTTP answer came"))
-    }
-
-    fn succeeds(&self, command: &[String]) -> Answer {
-        let process = Process { command: command.into(), ..self.service.process.clone() };
-        let shown =
-            command.strip_prefix(&["/bin/sh".into(), "-c".into()]).unwrap_or(command).join(" ");
-        match self.container.agent.exec(process, None, Some(self.limit())) {
-            Ok(done) if done.exit == Exit::Code(0) => Ok(()),
-            Ok(done) if done.timed_out => Err(format!("`{shown}` did not end")),
-            Ok(done) => {
-                let said = done.stderr.lines().next_back().or(done.stdout.lines().next_back());
-                Err(format!(
-                    "`{shown}` {}{}",
-                    done.exit,
-                    said.map(|line| format!(": {line}")).unwrap_or_default()
-                ))
-            }
-            Err(problem) => Err(format!("`{shown}` could not be run: {}", problem.message)),
-        }
-    }
-
-    fn has_logged(&mut self) -> Result<Answer> {
-        let Some((pattern, since)) = &mut self.search else { return Ok(Ok(())) };
-        let output = self.container.agent.output(*since)?;
-        *since = output.next_line;
-        if !output.text.lines().any(|line| pattern.is_match(line)) {
-            return Ok(Err(format!("no line of its output matches /{pattern}/")));
-        }
-        self.search = None;
-        Ok(Ok(()))
-    }
-
-    fn never_ready(&self, limit: Duration, reason: &str, tries: u32) -> Problem {
-        let name = self.service.name();
-        let problem = problem!("service {name:?} was not ready after {} s", limit.as_secs_f64())
-            .at(self.service.definition.location.clone())
-            .detail(format!("{reason} ({tries} {})", if tries == 1 { "try" } else { "tries" }));
+    fn explain(&self, problem: Problem, container: &Container) -> Problem {
+        let problem = problem.at(self.service.definition.location.clone());
         let wanted = match self.service.check {
             Some(ReadyCheck::Http { port, .. } | ReadyCheck::Tcp { port }) => vec![port],
-            _ => self.service.definition.ports.clone(),
+            _ => self.ports.wanted.clone(),
         };
-        let listeners = self.container.listeners();
-        let hidden = listeners
-            .iter()
-            .find(|address| address.ip().is_loopback() && wanted.contains(&address.port()));
+        let listeners = container.listeners();
+        let hidden =
+            listeners.iter().find(|address| is_hidden(address) && wanted.contains(&address.port()));
         let is_open = |port: &u16| listeners.iter().any(|address| address.port() == *port);
         let (problem, help) = match hidden {
             Some(address) => (
@@ -212,13 +220,6 @@ impl Probe<'_> {
                 (problem, "fix its readyCheck, or raise readyCheck.timeoutSecs if it needs longer")
             }
         };
-        problem.detail(last_output(&self.container.agent)).help(help)
-    }
-}
-
-fn outcome(error: &io::Error) -> String {
-    match error.kind() {
-        io::ErrorKind::ConnectionRefused => "was refused".into(),
-        _ => format!("failed: {error}"),
+        problem.detail(last_output(&container.agent)).help(help)
     }
 }

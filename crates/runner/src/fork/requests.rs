@@ -1,17 +1,15 @@
 //! What the runner does for the harness.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use forkspec_model::environment::Service;
 use forkspec_model::wire::{Reply, Request};
 use forkspec_model::{Annotate, Problem, Result, problem};
-use forkspec_observe::coverage;
-use forkspec_sandbox::{Container, Exit, Output, Process, TerminalOutput, TerminalUse};
+use forkspec_sandbox::{Exit, Output, TerminalOutput, TerminalUse};
 
-use super::blueprint::{self, BuiltService};
+use super::lifecycle::{self, beside};
 use super::stack::Stack;
-use super::{gateway, ready, trust};
+use super::{blueprint, gateway, trust};
 
 pub fn serve(stack: &Stack, request: Request) -> Result<Reply> {
     match request {
@@ -51,12 +49,12 @@ pub fn serve(stack: &Stack, request: Request) -> Result<Reply> {
         Request::StartService { service } => add_service(stack, *service).map(|()| Reply::Done),
         Request::StopService { service } => {
             let (service, container) = stack.service(&service)?;
-            stop(&service, &container).map(|()| Reply::Done)
+            lifecycle::stop(stack, &service, &container).map(|()| Reply::Done)
         }
         Request::RestartService { service } => {
             let (service, container) = stack.service(&service)?;
-            stop(&service, &container)?;
-            ready::start(&service, &container, "before it was ready").map(|()| Reply::Done)
+            lifecycle::stop(stack, &service, &container)?;
+            lifecycle::start(stack, &service, &container).map(|()| Reply::Done)
         }
         Request::Cuts { pairs } => stack.change(|blueprint| {
             stack.fork.set_cuts(&pairs)?;
@@ -72,31 +70,8 @@ pub fn serve(stack: &Stack, request: Request) -> Result<Reply> {
     }
 }
 
-/// A command with the service's own variables, user and folder, unless it has others.
-fn beside(
-    service: &BuiltService,
-    command: Vec<String>,
-    env: BTreeMap<String, String>,
-    user: Option<String>,
-    workdir: Option<String>,
-) -> Process {
-    let base = service.process.clone();
-    let mut env = base.env.into_iter().chain(env).collect();
-    coverage::install::name_hooks(&service.definition, &mut env);
-    Process { command, env, user: user.or(base.user), workdir: workdir.or(base.workdir) }
-}
-
 fn terminal_reply(TerminalOutput { terminal, base64, exit }: TerminalOutput) -> Reply {
     Reply::Terminal { terminal, output_base64: base64, exit_code: exit.map(Exit::code) }
-}
-
-/// A restart must not hide that the service had died by itself.
-fn stop(service: &BuiltService, container: &Container) -> Result<()> {
-    if ready::death(service, container)?.is_some() {
-        return Err(Problem::new("it had died before it was to be stopped"));
-    }
-    coverage::before_stop(&service.definition, container);
-    container.agent.stop(&service.stop_signal)
 }
 
 fn add_service(stack: &Stack, service: Service) -> Result<()> {
@@ -116,5 +91,5 @@ fn add_service(stack: &Stack, service: Service) -> Result<()> {
     })?;
     let (service, container) = stack.service(&name)?;
     trust::install(&container, &service.process, &stack.blueprint().certificate)?;
-    ready::start(&service, &container, "before it was ready")
+    lifecycle::start(stack, &service, &container)
 }

@@ -7,10 +7,9 @@ use forkspec_cassette::CassetteRecorder;
 use forkspec_model::problem::closest;
 use forkspec_model::{Problem, Result, problem};
 use forkspec_observe::{History, Observer, Scene, ServiceView, observers};
-use forkspec_sandbox::{Container, Fork};
+use forkspec_sandbox::{Container, Exit, Fork};
 
 use super::blueprint::{Blueprint, BuiltService};
-use super::ready;
 use crate::suite::{Workspace, harness};
 
 /// On a loaded machine a service may take this long to finish a crash that it has begun.
@@ -87,7 +86,7 @@ impl Stack {
             definition: &service.definition,
             image: &service.plan.image,
             process: &service.process,
-            is_job: service.is_job(),
+            is_job: self.may_end(service),
             container: container.clone(),
         });
         look(&Scene {
@@ -125,9 +124,38 @@ impl Stack {
         found.ok_or_else(|| no_such_service(name, &names))
     }
 
+    /// Whether an exit with 0 is no death.
+    pub fn may_end(&self, service: &BuiltService) -> bool {
+        service.is_job() || self.blueprint().finishing.contains(service.name())
+    }
+
+    pub fn allow_finish(&self, service: &BuiltService, is_allowed: bool) {
+        if self.blueprint().finishing.contains(service.name()) != is_allowed {
+            let _ = self.change(|Blueprint { finishing, .. }| match is_allowed {
+                true => Ok(finishing.insert(service.name().into())),
+                false => Ok(finishing.remove(service.name())),
+            });
+        }
+    }
+
+    /// How a service has ended, unless it was meant to.
+    pub fn failure_of(
+        &self,
+        service: &BuiltService,
+        container: &Container,
+    ) -> Result<Option<Exit>> {
+        let is_meant = |exit: &Exit| *exit == Exit::Code(0) && self.may_end(service);
+        Ok(container.agent.status()?.exit.filter(|exit| !is_meant(exit)))
+    }
+
+    /// The same, but whoever started a job has been told of its failure.
+    pub fn death_of(&self, service: &BuiltService, container: &Container) -> Result<Option<Exit>> {
+        Ok(self.failure_of(service, container)?.filter(|_| !service.is_job()))
+    }
+
     /// The first service, or the harness, that has ended without being told to.
     pub fn death(&self) -> Option<Problem> {
-        self.workspace.project.check_opens().err().or_else(|| Self::first_death(self.members()))
+        self.workspace.project.check_opens().err().or_else(|| self.first_death(self.members()))
     }
 
     /// Whether a service has work to do at this moment.
@@ -145,13 +173,13 @@ impl Stack {
                 std::thread::sleep(LOOK_INTERVAL);
             }
         }
-        Self::first_death(services)
+        self.first_death(services)
     }
 
-    fn first_death(members: Vec<Member>) -> Option<Problem> {
+    fn first_death(&self, members: Vec<Member>) -> Option<Problem> {
         members.into_iter().find_map(|(service, container)| {
             let exit = match &service {
-                Some(service) => ready::death(service, &container),
+                Some(service) => self.death_of(service, &container),
                 None => container.agent.status().map(|status| status.exit),
             };
             let how = match exit {

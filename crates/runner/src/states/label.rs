@@ -34,6 +34,7 @@ pub struct Label {
     certificate: String,
     has_gateway: bool,
     cuts: Vec<(String, String)>,
+    finishing: BTreeSet<String>,
 }
 
 /// Beside the state in which a test failed. That is only looked at, so nothing outdates it.
@@ -71,6 +72,7 @@ impl Label {
             certificate: blueprint.certificate.clone(),
             has_gateway: blueprint.has_gateway,
             cuts: blueprint.cuts.clone(),
+            finishing: blueprint.finishing.clone(),
         }
     }
 
@@ -90,6 +92,7 @@ impl Label {
         blueprint.certificate.clone_from(&self.certificate);
         blueprint.has_gateway = self.has_gateway;
         blueprint.cuts.clone_from(&self.cuts);
+        blueprint.finishing.clone_from(&self.finishing);
         for service in self.trail.iter().flat_map(|footprint| &footprint.started) {
             blueprint.environment.services.push(service.clone());
             blueprint.add(service, &build_image(service, workspace)?)?;

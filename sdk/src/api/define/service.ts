@@ -3,6 +3,7 @@
 import type { Input } from "../../core/source/input";
 import type * as wire from "../../core/wire";
 import { readCoverage } from "./coverage";
+import { readLifecycle } from "./lifecycle";
 import { logPattern } from "./pattern";
 import { readHostname, readTls } from "./routes";
 
@@ -16,6 +17,7 @@ const FIELDS = [
   "hostnames",
   "dependsOn",
   "readyCheck",
+  "lifecycle",
   "volumes",
   "files",
   "user",
@@ -61,6 +63,7 @@ export function readService(name: string, entry: Input): wire.Service {
     dependsOn: service.get("dependsOn").list(readDependency),
     readyCheck: check.optional(readReadyCheck),
     readyTimeoutSecs: check.get("timeoutSecs").optional((limit) => limit.seconds()),
+    lifecycle: readLifecycle(service.get("lifecycle")),
     volumes: service.get("volumes").list(readVolume),
     files: service.get("files").list(readFile),
     user: service.get("user").optional((user) => user.string()),
@@ -150,7 +153,7 @@ function readDockerfile(image: Input): wire.Dockerfile {
 
 function readReadyCheck(check: Input): wire.ReadyCheck {
   check.entries();
-  const type = check.get("type").oneOf(["http", "tcp", "exec", "log", "exit"]);
+  const type = check.get("type").oneOf(["http", "tcp", "exec", "log", "ports", "exit"]);
   const allow = (...own: string[]): Input => check.fields(["type", ...own, "timeoutSecs"]);
   switch (type) {
     case "http":
@@ -162,6 +165,7 @@ function readReadyCheck(check: Input): wire.ReadyCheck {
       return { type, command: allow("command").get("command").nonEmptyCommand() };
     case "log":
       return { type, pattern: logPattern(allow("pattern").get("pattern")) };
+    case "ports":
     case "exit":
       allow();
       return { type };

@@ -2,6 +2,7 @@
 
 import type { Context, ServiceContext, TestContext } from "./context";
 import type { Fake } from "./fakes";
+import type { Lifecycle } from "./lifecycle";
 
 export type Image =
   | { type: "registry"; reference: string }
@@ -32,6 +33,7 @@ export type ReadyCheck = (
   | { type: "tcp"; port: number }
   | { type: "exec"; command: Command }
   | { type: "log"; pattern: string | RegExp }
+  | { type: "ports" }
   | { type: "exit" }
 ) & { timeoutSecs?: number };
 
@@ -71,6 +73,7 @@ export interface Service<Helpers = unknown> {
   /** The keys of the services that are ready before this one starts. */
   dependsOn?: readonly string[];
   readyCheck?: ReadyCheck;
+  lifecycle?: Lifecycle;
   volumes?: readonly Volume[];
   files?: readonly ServiceFile[];
   user?: string;

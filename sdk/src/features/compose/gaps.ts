@@ -25,18 +25,18 @@ export class Gaps {
   ) {}
 
   /** `key` is the path below a service, such as `build.ssh`. The file's own keys have no `service`. */
-  #isIgnored(service: string | null, key: string): boolean {
+  isIgnored(service: string | null, key: string): boolean {
     return this.ignored.includes(key) || this.ignored.includes(`${service}.${key}`);
   }
 
   warn(service: string | null, key: string): void {
-    if (this.#isIgnored(service, key)) return;
+    if (this.isIgnored(service, key)) return;
     this.#owners.set(key, (this.#owners.get(key) ?? new Set()).add(service ?? "the top level"));
   }
 
   /** For what would be another stack without it. Returns only if the suite has accepted that. */
   refuse(service: string | null, key: string, field: Field, complaint = "is not supported"): void {
-    if (this.#isIgnored(service, key)) return;
+    if (this.isIgnored(service, key)) return;
     const option = `ignore: ["${service === null ? key : `${service}.${key}`}"]`;
     const or = service === null ? "" : `, or leave the service out with without: ["${service}"]`;
     field.fail(complaint, `to run without it, give fromCompose ${option}${or}`);
@@ -60,7 +60,7 @@ export class Gaps {
     const quiet: string[] = known.match(/\S+/g) ?? [];
     const loud: string[] = warned.match(/\S+/g) ?? [];
     for (const [key, inner] of field.entries()) {
-      if (quiet.includes(key) || key.startsWith("x-") || this.#isIgnored(service, prefix + key)) continue;
+      if (quiet.includes(key) || key.startsWith("x-") || this.isIgnored(service, prefix + key)) continue;
       if (!loud.includes(key))
         inner.fail("is not a key of compose files", suggest(key, [...quiet, ...loud], "keys"));
       if (inner.value !== null && inner.value !== "false") this.warn(service, prefix + key);

@@ -64,7 +64,6 @@ export function fromCompose<Own>(
   );
   const model = readModel([first, ...later], input.get("envFile").optional(readFiles), gaps);
   gaps.check(null, "", model.top, TOP);
-  model.top.get("include").optional((include) => gaps.refuse(null, "include", include));
 
   const selected = selectServices(model, input);
   const hostnames = readHostnames(selected, model);

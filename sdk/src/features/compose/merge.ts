@@ -22,7 +22,7 @@ function listed(entry: (item: Field) => [string, Field]): (field: Field) => Fiel
   return (field) => (Array.isArray(field.value) ? mapping(field, field.value.map(entry)) : field);
 }
 
-const variables = listed((item) => {
+export const variables = listed((item) => {
   const [name = "", ...value] = item.text().split("=");
   return [name, item.with(value.length > 0 ? value.join("=") : null)];
 });

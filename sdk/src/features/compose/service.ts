@@ -7,28 +7,28 @@ import { defined, readImage, readVariables } from "./image";
 import { type ComposeModel, isThere } from "./model";
 import { readSecrets, readVolumes } from "./mounts";
 import { readPorts } from "./network";
-import { readReadyCheck } from "./ready";
+import { readStart } from "./ready";
 import type { SelectedService } from "./select";
 import { readText } from "./text";
 import { commandWords } from "./words";
 
 /** Without one of these, a service would be another service. */
-const REFUSED = "devices models post_start pre_start provider use_api_socket volumes_from".split(" ");
+const REFUSED = "devices models pre_start provider use_api_socket volumes_from".split(" ");
 
 const KEYS = {
   known: `build command configs container_name depends_on entrypoint env_file environment expose extends
-    healthcheck hostname image links network_mode networks ports profiles restart scale secrets tmpfs user
+    healthcheck hostname image links network_mode networks ports post_start pre_stop profiles restart scale secrets tmpfs user
     volumes working_dir deploy annotations attach develop label_file labels ${REFUSED.join(" ")}`,
   warned: `blkio_config cap_add cap_drop cgroup cgroup_parent cpu_count cpu_percent cpu_period cpu_quota
     cpu_rt_period cpu_rt_runtime cpu_shares cpus cpuset credential_spec device_cgroup_rules dns dns_opt
     dns_search domainname external_links extra_hosts gpus group_add init ipc isolation logging mac_address
     mem_limit mem_reservation mem_swappiness memswap_limit oom_kill_disable oom_score_adj pid pids_limit
-    platform pre_stop privileged pull_policy pull_refresh_after read_only runtime security_opt shm_size
+    platform privileged pull_policy pull_refresh_after read_only runtime security_opt shm_size
     stdin_open stop_grace_period stop_signal storage_opt sysctls tty ulimits userns_mode uts`,
 };
 const DEPLOY = {
-  known: "replicas labels",
-  warned: "endpoint_mode mode placement resources restart_policy rollback_config update_config",
+  known: "replicas labels restart_policy",
+  warned: "endpoint_mode mode placement resources rollback_config update_config",
 };
 
 function checkKeys({ key, field }: SelectedService, { gaps }: ComposeModel): void {
@@ -37,7 +37,6 @@ function checkKeys({ key, field }: SelectedService, { gaps }: ComposeModel): voi
   for (const name of REFUSED) field.get(name).optional((given) => gaps.refuse(key, name, given));
   const mode = field.get("network_mode");
   if (!/^(bridge|default)$/.test(mode.word() ?? "default")) gaps.refuse(key, "network_mode", mode);
-  if (!/^(no|false)$/.test(field.get("restart").word() ?? "no")) gaps.warn(key, "restart");
   if (Number(field.get("scale").word()) > 1) gaps.warn(key, "scale");
   if (Number(field.get("deploy").get("replicas").word()) > 1) gaps.warn(key, "deploy.replicas");
 }
@@ -70,7 +69,7 @@ export function readService(
   model: ComposeModel,
   override: Partial<Service>,
 ): Service {
-  const { key, field, needs } = selected;
+  const { field, needs } = selected;
   checkKeys(selected, model);
   const secrets = readSecrets(selected, model);
   const volumes = [...(override.volumes ?? readVolumes(selected, model)), ...secrets.volumes];
@@ -88,16 +87,13 @@ export function readService(
   const ports = override.ports ?? [
     ...new Set([...(database ? [database.port] : []), ...readPorts(selected, model)]),
   ];
-  const awaited = all.flatMap((other) =>
-    other.needs.flatMap((need) => (need.key === key ? need.condition : [])),
-  );
   return {
     ...override,
     ...settings,
     image: override.image ?? readImage(selected, model),
     ports,
     dependsOn: [...new Set([...needs.map((need) => need.key), ...(override.dependsOn ?? [])])],
-    readyCheck: override.readyCheck ?? readReadyCheck(selected, model, awaited, ports),
+    ...readStart(selected, all, model, override),
     user: override.user ?? field.get("user").word(),
     workdir: override.workdir ?? field.get("working_dir").word(),
     helpers: override.helpers ?? database?.helpers,

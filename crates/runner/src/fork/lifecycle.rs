@@ -1,0 +1,89 @@
+//! Starts and stops a service, with its hooks.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use forkspec_model::lifecycle::Hook;
+use forkspec_model::{Problem, Result, problem};
+use forkspec_observe::coverage;
+use forkspec_sandbox::{Container, Exit, Process};
+
+use super::blueprint::BuiltService;
+use super::ready::{self, Waiter};
+use super::stack::Stack;
+
+const HOOK_LIMIT: Duration = Duration::from_secs(300);
+
+/// A start that a test asks for.
+pub fn start(stack: &Stack, service: &BuiltService, container: &Container) -> Result<()> {
+    let written = launch(stack, service, container)?;
+    run_hooks("postStart", &service.definition.lifecycle.post_start, service, container)?;
+    ready::wait(stack, service, container, written, Waiter::Test)
+}
+
+/// Gives the place in its output at which this start's begins.
+pub fn launch(stack: &Stack, service: &BuiltService, container: &Container) -> Result<u64> {
+    stack.allow_finish(service, service.definition.lifecycle.may_finish);
+    let written = container.agent.status()?.written;
+    container.agent.start(service.process.clone()).map_err(|problem| {
+        problem
+            .within(format!("service {:?} could not be started", service.name()))
+            .at(service.definition.location.clone())
+            .help("check its command against its image; a command given as a string needs /bin/sh")
+    })?;
+    Ok(written)
+}
+
+/// A restart must not hide that the service had died by itself.
+pub fn stop(stack: &Stack, service: &BuiltService, container: &Container) -> Result<()> {
+    if stack.death_of(service, container)?.is_some() {
+        return Err(Problem::new("it had died before it was to be stopped"));
+    }
+    run_hooks("preStop", &service.definition.lifecycle.pre_stop, service, container)?;
+    coverage::before_stop(&service.definition, container);
+    end_processes(service, container)
+}
+
+pub fn end_processes(service: &BuiltService, container: &Container) -> Result<()> {
+    container.agent.stop(&service.stop_signal)
+}
+
+pub fn run_hooks(
+    kind: &str,
+    hooks: &[Hook],
+    service: &BuiltService,
+    container: &Container,
+) -> Result<()> {
+    for Hook { command, env, user, workdir } in hooks.iter().cloned() {
+        let what =
+            format!("`{}`, a {kind} hook of service {:?},", command.join(" "), service.name());
+        let process = beside(service, command, env, user, workdir);
+        let problem = match container.agent.exec(process, None, Some(HOOK_LIMIT)) {
+            Ok(done) if done.exit == Exit::Code(0) => continue,
+            Ok(done) if done.timed_out => {
+                problem!("{what} did not end within {} s", HOOK_LIMIT.as_secs())
+            }
+            Ok(done) => {
+                let said = done.stderr.lines().next_back().or(done.stdout.lines().next_back());
+                problem!("{what} {}", done.exit).details(said)
+            }
+            Err(problem) => problem!("{what} could not be run: {}", problem.message),
+        };
+        return Err(problem.at(service.definition.location.clone()));
+    }
+    Ok(())
+}
+
+/// A command with the service's own variables, user and folder, unless it has others.
+pub fn beside(
+    service: &BuiltService,
+    command: Vec<String>,
+    env: BTreeMap<String, String>,
+    user: Option<String>,
+    workdir: Option<String>,
+) -> Process {
+    let base = service.process.clone();
+    let mut env = base.env.into_iter().chain(env).collect();
+    coverage::install::name_hooks(&service.definition, &mut env);
+    Process { command, env, user: user.or(base.user), workdir: workdir.or(base.workdir) }
+}
