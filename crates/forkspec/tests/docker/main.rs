@@ -1,0 +1,6 @@
+//! The same inputs, given to real Docker, BuildKit and Compose and to forkspec.
+
+#[path = "../project/mod.rs"]
+mod project;
+
+mod daemon;
