@@ -14,6 +14,11 @@ function accepts(host: string, port: number): Promise<boolean> {
   });
 }
 
+async function firstOpen(host: string, ports: readonly number[]): Promise<number | undefined> {
+  for (const port of ports) if (await accepts(host, port)) return port;
+  return undefined;
+}
+
 // A test of your own can go on from where this one ends:
 //
 //   env.test("a visitor signs up", { dependsOn: up }, async (ctx) => {
@@ -22,10 +27,10 @@ function accepts(host: string, port: number): Promise<boolean> {
 //   });
 export const up = env.test("the services answer, and stay up", async (ctx) => {
   for (const [key, { ports = [], readyCheck }] of Object.entries<Service>(services)) {
-    const [port] = ports;
-    if (port === undefined || readyCheck?.type === "exit") continue;
-    expectRaw(`${key}:${port} accepts a connection`, await accepts(key, port)).toBe(true);
-    if (!WEB_PORTS.includes(port)) continue;
+    if (ports.length === 0 || readyCheck?.type === "exit") continue;
+    const port = await firstOpen(key, ports);
+    expectRaw(`${key} accepts a connection at ${ports.join(" or ")}`, port).toBeDefined();
+    if (port === undefined || !WEB_PORTS.includes(port)) continue;
     const url = `http://${key}:${port}/`;
     await ctx.poll(`${url} answers with no server error`, async () => {
       const response = await ctx.fetch(url, { redirect: "manual" });
