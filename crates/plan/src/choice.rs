@@ -12,6 +12,7 @@ pub enum Skip {
     /// The ancestor of this name is marked.
     Ancestor(String),
     Filter,
+    Tag,
     Only,
     Unaffected,
     Unchanged,
@@ -34,6 +35,7 @@ impl fmt::Display for Skip {
             Self::Marked => "marked skip",
             Self::Ancestor(name) => return write!(f, "{name:?} is skipped"),
             Self::Filter => "left out by --filter",
+            Self::Tag => "left out by --tag",
             Self::Only => "another test is marked only",
             Self::Unaffected => "no change can affect it",
             Self::Unchanged => "its file and its imports are as in the branch's base",

@@ -13,7 +13,7 @@ mod shards;
 
 pub use changes::Changes;
 pub use choice::Skip;
-pub use filter::{Filtered, refuse_only};
+pub use filter::{Filter, Filtered, refuse_only};
 pub use last_failed::LastFailed;
 pub use named::find_test;
 pub use plan::{Criteria, Plan};

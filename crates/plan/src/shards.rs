@@ -180,7 +180,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{Criteria, Filtered, Plan};
+    use crate::{Criteria, Filter, Filtered, Plan};
 
     /// Each test's name is its path, so `ab` is a child of `a`.
     fn tree(names: &[&str], skipped: &str) -> Tree {
@@ -198,7 +198,7 @@ mod tests {
         let sharding = Some(&Sharding { number: ShardNumber { index, count }, times });
         Plan::new(
             tree,
-            &Filtered::new(tree, None).unwrap(),
+            &Filtered::new(tree, &Filter::default()).unwrap(),
             Criteria { sharding, ..Criteria::default() },
         )
     }
@@ -256,7 +256,7 @@ mod tests {
             let ids: BTreeSet<_> =
                 paths.keys().flat_map(|path| (1..=path.len()).map(|end| &path[..end])).collect();
             let tree = tree(&Vec::from_iter(ids), &skipped);
-            let whole = Plan::new(&tree, &Filtered::new(&tree, None).unwrap(), Criteria::default()).tests();
+            let whole = Plan::new(&tree, &Filtered::new(&tree, &Filter::default()).unwrap(), Criteria::default()).tests();
             let times: Vec<_> = paths.iter().map(|(name, ms)| (name.as_str(), *ms)).collect();
             let (mut wanted, mut shown, mut splits) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
             for index in 1..=count {

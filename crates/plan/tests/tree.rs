@@ -1,7 +1,7 @@
 use forkspec_model::run::PlannedTest;
 use forkspec_model::suite::TestDefinition;
 use forkspec_model::tree::{Tree, test_id};
-use forkspec_plan::{Criteria, Filtered, Plan};
+use forkspec_plan::{Criteria, Filter, Filtered, Plan};
 use proptest::prelude::*;
 
 fn test(name: &str, parent: Option<usize>) -> TestDefinition {
@@ -9,7 +9,21 @@ fn test(name: &str, parent: Option<usize>) -> TestDefinition {
 }
 
 fn plan(tree: &Tree, filter: Option<&str>) -> forkspec_model::Result<Vec<PlannedTest>> {
-    Ok(Plan::new(tree, &Filtered::new(tree, filter)?, Criteria::default()).tests())
+    plan_tagged(tree, filter, &[])
+}
+
+fn plan_tagged(
+    tree: &Tree,
+    pattern: Option<&str>,
+    tags: &[&str],
+) -> forkspec_model::Result<Vec<PlannedTest>> {
+    let tags = tags.iter().map(|&tag| tag.into()).collect();
+    let filter = Filter { pattern: pattern.map(String::from), tags };
+    Ok(Plan::new(tree, &Filtered::new(tree, &filter)?, Criteria::default()).tests())
+}
+
+fn tagged(name: &str, parent: Option<usize>, tag: &str) -> TestDefinition {
+    TestDefinition { tags: vec![tag.into()], ..test(name, parent) }
 }
 
 fn running(tests: Vec<TestDefinition>, filter: Option<&str>) -> Vec<String> {
@@ -45,6 +59,46 @@ fn a_test_is_left_out_by_the_first_thing_that_does_not_want_it() {
     let skips: Vec<_> = plan(&tree, Some("hit")).unwrap().into_iter().map(|it| it.skip).collect();
     let expected = [Some("left out by --filter"), Some("another test is marked only"), None];
     assert_eq!(skips, expected.map(|skip| skip.map(String::from)));
+}
+
+#[test]
+fn a_test_needs_one_of_the_tags_and_a_matching_name() {
+    let mut tests = vec![
+        test("signs in", None),
+        tagged("pays", Some(0), "smoke"),
+        test("pays back", Some(1)),
+        tagged("exports", Some(0), "slow"),
+    ];
+    let reasons = |tests: &[TestDefinition], pattern, tags: &[&str]| {
+        let plan = plan_tagged(&Tree::new(tests.into()).unwrap(), pattern, tags).unwrap();
+        let runs = |test: &PlannedTest| if test.prerequisite { "needed" } else { "runs" };
+        Vec::from_iter(plan.iter().map(|test| test.skip.clone().unwrap_or(runs(test).into())))
+    };
+    let (tag, filter) = ("left out by --tag", "left out by --filter");
+    assert_eq!(reasons(&tests, None, &["smoke"]), ["needed", "runs", tag, tag]);
+    assert_eq!(reasons(&tests, None, &["smoke", "slow"]), ["needed", "runs", tag, "runs"]);
+    assert_eq!(reasons(&tests, Some("pays"), &["smoke", "slow"]), ["needed", "runs", tag, filter]);
+    tests[3].only = true;
+    assert_eq!(reasons(&tests, None, &["smoke"]), ["needed", "runs", tag, tag]);
+    let only = "another test is marked only";
+    assert_eq!(reasons(&tests, None, &["smoke", "slow"]), ["needed", only, tag, "runs"]);
+}
+
+#[test]
+fn tags_that_select_nothing_are_refused() {
+    let tree = Tree::new(vec![tagged("a", None, "smoke"), tagged("b", Some(0), "slow")]).unwrap();
+    let refusal = |tree, pattern, tags: &[&str]| {
+        let problem = plan_tagged(tree, pattern, tags).unwrap_err();
+        format!("{}: {}", problem.message, problem.help.clone().unwrap())
+    };
+    let misspelt = refusal(&tree, None, &["slow", "#smoke"]);
+    assert_eq!(misspelt, r##"no test has the tag "#smoke": did you mean "smoke"?"##);
+    assert!(refusal(&tree, None, &["nightly"]).ends_with("the suite's tags are slow, smoke"));
+    assert!(refusal(&tree, None, &["slow,smoke"]).ends_with("give --tag once for each tag"));
+    // `a` has the tag, and would run for `b`, but doesn't match.
+    assert!(refusal(&tree, Some("b"), &["smoke"]).starts_with("no test that matches --filter"));
+    let bare = Tree::new(vec![test("a", None)]).unwrap();
+    assert!(refusal(&bare, None, &["smoke"]).ends_with(r#"{ tags: ["smoke"] }"#));
 }
 
 #[test]

@@ -36,7 +36,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<u8> {
     let (source, host) = (args.suite.source()?, worker::enter()?);
     let Args { affected, changed_only, .. } = *args;
-    let (filter, index) = (args.selection.filter.clone(), args.index.clone());
+    let (filter, index) = (args.selection.filter(), args.index.clone());
     let options = Selecting { filter, affected, changed_only, index };
     let list = move |events: &_| forkspec_runner::list(&host, &source, &options, events);
     let (environment, tests) = output::masked(output::with_progress(list)?);

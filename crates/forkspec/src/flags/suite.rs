@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use forkspec_host::settings::Setting;
 use forkspec_model::{Annotate, Context, Problem, Result, problem};
+use forkspec_plan::Filter;
 use forkspec_runner::SuiteSource;
 use forkspec_secret::mask;
 
@@ -21,7 +22,10 @@ pub struct Project {
 pub struct Selection {
     /// Only tests whose name or group matches, in any case, and their ancestors
     #[arg(long, value_name = "REGEX")]
-    pub filter: Option<String>,
+    filter: Option<String>,
+    /// Only tests with this tag, and their ancestors; if repeated, with any of the tags
+    #[arg(long, value_name = "TAG")]
+    tag: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -69,6 +73,12 @@ impl Project {
             start.display()
         )
         .help("write one with `forkspec init`, or name the project's root with --project"))
+    }
+}
+
+impl Selection {
+    pub fn filter(&self) -> Filter {
+        Filter { pattern: self.filter.clone(), tags: self.tag.clone() }
     }
 }
 

@@ -31,6 +31,42 @@ fn filter_matches_names_and_groups_and_adds_ancestors() {
 }
 
 #[test]
+fn tags_select_in_lists_shards_and_affected_runs() {
+    let project = bare(
+        "const root = env.test('signs up', () => {});
+        env.test('pays', { dependsOn: root, tags: ['smoke'] }, () => {});
+        env.test('exports', { tags: ['slow'] }, () => {});
+        env.test('logs out', { dependsOn: root }, () => assert.fail());",
+    );
+    let listed = project.run(&["list", "--tag", "smoke"]).exits(0).stdout;
+    assert!(listed.contains("pays") && !listed.contains("exports"), "{listed}");
+    let refusal = project.run(&["test", "--tag", "smok"]).exits(2).output();
+    assert!(refusal.contains(r#"no test has the tag "smok""#), "{refusal}");
+
+    let reports = tempfile::tempdir().unwrap();
+    let shard = |number: &str, tags: &[&str]| {
+        let file = reports.path().join(format!("{}-{}.json", &number[..1], tags.len()));
+        let file = file.to_str().unwrap().to_owned();
+        let flags = ["test", "--no-check", "--shard", number, "--json", &file];
+        project.run(&[&flags, tags].concat()).exits(0);
+        file
+    };
+    let both = ["--tag", "smoke", "--tag", "slow"];
+    let first = shard("1/2", &both);
+    project.run(&["merge", &first, &shard("2/2", &both)]).exits(0);
+    let mixed = project.run(&["merge", &first, &shard("2/2", &both[..2])]).exits(2).output();
+    assert!(mixed.contains("they chose or split the tests differently"), "{mixed}");
+
+    // A test that a tag left out has not passed, so it is still affected.
+    let run = project.test(&["--affected"]).exits(1);
+    assert_eq!(
+        [&run.test("pays")["status"], &run.test("logs out")["status"]],
+        ["unaffected", "failed"]
+    );
+    assert_eq!(project.test(&["--affected", "--tag", "slow"]).exits(0).record["full"], false);
+}
+
+#[test]
 fn json_and_junit_describe_the_run() {
     let project = stack(
         r#"

@@ -23,7 +23,7 @@ pub fn list(
     let setup = Setup { engine: Some(EngineKind::Replay), ..Setup::default() };
     let machine = Machine::prepare(host, events)?;
     Session::run(machine, source, setup, events, |Session { suite, .. }| {
-        let filtered = Filtered::new(&suite.tree, selecting.filter.as_deref())?;
+        let filtered = Filtered::new(&suite.tree, &selecting.filter)?;
         let mut changes = selecting.changed_modules(suite);
         if selecting.affected {
             let settings = Inputs::defined(suite)?.for_selection();

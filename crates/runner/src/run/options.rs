@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use forkspec_plan::{Changes, LastFailed, Sharding, Skip};
+use forkspec_plan::{Changes, Filter, LastFailed, Sharding, Skip};
 use forkspec_select::changed_modules;
 
 use crate::execute::Pace;
@@ -12,7 +12,7 @@ use crate::suite::LoadedSuite;
 /// The flags that choose tests, in `test` and `list` alike.
 #[derive(Default)]
 pub struct Selecting {
-    pub filter: Option<String>,
+    pub filter: Filter,
     pub affected: bool,
     pub changed_only: bool,
     /// The index, if it isn't the project's own.

@@ -46,7 +46,7 @@ pub fn test_on(
         if options.refuse_only {
             refuse_only(tree)?;
         }
-        let filtered = Filtered::new(tree, options.selecting.filter.as_deref())?;
+        let filtered = Filtered::new(tree, &options.selecting.filter)?;
         let run = Run { session, options, filtered, reporter: Reporter { suite, options } };
         // Only the build shows which tests are affected. Any other plan is known now.
         let known = || run.plan(options.selecting.changed_modules(suite));

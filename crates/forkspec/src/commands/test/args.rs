@@ -92,7 +92,7 @@ impl Args {
         Options {
             setup: Setup { engine, ..self.cache.setup() },
             selecting: Selecting {
-                filter: self.selection.filter.clone(),
+                filter: self.selection.filter(),
                 affected: self.affected,
                 changed_only: self.changed_only,
                 index: self.index.clone(),

@@ -14,7 +14,7 @@ use forkspec_model::tree::Tree;
 use forkspec_model::{Problem, Result};
 use forkspec_observe::History;
 use forkspec_observe::reads::BootUse;
-use forkspec_plan::{Criteria, Filtered, Plan, find_test};
+use forkspec_plan::{Criteria, Filter, Filtered, Plan, find_test};
 
 use crate::execute::{Engine, Executor, Pace, StateCache, Update};
 use crate::fork::{Attempt, Runtime, Survived, TestFork, TestSnapshot};
@@ -66,7 +66,8 @@ impl World {
     }
 
     pub fn run(&self, filter: Option<&str>, pace: Pace) -> Run {
-        let filtered = Filtered::new(&self.tree, filter).unwrap();
+        let filter = Filter { pattern: filter.map(String::from), ..Filter::default() };
+        let filtered = Filtered::new(&self.tree, &filter).unwrap();
         let nodes = Plan::new(&self.tree, &filtered, Criteria::default()).nodes(pace.reuse);
         self.execute(pace, |executor, listener| executor.run(nodes, listener).map(|()| "".into()))
     }
