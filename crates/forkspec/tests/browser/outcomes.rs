@@ -38,6 +38,11 @@ fn no_wait_or_callback_passes_by_accident() {
 }
 
 #[test]
+fn a_slow_page_is_waited_for() {
+    assert_passed(&["a navigation waits longer than an action"]);
+}
+
+#[test]
 fn packages_get_playwrights_own_objects() {
     assert_passed(&[
         "packages judge the page as they would Playwright's",

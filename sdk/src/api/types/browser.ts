@@ -186,7 +186,7 @@ export const BROWSER_OPTIONS = [
 type OptionName = (typeof BROWSER_OPTIONS)[number];
 
 export interface BrowserOptions extends Pick<pw.BrowserContextOptions, Exclude<OptionName, "timeout">> {
-  /** How long actions and retrying matchers wait, in milliseconds. Default: 5,000. */
+  /** How long actions, matchers and navigations wait, in ms. Default: 5,000, and 30,000 for navigations. */
   timeout?: number;
 }
 

@@ -12,6 +12,7 @@ import { recordText, shorten, TEXT_LIMIT } from "../../core/timeline/payload";
 import { within } from "../../core/waiting";
 import type { Text } from "../../core/wire";
 import { recordArguments } from "./arguments";
+import { withNavigationWait } from "./navigation";
 import { askRecorder } from "./recorder";
 import { describeTarget, isPlaywrightObject, type Target, typeOf } from "./target";
 
@@ -71,7 +72,9 @@ export function browserOp({ target, action, args, start, present }: PlaywrightCa
       await ready(target, detail);
       const hasOwnLimit =
         action.startsWith("waitFor") || args.some((arg) => Object.hasOwn(Object(arg), "timeout"));
-      const value = await (hasOwnLimit ? start() : unlessBlocked(target, start()));
+      const value = await (hasOwnLimit
+        ? start()
+        : unlessBlocked(target, withNavigationWait(target.tab()?.page, start())));
       if (typed && (await wasPlainText(target, typed, changes))) detail.args = recordArguments(args);
       detail.value = recordValue(target, value);
       return present(value, entry);

@@ -8,6 +8,7 @@ import { everyPassword, Passwords } from "../../core/timeline/passwords";
 import { type ScriptWatcher, watchScripts } from "../coverage/scripts";
 import { Assets } from "./assets";
 import { sharedChromium } from "./chromium";
+import { setDefaultNavigationWait } from "./navigation";
 import { installRecorder } from "./recorder";
 import { Tab } from "./tab";
 import { restoreClassNames, sessionsByContext } from "./target";
@@ -17,6 +18,7 @@ const DEFAULT_TIMEOUT_MS = 5000;
 
 export class Session {
   readonly passwords: Passwords = new Passwords(everyPassword);
+  /** The wait of actions and matchers. */
   timeout: number = DEFAULT_TIMEOUT_MS;
   /** The page that `ctx.browser()` stands for, once it is open. */
   main: Tab | undefined;
@@ -31,6 +33,7 @@ export class Session {
   readonly #scripts: ScriptWatcher[] = [];
   #opening: Promise<void> | undefined;
   #pagesOpened = 0;
+  #hasOwnTimeout = false;
   #test = new AbortController();
   /** The files of the last test that used this session. */
   #files: TestFiles | null = null;
@@ -64,6 +67,7 @@ export class Session {
 
   setTimeout(milliseconds: number): void {
     this.timeout = milliseconds;
+    this.#hasOwnTimeout = true;
     this.#context?.setDefaultTimeout(milliseconds);
     // A narrower setting would win. Playwright takes undefined as none, though its types don't say so.
     this.#context?.setDefaultNavigationTimeout(undefined as never);
@@ -125,6 +129,7 @@ export class Session {
     const context = await chromium.newContext(this.options);
     sessionsByContext.set(context, this);
     context.setDefaultTimeout(this.timeout);
+    if (!this.#hasOwnTimeout) setDefaultNavigationWait(context);
     const tabOf = (page: Page | null): Tab | undefined => (page ? this.tab(page) : undefined);
     await installRecorder(context, {
       events: (page, lines) => this.tab(page).replay.receive(lines),

@@ -23,7 +23,9 @@ const routes = {
   "/report.csv": () => ["application/octet-stream", "a,b\n1,2\n"],
 };
 
-const server = createServer((request, response) => {
+const server = createServer(async (request, response) => {
+  // Longer than an action waits.
+  if (request.url.endsWith("?slow")) await new Promise((resolve) => setTimeout(resolve, 5500));
   const route = routes[request.url.split("?")[0]];
   const [type, body] = route?.(request) ?? ["text/plain", "not found"];
   response.writeHead(route ? 200 : 404, { "content-type": type }).end(body);
