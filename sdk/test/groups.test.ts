@@ -92,6 +92,15 @@ enabled = false
 openai_api_key = "env(UNSET)"
 `;
 
+test.each([
+  ["", true],
+  ["[local_smtp]\nenabled = false", false],
+  ["[inbucket]\nenabled = false", false],
+  ["[inbucket]\nenabled = false\n[local_smtp]\nenabled = true", true],
+])("with %p, that supabase has a mail server is %p", async (toml, hasMail) => {
+  expect("sb-mail" in (await members(BOTH, { "supabase/config.toml": toml }, STACK))).toBe(hasMail);
+});
+
 test("supabase follows config.toml, however it was saved, and is the same on every load", async () => {
   const services = await members(BOTH, { "supabase/config.toml": CONFIG }, STACK);
   const windows = `\uFEFF${CONFIG.replaceAll("\n", "\r\n")}`;

@@ -11,6 +11,8 @@ export type {
 export type { MailOptions, MailService } from "../features/components/mail";
 export { mail } from "../features/components/mail";
 export type { MailFilter, MailHelpers, MailMessage } from "../features/components/mail-helpers";
+export type { MysqlHelpers, MysqlOptions, MysqlService } from "../features/components/mysql";
+export { mysql } from "../features/components/mysql";
 export type { PostgresHelpers, PostgresOptions, PostgresService } from "../features/components/postgres";
 export { postgres } from "../features/components/postgres";
 export type { RedisOptions, RedisService } from "../features/components/redis";

@@ -1,6 +1,7 @@
 //! The components, on their real programs. Each suite is a tree whose siblings check that they
 //! see their parent's state and not each other's.
 
+mod mysql;
 #[path = "../project/mod.rs"]
 mod project;
 mod registry;
@@ -27,6 +28,21 @@ create table notes (id serial primary key, owner uuid, body text);
 alter table notes enable row level security;
 create policy own on notes to authenticated using (owner = auth.uid());
 grant select on notes to auditor;
+";
+
+const IN_TRANSACTIONS: &str = "
+lock table notes;
+create table steps as select 1 as step, txid_current() as tx;
+savepoint s; rollback to s;
+insert into steps values (2, txid_current());
+create index concurrently on notes (owner);
+lock table notes;
+insert into steps values (3, txid_current());
+";
+
+const NO_TRANSACTION: &str = "-- pg-delta: transaction=false
+insert into steps values (4, txid_current());
+insert into steps values (5, txid_current());
 ";
 
 fn run(project: &Project, programs: &[&str], tests: usize) -> Run {
@@ -83,8 +99,19 @@ fn the_database_of_supabase() {
             "alter table notes add by text default current_user;",
         )
         .file("supabase/migrations/20240101_notes.sql", NOTES)
+        .file("supabase/migrations/20240103_.sql", IN_TRANSACTIONS)
+        .file(
+            "supabase/migrations/20240104_own.sql",
+            "begin; lock table notes; commit; vacuum notes;",
+        )
+        .file("supabase/migrations/20240105_none.sql", NO_TRANSACTION)
+        .file("supabase/migrations/20240106_folder.sql/README", "")
+        .file("supabase/migrations/20200101000000_init.sql", "an early CLI wrote this")
+        .file("supabase/migrations/20240107-dash.sql", "drop table notes;")
+        .file("supabase/migrations/scratch.sql", "drop table notes;")
         .file("supabase/seed.sql", "insert into notes (body) values ('seed');")
         .file("supabase/seeds/b.sql", "insert into notes (body) values ('b');")
-        .file("supabase/seeds/a.sql", "insert into notes (body) values ('a');");
-    run(&project, &["mailpit"], 4);
+        .file("supabase/seeds/a.sql", "lock notes; insert into notes (body) values ('a');");
+    let output = run(&project, &["mailpit"], 4).output();
+    assert!(output.contains("scratch.sql") && !output.contains("_own.sql"), "{output}");
 }

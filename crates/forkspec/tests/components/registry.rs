@@ -17,6 +17,22 @@ const PATH: &str = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin
 /// MinIO's image puts the program's name before a command that lacks it.
 const MINIO_ENTRYPOINT: &str =
     "#!/bin/sh\n[ \"$1\" = minio ] || set -- minio \"$@\"\nexec \"$@\"\n";
+/// MySQL's does the same, and makes the accounts on its first start. They have the default plugin.
+const MYSQL_ENTRYPOINT: &str = r#"#!/bin/sh -e
+flags="--no-defaults --user=root --datadir=/tmp/data --innodb-redo-log-capacity=8M"
+if [ ! -d /tmp/data ]; then
+  echo "CREATE USER root@'%' IDENTIFIED BY '$MYSQL_ROOT_PASSWORD';
+    GRANT ALL ON *.* TO root@'%' WITH GRANT OPTION;
+    CREATE DATABASE \`$MYSQL_DATABASE\` CHARACTER SET utf8mb4;" >/tmp/init.sql
+  if [ -n "$MYSQL_USER" ]; then
+    read -r password <"$MYSQL_PASSWORD_FILE"
+    echo "CREATE USER $MYSQL_USER IDENTIFIED BY '$password';
+      GRANT ALL ON \`$MYSQL_DATABASE\`.* TO $MYSQL_USER;" >>/tmp/init.sql
+  fi
+  "$MYSQLD" $flags --initialize-insecure --init-file=/tmp/init.sql
+fi
+exec "$MYSQLD" $flags "$@"
+"#;
 
 pub struct Registry {
     pub address: String,
@@ -58,16 +74,21 @@ fn lay_out(program: &str, root: &Path) -> Value {
         }
         "minio" => {
             install(&source, root, "usr/bin/minio");
-            install(Path::new("/bin/sh"), root, "bin/sh");
-            let script = root.join("usr/bin/docker-entrypoint.sh");
-            fs::write(&script, MINIO_ENTRYPOINT).unwrap();
-            fs::set_permissions(script, fs::Permissions::from_mode(0o755)).unwrap();
+            install_entrypoint(MINIO_ENTRYPOINT, root);
             json!({
                 "Env": [PATH, "MINIO_ROOT_USER_FILE=access_key", "MINIO_ROOT_PASSWORD_FILE=secret_key"],
                 "Entrypoint": ["/usr/bin/docker-entrypoint.sh"],
                 "Cmd": ["minio"],
                 "Volumes": { "/data": {} },
             })
+        }
+        "mysql" => {
+            // It finds its libraries from its own place.
+            let server = source.join("bin/mysqld").canonicalize().unwrap();
+            let path = server.to_str().unwrap();
+            install(&server, root, &path[1..]);
+            install_entrypoint(MYSQL_ENTRYPOINT, root);
+            json!({ "Env": [PATH, format!("MYSQLD={path}")], "Entrypoint": ["/usr/bin/docker-entrypoint.sh"] })
         }
         // Kubernetes' images have no shell. Their entrypoint is a wrapper, which kubeadm replaces.
         _ => {
@@ -78,6 +99,14 @@ fn lay_out(program: &str, root: &Path) -> Value {
             json!({ "Env": [PATH], "Entrypoint": ["/go-runner"], "User": "0" })
         }
     }
+}
+
+fn install_entrypoint(text: &str, root: &Path) {
+    install(Path::new("/bin/sh"), root, "bin/sh");
+    let script = root.join("usr/bin/docker-entrypoint.sh");
+    fs::create_dir_all(script.parent().unwrap()).unwrap();
+    fs::write(&script, text).unwrap();
+    fs::set_permissions(script, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 /// Copies a program, with the libraries that it is linked to.

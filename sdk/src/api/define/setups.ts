@@ -1,6 +1,7 @@
 /** Tells the components' setups and helpers from those that the suite wrote. */
 
 import { type AnyFunction, isObject } from "../../core/objects";
+import type { ServiceContext } from "../types/context";
 import type { Service } from "../types/environment";
 
 const closures = new WeakMap<object, object>();
@@ -15,6 +16,23 @@ export let ownCodeRun: string | undefined;
 export function builtIn<F extends AnyFunction>(code: F, uses: object): F {
   closures.set(code, uses);
   return code;
+}
+
+/** What components' `helpers` have given, and the functions in it. These record their own calls. */
+export const selfRecording = new WeakSet<object>();
+
+/** As `builtIn`, for a component's `helpers`. */
+export function builtInHelpers<Helpers extends object>(
+  make: (ctx: ServiceContext) => Helpers,
+  uses: object,
+): (ctx: ServiceContext) => Helpers {
+  return builtIn((ctx: ServiceContext) => {
+    const helpers = make(ctx);
+    selfRecording.add(helpers);
+    for (const { value } of Object.values(Object.getOwnPropertyDescriptors(helpers)))
+      if (typeof value === "function") selfRecording.add(value);
+    return helpers;
+  }, uses);
 }
 
 function holdsOwnCode(value: unknown): boolean {

@@ -10,6 +10,7 @@ import type { Job } from "../../core/timeline/job";
 import { readService } from "../define/service";
 import type { ControlContext } from "../types/context";
 import type { Service } from "../types/environment";
+import type { ServiceHelpers } from "../types/helpers";
 import type { Services } from "./services";
 
 type Pair = [string, string];
@@ -57,7 +58,7 @@ export function controlOps(services: Services, fakes: readonly string[]): Contro
   const id = (pair: Pair): string => pair.toSorted().join(" ");
 
   return {
-    startService<Helpers>(givenKey: string, service: Service<Helpers>): Promise<Helpers> {
+    startService<Helpers>(givenKey: string, service: Service<Helpers>): Promise<ServiceHelpers<Helpers>> {
       const key = Input.argument("the key of ctx.startService", unwrapDeep(givenKey)).string();
       if (services.has(key)) {
         throw new SuiteError(
@@ -72,7 +73,7 @@ export function controlOps(services: Services, fakes: readonly string[]): Contro
         await askRunner({ type: "startService", service: wire });
         services.add(key, service);
         await entry.enclose(() => service.setup?.(services.contextFor(key)));
-        return (service.helpers && services.helpers[key]) as Helpers;
+        return (service.helpers && services.helpers[key]) as ServiceHelpers<Helpers>;
       });
     },
     stopService: (key) => change("stopService", key),

@@ -7,6 +7,7 @@ import { SuiteError, suggest } from "../../core/source/problem";
 import { noteRunning } from "../define/setups";
 import type { ServiceContext } from "../types/context";
 import type { Service } from "../types/environment";
+import { recordHelpers } from "./own-helpers";
 
 export class Services {
   /** `ctx.svc`. A misspelt key is refused by name. */
@@ -50,6 +51,6 @@ export class Services {
         `return an object of async functions instead`,
       );
     }
-    return helpers;
+    return recordHelpers(key, helpers);
   }
 }

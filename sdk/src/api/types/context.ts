@@ -4,6 +4,7 @@ import type { Carrier, MaybeWrapped, Unwrap, Wrapped, WrappedResponse } from "..
 import type { BrowserContext } from "./browser";
 import type { Service, Test } from "./environment";
 import type { FakeHelpers } from "./fakes";
+import type { ServiceHelpers } from "./helpers";
 import type { TerminalContext } from "./terminal";
 
 export interface FetchInit extends Omit<RequestInit, "headers" | "body"> {
@@ -41,7 +42,7 @@ export interface PollOptions {
 /** What these change holds in this test's fork and its children alone. */
 export interface ControlContext {
   /** Adds a service. Gives its helpers, once it is ready and set up. */
-  startService<Helpers = undefined>(key: string, service: Service<Helpers>): Promise<Helpers>;
+  startService<Helpers = undefined>(key: string, service: Service<Helpers>): Promise<ServiceHelpers<Helpers>>;
   /** Ends its processes. Its files stay. */
   stopService(key: string): Promise<void>;
   /** Stops it if it runs, starts it on the files that it has, and waits until it is ready. */
@@ -76,7 +77,7 @@ export interface Context<Svc, Fakes = unknown> extends ControlContext, BrowserCo
   readFile(path: string): Promise<Carrier<string>>;
   /** Puts the ops of `body` under one row of the timeline, and returns what it returns. */
   step<T>(label: string, body: () => T | Promise<T>): Promise<T>;
-  readonly svc: Svc;
+  readonly svc: { [Key in keyof Svc]: ServiceHelpers<Svc[Key]> };
   readonly fakes: FakeHelpers<Fakes>;
 }
 

@@ -4,6 +4,8 @@
 export interface Origin {
   /** Its number in the running test's timeline, or null if it is not in that timeline. */
   readonly seq: number | null;
+  /** Its result is the suite's own object, which a test may change. */
+  readonly isWritable?: boolean;
 }
 
 export interface Link {

@@ -96,9 +96,13 @@ export function isOrdinaryPromise(value: object): value is Promise<unknown> {
   );
 }
 
-/** As `promise.then(map)`, but it doesn't count as awaiting `promise` until the result is awaited. */
-export function mapPromise(promise: Promise<unknown>, map: (value: unknown) => unknown): Promise<unknown> {
-  const mapped = Promise.prototype.then.call(promise, map);
+/** As `promise.then(map, rejected)`, but it doesn't count as awaiting `promise` until the result is awaited. */
+export function mapPromise(
+  promise: Promise<unknown>,
+  map: (value: unknown) => unknown,
+  rejected?: (error: unknown) => never,
+): Promise<unknown> {
+  const mapped = Promise.prototype.then.call(promise, map, rejected);
   const obligation = obligations.get(promise);
   if (!obligation) return mapped;
   const owed = new WatchedPromise((resolve) => resolve(mapped));

@@ -1,7 +1,16 @@
 /** Wraps an op's result, so that an assertion on any part of it can name the op. */
 
 import { inspect } from "node:util";
-import { extend, type Link, linkOf, type Origin, register, setNote, takeLink } from "../provenance/link";
+import {
+  extend,
+  isHandle,
+  type Link,
+  linkOf,
+  type Origin,
+  register,
+  setNote,
+  takeLink,
+} from "../provenance/link";
 import type { Provenanced, Wrapped } from "../provenance/types";
 import { unwrapDeep, unwrapShallow } from "../provenance/unwrap";
 import { abandonable, mustAwait } from "../timeline/awaiting";
@@ -41,7 +50,7 @@ function wrapLink(given: Link): unknown {
     setNote(link);
     return raw;
   }
-  if (typeof raw === "function") return raw;
+  if (typeof raw === "function" || isHandle(raw)) return raw;
   return register(typeof raw === "object" ? view(raw, link) : new ValueCarrier(link), link);
 }
 
@@ -139,9 +148,9 @@ function view(raw: object, link: Link): object {
       if (Array.isArray(raw) && key === "length") return { ...own, writable: true };
       return own && { enumerable: own.enumerable, configurable: true, get: () => read(raw, link, key) };
     },
-    set: refuse,
+    set: (_, key, value) => (link.origin?.isWritable ? Reflect.set(raw, key, value) : refuse()),
     defineProperty: refuse,
-    deleteProperty: refuse,
+    deleteProperty: (_, key) => (link.origin?.isWritable ? Reflect.deleteProperty(raw, key) : refuse()),
     setPrototypeOf: refuse,
     preventExtensions: refuse,
   });
@@ -156,6 +165,8 @@ function read(raw: object, link: Link, key: string | symbol): unknown {
   }
   const value: unknown = Reflect.get(raw, key, raw);
   if (typeof value === "function") return method(raw, link, key, value as Method);
+  // A helper's result may hold those of ops, which keep their links.
+  if (linkOf(value)) return value;
   const staysRaw =
     typeof key === "symbol" ||
     (Array.isArray(raw) && key === "length") ||
@@ -177,6 +188,9 @@ function method(raw: object, link: Link, key: string | symbol, original: Method)
     if (key === "text" || key === "json")
       return () => abandonable(mustAwait(`${key}()`, readBody(raw, link, key)));
   }
+  // It keeps its own members, and a class can still be constructed.
+  if (link.origin?.isWritable)
+    return new Proxy(original, { apply: (_, __, args) => invoke(original, raw, args) });
   return (...args: unknown[]) => invoke(original, raw, args);
 }
 

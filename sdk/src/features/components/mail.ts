@@ -1,6 +1,6 @@
 /** `mail()`: Mailpit, an SMTP server that keeps every message and delivers none. */
 
-import { builtIn } from "../../api/define/setups";
+import { builtIn, builtInHelpers } from "../../api/define/setups";
 import type { ServiceContext } from "../../api/types/context";
 import type { Service } from "../../api/types/environment";
 import { waitForOk } from "./helper";
@@ -43,7 +43,7 @@ export function mail(options: MailOptions = {}): MailService {
     readyCheck: { type: "tcp", port },
     ...passedOn,
     setup: builtIn(setup, { setup: options.setup }),
-    helpers: builtIn(helpers, { port }),
+    helpers: builtInHelpers(helpers, { port }),
   };
   return withUrl(service, url);
 }

@@ -1,11 +1,13 @@
 /** `postgres()`: a PostgreSQL server tuned for tests, with migrations and `sql`. */
 
-import { builtIn } from "../../api/define/setups";
+import { builtIn, builtInHelpers } from "../../api/define/setups";
 import type { ServiceContext } from "../../api/types/context";
 import type { Service } from "../../api/types/environment";
-import { applyMigration, findMigrations } from "./migrations";
+import { findMigrations } from "./migrations";
 import { type Addressable, type ComponentOptions, readServer, readSettings, withUrl } from "./options";
-import { connect, type Login, type Sql, sqlTag } from "./sql";
+import { applyMigration } from "./postgres-migrations";
+import { connect, sqlTag } from "./postgres-sql";
+import type { Login, Sql } from "./sql";
 
 export interface PostgresOptions extends ComponentOptions {
   /** A folder of `.sql` files, applied in name order. */
@@ -114,7 +116,7 @@ export function postgres(options: PostgresOptions = {}): PostgresService {
     },
     ...passedOn,
     setup: builtIn(setup, { account, migrations, ownImage, setup: options.setup }),
-    helpers: builtIn(helpers, { account }),
+    helpers: builtInHelpers(helpers, { account }),
   };
   return withUrl(service, url);
 }

@@ -1,6 +1,6 @@
 /** `redis()`: a Redis server that keeps everything in memory. */
 
-import { builtIn } from "../../api/define/setups";
+import { builtInHelpers } from "../../api/define/setups";
 import type { ServiceContext } from "../../api/types/context";
 import type { Service } from "../../api/types/environment";
 import { type Addressable, type ComponentOptions, readServer, readSettings, withUrl } from "./options";
@@ -49,7 +49,7 @@ export function redis(options: RedisOptions = {}): RedisService {
     readyCheck: { type: "exec", command: `redis-cli -h 127.0.0.1 -p ${port} ping | grep PONG` },
     ...passedOn,
     setup: options.setup,
-    helpers: builtIn(helpers, { port, password }),
+    helpers: builtInHelpers(helpers, { port, password }),
   };
   return withUrl(service, url);
 }

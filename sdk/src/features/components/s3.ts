@@ -1,6 +1,6 @@
 /** `s3()`: MinIO, an object store that speaks S3. */
 
-import { builtIn } from "../../api/define/setups";
+import { builtIn, builtInHelpers } from "../../api/define/setups";
 import type { ServiceContext } from "../../api/types/context";
 import type { Service } from "../../api/types/environment";
 import type { Input } from "../../core/source/input";
@@ -60,7 +60,7 @@ export function s3(options: S3Options = {}): S3Service {
     readyCheck: { type: "http", port, path: "/minio/health/cluster" },
     ...passedOn,
     setup: builtIn(setup, { port, keys, buckets: [...buckets], setup: options.setup }),
-    helpers: builtIn(helpers, { port, keys }),
+    helpers: builtInHelpers(helpers, { port, keys }),
   };
   return withExtras(service, {
     ...keys,

@@ -1,4 +1,4 @@
-/** `ctx.svc.<key>.sql`. */
+/** `ctx.svc.<key>.sql`, whatever the server. */
 
 import { noteRow } from "../../api/ops/arrival";
 import type { WrappedArray } from "../../core/provenance/types";
@@ -22,17 +22,16 @@ export interface Login {
   database: string;
 }
 
-/** One connection, opened on first use and again after the server closes it. */
-export function connect(login: Login): Bun.SQL {
-  // Without a URL, Bun would take settings from a DATABASE_URL that the suite was given.
-  const url = `postgres://${login.hostname}:${login.port}`;
-  // Without prepared statements Bun never learns a parameter's type, and sends its text as it is.
-  return new Bun.SQL({ adapter: "postgres", url, ...login, max: 1, prepare: false, tls: false });
+export type Rows = object[] & { count?: number | null };
+
+/** A query with its parameters bound, in one server's dialect. */
+export interface BoundQuery {
+  text: string;
+  run(): Promise<Rows>;
 }
 
-type Rows = object[] & { count?: number | null };
-
-export function sqlTag(service: string, connection: Bun.SQL): Sql {
+/** `bind` gets the pieces of the template, and the plain values between them. */
+export function recordedSql(service: string, bind: (pieces: string[], values: unknown[]) => BoundQuery): Sql {
   return <Row>(strings: TemplateStringsArray, ...given: unknown[]) => {
     if (!Array.isArray(strings) || !("raw" in strings)) {
       throw new SuiteError(
@@ -41,14 +40,12 @@ export function sqlTag(service: string, connection: Bun.SQL): Sql {
       );
     }
     // A piece with an escape that JavaScript refuses, such as \1, exists only in its raw form.
-    const query = strings.raw
-      .map((raw, index) => (index ? `$${index}` : "") + (strings[index] ?? raw))
-      .join("");
+    const pieces = strings.raw.map((raw, index) => strings[index] ?? raw);
     const values = given.map(unwrapDeep);
-    const texts = values.map((value, index) => parameterText(value, `$${index + 1}`));
-    const detail = { service, query: shorten(query), params: recordItems(values), rows: [], rowCount: null };
+    const { text, run } = bind(pieces, values);
+    const detail = { service, query: shorten(text), params: recordItems(values), rows: [], rowCount: null };
     return op(`sql on "${service}"`, { kind: "sql", ...detail }, async (entry) => {
-      const result = lastResult(await connection.unsafe(query, texts).catch(rethrowWithDetail));
+      const result = await run();
       const rows = Array.from(result, (row) => noteRow({ ...row }));
       entry.detail.rows = recordRows(rows);
       entry.detail.rowCount = Math.max(result.count ?? 0, rows.length);
@@ -57,33 +54,8 @@ export function sqlTag(service: string, connection: Bun.SQL): Sql {
   };
 }
 
-/** Several statements give a list of results. */
-function lastResult(result: Rows): Rows {
-  const last = result.at(-1);
-  return Array.isArray(last) ? last : result;
-}
-
-export interface ServerError extends Error {
-  /** The SQLSTATE. */
-  errno?: string;
-  detail?: string;
-  hint?: string;
-  /** In characters of the statement, from 1. */
-  position?: string;
-}
-
-export function serverText({ message, detail, hint }: ServerError): string {
-  return [message, detail && `DETAIL: ${detail}`, hint && `HINT: ${hint}`].filter(Boolean).join("\n");
-}
-
-function rethrowWithDetail(error: ServerError): never {
-  const code = typeof error.errno === "string" ? error.errno : undefined;
-  throw Object.assign(new Error(serverText(error), { cause: error }), { name: "PostgresError", code });
-}
-
-/** The text that Postgres reads as `value`, whatever type it infers for the parameter. */
-function parameterText(value: unknown, name: string): string | null {
-  if (value === null) return null;
+/** Refuses what no server can be sent. */
+export function checkParameter(value: unknown, name: string): void {
   if (value === undefined) {
     // As NULL it would match no row, and a test for absence would pass on a typo.
     throw new SuiteError(`sql: parameter ${name} is undefined`, "pass null if you mean NULL");
@@ -92,14 +64,4 @@ function parameterText(value: unknown, name: string): string | null {
     const kind = value instanceof Promise ? "promise" : typeof value;
     throw new SuiteError(`sql: parameter ${name} is a ${kind}`, "pass a value; queries can't be nested");
   }
-  if (value instanceof Date) return value.toISOString();
-  if (value instanceof Uint8Array) return `\\x${Buffer.from(value).toString("hex")}`;
-  if (Array.isArray(value)) return `{${Array.from(value, (item) => arrayItem(item, name)).join(",")}}`;
-  return typeof value === "object" && !(value instanceof URL) ? JSON.stringify(value) : String(value);
-}
-
-function arrayItem(item: unknown, name: string): string {
-  const text = parameterText(item, name);
-  if (text === null) return "NULL";
-  return Array.isArray(item) ? text : `"${text.replace(/["\\]/g, "\\$&")}"`;
 }

@@ -1,12 +1,18 @@
-/** Recognises Postgres and Redis by their images' names, and finds how to log in. */
+/** Recognises Postgres, MySQL and Redis by their images' names, and finds how to log in. */
 
+import { readdirSync } from "node:fs";
+import { resolve } from "node:path";
 import type { Service } from "../../api/types/environment";
+import { projectRoot } from "../../core/source/frames";
+import { mysqlHelpers } from "../components/mysql";
 import { postgres } from "../components/postgres";
 import { redis } from "../components/redis";
 import { inProject, kindOf, readText } from "./text";
 
 const POSTGRES = /(^|\/)(postgres|postgresql|postgis|pgvector|timescaledb(-ha)?)$/;
+const MYSQL = /(^|\/)(mysql(-server)?|mariadb(-galera)?|percona(-server|-xtradb-cluster)?)$/;
 const REDIS = /(^|\/)(redis|redis-stack(-server)?|valkey)$/;
+const MYSQL_SERVER = /(^|\/)((mysqld|mariadbd)([-_]safe)?|(mysql|mariadb)\/run\.sh)$/;
 
 type Settings = Pick<Service, "command" | "entrypoint" | "env" | "volumes" | "files">;
 
@@ -31,10 +37,13 @@ export function recognise(reference: string, service: Settings): Database | unde
     /^-|\.conf$/.test(words[0] ?? "") ||
     words.some((word, index) => server.test(word) && !words[index - 1]?.match(/^-[Uuhd]$/));
   const isClient = words.some((word) =>
-    /(^|\/)(psql|pg_dump|pg_restore|createdb|(redis|valkey)-cli)$/.test(word),
+    /(^|\/)(psql|pg_dump|pg_restore|createdb|mysql(dump|admin|sh)|mariadb-(dump|admin)|(redis|valkey)-cli)$/.test(
+      word,
+    ),
   );
   if (isClient) return undefined;
   if (POSTGRES.test(name) && runs(/(^|\/)postgres$/)) return postgresServer(words, service);
+  if (MYSQL.test(name) && runs(MYSQL_SERVER)) return mysqlServer(words, service);
   if (REDIS.test(name) && runs(/(^|\/)(redis|valkey)-server$/)) return redisServer(name, words, service);
   return undefined;
 }
@@ -77,6 +86,42 @@ function postgresServer(words: string[], service: Settings): Database {
   const user = read("USER", "USERNAME");
   const login = { port, user, password: read("PASSWORD"), database: read("DB", "DATABASE") ?? user };
   return { port, helpers: postgres(login).helpers };
+}
+
+function mysqlServer(words: string[], service: Settings): Database {
+  const read = (name: string): string | undefined => setting(service, `MARIADB_${name}`, `MYSQL_${name}`);
+  const flags = [...scriptWords(read("EXTRA_FLAGS") ?? "", {}), ...words];
+  const option = flags.map((word) => /^(?:--port=|-P)(\d+)$/.exec(word)?.[1]).findLast(Boolean);
+  const given = option ?? after(flags, "--port") ?? after(flags, "-P") ?? read("PORT_NUMBER");
+  const port = Number(given ?? configuredPort(service) ?? read("TCP_PORT")) || 3306;
+  const [database = "", user, password] = [read("DATABASE"), read("USER"), read("PASSWORD")];
+  const isRootOpen =
+    !read("RANDOM_ROOT_PASSWORD") && !read("ROOT_PASSWORD_HASH") && (read("ROOT_HOST") ?? "%") === "%";
+  // Only Bitnami's images make a user that has no password.
+  const hasUser =
+    user !== undefined && user !== "root" && (password ?? setting(service, "ALLOW_EMPTY_PASSWORD"));
+  // The app's own account, unless it has no database to use.
+  const login =
+    hasUser && (database || !isRootOpen)
+      ? { username: user, password: password ?? "" }
+      : { username: read("ROOT_USER") ?? "root", password: read("ROOT_PASSWORD") ?? "" };
+  return { port, helpers: mysqlHelpers({ ...login, port, database }) };
+}
+
+/** The server's port, in the option files that the project gives it. */
+function configuredPort(service: Settings): string | undefined {
+  const { files = [], volumes = [] } = service;
+  const inFolders = volumes.flatMap(({ source, target }) =>
+    source && /\b(conf|cnf)\.d\/?$/.test(target) && kindOf(source) === "folder"
+      ? readdirSync(resolve(projectRoot, source)).map((name) => `${target}/${name}`)
+      : [target],
+  );
+  const paths = [...files.map(({ path }) => path), ...inFolders].filter((path) => path.endsWith(".cnf"));
+  const sections = paths.sort().flatMap((path) => mounted(path, service)?.split(/^\s*(?=\[)/m) ?? []);
+  return sections
+    .filter((section) => /^\[(mysqld|mariadbd?|server|client-server)\]/.test(section))
+    .map((section) => /^\s*port\s*=\s*["']?(\d+)/m.exec(section)?.[1])
+    .findLast(Boolean);
 }
 
 function redisServer(image: string, given: string[], service: Settings): Database {

@@ -1,14 +1,12 @@
 /** `ctx.fakes.<key>`: each use of a helper is an op, and its result is wrapped. */
 
 import { inspect } from "node:util";
-import { setNote } from "../../core/provenance/link";
+import { HelperUse } from "../../api/ops/helper-use";
 import { unwrapDeep } from "../../core/provenance/unwrap";
 import { describeValue } from "../../core/source/input";
 import { SuiteError } from "../../core/source/problem";
 import { mustAwait } from "../../core/timeline/awaiting";
-import { type DetailOf, errorMessage, TimelineEntry } from "../../core/timeline/entry";
-import { recordItems, recordText, shorten } from "../../core/timeline/payload";
-import type { JsonValue, Location } from "../../core/wire";
+import type { Location } from "../../core/wire";
 import { wrap } from "../../core/wrapping/wrap";
 
 export function wrapHelpers(key: string, made: unknown, location: Location | null): object {
@@ -37,40 +35,13 @@ function members(object: object | null): [string, PropertyDescriptor][] {
 }
 
 function use(key: string, name: string, args: unknown[], work: () => unknown): unknown {
-  setNote(undefined);
-  const detail: DetailOf<"helper"> = {
-    kind: "helper",
-    service: key,
-    name,
-    args: recordArguments(args),
-    value: null,
-  };
-  const entry = new TimelineEntry(detail);
-  entry.publish();
+  const use = new HelperUse(key, name, args);
   const succeed = (value: unknown): unknown => {
-    if (value !== undefined) detail.value = recordText(inspect(value, { depth: 6 }));
-    entry.end();
-    return wrap(value, entry);
+    use.succeed(value === undefined ? null : inspect(value, { depth: 6 }));
+    return wrap(value, use.entry);
   };
-  const fail = (error: unknown): never => {
-    entry.end(shorten(errorMessage(error)));
-    throw error;
-  };
-  let result: unknown;
-  try {
-    result = entry.enclose(work);
-  } catch (error) {
-    fail(error);
-  }
+  const result = use.run(work);
   if (!(result instanceof Promise)) return succeed(result);
-  return mustAwait(`ctx.fakes.${key}.${name}`, result.then(succeed, fail), entry);
-}
-
-function recordArguments(args: unknown[]): JsonValue[] {
-  try {
-    return recordItems(args);
-  } catch {
-    // A value that refers to itself has no JSON.
-    return recordItems(args.map((argument) => inspect(argument)));
-  }
+  const settled = result.then(succeed, (error) => use.fail(error));
+  return mustAwait(`ctx.fakes.${key}.${name}`, settled, use.entry);
 }

@@ -31,6 +31,9 @@ const seeded = env.test("migrations, then seeds, then the app", async (ctx) => {
   expect(await sql`select body, by from notes order by id`).toEqual(
     ["seed", "a", "b"].map((body) => ({ body, by: "postgres" })),
   );
+  const transactions =
+    await sql`select array_agg(step order by step) as steps from steps group by tx order by tx`;
+  expect(transactions.map(({ steps }) => steps)).toEqual([[1, 2], [3], [4], [5]]);
   expect(await ctx.logs("app")).toContain("notes at start: 3");
   expect(
     await sql`select current_setting('is_superuser') as root, current_setting('app.settings.jwt_secret') as secret,

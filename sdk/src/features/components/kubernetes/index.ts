@@ -1,7 +1,7 @@
 /** `kubernetes()`: etcd, an API server and its controllers. There is no node, so no pod runs. */
 
 import { createECDH, createHash, createPrivateKey } from "node:crypto";
-import { builtIn } from "../../../api/define/setups";
+import { builtIn, builtInHelpers } from "../../../api/define/setups";
 import type { ServiceContext } from "../../../api/types/context";
 import type { Service, ServiceGroup } from "../../../api/types/environment";
 import { SuiteError } from "../../../core/source/problem";
@@ -119,7 +119,7 @@ export function kubernetes(options: KubernetesOptions = {}): KubernetesGroup {
         setup: afterControllers(key("api"), options.setup),
       },
     }),
-    helpers: builtIn(helpers, { client }),
+    helpers: builtInHelpers(helpers, { client }),
   };
   return withExtras(group, {
     token: TOKEN,

@@ -1,7 +1,8 @@
 /** A project's `supabase/` folder: its config.toml, and the SQL files that go with it. */
 
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, resolve } from "node:path";
+import { warnings } from "../../../api/define/for-runner";
 import { locate, projectPath, projectRoot } from "../../../core/source/frames";
 import { Input } from "../../../core/source/input";
 import { SuiteError } from "../../../core/source/problem";
@@ -10,6 +11,8 @@ import { SuiteError } from "../../../core/source/problem";
 type Path = string | string[];
 
 const VARIABLE = /^env\((\w+)\)$/;
+/** Supabase's CLI skips a file of any other name. */
+const MIGRATION = /^\d+_.*\.sql$/;
 const SIZE = /^(\d+(?:\.\d+)?) ?([kmgt]?)i?b?$/i;
 
 export class Config {
@@ -87,8 +90,16 @@ export class Config {
     const roles = [this.#file("roles.sql")].filter(exists);
     const folder = this.#file("migrations");
     if (!this.flag("db.migrations.enabled", true) || !exists(folder)) return roles;
-    const names = readdirSync(resolve(projectRoot, folder)).filter((name) => /^[^.].*\.sql$/.test(name));
-    return [...roles, ...names.sort().map((name) => `${folder}/${name}`)];
+    const names = readdirSync(resolve(projectRoot, folder)).sort();
+    const skipped = names.filter((name) => /^[^.].*\.sql$/i.test(name) && !MIGRATION.test(name));
+    if (skipped.length > 0) {
+      const message = `${folder}: these files are skipped, as by Supabase's CLI`;
+      warnings.push({ message, location: null, details: skipped, help: "name each <timestamp>_name.sql" });
+    }
+    const files = names
+      .filter((name, index) => MIGRATION.test(name) && !(index === 0 && isOldInit(name)))
+      .map((name) => `${folder}/${name}`);
+    return [...roles, ...files.filter((file) => !statSync(resolve(projectRoot, file)).isDirectory())];
   }
 
   seedFiles(): string[] {
@@ -111,6 +122,11 @@ export class Config {
   #file(path: string): string {
     return projectPath(resolve(projectRoot, this.folder, path));
   }
+}
+
+/** Early versions of the CLI wrote Supabase's own schema there, which the image now has. */
+function isOldInit(name: string): boolean {
+  return Number(/(\d{14})_init\.sql/.exec(name)?.[1]) < 20211209000000;
 }
 
 function exists(path: string): boolean {

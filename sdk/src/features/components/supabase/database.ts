@@ -3,10 +3,11 @@
 import { builtIn } from "../../../api/define/setups";
 import type { ServiceContext } from "../../../api/types/context";
 import type { Service } from "../../../api/types/environment";
-import { applyMigration } from "../migrations";
-import { connect } from "../sql";
+import { applyMigration } from "../postgres-migrations";
+import { connect } from "../postgres-sql";
 import type { Config } from "./config";
 import { DB_PORT, dbHost, jwtExpiry, PASSWORD, type Stack } from "./stack";
+import { inTransactions } from "./transactions";
 
 export type Part = Omit<Service, "image">;
 
@@ -65,9 +66,9 @@ export function migrations(stack: Stack): Part {
     // As `postgres`, so that what the hosted platform would refuse fails here too.
     await using owner = login(dbHost(stack), "postgres");
     await using admin = login(dbHost(stack), ADMIN);
-    for (const file of schema) await applyMigration(owner, file);
+    for (const file of schema) await applyMigration(owner, file, inTransactions);
     for (const insert of buckets) await admin.unsafe(insert);
-    for (const file of seeds) await applyMigration(owner, file);
+    for (const file of seeds) await applyMigration(owner, file, inTransactions);
   };
   return {
     entrypoint: ["true"],

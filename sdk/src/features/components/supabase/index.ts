@@ -2,7 +2,7 @@
 
 import { memberKey } from "../../../api/define/group";
 import { readHostname } from "../../../api/define/routes";
-import { builtIn } from "../../../api/define/setups";
+import { builtInHelpers } from "../../../api/define/setups";
 import type { ServiceContext } from "../../../api/types/context";
 import type { Service, ServiceGroup } from "../../../api/types/environment";
 import type { Input } from "../../../core/source/input";
@@ -10,7 +10,8 @@ import { SuiteError } from "../../../core/source/problem";
 import { mail } from "../mail";
 import type { MailHelpers } from "../mail-helpers";
 import { imageOr, readFields, type ServerOptions } from "../options";
-import { type Sql, sqlTag } from "../sql";
+import { sqlTag } from "../postgres-sql";
+import type { Sql } from "../sql";
 import { SUPABASE, UPSTREAM } from "../upstream";
 import { type Api, gateway, realtime, rest, storage } from "./apis";
 import { auth, smtpVariables } from "./auth";
@@ -63,14 +64,17 @@ export function supabase(options: SupabaseOptions): Supabase {
   const hostname = input.get("hostname").optional(readOneHostname) ?? "supabase.test";
   const stack = makeStack(config, hostname, input.get("jwtSecret").optional(readSecret) ?? JWT_SECRET);
   const { url, anonKey, serviceRoleKey } = stack;
-  const hasMail = config.flag("inbucket.enabled", true);
+  // Supabase has renamed the table, and the new name wins.
+  const isOldName = config.at("local_smtp").value === undefined && config.at("inbucket").value !== undefined;
+  const mailFlag = `${isOldName ? "inbucket" : "local_smtp"}.enabled`;
+  const hasMail = config.flag(mailFlag, true);
   const ready = `supabase at ${hostname}`;
 
   const helpers = (ctx: ServiceContext): SupabaseHelpers => ({
     sql: sqlTag(ctx.service, login(ctx.service, ADMIN)),
     get mail(): MailHelpers {
       if (hasMail) return ctx.svc[memberKey(ctx.service, "mail")];
-      const help = `set inbucket.enabled in ${config.folder}/config.toml`;
+      const help = `set ${mailFlag} in ${config.folder}/config.toml`;
       throw new SuiteError(`"${ctx.service}" has no mail server`, help);
     },
   });
@@ -78,7 +82,7 @@ export function supabase(options: SupabaseOptions): Supabase {
     main: "db",
     alias: ready,
     services: members(stack, input, hasMail),
-    helpers: builtIn(helpers, { hasMail, folder: config.folder }),
+    helpers: builtInHelpers(helpers, { hasMail, mailFlag, folder: config.folder }),
   };
   const appEnv = {
     SUPABASE_URL: url,
