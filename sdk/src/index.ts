@@ -43,6 +43,7 @@ export type {
 export type { Expectation } from "./api/types/expect";
 export type { Fake, FakeDefinition, MatchOptions, ReplayFakeDefinition } from "./api/types/fakes";
 export type { Lifecycle } from "./api/types/lifecycle";
+export type { AllowedHost, NetworkMembership, PublishedPort } from "./api/types/network";
 export type { OpenTerminalOptions, Terminal, TerminalOptions, TerminalResult } from "./api/types/terminal";
 export type {
   Carrier,

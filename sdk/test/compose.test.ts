@@ -51,7 +51,7 @@ test("options choose services and add to them", async () => {
   const { services } = await load({ ...SHOP, "other.env": "GREETING=hi" }, `"compose.yaml", ${options}`);
   expect(Object.keys(services)).toEqual(["api", "db", "cache", "debug"]);
   expect(services.api).toMatchObject({ dependsOn: ["db", "debug"], env: { GREETING: "hi" } });
-  expect(services.db).toMatchObject({ env: { A: "1", POSTGRES_USER: "shop" }, hostnames: ["pg"] });
+  expect(services.db).toMatchObject({ env: { A: "1", POSTGRES_USER: "shop" }, hostnames: ["shop-db-1", "pg"] });
   expect(services.db.routes).toHaveLength(1);
   expect(services.debug.ports).toBeUndefined();
 });
@@ -83,13 +83,13 @@ test("what has no effect is named, until it is accepted", async () => {
 });
 
 test("a name with no value is not left out in silence", async () => {
-  const files = web(`environment: [KEY, GIVEN, "A=$WHO"]`, "networks: { lan: { driver: macvlan } }");
+  const files = web(`environment: [KEY, GIVEN, "A=$WHO"]`);
   const call = (ignore) =>
     `"compose.yaml", { overrides: { web: { env: { GIVEN: "1" } } }, ignore: ${ignore} }`;
   const { services, warnings } = await load(files, call("[]"));
   expect(services.web.env).toEqual({ GIVEN: "1", A: "" });
   expect(warnings).toMatchSnapshot();
-  expect((await load(files, call(`["KEY", "WHO", "networks.driver"]`))).warnings).toEqual([]);
+  expect((await load(files, call(`["KEY", "WHO"]`))).warnings).toEqual([]);
 });
 
 test("a file of variables that is a link out of the project is named", async () => {

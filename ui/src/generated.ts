@@ -80,7 +80,9 @@ path: string, };
 
 export type UnknownHost = {
 /** The service that asked. Null for the test or its browser. */
-service: string | null, hostname: string, };
+service: string | null, hostname: string,
+/** Whether it is the name of a service with which that one shares no network. */
+apart?: boolean, };
 
 export type Checkout = { commit: string,
 /** Whether the project's folder had no change or untracked file when the run began. */

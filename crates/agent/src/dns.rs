@@ -1,21 +1,29 @@
 //! Answers for the names in the fork. No query goes anywhere else.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
-use forkspec_agent::names::specificity;
+use forkspec_agent::names::{Answer, Zone};
+use serde::{Deserialize, Serialize};
 use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE};
 
 /// Names can change within a fork, and asking again costs next to nothing.
 const TTL_SECS: u32 = 1;
 const KEPT_UNKNOWN: usize = 100;
+const KEPT_OUTSIDE: usize = 60_000;
+/// More would not fit into the 512 bytes that every client takes.
+const MOST_ADDRESSES: usize = 24;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Resolver {
-    pub hosts: BTreeMap<String, Ipv4Addr>,
+    pub zone: Zone,
     /// Names whose address was asked for in vain.
     pub unknown: BTreeSet<String>,
+    /// The hosts of the real network that were asked for, with the addresses that stand for them.
+    outside: Vec<(Ipv4Addr, String)>,
+    /// Addresses that share a name take turns to come first.
+    turn: usize,
 }
 
 impl Resolver {
@@ -29,31 +37,60 @@ impl Resolver {
         }
         reply.questions.push(question.clone());
         let name = question.qname.to_string().to_ascii_lowercase();
-        let known = self
-            .hosts
-            .iter()
-            .filter_map(|(host, &address)| Some((specificity(host, &name)?, address)));
-        match known.max() {
-            Some((_, address)) if matches!(question.qtype, QTYPE::TYPE(TYPE::A) | QTYPE::ANY) => {
-                let data = RData::A(address.into());
-                reply.answers.push(ResourceRecord::new(
-                    question.qname.clone(),
-                    CLASS::IN,
-                    TTL_SECS,
-                    data,
-                ));
-            }
+        let wants_a = matches!(question.qtype, QTYPE::TYPE(TYPE::A) | QTYPE::ANY);
+        let mut addresses = match self.zone.find(&name).cloned() {
+            Some(Answer::Addresses(all)) if wants_a => all,
+            Some(Answer::Outside(first)) if wants_a => Vec::from_iter(self.stand_in(first, name)),
             // An empty answer. To musl, NXDOMAIN for AAAA would mean that the name has no address.
-            Some(_) => {}
-            None => {
-                *reply.rcode_mut() = RCODE::NameError;
-                let for_address = matches!(question.qtype, QTYPE::TYPE(TYPE::A | TYPE::AAAA));
-                if for_address && name != "localhost" && self.unknown.len() < KEPT_UNKNOWN {
-                    self.unknown.insert(name);
-                }
+            Some(Answer::Addresses(_) | Answer::Outside(_)) => Vec::new(),
+            None if self.zone.has_next_server => {
+                *reply.rcode_mut() = RCODE::Refused;
+                Vec::new()
             }
+            found @ (None | Some(Answer::Blocked)) => {
+                *reply.rcode_mut() = RCODE::NameError;
+                if found.is_none() && matches!(question.qtype, QTYPE::TYPE(TYPE::A | TYPE::AAAA)) {
+                    self.note_unknown(name);
+                }
+                Vec::new()
+            }
+        };
+        if let count @ 2.. = addresses.len() {
+            addresses.rotate_left(self.turn % count);
+            self.turn = self.turn.wrapping_add(1);
         }
-        reply.build_bytes_vec().ok()
+        reply.answers.extend(addresses.into_iter().take(MOST_ADDRESSES).map(|address| {
+            let data = RData::A(address.into());
+            ResourceRecord::new(question.qname.clone(), CLASS::IN, TTL_SECS, data)
+        }));
+        reply.build_bytes_vec_compressed().ok()
+    }
+
+    /// The host of the real network for which this address was given.
+    pub fn outside_name(&self, address: Ipv4Addr) -> Option<&str> {
+        self.outside.iter().find(|(given, _)| *given == address).map(|(_, name)| name.as_str())
+    }
+
+    fn stand_in(&mut self, first: Ipv4Addr, name: String) -> Option<Ipv4Addr> {
+        if let Some((address, _)) = self.outside.iter().find(|(_, known)| *known == name) {
+            return Some(*address);
+        }
+        let count = Some(self.outside.len()).filter(|count| *count < KEPT_OUTSIDE)?;
+        let address = Ipv4Addr::from_bits(first.to_bits() + count as u32);
+        self.outside.push((address, name));
+        Some(address)
+    }
+
+    /// A program that searches tries several forms of one name. That is one failure at most.
+    fn note_unknown(&mut self, asked: String) {
+        let domains = &self.zone.search;
+        let bare = domains.iter().find_map(|it| asked.strip_suffix(it.as_str())?.strip_suffix('.'));
+        let name = bare.unwrap_or(&asked);
+        let mut forms = domains.iter().map(|it| format!("{name}.{it}")).chain([name.into()]);
+        let is_known = name == "localhost" || forms.any(|form| self.zone.find(&form).is_some());
+        if !is_known && !self.unknown.contains(name) && self.unknown.len() < KEPT_UNKNOWN {
+            self.unknown.insert(asked);
+        }
     }
 }
 
@@ -63,25 +100,63 @@ mod tests {
 
     use super::*;
 
-    fn ask(name: &str, kind: TYPE) -> (RCODE, Vec<RData<'static>>) {
+    const FIRST: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
+
+    fn resolver() -> Resolver {
+        let at =
+            |last: &[u8]| Answer::Addresses(last.iter().map(|&n| [172, 18, 0, n].into()).collect());
+        let names = [
+            ("my_db", at(&[3])),
+            ("web", at(&[4, 5])),
+            ("api.corp.test", at(&[6])),
+            ("*.real.test", Answer::Outside(FIRST)),
+            ("ads.real.test", Answer::Blocked),
+        ];
+        let names = names.map(|(name, answer)| (name.to_owned(), answer)).into();
+        let zone = Zone { names, search: vec!["corp.test".into()], has_next_server: false };
+        Resolver { zone, ..Resolver::default() }
+    }
+
+    /// Gives the last byte of each address.
+    fn ask(resolver: &mut Resolver, name: &str, kind: TYPE) -> (RCODE, Vec<u8>) {
         let mut query = Packet::new_query(7);
         let name = Name::new_unchecked(name);
         query.questions.push(Question::new(name, kind.into(), CLASS::IN.into(), false));
-        let hosts = BTreeMap::from([("my_db".to_owned(), Ipv4Addr::new(172, 18, 0, 3))]);
-        let bytes = Resolver { hosts, ..Resolver::default() }
-            .answer(&query.build_bytes_vec().unwrap())
-            .unwrap();
+        let bytes = resolver.answer(&query.build_bytes_vec().unwrap()).unwrap();
         let reply = Packet::parse(&bytes).unwrap();
         assert_eq!(reply.id(), 7);
-        (reply.rcode(), reply.answers.into_iter().map(|answer| answer.rdata.into_owned()).collect())
+        let last = |answer: &ResourceRecord| match &answer.rdata {
+            RData::A(record) => record.address as u8,
+            other => panic!("{other:?}"),
+        };
+        (reply.rcode(), reply.answers.iter().map(last).collect())
     }
 
     #[test]
     fn tells_a_missing_record_from_a_missing_name() {
-        let address = RData::A(Ipv4Addr::new(172, 18, 0, 3).into());
-        assert_eq!(ask("My_DB", TYPE::A), (RCODE::NoError, vec![address]));
-        assert_eq!(ask("my_db", TYPE::AAAA), (RCODE::NoError, vec![]));
-        assert_eq!(ask("example.com", TYPE::A), (RCODE::NameError, vec![]));
-        assert_eq!(Resolver::default().answer(b"\x00\x01\x02"), None);
+        let dns = &mut resolver();
+        assert_eq!(ask(dns, "My_DB", TYPE::A), (RCODE::NoError, vec![3]));
+        assert_eq!(ask(dns, "my_db", TYPE::AAAA), (RCODE::NoError, vec![]));
+        assert_eq!(ask(dns, "example.com", TYPE::A), (RCODE::NameError, vec![]));
+        assert_eq!(dns.answer(b"\x00\x01\x02"), None);
+    }
+
+    #[test]
+    fn shared_names_take_turns_and_outside_ones_keep_their_address() {
+        let dns = &mut resolver();
+        let names = ["web", "web", "a.real.test", "b.real.test", "A.real.test"];
+        let answers = names.map(|name| ask(dns, name, TYPE::A).1);
+        assert_eq!(answers, [vec![4, 5], vec![5, 4], vec![1], vec![2], vec![1]]);
+        assert_eq!(dns.outside_name(FIRST), Some("a.real.test"));
+        assert_eq!(dns.outside_name(Ipv4Addr::new(198, 18, 0, 3)), None);
+    }
+
+    #[test]
+    fn notes_a_failure_once_unless_it_is_expected() {
+        let dns = &mut resolver();
+        for name in ["api", "gone", "gone.corp.test", "ads.real.test"] {
+            assert_eq!(ask(dns, name, TYPE::A).0, RCODE::NameError);
+        }
+        assert_eq!(dns.unknown, ["gone".to_owned()].into());
     }
 }

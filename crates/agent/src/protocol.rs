@@ -9,6 +9,8 @@ use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
+use crate::names::Zone;
+
 /// An abstract Unix socket in the container's network namespace.
 pub const SOCKET: &str = "forkspec-agent";
 /// Where the agent answers DNS queries. Docker has the same address, and nginx files name it.
@@ -72,7 +74,9 @@ pub struct Process {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// Replaces the names that DNS knows.
-    Hosts(BTreeMap<String, Ipv4Addr>),
+    Zone(Zone),
+    /// The host of the real network for which DNS gave this address.
+    OutsideName(Ipv4Addr),
     /// Follows the symbolic links in each path.
     Resolve(Vec<PathBuf>),
     /// Takes the names that were asked for since the last time, and that DNS doesn't know.

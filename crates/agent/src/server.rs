@@ -137,7 +137,8 @@ impl Agent {
         let mut request = Vec::new();
         caller.read_to_end(&mut request)?;
         match serde_json::from_slice(&request)? {
-            Request::Hosts(hosts) => self.resolver.hosts = hosts,
+            Request::Zone(zone) => self.resolver.zone = zone,
+            Request::OutsideName(at) => return answer(caller, self.resolver.outside_name(at)),
             Request::UnknownNames => return answer(caller, take(&mut self.resolver.unknown)),
             Request::Trust { pem, bundles, service } => trust::install(&pem, &bundles, &service)?,
             Request::Stop { signal } => {

@@ -1,6 +1,7 @@
-//! What the gateway, which ends HTTP and HTTPS for a fork's names, shares with the runner.
+//! What the gateway shares with the runner. It ends HTTP and HTTPS for a fork's names, and passes
+//! on its published ports.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr};
 
 use forkspec_agent::names::specificity;
@@ -8,16 +9,31 @@ use serde::{Deserialize, Serialize};
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// An abstract Unix socket. A connection carries one JSON [`Table`], and is closed once it holds.
+/// An abstract Unix socket. A connection carries one JSON [`Table`], and is closed once it holds,
+/// or after the reason why it can't.
 pub const SOCKET: &str = "forkspec-gateway";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Table {
     pub routes: Vec<Route>,
+    /// Where it listens for them.
+    pub address: Option<IpAddr>,
+    pub published: BTreeMap<SocketAddr, Forward>,
     /// The services, by their addresses.
     pub callers: BTreeMap<IpAddr, String>,
     /// Pairs of services or fakes that can't reach each other.
     pub cuts: Vec<(String, String)>,
+    /// Callers, each with an owner of routes that it shares no network with.
+    pub apart: BTreeSet<(String, String)>,
+    /// The callers that are only on internal networks, and so reach no published port.
+    pub enclosed: BTreeSet<String>,
+}
+
+/// Where a published port leads.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Forward {
+    pub owner: String,
+    pub upstream: SocketAddr,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,11 +48,19 @@ pub struct Route {
 }
 
 impl Table {
-    /// The most exact name wins, and then the longest path.
-    pub fn route(&self, host: &str, path: &str) -> Option<&Route> {
-        let routes = self.routes.iter().filter(|route| route.below(path).is_some());
-        let ranked = routes.filter_map(|route| Some((specificity(&route.hostname, host)?, route)));
-        ranked.max_by_key(|(rank, route)| (*rank, route.path.len())).map(|(_, route)| route)
+    /// The most exact name wins, and then the longest path. Replicas take turns.
+    pub fn route(&self, host: &str, path: &str, turn: impl FnOnce() -> usize) -> Option<&Route> {
+        let rank = |route: &Route| {
+            route.below(path)?;
+            Some((specificity(&route.hostname, host)?, route.path.len()))
+        };
+        let best = self.routes.iter().filter_map(rank).max()?;
+        let equals = Vec::from_iter(self.routes.iter().filter(|route| rank(route) == Some(best)));
+        Some(equals[if equals.len() > 1 { turn() % equals.len() } else { 0 }])
+    }
+
+    pub fn is_apart(&self, caller: IpAddr, owner: &str) -> bool {
+        self.callers.get(&caller).is_some_and(|it| self.apart.contains(&(it.clone(), owner.into())))
     }
 
     pub fn is_cut(&self, caller: IpAddr, owner: &str) -> bool {
@@ -71,7 +95,7 @@ mod tests {
         let routes =
             [("*.a.test", "/", "any"), ("x.a.test", "/api", "api"), ("x.a.test", "/", "web")];
         let table = Table { routes: routes.map(route).into(), ..Table::default() };
-        let owner = |host, path| table.route(host, path).map(|route| route.owner.as_str());
+        let owner = |host, path| table.route(host, path, || 0).map(|route| route.owner.as_str());
         assert_eq!(owner("x.a.test", "/api/1"), Some("api"));
         assert_eq!(owner("X.a.test.", "/api?q"), Some("api"));
         assert_eq!(owner("x.a.test", "/apiary"), Some("web"));

@@ -3,9 +3,12 @@
 mod authority;
 mod headers;
 mod proxy;
+mod published;
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::ErrorKind;
+use std::net::SocketAddr;
 use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,9 +16,10 @@ use forkspec_gateway::{Result, SOCKET, Table};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
-use tokio::net::{TcpListener, UnixListener};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream, UnixListener};
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 
@@ -41,27 +45,59 @@ async fn serve() -> Result<()> {
         .with_cert_resolver(Arc::new(Authority::load()?));
     tls.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
     let (sender, table) = watch::channel(Arc::new(Table::default()));
-    for (port, tls) in [(80, None), (443, Some(TlsAcceptor::from(Arc::new(tls))))] {
-        let listener = TcpListener::bind(("0.0.0.0", port)).await;
-        let listener = listener
-            .map_err(|error| format!("the gateway can't listen on port {port}: {error}"))?;
-        tokio::spawn(accept(listener, tls, table.clone()));
-    }
+    let mut listeners = Listeners { tls: Arc::new(tls).into(), table, open: BTreeMap::new() };
 
-    let control =
-        std::os::unix::net::UnixListener::bind_addr(&SocketAddr::from_abstract_name(SOCKET)?)?;
+    let name = std::os::unix::net::SocketAddr::from_abstract_name(SOCKET)?;
+    let control = std::os::unix::net::UnixListener::bind_addr(&name)?;
     control.set_nonblocking(true)?;
     let control = UnixListener::from_std(control)?;
     loop {
         let (mut stream, mut json) = (control.accept().await?.0, Vec::new());
         stream.read_to_end(&mut json).await?;
         sender.send_replace(Arc::new(serde_json::from_slice(&json)?));
+        if let Err(error) = listeners.follow_table().await {
+            stream.write_all(error.to_string().as_bytes()).await?;
+        }
+    }
+}
+
+struct Listeners {
+    tls: TlsAcceptor,
+    table: watch::Receiver<Arc<Table>>,
+    open: BTreeMap<SocketAddr, JoinHandle<()>>,
+}
+
+impl Listeners {
+    async fn follow_table(&mut self) -> Result<()> {
+        let table = self.table.borrow().clone();
+        let own = table.address.into_iter().flat_map(|it| [80, 443].map(|port| (it, port).into()));
+        let wanted: BTreeSet<_> = own.chain(table.published.keys().copied()).collect();
+        let unwanted = Vec::from_iter(self.open.keys().copied().filter(|it| !wanted.contains(it)));
+        for task in unwanted.iter().filter_map(|address| self.open.remove(address)) {
+            task.abort();
+            let _ = task.await;
+        }
+        for address in wanted {
+            if self.open.contains_key(&address) {
+                continue;
+            }
+            let listener = match TcpListener::bind(address).await {
+                Ok(listener) => listener,
+                // A kernel may lack IPv6.
+                Err(error) if address.is_ipv6() && error.kind() != ErrorKind::AddrInUse => continue,
+                Err(error) => return Err(format!("can't listen on {address}: {error}").into()),
+            };
+            let task = accept(listener, address, self.tls.clone(), self.table.clone());
+            self.open.insert(address, tokio::spawn(task));
+        }
+        Ok(())
     }
 }
 
 async fn accept(
     listener: TcpListener,
-    tls: Option<TlsAcceptor>,
+    own: SocketAddr,
+    tls: TlsAcceptor,
     table: watch::Receiver<Arc<Table>>,
 ) {
     loop {
@@ -71,19 +107,23 @@ async fn accept(
             continue;
         };
         let _ = stream.set_nodelay(true);
-        let caller = Caller { address: peer.ip(), secure: tls.is_some(), table: table.clone() };
-        let tls = tls.clone();
-        tokio::spawn(async move {
-            let Some(tls) = tls else { return converse(stream, caller).await };
-            match tls.accept(stream).await {
-                Ok(stream) => converse(stream, caller).await,
-                Err(error) if error.kind() == std::io::ErrorKind::InvalidData => {
-                    let name = caller.name().unwrap_or("the test".into());
-                    eprintln!("gateway: TLS with {name} failed: {error}");
-                }
-                Err(_) => {}
-            }
-        });
+        let caller = Caller { address: peer.ip(), secure: own.port() == 443, table: table.clone() };
+        match table.borrow().published.get(&own).cloned() {
+            Some(forward) => tokio::spawn(published::pass(stream, caller, forward)),
+            None if caller.secure => tokio::spawn(converse_securely(stream, caller, tls.clone())),
+            None => tokio::spawn(converse(stream, caller)),
+        };
+    }
+}
+
+async fn converse_securely(stream: TcpStream, caller: Caller, tls: TlsAcceptor) {
+    match tls.accept(stream).await {
+        Ok(stream) => converse(stream, caller).await,
+        Err(error) if error.kind() == ErrorKind::InvalidData => {
+            let name = caller.name().unwrap_or("the test".into());
+            eprintln!("gateway: TLS with {name} failed: {error}");
+        }
+        Err(_) => {}
     }
 }
 

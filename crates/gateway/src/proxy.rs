@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use forkspec_gateway::{Result, Route, Table};
 use http_body_util::{Either, Full};
@@ -16,6 +17,8 @@ use tokio::sync::watch;
 use crate::headers;
 
 type Body = Either<Incoming, Full<Bytes>>;
+
+static TURN: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Clone)]
 pub struct Caller {
@@ -39,11 +42,17 @@ impl Caller {
         let target =
             request.uri().path_and_query().map_or("/", |target| target.as_str()).to_owned();
         let host = authority.split(':').next().unwrap_or_default();
-        let route = self.table.borrow().route(host, &target).cloned();
+        let turn = || TURN.fetch_add(1, Ordering::Relaxed);
+        let route = self.table.borrow().route(host, &target, turn).cloned();
         let Some(route) = route else {
             let reason = format!("no route leads to {host}{}", request.uri().path());
             return refuse(StatusCode::NOT_FOUND, reason);
         };
+        if self.table.borrow().is_apart(self.address, &route.owner) {
+            let caller = self.name().unwrap_or_default();
+            eprintln!("gateway: {caller:?} shares no network with {:?}", route.owner);
+            return Err("they share no network".into());
+        }
         let passed = tokio::select! {
             biased;
             () = self.cut_from(route.owner.clone()) => return Err("the network is cut".into()),
@@ -141,7 +150,7 @@ impl Caller {
         headers::set(all, "x-forwarded-port", port)
     }
 
-    async fn cut_from(&self, owner: String) {
+    pub async fn cut_from(&self, owner: String) {
         let _ = self.table.clone().wait_for(|table| table.is_cut(self.address, &owner)).await;
     }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Location;
 use crate::fake::Fake;
 use crate::lifecycle::Lifecycle;
+use crate::network::{AllowedHost, ServiceNetwork};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -16,6 +17,11 @@ pub struct Environment {
     /// In the order of their definition.
     pub services: Vec<Service>,
     pub fakes: Vec<Fake>,
+    #[serde(default)]
+    pub allowed_hosts: Vec<AllowedHost>,
+    /// Names that are expected to fail, written as a route's is.
+    #[serde(default)]
+    pub blocked_hosts: Vec<String>,
     pub has_setup: bool,
 }
 
@@ -50,6 +56,9 @@ pub struct Service {
     /// More names for its own address, written as a route's is.
     pub hostnames: Vec<String>,
     pub routes: Vec<Route>,
+    #[serde(default, skip_serializing_if = "ServiceNetwork::is_default")]
+    #[cfg_attr(test, ts(as = "Option<ServiceNetwork>", optional))]
+    pub network: ServiceNetwork,
     pub depends_on: Vec<String>,
     pub ready_check: Option<ReadyCheck>,
     pub ready_timeout_secs: Option<f64>,

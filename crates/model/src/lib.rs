@@ -1,5 +1,6 @@
 //! The data that every other part of forkspec agrees on. Nothing here does I/O.
 
+pub mod addressing;
 pub mod check;
 pub mod coverage;
 pub mod environment;
@@ -10,6 +11,7 @@ pub mod journal;
 pub mod lifecycle;
 mod log;
 mod names;
+pub mod network;
 pub mod problem;
 pub mod run;
 pub mod shared;

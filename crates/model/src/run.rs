@@ -209,6 +209,10 @@ pub struct UnknownHost {
     /// The service that asked. Null for the test or its browser.
     pub service: Option<String>,
     pub hostname: String,
+    /// Whether it is the name of a service with which that one shares no network.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>", optional))]
+    pub apart: bool,
 }
 
 impl Outcome {

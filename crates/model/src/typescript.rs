@@ -4,8 +4,8 @@ use regex::Regex;
 use ts_rs::TS;
 
 use crate::{
-    Location, Problem, check, coverage, environment, event, fake, journal, lifecycle, run, shared,
-    suite, wire,
+    Location, Problem, check, coverage, environment, event, fake, journal, lifecycle, network, run,
+    shared, suite, wire,
 };
 
 const COMMAND: &str = "UPDATE_WIRE=1 cargo test -p forkspec-model";
@@ -60,6 +60,12 @@ fn the_sdk_has_the_current_wire_types() {
         lifecycle::Restart,
         lifecycle::HealthTimes,
         lifecycle::Hook,
+        network::ServiceNetwork,
+        network::Membership,
+        network::Subnet,
+        network::PublishedPort,
+        network::ExtraHost,
+        network::AllowedHost,
         fake::Fake,
         fake::Replay,
         fake::Matching,

@@ -18,6 +18,7 @@ impl Environment {
             check_log_pattern(service).map_err(|problem| problem.at(service.location.clone()))?;
         }
         self.check_names()?;
+        self.check_network()?;
         self.check_volumes()
     }
 

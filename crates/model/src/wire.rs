@@ -132,6 +132,8 @@ pub enum Request {
     Cuts {
         pairs: Vec<(String, String)>,
     },
+    /// Where the services' pages are, under their keys.
+    Origins,
     /// Refused unless the fake is recording.
     Upstream(UpstreamRequest),
     /// Starts a command on a new PTY.
@@ -167,6 +169,9 @@ pub enum Reply {
     },
     Logs {
         output: String,
+    },
+    Origins {
+        origins: Vec<String>,
     },
     Done,
     Upstream(UpstreamResponse),

@@ -1,5 +1,6 @@
 //! What a boot or a test has used of the project.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -14,6 +15,8 @@ pub struct Footprint {
     pub coverage: Coverage,
     /// The services that it added to the environment.
     pub started: Vec<Service>,
+    /// The allowed hosts that it connected to. What they will answer next time isn't known.
+    pub outside: BTreeSet<String>,
 }
 
 /// The footprints of a boot, and then of each test down to one.

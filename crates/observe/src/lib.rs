@@ -3,6 +3,7 @@
 pub mod coverage;
 mod footprint;
 mod observer;
+mod outside;
 pub mod reads;
 mod started;
 
@@ -17,5 +18,6 @@ pub fn observers(scene: &Scene, cache: Arc<coverage::Cache>) -> Vec<Box<dyn Obse
         Box::new(coverage::CoverageObserver::start(scene, cache)),
         Box::new(reads::ReadsObserver::start(scene)),
         Box::new(started::StartedObserver::default()),
+        Box::new(outside::OutsideObserver),
     ]
 }

@@ -54,15 +54,20 @@ fn stored_state(outcome: &Outcome) -> Vec<Line> {
 /// Which names nothing answered to, and how to fake them.
 pub fn unknown_hosts<'a>(hosts: impl IntoIterator<Item = &'a UnknownHost>) -> Vec<Line> {
     let hosts: Vec<_> = hosts.into_iter().collect();
-    let Some(first) = hosts.first() else { return Vec::new() };
-    let asked = hosts.iter().map(|UnknownHost { service, hostname }| {
+    let asked = hosts.iter().map(|UnknownHost { service, hostname, apart }| {
         let who = service.as_ref().map_or("the test".into(), |name| format!("service {name:?}"));
-        Line::new(YELLOW, format!("{who} looked up {hostname}, which nothing answers to"))
+        let which = if *apart { "is on none of its networks" } else { "nothing answers to" };
+        Line::new(YELLOW, format!("{who} looked up {hostname}, which {which}"))
     });
-    let help = format!(
-        "help: fake it with defineFake({{ hostnames: [{:?}], ... }}) in `fakes`",
-        first.hostname
-    );
+    let help = match hosts.iter().min_by_key(|host| host.apart) {
+        None => return Vec::new(),
+        Some(UnknownHost { apart: true, .. }) => {
+            "help: give the two a common network, or expect this in `blockedHosts`".into()
+        }
+        Some(UnknownHost { hostname, .. }) => format!(
+            "help: fake it with defineFake({{ hostnames: [{hostname:?}], ... }}) in `fakes`, or list it in `allowedHosts` or `blockedHosts`"
+        ),
+    };
     [line::first(asked.collect(), STACK_LINES), vec![Line::new(DIM, help)]].concat()
 }
 

@@ -40,8 +40,8 @@ pub fn check_containers() -> Result<()> {
         opened.map_err(no_module(&feature, name, option))?;
     }
     let bridge = Bridge::new().map_err(no_module("bridges", "bridge", "BRIDGE"))?;
-    let connected =
-        NetNamespace::new().and_then(|end| bridge.connect(0, &end, &Topology::default()));
+    let alone = Topology { interfaces: vec![Default::default()], cuts: Vec::new() };
+    let connected = NetNamespace::new().and_then(|end| bridge.connect(0, &end, &alone));
     connected.map_err(no_module("veth links", "veth", "VETH"))
 }
 

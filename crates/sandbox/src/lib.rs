@@ -21,10 +21,13 @@ pub use disk::Disk;
 pub use disk::runs::remove_own_cgroups;
 pub use fork::Fork;
 pub use fork::snapshot::Snapshot;
+pub use forkspec_agent::names::{Answer, Zone, specificity};
 pub use forkspec_agent::protocol::{
-    BUNDLE, CERTIFICATE, Exit, FilePlan, Finished, MountKind, Output, Process, Status,
+    BUNDLE, CERTIFICATE, Exit, FilePlan, Finished, MountKind, Output, Process, RESOLVER, Status,
     TerminalOutput, TerminalUse,
 };
+pub use network::outlet::{Outlet, reset};
+pub use network::{Interface, NetworkPlan, OutletPlan};
 pub use sandbox::{Sandbox, sweep};
 pub use store::{SnapshotStore, StoredSnapshot};
 pub use system::isolate::{Host, Interrupt, ProcessRole, isolate};

@@ -53,6 +53,8 @@ pub struct Taken<'a> {
     pub reads: BTreeSet<Read>,
     pub coverage: &'a Coverage,
     pub started: Vec<Started>,
+    /// An allowed host that it connected to.
+    pub outside: Option<String>,
 }
 
 /// A service that a test added. Its image is only built when the test runs, so nothing shows what
@@ -80,6 +82,7 @@ pub(crate) struct Step {
     pub started: Vec<(Started, Table, Option<Digest>)>,
     /// A service whose coverage is incomplete.
     pub unknown: Option<String>,
+    pub outside: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -125,13 +128,14 @@ impl StepChain {
 
 impl Taken<'_> {
     pub fn store(self, present: &dyn Present, blobs: &mut Blobs) -> Digest {
-        let Self { reads, coverage, started } = self;
+        let Self { reads, coverage, started, outside } = self;
         let mut step = Step {
             reads: reads.into_iter().map(|read| (read.clone(), present.digest_of(&read))).collect(),
             files: coverage.files().map(|file| Use::new(file, present, blobs)).collect(),
             texts: coverage.services.values().flat_map(|service| keys(&service.texts)).collect(),
             holders: holders(coverage).map(|holders| blobs.put(&holders, &[])),
             unknown: coverage.unknown().map(|(service, _)| service.into()),
+            outside,
             ..Step::default()
         };
         for (name, service) in &coverage.services {

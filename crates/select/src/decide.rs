@@ -69,6 +69,8 @@ pub fn decide(
     let memo = Memo::default();
     let mut judge = Judge { world, present, blobs, trails: &trails, steps: &steps, seen, memo };
 
+    let reached = reached_outside(&trails, &steps);
+    let outside = |baseline: &Baseline| why_outside(baseline, &reached);
     let mut findings = Vec::with_capacity(tests.len());
     for (test, baseline) in tests.iter().zip(&baselines) {
         let verdict = known.tests.get(&test.id).map(|(verdict, _)| *verdict);
@@ -78,6 +80,9 @@ pub fn decide(
             (Some(LastResult::Flaky), _) => Finding::because("it was flaky when it last ran"),
             (Some(LastResult::Blocked), _) => Finding::because("an ancestor's failure blocked it"),
             (_, None) => Finding::because("no pass of it is known"),
+            (_, Some(baseline)) if outside(baseline).is_some() => {
+                Finding { reason: outside(baseline), ..judge.baseline(baseline)? }
+            }
             (_, Some(baseline)) => match judge.baseline(baseline)? {
                 found if found.reason.is_some() || baseline.lineage == test.lineage => found,
                 _ => Finding::because("its ancestors or its imports changed"),
@@ -101,6 +106,50 @@ pub fn decide(
     let last_boot = boot.as_ref().map(|boot| &steps[&trails[&boot.trail].0.step]);
     to_load.retain(|path| !judge.has_loaded(path, last_boot));
     Ok(Decision { reasons, boot: judge.boot(boot.as_ref())?, to_load, lazy })
+}
+
+/// For each test, why it must run whatever has changed, in an environment with allowed hosts.
+pub fn needing_outside<'a>(
+    ids: impl Iterator<Item = &'a str>,
+    known: &Known,
+) -> Result<Vec<Option<String>>, Damaged> {
+    let last_pass = |id| match known.tests.get(id) {
+        Some((LastResult::Passed, Some(digest))) => known.blobs.get::<Baseline>(*digest).map(Some),
+        _ => Ok(None),
+    };
+    let baselines = ids.map(last_pass).collect::<Result<Vec<_>, _>>()?;
+    let (trails, steps) = read_trails(baselines.iter().flatten(), &known.blobs)?;
+    let reached = reached_outside(&trails, &steps);
+    let reason = |baseline: &Option<Baseline>| match baseline {
+        Some(baseline) => why_outside(baseline, &reached),
+        None => Some("no pass of it is known, and it may use an allowed host".into()),
+    };
+    Ok(baselines.iter().map(reason).collect())
+}
+
+/// By the trail: its last step that connected to an allowed host, and that host.
+type Reached<'a> = HashMap<Digest, (Digest, &'a StepChain, &'a str)>;
+
+fn reached_outside<'a>(trails: &'a Trails, steps: &'a HashMap<Digest, Step>) -> Reached<'a> {
+    if steps.values().all(|step| step.outside.is_none()) {
+        return Reached::new();
+    }
+    let last = |trail: &Digest| {
+        let mut up = std::iter::successors(Some(*trail), |at| trails[at].0.above);
+        let used = |at| Some((at, &trails[&at].0, steps[&trails[&at].0.step].outside.as_deref()?));
+        Some((*trail, up.find_map(used)?))
+    };
+    trails.keys().filter_map(last).collect()
+}
+
+fn why_outside(baseline: &Baseline, reached: &Reached) -> Option<String> {
+    let (at, chain, host) = reached.get(&baseline.trail)?;
+    let who = match chain.above {
+        None => "the boot",
+        Some(_) if *at == baseline.trail => "it",
+        Some(_) => "an ancestor",
+    };
+    Some(format!("{who} used the real {host}"))
 }
 
 /// Each trail, with the step of its boot.

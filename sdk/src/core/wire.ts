@@ -31,7 +31,9 @@ help: string | null, };
 
 export type Environment = { name: string,
 /** In the order of their definition. */
-services: Array<Service>, fakes: Array<Fake>, hasSetup: boolean, };
+services: Array<Service>, fakes: Array<Fake>, allowedHosts: Array<AllowedHost>,
+/** Names that are expected to fail, written as a route's is. */
+blockedHosts: Array<string>, hasSetup: boolean, };
 
 export type Service = {
 /** Its key in `services`, and its hostname. */
@@ -41,7 +43,7 @@ entrypoint: Array<string> | null,
 /** Replaces the image's CMD. */
 command: Array<string> | null, env: { [key in string]?: string }, ports: Array<number>,
 /** More names for its own address, written as a route's is. */
-hostnames: Array<string>, routes: Array<Route>, dependsOn: Array<string>, readyCheck: ReadyCheck | null, readyTimeoutSecs: number | null, lifecycle: Lifecycle, volumes: Array<Volume>, files: Array<File>, user: string | null, workdir: string | null, hasSetup: boolean,
+hostnames: Array<string>, routes: Array<Route>, network?: ServiceNetwork, dependsOn: Array<string>, readyCheck: ReadyCheck | null, readyTimeoutSecs: number | null, lifecycle: Lifecycle, volumes: Array<Volume>, files: Array<File>, user: string | null, workdir: string | null, hasSetup: boolean,
 /** Empty unless the service opts in. */
 coverage: Array<Adapter>, };
 
@@ -98,6 +100,48 @@ always: boolean, most: number | null, };
 export type HealthTimes = { intervalMs: number | null, timeoutMs: number | null, startPeriodMs: number | null, startIntervalMs: number | null, retries: number | null, };
 
 export type Hook = { command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, };
+
+export type ServiceNetwork = {
+/** With none, it is on all of the environment's. */
+networks: Array<Membership>, published: Array<PublishedPort>,
+/** Names that only this service knows, each with the key of the one that it leads to. */
+links: { [key in string]?: string }, extraHosts: Array<ExtraHost>,
+/** Asked for the names that the fork doesn't know. */
+dnsServers: Array<string>, dnsSearch: Array<string>, dnsOptions: Array<string>, macAddress: [number, number, number, number, number, number] | null,
+/** The key that it shares with the other replicas. */
+replicaOf: string | null, };
+
+export type Membership = { network: string,
+/** Names on this network alone. Several services may have one. */
+aliases: Array<string>, address: string | null, subnet: Subnet | null,
+/** The part of the subnet from which members with no `address` get theirs. */
+range: Subnet | null,
+/** The tests' address in the subnet. */
+gateway: string | null,
+/** Whether the network has no way out. */
+internal: boolean,
+/** Whether members can look each other up, which they can't on Docker's default bridge. */
+names: boolean, };
+
+export type Subnet = {
+/** Any of its addresses. On an interface, the interface's own. */
+address: string, bits: number, };
+
+export type PublishedPort = {
+/** None for every address of the tests. */
+address: string | null,
+/** It takes the first of these that is free. */
+ports: [number, number], target: number, };
+
+export type ExtraHost = { hostname: string,
+/** None for that of the tests. */
+address: string | null, };
+
+export type AllowedHost = {
+/** Written as a route's is. */
+hostname: string, ports: Array<number>,
+/** Where it leads, in place of a look-up. Only this can be the machine's own or link-local. */
+address: string | null, };
 
 export type Fake = {
 /** Its key in `fakes`. */
@@ -221,13 +265,13 @@ export type ShownText = { text: string,
 /** Left, top, right and bottom, as fractions of the picture. */
 area: [number, number, number, number], };
 
-export type Request = { "type": "exec", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, stdin: string | null, timeoutMs: number | null, } | { "type": "logs", service: string, } | { "type": "startService", service: Service, } | { "type": "stopService", service: string, } | { "type": "restartService", service: string, } | { "type": "cuts", pairs: Array<[string, string]>, } | { "type": "upstream" } & UpstreamRequest | { "type": "openTerminal", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, cols: number, rows: number, } | { "type": "useTerminal", service: string, terminal: number,
+export type Request = { "type": "exec", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, stdin: string | null, timeoutMs: number | null, } | { "type": "logs", service: string, } | { "type": "startService", service: Service, } | { "type": "stopService", service: string, } | { "type": "restartService", service: string, } | { "type": "cuts", pairs: Array<[string, string]>, } | { "type": "origins" } | { "type": "upstream" } & UpstreamRequest | { "type": "openTerminal", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, cols: number, rows: number, } | { "type": "useTerminal", service: string, terminal: number,
 /** Columns and rows. */
 resize: [number, number] | null, input: string | null,
 /** Hangs up, as closing a terminal's window does. */
 close: boolean, };
 
-export type Reply = { "type": "exec", stdout: string, stderr: string, exitCode: number, } | { "type": "logs", output: string, } | { "type": "done" } | { "type": "upstream" } & UpstreamResponse | { "type": "terminal", terminal: number, outputBase64: string, exitCode: number | null, } | { "type": "error", message: string, };
+export type Reply = { "type": "exec", stdout: string, stderr: string, exitCode: number, } | { "type": "logs", output: string, } | { "type": "origins", origins: Array<string>, } | { "type": "done" } | { "type": "upstream" } & UpstreamResponse | { "type": "terminal", terminal: number, outputBase64: string, exitCode: number | null, } | { "type": "error", message: string, };
 
 export type JournalLine = { "file": string } | { "listing": string } | { "status": string } | { "times": string } | "everything" | { "boot": JournalLine } | { "attached": string } | { "booted": OwnCode | null };
 

@@ -6,9 +6,11 @@ use std::time::Duration;
 use forkspec_model::event::{AttachmentKind, Event, Failure};
 use forkspec_model::run::{LogLine, UnknownHost};
 use forkspec_model::wire::ShownText;
+use forkspec_sandbox::Container;
 use forkspec_secret::files::screenshot;
 use forkspec_secret::mask::{self, Place};
 
+use super::network::Network;
 use super::stack::Stack;
 use crate::logs;
 
@@ -45,9 +47,7 @@ impl Attempt {
             let (agent, service) =
                 (&container.agent, service.map(|service| service.name().to_owned()));
             let mark = self.marks.get(container.name()).copied().unwrap_or(0);
-            let names = agent.take_unknown_names().unwrap_or_default().into_iter();
-            self.unknown_hosts
-                .extend(names.map(|hostname| UnknownHost { service: service.clone(), hostname }));
+            self.unknown_hosts.extend(unknown_hosts(stack, &container));
             let lines = agent.lines(mark, KEPT_LINES).unwrap_or_default();
             self.omitted_lines += lines.omitted;
             self.lines.extend(lines.last.into_iter().map(|(micros, text)| {
@@ -62,6 +62,18 @@ impl Attempt {
         self.lines.sort_by(|a, b| a.at_ms.total_cmp(&b.at_ms));
         tell_masker(self);
     }
+}
+
+/// The names that a container has looked up in vain since the last call.
+pub(super) fn unknown_hosts(stack: &Stack, container: &Container) -> Vec<UnknownHost> {
+    let environment = &stack.blueprint().environment;
+    let service = environment.service(container.name());
+    let unknown = |hostname: String| {
+        let network = service.zip(Network::of(environment).ok());
+        let apart = network.is_some_and(|(own, network)| network.is_apart(own, &hostname));
+        UnknownHost { service: service.map(|it| it.name.clone()), hostname, apart }
+    };
+    container.agent.take_unknown_names().unwrap_or_default().into_iter().map(unknown).collect()
 }
 
 /// Learns from all of an attempt before any of it is shown, and covers its screenshots.

@@ -17,6 +17,7 @@ use forkspec_sandbox::{
     ContainerPlan, FilePlan, Fork, MountKind, MountPlan, MountSource, Process, parallel,
 };
 
+use super::network::Network;
 use super::trust;
 use crate::suite::harness::{self, Harness};
 use crate::suite::{Workspace, secrets};
@@ -34,6 +35,8 @@ pub struct Blueprint {
     pub certificate: String,
     pub has_gateway: bool,
     pub cuts: Vec<(String, String)>,
+    /// The services that a test has stopped.
+    pub stopped: BTreeSet<String>,
     /// The services that may end with 0, since nothing has shown them to be servers.
     pub finishing: BTreeSet<String>,
 }
@@ -101,6 +104,7 @@ impl Blueprint {
         let content =
             serde_json::to_string(&environment).context("could not write the environment")?;
         let mut harness_plan = harness.plan.clone();
+        harness_plan.network = Network::of(&environment)?.harness_plan();
         harness_plan.files.push(FilePlan {
             path: ENVIRONMENT_FILE.into(),
             content,
@@ -116,6 +120,7 @@ impl Blueprint {
             certificate: String::new(),
             has_gateway: false,
             cuts: Vec::new(),
+            stopped: BTreeSet::new(),
             finishing: BTreeSet::new(),
         };
         trust::add_variables(&mut blueprint.harness.env);
@@ -158,6 +163,7 @@ impl Blueprint {
             mounts,
             files: files.chain(hooks).collect(),
             user: process.user.clone(),
+            network: Network::of(&self.environment)?.plan(service),
         };
         let health = config.healthcheck.clone().map(|command| ReadyCheck::Exec { command });
         let is_images = service.ready_check.is_none() && health.is_some();

@@ -8,9 +8,11 @@ use std::time::{Duration, Instant};
 
 use forkspec_cassette::CassetteRecorder;
 use forkspec_host::Events;
+use forkspec_model::run::UnknownHost;
 use forkspec_model::wire::{FromHarness, JobFailure, ToHarness};
 use forkspec_model::{Problem, Result, problem};
 
+use super::attempt::unknown_hosts;
 use super::blueprint::{Blueprint, BuiltService};
 use super::link::Link;
 use super::ready::{self, Waiter};
@@ -139,9 +141,13 @@ impl Boot<'_> {
     /// A service that needs the outside world often says only that it failed.
     fn with_unknown_names(&self, mut problem: Problem) -> Problem {
         for (service, container) in self.stack.services() {
-            for name in container.agent.take_unknown_names().unwrap_or_default() {
+            for UnknownHost { hostname, apart, .. } in unknown_hosts(self.stack, &container) {
+                let which = match apart {
+                    true => "is on none of its networks",
+                    false => "no service or fake has in its hostnames",
+                };
                 problem = problem.detail(format!(
-                    "service {:?} looked up {name}, which no service or fake has in its hostnames",
+                    "service {:?} looked up {hostname}, which {which}",
                     service.name()
                 ));
             }

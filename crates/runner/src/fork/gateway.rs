@@ -1,16 +1,16 @@
-//! A fork's names: DNS, and the gateway that most of them lead to.
+//! Keeps a fork's DNS, and the gateway that its routes and published ports lead to, up to date.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
-use std::net::{Ipv4Addr, Shutdown};
+use std::net::Shutdown;
 use std::time::{Duration, Instant};
 
-use forkspec_gateway::{Route, SOCKET, Table};
-use forkspec_model::shared::FAKES_PORT;
-use forkspec_model::{Context, Problem, Result};
+use forkspec_gateway::{SOCKET, Table};
+use forkspec_model::{Context, Problem, Result, problem};
 use forkspec_sandbox::{Container, Process};
 
 use super::blueprint::Blueprint;
+use super::network::Network;
 use super::stack::Stack;
 use crate::logs::last_output;
 use crate::suite::harness::GATEWAY;
@@ -19,43 +19,41 @@ const START_LIMIT: Duration = Duration::from_secs(60);
 
 /// Makes DNS and the gateway agree with the blueprint. The gateway starts when first needed.
 pub fn publish(stack: &Stack, blueprint: &mut Blueprint) -> Result<()> {
-    let (harness, containers) = (stack.harness(), stack.fork.containers());
-    let mut hosts: BTreeMap<_, _> = containers
-        .iter()
-        .map(|container| (container.name().to_owned(), container.address()))
-        .collect();
-    let mut table = Table { cuts: blueprint.cuts.clone(), ..Table::default() };
-    for service in &blueprint.environment.services {
-        let address = hosts[&service.name];
-        table.callers.insert(address.into(), service.name.clone());
-        hosts.extend(service.hostnames.iter().map(|hostname| (hostname.clone(), address)));
-        table.routes.extend(service.routes.iter().map(|route| Route {
-            hostname: route.hostname.clone(),
-            path: route.path.clone(),
-            strip_path: route.strip_path,
-            owner: service.name.clone(),
-            is_fake: false,
-            upstream: (address, route.port).into(),
-        }));
+    let (harness, environment) = (stack.harness(), &blueprint.environment);
+    let network = Network::of(environment)?.without(&blueprint.stopped);
+    let table = network.table(&blueprint.harness_plan.network.interface, &blueprint.cuts)?;
+    if !blueprint.has_gateway && (!table.routes.is_empty() || !table.published.is_empty()) {
+        harness.agent.start(Process { command: vec![GATEWAY.into()], ..Process::default() })?;
+        blueprint.has_gateway = true;
     }
-    for fake in &blueprint.environment.fakes {
-        table.routes.extend(fake.hostnames.iter().map(|hostname| Route {
-            hostname: hostname.clone(),
-            path: "/".into(),
-            strip_path: false,
-            owner: fake.key.clone(),
-            is_fake: true,
-            upstream: (Ipv4Addr::LOCALHOST, FAKES_PORT).into(),
-        }));
-    }
-    hosts.extend(table.routes.iter().map(|route| (route.hostname.clone(), harness.address())));
-    if !table.routes.is_empty() {
-        if !std::mem::replace(&mut blueprint.has_gateway, true) {
-            harness.agent.start(Process { command: vec![GATEWAY.into()], ..Process::default() })?;
-        }
+    if blueprint.has_gateway {
         configure(&harness, &table)?;
     }
-    containers.iter().try_for_each(|container| container.agent.set_hosts(hosts.clone()))
+    stack.fork.containers().iter().try_for_each(|container| {
+        container.agent.set_zone(network.zone(environment.service(container.name())))
+    })
+}
+
+/// A stopped service's published ports close, and names that it shares lead to the others.
+pub fn set_stopped(stack: &Stack, service: &str, is_stopped: bool) -> Result<()> {
+    stack.change(|blueprint| {
+        blueprint.stopped.retain(|name| name != service);
+        blueprint.stopped.extend(is_stopped.then(|| service.to_owned()));
+        publish(stack, blueprint)
+    })
+}
+
+/// Each service's key with each port that it has named or listens on, as the origin of a page.
+pub fn origins(stack: &Stack) -> Vec<String> {
+    let mut origins = BTreeSet::new();
+    for (service, container) in stack.services() {
+        let own = &service.definition;
+        let ports = container.listeners().into_iter().map(|address| address.port());
+        for port in ports.chain(own.ports.iter().copied()) {
+            origins.extend([own.key(), &own.name].map(|name| format!("http://{name}:{port}")));
+        }
+    }
+    origins.into_iter().collect()
 }
 
 fn configure(harness: &Container, table: &Table) -> Result<()> {
@@ -71,10 +69,17 @@ fn configure(harness: &Container, table: &Table) -> Result<()> {
             Err(_) => std::thread::sleep(Duration::from_millis(1)),
         }
     };
+    let mut refusal = String::new();
     let mut send = || {
         stream.write_all(&serde_json::to_vec(table)?)?;
         stream.shutdown(Shutdown::Write)?;
-        stream.read_to_end(&mut Vec::new())
+        stream.read_to_string(&mut refusal)
     };
-    send().map(drop).context("could not tell the gateway its routes")
+    send().context("could not tell the gateway its routes")?;
+    match refusal.is_empty() {
+        true => Ok(()),
+        false => {
+            Err(problem!("the gateway {refusal}").help("have the suite listen on another port"))
+        }
+    }
 }

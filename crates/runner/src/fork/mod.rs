@@ -7,6 +7,7 @@ pub mod boot;
 mod gateway;
 mod lifecycle;
 mod link;
+mod network;
 mod ports;
 mod probe;
 mod ready;
@@ -20,6 +21,7 @@ mod trust;
 
 pub use attempt::Attempt;
 pub use blueprint::{Blueprint, BuiltService, build_image};
+pub use network::outside;
 pub use running::RunningFork;
 pub use runtime::{Runtime, Survived, TestFork, TestSnapshot};
 pub use sandboxed::{ForkSnapshot, Sandboxed};

@@ -5,21 +5,19 @@ use std::time::Duration;
 use forkspec_model::environment::Service;
 use forkspec_model::wire::{Reply, Request};
 use forkspec_model::{Annotate, Problem, Result, problem};
-use forkspec_sandbox::{Exit, Output, TerminalOutput, TerminalUse};
+use forkspec_sandbox::{Container, Exit, Output, TerminalOutput, TerminalUse, parallel};
 
 use super::lifecycle::{self, beside};
+use super::network::Network;
 use super::stack::Stack;
 use super::{blueprint, gateway, trust};
 
 pub fn serve(stack: &Stack, request: Request) -> Result<Reply> {
     match request {
-        Request::Logs { service } => match stack.service(&service)?.1.agent.output(0)? {
-            Output { text, dropped: 0, .. } => Ok(Reply::Logs { output: text }),
-            // A part of it could make a wrong assertion pass.
-            _ => Err(problem!("the output of {service:?} is no longer whole").help(
-                "up to 128 MiB is kept: log less, or log to a file and search it with ctx.exec",
-            )),
-        },
+        Request::Logs { service } => {
+            let each = stack.replicas(&service)?.into_iter().map(|(_, container)| logs(&container));
+            Ok(Reply::Logs { output: each.collect::<Result<_>>()? })
+        }
         Request::Exec { service, command, env, user, workdir, stdin, timeout_ms } => {
             let (built, container) = stack.service(&service)?;
             let process = beside(&built, command, env, user, workdir);
@@ -48,19 +46,26 @@ pub fn serve(stack: &Stack, request: Request) -> Result<Reply> {
         }
         Request::StartService { service } => add_service(stack, *service).map(|()| Reply::Done),
         Request::StopService { service } => {
-            let (service, container) = stack.service(&service)?;
-            lifecycle::stop(stack, &service, &container).map(|()| Reply::Done)
+            parallel(stack.replicas(&service)?, |(it, container)| {
+                lifecycle::stop(stack, &it, &container)?;
+                gateway::set_stopped(stack, it.name(), true)
+            })
+            .map(|_| Reply::Done)
         }
         Request::RestartService { service } => {
-            let (service, container) = stack.service(&service)?;
-            lifecycle::stop(stack, &service, &container)?;
-            lifecycle::start(stack, &service, &container).map(|()| Reply::Done)
+            parallel(stack.replicas(&service)?, |(it, container)| {
+                lifecycle::stop(stack, &it, &container)?;
+                gateway::set_stopped(stack, it.name(), false)?;
+                lifecycle::start(stack, &it, &container)
+            })
+            .map(|_| Reply::Done)
         }
         Request::Cuts { pairs } => stack.change(|blueprint| {
-            stack.fork.set_cuts(&pairs)?;
-            blueprint.cuts = pairs;
+            blueprint.cuts = pairs.iter().flat_map(|pair| between_replicas(stack, pair)).collect();
+            stack.fork.set_cuts(&blueprint.cuts)?;
             gateway::publish(stack, blueprint).map(|()| Reply::Done)
         }),
+        Request::Origins => Ok(Reply::Origins { origins: gateway::origins(stack) }),
         Request::Upstream(request) => match stack.recorder.get() {
             Some(recorder) => recorder.call(request).map(Reply::Upstream),
             None => {
@@ -68,6 +73,25 @@ pub fn serve(stack: &Stack, request: Request) -> Result<Reply> {
             }
         },
     }
+}
+
+fn logs(container: &Container) -> Result<String> {
+    match container.agent.output(0)? {
+        Output { text, dropped: 0, .. } => Ok(text),
+        // A part of it could make a wrong assertion pass.
+        _ => Err(problem!("the output of {:?} is no longer whole", container.name())
+            .help("up to 128 MiB is kept: log less, or log to a file and search it with ctx.exec")),
+    }
+}
+
+/// A key that is no service's is a fake's.
+fn between_replicas(stack: &Stack, (a, b): &(String, String)) -> Vec<(String, String)> {
+    let [ours, theirs] = [a, b].map(|key| match stack.replicas(key) {
+        Ok(all) => all.iter().map(|(service, _)| service.name().to_owned()).collect(),
+        Err(_) => vec![key.clone()],
+    });
+    let pairs = ours.iter().flat_map(|a| theirs.iter().map(|b| (a.clone(), b.clone())));
+    pairs.filter(|(a, b)| a != b).collect()
 }
 
 fn terminal_reply(TerminalOutput { terminal, base64, exit }: TerminalOutput) -> Reply {
@@ -82,6 +106,8 @@ fn add_service(stack: &Stack, service: Service) -> Result<()> {
     stack.change(|blueprint| {
         blueprint.environment.services.push(service.clone());
         blueprint.environment.validate()?;
+        let earlier = &stack.blueprint().environment;
+        Network::of(&blueprint.environment)?.check_grown_from(&Network::of(earlier)?, &service)?;
         let first = blueprint.volume_count();
         let added = blueprint.add(&service, &image)?;
         stack.fork.add(std::slice::from_ref(&added.plan), |folder| {

@@ -14,6 +14,7 @@ use forkspec_observe::{Footprint, History};
 use super::attempt::Attempt;
 use super::body::perform;
 use super::link::Link;
+use super::network::outside;
 use super::runtime::{Survived, TestFork};
 use super::stack::Stack;
 
@@ -29,7 +30,11 @@ pub struct RunningFork {
 
 impl RunningFork {
     pub fn new(stack: Stack) -> Self {
-        Self { stack: stack.into(), link: Mutex::default() }
+        let (blueprint, stack) = (stack.blueprint(), Arc::new(stack));
+        let (allowed, weak) = (&blueprint.environment.allowed_hosts, Arc::downgrade(&stack));
+        let containers = move || weak.upgrade().map(|it| it.fork.containers()).unwrap_or_default();
+        outside::serve(&stack.fork, allowed, &stack.workspace.events, containers);
+        Self { stack, link: Mutex::default() }
     }
 
     pub fn eval(&self, code: String) -> Attempt {
@@ -63,8 +68,9 @@ impl RunningFork {
         if let Some(last) = self.history.lock().unwrap().trail.last_mut() {
             let mut late = Footprint::default();
             self.observe(|observer, scene| observer.amend(scene, &mut late));
-            if !late.reads.is_empty() {
+            if !late.reads.is_empty() || !late.outside.is_empty() {
                 Arc::make_mut(last).reads.extend(late.reads);
+                Arc::make_mut(last).outside.extend(late.outside);
             }
         }
     }

@@ -117,11 +117,17 @@ impl Stack {
             .collect()
     }
 
+    /// Of replicas, the first.
     pub fn service(&self, name: &str) -> Result<(Arc<BuiltService>, Arc<Container>)> {
-        let services = self.services();
+        self.replicas(name).map(|mut all| all.swap_remove(0))
+    }
+
+    /// The one of that name, or the replicas of that key.
+    pub fn replicas(&self, name: &str) -> Result<Vec<(Arc<BuiltService>, Arc<Container>)>> {
+        let mut services = self.services();
         let names: Vec<_> = services.iter().map(|(service, _)| service.name().into()).collect();
-        let found = services.into_iter().find(|(service, _)| service.name() == name);
-        found.ok_or_else(|| no_such_service(name, &names))
+        services.retain(|(service, _)| service.name() == name || service.definition.key() == name);
+        if services.is_empty() { Err(no_such_service(name, &names)) } else { Ok(services) }
     }
 
     /// Whether an exit with 0 is no death.

@@ -1,6 +1,6 @@
 //! A fork of the state in which a test ended, passed or failed, to look around in.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use forkspec_host::Events;
 use forkspec_model::environment::Environment;
@@ -9,7 +9,7 @@ use forkspec_plan::find_test;
 use forkspec_sandbox::{Agent, Criu, Fork, Host, Process};
 
 use super::reach::reach;
-use crate::fork::{RunningFork, no_such_service};
+use crate::fork::{RunningFork, no_such_service, outside};
 use crate::machine::Machine;
 use crate::session::{Session, Setup};
 use crate::states::{self, FailureLabel};
@@ -63,6 +63,9 @@ fn failure(suite: &LoadedSuite, test: usize, criu: &Criu) -> Option<(Place, Fail
     let restore = || {
         let Some((snapshot, label, age)) = states::failure(suite, test)? else { return Ok(None) };
         let fork = snapshot.restore(criu)?;
+        let containers = Vec::from_iter(fork.containers().iter().map(Arc::downgrade));
+        let containers = move || containers.iter().filter_map(Weak::upgrade).collect();
+        outside::serve(&fork, &suite.environment.allowed_hosts, events, containers);
         events.note(match age.as_secs() {
             seconds @ ..120 => format!("this is where {name:?} failed {seconds} s ago"),
             seconds => format!("this is where {name:?} failed {} min ago", seconds / 60),

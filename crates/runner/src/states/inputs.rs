@@ -55,7 +55,8 @@ impl Inputs {
         );
 
         // Taken apart with no `..`, so that a new field can't be forgotten.
-        let Environment { name, services, fakes, has_setup } = environment;
+        let Environment { name, services, fakes, allowed_hosts, blocked_hosts, has_setup } =
+            environment;
         let (setup, names) =
             ("a `setup` or the list of migrations", services.iter().map(|it| &it.name));
         let fakes = fakes.iter().map(|fake| Fake { location: None, ..fake.clone() });
@@ -64,6 +65,8 @@ impl Inputs {
         inputs.add("the environment's name", Some(DEFINITION), name);
         inputs.add("the list of services", Some(DEFINITION), Vec::from_iter(names));
         inputs.add("a fake's settings", Some(DEFINITION), Vec::from_iter(fakes));
+        let hosts = (allowed_hosts, blocked_hosts);
+        inputs.add("the list of allowed or blocked hosts", Some(DEFINITION), hosts);
         services.iter().for_each(|service| inputs.add_definition(service));
         Ok(inputs)
     }

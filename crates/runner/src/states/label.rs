@@ -34,6 +34,7 @@ pub struct Label {
     certificate: String,
     has_gateway: bool,
     cuts: Vec<(String, String)>,
+    stopped: BTreeSet<String>,
     finishing: BTreeSet<String>,
 }
 
@@ -72,6 +73,7 @@ impl Label {
             certificate: blueprint.certificate.clone(),
             has_gateway: blueprint.has_gateway,
             cuts: blueprint.cuts.clone(),
+            stopped: blueprint.stopped.clone(),
             finishing: blueprint.finishing.clone(),
         }
     }
@@ -79,6 +81,11 @@ impl Label {
     /// `limit` shortens both lives.
     pub fn has_expired(&self, limit: Option<Duration>) -> bool {
         has_expired(self.booted_at, self.tested_at, SystemTime::now(), limit)
+    }
+
+    /// An allowed host that the boot or one of the tests connected to.
+    pub fn outside(&self) -> Option<&String> {
+        self.trail.iter().rev().find_map(|footprint| footprint.outside.first())
     }
 
     pub fn changed_reads(&self, project: &Project) -> Vec<&Read> {
@@ -92,6 +99,7 @@ impl Label {
         blueprint.certificate.clone_from(&self.certificate);
         blueprint.has_gateway = self.has_gateway;
         blueprint.cuts.clone_from(&self.cuts);
+        blueprint.stopped.clone_from(&self.stopped);
         blueprint.finishing.clone_from(&self.finishing);
         for service in self.trail.iter().flat_map(|footprint| &footprint.started) {
             blueprint.environment.services.push(service.clone());

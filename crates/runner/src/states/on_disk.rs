@@ -101,6 +101,9 @@ impl<'a> DiskStates<'a> {
         if self.expire && label.has_expired(self.max_age) {
             return Err("its snapshot has expired".into());
         }
+        if let Some(host) = label.outside().filter(|_| self.expire) {
+            return Err(format!("its state rests on the real {host}"));
+        }
         let with_started = label.blueprint(&self.blueprint, workspace).and_then(|blueprint| {
             Ok((self.inputs.clone().with_built(&blueprint, &workspace.project)?, blueprint))
         });

@@ -57,7 +57,8 @@ pub fn bare(machine: &Machine, events: &Events) -> Result<ContainerPlan> {
         Ok((machine.unpack(&image, progress)?, usr))
     })?;
     let mounts = vec![read_only(usr, "/usr")];
-    Ok(ContainerPlan { name: NAME.into(), image: root, mounts, files: Vec::new(), user: None })
+    let (files, network) = Default::default();
+    Ok(ContainerPlan { name: NAME.into(), image: root, mounts, files, user: None, network })
 }
 
 pub fn bun(args: &[&str]) -> Process {

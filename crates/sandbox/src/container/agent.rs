@@ -1,6 +1,5 @@
 //! The runner's side of a container's agent.
 
-use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown};
 use std::os::linux::net::SocketAddrExt;
@@ -8,6 +7,7 @@ use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use forkspec_agent::names::Zone;
 use forkspec_agent::protocol::{
     AgentError, Exit, Finished, Lines, Output, Process, Request, Response, SOCKET, Status,
     TerminalOutput, TerminalUse,
@@ -88,8 +88,12 @@ impl Agent {
         self.ask(Request::UseTerminal(request))
     }
 
-    pub fn set_hosts(&self, hosts: BTreeMap<String, Ipv4Addr>) -> Result<()> {
-        self.ask(Request::Hosts(hosts))
+    pub fn set_zone(&self, zone: Zone) -> Result<()> {
+        self.ask(Request::Zone(zone))
+    }
+
+    pub fn outside_name(&self, address: Ipv4Addr) -> Result<Option<String>> {
+        self.ask(Request::OutsideName(address))
     }
 
     pub(crate) fn resolve(&self, paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {

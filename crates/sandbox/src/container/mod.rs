@@ -16,7 +16,7 @@ pub use self::agent::Agent;
 pub use self::attach::Attached;
 pub(crate) use self::plan::ContainerInfo;
 pub use self::plan::{ContainerPlan, MountPlan, MountSource};
-use crate::network::{self, tcp};
+use crate::network::tcp;
 use crate::system::{Cgroup, OwnedProcess};
 
 pub struct Container {
@@ -39,7 +39,11 @@ impl Container {
 
     /// The same in every fork.
     pub fn address(&self) -> Ipv4Addr {
-        network::address(self.info.place)
+        self.info.addresses[0]
+    }
+
+    pub fn has_address(&self, address: Ipv4Addr) -> bool {
+        self.info.addresses.contains(&address)
     }
 
     /// Connects to the address at which the other containers reach this one.

@@ -1,5 +1,6 @@
 //! A container as data: what is asked for, and what is known of it once it runs.
 
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
 use forkspec_agent::protocol::{FilePlan, MountKind};
@@ -7,6 +8,7 @@ use forkspec_model::Problem;
 use serde::{Deserialize, Serialize};
 
 use crate::disk::ForkFiles;
+use crate::network::NetworkPlan;
 
 #[derive(Debug, Clone)]
 pub struct ContainerPlan {
@@ -17,6 +19,7 @@ pub struct ContainerPlan {
     pub mounts: Vec<MountPlan>,
     pub files: Vec<FilePlan>,
     pub user: Option<String>,
+    pub network: NetworkPlan,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -50,8 +53,9 @@ impl MountSource {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct ContainerInfo {
     pub name: String,
-    /// Its place in the fork, which gives its address.
+    /// Its place in the fork.
     pub place: usize,
+    pub addresses: Vec<Ipv4Addr>,
     /// Their targets are free of symbolic links.
     pub mounts: Vec<MountPlan>,
     /// The same targets, as they were planned.

@@ -1,9 +1,8 @@
 //! Starts a container, with only its agent running. The agent's `root.rs` goes on from inside.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Read, Write};
-use std::net::{Ipv4Addr, Shutdown};
+use std::net::Shutdown;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -27,12 +26,11 @@ pub struct Starter<'a> {
     pub files: &'a ForkFiles,
     pub bridge: &'a Bridge,
     pub topology: &'a Topology,
-    pub hosts: &'a BTreeMap<String, Ipv4Addr>,
 }
 
 impl Starter<'_> {
     pub fn start(&self, place: usize, plan: &ContainerPlan, cgroup: Cgroup) -> Result<Container> {
-        let (&Self { files, hosts, .. }, start) = (self, Instant::now());
+        let (&Self { files, .. }, start) = (self, Instant::now());
         files.add_container(&plan.name, &plan.image).context("could not copy its image")?;
         let own = [
             (MountSource::Host(self.agent_program.into()), PROGRAM, MountKind::ReadOnly),
@@ -50,19 +48,20 @@ impl Starter<'_> {
             root: files.root(&plan.name),
             hostname: plan.name.clone(),
             mounts: mounts.iter().map(on_host).collect(),
-            files: name_files(&plan.name, hosts).into_iter().chain(plan.files.clone()).collect(),
+            files: name_files(plan).into_iter().chain(plan.files.clone()).collect(),
             user: plan.user.clone(),
         };
         let birth = subvolume::birth(&setup.root).context("could not copy its image")?;
         let launched = self.bridge.visit(|| self.launch(place, &setup, &cgroup)).flatten();
         let (init, agent) = launched.context("could not make its container")?;
-        agent.set_hosts(hosts.clone())?;
         let planned: Vec<_> = mounts.iter().map(|mount| mount.target.clone()).collect();
         for (mount, target) in mounts.iter_mut().zip(agent.resolve(planned.clone())?) {
             mount.target = target;
         }
         tracing::info!("made a container for {} in {} ms", plan.name, start.elapsed().as_millis());
-        let info = ContainerInfo { name: plan.name.clone(), place, mounts, planned, birth };
+        let addresses = plan.network.interface.addresses.iter().map(|it| it.address).collect();
+        let info =
+            ContainerInfo { name: plan.name.clone(), place, addresses, mounts, planned, birth };
         Ok(Container { info, init, cgroup, agent })
     }
 
@@ -108,11 +107,10 @@ impl Starter<'_> {
     }
 }
 
-/// Names are in /etc/hosts as well as DNS, which spares most programs a query.
-fn name_files(name: &str, hosts: &BTreeMap<String, Ipv4Addr>) -> [FilePlan; 3] {
-    let lines: String =
-        hosts.iter().map(|(name, address)| format!("{address}\t{name}\n")).collect();
-    let resolver = format!("nameserver {RESOLVER}\noptions ndots:0 timeout:1 attempts:5\n");
+fn name_files(ContainerPlan { name, network, .. }: &ContainerPlan) -> [FilePlan; 3] {
+    let lines = format!("{}{}\t{name}\n", network.hosts, network.interface.address());
+    let options = "options ndots:0 timeout:1 attempts:5";
+    let resolver = format!("nameserver {RESOLVER}\n{options}\n{}", network.resolver);
     [
         ("/etc/hostname", format!("{name}\n")),
         ("/etc/hosts", format!("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost\n{lines}")),

@@ -102,12 +102,14 @@ impl Fork {
         Ok(())
     }
 
-    /// Those that lead across a cut are left out: they would never settle.
+    /// Those that lead across a cut are left out: they would never settle. So are those that lead
+    /// out of the fork, which are about to be broken.
     fn tcp_sockets(&self) -> Vec<Vec<TcpSocket>> {
         let topology = self.topology.lock().unwrap();
         let list = |container: Arc<Container>| {
             let mut all = tcp::list(container.init.pid);
             all.retain(|socket| !topology.is_cut(container.info.place, socket.remote.ip()));
+            all.retain(|socket| !socket.leads_outside());
             all
         };
         self.containers().into_iter().map(list).collect()

@@ -13,9 +13,12 @@ use crate::container::start::Starter;
 use crate::container::{Container, ContainerPlan, MountSource};
 use crate::disk::ForkFiles;
 use crate::kernel;
-use crate::network::{self, Bridge, Topology};
+use crate::network::outlet::Outlet;
+use crate::network::{Bridge, Topology};
 use crate::sandbox::Sandbox;
 use crate::system::{Cgroup, parallel};
+
+const NO_OUTLET: &str = "could not listen for connections to the allowed hosts";
 
 /// Dropping it kills its processes at once, and removes the rest in the background.
 pub struct Fork {
@@ -53,6 +56,7 @@ impl Fork {
     fn empty(sandbox: &Arc<Sandbox>, topology: Topology) -> Result<Self> {
         let name = sandbox.new_name();
         let bridge = Bridge::new().context("could not make a fork's bridge")?;
+        bridge.open_outlet(&topology).context(NO_OUTLET)?;
         let cgroup = Cgroup::create(sandbox.cgroup.path.join(&name))?;
         let resources = Arc::new(ForkResources { bridge, files: sandbox.files_for(&name), cgroup });
         let (sandbox, containers) = (sandbox.clone(), RwLock::default());
@@ -89,12 +93,11 @@ impl Fork {
             files.add_volumes().context("could not make a fork's volumes")?;
             fill(&files.volumes())?;
         }
-        let names = earlier.iter().map(|container| container.name().to_owned());
-        let names = names.chain(plans.iter().map(|plan| plan.name.clone()));
-        let hosts = names.zip((0..).map(network::address)).collect();
-        let grown = Topology { size: earlier.len() + plans.len(), ..topology.clone() };
+        let mut grown = topology.clone();
+        grown.interfaces.extend(plans.iter().map(|plan| plan.network.interface.clone()));
+        bridge.open_outlet(&grown).context(NO_OUTLET)?;
         let agent_program = &self.sandbox.agent();
-        let starter = Starter { agent_program, files, bridge, topology: &grown, hosts: &hosts };
+        let starter = Starter { agent_program, files, bridge, topology: &grown };
         let added = parallel((earlier.len()..).zip(plans), |(place, plan)| {
             let cgroup = self.resources.cgroup_for(place);
             cgroup.and_then(|cgroup| starter.start(place, plan, cgroup)).map_err(|problem| {
@@ -119,6 +122,11 @@ impl Fork {
         let place = |name: &str| containers.iter().position(|container| container.name() == name);
         topology.cuts = pairs.iter().filter_map(|(a, b)| place(a).zip(place(b))).collect();
         apply(&topology, &containers)
+    }
+
+    /// Where connections to the allowed hosts arrive, if there are any such hosts.
+    pub fn outlet(&self) -> Option<&Arc<Outlet>> {
+        self.resources.bridge.outlet()
     }
 
     /// In the order in which they were added.

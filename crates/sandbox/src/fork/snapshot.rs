@@ -56,8 +56,10 @@ impl Fork {
     pub fn snapshot(&self, criu: &Criu) -> Result<Snapshot> {
         let expected = self.containers().iter().map(|each| memory::held_by(&each.cgroup)).sum();
         let files = self.sandbox.files_for_snapshot(expected)?;
+        let mut outlet = self.outlet().map(|outlet| outlet.pause());
         self.containers().iter().try_for_each(|container| container.agent.hang_up())?;
         let (frozen, containers) = (self.freeze_when_quiet()?, self.containers());
+        outlet.iter_mut().for_each(|outlet| outlet.reset_all());
         let (topology, made) = (self.topology.lock().unwrap().clone(), SystemTime::now());
         self.resources.bridge.set_up(false).context("could not stop the bridge")?;
         let dumped = parallel(containers.iter().zip(&frozen), |(container, frozen)| {

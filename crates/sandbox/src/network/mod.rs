@@ -3,22 +3,26 @@
 
 mod namespace;
 mod netlink;
+pub mod outlet;
 pub mod tcp;
+mod topology;
 
 use std::fs;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 use std::os::fd::{AsFd, AsRawFd};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use forkspec_model::network::{OUTSIDE, Subnet};
 use libc::{IFLA_ADDRESS, IFLA_IFNAME, IFLA_INFO_DATA, IFLA_INFO_KIND, IFLA_LINKINFO};
-use serde::{Deserialize, Serialize};
 
 pub use self::namespace::NetNamespace;
 pub use self::netlink::{Body, Netlink};
+use self::outlet::Outlet;
+pub use self::topology::{Interface, NetworkPlan, OutletPlan, Topology};
 
-const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(172, 18, 0, 2);
-const PREFIX_BITS: u8 = 16;
+const BRIDGE_HARDWARE: [u8; 6] = [0x02, 0x44, 0, 0, 0, 1];
 
 // Interface indexes. The two ends of a veth pair must differ, or the kernel takes up to a second
 // to notice that the link is up.
@@ -50,59 +54,14 @@ const SETTINGS: [(&str, &str); 3] = [
 const BRIDGE_SETTINGS: [(&str, &str); 3] =
     [SETTINGS[0], ("ipv4/tcp_child_ehash_entries", "4096"), ("ipv4/udp_child_hash_entries", "256")];
 
-/// The address of a fork's container, by its place. It is the same in every fork.
-pub fn address(place: usize) -> Ipv4Addr {
-    Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits() + place as u32)
-}
-
-/// Whether it is a multicast address, or a broadcast address in a container.
+/// Whether it is a multicast address, or may be a broadcast address in a container.
 pub fn is_for_many(address: IpAddr) -> bool {
-    let all_of = |network: Ipv4Addr, bits: u8| network | Ipv4Addr::from_bits(u32::MAX >> bits);
-    let broadcasts =
-        [Ipv4Addr::BROADCAST, all_of(FIRST_ADDRESS, PREFIX_BITS), all_of(Ipv4Addr::LOCALHOST, 8)];
-    address.is_multicast() || broadcasts.map(IpAddr::from).contains(&address)
-}
-
-fn hardware_address(place: usize) -> Vec<u8> {
-    [&[0x02, 0x42][..], &address(place).octets()].concat()
-}
-
-/// Who is on the bridge, and who can't reach whom.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Topology {
-    pub size: usize,
-    /// Pairs of places.
-    pub cuts: Vec<(usize, usize)>,
-}
-
-impl Topology {
-    pub fn is_cut(&self, place: usize, peer: IpAddr) -> bool {
-        self.cuts
-            .iter()
-            .any(|&(a, b)| (a == place && address(b) == peer) || (b == place && address(a) == peer))
-    }
-
-    /// Tells a container every other's hardware address for good, since an ARP request lost while
-    /// the bridge is down would stall a connection for a second. For one that it is cut off from
-    /// it gets an address that nobody has, so its packets vanish as on a broken cable.
-    pub fn apply(&self, place: usize, container: &NetNamespace) -> io::Result<()> {
-        let netlink = container.visit(Netlink::open)?;
-        for other in (0..self.size).filter(|&other| other != place) {
-            let mut hardware = hardware_address(other);
-            hardware[1] += u8::from(self.is_cut(place, address(other).into()));
-            let state = libc::NUD_PERMANENT.to_ne_bytes();
-            let entry =
-                Body::new(&[&[libc::AF_INET as u8, 0, 0, 0], &ETH0.to_ne_bytes(), &state, &[0; 2]])
-                    .with(libc::NDA_DST, address(other).octets())
-                    .with(libc::NDA_LLADDR, hardware);
-            netlink.replace(libc::RTM_NEWNEIGH, entry)?;
-        }
-        Ok(())
-    }
+    address.is_multicast() || matches!(address, IpAddr::V4(it) if it.octets()[3] == 255)
 }
 
 pub struct Bridge {
     namespace: NetNamespace,
+    outlet: OnceLock<Arc<Outlet>>,
 }
 
 impl Bridge {
@@ -113,7 +72,26 @@ impl Bridge {
         let bridge = link(BRIDGE, Some(false)).with_text(IFLA_IFNAME, "bridge");
         configure(&namespace, BRIDGE_SETTINGS)?
             .create(libc::RTM_NEWLINK, of_kind(bridge, "bridge", data))?;
-        Ok(Self { namespace })
+        Ok(Self { namespace, outlet: OnceLock::new() })
+    }
+
+    /// Listens for connections to the allowed hosts, if a container has a way to them.
+    pub fn open_outlet(&self, topology: &Topology) -> io::Result<()> {
+        let plan = topology.interfaces.iter().find_map(|it| it.outlet.as_ref());
+        let Some(plan) = plan.filter(|_| self.outlet().is_none()) else { return Ok(()) };
+        let netlink = self.namespace.visit(Netlink::open)?;
+        netlink.change(libc::RTM_SETLINK, link(LOOPBACK, Some(true)))?;
+        netlink
+            .change(libc::RTM_SETLINK, link(BRIDGE, None).with(IFLA_ADDRESS, BRIDGE_HARDWARE))?;
+        netlink.replace(libc::RTM_NEWADDR, address(BRIDGE, plan.address))?;
+        let own = route(OUTSIDE, libc::RTN_LOCAL).with_number(libc::RTA_OIF, LOOPBACK);
+        netlink.replace(libc::RTM_NEWROUTE, own)?;
+        let _ = self.outlet.set(Outlet::listen(&self.namespace, &plan.ports)?.into());
+        Ok(())
+    }
+
+    pub fn outlet(&self) -> Option<&Arc<Outlet>> {
+        self.outlet.get()
     }
 
     /// Whatever makes a container's network namespace is started in here.
@@ -134,13 +112,13 @@ impl Bridge {
     ) -> io::Result<()> {
         let (inside, outside) =
             (configure(container, SETTINGS)?, self.namespace.visit(Netlink::open)?);
-        let port = FIRST_PORT + place as u32;
+        let (port, interface) = (FIRST_PORT + place as u32, &topology.interfaces[place]);
         let one_queue = |link: Body| {
             link.with_number(libc::IFLA_NUM_TX_QUEUES, 1).with_number(libc::IFLA_NUM_RX_QUEUES, 1)
         };
         let eth0 = one_queue(link(ETH0, None))
             .with_text(IFLA_IFNAME, "eth0")
-            .with(IFLA_ADDRESS, hardware_address(place))
+            .with(IFLA_ADDRESS, interface.hardware())
             .with_number(libc::IFLA_NET_NS_FD, container.as_fd().as_raw_fd() as u32);
         let pair = one_queue(link(port, Some(true)))
             .with_text(IFLA_IFNAME, &format!("port{place}"))
@@ -150,8 +128,9 @@ impl Bridge {
 
         inside.change(libc::RTM_SETLINK, link(LOOPBACK, Some(true)))?;
         inside.change(libc::RTM_SETLINK, link(ETH0, Some(true)))?;
-        let own = Body::new(&[&[libc::AF_INET as u8, PREFIX_BITS, 0, 0], &ETH0.to_ne_bytes()]);
-        inside.create(libc::RTM_NEWADDR, own.with(libc::IFA_LOCAL, address(place).octets()))?;
+        for &own in &interface.addresses {
+            inside.create(libc::RTM_NEWADDR, address(ETH0, own))?;
+        }
         topology.apply(place, container)?;
         wait_for_carrier(&outside, port)?;
         wait_for_carrier(&inside, ETH0)
@@ -207,6 +186,22 @@ fn configure(namespace: &NetNamespace, settings: [(&str, &str); 3]) -> io::Resul
 fn link(index: u32, up: Option<bool>) -> Body {
     let flag = |set: bool| if set { libc::IFF_UP as u32 } else { 0 };
     Body::of_words(&[0, index, flag(up == Some(true)), flag(up.is_some())])
+}
+
+/// A `struct ifaddrmsg`.
+fn address(link: u32, own: Subnet) -> Body {
+    Body::new(&[&[libc::AF_INET as u8, own.bits, 0, 0], &link.to_ne_bytes()])
+        .with(libc::IFA_LOCAL, own.address.octets())
+}
+
+/// A `struct rtmsg`.
+fn route(to: Subnet, kind: u8) -> Body {
+    let (table, scope) = match kind {
+        libc::RTN_LOCAL => (libc::RT_TABLE_LOCAL, libc::RT_SCOPE_HOST),
+        _ => (libc::RT_TABLE_MAIN, libc::RT_SCOPE_UNIVERSE),
+    };
+    let fields = [libc::AF_INET as u8, to.bits, 0, 0, table, libc::RTPROT_STATIC, scope, kind];
+    Body::new(&[&fields, &[0; 4]]).with(libc::RTA_DST, to.first().octets())
 }
 
 fn of_kind(link: Body, kind: &str, data: Body) -> Body {

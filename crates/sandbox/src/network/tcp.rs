@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use forkspec_model::network::OUTSIDE;
+
 const SYN_RECEIVED: u8 = 3;
 const TIME_WAIT: u8 = 6;
 const LISTEN: u8 = 10;
@@ -54,6 +56,10 @@ impl TcpSocket {
     /// Closed by its process while the kernel still has bytes to send. A snapshot would lose them.
     pub fn is_leaving(&self) -> bool {
         !self.held && self.unsent > 0 && self.state != TIME_WAIT
+    }
+
+    pub fn leads_outside(&self) -> bool {
+        matches!(self.remote.ip(), IpAddr::V4(peer) if OUTSIDE.contains(peer))
     }
 
     /// A live connection whose two ends are in this container.

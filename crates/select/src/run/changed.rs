@@ -5,14 +5,24 @@ use std::collections::HashSet;
 use forkspec_host::{Caller, Repository};
 use forkspec_model::Result;
 
+use super::index_file::IndexFile;
 use super::suite::SuiteView;
+use crate::decide::needing_outside;
 
-/// For each test, which of its modules differs.
+/// For each test, which of its modules differs, or else which real host it needs.
 pub fn changed_modules(suite: SuiteView) -> Vec<Option<String>> {
-    compare(suite).unwrap_or_else(|problem| {
+    let changed = compare(suite).unwrap_or_else(|problem| {
         suite.events.warn(problem.within("--changed-only selects every test"));
         vec![Some("the branch's base is not known".into()); suite.tree.tests().len()]
-    })
+    });
+    if suite.environment.allowed_hosts.is_empty() {
+        return changed;
+    }
+    let known = IndexFile::open(suite.project.root(), None, false, suite.events).known();
+    let ids = || (0..changed.len()).map(|test| suite.tree.id(test));
+    let outside = needing_outside(ids(), &known.unwrap_or_default())
+        .unwrap_or_else(|_| vec![Some("the index is damaged".into()); changed.len()]);
+    changed.into_iter().zip(outside).map(|(changed, outside)| changed.or(outside)).collect()
 }
 
 /// A file that git doesn't track, or ignores, differs. A submodule's files are judged by the

@@ -182,7 +182,8 @@ impl<'a> Selection<'a> {
         let given = given.flat_map(|files| files.into_keys()).filter(|path| !path.ends_with(b"/"));
         gathered.started.extend(given.map(|path| String::from_utf8_lossy(&path).into_owned()));
 
-        let taken = Taken { reads, coverage: &footprint.coverage, started };
+        let outside = footprint.outside.first().cloned();
+        let taken = Taken { reads, coverage: &footprint.coverage, started, outside };
         let step = taken.store(&self.present, &mut gathered.blobs);
         gathered.steps.insert(address, (step, footprint.clone()));
         gathered.takes.insert(owner, footprint.clone());

@@ -132,6 +132,7 @@ impl Program {
                 reads: BTreeSet::from_iter(reads),
                 coverage: &coverage,
                 started: Vec::new(),
+                outside: None,
             };
             Some(StepChain { above, step: taken.store(self, blobs) }.store(blobs))
         });

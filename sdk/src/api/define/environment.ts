@@ -9,7 +9,8 @@ import type * as wire from "../../core/wire";
 import type { Env, EnvironmentDefinition, Service } from "../types/environment";
 import { readFakes } from "./fakes";
 import { readServices } from "./group";
-import { addRoutes } from "./routes";
+import { readAllowedHost } from "./network";
+import { addRoutes, readHostname } from "./routes";
 import { DefinedTest } from "./test";
 
 /** Every environment of this process, so that a test on a stray one is not lost silently. */
@@ -22,7 +23,7 @@ type AnyDefinition = EnvironmentDefinition<Record<string, unknown>>;
 
 export class DefinedEnvironment {
   readonly name: string;
-  /** Its `services` has the members of each group in the group's place. */
+  /** Its `services` has the members of each group in the group's place, and replicas beside their key. */
   readonly definition: Omit<AnyDefinition, "services"> & { services: Record<string, Service> };
   readonly wire: wire.Environment;
   /** In the order of their definition. */
@@ -32,15 +33,21 @@ export class DefinedEnvironment {
   constructor(definition: AnyDefinition) {
     const call = callerLocation();
     const input = Input.argument("the environment", definition, () => call);
-    input.fields(["name", "services", "fakes", "routes", "setup"]);
+    input.fields(["name", "services", "fakes", "routes", "allowedHosts", "blockedHosts", "setup"]);
     this.name = input.get("name").string();
     const services = readServices(input.get("services"));
-    const byKey = Object.fromEntries(services.map(({ wire, definition }) => [wire.name, definition]));
+    const byKey = Object.fromEntries(
+      services.flatMap(({ wire, definition }) =>
+        [wire.network?.replicaOf ?? wire.name, wire.name].map((key) => [key, definition]),
+      ),
+    );
     this.definition = { ...definition, services: byKey };
     this.wire = {
       name: this.name,
       services: services.map(({ wire }) => wire),
       fakes: readFakes(input.get("fakes")),
+      allowedHosts: input.get("allowedHosts").list(readAllowedHost),
+      blockedHosts: input.get("blockedHosts").list(readHostname),
       hasSetup: input.get("setup").optional((setup) => setup.callback()) !== null,
     };
     addRoutes(input.get("routes"), this.wire.services);

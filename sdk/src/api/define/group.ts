@@ -4,6 +4,7 @@ import { Input } from "../../core/source/input";
 import { SuiteError, suggest } from "../../core/source/problem";
 import type * as wire from "../../core/wire";
 import type { Service } from "../types/environment";
+import { replicate } from "./network";
 import { readService } from "./service";
 
 export interface ReadService {
@@ -34,6 +35,11 @@ export function readServices(services: Input): ReadService[] {
       names: [],
     };
   });
+  for (const entry of entries) {
+    entry.members = entry.members.flatMap(({ definition, wire }) =>
+      replicate(wire, definition.replicas).map((replica) => ({ definition, wire: replica })),
+    );
+  }
   checkNames(entries);
   for (const entry of entries) {
     const expand = (name: string): string[] => {
@@ -42,7 +48,15 @@ export function readServices(services: Input): ReadService[] {
     };
     for (const { wire } of entry.members) wire.dependsOn = wire.dependsOn.flatMap(expand);
   }
-  return entries.flatMap(({ members }) => members);
+  const all = entries.flatMap(({ members }) => members);
+  const containers = (name: string): string[] =>
+    all.filter(({ wire }) => wire.network?.replicaOf === name).map(({ wire }) => wire.name);
+  for (const { wire } of all) {
+    wire.dependsOn = wire.dependsOn.flatMap((name) =>
+      containers(name).length > 0 ? containers(name) : name,
+    );
+  }
+  return all;
 }
 
 function readGroup(key: string, group: Input): ServicesKey {
@@ -87,7 +101,10 @@ function readGroup(key: string, group: Input): ServicesKey {
 function checkNames(entries: ServicesKey[]): void {
   const taken = new Map<string, string>();
   for (const { input, members, names } of entries) {
-    for (const name of new Set([...members.map(({ wire }) => wire.name), ...names])) {
+    for (const name of new Set([
+      ...members.flatMap(({ wire }) => [wire.name, wire.network?.replicaOf ?? wire.name]),
+      ...names,
+    ])) {
       const twin = taken.get(name.toLowerCase());
       if (twin === name) {
         const help = `rename one: a group takes its alias, its key, and "<key>-<member>" for its members`;

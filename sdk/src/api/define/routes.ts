@@ -16,8 +16,8 @@ class DefinedRoute {
   ) {}
 }
 
-export function readHostname(input: Input): string {
-  const hostname = input.string().toLowerCase().replace(/\.$/, "");
+export function readHostname(input: Input, text = input.string()): string {
+  const hostname = text.toLowerCase().replace(/\.$/, "");
   if (/(^|\.)(localhost|\d+)$/.test(hostname)) {
     input.fail(`is "${hostname}", which is never looked up`, `use a name such as "app.test"`);
   }
@@ -67,8 +67,8 @@ export function addRoutes(routes: Input, services: wire.Service[]): void {
     const route =
       item.value instanceof DefinedRoute ? item.value : item.expected("a dnsName(...) or proxy(...)");
     const key = route.service.string();
-    const service = services.find(({ name }) => name === key);
-    if (service) return route.addTo(service);
+    const owners = services.filter(({ name, network }) => name === key || network?.replicaOf === key);
+    if (owners.length > 0) return owners.forEach(route.addTo);
     const keys = services.map(({ name }) => name);
     return route.service.fail(`is "${key}", and there is no such service`, suggest(key, keys, "services"));
   });

@@ -4,6 +4,7 @@ import type { Input } from "../../core/source/input";
 import type * as wire from "../../core/wire";
 import { readCoverage } from "./coverage";
 import { readLifecycle } from "./lifecycle";
+import { NETWORK_FIELDS, readNetwork } from "./network";
 import { logPattern } from "./pattern";
 import { readHostname, readTls } from "./routes";
 
@@ -15,6 +16,7 @@ const FIELDS = [
   "ports",
   "tls",
   "hostnames",
+  ...NETWORK_FIELDS,
   "dependsOn",
   "readyCheck",
   "lifecycle",
@@ -34,6 +36,7 @@ const ALIASES = {
   healthCheck: "readyCheck",
   working_dir: "workdir",
   cwd: "workdir",
+  scale: "replicas",
 };
 const HOSTNAME_LABEL = /^\w(?:[\w-]{0,61}\w)?$/;
 
@@ -60,6 +63,7 @@ export function readService(name: string, entry: Input): wire.Service {
     ports: service.get("ports").list((port) => port.port()),
     hostnames: service.get("hostnames").list(readHostname),
     routes: service.get("tls").list(readTls),
+    network: readNetwork(service),
     dependsOn: service.get("dependsOn").list(readDependency),
     readyCheck: check.optional(readReadyCheck),
     readyTimeoutSecs: check.get("timeoutSecs").optional((limit) => limit.seconds()),

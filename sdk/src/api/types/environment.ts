@@ -3,6 +3,7 @@
 import type { Context, ServiceContext, TestContext } from "./context";
 import type { Fake } from "./fakes";
 import type { Lifecycle } from "./lifecycle";
+import type { AllowedHost, NetworkFields } from "./network";
 
 export type Image =
   | { type: "registry"; reference: string }
@@ -58,7 +59,7 @@ export interface CoverageAdapter {
   readonly [adapter]: true;
 }
 
-export interface Service<Helpers = unknown> {
+export interface Service<Helpers = unknown> extends NetworkFields {
   image: Image;
   /** Replaces the image's CMD. */
   command?: Command;
@@ -121,6 +122,10 @@ export interface EnvironmentDefinition<Svc, Fakes = unknown> {
   fakes?: { [Key in keyof Fakes]: Fake<Fakes[Key]> };
   /** Each a `dnsName(...)` or a `proxy(...)`. */
   routes?: readonly Route[];
+  /** Names that lead to the real network. A test that uses one is never skipped or reused. */
+  allowedHosts?: readonly AllowedHost[];
+  /** Names that are expected to fail, so that no note tells of them. */
+  blockedHosts?: readonly string[];
   /** Runs last, when every service is ready. */
   setup?: (ctx: Context<NoInfer<Svc>, NoInfer<Fakes>>) => unknown;
 }

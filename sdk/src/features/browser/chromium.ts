@@ -1,12 +1,14 @@
 /** Starts the Chromium of the harness's image. */
 
 import { createHash, X509Certificate } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import type { Browser } from "playwright-core";
 import { CHROMIUM } from "../../core/reads/calls";
+import { askRunner } from "../../core/runner";
 
 const CA = "/etc/forkspec/ca.pem";
+const RENDERER = "/.forkspec/renderer.sh";
 
 /** Every process is dumped and restored with each fork. Pages keep their own, to crash alone. */
 const FEW_PROCESSES = [
@@ -44,7 +46,7 @@ async function launch(): Promise<Browser> {
   const { chromium } = await import("playwright-core");
   return chromium.launch({
     executablePath: CHROMIUM,
-    args: [...FEW_PROCESSES, ...NO_LOOKUPS, ...trustedKey()],
+    args: [...FEW_PROCESSES, ...NO_LOOKUPS, ...trustedKey(), ...(await secureOrigins())],
     // The variables named with --env are the suite's, not the browser's.
     env: { HOME: tmpdir(), TMPDIR: tmpdir(), LANG: "C.UTF-8" },
     handleSIGHUP: false,
@@ -52,6 +54,18 @@ async function launch(): Promise<Browser> {
     handleSIGTERM: false,
     timeout: 60_000,
   });
+}
+
+/**
+ * A service's own `http://app:3000` stands for a developer's localhost, so its pages are secure
+ * contexts. The headless shell doesn't hand this switch on to its pages' processes.
+ */
+async function secureOrigins(): Promise<string[]> {
+  const { origins } = await askRunner({ type: "origins" });
+  if (origins.length === 0) return [];
+  const secure = `--unsafely-treat-insecure-origin-as-secure=${origins.join(",")}`;
+  writeFileSync(RENDERER, `exec "$@" '${secure}'\n`);
+  return [secure, `--renderer-cmd-prefix=/bin/sh ${RENDERER}`];
 }
 
 /** Chromium accepts a chain that holds this key, and checks all others as usual. */

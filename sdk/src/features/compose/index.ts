@@ -9,7 +9,7 @@ import type { RedisHelpers } from "../components/redis-helpers";
 import { refuseSecretVariables, withholdSecrets } from "./build-secrets";
 import { Gaps } from "./gaps";
 import { readModel } from "./model";
-import { readHostnames } from "./network";
+import { readConnections } from "./network";
 import { fillersFirst } from "./order";
 import { selectServices } from "./select";
 import { readService } from "./service";
@@ -66,7 +66,7 @@ export function fromCompose<Own>(
   gaps.check(null, "", model.top, TOP);
 
   const selected = selectServices(model, input);
-  const hostnames = readHostnames(selected, model);
+  const connections = readConnections(selected, model);
   const services = selected.map((one): [string, Service] => {
     const given = input.get("overrides").optional((overrides) => new Map(overrides.entries()).get(one.key));
     const override: Partial<Service> =
@@ -75,8 +75,9 @@ export function fromCompose<Own>(
       one.key,
       Input.argument("", { image: NO_IMAGE, ...override }, () => given?.location ?? place),
     );
-    const names = [...(hostnames.get(one.key) ?? []), ...(override.hostnames ?? [])];
-    return [one.key, { ...readService(one, selected, model, override), hostnames: [...new Set(names)] }];
+    const connection = connections.get(one.key);
+    const hostnames = [...new Set([...(connection?.hostnames ?? []), ...(override.hostnames ?? [])])];
+    return [one.key, { ...connection, ...readService(one, selected, model, override), hostnames }];
   });
   for (const [key, service] of services) refuseSecretVariables(key, service, model);
   withholdSecrets(

@@ -6,7 +6,7 @@ import { parseDotenv } from "./dotenv";
 import { defined, readImage, readVariables } from "./image";
 import { type ComposeModel, isThere } from "./model";
 import { readSecrets, readVolumes } from "./mounts";
-import { readPorts } from "./network";
+import { readPorts } from "./ports";
 import { readStart } from "./ready";
 import type { SelectedService } from "./select";
 import { readText } from "./text";
@@ -18,10 +18,11 @@ const REFUSED = "devices models pre_start provider use_api_socket volumes_from".
 const KEYS = {
   known: `build command configs container_name depends_on entrypoint env_file environment expose extends
     healthcheck hostname image links network_mode networks ports post_start pre_stop profiles restart scale secrets tmpfs user
-    volumes working_dir deploy annotations attach develop label_file labels ${REFUSED.join(" ")}`,
+    volumes working_dir deploy annotations attach develop label_file labels
+    dns dns_opt dns_search external_links extra_hosts mac_address ${REFUSED.join(" ")}`,
   warned: `blkio_config cap_add cap_drop cgroup cgroup_parent cpu_count cpu_percent cpu_period cpu_quota
-    cpu_rt_period cpu_rt_runtime cpu_shares cpus cpuset credential_spec device_cgroup_rules dns dns_opt
-    dns_search domainname external_links extra_hosts gpus group_add init ipc isolation logging mac_address
+    cpu_rt_period cpu_rt_runtime cpu_shares cpus cpuset credential_spec device_cgroup_rules
+    domainname gpus group_add init ipc isolation logging
     mem_limit mem_reservation mem_swappiness memswap_limit oom_kill_disable oom_score_adj pid pids_limit
     platform privileged pull_policy pull_refresh_after read_only runtime security_opt shm_size
     stdin_open stop_grace_period stop_signal storage_opt sysctls tty ulimits userns_mode uts`,
@@ -37,8 +38,6 @@ function checkKeys({ key, field }: SelectedService, { gaps }: ComposeModel): voi
   for (const name of REFUSED) field.get(name).optional((given) => gaps.refuse(key, name, given));
   const mode = field.get("network_mode");
   if (!/^(bridge|default)$/.test(mode.word() ?? "default")) gaps.refuse(key, "network_mode", mode);
-  if (Number(field.get("scale").word()) > 1) gaps.warn(key, "scale");
-  if (Number(field.get("deploy").get("replicas").word()) > 1) gaps.warn(key, "deploy.replicas");
 }
 
 function readEnv(
