@@ -23,12 +23,10 @@ export type {
   TestContext,
 } from "./api/types/context";
 export type {
-  BuildSecret,
   Command,
   Ctx,
   Env,
   EnvironmentDefinition,
-  Image,
   Project,
   ProxyTarget,
   ReadyCheck,
@@ -42,6 +40,7 @@ export type {
 } from "./api/types/environment";
 export type { Expectation } from "./api/types/expect";
 export type { Fake, FakeDefinition, MatchOptions, ReplayFakeDefinition } from "./api/types/fakes";
+export type { BuildSecret, Image } from "./api/types/image";
 export type { Lifecycle } from "./api/types/lifecycle";
 export type { AllowedHost, NetworkMembership, PublishedPort } from "./api/types/network";
 export type { OpenTerminalOptions, Terminal, TerminalOptions, TerminalResult } from "./api/types/terminal";

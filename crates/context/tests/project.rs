@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use forkspec_context::{FileSet, Project};
-use forkspec_model::environment::{Build, Dockerfile};
+use forkspec_model::environment::Build;
 use tempfile::TempDir;
 
 struct Fixture(TempDir);
@@ -49,15 +49,7 @@ impl Fixture {
 }
 
 fn build(context: &str) -> Build {
-    let dockerfile = Dockerfile::Content(String::new());
-    Build {
-        dockerfile,
-        context: context.into(),
-        exclude: Vec::new(),
-        args: Default::default(),
-        target: None,
-        secrets: Default::default(),
-    }
+    Build { context: context.into(), ..Build::of_text("") }
 }
 
 fn listed(selection: &FileSet) -> String {

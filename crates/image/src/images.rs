@@ -101,7 +101,7 @@ impl Images {
     ) -> Result<Image> {
         let stored = match source {
             ImageSource::Dockerfile(build) => self.build(service, build, project, progress),
-            ImageSource::Registry { reference } => {
+            ImageSource::Registry { reference, .. } => {
                 self.resolve(reference, progress).map(|stored| (reference.clone(), stored))
             }
             ImageSource::Archive { path } => self.load(path, project, progress),
@@ -121,7 +121,7 @@ impl Images {
     pub fn inputs(&self, source: &ImageSource, project: &Project) -> ImageInputs {
         let build = match source {
             ImageSource::Dockerfile(build) => build,
-            ImageSource::Registry { reference } => {
+            ImageSource::Registry { reference, .. } => {
                 return ImageInputs { rule: None, bases: vec![reference.clone()] };
             }
             ImageSource::Archive { path } => {

@@ -1,9 +1,14 @@
 //! An environment as the SDK hands it over: every shorthand is already expanded.
 
+mod image;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::image::{
+    Build, BuildSecret, Dockerfile, ImageSource, NamedContext, Pull, StepSettings,
+};
 use crate::Location;
 use crate::fake::Fake;
 use crate::lifecycle::Lifecycle;
@@ -86,64 +91,6 @@ pub enum Adapter {
     Reports {
         flush: Option<Vec<String>>,
     },
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(tag = "type", rename_all = "camelCase")]
-pub enum ImageSource {
-    Dockerfile(Build),
-    /// Also names a built-in image: `forkspec/debian` or `forkspec/node`.
-    Registry {
-        reference: String,
-    },
-    /// A tar file of the project with one image, from `docker save` or in OCI's layout.
-    Archive {
-        path: String,
-    },
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
-pub struct Build {
-    pub dockerfile: Dockerfile,
-    /// A folder, relative to the project's root.
-    pub context: String,
-    /// More ignore patterns, applied after the ignore file's.
-    pub exclude: Vec<String>,
-    pub args: BTreeMap<String, String>,
-    pub target: Option<String>,
-    /// By the id that `RUN --mount=type=secret` gives.
-    #[serde(default)]
-    pub secrets: BTreeMap<String, BuildSecret>,
-}
-
-/// Where a secret's value is. The value itself is in no message and no record.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
-pub enum BuildSecret {
-    /// A variable of the host.
-    Env(String),
-    /// Relative to the project's root.
-    File(String),
-}
-
-impl ImageSource {
-    pub fn secrets(&self) -> impl Iterator<Item = (&String, &BuildSecret)> {
-        let build = if let Self::Dockerfile(build) = self { Some(build) } else { None };
-        build.into_iter().flat_map(|build| &build.secrets)
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[serde(rename_all = "camelCase")]
-pub enum Dockerfile {
-    Content(String),
-    /// Relative to the project's root.
-    Path(String),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -49,7 +49,9 @@ coverage: Array<Adapter>, };
 
 export type Adapter = { "type": "node" } | { "type": "python" } | { "type": "browser" } | { "type": "reports", flush: Array<string> | null, };
 
-export type ImageSource = { "type": "dockerfile" } & Build | { "type": "registry", reference: string, } | { "type": "archive", path: string, };
+export type ImageSource = { "type": "dockerfile" } & Build | { "type": "registry", reference: string,
+/** None pulls it only if neither that Docker nor the cache has it. */
+pull: Pull | null, } | { "type": "archive", path: string, };
 
 export type Build = { dockerfile: Dockerfile,
 /** A folder, relative to the project's root. */
@@ -57,9 +59,32 @@ context: string,
 /** More ignore patterns, applied after the ignore file's. */
 exclude: Array<string>, args: { [key in string]?: string }, target: string | null,
 /** By the id that `RUN --mount=type=secret` gives. */
-secrets: { [key in string]?: BuildSecret }, };
+secrets: { [key in string]?: BuildSecret },
+/** What these names stand for in FROM and `--from`, in place of an image or a stage. */
+contexts: { [key in string]?: NamedContext },
+/**
+ * The project's own images by their tags, also for the builds among them and in `contexts`.
+ * A build that names its own tag gets the registry's image.
+ */
+tagged: { [key in string]?: ImageSource },
+/** For its bases. */
+pull: Pull | null, steps: StepSettings, };
 
 export type BuildSecret = { "env": string } | { "file": string };
+
+export type NamedContext = { "folder": string } | { "image": ImageSource };
+
+export type Pull = "never" | { "afterSecs": number };
+
+export type StepSettings = { offline: boolean,
+/** Addresses by name. */
+extraHosts: { [key in string]?: Array<string> },
+/** In bytes. */
+shmSize: number | null,
+/** `soft:hard` by name. */
+ulimits: { [key in string]?: string },
+/** The stages whose steps every run makes again. An empty list is all. */
+noCache: Array<string> | null, };
 
 export type Dockerfile = { "content": string } | { "path": string };
 

@@ -7,10 +7,7 @@ use forkspec_model::environment::{Build, Dockerfile, ImageSource};
 use crate::fixture::*;
 
 fn with_arg(dockerfile: &str, value: &str) -> ImageSource {
-    ImageSource::Dockerfile(Build {
-        args: [("V".into(), value.into())].into(),
-        ..inline(dockerfile)
-    })
+    ImageSource::from(Build { args: [("V".into(), value.into())].into(), ..inline(dockerfile) })
 }
 
 #[test]
@@ -101,7 +98,7 @@ fn a_dockerfile_by_path_with_its_own_ignore_file_a_context_and_a_target() {
         target: Some("app".into()),
         ..inline("")
     };
-    let root = fixture.unpack(&fixture.get(&ImageSource::Dockerfile(build)).unwrap());
+    let root = fixture.unpack(&fixture.get(&ImageSource::from(build)).unwrap());
     assert_eq!(names(&root), ["app", "main.go"]);
     assert!(root.join("app/[id]/page.tsx").is_file());
 }
@@ -227,7 +224,7 @@ fn a_failed_build_names_the_service_the_step_and_its_output() {
         &format!("{SHELL}RUN echo fine\nRUN echo compiling; \\\n echo broken >&2; exit 3"),
     );
     let by_path = |path: &str| {
-        fixture.get(&ImageSource::Dockerfile(Build {
+        fixture.get(&ImageSource::from(Build {
             dockerfile: Dockerfile::Path(path.into()),
             ..inline("")
         }))

@@ -7,7 +7,7 @@ use std::{env, fs};
 use forkspec_context::Project;
 use forkspec_image::{Image, Images};
 use forkspec_model::Result;
-use forkspec_model::environment::{Build, Dockerfile, ImageSource};
+use forkspec_model::environment::{Build, ImageSource};
 use tempfile::TempDir;
 
 pub use crate::support::*;
@@ -19,8 +19,9 @@ const IS_ARM: bool = cfg!(target_arch = "aarch64");
 pub const ARCHITECTURE: &str = if IS_ARM { "arm64" } else { "amd64" };
 
 pub struct Fixture {
-    pub folder: TempDir,
+    /// First, so that its daemon has ended before its folder goes.
     pub images: Images,
+    pub folder: TempDir,
     lines: Mutex<Vec<String>>,
 }
 
@@ -72,11 +73,11 @@ impl Fixture {
     }
 
     pub fn build(&self, dockerfile: &str) -> Result<Image> {
-        self.get(&ImageSource::Dockerfile(inline(dockerfile)))
+        self.get(&ImageSource::from(inline(dockerfile)))
     }
 
     pub fn pull(&self, reference: &str) -> Result<Image> {
-        self.get(&ImageSource::Registry { reference: reference.into() })
+        self.get(&ImageSource::Registry { reference: reference.into(), pull: None })
     }
 
     /// What the last `get` showed.
@@ -96,12 +97,5 @@ impl Fixture {
 }
 
 pub fn inline(dockerfile: &str) -> Build {
-    Build {
-        dockerfile: Dockerfile::Content(dockerfile.into()),
-        context: ".".into(),
-        exclude: Vec::new(),
-        args: Default::default(),
-        target: None,
-        secrets: Default::default(),
-    }
+    Build::of_text(dockerfile)
 }

@@ -23,7 +23,7 @@ fn threads_build_side_by_side_and_each_image_once() {
             "{SHELL}FROM shell\nRUN --mount=from=shell,target=/m echo ran; /m/bin/sleep 0.2; echo {number} > /out"
         );
         let count = |line: &str| _ = runs.fetch_add(usize::from(line == "ran"), Ordering::Relaxed);
-        let source = ImageSource::Dockerfile(inline(&dockerfile));
+        let source = ImageSource::from(inline(&dockerfile));
         let image = fixture.images.get("app", &source, &project, &count).unwrap();
         assert_eq!(fixture.read(&image, "out"), format!("{number}\n"));
     };
@@ -49,7 +49,7 @@ fn after_a_kill_nothing_runs_on_and_the_next_use_sweeps_up() {
         let dockerfile = format!("{SHELL}RUN echo started; sleep {}", env::var("SECONDS").unwrap());
         let images = Images::open(&at("home"), &toolbox()).unwrap();
         let result =
-            images.get("app", &ImageSource::Dockerfile(inline(&dockerfile)), &project, &|line| {
+            images.get("app", &ImageSource::from(inline(&dockerfile)), &project, &|line| {
                 println!("{line}")
             });
         panic!("it wasn't killed: {result:?}");

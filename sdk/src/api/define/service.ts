@@ -3,6 +3,7 @@
 import type { Input } from "../../core/source/input";
 import type * as wire from "../../core/wire";
 import { readCoverage } from "./coverage";
+import { readImage } from "./image";
 import { readLifecycle } from "./lifecycle";
 import { NETWORK_FIELDS, readNetwork } from "./network";
 import { logPattern } from "./pattern";
@@ -92,67 +93,6 @@ function checkKey(name: string, service: Input): void {
 function readDependency(dependency: Input): string {
   if (typeof dependency.value !== "string") dependency.expected("a string", "give the other service's key");
   return dependency.string();
-}
-
-export function readImage(image: Input): wire.ImageSource {
-  if (typeof image.value === "string") {
-    image.expected("an object", `write { type: "registry", reference: ${JSON.stringify(image.value)} }`);
-  }
-  if (image.value === undefined) {
-    image.expected("an object", `add image: { type: "dockerfile", path } or { type: "registry", reference }`);
-  }
-  image.entries();
-  const type = image.get("type").oneOf(["dockerfile", "registry", "archive"]);
-  if (type === "archive") {
-    image.fields(["type", "path"], { file: "path" });
-    return { type, path: image.get("path").string() };
-  }
-  if (type === "registry") {
-    image.fields(["type", "reference"], { name: "reference", image: "reference" });
-    return { type: "registry", reference: image.get("reference").string() };
-  }
-  image.fields(["type", "content", "path", "context", "exclude", "args", "target", "secrets"], {
-    dockerfile: "path",
-    file: "path",
-    buildArgs: "args",
-  });
-  return {
-    type: "dockerfile",
-    dockerfile: readDockerfile(image),
-    context: image.get("context").optional((context) => context.string()) ?? ".",
-    exclude: image.get("exclude").list((pattern) => pattern.string()),
-    args: image.get("args").variables(),
-    target: image.get("target").optional((target) => target.string()),
-    secrets: image.get("secrets").optional(readSecrets) ?? {},
-  };
-}
-
-/** No message here shows a value, which may be the secret itself. */
-function readSecrets(secrets: Input): Record<string, wire.BuildSecret> {
-  const forms = `{ env: "VARIABLE" } or { file: "path" }`;
-  if (typeof secrets.value === "string") secrets.fail("must be an object", `map each id to ${forms}`);
-  const read = (id: string, secret: Input): wire.BuildSecret => {
-    if (!/^[\w.-]+$/.test(id)) secret.fail("is not a valid id", `use letters, digits, "_", "." and "-"`);
-    if (typeof secret.value !== "object") secret.fail("must say where the secret is", `write ${forms}`);
-    secret.fields(["env", "file"], { environment: "env", src: "file", path: "file" });
-    const [env, file] = [secret.get("env"), secret.get("file")];
-    if ((env.value === undefined) === (file.value === undefined)) {
-      secret.fail(`must have one of "env" and "file"`, `write ${forms}`);
-    }
-    if (env.value === undefined) return { file: file.string() };
-    if (typeof env.value === "string" && /^[A-Za-z_]\w*$/.test(env.value)) return { env: env.value };
-    return env.fail("is not a variable's name", "give the name of a variable of the host, never its value");
-  };
-  return Object.fromEntries(secrets.entries().map(([id, secret]) => [id, read(id, secret)]));
-}
-
-function readDockerfile(image: Input): wire.Dockerfile {
-  const content = image.get("content").optional((field) => field.string());
-  const path = image.get("path").optional((field) => field.string());
-  if (content !== null && path !== null) image.fail(`has both "content" and "path"`, "keep one of them");
-  if (content !== null) return { content };
-  if (path !== null) return { path };
-  return image.fail("names no Dockerfile", `add "path", or the Dockerfile's text as "content"`);
 }
 
 function readReadyCheck(check: Input): wire.ReadyCheck {

@@ -2,29 +2,9 @@
 
 import type { Context, ServiceContext, TestContext } from "./context";
 import type { Fake } from "./fakes";
+import type { Image } from "./image";
 import type { Lifecycle } from "./lifecycle";
 import type { AllowedHost, NetworkFields } from "./network";
-
-export type Image =
-  | { type: "registry"; reference: string }
-  /** A tar file of the project with one image, from `docker save` or in OCI's layout. */
-  | { type: "archive"; path: string }
-  | ({ type: "dockerfile"; content: string; path?: never } & BuildOptions)
-  | ({ type: "dockerfile"; path: string; content?: never } & BuildOptions);
-
-export interface BuildOptions {
-  /** A folder of the project. Default: its root. */
-  context?: string;
-  /** More ignore patterns, applied after those of `.dockerignore`. */
-  exclude?: readonly string[];
-  args?: Readonly<Record<string, string>>;
-  target?: string;
-  /** For `RUN --mount=type=secret,id=<key>`. */
-  secrets?: Readonly<Record<string, BuildSecret>>;
-}
-
-/** Where a secret is: in a variable of the host, or in a file of the project. */
-export type BuildSecret = { env: string; file?: never } | { file: string; env?: never };
 
 /** A string runs under `/bin/sh -c`; an array is the program and its arguments. */
 export type Command = string | readonly string[];

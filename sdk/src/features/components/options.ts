@@ -1,7 +1,8 @@
 /** What the options of all components have in common. */
 
-import { readImage } from "../../api/define/service";
-import type { Image, Service } from "../../api/types/environment";
+import { readImage } from "../../api/define/image";
+import type { Service } from "../../api/types/environment";
+import type { Image } from "../../api/types/image";
 import { callerLocation } from "../../core/source/frames";
 import { Input } from "../../core/source/input";
 

@@ -1,6 +1,6 @@
 /** A service's `image` and `build`. */
 
-import type { Image } from "../../api/types/environment";
+import type { Image } from "../../api/types/image";
 import type { Field } from "./field";
 import type { ComposeModel } from "./model";
 import { readGrants } from "./mounts";
