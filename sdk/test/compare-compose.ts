@@ -20,7 +20,7 @@ function ours({ image, readyCheck, ...service }) {
     ports: sorted(service.ports),
     dependsOn: sorted(service.dependsOn),
     check: readyCheck?.command,
-    names: sorted(service.hostnames),
+    names: sorted([...service.hostnames, ...(service.network?.networks ?? []).flatMap((it) => it.aliases)]),
     mounts: sorted(service.volumes.map(({ source, target }) => `${source ?? ""}:${target}`)),
   };
 }
@@ -81,7 +81,10 @@ for (const file of [...new Bun.Glob("**/compose.{yaml,yml}").scanSync(folder)].s
   counts.files += 1;
   counts.refused += Number(ignore.length > 0);
   for (const [key, service] of Object.entries(config.services)) {
-    const actual = ours(services.find(({ name }) => name === key));
+    const actual = ours(services.find(({ name, network }) => (network?.replicaOf ?? name) === key));
+    // `config` doesn't print the names that Docker makes up.
+    const isMadeUp = (name) => name === `${config.name}-${key}-1` || name.startsWith(`${key}.`);
+    actual.names = actual.names.filter((name) => !isMadeUp(name) || JSON.stringify(service).includes(name));
     counts.services += 1;
     for (const [field, expected] of Object.entries(theirs(key, service, config, root))) {
       if (Bun.deepEquals(actual[field], expected)) continue;

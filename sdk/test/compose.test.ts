@@ -51,7 +51,10 @@ test("options choose services and add to them", async () => {
   const { services } = await load({ ...SHOP, "other.env": "GREETING=hi" }, `"compose.yaml", ${options}`);
   expect(Object.keys(services)).toEqual(["api", "db", "cache", "debug"]);
   expect(services.api).toMatchObject({ dependsOn: ["db", "debug"], env: { GREETING: "hi" } });
-  expect(services.db).toMatchObject({ env: { A: "1", POSTGRES_USER: "shop" }, hostnames: ["shop-db-1", "pg"] });
+  expect(services.db).toMatchObject({
+    env: { A: "1", POSTGRES_USER: "shop" },
+    hostnames: ["shop-db-1", "pg"],
+  });
   expect(services.db.routes).toHaveLength(1);
   expect(services.debug.ports).toBeUndefined();
 });

@@ -15,14 +15,15 @@ export function Leads({ test }: { test: Test }): JSX.Element {
   );
   const hasSessions = new Set(files.map((file) => file.name)).size > 1;
   const hosts = test.unknownHosts.map(
-    ({ service, hostname }) => `${service ?? "The test"} looked up ${hostname}, and nothing answers to it.`,
+    ({ service, hostname, apart }) =>
+      `${service ?? "The test"} looked up ${hostname}, ${apart ? "which is on none of its networks" : "and nothing answers to it"}.`,
   );
   return (
     <dl class="leads">
       <Lead
         title="Unknown hosts"
         lines={hosts}
-        hint="A fork has no way out: give the name to a service or a fake."
+        hint="Give the name to a service or a fake, or list it in allowedHosts or blockedHosts."
       />
       {[...Map.groupBy(alarming, (line) => line.service)].map(([service, lines]) => (
         <Lead

@@ -1,9 +1,12 @@
 //! Answers for the names in the fork. No query goes anywhere else.
 
 use std::collections::BTreeSet;
-use std::net::Ipv4Addr;
+use std::io;
+use std::net::{Ipv4Addr, UdpSocket};
 
 use forkspec_agent::names::{Answer, Zone};
+use forkspec_agent::protocol::RESOLVER;
+use rustix::net::sockopt::{set_socket_reuseaddr, set_socket_reuseport};
 use serde::{Deserialize, Serialize};
 use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE};
@@ -14,6 +17,17 @@ const KEPT_UNKNOWN: usize = 100;
 const KEPT_OUTSIDE: usize = 60_000;
 /// More would not fit into the 512 bytes that every client takes.
 const MOST_ADDRESSES: usize = 24;
+
+/// A service that is a DNS server can listen on 0.0.0.0 beside it, if it asks to share the port in
+/// either way, as most do.
+pub fn listen() -> io::Result<UdpSocket> {
+    let (family, kind) = (rustix::net::AddressFamily::INET, rustix::net::SocketType::DGRAM);
+    let socket = rustix::net::socket_with(family, kind, rustix::net::SocketFlags::CLOEXEC, None)?;
+    set_socket_reuseaddr(&socket, true)?;
+    set_socket_reuseport(&socket, true)?;
+    rustix::net::bind(&socket, &std::net::SocketAddrV4::new(RESOLVER, 53))?;
+    Ok(socket.into())
+}
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Resolver {

@@ -4,7 +4,6 @@ use std::convert::Infallible;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::mem::take;
-use std::net::UdpSocket;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
@@ -12,14 +11,12 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use forkspec_agent::doing;
-use forkspec_agent::protocol::{
-    Exit, GREETING, RESOLVER, Request, Response, SOCKET, Status, TerminalOutput,
-};
+use forkspec_agent::protocol::{Exit, GREETING, Request, Response, SOCKET, Status, TerminalOutput};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitOptions, wait};
 use serde::Serialize;
 
-use crate::dns::Resolver;
+use crate::dns::{self, Resolver};
 use crate::exec::Exec;
 use crate::output::Log;
 use crate::process::{Pipe, spawn};
@@ -45,7 +42,7 @@ struct Agent {
 
 pub fn serve() -> io::Result<Infallible> {
     let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(SOCKET)?)?;
-    let resolver = UdpSocket::bind((RESOLVER, 53)).map_err(doing("listen for DNS queries"))?;
+    let resolver = dns::listen().map_err(doing("listen for DNS queries"))?;
     let mut signals = catch_signals()?;
     listener.set_nonblocking(true)?;
     resolver.set_nonblocking(true)?;

@@ -39,7 +39,8 @@ pub struct Options {
 impl Selecting {
     /// What `--changed-only` finds.
     pub(super) fn changed_modules(&self, suite: &LoadedSuite) -> Option<Changes> {
-        let reasons = self.changed_only.then(|| changed_modules(suite.view()))?;
+        let reasons =
+            self.changed_only.then(|| changed_modules(suite.view(), self.index.as_deref()))?;
         Some(Changes { reasons, others: Skip::Unchanged, boot: None })
     }
 }

@@ -1,6 +1,7 @@
 //! `--changed-only`: the tests whose own file or imports differ from the branch's base.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use forkspec_host::{Caller, Repository};
 use forkspec_model::Result;
@@ -10,7 +11,7 @@ use super::suite::SuiteView;
 use crate::decide::needing_outside;
 
 /// For each test, which of its modules differs, or else which real host it needs.
-pub fn changed_modules(suite: SuiteView) -> Vec<Option<String>> {
+pub fn changed_modules(suite: SuiteView, index: Option<&Path>) -> Vec<Option<String>> {
     let changed = compare(suite).unwrap_or_else(|problem| {
         suite.events.warn(problem.within("--changed-only selects every test"));
         vec![Some("the branch's base is not known".into()); suite.tree.tests().len()]
@@ -18,7 +19,7 @@ pub fn changed_modules(suite: SuiteView) -> Vec<Option<String>> {
     if suite.environment.allowed_hosts.is_empty() {
         return changed;
     }
-    let known = IndexFile::open(suite.project.root(), None, false, suite.events).known();
+    let known = IndexFile::open(suite.project.root(), index, false, suite.events).known();
     let ids = || (0..changed.len()).map(|test| suite.tree.id(test));
     let outside = needing_outside(ids(), &known.unwrap_or_default())
         .unwrap_or_else(|_| vec![Some("the index is damaged".into()); changed.len()]);

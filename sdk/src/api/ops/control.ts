@@ -7,6 +7,7 @@ import { Input } from "../../core/source/input";
 import { SuiteError } from "../../core/source/problem";
 import { op, type TimelineEntry } from "../../core/timeline/entry";
 import type { Job } from "../../core/timeline/job";
+import { replicate } from "../define/network";
 import { readService } from "../define/service";
 import type { ControlContext } from "../types/context";
 import type { Service } from "../types/environment";
@@ -68,11 +69,13 @@ export function controlOps(services: Services, fakes: readonly string[]): Contro
       }
       const location = callerLocation();
       const definition = Input.argument("ctx.startService", unwrapDeep(service), () => location);
-      const wire = readService(key, definition);
+      const replicas = replicate(readService(key, definition), unwrapDeep(service.replicas));
       return controlOp("startService", [key], async (entry) => {
-        await askRunner({ type: "startService", service: wire });
-        services.add(key, service);
-        await entry.enclose(() => service.setup?.(services.contextFor(key)));
+        for (const replica of replicas) {
+          await askRunner({ type: "startService", service: replica });
+          for (const name of [key, replica.name]) if (!services.has(name)) services.add(name, service);
+          await entry.enclose(() => service.setup?.(services.contextFor(replica.name)));
+        }
         return (service.helpers && services.helpers[key]) as ServiceHelpers<Helpers>;
       });
     },

@@ -95,7 +95,11 @@ function readNetworks({ key, field }: SelectedService, model: ComposeModel): Net
     const definition = top.get("networks").get(name);
     const id = definition.get("name").word() ?? definition.get("external").get("name").word() ?? name;
     if (id === "host" && definition.get("external").value !== null) gaps.refuse(key, "networks", attachment);
-    const aliases = readAliases(attachment.get("aliases"));
+    const project = model.variables.lookup("COMPOSE_PROJECT_NAME");
+    const isNamed = id !== name || definition.get("name").word() || definition.get("external").value !== null;
+    // Docker also knows a service as KEY.NETWORK.
+    const qualified = isNamed ? [`${key}.${id}`] : project ? [`${key}.${project}_${name}`] : [];
+    const aliases = [...readAliases(attachment.get("aliases")), ...qualified.filter((it) => ALIAS.test(it))];
     networks[id] = {
       ...readDefinition(definition, model),
       aliases: aliases.length > 0 ? aliases : undefined,

@@ -66,5 +66,6 @@ export function readPublished({ key, field }: SelectedService, model: ComposeMod
     return each(published).map((port, at) => ({ port, target: target[0] + at, address }));
   });
   const id = ({ port, target, address = "0.0.0.0" }: PublishedPort): string => `${address} ${port} ${target}`;
-  return [...new Map(all.toReversed().map((port) => [id(port), port])).values()].reverse();
+  const seen = new Set<string>();
+  return all.filter((port) => !seen.has(id(port)) && seen.add(id(port)));
 }
