@@ -23,7 +23,7 @@ export default env.project();`;
 }
 
 /** What a service has, without what is empty. */
-function brief({ name, location, lifecycle, ...fields }) {
+function brief({ name, location, lifecycle, container, ...fields }) {
   const isGiven = ([, value]) => value && (typeof value !== "object" || Object.keys(value).length > 0);
   return [name, Object.fromEntries(Object.entries(fields).filter(isGiven))];
 }
@@ -76,13 +76,13 @@ const web = (fields, rest = "") => ({
 
 test("what has no effect is named, until it is accepted", async () => {
   const files = web(
-    `runtime: kata\n    cap_add: [NET_ADMIN]\n    volumes: ["./gone:/a:ro"]\n    user: $WHO\n    networks: [front]`,
-    "  db: { image: y, runtime: kata, tty: false }\nnetworks: { front: }",
+    `deploy: { mode: global }\n    volumes: ["./gone:/a:ro"]\n    user: $WHO\n    networks: [front]`,
+    "  db: { image: y, deploy: { mode: global }, tty: false }\nnetworks: { front: }",
   );
   expect((await load(files)).warnings).toMatchSnapshot();
-  const ignore = `["web.runtime", "cap_add", "networks", "volumes.read_only"]`;
+  const ignore = `["web.deploy.mode", "cap_add", "networks", "volumes.read_only"]`;
   const { warnings } = await load(files, `"compose.yaml", { ignore: ${ignore} }`);
-  expect(warnings[0].split("\n").slice(2)).toEqual(["runtime (db)"]);
+  expect(warnings[0].split("\n").slice(2)).toEqual(["deploy.mode (db)"]);
 });
 
 test("a name with no value is not left out in silence", async () => {
@@ -140,7 +140,7 @@ test("mistakes name their place and their fix", async () => {
     [{ "compose.yaml": Buffer.from("\ufeffservices:", "utf16le") }],
     [web("image: twice")],
     [web("enviroment: {}")],
-    [web("network_mode: host")],
+    [web("privileged: true")],
     [web("volumes: [/var/run/docker.sock:/s]")],
     [web("volumes: [data:/data]")],
     [web("ports: [http]")],

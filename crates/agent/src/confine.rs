@@ -2,26 +2,11 @@
 
 use std::io;
 
+use forkspec_agent::options::{DEFAULT_CAPABILITIES, Rights};
 use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter, sock_fprog};
-use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
-
-/// Docker's default capabilities.
-const KEPT: [CapabilitySet; 14] = [
-    CapabilitySet::AUDIT_WRITE,
-    CapabilitySet::CHOWN,
-    CapabilitySet::DAC_OVERRIDE,
-    CapabilitySet::FOWNER,
-    CapabilitySet::FSETID,
-    CapabilitySet::KILL,
-    CapabilitySet::MKNOD,
-    CapabilitySet::NET_BIND_SERVICE,
-    CapabilitySet::NET_RAW,
-    CapabilitySet::SETFCAP,
-    CapabilitySet::SETGID,
-    CapabilitySet::SETPCAP,
-    CapabilitySet::SETUID,
-    CapabilitySet::SYS_CHROOT,
-];
+use rustix::thread::{
+    CapabilitySet, CpuSet, remove_capability_from_bounding_set, sched_setaffinity, set_no_new_privs,
+};
 
 /// Calls whose state a snapshot can't hold. Told that the kernel lacks them, programs do without.
 /// A protection key is the worst: the fork restores, then crashes at V8's next compile.
@@ -56,16 +41,49 @@ const AUDIT_ARCH: u32 = 0xc000_003e;
 #[cfg(target_arch = "aarch64")]
 const AUDIT_ARCH: u32 = 0xc000_00b7;
 
-/// The capabilities are lost at the next `exec`.
-pub fn confine() -> io::Result<()> {
+/// The agent needs the default capabilities to start others, whatever those are to have.
+pub fn confine(rights: &Rights) -> io::Result<()> {
     hide_system_calls()?;
-    for capability in (0..64).map(|bit| CapabilitySet::from_bits_retain(1 << bit)) {
-        if !KEPT.contains(&capability) {
-            match remove_capability_from_bounding_set(capability) {
-                // Past the last one that this kernel knows.
-                Err(rustix::io::Errno::INVAL) => break,
-                result => result?,
+    keep_capabilities(DEFAULT_CAPABILITIES | rights.capabilities())
+}
+
+/// For a process that is about to change its user and run a program.
+pub fn apply(rights: &Rights) -> io::Result<()> {
+    for &(resource, soft, hard) in &rights.ulimits {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: `limit` outlives both calls.
+        unsafe {
+            libc::getrlimit(resource.into(), &mut limit);
+            // The runner has raised this one as far as the host lets it.
+            limit.rlim_max = limit.rlim_max.min(hard);
+            limit.rlim_cur = limit.rlim_max.min(soft);
+            if libc::setrlimit(resource.into(), &limit) < 0 {
+                return Err(io::Error::last_os_error());
             }
+        }
+    }
+    let mut cpus = CpuSet::new();
+    let numbers = rights.cpuset.iter().map(|&cpu| cpu as usize);
+    numbers.filter(|&cpu| cpu < CpuSet::MAX_CPU).for_each(|cpu| cpus.set(cpu));
+    // With none of these processors on the machine, it runs on all.
+    let _ = sched_setaffinity(None, &cpus);
+    if let Some(score) = rights.oom_score_adj {
+        // Only the host's root may lower it.
+        let _ = std::fs::write("/proc/self/oom_score_adj", score.to_string());
+    }
+    if rights.no_new_privileges {
+        set_no_new_privs(true)?;
+    }
+    rights.capabilities.map_or(Ok(()), |_| keep_capabilities(rights.capabilities()))
+}
+
+/// The others are lost at the next `exec`.
+fn keep_capabilities(kept: u64) -> io::Result<()> {
+    for bit in (0..64).map(|number| 1 << number).filter(|bit| kept & bit == 0) {
+        match remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(bit)) {
+            // Past the last one that this kernel knows.
+            Err(rustix::io::Errno::INVAL) => break,
+            result => result?,
         }
     }
     Ok(())

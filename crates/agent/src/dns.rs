@@ -85,6 +85,11 @@ impl Resolver {
         self.outside.iter().find(|(given, _)| *given == address).map(|(_, name)| name.as_str())
     }
 
+    /// It grows when a query has left something to remember.
+    pub fn remembered(&self) -> usize {
+        self.unknown.len() + self.outside.len()
+    }
+
     fn stand_in(&mut self, first: Ipv4Addr, name: String) -> Option<Ipv4Addr> {
         if let Some((address, _)) = self.outside.iter().find(|(_, known)| *known == name) {
             return Some(*address);

@@ -5,6 +5,7 @@ use std::io::{self, Seek, Write};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use forkspec_agent::options::Rights;
 use forkspec_agent::protocol::{AgentError, Exit, Finished, Process, Response};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -25,13 +26,14 @@ pub struct Exec {
 impl Exec {
     pub fn start(
         process: &Process,
+        rights: &Rights,
         stdin: Option<&str>,
         limit: Option<Duration>,
     ) -> Response<Self> {
         let ((stdout, stdout_writer), (stderr, stderr_writer)) = (Pipe::new()?, Pipe::new()?);
         let stdin = stdin.map_or(Ok(Stdio::null()), input)?;
         Ok(Self {
-            pid: spawn(process, stdin, stdout_writer, stderr_writer)?,
+            pid: spawn(process, rights, [stdin, stdout_writer.into(), stderr_writer.into()])?,
             pipes: [stdout, stderr],
             deadline: limit.map(|limit| Instant::now() + limit),
             output: Default::default(),

@@ -1,7 +1,8 @@
-//! What the agent, PID 1 of every container, shares with the runner.
+//! What the agent, forkspec's process in every container, shares with the runner.
 
 pub mod copy;
 pub mod names;
+pub mod options;
 pub mod protocol;
 
 use std::{fmt, io};

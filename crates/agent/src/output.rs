@@ -1,7 +1,6 @@
-//! A service's output. Its end is in the agent's memory, and the rest in a file of the container, so
-//! it forks with the service.
+//! A service's output. Its end is in a file in memory, and the rest in a file of the container, so
+//! it forks with the service. None of it is in the agent, which may be killed at any moment.
 
-use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
@@ -9,77 +8,131 @@ use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
 use forkspec_agent::protocol::{Lines, Output};
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::pipe::{SpliceFlags, splice};
 
-const KEPT_BYTES: usize = 8 << 20;
+use crate::memo;
+use crate::process::Pipe;
+
+const KEPT_BYTES: u64 = 8 << 20;
 /// Past this much in all, only the end is kept.
 const WHOLE_BYTES: u64 = 128 << 20;
-const FILE: &str = "/.forkspec/output";
-const KEPT_TIMES: usize = 4096;
+pub const FOLDER: &str = "/.forkspec/log";
+const KEPT_TIMES: u64 = 4096;
 const LINE_BYTES: usize = 2000;
 
+// Places in the store.
+/// Two numbers: the first byte that is still in the store, and how many writes there have been.
+const COUNTS: u64 = memo::ROOM;
+/// A ring with two numbers for each of the last writes: where it began, and when.
+const TIMES: u64 = COUNTS + 16;
+/// Where the output would begin, if none had been put away.
+const BYTES: u64 = memo::ROOM + (1 << 20);
+
 pub struct Log {
-    /// Holds all that came before `kept`, unless some of that is lost.
-    file: Option<PathBuf>,
-    kept: VecDeque<u8>,
-    /// Where each of the last writes began, and when.
-    times: VecDeque<(u64, u64)>,
+    store: File,
+    /// Holds all that came before `first`, unless some of that is lost.
+    file: PathBuf,
+    first: u64,
+    writes: u64,
     pub written: u64,
 }
 
-impl Default for Log {
-    fn default() -> Self {
-        Self { file: Some(FILE.into()), kept: [].into(), times: [].into(), written: 0 }
-    }
-}
-
 impl Log {
+    /// Goes on where the last agent left it.
+    pub fn open(store: File) -> io::Result<Self> {
+        let length = store.metadata()?.len().max(BYTES);
+        store.set_len(length)?;
+        let (file, written) = (PathBuf::from(FOLDER).join("output"), length - BYTES);
+        let log = Self { store, file, first: 0, writes: 0, written };
+        let (first, writes) = log.pairs(COUNTS, 1)[0];
+        Ok(Self { first, writes, ..log })
+    }
+
+    /// Takes all that has been written so far, and no more: a writer may never pause. The kernel
+    /// moves it, so a service's last words are either in the pipe or in the store.
+    pub fn drain(&mut self, pipe: &mut Pipe) {
+        let waiting = rustix::io::ioctl_fionread(&*pipe).unwrap_or(0) as usize;
+        if waiting > 0 {
+            self.note_time();
+        }
+        let mut at = BYTES + self.written;
+        let moved =
+            splice(&*pipe, None, &self.store, Some(&mut at), waiting.max(1), SpliceFlags::NONBLOCK);
+        pipe.open = moved != Ok(0);
+        self.grow(moved.unwrap_or(0));
+    }
+
     pub fn append(&mut self, bytes: &[u8]) {
-        if bytes.is_empty() {
+        self.note_time();
+        if self.store.write_all_at(bytes, BYTES + self.written).is_ok() {
+            self.grow(bytes.len());
+        }
+    }
+
+    fn note_time(&mut self) {
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+        self.put(TIMES + self.writes % KEPT_TIMES * 16, (self.written, now));
+        self.writes += 1;
+        self.put(COUNTS, (self.first, self.writes));
+    }
+
+    fn grow(&mut self, count: usize) {
+        self.written += count as u64;
+        if self.written - self.first <= KEPT_BYTES {
             return;
         }
-        if self.times.len() == KEPT_TIMES {
-            self.times.pop_front();
+        // More than it must, so that the file isn't opened for each line.
+        let first = self.written - KEPT_BYTES + KEPT_BYTES / 16;
+        if self.put_away(first).is_err() {
+            let _ = fs::remove_file(&self.file);
         }
-        self.times
-            .push_back((self.written, UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64));
-        self.written += bytes.len() as u64;
-        let excess = (self.kept.len() + bytes.len()).saturating_sub(KEPT_BYTES);
-        let first = self.written - (self.kept.len() + bytes.len()) as u64;
-        if excess > 0 {
-            // More than it must, so that the file isn't opened for each line.
-            let count = (excess + KEPT_BYTES / 16).min(self.kept.len());
-            let oldest: Vec<_> = self.kept.drain(..count).collect();
-            if self.put_away(&oldest, first).is_err() {
-                self.file.take().map(fs::remove_file);
-            }
-        }
-        self.kept.extend(bytes);
+        self.first = first;
+        self.put(COUNTS, (first, self.writes));
+        let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        let _ = fallocate(&self.store, punch, BYTES, first);
     }
 
     /// The file is not kept open, so a snapshot needn't know of it.
-    fn put_away(&self, bytes: &[u8], at: u64) -> io::Result<()> {
-        let path = self.file.as_ref().filter(|_| self.written <= WHOLE_BYTES);
-        let path = path.ok_or(io::ErrorKind::FileTooLarge)?;
-        File::options().write(true).create(at == 0).mode(0o600).open(path)?.write_all_at(bytes, at)
+    fn put_away(&self, until: u64) -> io::Result<()> {
+        if self.written > WHOLE_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        let file = File::options().write(true).create(self.first == 0).mode(0o600).open(&self.file);
+        file?.write_all_at(&self.read(BYTES + self.first, until - self.first), self.first)
     }
 
-    /// The bytes from `since` up to `first`, where those in memory begin.
-    fn earlier(&self, since: u64, first: u64) -> io::Result<Vec<u8>> {
-        let file = File::open(self.file.as_ref().ok_or(io::ErrorKind::NotFound)?)?;
-        let mut bytes = vec![0; (first - since) as usize];
+    fn put(&self, at: u64, (one, other): (u64, u64)) {
+        let _ = self.store.write_all_at([one, other].map(u64::to_ne_bytes).as_flattened(), at);
+    }
+
+    fn read(&self, at: u64, count: u64) -> Vec<u8> {
+        let mut bytes = vec![0; count as usize];
+        let _ = self.store.read_exact_at(&mut bytes, at);
+        bytes
+    }
+
+    fn pairs(&self, at: u64, count: u64) -> Vec<(u64, u64)> {
+        let number = |bytes: &[u8]| u64::from_ne_bytes(bytes.try_into().unwrap_or_default());
+        let bytes = self.read(at, count * 16);
+        bytes.chunks(16).map(|pair| (number(&pair[..8]), number(&pair[8..]))).collect()
+    }
+
+    /// The bytes from `since` up to those in the store.
+    fn earlier(&self, since: u64) -> io::Result<Vec<u8>> {
+        let file = File::open(&self.file)?;
+        let mut bytes = vec![0; (self.first - since) as usize];
         file.read_exact_at(&mut bytes, since).map(|()| bytes)
     }
 
-    /// Also gives where they begin.
-    fn bytes(&mut self, since: u64) -> (u64, &[u8]) {
-        let first = self.written - self.kept.len() as u64;
-        let start = since.clamp(first, self.written);
-        (start, &self.kept.make_contiguous()[(start - first) as usize..])
+    fn kept(&self, since: u64) -> Vec<u8> {
+        let start = since.clamp(self.first, self.written);
+        self.read(BYTES + start, self.written - start)
     }
 
-    pub fn lines(&mut self, since: u64, most: usize) -> Lines {
-        let (mut offset, mut found) = (self.written, Vec::new());
-        let mut lines = self.bytes(since).1.split_inclusive(|&byte| byte == b'\n').rev();
+    pub fn lines(&self, since: u64, most: usize) -> Lines {
+        let (mut offset, mut found, kept) = (self.written, Vec::new(), self.kept(since));
+        let mut lines = kept.split_inclusive(|&byte| byte == b'\n').rev();
         for line in lines.by_ref().take(most) {
             offset -= line.len() as u64;
             let cut = if line.len() > LINE_BYTES { "…" } else { "" };
@@ -87,9 +140,11 @@ impl Log {
             found.push((offset, format!("{}{cut}", text.trim_end())));
         }
         let omitted = lines.count();
+        let mut times = self.pairs(TIMES, self.writes.min(KEPT_TIMES));
+        times.sort_unstable();
         let time = |offset| {
-            let write = self.times.partition_point(|&(start, _)| start <= offset).saturating_sub(1);
-            self.times.get(write).map_or(0, |&(_, time)| time)
+            let write = times.partition_point(|&(start, _)| start <= offset).saturating_sub(1);
+            times.get(write).map_or(0, |&(_, time)| time)
         };
         Lines {
             last: found.into_iter().rev().map(|(offset, text)| (time(offset), text)).collect(),
@@ -97,11 +152,10 @@ impl Log {
         }
     }
 
-    pub fn since(&mut self, since: u64) -> Output {
-        let first = self.written - self.kept.len() as u64;
-        let earlier = (since < first).then(|| self.earlier(since, first).ok()).flatten();
+    pub fn since(&self, since: u64) -> Output {
+        let earlier = (since < self.first).then(|| self.earlier(since).ok()).flatten();
         let mut bytes = earlier.unwrap_or_default();
-        bytes.extend(self.bytes(since).1);
+        bytes.extend(self.kept(since));
         let start = self.written - bytes.len() as u64;
         let whole_lines = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
         Output {
@@ -116,12 +170,19 @@ impl Log {
 mod tests {
     use super::*;
 
+    fn empty() -> Log {
+        Log::open(tempfile::tempfile().unwrap()).unwrap()
+    }
+
     #[test]
     fn gives_the_last_lines_with_the_time_of_their_first_byte() {
-        let mut log = Log::default();
+        let mut log = empty();
         log.append(b"one\ntwo\nthr");
         std::thread::sleep(std::time::Duration::from_millis(1));
-        log.append(b"ee\nfour");
+        // The next agent goes on, with what waits in the pipe.
+        let (mut log, (mut pipe, writer)) = (Log::open(log.store).unwrap(), Pipe::new().unwrap());
+        rustix::io::write(writer, b"ee\nfour").unwrap();
+        log.drain(&mut pipe);
         let Lines { last, omitted } = log.lines(0, 3);
         assert_eq!(
             (last.iter().map(|line| line.1.as_str()).collect::<Vec<_>>(), omitted),
@@ -133,7 +194,8 @@ mod tests {
     #[test]
     fn what_memory_cant_hold_comes_back_from_the_file_or_is_counted_as_gone() {
         let file = std::env::temp_dir().join(format!("forkspec-output-{}", std::process::id()));
-        let mut log = Log { file: Some(file.clone()), ..Log::default() };
+        let mut log = Log { file: file.clone(), ..empty() };
+        const KEPT_BYTES: usize = super::KEPT_BYTES as usize;
         log.append(b"a first line\n");
         log.append(&vec![b'x'; KEPT_BYTES - 13]);
         log.append(b"\nopen");

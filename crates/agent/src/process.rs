@@ -6,48 +6,64 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use forkspec_agent::doing;
+use forkspec_agent::options::Rights;
 use forkspec_agent::protocol::{AgentError, Process, Response};
 use rustix::fs::{Mode, OFlags, fchmod, fcntl_setfl};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::Pid;
 
-use crate::user::User;
+use crate::user::{self, User};
+use crate::{confine, signals};
 
-/// The child leads a session of its own, so a timeout can end all that it started.
-pub fn spawn(process: &Process, stdin: Stdio, stdout: OwnedFd, stderr: OwnedFd) -> Response<Pid> {
+/// `streams` are its input, output and errors.
+pub fn spawn(process: &Process, rights: &Rights, streams: [Stdio; 3]) -> Response<Pid> {
+    let [stdin, stdout, stderr] = streams;
+    let child = command(process, rights)?.stdin(stdin).stdout(stdout).stderr(stderr).spawn();
+    Ok(Pid::from_child(&child.map_err(|error| explain(&process.command[0], error))?))
+}
+
+/// It leads a session of its own, so a timeout can end all that it started.
+pub fn command(process: &Process, rights: &Rights) -> io::Result<Command> {
     let (program, args) =
         process.command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
-    let User { uid, gid, groups, home } = User::find(process.user.as_deref())?;
+    let User { uid, gid, mut groups, home } = User::find(process.user.as_deref())?;
+    for name in &rights.groups {
+        groups.push(user::find_group(name)?);
+    }
+    groups.sort_unstable();
+    groups.dedup();
     let workdir = process.workdir.as_deref().unwrap_or("/");
     std::fs::read_dir(workdir).map_err(doing(format!("enter {workdir}")))?;
 
-    let mut command = Command::new(program);
+    let (mut command, rights) = (Command::new(program), rights.clone());
     command.args(args).env_clear().env("HOME", home).envs(&process.env).current_dir(workdir);
-    command.stdin(stdin).stdout(stdout).stderr(stderr);
     // SAFETY: the agent has one thread, so the child may call anything. Each pointer is to a
     // local that outlives its call.
     unsafe {
         command.pre_exec(move || {
-            let mut none = std::mem::zeroed();
-            libc::sigemptyset(&mut none);
-            let failed = libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut()) < 0
-                || libc::setsid() < 0
-                || libc::setgroups(groups.len(), groups.as_ptr()) < 0
-                || libc::setgid(gid) < 0
-                || libc::setuid(uid) < 0;
-            let error = failed.then(io::Error::last_os_error);
+            signals::unblock_all();
+            // PID 1 leads one already.
+            libc::setsid();
             // This does nothing unless the input is a terminal.
             libc::ioctl(0, libc::TIOCSCTTY, 0);
-            error.map_or(Ok(()), Err)
+            confine::apply(&rights)?;
+            let failed = libc::setgroups(groups.len(), groups.as_ptr()) < 0
+                || libc::setgid(gid) < 0
+                || libc::setuid(uid) < 0;
+            if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
         });
     }
-    let child = command.spawn().map_err(|error| match error.kind() {
+    Ok(command)
+}
+
+/// Why a program did not start.
+pub fn explain(program: &str, error: io::Error) -> AgentError {
+    match error.kind() {
         io::ErrorKind::NotFound => AgentError::MissingProgram(format!(
             "{program:?}, or the interpreter that it needs, is not in the image"
         )),
         _ => doing(format!("run {program:?}"))(error).into(),
-    })?;
-    Ok(Pid::from_child(&child))
+    }
 }
 
 /// Any user may open it again, as /dev/stdin or /dev/stdout.
@@ -68,7 +84,7 @@ impl Pipe {
     pub fn new() -> io::Result<(Self, OwnedFd)> {
         let (fd, writer) = pipe()?;
         fcntl_setfl(&fd, OFlags::NONBLOCK)?;
-        Ok((Self { fd, open: true }, writer))
+        Ok((fd.into(), writer))
     }
 
     /// All that has been written so far, and no more: a writer may never pause.
@@ -79,6 +95,18 @@ impl Pipe {
         self.open = read != Ok(0);
         bytes.truncate(read.unwrap_or(0));
         bytes
+    }
+}
+
+impl From<OwnedFd> for Pipe {
+    fn from(fd: OwnedFd) -> Self {
+        Self { fd, open: true }
+    }
+}
+
+impl From<Pipe> for OwnedFd {
+    fn from(pipe: Pipe) -> Self {
+        pipe.fd
     }
 }
 

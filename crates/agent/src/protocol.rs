@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 use std::{fmt, io};
@@ -10,9 +11,12 @@ use std::{fmt, io};
 use serde::{Deserialize, Serialize};
 
 use crate::names::Zone;
+use crate::options::Options;
 
-/// An abstract Unix socket in the container's network namespace.
-pub const SOCKET: &str = "forkspec-agent";
+/// What /proc calls an agent.
+pub const NAME: &str = "forkspec-agent";
+/// The descriptors that each agent of a container leaves to the next.
+pub const LASTING: Range<i32> = 3..8;
 /// Where the agent answers DNS queries. Docker has the same address, and nginx files name it.
 pub const RESOLVER: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 11);
 /// Where the agent's own program must be mounted.
@@ -23,16 +27,36 @@ pub const BUNDLE: &str = "/etc/ssl/certs/ca-certificates.crt";
 /// All that a new agent prints, unless it fails.
 pub const GREETING: &str = "ready";
 
-/// Read from standard input by a new agent, which is still in the host's root.
+/// Read from standard input by a new agent.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Arrival {
+    /// It is still in the host's root.
+    First(Box<Setup>),
+    /// It is PID 1 of a container in which all else has ended, and the service like this.
+    AfterService(Option<Exit>),
+    /// The last agent was killed, and the service goes on.
+    BesideService,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Setup {
     pub root: PathBuf,
     pub hostname: String,
+    pub domainname: Option<String>,
     pub mounts: Vec<Mount>,
     /// Written after the mounts are made.
     pub files: Vec<FilePlan>,
     /// The service's user, who owns its files and new volumes.
     pub user: Option<String>,
+    /// For the files that belong to someone else, written as a user is.
+    pub owners: Vec<(PathBuf, String)>,
+    /// Those of its IPC namespace.
+    pub sysctls: Vec<(String, String)>,
+    /// The names and contents of the files in /sys/fs/cgroup, if it is to have any.
+    pub cgroup_files: Vec<(String, String)>,
+    /// Whether its root will be made read-only.
+    pub is_read_only: bool,
+    pub options: Options,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -51,6 +75,12 @@ pub enum MountKind {
     Owned,
     /// Filled first with what the image has at the target, as Docker fills a new volume.
     Seeded,
+    /// A tmpfs. Without a mode it has that of the image's folder, as in Docker.
+    Scratch {
+        mode: Option<u32>,
+        owner: (u32, u32),
+        exec: bool,
+    },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -87,17 +117,12 @@ pub enum Request {
         bundles: Vec<PathBuf>,
         service: Process,
     },
-    /// Starts a process that is meant to last.
+    /// Starts a process that is meant to last. A service becomes PID 1, and all else is killed.
     Start(Process),
     /// Kills all but the sessions of the later `Start`s. The next `Start` is the service again.
     EndService,
-    /// Kills every process, and gives this as the service's end.
-    KillAll(Exit),
-    /// Sends the service a signal, given as in a Dockerfile's STOPSIGNAL.
-    /// Answered when every process has ended.
-    Stop {
-        signal: String,
-    },
+    /// Adds a line to the service's output.
+    Note(String),
     OpenTerminal {
         process: Process,
         size: (u16, u16),
@@ -182,6 +207,8 @@ pub struct Finished {
 pub struct Status {
     /// How the service ended, if it has.
     pub exit: Option<Exit>,
+    /// Whether it is PID 1 at this moment.
+    pub is_init: bool,
     /// How many bytes of output it has written.
     pub written: u64,
 }
@@ -202,6 +229,9 @@ pub enum Exit {
     /// Killed for going past this many bytes.
     TooMuchMemory(u64),
     TooManyProcesses(u64),
+    /// The same for the limits that the service has of its own.
+    OverMemoryLimit(u64),
+    OverPidsLimit(u64),
 }
 
 impl Exit {
@@ -210,7 +240,7 @@ impl Exit {
         match self {
             Self::Code(code) => code,
             Self::Signal(signal) => 128 + signal,
-            Self::TooMuchMemory(_) | Self::TooManyProcesses(_) => 128 + libc::SIGKILL,
+            _ => 128 + libc::SIGKILL,
         }
     }
 }
@@ -226,6 +256,14 @@ impl fmt::Display for Exit {
             Self::TooManyProcesses(limit) => {
                 let what = "processes and threads (FORKSPEC_PROCESS_LIMIT)";
                 return write!(f, "was killed for having over {limit} {what}");
+            }
+            Self::OverMemoryLimit(bytes) => {
+                let limit = bytes >> 20;
+                return write!(f, "was killed for going past its memory limit of {limit} MiB");
+            }
+            Self::OverPidsLimit(limit) => {
+                let what = "processes and threads";
+                return write!(f, "was killed for going past its limit of {limit} {what}");
             }
             Self::Signal(libc::SIGABRT) => "SIGABRT",
             Self::Signal(libc::SIGKILL) => "SIGKILL",

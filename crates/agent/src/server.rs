@@ -1,60 +1,67 @@
 //! The agent's one loop: requests, children, their output, and DNS.
 
 use std::convert::Infallible;
+use std::ffi::CString;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::mem::take;
-use std::os::fd::{AsFd, AsRawFd, FromRawFd};
+use std::net::UdpSocket;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use forkspec_agent::doing;
-use forkspec_agent::protocol::{Exit, GREETING, Request, Response, SOCKET, Status, TerminalOutput};
+use forkspec_agent::protocol::{
+    Exit, GREETING, NAME, Process, Request, Response, Status, TerminalOutput, TerminalUse,
+};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, Signal, WaitOptions, wait};
+use rustix::process::{Pid, WaitOptions, getpid, wait};
 use serde::Serialize;
 
-use crate::dns::{self, Resolver};
 use crate::exec::Exec;
+use crate::memo::Memo;
 use crate::output::Log;
 use crate::process::{Pipe, spawn};
 use crate::service::{self, Service};
+use crate::streams::Streams;
 use crate::terminal::Terminal;
-use crate::{attach, trust};
+use crate::{attach, dns, handover, signals, trust};
 
-/// In Docker the service is PID 1, so `kill -HUP 1` is meant for it.
-const FORWARDED: [Signal; 6] =
-    [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM, Signal::USR1, Signal::USR2];
-
-#[derive(Default)]
 struct Agent {
-    resolver: Resolver,
+    memo: Memo,
+    streams: Streams,
     service: Service,
+    /// The last ones that were opened. The others went with an earlier agent.
     terminals: Vec<Terminal>,
     log: Log,
-    /// The service's output, and that of whatever a finished command left running.
+    /// The output of whatever a finished command left running.
     logged: Vec<Pipe>,
     waiting: Vec<(Exec, UnixStream)>,
     attached: Vec<(Pid, UnixStream)>,
 }
 
-pub fn serve() -> io::Result<Infallible> {
-    let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(SOCKET)?)?;
-    let resolver = dns::listen().map_err(doing("listen for DNS queries"))?;
-    let mut signals = catch_signals()?;
+/// `exit` is how the service has ended, if it has.
+pub fn serve(exit: Option<Exit>) -> io::Result<Infallible> {
+    rustix::thread::set_name(&CString::new(NAME)?)?;
+    let streams = Streams::inherit()?;
+    let (memo, log) = (Memo::load(&streams.store)?, Log::open(streams.store.try_clone()?)?);
+    let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&memo.options.socket)?)?;
+    let resolver = memo.options.answers_dns.then(dns::listen).transpose();
+    let resolver = resolver.map_err(doing("listen for DNS queries"))?;
+    let mut signals = signals::catch_all()?;
     listener.set_nonblocking(true)?;
-    resolver.set_nonblocking(true)?;
+    resolver.iter().try_for_each(|resolver| resolver.set_nonblocking(true))?;
     greet()?;
 
-    let mut agent = Agent::default();
+    let (service, (terminals, logged, waiting, attached)) =
+        (Service::after(exit), Default::default());
+    let mut agent = Agent { memo, streams, service, terminals, log, logged, waiting, attached };
     loop {
-        agent.sleep(&[&listener, &resolver, &signals]);
-        let mut info = [0; size_of::<libc::signalfd_siginfo>()];
-        while signals.read_exact(&mut info).is_ok() {
-            agent.forward(i32::from_ne_bytes([info[0], info[1], info[2], info[3]]));
-        }
+        let sources = [listener.as_fd(), signals.as_fd()].into_iter();
+        agent.sleep(sources.chain(resolver.as_ref().map(AsFd::as_fd)).collect());
+        while signals.read_exact(&mut [0; size_of::<libc::signalfd_siginfo>()]).is_ok() {}
         // Accepted first, so that the answer covers all that happened before the request.
         let caller = listener.accept().ok().filter(|(stream, _)| is_from_outside(stream));
         agent.tend();
@@ -63,32 +70,38 @@ pub fn serve() -> io::Result<Infallible> {
         {
             respond(&stream, refusal);
         }
-        let mut query = [0; 1500];
-        if let Ok((length, from)) = resolver.recv_from(&mut query)
-            && let Some(reply) = agent.resolver.answer(&query[..length])
-        {
-            let _ = resolver.send_to(&reply, from);
-        }
+        resolver.iter().for_each(|resolver| agent.answer_query(resolver));
     }
 }
 
 impl Agent {
-    fn sleep(&self, sources: &[&dyn AsFd]) {
+    fn sleep(&self, sources: Vec<BorrowedFd>) {
         let pipes = self.waiting.iter().flat_map(|(exec, _)| &exec.pipes).chain(&self.logged);
-        let fds = pipes.filter(|pipe| pipe.open).map(AsFd::as_fd);
-        let fds = fds.chain(sources.iter().map(|source| source.as_fd()));
-        let mut fds: Vec<_> = fds.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        let fds = pipes.chain([&self.streams.output]).filter(|pipe| pipe.open).map(AsFd::as_fd);
+        let fds = fds.chain(self.memo.options.tty.then(|| self.streams.far_end.as_fd()));
+        let readable = |fd| PollFd::from_borrowed_fd(fd, PollFlags::IN);
+        let mut fds: Vec<_> = fds.chain(sources).map(readable).collect();
         fds.extend(self.terminals.iter().filter_map(Terminal::interest));
-        let deadlines = self.waiting.iter().filter_map(|(exec, _)| exec.deadline);
-        let deadline = deadlines.chain(self.service.deadline).min();
+        let deadline = self.waiting.iter().filter_map(|(exec, _)| exec.deadline).min();
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let _ = poll(&mut fds, left.and_then(|left| Timespec::try_from(left).ok()).as_ref());
     }
 
-    fn forward(&self, number: i32) {
-        if let Some(signal) = FORWARDED.into_iter().find(|signal| signal.as_raw() == number) {
-            self.service.signal(signal);
+    fn answer_query(&mut self, socket: &UdpSocket) {
+        let (mut query, before) = ([0; 1500], self.memo.resolver.remembered());
+        if let Ok((length, from)) = socket.recv_from(&mut query)
+            && let Some(reply) = self.memo.resolver.answer(&query[..length])
+        {
+            // First, since the service may die of the answer.
+            if self.memo.resolver.remembered() != before {
+                let _ = self.remember();
+            }
+            let _ = socket.send_to(&reply, from);
         }
+    }
+
+    fn remember(&self) -> io::Result<()> {
+        self.memo.save(&self.streams.store)
     }
 
     fn reaped(&mut self, pid: Pid, exit: Exit) {
@@ -107,55 +120,103 @@ impl Agent {
     }
 
     fn tend(&mut self) {
-        let childless = loop {
-            match wait(WaitOptions::NOHANG) {
-                Ok(Some((pid, status))) => {
-                    let code = Exit::Code(status.exit_status().unwrap_or_default());
-                    self.reaped(pid, status.terminating_signal().map_or(code, Exit::Signal));
-                }
-                other => break other.is_err(),
+        while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
+            let code = Exit::Code(status.exit_status().unwrap_or_default());
+            self.reaped(pid, status.terminating_signal().map_or(code, Exit::Signal));
+        }
+        // A terminal gives 4 KiB at a time, and holds no more than this many.
+        for _ in 0..32 {
+            let has_more = self.memo.options.tty && self.streams.drain_terminal();
+            self.log.drain(&mut self.streams.output);
+            if !has_more {
+                break;
             }
-        };
-        for stream in self.service.tend(childless) {
-            respond(&stream, Ok(()));
         }
         self.terminals.iter_mut().for_each(Terminal::tend);
         for (exec, _) in &mut self.waiting {
             exec.tend();
         }
         self.logged.retain_mut(|pipe| {
-            self.log.append(&pipe.take());
+            self.log.drain(pipe);
             pipe.open
         });
+    }
+
+    fn end_service(&mut self) {
+        while self.service.end() {
+            std::thread::sleep(Duration::from_millis(1));
+            self.tend();
+        }
+        self.tend();
+    }
+
+    fn start(&mut self, process: &Process) -> Response<()> {
+        // As in Docker. A command's folder isn't made, since it may be a typing mistake.
+        let workdir = process.workdir.as_deref().unwrap_or("/");
+        let make_workdir =
+            || std::fs::create_dir_all(workdir).map_err(doing(format!("make {workdir}")));
+        if !self.memo.options.has_service {
+            let output = || self.streams.writer.try_clone().map(Stdio::from);
+            let streams =
+                make_workdir().and_then(|()| Ok([Stdio::null(), output()?, output()?]))?;
+            self.service.started(spawn(process, &self.memo.options.rights, streams)?);
+            return Ok(());
+        }
+        if !getpid().is_init() {
+            return Err(io::Error::other("it is running already").into());
+        }
+        // They would be the service's children, and nobody would learn of their end.
+        self.end_service();
+        if std::mem::replace(&mut self.memo.has_started, true) {
+            handover::empty_scratch(&self.memo.options);
+        }
+        make_workdir().and_then(|()| self.remember())?;
+        self.service.exit = None;
+        handover::hand_over(process, &self.memo.options, &self.streams)
+    }
+
+    fn use_terminal(&mut self, request: TerminalUse) -> io::Result<TerminalOutput> {
+        let (terminal, first) =
+            (request.terminal, self.memo.terminals - self.terminals.len() as u32);
+        let Some(place) = terminal.checked_sub(first) else {
+            let exit = Some(Exit::Signal(libc::SIGKILL));
+            return Ok(TerminalOutput { terminal, base64: "".into(), exit });
+        };
+        let found = self.terminals.get_mut(place as usize);
+        found.ok_or(io::Error::other("there is no such terminal"))?.apply(request)
     }
 
     /// Answers, unless that has to wait.
     fn perform(&mut self, mut caller: &UnixStream) -> Response<()> {
         let mut request = Vec::new();
         caller.read_to_end(&mut request)?;
+        let rights = &self.memo.options.rights;
         match serde_json::from_slice(&request)? {
-            Request::Zone(zone) => self.resolver.zone = zone,
-            Request::OutsideName(at) => return answer(caller, self.resolver.outside_name(at)),
-            Request::UnknownNames => return answer(caller, take(&mut self.resolver.unknown)),
-            Request::Trust { pem, bundles, service } => trust::install(&pem, &bundles, &service)?,
-            Request::Stop { signal } => {
-                self.service.stop(&signal, caller.try_clone()?);
-                // With no child, no signal will wake the loop.
-                self.tend();
-                return Ok(());
+            Request::Zone(zone) => {
+                self.memo.resolver.zone = zone;
+                self.remember()?;
             }
+            Request::OutsideName(at) => return answer(caller, self.memo.resolver.outside_name(at)),
+            Request::UnknownNames => {
+                let names = take(&mut self.memo.resolver.unknown);
+                if !names.is_empty() {
+                    self.remember()?;
+                }
+                return answer(caller, names);
+            }
+            Request::Trust { pem, bundles, service } => trust::install(&pem, &bundles, &service)?,
+            Request::Note(line) => self.log.append(format!("{line}\n").as_bytes()),
             Request::OpenTerminal { process, size } => {
-                let terminal = self.terminals.len() as u32;
-                self.terminals.push(Terminal::open(&process, size)?);
+                let terminal = self.memo.terminals;
+                self.terminals.push(Terminal::open(&process, rights, size)?);
+                self.memo.terminals += 1;
+                self.remember()?;
                 return answer(caller, TerminalOutput { terminal, base64: "".into(), exit: None });
             }
-            Request::UseTerminal(request) => {
-                let terminal = self.terminals.get_mut(request.terminal as usize);
-                let terminal = terminal.ok_or(io::Error::other("there is no such terminal"))?;
-                return answer(caller, terminal.apply(request)?);
-            }
+            Request::UseTerminal(request) => return answer(caller, self.use_terminal(request)?),
             Request::Attach { process, size } => {
-                self.attached.push((attach::start(&process, size, caller)?, caller.try_clone()?));
+                self.attached
+                    .push((attach::start(&process, rights, size, caller)?, caller.try_clone()?));
                 return Ok(());
             }
             Request::Lines { since, most } => return answer(caller, self.log.lines(since, most)),
@@ -163,30 +224,17 @@ impl Agent {
                 let paths = paths.iter().map(|path| path.canonicalize());
                 return answer(caller, paths.collect::<io::Result<Vec<_>>>()?);
             }
-            Request::Start(process) => {
-                // As in Docker. A command's folder isn't made, since it may be a typing mistake.
-                let workdir = process.workdir.as_deref().unwrap_or("/");
-                std::fs::create_dir_all(workdir).map_err(doing(format!("make {workdir}")))?;
-                // One pipe for both streams keeps their order.
-                let (pipe, writer) = Pipe::new()?;
-                self.service.started(spawn(&process, Stdio::null(), writer.try_clone()?, writer)?);
-                self.logged.push(pipe);
-            }
-            Request::KillAll(why) => self.service.kill_all(why),
-            Request::EndService => {
-                while self.service.end() {
-                    std::thread::sleep(Duration::from_millis(1));
-                    self.tend();
-                }
-            }
+            Request::Start(process) => self.start(&process)?,
+            Request::EndService => self.end_service(),
             Request::Exec { process, stdin, limit } => {
-                let exec = Exec::start(&process, stdin.as_deref(), limit)?;
+                let exec = Exec::start(&process, rights, stdin.as_deref(), limit)?;
                 self.waiting.push((exec, caller.try_clone()?));
                 return Ok(());
             }
             Request::IsBusy => return answer(caller, service::is_busy()),
             Request::Status => {
-                let status = Status { exit: self.service.exit, written: self.log.written };
+                let (exit, written) = (self.service.exit, self.log.written);
+                let status = Status { exit, is_init: !getpid().is_init(), written };
                 return answer(caller, status);
             }
             Request::Output { since } => return answer(caller, self.log.since(since)),
@@ -215,28 +263,7 @@ fn is_from_outside(stream: &UnixStream) -> bool {
     let (fd, out) = (stream.as_raw_fd(), (&raw mut peer).cast());
     // SAFETY: `out` points to `size` writable bytes.
     unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, out, &mut size) };
-    peer.pid == 0
-}
-
-fn catch_signals() -> io::Result<File> {
-    // SAFETY: `set` is initialised before use, no handler is installed, and a descriptor that
-    // `signalfd` returns has no other owner.
-    unsafe {
-        // What the runner's caller ignored, as `nohup` does, services must not inherit.
-        for signal in (1..libc::SIGRTMAX()).filter(|&signal| signal != libc::SIGPIPE) {
-            libc::signal(signal, libc::SIG_DFL);
-        }
-        let mut set = std::mem::zeroed();
-        libc::sigemptyset(&mut set);
-        for signal in FORWARDED.into_iter().chain([Signal::CHILD]) {
-            libc::sigaddset(&mut set, signal.as_raw());
-        }
-        libc::sigprocmask(libc::SIG_SETMASK, &set, std::ptr::null_mut());
-        match libc::signalfd(-1, &set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) {
-            -1 => Err(io::Error::last_os_error()),
-            fd => Ok(File::from_raw_fd(fd)),
-        }
-    }
+    peer.pid == 0 && peer.uid == 0
 }
 
 /// Lets go of the last descriptors that lead out of the container.

@@ -1,13 +1,7 @@
-//! The container's lasting processes: how they ended, and how they are stopped.
-
-use std::os::unix::net::UnixStream;
-use std::time::{Duration, Instant};
+//! The lasting processes that are the agent's children, as the harness's are, and how they ended.
 
 use forkspec_agent::protocol::Exit;
-use rustix::process::{Pid, Signal, getsid, kill_process};
-
-/// As in Docker.
-const GRACE: Duration = Duration::from_secs(10);
+use rustix::process::{Pid, Signal, getpid, getsid, kill_process};
 
 #[derive(Default)]
 pub struct Service {
@@ -17,12 +11,13 @@ pub struct Service {
     vacant: bool,
     /// The first end that nobody asked for.
     pub exit: Option<Exit>,
-    /// Who waits for a stop.
-    stopping: Vec<UnixStream>,
-    pub deadline: Option<Instant>,
 }
 
 impl Service {
+    pub fn after(exit: Option<Exit>) -> Self {
+        Self { exit, ..Self::default() }
+    }
+
     pub fn started(&mut self, pid: Pid) {
         let place = if std::mem::take(&mut self.vacant) { 0 } else { self.running.len() };
         self.running.insert(place, pid);
@@ -43,76 +38,28 @@ impl Service {
         !doomed.is_empty()
     }
 
-    pub fn kill_all(&mut self, why: Exit) {
-        self.exit = Some(why);
-        signal_all(libc::SIGKILL);
-    }
-
-    pub fn signal(&self, signal: Signal) {
-        if let Some(&pid) = self.running.first() {
-            let _ = kill_process(pid, signal);
-        }
-    }
-
     pub fn reaped(&mut self, pid: Pid, exit: Exit) {
         let Some(index) = self.running.iter().position(|&running| running == pid) else { return };
         self.running.remove(index);
         self.vacant |= index == 0;
-        if self.stopping.is_empty() {
-            self.exit.get_or_insert(exit);
-        } else {
-            // It may have been only a shell around the real server.
-            signal_all(libc::SIGTERM);
-        }
-    }
-
-    pub fn stop(&mut self, signal: &str, caller: UnixStream) {
-        let signal = match signal.to_uppercase().trim_start_matches("SIG") {
-            "HUP" => Signal::HUP,
-            "INT" => Signal::INT,
-            "KILL" => Signal::KILL,
-            "QUIT" => Signal::QUIT,
-            "USR1" => Signal::USR1,
-            "USR2" => Signal::USR2,
-            "WINCH" => Signal::WINCH,
-            other => other.parse().ok().and_then(Signal::from_named_raw).unwrap_or(Signal::TERM),
-        };
-        if self.running.is_empty() {
-            signal_all(libc::SIGTERM);
-        }
-        self.signal(signal);
-        self.stopping.push(caller);
-        self.deadline.get_or_insert(Instant::now() + GRACE);
-    }
-
-    /// Gives those who waited for a stop, once the agent has no child left.
-    pub fn tend(&mut self, childless: bool) -> Vec<UnixStream> {
-        if self.deadline.take_if(|deadline| childless || *deadline <= Instant::now()).is_some() {
-            signal_all(libc::SIGKILL);
-        }
-        if childless { std::mem::take(&mut self.stopping) } else { Vec::new() }
+        self.exit.get_or_insert(exit);
     }
 }
 
 /// Whether another process runs or waits for the disk, or has ended and is ours to reap.
 pub fn is_busy() -> bool {
+    let ours = format!("Z {} ", getpid());
     others().any(|pid| {
         let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
         // The state and the parent follow the name, which may hold anything.
-        stat.rsplit_once(") ")
-            .is_some_and(|(_, rest)| rest.starts_with(['R', 'D']) || rest.starts_with("Z 1 "))
+        let rest = stat.rsplit_once(") ").map_or("", |(_, rest)| rest);
+        // The first thread of a service that is ending may be gone before the others.
+        rest.starts_with(['R', 'D']) || rest.starts_with(&ours) || rest.starts_with("Z 0 ")
     })
 }
 
 fn others() -> impl Iterator<Item = Pid> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     let pids = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
-    pids.filter(|pid| !pid.is_init())
-}
-
-/// From PID 1 of a namespace, this reaches every other process in it and none outside.
-fn signal_all(signal: libc::c_int) {
-    assert_eq!(std::process::id(), 1);
-    // SAFETY: the call has no memory arguments.
-    unsafe { libc::kill(-1, signal) };
+    pids.filter(|&pid| pid != getpid())
 }

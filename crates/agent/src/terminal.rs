@@ -5,6 +5,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::fchown;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use forkspec_agent::options::Rights;
 use forkspec_agent::protocol::{Exit, Process, Response, TerminalOutput, TerminalUse};
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{Mode, OFlags};
@@ -30,8 +31,8 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    pub fn open(process: &Process, size: (u16, u16)) -> Response<Self> {
-        let (pid, master) = start(process, size)?;
+    pub fn open(process: &Process, rights: &Rights, size: (u16, u16)) -> Response<Self> {
+        let (pid, master) = start(process, rights, size)?;
         Ok(Self {
             pid,
             exit: None,
@@ -86,16 +87,21 @@ impl Terminal {
     }
 }
 
-/// Also gives the master, which never blocks.
-pub fn start(process: &Process, size: (u16, u16)) -> Response<(Pid, OwnedFd)> {
+/// Also gives the master.
+pub fn start(process: &Process, rights: &Rights, size: (u16, u16)) -> Response<(Pid, OwnedFd)> {
+    let (slave, master) = pair(size)?;
+    fchown(&slave, Some(User::find(process.user.as_deref())?.uid), None)?;
+    let streams = [slave.try_clone()?, slave.try_clone()?, slave].map(Into::into);
+    Ok((spawn(process, rights, streams)?, master))
+}
+
+/// A new terminal, and its master, which never blocks.
+pub fn pair(size: (u16, u16)) -> io::Result<(OwnedFd, OwnedFd)> {
     let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
     let master = rustix::fs::open("/dev/ptmx", flags | OFlags::NONBLOCK, Mode::empty())?;
     unlockpt(&master)?;
     resize(&master, size)?;
-    let slave = rustix::fs::open(ptsname(&master, Vec::new())?, flags, Mode::empty())?;
-    fchown(&slave, Some(User::find(process.user.as_deref())?.uid), None)?;
-    let pid = spawn(process, slave.try_clone()?.into(), slave.try_clone()?, slave)?;
-    Ok((pid, master))
+    Ok((rustix::fs::open(ptsname(&master, Vec::new())?, flags, Mode::empty())?, master))
 }
 
 fn resize(master: &OwnedFd, (ws_col, ws_row): (u16, u16)) -> io::Result<()> {

@@ -42,6 +42,11 @@ impl User {
     }
 }
 
+/// By its name or number.
+pub fn find_group(name: &str) -> io::Result<u32> {
+    User::find(Some(&format!("0:{name}"))).map(|user| user.gid)
+}
+
 fn id(text: &str) -> Option<u32> {
     if text == "root" { Some(0) } else { text.parse().ok().filter(|&id| id <= LAST_ID) }
 }

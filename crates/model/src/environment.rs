@@ -10,6 +10,7 @@ pub use self::image::{
     Build, BuildSecret, Dockerfile, ImageSource, NamedContext, Pull, StepSettings,
 };
 use crate::Location;
+use crate::container::ContainerSettings;
 use crate::fake::Fake;
 use crate::lifecycle::Lifecycle;
 use crate::network::{AllowedHost, ServiceNetwork};
@@ -69,6 +70,9 @@ pub struct Service {
     pub ready_timeout_secs: Option<f64>,
     #[serde(default)]
     pub lifecycle: Lifecycle,
+    #[serde(default, skip_serializing_if = "ContainerSettings::is_default")]
+    #[cfg_attr(test, ts(as = "Option<ContainerSettings>", optional))]
+    pub container: ContainerSettings,
     pub volumes: Vec<Volume>,
     pub files: Vec<File>,
     pub user: Option<String>,
@@ -117,14 +121,37 @@ pub enum ReadyCheck {
     Exit,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
 pub struct Volume {
     /// A file or folder of the project, copied into the fork.
     pub source: Option<String>,
     pub target: String,
     /// Services that give the same name share the volume.
     pub name: Option<String>,
+    /// A path outside the project that it stands for, which must be missing or empty. It is
+    /// absolute, or starts at `~` or at the project's root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub outside: Option<String>,
+    /// The part of it that is mounted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub subpath: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>", optional))]
+    pub read_only: bool,
+    /// Whether it stays without what the image has at the target.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>", optional))]
+    pub no_copy: bool,
+}
+
+impl Volume {
+    pub fn at(target: &str) -> Self {
+        Self { target: target.into(), ..Self::default() }
+    }
 }
 
 /// A file written into a service's root before it starts.
@@ -134,4 +161,8 @@ pub struct File {
     pub path: String,
     pub content: String,
     pub mode: Option<u32>,
+    /// Written as a user is. Without one it is the service's user.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub owner: Option<String>,
 }

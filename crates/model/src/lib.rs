@@ -2,6 +2,7 @@
 
 pub mod addressing;
 pub mod check;
+pub mod container;
 pub mod coverage;
 pub mod environment;
 pub mod event;

@@ -15,3 +15,5 @@ pub const CASSETTE_VERSION: u64 = 1;
 pub const CASSETTE_LARGEST_MB: u64 = 50;
 /// How many levels its JSON may be nested.
 pub const CASSETTE_DEEPEST: usize = 120;
+/// The container in which the tests run.
+pub const HARNESS: &str = "forkspec-harness";

@@ -4,8 +4,8 @@ use regex::Regex;
 use ts_rs::TS;
 
 use crate::{
-    Location, Problem, check, coverage, environment, event, fake, journal, lifecycle, network, run,
-    shared, suite, wire,
+    Location, Problem, check, container, coverage, environment, event, fake, journal, lifecycle,
+    network, run, shared, suite, wire,
 };
 
 const COMMAND: &str = "UPDATE_WIRE=1 cargo test -p forkspec-model";
@@ -59,6 +59,11 @@ fn the_sdk_has_the_current_wire_types() {
         environment::Volume,
         environment::File,
         environment::Route,
+        container::ContainerSettings,
+        container::NetworkMode,
+        container::Tmpfs,
+        container::Ulimit,
+        container::VolumesFrom,
         lifecycle::Lifecycle,
         lifecycle::Restart,
         lifecycle::HealthTimes,
@@ -105,6 +110,7 @@ fn the_sdk_has_the_current_wire_types() {
         COVERAGE_LOG,
         COVERAGE_UNWATCHED,
         FAKES_PORT,
+        HARNESS,
         EVENT_LIMIT,
         CASSETTE_VERSION,
         CASSETTE_LARGEST_MB,

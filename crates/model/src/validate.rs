@@ -17,6 +17,7 @@ impl Environment {
             self.check_dependencies(service, &mut Vec::new(), &mut acyclic)?;
             check_log_pattern(service).map_err(|problem| problem.at(service.location.clone()))?;
         }
+        self.check_containers()?;
         self.check_names()?;
         self.check_network()?;
         self.check_volumes()
@@ -62,7 +63,9 @@ impl Environment {
     fn check_volumes(&self) -> Result<()> {
         let mut sources = HashMap::new();
         for service in &self.services {
-            let mut targets = HashSet::new();
+            let tmpfs = service.container.tmpfs.iter();
+            let mut targets: HashSet<_> =
+                tmpfs.map(|it| std::path::Path::new(&it.target)).collect();
             for volume in &service.volumes {
                 let problem = |message: String| Problem::new(message).at(service.location.clone());
                 if !targets.insert(std::path::Path::new(&volume.target)) {

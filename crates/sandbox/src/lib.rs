@@ -22,6 +22,7 @@ pub use disk::runs::remove_own_cgroups;
 pub use fork::Fork;
 pub use fork::snapshot::Snapshot;
 pub use forkspec_agent::names::{Answer, Zone, specificity};
+pub use forkspec_agent::protocol::PROGRAM as AGENT_PROGRAM;
 pub use forkspec_agent::protocol::{
     BUNDLE, CERTIFICATE, Exit, FilePlan, Finished, MountKind, Output, Process, RESOLVER, Status,
     TerminalOutput, TerminalUse,

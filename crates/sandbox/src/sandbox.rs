@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use forkspec_model::{Context, Logged, Result};
-use rustix::mount::{MountFlags, mount};
+use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_change};
 
 use crate::container::limits::Limits;
 use crate::disk::{Disk, ForkFiles, runs};
@@ -95,6 +95,8 @@ impl Sandbox {
         if mount(c"mode=700,size=80%,huge=within_size").or_log("no large pages").is_none() {
             mount(c"mode=700,size=80%")?;
         }
+        // A donor has mounts of its own, and has to see the tmpfs of a fork that comes after it.
+        mount_change(self.memory(), MountPropagationFlags::SHARED)?;
         for (path, program) in [(self.agent(), AGENT), (self.gateway(), GATEWAY)] {
             fs::write(&path, program)?;
             fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;

@@ -4,6 +4,7 @@ export const ENVIRONMENT_FILE = "/.forkspec/environment.json";
 export const COVERAGE_LOG = "/.forkspec/coverage/log";
 export const COVERAGE_UNWATCHED = "/.forkspec/coverage/unwatched";
 export const FAKES_PORT = 7999;
+export const HARNESS = "forkspec-harness";
 export const EVENT_LIMIT = 2000;
 export const CASSETTE_VERSION = 1;
 export const CASSETTE_LARGEST_MB = 50;
@@ -43,7 +44,7 @@ entrypoint: Array<string> | null,
 /** Replaces the image's CMD. */
 command: Array<string> | null, env: { [key in string]?: string }, ports: Array<number>,
 /** More names for its own address, written as a route's is. */
-hostnames: Array<string>, routes: Array<Route>, network?: ServiceNetwork, dependsOn: Array<string>, readyCheck: ReadyCheck | null, readyTimeoutSecs: number | null, lifecycle: Lifecycle, volumes: Array<Volume>, files: Array<File>, user: string | null, workdir: string | null, hasSetup: boolean,
+hostnames: Array<string>, routes: Array<Route>, network?: ServiceNetwork, dependsOn: Array<string>, readyCheck: ReadyCheck | null, readyTimeoutSecs: number | null, lifecycle: Lifecycle, container?: ContainerSettings, volumes: Array<Volume>, files: Array<File>, user: string | null, workdir: string | null, hasSetup: boolean,
 /** Empty unless the service opts in. */
 coverage: Array<Adapter>, };
 
@@ -94,9 +95,20 @@ export type Volume = {
 /** A file or folder of the project, copied into the fork. */
 source: string | null, target: string,
 /** Services that give the same name share the volume. */
-name: string | null, };
+name: string | null,
+/**
+ * A path outside the project that it stands for, which must be missing or empty. It is
+ * absolute, or starts at `~` or at the project's root.
+ */
+outside?: string,
+/** The part of it that is mounted. */
+subpath?: string, readOnly?: boolean,
+/** Whether it stays without what the image has at the target. */
+noCopy?: boolean, };
 
-export type File = { path: string, content: string, mode: number | null, };
+export type File = { path: string, content: string, mode: number | null,
+/** Written as a user is. Without one it is the service's user. */
+owner?: string, };
 
 export type Route = {
 /** In lower case. `*.example.com` stands for every name below example.com. */
@@ -105,6 +117,28 @@ hostname: string,
 path: string,
 /** Whether the service gets the request without that path. */
 stripPath: boolean, port: number, };
+
+export type ContainerSettings = {
+/** Whether a reaper is PID 1, with the service as its child. */
+init: boolean, tty: boolean, stdinOpen: boolean, hostname: string | null, domainname: string | null, network: NetworkMode,
+/** Of its root. Volumes say so for themselves. */
+readOnly: boolean, tmpfs: Array<Tmpfs>, shmBytes: number | null, volumesFrom: Array<VolumesFrom>, memoryBytes: number | null, pidsLimit: number | null, cpus: number | null, cpuset: Array<number>, ulimits: Array<Ulimit>,
+/** By the kernel's numbers, if they aren't Docker's default ones. */
+capabilities: Array<number> | null, noNewPrivileges: boolean, sysctls: { [key in string]?: string },
+/** Names or numbers. */
+groupAdd: Array<string>, oomScoreAdj: number | null, stopSignal: string | null, stopGraceSecs: number | null, };
+
+export type NetworkMode = { "type": "own" } | { "type": "none" } | { "type": "shared", with: string, };
+
+export type Tmpfs = { target: string, bytes: number | null,
+/** Without one it has that of the image's folder, or else 1777. */
+mode: number | null, uid: number, gid: number, exec: boolean, readOnly: boolean, };
+
+export type Ulimit = {
+/** The kernel's number for it. */
+resource: number, soft: number | null, hard: number | null, };
+
+export type VolumesFrom = { service: string, readOnly: boolean, };
 
 export type Lifecycle = {
 /** Its `ports` are only those that it may listen on. */

@@ -88,9 +88,9 @@ fn a_body_that_passes_does_not_hide_a_death() {
     let project = stack(
         r#"
         export const env = defineEnvironment({ name: "deaths", services: {
-          app: { ...idle, command: "echo $$ > /pid; exec sleep infinity", readyCheck: { type: "exec", command: "test -s /pid" } },
+          app: { ...idle, init: true, command: "echo $$ > /pid; exec sleep infinity", readyCheck: { type: "exec", command: "test -s /pid" } },
         } });
-        const stop = (ctx) => ctx.exec("app", "pid=$(cat /pid); kill $pid; while [ -e /proc/$pid ]; do :; done");
+        const stop = (ctx) => ctx.exec("app", "pid=$(cat /pid); kill $pid; sleep 600");
         env.test("stops the app", stop);
         env.test("stops it and throws", { fails: true }, async (ctx) => {
           await stop(ctx);

@@ -4,20 +4,18 @@ use crate::project::Project;
 fn what_criu_cannot_dump_is_named_and_replayed() {
     let project = Project::suite(
         r#"
-        const node = (script) => ({
-          image: { type: "registry", reference: "forkspec/node" },
-          command: ["node", "-e", script],
+        // Datagram sockets with names of their own, one of which is connected to the other.
+        const perl = (own, then) => ({
+          image: { type: "registry", reference: "forkspec/debian" },
+          command: ["perl", "-MSocket", "-e", `$| = 1; socket(S, AF_UNIX, SOCK_DGRAM, 0); bind(S, pack_sockaddr_un("${own}")); ${then}; print "up\n"; sleep`],
           volumes: [{ name: "sockets", target: "/sockets" }],
           readyCheck: { type: "log", pattern: "up" },
         });
         export const env = defineEnvironment({
           name: "unix socket",
           services: {
-            server: node(`require("net").createServer(() => {}).listen("/sockets/s", () => console.log("up"))`),
-            client: {
-              ...node(`require("net").connect("/sockets/s", () => console.log("up"))`),
-              dependsOn: ["server"],
-            },
+            server: perl("/sockets/s", ""),
+            client: { ...perl("/sockets/c", `connect(S, pack_sockaddr_un("/sockets/s")) or die`), dependsOn: ["server"] },
           },
         });
         const add = async (ctx) => (await ctx.exec("server", "printf x >> /marks; cat /marks")).stdout;
@@ -27,7 +25,8 @@ fn what_criu_cannot_dump_is_named_and_replayed() {
         }
         "#,
     );
-    let cause = r#"" can't be snapshotted: process "node": it holds a Unix-socket connection to another service"#;
+    let cause =
+        r#"" can't be snapshotted: process "perl": it holds a Unix socket that another service"#;
 
     let run = project.test(&[]).passes(3);
     assert_eq!(run.record["engine"], "replay");

@@ -143,7 +143,10 @@ fn each_runtime_forks_twice_over_and_works_after_ten_idle_seconds() {
             node: server("FROM forkspec/node\nCOPY counter.js /", ["node", "--expose-gc", "/counter.js"]),
             python: server(`${debian("python3")}COPY counter.py /`, ["python3", "/counter.py"]),
             go: server(`${debian("golang-go")}COPY counter.go /\nRUN go build -o /counter /counter.go`, ["/counter"]),
-            jvm: server(`${debian("default-jdk-headless")}COPY Counter.java /\nRUN javac /Counter.java`, "exec java Counter"),
+            jvm: {
+              ...server(`${debian("default-jdk-headless")}COPY Counter.java /\nRUN javac /Counter.java`, "exec java Counter"),
+              memoryLimit: "1g",
+            },
             musl: server(`${musl}RUN musl-gcc -o /counter /counter.c`, ["/counter"]),
             scratch: server(
               `${musl}RUN musl-gcc -static -o /counter /counter.c\nFROM scratch\nCOPY --from=0 /counter /\nUSER 1234`,
@@ -181,6 +184,8 @@ fn each_runtime_forks_twice_over_and_works_after_ten_idle_seconds() {
             expect(await get(`http://${host}`), host).toBe(String(count));
           }
           expect((await ctx.exec("supervised", "supervisorctl status")).exitCode).toBe(0);
+          // A new JVM takes a quarter of its limit.
+          expect((await ctx.exec("jvm", "java -XX:+PrintFlagsFinal -version")).stdout).toMatch(/ MaxHeapSize += 268435456 /);
           expect(await ctx.svc.cache.command("INCR", "count")).toBe(count);
           const page = await ctx.browser();
           if (count == 1) await page.goto("http://nginx/");

@@ -101,8 +101,9 @@ fn a_service_that_a_test_cannot_start_or_that_has_died_fails_it() {
           expect((await ctx.exec("second", "cat /file")).stdout).toBe("b");
         });
         env.test("hides a death", async (ctx) => {
-          await ctx.exec("app", "kill 1; while grep -qs sleep /proc/[0-9]*/comm; do :; done");
-          await ctx.restartService("app");
+          await ctx.startService("mortal", debian("exec sleep infinity", { init: true }));
+          await ctx.exec("mortal", "kill 1; sleep 600");
+          await ctx.restartService("mortal");
         });
         "#,
     )
@@ -116,7 +117,7 @@ fn a_service_that_a_test_cannot_start_or_that_has_died_fails_it() {
     assert!(message("dies").contains("no licence"));
     assert!(message("clashes").contains("the hostname app has two owners"), "{}", run.output());
     assert!(
-        message("hides a death").starts_with("service \"app\" was killed by SIGTERM"),
+        message("hides a death").starts_with("service \"mortal\" exited with code 143"),
         "{}",
         run.output()
     );

@@ -90,7 +90,12 @@ impl Environment {
             all.retain(|it| seen.insert(it.address));
             (service.name.clone(), all)
         };
-        let services = self.services.iter().zip(2..).map(own).collect();
+        let mut services: BTreeMap<_, Vec<_>> = self.services.iter().zip(2..).map(own).collect();
+        for service in self.services.iter().filter(|it| it.container.network_owner().is_some()) {
+            let holders = self.network_holder(service).map(|it| services[&it.name].clone());
+            let tests = || vec![Subnet::new(common.nth(1), common.bits)];
+            services.insert(service.name.clone(), holders.unwrap_or_else(tests));
+        }
         Ok(Addresses { common, subnets, services })
     }
 

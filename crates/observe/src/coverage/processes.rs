@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use forkspec_model::Logged;
+use forkspec_sandbox::AGENT_PROGRAM;
 use rustix::fs::{OFlags, readlinkat};
 use rustix::process::{Signal, pidfd_send_signal};
 
@@ -14,12 +15,12 @@ pub struct Process<'a> {
     pub pid: u32,
 }
 
-/// All but the agent.
+/// All but the agent, and the reaper that it may put in front of a service.
 pub fn live(root: &Root) -> Vec<Process<'_>> {
     let Ok((_open, entries)) = root.list(Path::new("/proc")) else { return Vec::new() };
     let pids = entries.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let processes = pids.filter(|&pid| pid != 1).map(|pid| Process { root, pid });
-    processes.filter(|process| process.program().is_some()).collect()
+    let processes = pids.map(|pid| Process { root, pid });
+    processes.filter(|process| process.path().is_some_and(|path| path != AGENT_PROGRAM)).collect()
 }
 
 impl Process<'_> {
@@ -29,8 +30,11 @@ impl Process<'_> {
 
     /// The name of its executable. None once it has ended.
     pub fn program(&self) -> Option<String> {
-        let path = readlinkat(self.folder()?, "exe", Vec::new()).ok()?;
-        Some(path.to_string_lossy().rsplit('/').next()?.to_owned())
+        Some(self.path()?.rsplit('/').next()?.to_owned())
+    }
+
+    fn path(&self) -> Option<String> {
+        Some(readlinkat(self.folder()?, "exe", Vec::new()).ok()?.to_string_lossy().into())
     }
 
     pub fn read(&self, name: &str) -> String {

@@ -1,24 +1,21 @@
 //! An environment with its images built: all that a boot needs, as data.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use forkspec_context::Project;
 use forkspec_image::ImageConfig;
+use forkspec_model::container::{ContainerSettings, NetworkMode};
 use forkspec_model::environment::{Environment, ImageSource, ReadyCheck, Service};
 use forkspec_model::lifecycle::HealthTimes;
 use forkspec_model::shared::ENVIRONMENT_FILE;
 use forkspec_model::{Context, Problem, ProblemKind, Result};
 use forkspec_observe::coverage::install;
-use forkspec_sandbox::{
-    ContainerPlan, FilePlan, Fork, MountKind, MountPlan, MountSource, Process, parallel,
-};
+use forkspec_sandbox::{ContainerPlan, FilePlan, Fork, Process, parallel};
 
 use super::network::Network;
 use super::trust;
+use super::volumes::{self, Volumes};
 use crate::suite::harness::{self, Harness};
 use crate::suite::{Workspace, secrets};
 
@@ -30,7 +27,7 @@ pub struct Blueprint {
     pub services: Vec<Arc<BuiltService>>,
     pub harness_plan: ContainerPlan,
     pub harness: Process,
-    volumes: Vec<Volume>,
+    pub volumes: Volumes,
     /// The CA that the boot made, as PEM.
     pub certificate: String,
     pub has_gateway: bool,
@@ -54,13 +51,6 @@ pub struct BuiltService {
     /// With more arguments, or without.
     pub runs_images_command: bool,
     pub stop_signal: String,
-}
-
-#[derive(Clone)]
-struct Volume {
-    name: Option<String>,
-    source: Option<String>,
-    shared: bool,
 }
 
 pub struct Unpacked {
@@ -116,7 +106,7 @@ impl Blueprint {
             services: Vec::new(),
             harness_plan,
             harness: harness.process(),
-            volumes: Vec::new(),
+            volumes: Volumes::default(),
             certificate: String::new(),
             has_gateway: false,
             cuts: Vec::new(),
@@ -124,6 +114,8 @@ impl Blueprint {
             finishing: BTreeSet::new(),
         };
         trust::add_variables(&mut blueprint.harness.env);
+        let declared = |it: &Service| (it.name.clone(), built[&it.image].config.volumes.clone());
+        blueprint.volumes.declared = services.iter().map(declared).collect();
         for service in services {
             blueprint.add(service, &built[&service.image])?;
         }
@@ -137,20 +129,14 @@ impl Blueprint {
         service: &Service,
         Unpacked { root, config, installed }: &Unpacked,
     ) -> Result<Arc<BuiltService>> {
-        let mut process = process(service, config).map_err(|problem| blame(service, problem))?;
+        let settings = self.settings(service);
+        let mut process =
+            process(service, &settings, config).map_err(|problem| blame(service, problem))?;
         let hooks = install::hooks(service, installed, &mut process.env);
-        let mut mounts: Vec<_> = service.volumes.iter().map(|volume| self.mount(volume)).collect();
-        if !service.coverage.is_empty() && mounts.iter().all(|own| own.target != *install::REPORTS)
-        {
-            // As in a shared volume, any user may write there.
-            let source = MountSource::Volume(self.volumes.len().to_string());
-            self.volumes.push(Volume { name: None, source: None, shared: true });
-            mounts.push(MountPlan {
-                source,
-                target: install::REPORTS.into(),
-                kind: MountKind::Writable,
-            });
-        }
+        self.volumes.declared.insert(service.name.clone(), config.volumes.clone());
+        let (mounts, read_only) = self.volumes.mount(&self.environment, service);
+        let owners =
+            service.files.iter().filter_map(|it| Some((it.path.clone().into(), it.owner.clone()?)));
         let files = service.files.iter().map(|file| FilePlan {
             path: PathBuf::from(&file.path),
             content: file.content.clone(),
@@ -164,6 +150,9 @@ impl Blueprint {
             files: files.chain(hooks).collect(),
             user: process.user.clone(),
             network: Network::of(&self.environment)?.plan(service),
+            owners: owners.collect(),
+            read_only,
+            settings: Some(settings),
         };
         let health = config.healthcheck.clone().map(|command| ReadyCheck::Exec { command });
         let is_images = service.ready_check.is_none() && health.is_some();
@@ -173,7 +162,8 @@ impl Blueprint {
             command.starts_with(&config.cmd)
                 || command.first().is_some_and(|it| it.starts_with('-'))
         };
-        let stop_signal = config.stop_signal.clone().unwrap_or_else(|| "SIGTERM".into());
+        let stop_signal = service.container.stop_signal.as_ref().or(config.stop_signal.as_ref());
+        let stop_signal = stop_signal.map_or("SIGTERM", String::as_str).into();
         let added = Arc::new(BuiltService {
             definition: service.clone(),
             plan,
@@ -189,33 +179,21 @@ impl Blueprint {
         Ok(added)
     }
 
-    /// The first service to name a volume fills it, or owns its copied source.
-    fn mount(&mut self, volume: &forkspec_model::environment::Volume) -> MountPlan {
-        let is_same = |name: &Option<String>| name.is_some() && *name == volume.name;
-        let (index, kind) = match self.volumes.iter().position(|known| is_same(&known.name)) {
-            Some(index) => {
-                self.volumes[index].shared = true;
-                (index, MountKind::Writable)
-            }
-            None => {
-                let all = self.environment.services.iter().flat_map(|service| &service.volumes);
-                let uses = all.filter(|other| is_same(&other.name));
-                let source = uses.chain([volume]).find_map(|other| other.source.clone());
-                let kind = if source.is_some() { MountKind::Owned } else { MountKind::Seeded };
-                self.volumes.push(Volume { name: volume.name.clone(), source, shared: false });
-                (self.volumes.len() - 1, kind)
-            }
-        };
-        MountPlan {
-            source: MountSource::Volume(index.to_string()),
-            target: PathBuf::from(&volume.target),
-            kind,
+    /// A guest in another's network names the one that holds it, and has its host name, as in Docker.
+    fn settings(&self, service: &Service) -> ContainerSettings {
+        let mut settings = service.container.clone();
+        if let NetworkMode::Shared { with } = &mut settings.network {
+            let holder = self.environment.network_holder(service);
+            *with = holder.map_or(harness::NAME, |it| &it.name).into();
+            let name = holder.map(|it| it.container.hostname.as_ref().unwrap_or(&it.name).clone());
+            settings.hostname = settings.hostname.or(name);
         }
+        settings
     }
 
     /// Its containers, in which nothing runs yet.
     pub fn make_fork(&self, Workspace { machine, project, .. }: &Workspace) -> Result<Fork> {
-        let fill = |folder: &Path| self.fill_volumes(project, folder, 0);
+        let fill = |folder: &Path| self.volumes.fill(project, folder, 0);
         Fork::new(&machine.sandbox, &self.plans(), fill).map_err(|problem| {
             let mut services = self.environment.services.iter();
             let is_named = |service: &&Service| {
@@ -231,27 +209,6 @@ impl Blueprint {
     pub fn plans(&self) -> Vec<ContainerPlan> {
         let services = self.services.iter().map(|service| &service.plan);
         services.chain([&self.harness_plan]).cloned().collect()
-    }
-
-    pub fn volume_count(&self) -> usize {
-        self.volumes.len()
-    }
-
-    /// Makes the volumes from the one at `first` on.
-    pub fn fill_volumes(&self, project: &Project, folder: &Path, first: usize) -> Result<()> {
-        for (index, volume) in self.volumes.iter().enumerate().skip(first) {
-            let path = folder.join(index.to_string());
-            // Left by a service that could not be added.
-            let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
-            let mode = fs::Permissions::from_mode(if volume.shared { 0o777 } else { 0o755 });
-            match &volume.source {
-                Some(source) => project.copy_volume(source, &path)?,
-                None => fs::create_dir(&path)
-                    .and_then(|()| fs::set_permissions(&path, mode))
-                    .context("could not make a volume")?,
-            }
-        }
-        Ok(())
     }
 }
 
@@ -277,13 +234,19 @@ pub fn check(service: &Service, workspace: &Workspace) -> Result<()> {
         return Err(blame(service, problem.help("give the service another key")));
     }
     secrets::check(service, workspace).map_err(|problem| blame(service, problem))?;
+    volumes::check_outside(service, &workspace.project)
+        .map_err(|problem| blame(service, problem))?;
     let mut sources = service.volumes.iter().filter_map(|volume| volume.source.as_deref());
     sources
         .try_for_each(|source| workspace.project.check_volume(source))
         .map_err(|problem| blame(service, problem))
 }
 
-fn process(service: &Service, image: &ImageConfig) -> Result<Process> {
+fn process(
+    service: &Service,
+    settings: &ContainerSettings,
+    image: &ImageConfig,
+) -> Result<Process> {
     let entrypoint = service.entrypoint.as_ref().unwrap_or(&image.entrypoint);
     let inherited = service.entrypoint.is_none().then_some(&image.cmd);
     let arguments = service.command.as_ref().or(inherited).into_iter().flatten();
@@ -296,8 +259,9 @@ fn process(service: &Service, image: &ImageConfig) -> Result<Process> {
     }
     let mut env = BTreeMap::from([
         ("PATH".into(), DEFAULT_PATH.into()),
-        ("HOSTNAME".into(), service.name.clone()),
+        ("HOSTNAME".into(), settings.hostname.as_ref().unwrap_or(&service.name).clone()),
     ]);
+    env.extend(settings.tty.then(|| ("TERM".into(), "xterm".into())));
     env.extend(image.env.iter().cloned().chain(service.env.clone()));
     trust::add_variables(&mut env);
     let workdir = match (&service.workdir, &image.workdir) {

@@ -18,6 +18,7 @@ mod runtime;
 mod sandboxed;
 mod stack;
 mod trust;
+mod volumes;
 
 pub use attempt::Attempt;
 pub use blueprint::{Blueprint, BuiltService, build_image};

@@ -108,10 +108,10 @@ fn add_service(stack: &Stack, service: Service) -> Result<()> {
         blueprint.environment.validate()?;
         let earlier = &stack.blueprint().environment;
         Network::of(&blueprint.environment)?.check_grown_from(&Network::of(earlier)?, &service)?;
-        let first = blueprint.volume_count();
+        let first = blueprint.volumes.count();
         let added = blueprint.add(&service, &image)?;
         stack.fork.add(std::slice::from_ref(&added.plan), |folder| {
-            blueprint.fill_volumes(&workspace.project, folder, first)
+            blueprint.volumes.fill(&workspace.project, folder, first)
         })?;
         gateway::publish(stack, blueprint)
     })?;

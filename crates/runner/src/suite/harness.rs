@@ -22,7 +22,7 @@ use crate::machine::Machine;
 static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../sdk/src");
 pub const SDK_MANIFEST: &str = include_str!("../../../../sdk/package.json");
 
-pub const NAME: &str = "forkspec-harness";
+pub const NAME: &str = forkspec_model::shared::HARNESS;
 /// Where the gateway's program is mounted.
 pub const GATEWAY: &str = "/.forkspec/gateway";
 const SDK_MOUNT: &str = "/.forkspec/sdk";
@@ -57,8 +57,7 @@ pub fn bare(machine: &Machine, events: &Events) -> Result<ContainerPlan> {
         Ok((machine.unpack(&image, progress)?, usr))
     })?;
     let mounts = vec![read_only(usr, "/usr")];
-    let (files, network) = Default::default();
-    Ok(ContainerPlan { name: NAME.into(), image: root, mounts, files, user: None, network })
+    Ok(ContainerPlan { name: NAME.into(), image: root, mounts, ..ContainerPlan::default() })
 }
 
 pub fn bun(args: &[&str]) -> Process {

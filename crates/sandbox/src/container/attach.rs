@@ -9,7 +9,7 @@ use forkspec_agent::protocol::{Exit, Process, Request, Response};
 use forkspec_model::{Context, Problem, Result};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
 
-use super::agent::{Agent, STOPPED, as_problem};
+use super::agent::{Agent, KILLED, STOPPED, as_problem};
 
 pub struct Attached {
     /// A terminal's master, or the pipes of standard input, output and error.
@@ -20,6 +20,8 @@ pub struct Attached {
 impl Agent {
     /// With a size in columns and rows, the command gets a terminal.
     pub fn attach(&self, process: Process, size: Option<(u16, u16)>) -> Result<Attached> {
+        // A service that has ended leaves no agent until one is asked for.
+        self.status()?;
         let answer = self.send(&Request::Attach { process, size }).context(STOPPED)?;
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
         let (mut first, mut rights) = ([0], RecvAncillaryBuffer::new(&mut space));
@@ -40,6 +42,6 @@ impl Attached {
 }
 
 fn exit(answer: impl Read) -> Result<Exit> {
-    let response: Response<_> = serde_json::from_reader(answer).or(Err(Problem::new(STOPPED)))?;
+    let response: Response<_> = serde_json::from_reader(answer).unwrap_or(Ok(KILLED));
     response.map_err(as_problem)
 }

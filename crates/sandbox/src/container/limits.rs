@@ -9,13 +9,19 @@ use std::time::Duration;
 
 use forkspec_agent::protocol::Exit;
 use forkspec_host::settings::{MEMORY_LIMIT, PROCESS_LIMIT};
-use forkspec_model::{Logged, Result, problem};
+use forkspec_model::container::ContainerSettings;
+use forkspec_model::{Context, Logged, Result, problem};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 use super::Container;
 use crate::system::{available_memory, memory, size};
 
 const DEFAULT_PROCESSES: u64 = 4096;
-const PERIOD: Duration = Duration::from_millis(200);
+/// For a container with limits of its own.
+const PERIOD: Duration = Duration::from_millis(25);
+/// The others get one look in so many periods.
+const PERIODS: u32 = 8;
 
 /// For each container. 0 is no limit.
 pub struct Limits {
@@ -34,7 +40,8 @@ impl Limits {
             Arc::new(Self { bytes, processes: process_limit()?, watched: Mutex::default() });
         let weak = Arc::downgrade(&limits);
         std::thread::spawn(move || {
-            while weak.upgrade().map(|limits| limits.look()).is_some() {
+            let mut rounds = (0..PERIODS).cycle();
+            while weak.upgrade().map(|limits| limits.look(rounds.next() == Some(0))).is_some() {
                 std::thread::sleep(PERIOD);
             }
         });
@@ -47,18 +54,20 @@ impl Limits {
         container
     }
 
-    fn look(self: Arc<Self>) {
+    fn look(self: Arc<Self>, at_all: bool) {
         let watched = std::mem::take(&mut *self.watched.lock().unwrap());
         for weak in watched {
             let Some(container) = weak.upgrade() else { continue };
-            let Some(exit) = self.breach(&container) else {
+            let ContainerSettings { memory_bytes, pids_limit, .. } = container.info.settings;
+            let is_due = at_all || memory_bytes.or(pids_limit).is_some();
+            let Some(exit) = is_due.then(|| self.breach(&container)).flatten() else {
                 self.watched.lock().unwrap().push(weak);
                 continue;
             };
-            let (agent, limits) = (container.agent.clone(), self.clone());
+            let limits = self.clone();
             // The agent may be frozen, and the others are to be watched meanwhile.
             std::thread::spawn(move || {
-                agent.kill_all(exit).or_log("could not end a container that is over its limit");
+                punish(&container, exit).or_log("could not end a container that is over its limit");
                 limits.watched.lock().unwrap().push(weak);
             });
         }
@@ -66,16 +75,51 @@ impl Limits {
 
     fn breach(&self, container: &Container) -> Option<Exit> {
         let read = |name| container.cgroup.read(name).unwrap_or_default();
-        if self.processes > 0 && read("cgroup.threads").lines().count() as u64 > self.processes {
+        let (own, threads) =
+            (&container.info.settings, read("cgroup.threads").lines().count() as u64);
+        // The agent is not the service's.
+        if let Some(limit) = own.pids_limit.filter(|limit| threads > limit + 1) {
+            return Some(Exit::OverPidsLimit(limit));
+        }
+        if self.processes > 0 && threads > self.processes {
             return Some(Exit::TooManyProcesses(self.processes));
         }
         let pids = read("cgroup.procs");
-        let is_over = |bytes: fn(&str) -> Option<u64>| {
-            pids.lines().filter_map(bytes).sum::<u64>() > self.bytes
-        };
-        (self.bytes > 0 && is_over(anonymous_bytes) && is_over(own_share))
-            .then_some(Exit::TooMuchMemory(self.bytes))
+        let total = |bytes: fn(&str) -> Option<u64>| pids.lines().filter_map(bytes).sum::<u64>();
+        let most = total(anonymous_bytes);
+        let is_over = |&limit: &u64| limit > 0 && most > limit && total(own_share) > limit;
+        let own = own.memory_bytes.filter(is_over).map(Exit::OverMemoryLimit);
+        own.or_else(|| is_over(&self.bytes).then_some(Exit::TooMuchMemory(self.bytes)))
     }
+}
+
+/// Past its own memory limit it loses only its largest process, as to the kernel's OOM killer.
+fn punish(container: &Container, exit: Exit) -> Result<()> {
+    // This waits until a snapshot is over.
+    container.agent.status()?;
+    if !matches!(exit, Exit::OverMemoryLimit(_)) {
+        return container.agent.kill_all(exit);
+    }
+    let pids = container.cgroup.read("cgroup.procs").context("could not list its processes")?;
+    let size = |pid: &&str| anonymous_bytes(pid);
+    let Some(pid) = pids.lines().max_by_key(size).and_then(|pid| pid.parse().ok()) else {
+        return Ok(());
+    };
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let field = |name| status.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
+    let (name, init) = (field("Name:").unwrap_or_default(), container.pid());
+    let is_behind_init = container.info.settings.init && field("PPid:") == Some(&init.to_string());
+    if pid == init || is_behind_init {
+        return container.agent.kill_all(exit);
+    }
+    let victim = Pid::from_raw(pid).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
+    let Some(victim) = victim else { return Ok(()) };
+    // First, since the service may end with it.
+    container.agent.note(format!("forkspec: process {name:?} {exit}"))?;
+    pidfd_send_signal(&victim, Signal::KILL).context("could not kill its largest process")?;
+    // Its memory counts until it has ended.
+    let _ = poll(&mut [PollFd::new(&victim, PollFlags::IN)], None);
+    Ok(())
 }
 
 /// Quick, but it counts in full what forked workers share.

@@ -2,13 +2,19 @@
 
 mod agent;
 mod attach;
+pub mod lifecycle;
 pub mod limits;
 pub mod opens;
 mod plan;
+pub mod settings;
 pub mod start;
+mod stop;
 
+use std::collections::HashSet;
+use std::fs::{self, File};
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -16,17 +22,31 @@ pub use self::agent::Agent;
 pub use self::attach::Attached;
 pub(crate) use self::plan::ContainerInfo;
 pub use self::plan::{ContainerPlan, MountPlan, MountSource};
-use crate::network::tcp;
+use crate::network::{NetNamespace, tcp};
 use crate::system::{Cgroup, OwnedProcess};
 
+/// Dropping it ends its processes, and waits for them.
 pub struct Container {
     pub(crate) info: ContainerInfo,
-    pub(crate) init: OwnedProcess,
+    root: File,
     pub(crate) cgroup: Cgroup,
     pub agent: Agent,
 }
 
 impl Container {
+    /// `init` has its root and its namespaces.
+    pub(crate) fn new(info: ContainerInfo, init: OwnedProcess, cgroup: Cgroup) -> io::Result<Self> {
+        let flags = rustix::fs::OFlags::PATH | rustix::fs::OFlags::CLOEXEC;
+        let root = rustix::fs::open(format!("/proc/{}/root", init.pid), flags, 0.into())?.into();
+        let agent = Agent::new(&info, NetNamespace::of(init.pid)?, init, &cgroup);
+        Ok(Self { info, root, cgroup, agent })
+    }
+
+    /// That of its present PID 1.
+    pub(crate) fn pid(&self) -> i32 {
+        self.agent.lifecycle.init().pid
+    }
+
     pub fn name(&self) -> &str {
         &self.info.name
     }
@@ -34,7 +54,7 @@ impl Container {
     /// Its files as it sees them, mounts included. Symbolic links in there must not be followed
     /// from the host.
     pub fn root(&self) -> PathBuf {
-        format!("/proc/{}/root", self.init.pid).into()
+        format!("/proc/{}/fd/{}/", std::process::id(), self.root.as_raw_fd()).into()
     }
 
     /// The same in every fork.
@@ -42,8 +62,9 @@ impl Container {
         self.info.addresses[0]
     }
 
+    /// A guest in another's network has none of its own.
     pub fn has_address(&self, address: Ipv4Addr) -> bool {
-        self.info.addresses.contains(&address)
+        !self.info.is_guest() && self.info.addresses.contains(&address)
     }
 
     /// Connects to the address at which the other containers reach this one.
@@ -57,9 +78,28 @@ impl Container {
         }
     }
 
-    /// The addresses of its TCP listeners.
+    /// The addresses of its TCP listeners. Those of a guest in its network count too, since Compose
+    /// has the owner publish their ports.
     pub fn listeners(&self) -> Vec<SocketAddr> {
-        let sockets = tcp::list(self.init.pid);
+        let mut sockets = tcp::list(self.pid());
+        if self.info.is_guest() {
+            let own = self.open_files();
+            sockets.retain(|socket| {
+                own.contains(&PathBuf::from(format!("socket:[{}]", socket.inode)))
+            });
+        }
         sockets.iter().filter(|socket| socket.is_listening()).map(|socket| socket.local).collect()
+    }
+
+    fn open_files(&self) -> HashSet<PathBuf> {
+        let pids = self.cgroup.read("cgroup.procs").unwrap_or_default();
+        let fds = pids.lines().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd"))).flatten();
+        fds.flatten().flat_map(|fd| fs::read_link(fd.path())).collect()
+    }
+}
+
+impl Drop for Container {
+    fn drop(&mut self) {
+        self.agent.lifecycle.close();
     }
 }

@@ -1,25 +1,36 @@
 //! A container as data: what is asked for, and what is known of it once it runs.
 
+use std::fs;
+use std::io;
 use std::net::Ipv4Addr;
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
 
 use forkspec_agent::protocol::{FilePlan, MountKind};
 use forkspec_model::Problem;
+use forkspec_model::container::ContainerSettings;
 use serde::{Deserialize, Serialize};
 
 use crate::disk::ForkFiles;
 use crate::network::NetworkPlan;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct ContainerPlan {
-    /// Also its hostname.
     pub name: String,
     /// From [`crate::Disk::image_root_over`].
     pub image: PathBuf,
     pub mounts: Vec<MountPlan>,
     pub files: Vec<FilePlan>,
     pub user: Option<String>,
+    /// If it shares another's network, this is that one's.
     pub network: NetworkPlan,
+    /// For the files that belong to neither root nor that user.
+    pub owners: Vec<(PathBuf, String)>,
+    /// The targets of the volumes that the service may not write to.
+    pub read_only: Vec<PathBuf>,
+    /// Only a service has them. In any other container the agent stays PID 1. A network that they
+    /// share must be named by the container that owns it.
+    pub settings: Option<ContainerSettings>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,19 +44,32 @@ pub struct MountPlan {
 pub enum MountSource {
     /// The same in every fork, so it must be read-only.
     Host(PathBuf),
-    /// An entry in the fork's folder of volumes.
+    /// An entry in the fork's folder of volumes, or a path below one.
     Volume(String),
-    /// The container's own /dev/shm.
-    SharedMemory,
+    /// The container's own /dev/shm, or a tmpfs.
+    Scratch { index: usize, bytes: Option<u64> },
 }
 
 impl MountSource {
-    pub(crate) fn path(&self, files: &ForkFiles, container: &str) -> PathBuf {
-        match self {
-            Self::Host(path) => path.clone(),
-            Self::Volume(name) => files.volumes().join(name),
-            Self::SharedMemory => files.shared_memory(container),
+    /// A part of a volume is made if it is missing. It may not lead through a symbolic link, which a
+    /// service could point at the host.
+    pub(crate) fn checked_path(&self, files: &ForkFiles, container: &str) -> io::Result<PathBuf> {
+        let name = match self {
+            Self::Host(path) => return Ok(path.clone()),
+            Self::Scratch { index, .. } => return Ok(files.scratch(container, *index)),
+            Self::Volume(name) => name,
+        };
+        let mut path = files.volumes();
+        for (depth, part) in Path::new(name).components().enumerate() {
+            path.push(part);
+            if !matches!(part, Component::Normal(_)) || (depth > 0 && path.is_symlink()) {
+                return Err(io::Error::other("a volume's subpath leads through a symbolic link"));
+            }
+            if depth > 0 && fs::create_dir(&path).is_ok() {
+                fs::set_permissions(&path, fs::Permissions::from_mode(0o777))?;
+            }
         }
+        Ok(path)
     }
 }
 
@@ -62,11 +86,34 @@ pub(crate) struct ContainerInfo {
     pub planned: Vec<PathBuf>,
     /// When its root was copied from its image, as btrfs counts time.
     pub birth: u64,
+    pub settings: ContainerSettings,
+    pub has_service: bool,
+    /// The mounts that become read-only when the service starts.
+    pub sealed: Vec<PathBuf>,
+    /// The place of the container whose network it lives in, which is mostly its own.
+    pub network_place: usize,
 }
 
 impl ContainerInfo {
     pub fn failed(&self, verb: &str, problem: Problem) -> Problem {
         problem.within(format!("service {:?} can't be {verb}", self.name))
+    }
+
+    pub fn is_guest(&self) -> bool {
+        self.network_place != self.place
+    }
+
+    /// The name of its agent's abstract Unix socket.
+    pub fn socket(&self) -> String {
+        format!("{}-{}", forkspec_agent::protocol::NAME, self.place)
+    }
+
+    /// Makes the folders of its /dev/shm and its tmpfs mounts.
+    pub fn add_scratch(&self, files: &ForkFiles) -> io::Result<()> {
+        self.mounts.iter().try_for_each(|mount| match mount.source {
+            MountSource::Scratch { index, bytes } => files.add_scratch(&self.name, index, bytes),
+            _ => Ok(()),
+        })
     }
 
     /// Gives the host's mount that was planned for `target` another source.

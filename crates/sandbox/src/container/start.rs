@@ -1,21 +1,25 @@
 //! Starts a container, with only its agent running. The agent's `root.rs` goes on from inside.
 
-use std::fs;
-use std::io::{self, Read, Write};
-use std::net::Shutdown;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::net::Ipv4Addr;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use forkspec_agent::protocol::{FilePlan, GREETING, Mount, MountKind, PROGRAM, RESOLVER, Setup};
+use forkspec_agent::options::Options;
+use forkspec_agent::protocol::{Arrival, FilePlan, Mount, MountKind, PROGRAM, RESOLVER, Setup};
+use forkspec_model::container::{ContainerSettings, NetworkMode};
 use forkspec_model::{Context, Result};
 
-use super::{Agent, Container, ContainerInfo, ContainerPlan, MountPlan, MountSource};
+use super::lifecycle::{Lasting, introduce};
+use super::{Container, ContainerInfo, ContainerPlan, MountPlan, MountSource, settings};
 use crate::disk::{ForkFiles, subvolume};
 use crate::network::{Bridge, NetNamespace, Topology};
 use crate::system::{Cgroup, Launch, OwnedProcess};
 
+const FAILED: &str = "could not make its container";
 /// Ids keep their numbers, so images need no shifting. The namespace is there because CRIU may
 /// lack the right to read other users' limits outside of one.
 const ID_MAP: &str = "0 0 4294967295";
@@ -29,55 +33,136 @@ pub struct Starter<'a> {
 }
 
 impl Starter<'_> {
-    pub fn start(&self, place: usize, plan: &ContainerPlan, cgroup: Cgroup) -> Result<Container> {
+    /// `owner` is the container whose network it shares, if any.
+    pub fn start(
+        &self,
+        place: usize,
+        plan: &ContainerPlan,
+        owner: Option<&Container>,
+        cgroup: Cgroup,
+    ) -> Result<Container> {
         let (&Self { files, .. }, start) = (self, Instant::now());
         files.add_container(&plan.name, &plan.image).context("could not copy its image")?;
-        let own = [
-            (MountSource::Host(self.agent_program.into()), PROGRAM, MountKind::ReadOnly),
-            (MountSource::SharedMemory, "/dev/shm", MountKind::Writable),
-        ]
-        .map(|(source, target, kind)| MountPlan { source, target: target.into(), kind });
-        let is_free = |own: &MountPlan| plan.mounts.iter().all(|mount| mount.target != own.target);
-        let mut mounts = Vec::from_iter(own.into_iter().filter(is_free).chain(plan.mounts.clone()));
-        let on_host = |mount: &MountPlan| Mount {
-            source: mount.source.path(files, &plan.name),
-            target: mount.target.clone(),
-            kind: mount.kind,
+        let settings = plan.settings.clone().unwrap_or_default();
+        let mounts = self.mounts(plan, &settings);
+        let addresses = match owner {
+            Some(owner) => owner.info.addresses.clone(),
+            None if settings.network == NetworkMode::None => vec![Ipv4Addr::LOCALHOST],
+            None => plan.network.interface.addresses.iter().map(|it| it.address).collect(),
         };
-        let setup = Setup {
-            root: files.root(&plan.name),
-            hostname: plan.name.clone(),
-            mounts: mounts.iter().map(on_host).collect(),
-            files: name_files(plan).into_iter().chain(plan.files.clone()).collect(),
-            user: plan.user.clone(),
+        let tmpfs = settings.tmpfs.iter().filter(|it| it.read_only).map(|it| it.target.as_str());
+        let sealed = tmpfs.chain(settings.read_only.then_some("/")).map(PathBuf::from);
+        let info = ContainerInfo {
+            name: plan.name.clone(),
+            place,
+            addresses,
+            planned: mounts.iter().map(|mount| mount.target.clone()).collect(),
+            mounts,
+            birth: subvolume::birth(&files.root(&plan.name)).context("could not copy its image")?,
+            sealed: sealed.chain(plan.read_only.clone()).collect(),
+            settings,
+            has_service: plan.settings.is_some(),
+            network_place: owner.map_or(place, |owner| owner.info.place),
         };
-        let birth = subvolume::birth(&setup.root).context("could not copy its image")?;
-        let launched = self.bridge.visit(|| self.launch(place, &setup, &cgroup)).flatten();
-        let (init, agent) = launched.context("could not make its container")?;
-        let planned: Vec<_> = mounts.iter().map(|mount| mount.target.clone()).collect();
-        for (mount, target) in mounts.iter_mut().zip(agent.resolve(planned.clone())?) {
+        let setup =
+            info.add_scratch(files).and_then(|()| self.setup(plan, &info)).context(FAILED)?;
+        let launched = self.bridge.visit(|| self.launch(&info, setup, owner, &cgroup)).flatten();
+        let mut container =
+            launched.and_then(|init| Container::new(info, init, cgroup)).context(FAILED)?;
+        container.agent.lifecycle.keep(Lasting::of(container.pid()).context(FAILED)?);
+        let targets = container.agent.resolve(container.info.planned.clone())?;
+        for (mount, target) in container.info.mounts.iter_mut().zip(targets) {
             mount.target = target;
         }
         tracing::info!("made a container for {} in {} ms", plan.name, start.elapsed().as_millis());
-        let addresses = plan.network.interface.addresses.iter().map(|it| it.address).collect();
-        let info =
-            ContainerInfo { name: plan.name.clone(), place, addresses, mounts, planned, birth };
-        Ok(Container { info, init, cgroup, agent })
+        Ok(container)
+    }
+
+    /// Of two with one target, the later counts.
+    fn mounts(&self, plan: &ContainerPlan, settings: &ContainerSettings) -> Vec<MountPlan> {
+        // With a size it is Docker's.
+        let shared = MountKind::Scratch {
+            mode: Some(0o1777),
+            owner: (0, 0),
+            exec: settings.shm_bytes.is_none(),
+        };
+        let own = [
+            (MountSource::Host(self.agent_program.into()), PROGRAM, MountKind::ReadOnly),
+            (MountSource::Scratch { index: 0, bytes: settings.shm_bytes }, "/dev/shm", shared),
+        ];
+        let tmpfs = settings.tmpfs.iter().zip(1..).map(|(it, index)| {
+            let kind = MountKind::Scratch { mode: it.mode, owner: (it.uid, it.gid), exec: it.exec };
+            (MountSource::Scratch { index, bytes: it.bytes }, it.target.as_str(), kind)
+        });
+        let own = own.into_iter().chain(tmpfs);
+        let own =
+            own.map(|(source, target, kind)| MountPlan { source, target: target.into(), kind });
+        let mut all: Vec<MountPlan> = Vec::new();
+        for mount in own.chain(plan.mounts.clone()) {
+            all.retain(|earlier| earlier.target != mount.target);
+            all.push(mount);
+        }
+        all
+    }
+
+    fn setup(&self, plan: &ContainerPlan, info: &ContainerInfo) -> io::Result<Setup> {
+        let settings = &info.settings;
+        let on_host = |MountPlan { source, target, kind }: &MountPlan| {
+            let source = source.checked_path(self.files, &plan.name)?;
+            Ok(Mount { source, target: target.clone(), kind: *kind })
+        };
+        let hostname = settings.hostname.as_ref().unwrap_or(&plan.name);
+        let files =
+            Vec::from_iter(name_files(plan, info, hostname).into_iter().chain(plan.files.clone()));
+        let scratch =
+            info.mounts.iter().filter(|it| matches!(it.source, MountSource::Scratch { .. }));
+        let options = Options {
+            socket: info.socket(),
+            answers_dns: !info.is_guest(),
+            has_service: info.has_service,
+            init: settings.init,
+            tty: settings.tty,
+            stdin_open: settings.stdin_open,
+            scratch: scratch.map(|mount| mount.target.clone()).collect(),
+            placed: files
+                .iter()
+                .map(|file| file.path.clone())
+                .chain(info.planned.clone())
+                .collect(),
+            rights: settings::rights(settings),
+        };
+        Ok(Setup {
+            root: self.files.root(&plan.name),
+            hostname: hostname.clone(),
+            domainname: settings.domainname.clone(),
+            mounts: info.mounts.iter().map(on_host).collect::<io::Result<_>>()?,
+            files,
+            user: plan.user.clone(),
+            owners: plan.owners.clone(),
+            sysctls: settings::ipc_sysctls(settings),
+            cgroup_files: settings::cgroup_files(settings),
+            is_read_only: settings.read_only,
+            options,
+        })
     }
 
     fn launch(
         &self,
-        place: usize,
-        setup: &Setup,
+        info: &ContainerInfo,
+        setup: Setup,
+        owner: Option<&Container>,
         cgroup: &Cgroup,
-    ) -> io::Result<(OwnedProcess, Agent)> {
+    ) -> io::Result<OwnedProcess> {
         let (mut ours, theirs) = UnixStream::pair()?;
+        // Only the user namespace that owns a network has any rights in it.
+        let shared = owner.map(|owner| owner.agent.lifecycle.change().network_namespaces());
+        let shared: Vec<File> = shared.transpose()?.into_iter().flatten().collect();
+        let network = if owner.is_some() { 0 } else { libc::CLONE_NEWUSER | libc::CLONE_NEWNET };
         let init = Launch {
             argv: &[self.agent_program.into()],
-            namespaces: libc::CLONE_NEWUSER
+            namespaces: network
                 | libc::CLONE_NEWPID
                 | libc::CLONE_NEWNS
-                | libc::CLONE_NEWNET
                 | libc::CLONE_NEWUTS
                 | libc::CLONE_NEWIPC
                 | libc::CLONE_NEWTIME,
@@ -86,29 +171,28 @@ impl Starter<'_> {
             binds: &[],
             variable: None,
         }
-        .start()?;
+        .start_within(&Vec::from_iter(shared.iter().map(AsFd::as_fd)))?;
         drop(theirs);
-        for map in ["uid_map", "gid_map"] {
-            fs::write(format!("/proc/{}/{map}", init.pid), ID_MAP)?;
-        }
         let namespace = NetNamespace::of(init.pid)?;
-        self.bridge.connect(place, &namespace, self.topology)?;
-
-        ours.write_all(b"\n")?;
-        ours.write_all(&serde_json::to_vec(setup)?)?;
-        ours.shutdown(Shutdown::Write)?;
-        let mut answer = String::new();
-        ours.read_to_string(&mut answer)?;
-        match answer.as_str() {
-            GREETING => Ok((init, Agent { namespace })),
-            "" => Err(io::Error::other("its agent ended without a word")),
-            _ => Err(io::Error::other(answer)),
+        if owner.is_none() {
+            for map in ["uid_map", "gid_map"] {
+                fs::write(format!("/proc/{}/{map}", init.pid), ID_MAP)?;
+            }
+            self.bridge.connect(info.place, &namespace, self.topology)?;
+            ours.write_all(b"\n")?;
         }
+        settings::raise_limits(&info.settings, init.pid);
+        settings::set_network_sysctls(&info.settings, &namespace)?;
+        introduce(ours, &Arrival::First(setup.into())).map(|()| init)
     }
 }
 
-fn name_files(ContainerPlan { name, network, .. }: &ContainerPlan) -> [FilePlan; 3] {
-    let lines = format!("{}{}\t{name}\n", network.hosts, network.interface.address());
+fn name_files(plan: &ContainerPlan, info: &ContainerInfo, name: &str) -> [FilePlan; 3] {
+    let (network, domain) = (&plan.network, info.settings.domainname.as_ref());
+    // The first is what `hostname -f` gives.
+    let full = domain.map(|domain| format!("{name}.{domain} ")).unwrap_or_default();
+    let key = if plan.name == name { String::new() } else { format!(" {}", plan.name) };
+    let lines = format!("{}{}\t{full}{name}{key}\n", network.hosts, info.addresses[0]);
     let options = "options ndots:0 timeout:1 attempts:5";
     let resolver = format!("nameserver {RESOLVER}\n{options}\n{}", network.resolver);
     [

@@ -8,6 +8,7 @@ const NOISE: [&str; 3] = ["RLIMIT_NOFILE", "Dumping FAILED", "Restoring FAILED"]
 /// Whether the error is about a Unix socket whose other end is in another container.
 fn is_foreign_socket(error: &str) -> bool {
     (error.contains("Unix socket") && error.contains("not found"))
+        || (error.contains("Unix socket") && error.contains("without peer"))
         || error.contains("half of stream unix connection")
 }
 
@@ -19,7 +20,7 @@ pub fn explain(log: &str, last_word: &str) -> Problem {
         .collect();
     let foreign = errors.iter().any(|error| is_foreign_socket(error));
     let reason = match errors.first() {
-        _ if foreign => "it holds a Unix-socket connection to another service, through a volume",
+        _ if foreign => "it holds a Unix socket that another service made or answers on",
         Some(first) => first,
         None => log.lines().next_back().unwrap_or(last_word),
     };

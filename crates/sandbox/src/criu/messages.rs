@@ -46,6 +46,11 @@ pub struct Options {
     pub work_dir_fd: Option<i32>,
     #[prost(bool, tag = "18")]
     pub link_remap: bool,
+    /// Makes the restored tree a child of CRIU's parent.
+    #[prost(bool, tag = "26")]
+    pub as_sibling: bool,
+    #[prost(message, repeated, tag = "27")]
+    pub inherited: Vec<Inherited>,
     #[prost(int32, optional, tag = "34")]
     pub manage_cgroups_mode: Option<i32>,
     #[prost(uint32, tag = "35")]
@@ -60,6 +65,15 @@ pub struct Options {
     pub config_file: String,
     #[prost(int32, optional, tag = "64")]
     pub network_lock: Option<i32>,
+}
+
+/// A descriptor of CRIU's that takes the place of a dumped one.
+#[derive(prost::Message)]
+pub struct Inherited {
+    #[prost(string, required, tag = "1")]
+    pub key: String,
+    #[prost(int32, required, tag = "2")]
+    pub fd: i32,
 }
 
 #[derive(prost::Message)]

@@ -1,6 +1,7 @@
 //! Drives CRIU over its RPC socket: one process for each dump or restore of one container.
 
 mod donor;
+mod extras;
 mod failure;
 mod files;
 mod images;
@@ -21,13 +22,14 @@ use forkspec_host::settings::CRIU_DEBUG;
 use forkspec_model::{Annotate, Context, Logged, Result};
 
 pub use self::donor::Donor;
+pub use self::extras::RestoreExtras;
 pub use self::files::{FilesImage, UnixSocket};
 use self::messages::{DUMP, FEATURE_CHECK, Options, RESTORE, Request};
 pub use self::operation::CriuOperation;
 pub use self::pages::find_words;
 use self::preloads::order::SOCKET;
 use self::preloads::{FOR_DONOR, FOR_DUMP, FOR_RESTORE, LIBRARIES};
-use crate::container::{Container, ContainerInfo};
+use crate::container::{Container, ContainerInfo, settings};
 use crate::disk::ForkFiles;
 use crate::kernel;
 use crate::sandbox::Sandbox;
@@ -71,7 +73,7 @@ impl Criu {
         if !is_known {
             kernel::check_snapshots()?;
         }
-        let mut operation = criu.start_dumper(&criu.run).context(NOT_STARTED)?;
+        let mut operation = criu.start_dumper(&criu.run, &[]).context(NOT_STARTED)?;
         let probe = Request { kind: FEATURE_CHECK, features: Some(()), ..Request::default() };
         operation.send(&probe).context(NOT_STARTED)?;
         operation.finish().within("CRIU can't work on this kernel")?;
@@ -85,51 +87,72 @@ impl Criu {
         Ok(criu)
     }
 
-    /// Begins to dump a frozen container, which stays alive.
-    pub(crate) fn dump(&self, container: &Container, images: &Path) -> Result<CriuOperation> {
+    /// Begins to dump a frozen container, which stays alive. `hidden` has the inode and the type of
+    /// each Unix socket that it is to take for unconnected.
+    pub(crate) fn dump(
+        &self,
+        container: &Container,
+        hidden: &[[u32; 2]],
+        images: &Path,
+    ) -> Result<CriuOperation> {
         let targets = container.info.mounts.iter().map(|mount| mount.target.display());
         let options = Options {
-            pid: Some(container.init.pid),
+            pid: Some(container.pid()),
             leave_running: true,
             ghost_limit: GHOST_LIMIT,
             freeze_cgroup: container.cgroup.path.to_string_lossy().into(),
             external: targets.enumerate().map(|(n, path)| format!("mnt[{path}]:m{n}")).collect(),
             ..self.options()
         };
-        let begun = self.start_dumper(images).and_then(|it| it.begin(DUMP, options, images));
+        let begun =
+            self.start_dumper(images, hidden).and_then(|it| it.begin(DUMP, options, images));
         begun.context(NOT_STARTED)
     }
 
-    /// Begins to restore a container, whose processes inherit CRIU's cgroup.
+    /// Restores a container as far as its empty namespaces, and gives the id of its PID 1. That is
+    /// the runner's child, and inherits CRIU's cgroup.
     pub(crate) fn restore(
         &self,
-        info: &ContainerInfo,
+        (info, extras): (&ContainerInfo, &RestoreExtras),
         from: &ForkFiles,
         donor: Option<&Donor>,
         onto: &ForkFiles,
         cgroup: &Cgroup,
-    ) -> Result<CriuOperation> {
-        let root = onto.root(&info.name);
-        let sources = info.mounts.iter().map(|mount| mount.source.path(onto, &info.name));
-        let external = sources.enumerate().map(|(n, path)| format!("mnt[m{n}]:{}", path.display()));
+    ) -> Result<(CriuOperation, i32)> {
+        let (root, mut external) = (onto.root(&info.name), Vec::new());
+        for (n, mount) in info.mounts.iter().enumerate() {
+            let path = mount.source.checked_path(onto, &info.name).context(NOT_STARTED)?;
+            external.push(format!("mnt[m{n}]:{}", path.display()));
+        }
         let options = Options {
             root: root.to_string_lossy().into(),
-            external: external.collect(),
+            external,
+            as_sibling: true,
+            inherited: extras.inherited(),
             ..self.options()
         };
+        let notes = &extras.notes(settings::shows_cgroup(&info.settings)).context(NOT_STARTED)?;
         let images = donor.map_or_else(|| from.criu_folder(&info.name), |own| own.images.clone());
-        CriuOperation::new(&onto.criu_folder(&info.name), |log, rpc| match donor {
-            Some(donor) => donor.fork(log, rpc, cgroup, &root),
-            // The root has to be a mount point.
-            None => self.start(cgroup, log, rpc, &[(&root, &root)], FOR_RESTORE),
-        })
-        .and_then(|operation| operation.begin(RESTORE, options, &images))
-        .context(NOT_STARTED)
+        let mut operation =
+            CriuOperation::new(&onto.criu_folder(&info.name), |log, rpc| match donor {
+                Some(donor) => donor.fork(notes, log, rpc, cgroup, &root),
+                // The root has to be a mount point.
+                None => self.start(cgroup, (notes, log), rpc, &[(&root, &root)], FOR_RESTORE),
+            })
+            .inspect(|operation| settings::raise_limits(&info.settings, operation.pid()))
+            .and_then(|operation| operation.begin(RESTORE, options, &images))
+            .context(NOT_STARTED)?;
+        let pid = operation.hold_at("setup-namespaces");
+        extras::reap_helper(notes);
+        Ok((operation, pid?))
     }
 
     /// See [`Donor::load`].
     pub(crate) fn load_donor(&self, images: &Path, into: PathBuf) -> io::Result<Option<Donor>> {
-        Donor::load(images, into, |log, rpc| self.start(&self.cgroup, log, rpc, &[], FOR_DONOR))
+        let null = &File::open("/dev/null")?;
+        Donor::load(images, into, |log, rpc| {
+            self.start(&self.cgroup, (null, log), rpc, &[], FOR_DONOR)
+        })
     }
 
     /// forkspec itself makes and blocks the network, and owns the cgroups.
@@ -150,20 +173,22 @@ impl Criu {
         }
     }
 
-    fn start_dumper(&self, folder: &Path) -> io::Result<CriuOperation> {
-        CriuOperation::new(folder, |log, rpc| self.start(&self.cgroup, log, rpc, &[], FOR_DUMP))
+    fn start_dumper(&self, folder: &Path, hidden: &[[u32; 2]]) -> io::Result<CriuOperation> {
+        let notes = &extras::dump_notes(hidden)?;
+        CriuOperation::new(folder, |log, rpc| {
+            self.start(&self.cgroup, (notes, log), rpc, &[], FOR_DUMP)
+        })
     }
 
     fn start(
         &self,
         cgroup: &Cgroup,
-        log: &File,
+        (notes, log): (&File, &File),
         rpc: BorrowedFd,
         binds: &[(&Path, &Path)],
         preloads: &CStr,
     ) -> io::Result<OwnedProcess> {
-        let null = File::open("/dev/null")?;
-        let fds: [_; SOCKET as usize + 1] = [null.as_fd(), log.as_fd(), log.as_fd(), rpc];
+        let fds: [_; SOCKET as usize + 1] = [notes.as_fd(), log.as_fd(), log.as_fd(), rpc];
         Launch {
             argv: &[&self.argv[..], &["swrk".into(), SOCKET.to_string().into()]].concat(),
             namespaces: libc::CLONE_NEWNS,

@@ -8,7 +8,9 @@ use forkspec_model::{Context, Problem, Result};
 
 use super::Fork;
 use crate::container::Container;
-use crate::kernel_state::{MappedLock, OpenHandles, find_mapped_locks, obstacles};
+use crate::kernel_state::{
+    Crossings, MappedLock, OpenHandles, Survey, find_mapped_locks, obstacles,
+};
 use crate::network::tcp::{self, TcpSocket};
 use crate::system::parallel;
 
@@ -27,16 +29,30 @@ pub(super) struct FrozenContainer {
 }
 
 impl Fork {
-    pub(super) fn freeze_when_quiet(&self) -> Result<Vec<FrozenContainer>> {
+    pub(super) fn freeze_when_quiet(&self) -> Result<(Vec<FrozenContainer>, Crossings)> {
         let (start, containers, mut tries) = (Instant::now(), self.containers(), 0);
         loop {
             let tcp = self.freeze_between_connections()?;
-            let (handles, passing): (Vec<_>, Vec<_>) = parallel(&containers, |container| {
+            // A service that has just ended takes its agent with it.
+            if start.elapsed() < PATIENCE
+                && containers.iter().any(|it| it.agent.lifecycle.is_ending())
+            {
+                self.thaw(0, |_| true)?;
+                std::thread::sleep(SETTLING);
+                containers.iter().try_for_each(|container| container.agent.hang_up())?;
+                continue;
+            }
+            let (handles, mut passing): (Vec<_>, Vec<_>) = parallel(&containers, |container| {
                 let handles = OpenHandles::of(&container.cgroup).context(UNREADABLE)?;
                 obstacles::passing(&handles).context(UNREADABLE).map(|passing| (handles, passing))
             })?
             .into_iter()
             .unzip();
+            let survey = Survey::of(&handles).context(UNREADABLE)?;
+            for (place, passing) in passing.iter_mut().enumerate() {
+                let reasons = survey.obstacles(place).context(UNREADABLE)?;
+                passing.extend(reasons.into_iter().map(obstacles::Obstacle::unread));
+            }
             let waited = start.elapsed();
             let is_overdue = |each: &obstacles::Obstacle| each.patience <= waited;
             let is_hopeless =
@@ -51,8 +67,12 @@ impl Fork {
                     refuse(container, reasons)?;
                     locks.push(found);
                 }
+                let crossings = survey.capture().context(UNREADABLE)?;
                 let frozen = |((tcp, handles), locks)| FrozenContainer { tcp, handles, locks };
-                return Ok(tcp.into_iter().zip(handles).zip(locks).map(frozen).collect());
+                return Ok((
+                    tcp.into_iter().zip(handles).zip(locks).map(frozen).collect(),
+                    crossings,
+                ));
             }
             tries += 1;
             self.thaw(tries, |place| !passing[place].is_empty())?;
@@ -107,8 +127,8 @@ impl Fork {
     fn tcp_sockets(&self) -> Vec<Vec<TcpSocket>> {
         let topology = self.topology.lock().unwrap();
         let list = |container: Arc<Container>| {
-            let mut all = tcp::list(container.init.pid);
-            all.retain(|socket| !topology.is_cut(container.info.place, socket.remote.ip()));
+            let mut all = tcp::list(container.pid());
+            all.retain(|socket| !topology.is_cut(container.info.network_place, socket.remote.ip()));
             all.retain(|socket| !socket.leads_outside());
             all
         };

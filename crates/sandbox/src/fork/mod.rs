@@ -7,14 +7,15 @@ pub mod snapshot;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, RwLock};
 
-use forkspec_model::{Context, Logged, ProblemKind, Result};
+use forkspec_model::container::NetworkMode;
+use forkspec_model::{Context, Logged, ProblemKind, Result, problem};
 
 use crate::container::start::Starter;
 use crate::container::{Container, ContainerPlan, MountSource};
 use crate::disk::ForkFiles;
 use crate::kernel;
 use crate::network::outlet::Outlet;
-use crate::network::{Bridge, Topology};
+use crate::network::{Bridge, Interface, Topology};
 use crate::sandbox::Sandbox;
 use crate::system::{Cgroup, parallel};
 
@@ -94,17 +95,27 @@ impl Fork {
             fill(&files.volumes())?;
         }
         let mut grown = topology.clone();
-        grown.interfaces.extend(plans.iter().map(|plan| plan.network.interface.clone()));
+        grown.interfaces.extend(plans.iter().map(interface));
         bridge.open_outlet(&grown).context(NO_OUTLET)?;
         let agent_program = &self.sandbox.agent();
         let starter = Starter { agent_program, files, bridge, topology: &grown };
-        let added = parallel((earlier.len()..).zip(plans), |(place, plan)| {
+        let start = |(place, plan): (usize, &ContainerPlan), owner| {
             let cgroup = self.resources.cgroup_for(place);
-            cgroup.and_then(|cgroup| starter.start(place, plan, cgroup)).map_err(|problem| {
+            cgroup.and_then(|cgroup| starter.start(place, plan, owner, cgroup)).map_err(|problem| {
                 let kind = ProblemKind::Container(plan.name.as_str().into());
                 problem.within(format!("service {:?}", plan.name)).of_kind(kind)
             })
+        };
+        let placed = (earlier.len()..).zip(plans);
+        let (guests, others): (Vec<_>, Vec<_>) =
+            placed.partition(|(_, plan)| owner_of(plan).is_some());
+        let mut added = parallel(others, |placed| start(placed, None))?;
+        let guests = parallel(guests, |placed| {
+            let mut all = earlier.iter().map(|it| &**it).chain(&added);
+            start(placed, all.find(|it| Some(it.name()) == owner_of(placed.1)))
         })?;
+        added.extend(guests);
+        added.sort_by_key(|container| container.info.place);
         apply(&grown, &earlier)?;
         *topology = grown;
         self.adopt(added);
@@ -119,7 +130,15 @@ impl Fork {
     /// Replaces the pairs of containers between which no packet passes. Other names are ignored.
     pub fn set_cuts(&self, pairs: &[(String, String)]) -> Result<()> {
         let (mut topology, containers) = (self.topology.lock().unwrap(), self.containers());
-        let place = |name: &str| containers.iter().position(|container| container.name() == name);
+        let named = |name: &str| containers.iter().find(|container| container.name() == name);
+        let place = |name: &str| named(name).map(|container| container.info.network_place);
+        if let Some((a, b)) =
+            pairs.iter().find(|(a, b)| a != b && place(a).is_some() && place(a) == place(b))
+        {
+            return Err(problem!(
+                "{a:?} and {b:?} share one network, so no cut can come between them"
+            ));
+        }
         topology.cuts = pairs.iter().filter_map(|(a, b)| place(a).zip(place(b))).collect();
         apply(&topology, &containers)
     }
@@ -137,7 +156,7 @@ impl Fork {
     /// Ends every process, and with that every call that waits for one.
     pub fn kill(&self) {
         for container in self.containers() {
-            container.init.kill();
+            container.agent.lifecycle.kill();
         }
     }
 
@@ -153,6 +172,19 @@ impl Drop for Fork {
         // The parts of a tuple are dropped in order: processes end before their files go.
         let remains = (std::mem::take(&mut self.containers), self.resources.clone());
         std::thread::spawn(move || drop(remains));
+    }
+}
+
+fn owner_of(plan: &ContainerPlan) -> Option<&str> {
+    plan.settings.as_ref()?.network_owner()
+}
+
+fn interface(plan: &ContainerPlan) -> Interface {
+    match &plan.settings {
+        Some(settings) if settings.network != NetworkMode::Own => {
+            Interface { addresses: Vec::new(), ..Interface::default() }
+        }
+        _ => plan.network.interface.clone(),
     }
 }
 

@@ -1,18 +1,31 @@
 //! Makes forks from a snapshot. For the order of the steps, see docs/forks.md.
 
+use std::fs::File;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use forkspec_host::settings::CRIU_PLAIN;
-use forkspec_model::{Context, Logged, Result};
+use forkspec_model::{Context, Logged, Problem, Result};
 
 use super::snapshot::{ContainerDump, Snapshot};
 use super::{Fork, ForkResources};
-use crate::container::{Agent, Container};
-use crate::criu::{Criu, CriuOperation, Donor};
+use crate::container::lifecycle::Lasting;
+use crate::container::{Container, settings};
+use crate::criu::{Criu, CriuOperation, Donor, RestoreExtras};
 use crate::kernel_state::Processes;
 use crate::network::NetNamespace;
 use crate::system::{OwnedProcess, join, parallel};
+
+/// What the containers of one restore need of each other.
+struct Shared {
+    /// The ends of the Unix connections between them, with each one's place and old inode.
+    sockets: Vec<(usize, u32, OwnedFd)>,
+    /// By their places: the network and user namespaces once they are ready, for guests to enter.
+    networks: Vec<OnceLock<Option<[File; 2]>>>,
+}
 
 impl Snapshot {
     /// Says how many forks will be made of it. If several, even the first shares its memory.
@@ -37,17 +50,27 @@ impl Snapshot {
     /// It has its disks and no process.
     fn empty_fork(&self) -> Result<Fork> {
         let fork = Fork::empty(&self.sandbox, self.contents.topology.clone())?;
+        for dump in &self.contents.dumps {
+            dump.info.add_scratch(&fork.resources.files).context("could not make a tmpfs")?;
+        }
         fork.resources.files.copy(&self.files).map(|()| fork)
     }
 
     fn revive(&self, fork: Fork, criu: &Criu, is_shared: bool) -> Result<Fork> {
         let (start, dumps) = (Instant::now(), &self.contents.dumps);
+        let sockets = fork.resources.bridge.visit(|| self.contents.crossings.remake()).flatten();
+        let sockets = sockets.context("could not make the Unix connections between services")?;
+        let shared = Shared { sockets, networks: dumps.iter().map(|_| OnceLock::new()).collect() };
         let restored = parallel(dumps.iter().zip(&self.donors), |(dump, donor)| {
             let load = || self.load_donor(criu, &dump.info.name);
             let donor = is_shared.then(|| donor.get_or_init(load).as_ref()).flatten();
-            self.restore_container(&fork.resources, criu, dump, donor)
-                .map_err(|problem| dump.info.failed("restored", problem))
+            let restored = self.restore_container(&fork.resources, criu, dump, donor, &shared);
+            // Its guests must not wait for ever.
+            shared.networks[dump.info.place].get_or_init(|| None);
+            restored.map_err(|problem| dump.info.failed("restored", problem))
         })?;
+        // Or no service would see its peer hang up.
+        drop(shared);
         let (operations, containers, waits): (_, _, Vec<_>) = restored.into_iter().collect();
         fork.adopt(containers);
         // Every socket is back, so no packet can meet a missing peer and draw a reset.
@@ -74,17 +97,40 @@ impl Snapshot {
         criu: &Criu,
         dump: &ContainerDump,
         donor: Option<&Donor>,
+        shared: &Shared,
     ) -> Result<(CriuOperation, Container, Duration)> {
         let (info, cgroup) = (dump.info.clone(), resources.cgroup_for(dump.info.place)?);
-        let operation = bridge.visit(|| criu.restore(&info, &self.files, donor, files, &cgroup));
-        let mut operation = operation.context("could not reach the bridge")??;
-        let pid = operation.hold_at("setup-namespaces")?;
+        let owner = info.is_guest().then(|| shared.networks[info.network_place].wait().as_ref());
+        let owner = owner
+            .map(|it| it.ok_or_else(|| Problem::new("the network that it shares is not back")));
+        let (owner, own) =
+            (owner.transpose()?, shared.sockets.iter().filter(|it| it.0 == info.place));
+        let extras = RestoreExtras {
+            agent: dump.agent,
+            shared: owner.map(|namespaces| namespaces.each_ref().map(AsFd::as_fd)),
+            sockets: own.map(|(_, inode, socket)| (*inode, socket.as_fd())).collect(),
+        };
+        let begun =
+            bridge.visit(|| criu.restore((&info, &extras), &self.files, donor, files, &cgroup));
+        let (mut operation, pid) = begun.context("could not reach the bridge")??;
         let held = Instant::now();
         let init = OwnedProcess::adopt(pid).context("could not find its first process")?;
         let namespace = NetNamespace::of(pid).context("could not find its network")?;
-        let connected = bridge.connect(info.place, &namespace, &self.contents.topology);
-        connected.context("could not make its network")?;
-        dump.block(&namespace)?;
+        match owner {
+            Some([net, _]) if namespace.inode().ok() != net.metadata().map(|it| it.ino()).ok() => {
+                return Err(Problem::new("this CRIU can't put it into another service's network"));
+            }
+            Some(_) => {}
+            None => {
+                let connected = bridge.connect(info.place, &namespace, &self.contents.topology);
+                connected.context("could not make its network")?;
+                dump.block(&namespace)?;
+            }
+        }
+        settings::set_network_sysctls(&info.settings, &namespace)
+            .context("could not make its network")?;
+        let open = |name| File::open(format!("/proc/{pid}/ns/{name}")).ok();
+        shared.networks[info.place].get_or_init(|| Some([open("net")?, open("user")?]));
         let waited = held.elapsed();
         // CRIU has started the container in its cgroup, and must not be frozen with it.
         std::thread::scope(|scope| {
@@ -94,7 +140,8 @@ impl Snapshot {
             operation.hold_at("post-restore")?;
             left.map_or(Ok(()), join).context("could not move CRIU out of its cgroup")
         })?;
-        Ok((operation, Container { info, init, cgroup, agent: Agent { namespace } }, waited))
+        let container = Container::new(info, init, cgroup).context("could not find its root")?;
+        Ok((operation, container, waited))
     }
 
     /// No container runs before all are repaired, since locks and watches reach across volumes.
@@ -104,6 +151,9 @@ impl Snapshot {
         let repaired = parallel(each().zip(operations), |((container, dump), operation)| {
             repair(container, dump, operation).map_err(|why| dump.info.failed("restored", why))
         })?;
+        let processes: Vec<_> = repaired.iter().map(|(processes, _)| processes).collect();
+        let connected = self.contents.crossings.reconnect(&processes);
+        connected.context("could not connect a Unix socket to another service's")?;
         for ((container, dump), (processes, _)) in each().zip(&repaired) {
             dump.settle(container, processes).map_err(|why| dump.info.failed("restored", why))?;
         }
@@ -124,6 +174,8 @@ fn repair(
 ) -> Result<(Processes, Option<CriuOperation>)> {
     operation.hold_at("pre-resume")?;
     let processes = Processes::of(&container.cgroup).context("could not find its processes")?;
+    let lasting = processes.agent().and_then(|agent| Lasting::of(agent.pid));
+    container.agent.lifecycle.keep(lasting.context("could not find its streams")?);
     let mut operation = Some(operation);
     dump.kernel_state.repair(&processes, || {
         container.cgroup.set_frozen(true).context("could not freeze it")?;

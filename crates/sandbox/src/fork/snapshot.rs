@@ -6,15 +6,15 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
-use forkspec_model::{Context, Logged, Result};
+use forkspec_model::{Context, Logged, Problem, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Fork;
 use super::freeze::FrozenContainer;
-use crate::container::{Container, ContainerInfo};
+use crate::container::{Container, ContainerInfo, settings};
 use crate::criu::{Criu, CriuOperation, Donor, reservations};
 use crate::disk::ForkFiles;
-use crate::kernel_state::{Description, KernelState, Processes, TimerWatch, compare};
+use crate::kernel_state::{Crossings, Description, KernelState, Processes, TimerWatch, compare};
 use crate::network::{NetNamespace, Topology, block_loopback};
 use crate::sandbox::Sandbox;
 use crate::system::{memory, parallel, size};
@@ -36,6 +36,7 @@ pub(crate) struct SnapshotContents {
     /// In the order of their places.
     pub dumps: Vec<ContainerDump>,
     pub topology: Topology,
+    pub crossings: Crossings,
     pub made: SystemTime,
 }
 
@@ -43,7 +44,9 @@ pub(crate) struct SnapshotContents {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ContainerDump {
     pub info: ContainerInfo,
-    /// Whether it has connections to itself, which the bridge can't hold back.
+    /// Its agent's id in it.
+    pub agent: i32,
+    /// Whether its own network has connections to itself, which the bridge can't hold back.
     talks_to_itself: bool,
     pub kernel_state: KernelState,
     /// Only in the test mode that compares.
@@ -54,16 +57,30 @@ impl Fork {
     /// The fork goes on afterwards, unless this fails. Whoever connected to it from outside must
     /// have hung up.
     pub fn snapshot(&self, criu: &Criu) -> Result<Snapshot> {
+        if let Some(it) =
+            self.containers().iter().find(|it| settings::may_change_network(&it.info.settings))
+        {
+            let why = Problem::new(
+                "it has NET_ADMIN, and a fork would lack its routes and firewall rules",
+            );
+            return Err(it
+                .info
+                .failed("snapshotted", why.help("drop that capability if no test needs it")));
+        }
         let expected = self.containers().iter().map(|each| memory::held_by(&each.cgroup)).sum();
         let files = self.sandbox.files_for_snapshot(expected)?;
         let mut outlet = self.outlet().map(|outlet| outlet.pause());
         self.containers().iter().try_for_each(|container| container.agent.hang_up())?;
-        let (frozen, containers) = (self.freeze_when_quiet()?, self.containers());
+        let ((frozen, crossings), containers) = (self.freeze_when_quiet()?, self.containers());
         outlet.iter_mut().for_each(|outlet| outlet.reset_all());
         let (topology, made) = (self.topology.lock().unwrap().clone(), SystemTime::now());
         self.resources.bridge.set_up(false).context("could not stop the bridge")?;
+        let looping =
+            containers.iter().zip(&frozen).filter(|(it, frozen)| talks_to_itself(it, frozen));
+        // Before any dump, since a guest's sockets are in there too.
+        parallel(looping, |(container, _)| block(&container.agent.namespace))?;
         let dumped = parallel(containers.iter().zip(&frozen), |(container, frozen)| {
-            dump(criu, container, frozen, &files)
+            dump(criu, container, frozen, &crossings, &files)
                 .map_err(|problem| container.info.failed("snapshotted", problem))
         })?;
         let (operations, dumps): (Vec<_>, Vec<_>) = dumped.into_iter().unzip();
@@ -84,7 +101,11 @@ impl Fork {
             reservations::mark(&files.criu_folder(&dump.info.name))
                 .or_log("a large reservation may fail to restore");
         }
-        Ok(Snapshot::new(&self.sandbox, files, SnapshotContents { dumps, topology, made }))
+        Ok(Snapshot::new(
+            &self.sandbox,
+            files,
+            SnapshotContents { dumps, topology, crossings, made },
+        ))
     }
 
     pub(super) fn reconnect(&self, dumps: &[ContainerDump]) -> Result<()> {
@@ -97,27 +118,37 @@ impl Fork {
     }
 }
 
+fn talks_to_itself(container: &Container, frozen: &FrozenContainer) -> bool {
+    !container.info.is_guest() && frozen.tcp.iter().any(|socket| socket.is_internal())
+}
+
+fn block(namespace: &NetNamespace) -> Result<()> {
+    block_loopback(namespace, true).context("could not block loopback")
+}
+
 /// Leaves CRIU holding the container.
 fn dump(
     criu: &Criu,
     container: &Container,
-    FrozenContainer { tcp, handles, locks }: &FrozenContainer,
+    frozen @ FrozenContainer { handles, locks, .. }: &FrozenContainer,
+    crossings: &Crossings,
     files: &ForkFiles,
 ) -> Result<(CriuOperation, ContainerDump)> {
     let mut dump = ContainerDump {
         info: container.info.clone(),
-        talks_to_itself: tcp.iter().any(|socket| socket.is_internal()),
+        agent: handles.processes.agent().context("could not find its processes")?.id,
+        talks_to_itself: talks_to_itself(container, frozen),
         description: compare::describe(container)?,
         kernel_state: KernelState::capture(handles, locks)?,
     };
-    dump.block(&container.agent.namespace)?;
+    let hidden = crossings.hidden(container.info.place);
     let images = files.criu_folder(container.name());
     let failed = "could not read its timers";
     let mut timers = TimerWatch::start(handles).context(failed)?;
     // A signal stays pending while nothing runs, so each timer costs one more dump at most.
     loop {
         dump.kernel_state.capture_wall_timers(handles)?;
-        let mut operation = criu.dump(container, &images)?;
+        let mut operation = criu.dump(container, &hidden, &images)?;
         operation.hold_at("post-dump")?;
         if !timers.has_fired().context(failed)? {
             dump.kernel_state.complete(handles, &images)?;
@@ -149,10 +180,7 @@ impl Snapshot {
 
 impl ContainerDump {
     pub fn block(&self, namespace: &NetNamespace) -> Result<()> {
-        if !self.talks_to_itself {
-            return Ok(());
-        }
-        block_loopback(namespace, true).context("could not block loopback")
+        if self.talks_to_itself { block(namespace) } else { Ok(()) }
     }
 
     /// The last step before a container runs again, after a dump as after a restore.

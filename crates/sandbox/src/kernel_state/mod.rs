@@ -24,6 +24,7 @@ use self::files::{locks, mapped_locks, owners, sqlite, terminals, watchers};
 use self::inspect::Tracer;
 pub use self::inspect::{OpenHandles, Processes};
 use self::ipc::{message_queues, semaphore_undo, system_v};
+pub use self::sockets::crossings::{Crossings, Survey};
 use self::sockets::{datagrams, listeners, socket_files, socket_options};
 use self::threads::{last_pid, memory_locks, personalities, scheduling};
 pub use self::timers::timer_signals::TimerWatch;

@@ -33,6 +33,12 @@ pub struct Obstacle {
     pub reason: Option<String>,
 }
 
+impl Obstacle {
+    pub fn unread(reason: String) -> Self {
+        Self { patience: READING, reason: Some(reason) }
+    }
+}
+
 pub fn passing(handles: &OpenHandles) -> io::Result<Vec<Obstacle>> {
     let blame = |slot: FdSlot, what| Some(handles.blame(slot.process, what));
     let mut found = Vec::new();

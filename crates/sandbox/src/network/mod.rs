@@ -40,13 +40,14 @@ const TCA_BPF_FLAGS: u16 = 8;
 const CRIU_MARK: u32 = 0xc114;
 
 /// Paths under /proc/sys/net, in a container's own namespace.
-const SETTINGS: [(&str, &str); 3] = [
+const SETTINGS: [(&str, &str); 4] = [
     // For eth0 alone: loopback is already there, and keeps ::1.
     ("ipv6/conf/default/disable_ipv6", "1"),
     // Go listens with MPTCP where it can, and CRIU can't dump that.
     ("mptcp/enabled", "0"),
-    // As in Docker, any user may listen on port 80.
+    // As in Docker, any user may listen on port 80, and ping.
     ("ipv4/ip_unprivileged_port_start", "0"),
+    ("ipv4/ping_group_range", "0 2147483647"),
 ];
 
 /// In the bridge's namespace, for those that are made from inside it. A dump walks a container's
@@ -70,7 +71,7 @@ impl Bridge {
         let namespace = NetNamespace::new()?;
         let data = Body::new(&[]).with(IFLA_BR_MCAST_SNOOPING, [0]);
         let bridge = link(BRIDGE, Some(false)).with_text(IFLA_IFNAME, "bridge");
-        configure(&namespace, BRIDGE_SETTINGS)?
+        configure(&namespace, &BRIDGE_SETTINGS)?
             .create(libc::RTM_NEWLINK, of_kind(bridge, "bridge", data))?;
         Ok(Self { namespace, outlet: OnceLock::new() })
     }
@@ -111,8 +112,12 @@ impl Bridge {
         topology: &Topology,
     ) -> io::Result<()> {
         let (inside, outside) =
-            (configure(container, SETTINGS)?, self.namespace.visit(Netlink::open)?);
+            (configure(container, &SETTINGS)?, self.namespace.visit(Netlink::open)?);
         let (port, interface) = (FIRST_PORT + place as u32, &topology.interfaces[place]);
+        inside.change(libc::RTM_SETLINK, link(LOOPBACK, Some(true)))?;
+        if interface.addresses.is_empty() {
+            return Ok(());
+        }
         let one_queue = |link: Body| {
             link.with_number(libc::IFLA_NUM_TX_QUEUES, 1).with_number(libc::IFLA_NUM_RX_QUEUES, 1)
         };
@@ -126,7 +131,6 @@ impl Bridge {
         let pair = of_kind(pair, "veth", Body::new(&[]).with(VETH_INFO_PEER, eth0));
         outside.create(libc::RTM_NEWLINK, pair)?;
 
-        inside.change(libc::RTM_SETLINK, link(LOOPBACK, Some(true)))?;
         inside.change(libc::RTM_SETLINK, link(ETH0, Some(true)))?;
         for &own in &interface.addresses {
             inside.create(libc::RTM_NEWADDR, address(ETH0, own))?;
@@ -169,7 +173,7 @@ pub fn block_loopback(container: &NetNamespace, blocked: bool) -> io::Result<()>
     netlink.create(libc::RTM_NEWTFILTER, filter.with(libc::TCA_OPTIONS, options))
 }
 
-fn configure(namespace: &NetNamespace, settings: [(&str, &str); 3]) -> io::Result<Netlink> {
+fn configure(namespace: &NetNamespace, settings: &[(&str, &str)]) -> io::Result<Netlink> {
     namespace.visit(|| {
         for (name, value) in settings {
             match fs::write(format!("/proc/sys/net/{name}"), value) {

@@ -2,11 +2,15 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
 use rustix::thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space, unshare_unsafe};
 
+use crate::system::call;
+
+const SIOCGSKNS: usize = 0x894c;
 const OWN: &str = "/proc/thread-self/ns/net";
 
 #[derive(Clone)]
@@ -22,6 +26,19 @@ impl NetNamespace {
 
     pub fn of(pid: i32) -> io::Result<Self> {
         Ok(Self(Arc::new(File::open(format!("/proc/{pid}/ns/net"))?)))
+    }
+
+    pub fn of_socket(socket: &File) -> io::Result<Self> {
+        // SAFETY: the request takes no pointer, and nothing else owns the descriptor that it makes.
+        unsafe {
+            let fd = call(libc::SYS_ioctl, [socket.as_raw_fd() as usize, SIOCGSKNS])?;
+            Ok(Self(Arc::new(File::from_raw_fd(fd as i32))))
+        }
+    }
+
+    /// Tells it from every other.
+    pub fn inode(&self) -> io::Result<u64> {
+        Ok(self.0.metadata()?.ino())
     }
 
     /// Runs `step` with this thread inside.

@@ -19,6 +19,7 @@ pub struct TcpSocket {
     pub unread: u32,
     /// Whether a process holds it. CRIU finds sockets through their holders.
     held: bool,
+    pub inode: u64,
 }
 
 pub fn list(pid: i32) -> Vec<TcpSocket> {
@@ -41,6 +42,7 @@ impl TcpSocket {
             unsent: u32::from_str_radix(unsent, 16).ok()?,
             unread: u32::from_str_radix(unread, 16).ok()?,
             held: inode != "0",
+            inode: inode.parse().ok()?,
         })
     }
 

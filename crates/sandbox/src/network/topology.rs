@@ -20,7 +20,7 @@ pub struct NetworkPlan {
 /// A container's eth0.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Interface {
-    /// The first is the one at which the runner reaches it.
+    /// The first is the one at which the runner reaches it. With none, there is no eth0.
     pub addresses: Vec<Subnet>,
     pub hardware: Option<[u8; 6]>,
     /// It reaches those that share one. With none, it reaches all.
@@ -83,6 +83,9 @@ impl Topology {
     /// which it shares no network it has no route.
     pub fn apply(&self, place: usize, container: &NetNamespace) -> io::Result<()> {
         let (netlink, own) = (container.visit(Netlink::open)?, &self.interfaces[place]);
+        if own.addresses.is_empty() {
+            return Ok(());
+        }
         let neighbour = |address: Ipv4Addr, hardware: [u8; 6]| {
             let state = libc::NUD_PERMANENT.to_ne_bytes();
             let entry =
@@ -91,7 +94,7 @@ impl Topology {
                     .with(libc::NDA_LLADDR, hardware);
             netlink.replace(libc::RTM_NEWNEIGH, entry)
         };
-        for (_, other) in self.interfaces.iter().enumerate().filter(|(other, _)| *other != place) {
+        for other in self.interfaces.iter().filter(|it| *it != own && !it.addresses.is_empty()) {
             let is_cut = self.is_cut(place, other.address().into());
             let hardware = if is_cut { NOBODY } else { other.hardware() };
             for &Subnet { address, .. } in &other.addresses {

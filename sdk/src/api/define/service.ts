@@ -2,6 +2,7 @@
 
 import type { Input } from "../../core/source/input";
 import type * as wire from "../../core/wire";
+import { CONTAINER_FIELDS, readContainer, readMode } from "./container";
 import { readCoverage } from "./coverage";
 import { readImage } from "./image";
 import { readLifecycle } from "./lifecycle";
@@ -25,6 +26,7 @@ const FIELDS = [
   "files",
   "user",
   "workdir",
+  ...CONTAINER_FIELDS,
   "setup",
   "helpers",
   "coverage",
@@ -37,6 +39,8 @@ const ALIASES = {
   healthCheck: "readyCheck",
   working_dir: "workdir",
   cwd: "workdir",
+  mem_limit: "memoryLimit",
+  memory: "memoryLimit",
   scale: "replicas",
 };
 const HOSTNAME_LABEL = /^\w(?:[\w-]{0,61}\w)?$/;
@@ -69,6 +73,7 @@ export function readService(name: string, entry: Input): wire.Service {
     readyCheck: check.optional(readReadyCheck),
     readyTimeoutSecs: check.get("timeoutSecs").optional((limit) => limit.seconds()),
     lifecycle: readLifecycle(service.get("lifecycle")),
+    container: readContainer(service),
     volumes: service.get("volumes").list(readVolume),
     files: service.get("files").list(readFile),
     user: service.get("user").optional((user) => user.string()),
@@ -124,29 +129,34 @@ function readUrlPath(path: Input): string {
 function readVolume(volume: Input): wire.Volume {
   if (typeof volume.value === "string")
     volume.expected("an object", `write { source: "data", target: "/data" }`);
-  volume.fields(["source", "target", "name"], { src: "source", destination: "target" });
+  volume.fields(["source", "target", "name", "readOnly", "subpath", "noCopy", "outside"], {
+    src: "source",
+    destination: "target",
+  });
   return {
     source: volume.get("source").optional((source) => source.string()),
     target: volume.get("target").absolutePath(),
     name: volume.get("name").optional((name) => name.string()),
+    outside: volume.get("outside").optional((path) => path.string()) ?? undefined,
+    subpath: volume.get("subpath").optional(readSubpath) || undefined,
+    readOnly: volume.get("readOnly").flag() || undefined,
+    noCopy: volume.get("noCopy").flag() || undefined,
   };
 }
 
+function readSubpath(path: Input): string {
+  const parts = path.string().split("/");
+  if (parts[0] === "" || parts.includes(".."))
+    path.expected("a path inside the volume", `write it like "logs/app"`);
+  return parts.filter((part) => part !== "" && part !== ".").join("/");
+}
+
 function readFile(file: Input): wire.File {
-  file.fields(["path", "content", "mode"], { target: "path" });
+  file.fields(["path", "content", "mode", "owner"], { target: "path" });
   return {
     path: file.get("path").absolutePath(),
     content: file.get("content").text(),
     mode: file.get("mode").optional(readMode),
+    owner: file.get("owner").optional((owner) => owner.string()) ?? undefined,
   };
-}
-
-function readMode(mode: Input): number {
-  const kind = "an octal number such as 0o755";
-  if (typeof mode.value !== "number") mode.expected(kind);
-  // As decimal numbers these are modes that nobody wants.
-  if ([400, 444, 500, 555, 600, 640, 644, 660, 664, 666, 700, 750, 755, 775, 777].includes(mode.value)) {
-    mode.expected(kind, `write 0o${mode.value}`);
-  }
-  return mode.integer(0, 0o7777, kind);
 }

@@ -1,5 +1,6 @@
 /** What a suite can say, as types. */
 
+import type { ContainerOptions } from "./container";
 import type { Context, ServiceContext, TestContext } from "./context";
 import type { Fake } from "./fakes";
 import type { Image } from "./image";
@@ -24,12 +25,21 @@ export interface Volume {
   target: string;
   /** Services that give the same name share the volume. */
   name?: string;
+  readOnly?: boolean;
+  /** Mounts only this part of it. */
+  subpath?: string;
+  /** Leaves out what the image has at `target`. */
+  noCopy?: boolean;
+  /** A path of the host that it stands for. The run stops unless that is missing or empty. */
+  outside?: string;
 }
 
 export interface ServiceFile {
   path: string;
   content: string;
   mode?: number;
+  /** Written as `user` is. Default: the service's user. */
+  owner?: string;
 }
 
 declare const adapter: unique symbol;
@@ -39,7 +49,7 @@ export interface CoverageAdapter {
   readonly [adapter]: true;
 }
 
-export interface Service<Helpers = unknown> extends NetworkFields {
+export interface Service<Helpers = unknown> extends NetworkFields, ContainerOptions {
   image: Image;
   /** Replaces the image's CMD. */
   command?: Command;

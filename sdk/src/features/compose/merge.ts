@@ -47,6 +47,7 @@ export function longForm(service: Field): Field {
     environment: variables,
     extends: (base) => named("service", base),
     networks: listed((item) => [item.text(), item.with(null)]),
+    sysctls: variables,
     tmpfs: list,
   });
 }

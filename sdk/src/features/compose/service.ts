@@ -1,6 +1,7 @@
 /** Turns one service of a compose file into one of ours. */
 
 import type { Service } from "../../api/types/environment";
+import { CONTAINER_KEYS, readContainer } from "./container";
 import { recognise } from "./databases";
 import { parseDotenv } from "./dotenv";
 import { defined, readImage, readVariables } from "./image";
@@ -13,31 +14,24 @@ import { readText } from "./text";
 import { commandWords } from "./words";
 
 /** Without one of these, a service would be another service. */
-const REFUSED = "devices models pre_start provider use_api_socket volumes_from".split(" ");
+const REFUSED = "models pre_start provider use_api_socket".split(" ");
 
 const KEYS = {
   known: `build command configs container_name depends_on entrypoint env_file environment expose extends
     healthcheck hostname image links network_mode networks ports post_start pre_stop profiles restart scale secrets tmpfs user
     volumes working_dir deploy annotations attach develop label_file labels
-    dns dns_opt dns_search external_links extra_hosts mac_address ${REFUSED.join(" ")}`,
-  warned: `blkio_config cap_add cap_drop cgroup cgroup_parent cpu_count cpu_percent cpu_period cpu_quota
-    cpu_rt_period cpu_rt_runtime cpu_shares cpus cpuset credential_spec device_cgroup_rules
-    domainname gpus group_add init ipc isolation logging
-    mem_limit mem_reservation mem_swappiness memswap_limit oom_kill_disable oom_score_adj pid pids_limit
-    platform privileged pull_policy pull_refresh_after read_only runtime security_opt shm_size
-    stdin_open stop_grace_period stop_signal storage_opt sysctls tty ulimits userns_mode uts`,
+    dns dns_opt dns_search external_links extra_hosts mac_address ${CONTAINER_KEYS} ${REFUSED.join(" ")}`,
+  warned: "platform pull_policy pull_refresh_after",
 };
 const DEPLOY = {
-  known: "replicas labels restart_policy",
-  warned: "endpoint_mode mode placement resources rollback_config update_config",
+  known: "replicas labels resources restart_policy",
+  warned: "endpoint_mode mode placement rollback_config update_config",
 };
 
 function checkKeys({ key, field }: SelectedService, { gaps }: ComposeModel): void {
   gaps.check(key, "", field, KEYS);
   gaps.check(key, "deploy.", field.get("deploy"), DEPLOY);
   for (const name of REFUSED) field.get(name).optional((given) => gaps.refuse(key, name, given));
-  const mode = field.get("network_mode");
-  if (!/^(bridge|default)$/.test(mode.word() ?? "default")) gaps.refuse(key, "network_mode", mode);
 }
 
 function readEnv(
@@ -56,9 +50,7 @@ function readEnv(
     parseDotenv(readText(file), file, { ...model.variables, lookup }, found, format === "raw");
     model.variableFiles.add(file);
   }
-  const hostname = field.get("hostname").word();
-  const values = defined([...found, ...own, ...Object.entries(override ?? {})], model);
-  return hostname === undefined ? values : { HOSTNAME: hostname, ...values };
+  return defined([...found, ...own, ...Object.entries(override ?? {})], model);
 }
 
 /** A field that `override` gives is not read from the file, so it can stand in for one that is refused. */
@@ -87,6 +79,7 @@ export function readService(
     ...new Set([...(database ? [database.port] : []), ...readPorts(selected, model)]),
   ];
   return {
+    ...readContainer(selected, all, model),
     ...override,
     ...settings,
     image: override.image ?? readImage(selected, model),

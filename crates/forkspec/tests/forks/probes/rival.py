@@ -4,6 +4,19 @@ from probe import *
 
 echo = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
 echo.bind(("", 7))
+# The other ends of the probes' Unix connections.
+stream, packets, log = (socket.socket(socket.AF_UNIX, kind) for kind in [socket.SOCK_STREAM, socket.SOCK_SEQPACKET, socket.SOCK_DGRAM])
+stream.bind("/volume/stream"), packets.bind("/volume/packets"), log.bind("/volume/log"), stream.listen(), packets.listen()
+if not os.fork():
+    (stream, _), (packets, _) = stream.accept(), packets.accept()
+    with socket.socket(socket.AF_UNIX) as back:
+        back.connect("/volume/back"), back.send(b"bye")
+    packets.send(b"one"), packets.send(b"two"), stream.send(b"hello")
+    while not os.path.exists("/volume/answer now"):
+        time.sleep(0.05)
+    stream.send(b"%d %d %s %s" % (len(stream.makefile("rb").read()), len(packets.recv(99_999)), log.recv(99), log.recv(99)))
+    os._exit(0)
+
 print("up", flush=True)
 echo.sendto(*echo.recvfrom(99))
 shared = os.open("/volume/shared.lock", os.O_RDWR)

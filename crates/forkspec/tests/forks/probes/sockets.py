@@ -166,3 +166,21 @@ def _():
     same([routes.getsockname(), routes.getsockopt(270, 11)], [(4321, 0x10), 1])
     raw.sendto(b"raw", ("127.0.0.1", 0))
     same(raw.recv(99)[20:], b"raw")
+
+
+@probe("Unix connections between services")
+def _():
+    back = create_server("/volume/back", family=AF_UNIX)
+    stream, packets, log = (socket(AF_UNIX, kind) for kind in [SOCK_STREAM, SOCK_SEQPACKET, SOCK_DGRAM])
+    stream.connect("/volume/stream"), packets.connect("/volume/packets"), log.connect("/volume/log")
+    left, _ = back.accept()
+    stream.sendall(b"x" * 100_000), stream.shutdown(SHUT_WR), packets.send(b"y" * 70_000), log.send(b"before")
+    soon(lambda: readable(stream) and readable(packets))
+    packets.setblocking(False), stream.setsockopt(SOL_SOCKET, SO_SNDBUF, 50_000)
+    (poller := select.epoll()).register(stream, select.EPOLLIN)
+    yield
+    same([poller.poll(0), stream.recv(99), poller.poll(0)], [[(stream.fileno(), select.EPOLLIN)], b"hello", []])
+    same([packets.recv(99), packets.recv(99), error_of(os.read, packets.fileno(), 9)], [b"one", b"two", "EAGAIN"])
+    same([left.recv(99), left.recv(99), stream.getsockopt(SOL_SOCKET, SO_SNDBUF)], [b"bye", b"", 100_000])
+    log.send(b"after"), written("/volume/answer now")
+    same([len(poller.poll(20)), stream.recv(99)], [1, b"100000 70000 before after"])

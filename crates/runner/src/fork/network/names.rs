@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 
+use forkspec_model::container::NetworkMode;
 use forkspec_model::environment::Service;
 use forkspec_model::network::OUTSIDE;
 use forkspec_sandbox::{Answer, Zone};
@@ -142,7 +143,14 @@ impl<'a> Network<'a> {
     fn names_on(&self, network: Option<&str>) -> Names<'a> {
         let (mut names, services) = (Names::new(), &self.environment.services);
         let is_key = |name: &String| services.iter().any(|it| it.key().eq_ignore_ascii_case(name));
-        for service in services.iter().filter(|it| network.is_none_or(|name| it.is_on(name))) {
+        let is_there = |service: &&Service| {
+            // A guest in another's network is wherever that one is.
+            self.environment.network_holder(service).is_none_or(|it| {
+                it.container.network != NetworkMode::None
+                    && network.is_none_or(|name| it.is_on(name))
+            })
+        };
+        for service in services.iter().filter(is_there) {
             let memberships = service.network.networks.iter();
             let here = memberships.filter(|it| network.is_none_or(|name| it.network == name));
             let aliases = here.flat_map(|it| &it.aliases);

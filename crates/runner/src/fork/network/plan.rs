@@ -12,6 +12,9 @@ use super::Network;
 
 impl Network<'_> {
     pub fn plan(&self, service: &Service) -> NetworkPlan {
+        let Some(service) = self.environment.network_holder(service) else {
+            return self.harness_plan();
+        };
         let interface = Interface {
             addresses: self.addresses.services[&service.name].clone(),
             hardware: service.network.mac_address,

@@ -18,7 +18,16 @@ impl Network<'_> {
         let address = (!routes.is_empty()).then(|| self.addresses.gateway().into());
         let mut table = Table { routes, address, published, cuts: cuts.into(), ..Table::default() };
         let (services, fakes) = (&self.environment.services, &self.environment.fakes);
-        for service in services {
+        // The gateway knows a caller by its address, which a guest has from another.
+        let holder = |name: &String| {
+            let holder =
+                self.environment.service(name).and_then(|it| self.environment.network_holder(it));
+            holder.map_or(name, |it| &it.name).clone()
+        };
+        let shared =
+            cuts.iter().flat_map(|(a, b)| [(holder(a), b.clone()), (a.clone(), holder(b))]);
+        table.cuts.extend(shared.filter(|pair| !cuts.contains(pair)));
+        for service in services.iter().filter(|it| it.container.network_owner().is_none()) {
             let name = &service.name;
             let own = self.addresses.services[name].iter();
             table.callers.extend(own.map(|it| (it.address.into(), name.clone())));

@@ -73,6 +73,7 @@ impl Donor {
     /// Starts a CRIU in this thread's network namespace, with `root` made a mount point.
     pub fn fork(
         &self,
+        notes: &File,
         log: &File,
         rpc: BorrowedFd,
         cgroup: &Cgroup,
@@ -84,7 +85,7 @@ impl Donor {
             return Err(io::ErrorKind::InvalidFilename.into());
         }
         let (socket, mut pid) = (self.socket.lock().unwrap(), [0; 4]);
-        let fds = [log.as_fd(), rpc, cgroup.as_fd(), network.as_fd()];
+        let fds = [notes.as_fd(), log.as_fd(), rpc, cgroup.as_fd(), network.as_fd()];
         send(socket.as_fd(), [order::FORK, 0, 0, 0], &fds, &path)?;
         match rustix::io::retry_on_intr(|| net::recv(&*socket, &mut pid, RecvFlags::empty()))? {
             (4, 4) => OwnedProcess::adopt(i32::from_ne_bytes(pid)),
@@ -123,7 +124,7 @@ fn fill(socket: BorrowedFd, plan: &DonorPlan, images: &Path) -> io::Result<()> {
 
 fn send(socket: BorrowedFd, order: [u64; 4], fds: &[BorrowedFd], path: &[u8]) -> io::Result<()> {
     let words = order.map(u64::to_ne_bytes);
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(5))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     if !fds.is_empty() {
         control.push(SendAncillaryMessage::ScmRights(fds));

@@ -4,7 +4,7 @@ use core::ffi::{c_char, c_int, c_long, c_void};
 use core::ptr::null;
 
 use super::c::{_exit, IS_ARM, close, pread, syscall};
-use super::order;
+use super::{lineage, order};
 
 const SYS_MMAP: c_long = if IS_ARM { 222 } else { 9 };
 const SYS_CLONE3: c_long = 435;
@@ -48,7 +48,7 @@ struct Header {
 #[repr(C)]
 struct Rights {
     header: [usize; 2],
-    fds: [c_int; 4],
+    fds: [c_int; 5],
 }
 
 #[repr(C)]
@@ -93,7 +93,7 @@ unsafe extern "C" fn serve(_: c_int, _: *const *mut c_char, environment: *const 
                 order::FORK => {
                     close(core::mem::replace(&mut file, -1));
                     if fork(fds, message.path.as_ptr()) {
-                        return;
+                        return lineage::prepare();
                     }
                 }
                 _ => _exit(1),
@@ -102,9 +102,9 @@ unsafe extern "C" fn serve(_: c_int, _: *const *mut c_char, environment: *const 
     }
 }
 
-fn receive(message: &mut Message) -> [c_int; 4] {
+fn receive(message: &mut Message) -> [c_int; 5] {
     let mut part = [(&raw mut *message) as usize, size_of::<Message>()];
-    let mut rights = Rights { header: [0; 2], fds: [-1; 4] };
+    let mut rights = Rights { header: [0; 2], fds: [-1; 5] };
     let mut header = Header {
         name: [0; 2],
         parts: &mut part,
@@ -120,8 +120,8 @@ fn receive(message: &mut Message) -> [c_int; 4] {
 }
 
 /// Says whether this is the child. That is the runner's, and starts as any other CRIU does.
-unsafe fn fork(fds: [c_int; 4], root: *const c_char) -> bool {
-    let [log, rpc, cgroup, network] = fds;
+unsafe fn fork(fds: [c_int; 5], root: *const c_char) -> bool {
+    let [notes, log, rpc, cgroup, network] = fds;
     // The kernel's `struct clone_args`.
     let mut args = [0u64; 11];
     (args[0], args[10]) = (CLONE_PARENT | CLONE_NEWNS | CLONE_INTO_CGROUP, cgroup as u64);
@@ -132,6 +132,7 @@ unsafe fn fork(fds: [c_int; 4], root: *const c_char) -> bool {
         if pid == 0 {
             require(setsid() >= 0 && setns(network, 0) == 0);
             require(mount(root, root, null(), MS_BIND, null()) == 0);
+            require(dup2(notes, 0) >= 0);
             require(dup2(log, 1) >= 0 && dup2(log, 2) >= 0 && dup2(rpc, order::SOCKET) >= 0);
         } else {
             write(order::SOCKET, (&raw const pid).cast(), size_of_val(&pid));

@@ -7,11 +7,22 @@ mod c;
 mod donor;
 #[cfg(any(library = "donor", library = "restore"))]
 mod eventfd;
+#[cfg(library = "dump")]
+mod hidden_sockets;
+#[cfg(any(library = "donor", library = "restore"))]
+mod lineage;
+mod noted;
+mod notes;
 mod order;
 #[cfg(library = "dump")]
 mod pagemap_scan;
 #[cfg(library = "dump")]
 mod ptrace;
+
+#[cfg(library = "restore")]
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = lineage::prepare;
 
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {

@@ -7,6 +7,13 @@ mod c;
 mod donor;
 #[cfg(clippy)]
 mod eventfd;
+#[cfg(clippy)]
+mod hidden_sockets;
+#[cfg(clippy)]
+mod lineage;
+#[cfg(clippy)]
+mod noted;
+pub mod notes;
 pub mod order;
 #[cfg(any(test, clippy))]
 mod pagemap_scan;

@@ -13,8 +13,8 @@ pub const COLLAPSE: u64 = 2;
 pub const OPEN: u64 = 3;
 /// Fills memory from that file. The detail is the offset.
 pub const READ: u64 = 4;
-/// Starts CRIU. It brings a log, an RPC socket, a cgroup and a network namespace, and names the
-/// root. The answer is a process id. No other order is answered: on a failure the donor ends.
+/// Starts CRIU. It brings notes, a log, an RPC socket, a cgroup and a network namespace, and names
+/// the root. The answer is a process id. No other order is answered: on a failure the donor ends.
 pub const FORK: u64 = 5;
 
 pub const HUGE_PAGE: u64 = 2 << 20;

@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
+use forkspec_agent::protocol;
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +37,7 @@ pub struct Process {
 }
 
 pub struct Processes {
-    /// In the order of their ids, so the agent comes first.
+    /// In the order of their ids.
     all: Vec<Process>,
     pub cgroup: Cgroup,
 }
@@ -75,7 +76,8 @@ impl Processes {
     }
 
     pub fn agent(&self) -> io::Result<&Process> {
-        self.get(1)
+        let agent = self.all.iter().find(|process| process.name == protocol::NAME);
+        agent.ok_or_else(|| io::Error::other("its agent is gone"))
     }
 
     /// Runs `step` with this thread in their network.

@@ -58,7 +58,7 @@ impl DatagramQueue {
             libc::AF_INET => peek()?,
             _ => sockopt::with(&file, (SOL_IPV6, libc::IPV6_RECVORIGDSTADDR, 1), peek)?,
         };
-        let datagram = |peek::Peeked { sender, recipient, bytes }| {
+        let datagram = |peek::Peeked { sender, recipient, bytes, .. }| {
             Some(Datagram { sender: peek::address(&sender)?, recipient: recipient?, bytes })
         };
         let datagrams = peeked.into_iter().map(datagram).collect::<Option<_>>();

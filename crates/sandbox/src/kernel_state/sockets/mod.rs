@@ -1,6 +1,8 @@
 //! What CRIU loses of sockets.
 
+pub mod crossings;
 pub mod datagrams;
+mod diagnosis;
 pub mod listeners;
 mod multicast;
 pub mod peek;

@@ -15,6 +15,8 @@ pub struct Peeked {
     pub recipient: Option<SocketAddr>,
     /// A message of more than 64 KiB comes in parts.
     pub bytes: Vec<u8>,
+    /// Whether another part follows.
+    pub is_cut: bool,
 }
 
 /// The kernel shows an empty datagram only once, so after one this can't be repeated. At the end
@@ -26,6 +28,8 @@ pub fn all(socket: &File, goes_on: impl Fn(&Peeked) -> bool) -> io::Result<Vec<P
             match next(socket) {
                 Ok(datagram) => all.push(datagram),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
+                // A stream's peer has gone with bytes unread, and all of its own have been seen.
+                Err(error) if error.kind() == io::ErrorKind::ConnectionReset => break,
                 // The refusal of an earlier datagram has only just come.
                 Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {}
                 Err(error) => return Err(error),
@@ -42,7 +46,7 @@ fn next(socket: &File) -> io::Result<Peeked> {
     let is_unix = sockopt::number(socket, libc::SOL_SOCKET, libc::SO_DOMAIN)? == libc::AF_UNIX;
     let mut recipient = None;
     // SAFETY: the header gives the true size of each buffer, and the kernel that of each message.
-    let (length, sender_length) = unsafe {
+    let (length, sender_length, is_cut) = unsafe {
         let mut header: libc::msghdr = std::mem::zeroed();
         (header.msg_name, header.msg_namelen) = (sender.as_mut_ptr().cast(), sender.len() as _);
         (header.msg_iov, header.msg_iovlen) = (&raw mut part, 1);
@@ -60,9 +64,14 @@ fn next(socket: &File) -> io::Result<Peeked> {
             }
             message = libc::CMSG_NXTHDR(&header, message);
         }
-        (length as usize, header.msg_namelen as usize)
+        (length as usize, header.msg_namelen as usize, header.msg_flags & libc::MSG_TRUNC != 0)
     };
-    Ok(Peeked { sender: sender[..sender_length].into(), recipient, bytes: bytes[..length].into() })
+    Ok(Peeked {
+        sender: sender[..sender_length].into(),
+        recipient,
+        bytes: bytes[..length].into(),
+        is_cut,
+    })
 }
 
 /// From a `struct sockaddr`.

@@ -93,11 +93,16 @@ pub fn repair(files: &[SocketFile], processes: &Processes) -> io::Result<()> {
 
 /// The last path that the kernel knows of a socket's file.
 fn file_of(socket: &File) -> io::Result<(PathBuf, Metadata)> {
-    // SAFETY: the request takes no pointer, and nothing else owns the descriptor that it makes.
-    let file = unsafe {
-        File::from_raw_fd(call(libc::SYS_ioctl, [socket.as_raw_fd() as usize, SIOCUNIXFILE])? as i32)
-    };
+    let file = open_file_of(socket)?;
     Ok((fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))?, file.metadata()?))
+}
+
+pub fn open_file_of(socket: &File) -> io::Result<File> {
+    // SAFETY: the request takes no pointer, and nothing else owns the descriptor that it makes.
+    unsafe {
+        let fd = call(libc::SYS_ioctl, [socket.as_raw_fd() as usize, SIOCUNIXFILE])?;
+        Ok(File::from_raw_fd(fd as i32))
+    }
 }
 
 /// Looks in the likely places first, and only then everywhere.
