@@ -5,7 +5,9 @@ import { prime, runTests } from "../forkspec";
 import { ROOT_TEST, redmineProject } from "../project";
 
 export const against: Prepare = async (bench) => {
-  const contender = async (name: string, binary: string, env: Record<string, string>): Promise<Contender> => {
+  const contender = async (name: string, binary: string): Promise<Contender> => {
+    // The older one's cache may be of another kind, and the usual one is fuller than that.
+    const env = { FORKSPEC_HOME: `${process.env.FORKSPEC_HOME ?? "/var/cache/forkspec"}-${name}` };
     const [own, project] = [{ ...bench, binary }, redmineProject(`against-${name}`)];
     await prime(own, { project, env, filter: ROOT_TEST });
     return async (stem) => {
@@ -13,12 +15,10 @@ export const against: Prepare = async (bench) => {
       return { [`The ${name} forkspec`]: run.wallMs };
     };
   };
-  // Its toolbox, images and states may be of another kind.
-  const FORKSPEC_HOME = `${process.env.FORKSPEC_HOME ?? "/var/cache/forkspec"}-older`;
   return {
     contenders: {
-      newer: await contender("newer", bench.binary, {}),
-      older: await contender("older", bench.older ?? bench.binary, { FORKSPEC_HOME }),
+      newer: await contender("newer", bench.binary),
+      older: await contender("older", bench.older ?? bench.binary),
     },
   };
 };
