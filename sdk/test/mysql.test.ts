@@ -71,6 +71,9 @@ const SERVERS = {
   folder: [`image: mysql, volumes: ["./conf:/etc/mysql/conf.d"]`, "root@HOST:3313/"],
   client: [`image: mysql, command: mysql -h official -e "select 1"`, null],
   dump: [`image: mariadb, entrypoint: [sh, -c, "mariadb-dump -h root shop"]`, null],
+  chown: [`image: mysql, command: chown mysql /var/run/mysqld`, null],
+  socket: [`image: mysql, command: --skip-networking`, null],
+  mongo: [`image: "percona:psmdb-4.4"`, null],
   other: [`image: prom/mysqld-exporter`, null],
 };
 

@@ -12,7 +12,7 @@ import { inProject, kindOf, readText } from "./text";
 const POSTGRES = /(^|\/)(postgres|postgresql|postgis|pgvector|timescaledb(-ha)?)$/;
 const MYSQL = /(^|\/)(mysql(-server)?|mariadb(-galera)?|percona(-server|-xtradb-cluster)?)$/;
 const REDIS = /(^|\/)(redis|redis-stack(-server)?|valkey)$/;
-const MYSQL_SERVER = /(^|\/)((mysqld|mariadbd)([-_]safe)?|(mysql|mariadb)\/run\.sh)$/;
+const MYSQL_SERVER = /(^|(?<!\/run)\/)((mysqld|mariadbd)([-_]safe)?|(mysql|mariadb)\/run\.sh)$/;
 
 type Settings = Pick<Service, "command" | "entrypoint" | "env" | "volumes" | "files">;
 
@@ -37,13 +37,13 @@ export function recognise(reference: string, service: Settings): Database | unde
     /^-|\.conf$/.test(words[0] ?? "") ||
     words.some((word, index) => server.test(word) && !words[index - 1]?.match(/^-[Uuhd]$/));
   const isClient = words.some((word) =>
-    /(^|\/)(psql|pg_dump|pg_restore|createdb|mysql(dump|admin|sh)|mariadb-(dump|admin)|(redis|valkey)-cli)$/.test(
-      word,
-    ),
+    /(^|\/)(psql|pg_dump|pg_restore|createdb|(redis|valkey)-cli)$/.test(word),
   );
   if (isClient) return undefined;
   if (POSTGRES.test(name) && runs(/(^|\/)postgres$/)) return postgresServer(words, service);
-  if (MYSQL.test(name) && runs(MYSQL_SERVER)) return mysqlServer(words, service);
+  // Percona's MongoDB differs only in its tag.
+  const isMysql = MYSQL.test(name) && !reference.includes(":psmdb");
+  if (isMysql && runs(MYSQL_SERVER)) return mysqlServer(words, service);
   if (REDIS.test(name) && runs(/(^|\/)(redis|valkey)-server$/)) return redisServer(name, words, service);
   return undefined;
 }
@@ -88,12 +88,15 @@ function postgresServer(words: string[], service: Settings): Database {
   return { port, helpers: postgres(login).helpers };
 }
 
-function mysqlServer(words: string[], service: Settings): Database {
+/** None if it has only a Unix socket. */
+function mysqlServer(words: string[], service: Settings): Database | undefined {
   const read = (name: string): string | undefined => setting(service, `MARIADB_${name}`, `MYSQL_${name}`);
   const flags = [...scriptWords(read("EXTRA_FLAGS") ?? "", {}), ...words];
-  const option = flags.map((word) => /^(?:--port=|-P)(\d+)$/.exec(word)?.[1]).findLast(Boolean);
-  const given = option ?? after(flags, "--port") ?? after(flags, "-P") ?? read("PORT_NUMBER");
-  const port = Number(given ?? configuredPort(service) ?? read("TCP_PORT")) || 3306;
+  const lines = [...serverOptions(service), ...flags];
+  if (lines.some((line) => /^(--)?skip[-_]networking(=(1|on|true))?$/i.test(line))) return undefined;
+  const option = lines.map((line) => /^(?:(?:--)?port=|-P)(\d+)$/.exec(line)?.[1]).findLast(Boolean);
+  const given = after(flags, "--port") ?? after(flags, "-P") ?? option ?? read("PORT_NUMBER");
+  const port = Number(given ?? read("TCP_PORT")) || 3306;
   const [database = "", user, password] = [read("DATABASE"), read("USER"), read("PASSWORD")];
   const isRootOpen =
     !read("RANDOM_ROOT_PASSWORD") && !read("ROOT_PASSWORD_HASH") && (read("ROOT_HOST") ?? "%") === "%";
@@ -108,8 +111,8 @@ function mysqlServer(words: string[], service: Settings): Database {
   return { port, helpers: mysqlHelpers({ ...login, port, database }) };
 }
 
-/** The server's port, in the option files that the project gives it. */
-function configuredPort(service: Settings): string | undefined {
+/** The server's lines in the option files that the project gives it, as `name=value`. */
+function serverOptions(service: Settings): string[] {
   const { files = [], volumes = [] } = service;
   const inFolders = volumes.flatMap(({ source, target }) =>
     source && /\b(conf|cnf)\.d\/?$/.test(target) && kindOf(source) === "folder"
@@ -120,8 +123,7 @@ function configuredPort(service: Settings): string | undefined {
   const sections = paths.sort().flatMap((path) => mounted(path, service)?.split(/^\s*(?=\[)/m) ?? []);
   return sections
     .filter((section) => /^\[(mysqld|mariadbd?|server|client-server)\]/.test(section))
-    .map((section) => /^\s*port\s*=\s*["']?(\d+)/m.exec(section)?.[1])
-    .findLast(Boolean);
+    .flatMap((section) => section.split("\n").map((line) => line.replace(/#.*|[\s"']/g, "")));
 }
 
 function redisServer(image: string, given: string[], service: Settings): Database {
