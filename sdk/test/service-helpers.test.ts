@@ -8,6 +8,8 @@ import { EventEmitter } from "node:events"; import { Database } from "bun:sqlite
 class Counter {
   #count = 0;
   add(by) { return (this.#count += by); }
+  fresh() { return new Counter(); }
+  equals(other) { return this.#count === other.#count; }
   get count() { return this.#count; }
 }
 const lazy = (steps) => ({ steps, where: (step) => lazy([...steps, step]), then: (done) => done(steps) });
@@ -94,6 +96,7 @@ test("helpers are still the suite's own objects", async () => {
     same([one(), one.call(null), one.bind(null)(), [0].map(one), { ...frozen }.one()], [1, 1, 1, [1], 1]);
     same([app.client("k").send(), app.client("k").send.twice(), app.tag\`a\${1}b\`], ["k", "kk", "a?b1"]);
     same([new app.Counter().add(2), app.counter instanceof app.Counter], [2, true]);
+    same(app.counter.equals(app.counter.fresh()), true);
     same(await app.query().where("id"), ["select", "id"]);
     same(sqlite.query("select ? as a").all(frozen.one()), [{ a: 1 }]);
     const events = app.events();

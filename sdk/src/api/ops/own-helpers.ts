@@ -3,6 +3,7 @@
  * result is wrapped. They may be anything, such as a package's client, so all else stays as it is.
  */
 
+import { inspect } from "node:util";
 import { type AnyFunction, isObject, isPlainObject } from "../../core/objects";
 import { acceptingWrapped, authorOf } from "../../core/provenance/functions";
 import { handles, isHandle, linkOf, type Origin } from "../../core/provenance/link";
@@ -42,10 +43,12 @@ function recording(service: string, real: object, path: string[]): object {
     return standIns.get(value);
   };
   const apply = (_: object, self: unknown, args: unknown[]): unknown =>
-    use(service, path, args, () => invoke(real, plain(self), args));
+    use(service, path, args, () => invoke(real, plain(self), args.map(givenBack)));
   // A proxy must agree with a frozen target, so `real` isn't the target.
   // A bound class can be called and constructed, and has no fixed members.
-  const standIn = new Proxy(typeof real === "function" ? Object.bind(null) : {}, {
+  const shell = typeof real === "function" ? Object.bind(null) : {};
+  Object.defineProperty(shell, inspect.custom, { value: () => real, configurable: true });
+  const standIn = new Proxy(shell, {
     get,
     apply,
     construct: (_, args) => Reflect.construct(real as AnyFunction, args),
@@ -61,6 +64,12 @@ function recording(service: string, real: object, path: string[]): object {
   });
   handles.set(standIn, () => real);
   return acceptingWrapped(standIn);
+}
+
+/** A helper gets back the very object that one gave, whose private members it may read. */
+function givenBack(argument: unknown): unknown {
+  const link = linkOf(argument);
+  return link?.origin?.isWritable && isObject(link.raw) ? link.raw : argument;
 }
 
 /** A method must find its object's private members. */

@@ -14,7 +14,7 @@ use crate::search::Search;
 const REPORTS: [&str; 5] = ["--verbose", "--junit", "out/junit.xml", "--html", "out/timeline.html"];
 /// What the server issues or the test sends. No flag names any of them.
 const UNDECLARED: &str =
-    "access session cookie csrf header database basic form typed answer key jwt";
+    "access session cookie csrf header database basic form typed answer key jwt helper";
 
 struct Leaky {
     project: Project,

@@ -14,6 +14,7 @@ const env = defineEnvironment({
       volumes: [{ source: "app", target: "/app" }],
       ports: [80],
       hostnames: ["other.test"],
+      helpers: () => ({ adminToken: () => secrets.helper }),
     },
   },
 });
@@ -39,6 +40,7 @@ const login = env.test("passes in production", async (ctx) => {
 
 env.test(`passes with ${other}`, { dependsOn: login }, async (ctx) => {
   await ctx.exec("app", `echo ${secrets.access} ${secrets.session}`);
+  ctx.svc.app.adminToken();
 });
 
 env.test("fails on two secrets", async (ctx) => {
