@@ -310,7 +310,8 @@ impl Texts for Detail {
             }
             Self::Helper { service: _, name, args, value } => {
                 // A helper such as `adminToken` may be all that says what its result is.
-                let given = value.as_ref().and_then(|it| it.text.strip_prefix('"')?.strip_suffix('"'));
+                let given =
+                    value.as_ref().and_then(|it| it.text.strip_prefix('"')?.strip_suffix('"'));
                 given.inspect(|given| walk.masker.learn(Some(name), given, other));
                 walk.values(args, sent);
                 walk.payload(value, other);
