@@ -55,7 +55,7 @@ fn services_share_one_loopback_and_it_forks_with_their_connection() {
           local: { <<: *node, command: node /peer.js server 8082 9001, expose: [8082], network_mode: host }"#;
     let checks = format!(
         r#"{CHECKS}
-        same(await sh("client", "uname -n; getent hosts local | wc -l"), "server\n1");
+        same(await sh("client", "uname -n; getent hosts local server | wc -l"), "server\n1");
         same(await sh("alone", "ls /sys/class/net"), "lo");
         (await Bun.connect({{ hostname: "127.0.0.1", port: 9001, socket: {{ data() {{}} }} }})).end();
         await ctx.restartService("client");

@@ -24,8 +24,8 @@ const KEYS = {
   warned: "platform pull_policy pull_refresh_after",
 };
 const DEPLOY = {
-  known: "replicas labels resources restart_policy",
-  warned: "endpoint_mode mode placement rollback_config update_config",
+  known: `replicas labels resources restart_policy
+    endpoint_mode mode placement rollback_config update_config`,
 };
 
 function checkKeys({ key, field }: SelectedService, { gaps }: ComposeModel): void {

@@ -35,6 +35,12 @@ impl<'a> Network<'a> {
         if running.is_empty() { stopped } else { running }
     }
 
+    /// A guest in another's network is wherever that one is.
+    fn are_near(&self, one: &Service, other: &Service) -> bool {
+        let [one, other] = [one, other].map(|it| self.environment.network_holder(it));
+        one.zip(other).is_none_or(|(one, other)| one.shares_network_with(other))
+    }
+
     /// The tests, who are no service, have a way out too.
     fn has_way_out(&self, service: Option<&Service>) -> bool {
         service.is_none_or(|service| !self.environment.is_enclosed(service))

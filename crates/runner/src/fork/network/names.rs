@@ -26,7 +26,7 @@ impl<'a> Network<'a> {
             names.extend(allowed.map(|name| (name, Answer::Outside(OUTSIDE.nth(1)))));
             names.extend(environment.fakes.iter().flat_map(|fake| &fake.hostnames).map(at_gateway));
         }
-        let is_near = |other: &&Service| viewer.is_none_or(|own| own.shares_network_with(other));
+        let is_near = |other: &&Service| viewer.is_none_or(|own| self.are_near(own, other));
         let routes = environment.services.iter().filter(is_near).flat_map(|it| &it.routes);
         names.extend(routes.map(|route| at_gateway(&route.hostname)));
         names.extend([at_gateway(&harness::NAME.into())]);
@@ -80,7 +80,7 @@ impl<'a> Network<'a> {
     /// Whether the name is that of a service which this one shares no network with.
     pub fn is_apart(&self, viewer: &Service, hostname: &str) -> bool {
         let others = self.environment.services.iter();
-        others.filter(|other| !viewer.shares_network_with(other)).any(|other| {
+        others.filter(|other| !self.are_near(viewer, other)).any(|other| {
             let aliases = other.network.networks.iter().flat_map(|it| &it.aliases);
             let more = aliases.chain(other.routes.iter().map(|route| &route.hostname));
             own_names(other).chain(more).any(|name| name.eq_ignore_ascii_case(hostname))
@@ -126,6 +126,11 @@ impl<'a> Network<'a> {
                 }
             }
         }
+        // As in Docker, a guest in another's network has no name there. The tests know its key.
+        for owners in names.values_mut().filter(|_| viewer.is_some()) {
+            owners.retain(|(owner, _)| owner.container.network_owner().is_none());
+        }
+        names.retain(|_, owners| !owners.is_empty());
         // The tests know every link's name too, unless it has another meaning.
         let services = self.environment.services.iter();
         let linking = services.filter(|it| viewer.is_none_or(|own| own.name == it.name));

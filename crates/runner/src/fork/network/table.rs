@@ -31,7 +31,7 @@ impl Network<'_> {
             let name = &service.name;
             let own = self.addresses.services[name].iter();
             table.callers.extend(own.map(|it| (it.address.into(), name.clone())));
-            let far = services.iter().filter(|other| !service.shares_network_with(other));
+            let far = services.iter().filter(|other| !self.are_near(service, other));
             table.apart.extend(far.map(|other| (name.clone(), other.name.clone())));
             if !self.has_way_out(Some(service)) {
                 table.enclosed.insert(name.clone());
