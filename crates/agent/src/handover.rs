@@ -28,6 +28,7 @@ pub fn hand_over(process: &Process, options: &Options, streams: &Streams) -> Res
         command.arg0(init::NAME);
     }
     if options.tty {
+        command.env("TERM", process.env.get("TERM").map_or("xterm", String::as_str));
         fchown(&streams.input, Some(User::find(process.user.as_deref())?.uid), None)?;
     }
     let output = if options.tty { &streams.input } else { &streams.writer };

@@ -16,15 +16,23 @@ pub const NAME: &str = "/sbin/docker-init";
 /// Its arguments are `--` and the command.
 pub fn run() -> io::Result<Infallible> {
     rustix::thread::set_name(c"docker-init")?;
+    // A restore gives a terminal back only to the leader of its session, so that is the service.
+    // SAFETY: the request takes no pointer.
+    let has_terminal = unsafe { libc::ioctl(0, libc::TIOCNOTTY) } == 0;
+    // Not before, or the hang-up that this brings would be passed on.
     let all = signals::block_all();
     let mut words = std::env::args_os().skip(2);
     let program = words.next().unwrap_or_default();
     let mut command = Command::new(&program);
     // SAFETY: this process has one thread, so the child may call anything.
     unsafe {
-        command.args(words).process_group(0).pre_exec(|| {
-            // This does nothing unless the input is a terminal.
-            libc::tcsetpgrp(0, libc::getpid());
+        command.args(words).pre_exec(move || {
+            if has_terminal {
+                libc::setsid();
+                libc::ioctl(0, libc::TIOCSCTTY, 0);
+            } else {
+                libc::setpgid(0, 0);
+            }
             signals::unblock_all();
             Ok(())
         });

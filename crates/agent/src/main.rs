@@ -7,6 +7,7 @@ mod dns;
 mod exec;
 mod handover;
 mod init;
+mod jvm;
 mod keystore;
 mod memo;
 mod output;

@@ -17,7 +17,7 @@ use crate::process::Pipe;
 const KEPT_BYTES: u64 = 8 << 20;
 /// Past this much in all, only the end is kept.
 const WHOLE_BYTES: u64 = 128 << 20;
-pub const FOLDER: &str = "/.forkspec/log";
+const FILE: &str = "/.forkspec/output";
 const KEPT_TIMES: u64 = 4096;
 const LINE_BYTES: usize = 2000;
 
@@ -43,7 +43,7 @@ impl Log {
     pub fn open(store: File) -> io::Result<Self> {
         let length = store.metadata()?.len().max(BYTES);
         store.set_len(length)?;
-        let (file, written) = (PathBuf::from(FOLDER).join("output"), length - BYTES);
+        let (file, written) = (FILE.into(), length - BYTES);
         let log = Self { store, file, first: 0, writes: 0, written };
         let (first, writes) = log.pairs(COUNTS, 1)[0];
         Ok(Self { first, writes, ..log })

@@ -19,6 +19,8 @@ pub const NAME: &str = "forkspec-agent";
 pub const LASTING: Range<i32> = 3..8;
 /// Where the agent answers DNS queries. Docker has the same address, and nginx files name it.
 pub const RESOLVER: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 11);
+/// Where forkspec keeps its files in a container. Below a read-only root it is a mount of its own.
+pub const OWN_FOLDER: &str = "/.forkspec";
 /// Where the agent's own program must be mounted.
 pub const PROGRAM: &str = "/.forkspec/agent";
 /// The environment's CA alone, and the bundle that has it among the image's own.

@@ -7,20 +7,21 @@ use std::path::Path;
 
 use forkspec_agent::copy::copy_folder;
 use forkspec_agent::doing;
-use forkspec_agent::protocol::{FilePlan, Mount, MountKind, Setup};
+use forkspec_agent::protocol::{FilePlan, Mount, MountKind, OWN_FOLDER, Setup};
 use rustix::fs::{Mode, statvfs};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 
-use crate::output;
+use crate::jvm;
 use crate::user::User;
 
 const HOST: &str = "/.forkspec/host";
 const EMPTY: &str = "/.forkspec/empty";
 const CGROUP: &str = "/sys/fs/cgroup";
 /// What is shown there, and as /proc/cgroups.
-const CGROUP_FILES: &str = "/.forkspec/cgroup";
+const CGROUP_FILES: &str = "/.forkspec/limits";
 const CONTROLLERS: &str = "/.forkspec/controllers";
+const REAL_CGROUP: &str = "/.forkspec/real-cgroup";
 const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NOEXEC).union(MountFlags::NODEV);
 
 // Root in here is the host's uid 0, so these would be open to it. Docker guards the same paths.
@@ -50,12 +51,8 @@ pub fn enter(setup: &Setup) -> io::Result<()> {
             .map_err(doing(format!("set the sysctl {name} to {value:?}")))?;
     }
     // The root changes first, so that the image's symbolic links can't lead out of it.
-    pivot(&setup.root).map_err(doing("change the root"))?;
+    pivot(setup).map_err(doing("change the root"))?;
     mount_kernel_folders(setup).map_err(doing("mount /proc, /sys and /dev/pts"))?;
-    fs::create_dir_all(output::FOLDER)?;
-    if setup.is_read_only {
-        mount::mount_bind(output::FOLDER, output::FOLDER)?;
-    }
 
     let user = User::find(setup.user.as_deref())?;
     let mut mounts: Vec<_> = setup.mounts.iter().collect();
@@ -89,11 +86,15 @@ pub fn renew_proc() -> io::Result<()> {
     guard("/proc")
 }
 
-fn pivot(root: &Path) -> io::Result<()> {
+fn pivot(Setup { root, is_read_only, .. }: &Setup) -> io::Result<()> {
     mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
     mount::mount_bind(root, root)?;
     std::env::set_current_dir(root)?;
     fs::create_dir_all(&HOST[1..])?;
+    if *is_read_only {
+        // It stays writable, for the log and for coverage.
+        mount::mount_bind(&OWN_FOLDER[1..], &OWN_FOLDER[1..])?;
+    }
     rustix::process::pivot_root(".", &HOST[1..])?;
     std::env::set_current_dir("/")
 }
@@ -125,8 +126,18 @@ fn show_limits(files: &[(String, String)]) -> io::Result<()> {
     fs::write(CONTROLLERS, format!("#subsys_name\thierarchy\tnum_cgroups\tenabled\n{rows}"))?;
     // SAFETY: descriptors are not unshared.
     unsafe { unshare_unsafe(UnshareFlags::NEWCGROUP) }?;
-    mount::mount("cgroup", CGROUP, "cgroup2", INERT | MountFlags::RDONLY, None)?;
-    bind_read_only(CGROUP_FILES.as_ref(), CGROUP.as_ref())
+    let mount_real = |path: &str| {
+        fs::create_dir_all(path)?;
+        io::Result::Ok(mount::mount("cgroup", path, "cgroup2", INERT | MountFlags::RDONLY, None)?)
+    };
+    let show = |path: &str| mount_real(path).and_then(|()| bind_read_only(CGROUP_FILES.as_ref(), path.as_ref()));
+    show(CGROUP)?;
+    if jvm::redirect_all()? {
+        show(&format!("{}-limits", jvm::ASKED))?;
+        mount_real(REAL_CGROUP)?;
+        std::os::unix::fs::symlink(REAL_CGROUP, jvm::ASKED)?;
+    }
+    Ok(())
 }
 
 /// Closes the paths below `folder` that lead to the host.

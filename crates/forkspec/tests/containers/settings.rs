@@ -45,6 +45,11 @@ services:
     image: forkspec/debian
     tty: true
     command: [sh, -c, "test -t 0 -a -t 1 && echo $$TERM > /dev/tty; exec cat"]
+  reaped:
+    image: forkspec/debian
+    tty: true
+    init: true
+    command: [sh, -c, "until test -s /tmp/go; do sleep 0.05; done; echo [$$(cat /tmp/go)] > /dev/tty; exec cat"]
 volumes: { data: { external: true }, bare: }
 configs: { motd: { content: hello } }
 "#;
@@ -73,6 +78,8 @@ fn each_setting_shows_inside_and_forks() {
 
         same(await sh("reader", "cat /proc/1/comm; echo typed > /proc/1/fd/0"), "cat");
         await ctx.poll("its echo", async () => (await ctx.logs("reader")).unwrap() === "typed\n");
+        await sh("reaped", "echo $TERM > /tmp/go");
+        await ctx.poll("its terminal", async () => (await ctx.logs("reaped")).unwrap() === "[]\r\n");
         await ctx.restartService("terminal");
         await ctx.poll("both starts", async () => (await ctx.logs("terminal")).unwrap() === "xterm\r\nxterm\r\n");"#;
     let project = forked(COMPOSE, before, checks).file("conf/a", "own\n");

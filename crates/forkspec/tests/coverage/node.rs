@@ -89,3 +89,26 @@ fn a_script_is_not_covered_where_another_runtime_may_run_it() {
     assert_eq!(project.test(&[]).passes(1).record["warnings"], serde_json::json!([]));
     assert_eq!(selected_by(&project, "app/library.js", "in idle"), "any");
 }
+
+#[test]
+fn a_restart_hides_no_loss_behind_the_same_process_id_and_the_root_may_be_read_only() {
+    let project = suite(
+        r#"export const env = defineEnvironment({ name: "restarts", services: { app: {
+            image: { type: "registry", reference: "forkspec/node" }, volumes: [{ source: "app", target: "/app" }],
+            command: ["node", "/app/server.js"], ports: [80], coverage: node(), readOnly: true,
+        } } });
+        env.test("plain", get("http://app/"));
+        env.test("restarts", async (ctx) => {
+            await get("http://app/brief")(ctx);
+            await ctx.restartService("app");
+        });"#,
+    )
+    .file("app/library.js", LIBRARY)
+    .file(
+        "app/server.js",
+        r#"const { brief } = require("./library.js");
+        require("http").createServer(({ url }, response) => response.end(url == "/brief" ? brief() : "")).listen(80);"#,
+    );
+    assert_eq!(project.test(&[]).passes(2).record["warnings"], serde_json::json!([]));
+    assert_eq!(selected_by(&project, "app/library.js", "in brief"), "restarts");
+}

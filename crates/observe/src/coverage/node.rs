@@ -14,6 +14,16 @@ use super::state::{Thread, Threads};
 use super::subject::{PATIENCE, Subject};
 
 impl Threads {
+    /// A service that starts again has the same process ids. Says whether the process that had this
+    /// one still owed a report.
+    fn forget(&mut self, pid: u32) -> bool {
+        let has_owed = self.open.iter().any(|thread| thread.0 == pid);
+        self.open.retain(|thread| thread.0 != pid);
+        self.ended.retain(|thread| thread.0 != pid);
+        self.silent.remove(&pid);
+        has_owed
+    }
+
     fn note(&mut self, record: &CoverageRecord, answered: &mut BTreeSet<Thread>) {
         let thread = (record.pid, record.thread);
         match record.kind {
@@ -40,13 +50,19 @@ impl Subject<'_> {
     pub fn ask_node(&mut self) -> Vec<CoverageRecord> {
         let (mut records, mut answered, mut asked) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         let deadline = Instant::now() + PATIENCE;
-        let root = self.root.clone();
+        let (root, mut replaced) = (self.root.clone(), None);
         for round in 0.. {
             // Listed first: what a process wrote before it ended is then sure to be read.
             let live = processes::live(&root);
             let new = self.read_log();
             let threads = &mut self.state.threads;
-            new.iter().for_each(|record| threads.note(record, &mut answered));
+            for record in &new {
+                let is_new = record.kind == CoverageRecordKind::Start && record.thread == 0;
+                if is_new && threads.forget(record.pid) {
+                    replaced = Some(record.pid);
+                }
+                threads.note(record, &mut answered);
+            }
             records.extend(new);
             if round == 0 {
                 answered.clear();
@@ -84,7 +100,7 @@ impl Subject<'_> {
             threads.open.retain(|thread| is_live(thread.0));
             threads.ended.retain(|thread| live.iter().any(|one| one.pid == thread.0));
             let lost =
-                lost.map(|pid| format!("Node.js process {pid} was killed before it reported"));
+                lost.or(replaced).map(|pid| format!("Node.js process {pid} was killed before it reported"));
             why.or(lost).into_iter().for_each(|why| self.give_up(why));
             break;
         }

@@ -26,7 +26,10 @@ impl ServiceOpens {
         let shares = |service: &Service| {
             let others = services.iter().filter(|other| other.name != service.name);
             let is_own = |other: &Volume| service.volumes.iter().any(|own| own.name == other.name);
+            let mut borrowed = services.iter().flat_map(|other| &other.container.volumes_from);
             others.flat_map(|other| &other.volumes).any(|it| it.name.is_some() && is_own(it))
+                || !service.container.volumes_from.is_empty()
+                || borrowed.any(|from| from.service == service.name || from.service == service.key())
         };
         let watches =
             views.iter().filter_map(|ServiceView { definition: service, container, .. }| {

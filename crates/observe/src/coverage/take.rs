@@ -120,6 +120,9 @@ impl Subject<'_> {
         if !self.opts_in() {
             return self.collect_opens();
         }
+        if !service.definition.container.volumes_from.is_empty() {
+            self.give_up("it mounts another service's volumes with volumesFrom".into());
+        }
         let was_stopped = std::mem::take(&mut self.state.stopped);
         // A job that has ended has nothing more to tell.
         let is_idle = self.state.taken && processes::live(&self.root).is_empty() && service.is_job;

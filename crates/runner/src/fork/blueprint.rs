@@ -261,7 +261,6 @@ fn process(
         ("PATH".into(), DEFAULT_PATH.into()),
         ("HOSTNAME".into(), settings.hostname.as_ref().unwrap_or(&service.name).clone()),
     ]);
-    env.extend(settings.tty.then(|| ("TERM".into(), "xterm".into())));
     env.extend(image.env.iter().cloned().chain(service.env.clone()));
     trust::add_variables(&mut env);
     let workdir = match (&service.workdir, &image.workdir) {

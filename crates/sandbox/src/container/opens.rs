@@ -7,6 +7,7 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use forkspec_agent::protocol::OWN_FOLDER;
 use libc::fanotify_event_metadata as Event;
 
 use super::{Container, MountSource};
@@ -41,7 +42,8 @@ impl FileWatcher {
     pub fn watch_volumes(container: &Container, with_root: bool) -> io::Result<Self> {
         let mounts = container.info.mounts.iter();
         let volumes = mounts.filter(|mount| matches!(mount.source, MountSource::Volume(_)));
-        let root = with_root.then_some(Path::new("/"));
+        let own = container.info.settings.read_only.then_some(OWN_FOLDER);
+        let root = ["/"].into_iter().chain(own).filter(|_| with_root).map(Path::new);
         Self::watch_each(container, volumes.map(|mount| mount.target.as_path()).chain(root))
     }
 

@@ -14,7 +14,7 @@ use super::freeze::FrozenContainer;
 use crate::container::{Container, ContainerInfo, settings};
 use crate::criu::{Criu, CriuOperation, Donor, reservations};
 use crate::disk::ForkFiles;
-use crate::kernel_state::{Crossings, Description, KernelState, Processes, TimerWatch, compare};
+use crate::kernel_state::{Crossings, Description, KernelState, OpenHandles, Processes, TimerWatch, compare};
 use crate::network::{NetNamespace, Topology, block_loopback};
 use crate::sandbox::Sandbox;
 use crate::system::{memory, parallel, size};
@@ -57,16 +57,7 @@ impl Fork {
     /// The fork goes on afterwards, unless this fails. Whoever connected to it from outside must
     /// have hung up.
     pub fn snapshot(&self, criu: &Criu) -> Result<Snapshot> {
-        if let Some(it) =
-            self.containers().iter().find(|it| settings::may_change_network(&it.info.settings))
-        {
-            let why = Problem::new(
-                "it has NET_ADMIN, and a fork would lack its routes and firewall rules",
-            );
-            return Err(it
-                .info
-                .failed("snapshotted", why.help("drop that capability if no test needs it")));
-        }
+        self.containers().iter().try_for_each(|container| check_rights(&container.info))?;
         let expected = self.containers().iter().map(|each| memory::held_by(&each.cgroup)).sum();
         let files = self.sandbox.files_for_snapshot(expected)?;
         let mut outlet = self.outlet().map(|outlet| outlet.pause());
@@ -75,12 +66,16 @@ impl Fork {
         outlet.iter_mut().for_each(|outlet| outlet.reset_all());
         let (topology, made) = (self.topology.lock().unwrap().clone(), SystemTime::now());
         self.resources.bridge.set_up(false).context("could not stop the bridge")?;
-        let looping =
-            containers.iter().zip(&frozen).filter(|(it, frozen)| talks_to_itself(it, frozen));
-        // Before any dump, since a guest's sockets are in there too.
-        parallel(looping, |(container, _)| block(&container.agent.namespace))?;
-        let dumped = parallel(containers.iter().zip(&frozen), |(container, frozen)| {
-            dump(criu, container, frozen, &crossings, &files)
+        let each = || containers.iter().zip(&frozen);
+        let read = parallel(each(), |(container, frozen)| {
+            read(container, frozen).map_err(|problem| container.info.failed("snapshotted", problem))
+        })?;
+        // Between the two, since a guest's sockets are in there too.
+        let looping = containers.iter().zip(&read).filter(|(_, dump)| dump.talks_to_itself);
+        parallel(looping, |(container, dump)| dump.block(&container.agent.namespace))?;
+        let dumped = parallel(each().zip(read), |((container, frozen), read)| {
+            let hidden = crossings.hidden(container.info.place);
+            dump(criu, container, &frozen.handles, read, &hidden, &files)
                 .map_err(|problem| container.info.failed("snapshotted", problem))
         })?;
         let (operations, dumps): (Vec<_>, Vec<_>) = dumped.into_iter().unzip();
@@ -118,37 +113,44 @@ impl Fork {
     }
 }
 
-fn talks_to_itself(container: &Container, frozen: &FrozenContainer) -> bool {
-    !container.info.is_guest() && frozen.tcp.iter().any(|socket| socket.is_internal())
+fn check_rights(info: &ContainerInfo) -> Result<()> {
+    if !settings::may_change_network(&info.settings) {
+        return Ok(());
+    }
+    let why = Problem::new("it has NET_ADMIN, and a fork would lack its routes and firewall rules");
+    Err(info.failed("snapshotted", why.help("drop that capability if no test needs it")))
 }
 
-fn block(namespace: &NetNamespace) -> Result<()> {
-    block_loopback(namespace, true).context("could not block loopback")
+/// What has to be known before the dump.
+fn read(
+    container: &Container,
+    FrozenContainer { tcp, handles, locks }: &FrozenContainer,
+) -> Result<ContainerDump> {
+    Ok(ContainerDump {
+        info: container.info.clone(),
+        agent: handles.processes.agent().context("could not find its processes")?.id,
+        talks_to_itself: !container.info.is_guest() && tcp.iter().any(|it| it.is_internal()),
+        description: compare::describe(container)?,
+        kernel_state: KernelState::capture(handles, locks)?,
+    })
 }
 
 /// Leaves CRIU holding the container.
 fn dump(
     criu: &Criu,
     container: &Container,
-    frozen @ FrozenContainer { handles, locks, .. }: &FrozenContainer,
-    crossings: &Crossings,
+    handles: &OpenHandles,
+    mut dump: ContainerDump,
+    hidden: &[[u32; 2]],
     files: &ForkFiles,
 ) -> Result<(CriuOperation, ContainerDump)> {
-    let mut dump = ContainerDump {
-        info: container.info.clone(),
-        agent: handles.processes.agent().context("could not find its processes")?.id,
-        talks_to_itself: talks_to_itself(container, frozen),
-        description: compare::describe(container)?,
-        kernel_state: KernelState::capture(handles, locks)?,
-    };
-    let hidden = crossings.hidden(container.info.place);
     let images = files.criu_folder(container.name());
     let failed = "could not read its timers";
     let mut timers = TimerWatch::start(handles).context(failed)?;
     // A signal stays pending while nothing runs, so each timer costs one more dump at most.
     loop {
         dump.kernel_state.capture_wall_timers(handles)?;
-        let mut operation = criu.dump(container, &hidden, &images)?;
+        let mut operation = criu.dump(container, hidden, &images)?;
         operation.hold_at("post-dump")?;
         if !timers.has_fired().context(failed)? {
             dump.kernel_state.complete(handles, &images)?;
@@ -180,7 +182,10 @@ impl Snapshot {
 
 impl ContainerDump {
     pub fn block(&self, namespace: &NetNamespace) -> Result<()> {
-        if self.talks_to_itself { block(namespace) } else { Ok(()) }
+        if !self.talks_to_itself {
+            return Ok(());
+        }
+        block_loopback(namespace, true).context("could not block loopback")
     }
 
     /// The last step before a container runs again, after a dump as after a restore.

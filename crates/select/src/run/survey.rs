@@ -151,17 +151,19 @@ impl Registry for ImageCatalogue<'_> {
     }
 }
 
-/// A shared volume's source reaches every service that names the volume.
+/// A shared volume's source reaches every service that names the volume, or borrows it.
 fn volumes<'a>(service: &'a Service, environment: &'a Environment) -> impl Iterator<Item = Rule> {
-    let others = environment.services.iter().flat_map(|other| &other.volumes).filter(|other| {
-        other.name.is_some() && service.volumes.iter().any(|own| own.name == other.name)
-    });
-    service
-        .volumes
-        .iter()
-        .chain(others)
-        .filter_map(|volume| volume.source.clone())
-        .map(Rule::Volume)
+    let mut mounting = vec![service];
+    let mut own = Vec::new();
+    while let Some(service) = mounting.pop() {
+        own.extend(&service.volumes);
+        let lenders = service.container.volumes_from.iter();
+        mounting.extend(lenders.filter_map(|from| environment.first_of(&from.service)));
+    }
+    let others = environment.services.iter().flat_map(|other| &other.volumes);
+    let others = others.filter(|other| other.name.is_some() && own.iter().any(|it| it.name == other.name));
+    let sources = own.iter().copied().chain(others).filter_map(|volume| volume.source.clone());
+    sources.map(Rule::Volume).collect::<Vec<_>>().into_iter()
 }
 
 /// Of the system packages in an image.

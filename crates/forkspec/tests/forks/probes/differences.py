@@ -67,3 +67,19 @@ def _():
     yield
     libc.mmap(None, PAGE, 3, 0x22, -1, 0)
     assert locked_bytes()
+
+
+@probe("A controlling terminal")
+@apart
+def _():
+    os.setsid()
+    master, slave = os.openpty()
+    os.open(os.ttyname(slave), os.O_RDWR)
+
+    def opens_it():
+        yield
+        os.open("/dev/tty", os.O_RDWR)
+
+    child = Apart(opens_it)
+    yield
+    child.check()

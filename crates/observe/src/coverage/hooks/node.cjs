@@ -278,7 +278,9 @@ function start() {
   };
   // Handlers often tidy up, and then send their signal again.
   process.kill = function (pid, signal = "SIGTERM") {
-    if (pid === process.pid && /^SIG(TERM|INT|HUP)$/.test(signal) && !process.listenerCount(signal)) end();
+    const isFatal = pid === process.pid && /^SIG(TERM|INT|HUP)$/.test(signal) && !process.listenerCount(signal);
+    // PID 1 outlives it, and may run more.
+    if (isFatal && pid !== 1) end();
     return kill.call(this, pid, signal);
   };
   watchWorkers(answers, report);

@@ -17,6 +17,9 @@ type Names<'a> = BTreeMap<String, Vec<(&'a Service, Ipv4Addr)>>;
 impl<'a> Network<'a> {
     /// That of a service, or else of the tests.
     pub fn zone(&self, viewer: Option<&Service>) -> Zone {
+        if self.is_alone(viewer) {
+            return Zone::default();
+        }
         let (environment, gateway) = (self.environment, self.addresses.gateway());
         let blocked = environment.blocked_hosts.iter().map(|name| (name.clone(), Answer::Blocked));
         let mut names: BTreeMap<_, _> = blocked.collect();
@@ -53,7 +56,7 @@ impl<'a> Network<'a> {
                 lines += &format!("{address}\t{}\n", extra.hostname);
             }
         }
-        let seen = self.services_seen_by(viewer);
+        let seen = if self.is_alone(viewer) { Names::new() } else { self.services_seen_by(viewer) };
         for Service { name, .. } in &self.environment.services {
             let mut extras = viewer.iter().flat_map(|service| &service.network.extra_hosts);
             let is_taken = viewer.is_some_and(|own| own.name == *name)
@@ -85,6 +88,11 @@ impl<'a> Network<'a> {
             let more = aliases.chain(other.routes.iter().map(|route| &route.hostname));
             own_names(other).chain(more).any(|name| name.eq_ignore_ascii_case(hostname))
         })
+    }
+
+    fn is_alone(&self, viewer: Option<&Service>) -> bool {
+        let holder = viewer.and_then(|service| self.environment.network_holder(service));
+        holder.is_some_and(|it| it.container.network == NetworkMode::None)
     }
 
     /// Only those in the fork. Any other would be asked in vain.

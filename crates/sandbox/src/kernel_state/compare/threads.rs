@@ -68,7 +68,9 @@ pub fn describe(process: &Process, all: &Processes, facts: &mut Description) -> 
         facts.add(format!("{name} SigBlk"), if is_masked { HIDDEN } else { value("SigBlk") });
         let stat = read("stat")?;
         let stat: Vec<_> = stat.rsplit(')').next().unwrap_or_default().split_whitespace().collect();
-        for (what, place) in [("terminal", 4), ("nice", 16), ("policy", 38)] {
+        // CRIU gives a terminal back only to the leader of its session.
+        let terminal = (stat.get(3) == Some(&&*process.pid.to_string())).then_some(("terminal", 4));
+        for (what, place) in [("nice", 16), ("policy", 38)].into_iter().chain(terminal) {
             facts.add(format!("{name} {what}"), *stat.get(place).ok_or_else(unreadable)?);
         }
         facts.add(format!("{name} scheduling"), format!("{:?}", scheduling::settings(thread)?));

@@ -122,8 +122,8 @@ impl<'a> Survey<'a> {
                 None => found.connections.push(vec![self.end(own)?]),
                 Some(peer) if own.holder.kind == SOCK_DGRAM => {
                     // A sender with a name of its own may get answers, and is left for CRIU to refuse.
-                    let name = SocketAddrUnix::try_from(getsockname(self.open(own)?)?)?;
-                    found.senders.extend(name.is_unnamed().then_some((own.holder, peer.holder)));
+                    let is_unnamed = getsockname(self.open(own)?)?.addr_len() <= 2;
+                    found.senders.extend(is_unnamed.then_some((own.holder, peer.holder)));
                 }
                 Some(peer) if own.holder.inode < peer.holder.inode => {
                     found.connections.push(vec![self.end(own)?, self.end(peer)?]);
