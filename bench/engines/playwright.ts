@@ -46,7 +46,7 @@ export function installPlaywright(): void {
 
 /** The cache dates an image's lock whenever it is used, so call this right after a run. */
 export function findImages(): Images {
-  const [records, unpacked] = [join(CACHE, "images/1/records"), join(CACHE, "disk/images")];
+  const [records, unpacked] = [join(CACHE, "images/2/records"), join(CACHE, "disk/images")];
   const newestFirst = readdirSync(unpacked)
     .filter((name) => name.endsWith(".lock"))
     .map((name) => join(unpacked, name))

@@ -40,6 +40,11 @@ impl Project {
         self.open_context(&build.context, dockerfile_path(build), &build.exclude)
     }
 
+    /// A folder that a Dockerfile knows by a name. It has an ignore file of its own.
+    pub fn named_context(&self, folder: &str) -> Result<BuildContext<'_>> {
+        self.open_context(folder, None, &[])
+    }
+
     pub(crate) fn open_context(
         &self,
         context: &str,
@@ -127,10 +132,16 @@ impl BuildContext<'_> {
                 {
                     through_symlink.set(true);
                 }
+                // A wildcard may match nothing, but only in a folder that is there.
+                let is_on_the_way = || {
+                    sources.iter().filter(counts).any(|it| Path::new(&it.path).starts_with(path))
+                };
                 let is_reached = everything && left_out.is_none()
                     || patterns().any(|pattern| pattern.covers(path));
                 if is_reached && !self.rules.ignores(path) {
                     Choice::Take
+                } else if is_on_the_way() && !self.rules.ignores(path) {
+                    Choice::Enter
                 } else if (is_reached || leads_on()) && !self.rules.ignores_all_of(path) {
                     Choice::Search
                 } else {

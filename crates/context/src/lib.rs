@@ -24,6 +24,7 @@ mod withheld;
 pub use build::{BuildContext, DockerfileText};
 pub use file_set::FileSet;
 pub use filler::Filler;
+pub use pattern::clean;
 pub use project::Project;
 pub use reach::{Reached, Rule};
 pub use read::Read;

@@ -52,6 +52,8 @@ pub(crate) enum Need {
 
 pub(crate) enum Choice {
     Take,
+    /// Only if it is a folder, even with nothing in it that is taken.
+    Enter,
     /// Only as the folder of something else that is taken.
     Search,
     Skip,
@@ -306,13 +308,16 @@ impl Project {
             let before = entries.len();
             match choose(&child, &path) {
                 Choice::Take => self.collect(&child, path, need, choose, entries)?,
+                Choice::Enter if child.stat.file_type().is_dir() => {
+                    self.collect(&child, path, need, choose, entries)?;
+                }
                 Choice::Search if child.stat.file_type().is_dir() => {
                     self.collect(&child, path, need, choose, entries)?;
                     if entries.len() == before + 1 {
                         entries.pop();
                     }
                 }
-                Choice::Search | Choice::Skip => {}
+                Choice::Enter | Choice::Search | Choice::Skip => {}
             }
         }
         Ok(())

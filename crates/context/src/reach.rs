@@ -48,6 +48,12 @@ impl Rule {
         let (context, exclude) = (build.context.clone(), build.exclude.clone());
         Self::Build { context, dockerfile, exclude, sources }
     }
+
+    /// For a build's named context.
+    pub fn of_folder(folder: &str, sources: &[String]) -> Self {
+        let (context, sources) = (folder.into(), sources.into());
+        Self::Build { context, dockerfile: None, exclude: Vec::new(), sources }
+    }
 }
 
 impl Project {

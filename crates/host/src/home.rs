@@ -14,7 +14,7 @@ const DEFAULT: &str = "/var/cache/forkspec";
 
 /// All that is measured or deleted. FORKSPEC_HOME may hold other things, which aren't ours.
 const PARTS: [Part; 4] = [
-    Part { name: "toolbox", entry: "toolbox", holds: "Debian with CRIU, buildah and Bun" },
+    Part { name: "toolbox", entry: "toolbox", holds: "Debian with CRIU, BuildKit and Bun" },
     Part { name: "images", entry: "images", holds: "layers, build caches and suites' packages" },
     Part { name: "disk", entry: "disk.img", holds: "unpacked images and copies of projects" },
     Part { name: "states", entry: "states", holds: "the memory of booted and tested environments" },

@@ -30,6 +30,7 @@ pub const WATCH_JOB: Setting = Setting("FORKSPEC_WATCH_JOB");
 pub const CI: Setting = Setting("CI");
 pub const DISPLAYS: [Setting; 2] = [Setting("DISPLAY"), Setting("WAYLAND_DISPLAY")];
 pub const DOCKER_CONFIG: Setting = Setting("DOCKER_CONFIG");
+pub const DOCKER_HOST: Setting = Setting("DOCKER_HOST");
 pub const GITHUB_BASE_REF: Setting = Setting("GITHUB_BASE_REF");
 pub const NO_COLOR: Setting = Setting("NO_COLOR");
 pub const PATH: Setting = Setting("PATH");

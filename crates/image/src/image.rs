@@ -1,7 +1,11 @@
 //! What is known of an image.
 
+use std::time::SystemTime;
+
 use forkspec_model::lifecycle::HealthTimes;
 use serde::{Deserialize, Serialize};
+
+pub const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Image {
@@ -27,15 +31,21 @@ pub struct ImageConfig {
     pub stop_signal: Option<String>,
 }
 
-/// With what a build that starts from it must know. Finding one saves starting buildah.
+/// With what a build that starts from it must know. Finding one saves starting the daemon.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct StoredImage {
     pub image: Image,
-    /// From SHELL; empty for the default.
-    #[serde(default)]
-    pub shell: Vec<String>,
-    /// It has ONBUILD instructions, which may read anything in a context.
-    pub has_triggers: bool,
+    pub architecture: String,
+    /// The instructions of its ONBUILD.
+    pub triggers: Vec<String>,
+    /// When it was built or pulled.
+    pub made: Option<SystemTime>,
+}
+
+impl StoredImage {
+    pub fn age_secs(&self) -> u64 {
+        self.made.and_then(|made| made.elapsed().ok()).map_or(u64::MAX, |age| age.as_secs())
+    }
 }
 
 /// The command that runs `script` in an image's shell.

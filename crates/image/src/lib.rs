@@ -7,6 +7,7 @@ mod dockerfile;
 mod history;
 mod image;
 mod images;
+mod local;
 mod packages;
 mod prune;
 mod registry;

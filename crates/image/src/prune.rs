@@ -1,21 +1,22 @@
 //! Dropping what no run has used for a week.
 
 use std::fs::{self, Metadata};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use forkspec_model::Result;
 use forkspec_toolbox::disk::{self, FileLock};
 
-use crate::build::{buildah, layers};
+use crate::build::daemon::Daemon;
+use crate::build::{layers, storage};
 use crate::store::{self, ImageStore};
 use crate::{history, packages};
 
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
-pub fn run(store: &ImageStore, toolboxes: &Path) -> Result<()> {
+pub fn run(store: &ImageStore, daemon: &Daemon, toolboxes: &Path) -> Result<()> {
     let alone = FileLock::exclusive(&store.lock_file(), || ())?;
-    buildah::sweep(store, &alone)?;
+    store.sweep(&alone)?;
 
     // The store forgets first: knowing an image that is gone is a lie, the reverse only garbage.
     let folders = [store::KNOWN, packages::INSTALLED, layers::LISTINGS, history::FOLDER];
@@ -24,15 +25,20 @@ pub fn run(store: &ImageStore, toolboxes: &Path) -> Result<()> {
     marked.extend(disk::entries(toolboxes).into_iter().filter(|path| path.join("id").exists()));
     marked
         .retain(|path| *path != store.toolbox.folder && path.metadata().is_ok_and(|m| is_old(&m)));
-    marked
-        .extend(disk::entries(&buildah::cache_mounts(store)).into_iter().filter(|it| is_idle(it)));
+    let formats = store.folder.parent().map(disk::entries).unwrap_or_default();
+    let is_outdated = |it: &PathBuf| *it != store.folder && is_idle(&it.join(store::KNOWN));
+    marked.extend(formats.into_iter().filter(is_outdated));
     marked.extend(disk::entries(&store.folder.join("locks")));
     let bin = store.folder.join("jobs/pruned");
     for path in marked {
         // Moved first, so that a kill leaves nothing half-removed where it would be trusted.
         disk::remove(if fs::rename(&path, &bin).is_ok() { &bin } else { &path })?;
     }
-    buildah::prune(store, &alone)
+    if !storage::folder(store).exists() {
+        return Ok(());
+    }
+    let lease = daemon.lease_to_prune(&alone);
+    storage::prune(&lease.client(&|_| ())?, &store.ids(), KEPT_FOR.as_secs())
 }
 
 fn is_old(metadata: &Metadata) -> bool {

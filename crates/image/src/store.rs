@@ -10,7 +10,7 @@ use forkspec_toolbox::{Enclosure, Toolbox};
 use crate::image::StoredImage;
 
 /// The version of everything stored under `images/`.
-const FORMAT: &str = "1";
+const FORMAT: &str = "2";
 /// One file for each image, named by the key of all that it was made from.
 pub const KNOWN: &str = "records";
 
@@ -31,7 +31,7 @@ impl ImageStore {
     pub fn open(home: &Path, toolbox: &Toolbox) -> Result<Self> {
         disk::make_private_dir(&home.join("images"))?;
         let folder = home.join("images").join(FORMAT);
-        for part in ["locks", "containers", "jobs", "tmp"] {
+        for part in ["locks", "daemon", "jobs", "tmp"] {
             disk::make_dir(&folder.join(part))?;
         }
         Ok(Self { folder, toolbox: toolbox.clone() })
@@ -65,6 +65,20 @@ impl ImageStore {
         let folder = tempfile::tempdir_in(self.folder.join("jobs"))
             .context("can't make a folder to build in")?;
         Ok(JobFolder { store: self, path: folder.keep(), _not_pruning })
+    }
+
+    /// Removes what killed runs have left.
+    pub fn sweep(&self, _alone: &FileLock) -> Result<()> {
+        let mut remains =
+            ["tmp", "jobs"].iter().flat_map(|it| disk::entries(&self.folder.join(it)));
+        remains.try_for_each(|path| disk::remove(&path))
+    }
+
+    /// The ids of all the images that it knows.
+    pub fn ids(&self) -> Vec<String> {
+        let read = |file: &PathBuf| serde_json::from_slice(&fs::read(file).ok()?).ok();
+        let files = disk::entries(&self.folder.join(KNOWN));
+        files.iter().filter_map(read).map(|stored: StoredImage| stored.image.id).collect()
     }
 
     /// The toolbox, with its temporary files on the cache's disk.

@@ -14,4 +14,5 @@ mod process;
 mod toolbox;
 
 pub use enclosure::Enclosure;
+pub use process::{ProgramExit, visible};
 pub use toolbox::Toolbox;

@@ -10,8 +10,8 @@ use forkspec_host::settings::{self, Setting};
 
 use crate::{disk, process};
 
-/// Where an enclosure holds the files below. Builds inherit the enclosure's `/dev`, so they see
-/// them without a mount point, which would end up in a layer.
+/// Where an enclosure holds the files below. A build's steps get them there too, since a mount
+/// point outside `/dev` would end up in a layer.
 pub const APT_CONFIG: &str = "/dev/forkspec/apt.conf";
 pub const APT_LOGINS: &str = "/dev/forkspec/apt-auth.conf";
 pub const CA_BUNDLE: &str = "/dev/forkspec/ca.crt";

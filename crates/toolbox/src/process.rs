@@ -59,7 +59,7 @@ pub fn answer(command: &mut Command) -> Option<String> {
 }
 
 /// What a terminal would end up showing for a line, with no colours and no password in a URL.
-fn visible(line: &str) -> String {
+pub fn visible(line: &str) -> String {
     // An escape sequence, or a control character other than a tab.
     static UNSEEN: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\x1b(\[[^@-~]*.?|.)|[\p{Cc}--\t]").expect("it is valid"));

@@ -20,9 +20,9 @@ use crate::process::{self, without_logins};
 /// Raise it when the way of making the toolbox changes but none of the constants in its key do.
 const FORMAT: &str = "2";
 
-/// From `libbsd0` on, these are what the pinned CRIU links to.
+/// Builds run the first four. From `libbsd0` on, these are what the pinned CRIU links to.
 const PACKAGES: &str =
-    "buildah btrfs-progs mount libbsd0 libgnutls30t64 libnftables1 libprotobuf-c1";
+    "crun git jq xz-utils btrfs-progs mount libbsd0 libgnutls30t64 libnftables1 libprotobuf-c1";
 
 /// For `forkspec/node`. Debian's own npm is some 350 packages, and takes minutes to install.
 const NPM: NpmPackage = NpmPackage {
@@ -141,7 +141,7 @@ fn make(work: &Path, progress: Progress) -> Result<PathBuf> {
     progress("Making a minimal Debian");
     first.make_debian("made/debian", progress)?;
 
-    progress("Installing buildah, btrfs-progs and Bun");
+    progress("Installing crun, Git, btrfs-progs and Bun");
     let mut copy = Command::new("cp");
     copy.arg("-a").arg(made.join("debian")).arg(&root);
     process::run(copy, progress)?.or_fail("can't copy Debian")?;

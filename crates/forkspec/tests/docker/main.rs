@@ -3,4 +3,5 @@
 #[path = "../project/mod.rs"]
 mod project;
 
+mod builds;
 mod daemon;

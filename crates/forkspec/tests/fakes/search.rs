@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 /// Unpacked images, stored states and layers. Those from before a search hold millions of files,
 /// none of which a run can change.
-const WRITTEN_ONCE: &str = ".*/(disk/(images|states)|containers/storage/overlay)/[^/]+";
+const WRITTEN_ONCE: &str = ".*/(disk/(images|states)|docker/overlay2)/[^/]+";
 
 pub fn base64(bytes: &[u8]) -> String {
     let alphabet = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";

@@ -5,18 +5,18 @@ use forkspec_model::{Result, problem};
 use forkspec_toolbox::disk;
 use forkspec_toolbox::parts::node;
 
-use super::buildah;
+use super::daemon::DockerClient;
+use super::steps;
+use crate::image::DEFAULT_PATH;
 use crate::store::JobFolder;
 
-pub const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-
-pub const DEBIAN_SCRIPT: &str = r#"container=$(buildah from scratch)
-    root=$(buildah mount "$container")
-    cp -a /debian/. "$root/"
-    echo debconf debconf/frontend select Noninteractive | chroot "$root" debconf-set-selections
-    rm -rf "$root"/dev/*
-    buildah config --env "PATH=$1" --cmd bash "$container"
-    buildah commit --quiet --rm --identity-label=false --iidfile=/job/id "$container""#;
+/// debconf's answers are changed in a copy, so that the toolbox stays as it is.
+pub const DEBIAN_SCRIPT: &str = r#"cp -a /debian/var/cache/debconf /run/debconf
+    mount --bind /run/debconf /debian/var/cache/debconf
+    mount --rbind /dev /debian/dev
+    echo debconf debconf/frontend select Noninteractive | chroot /debian debconf-set-selections
+    tar -C /debian --numeric-owner --xattrs --anchored --exclude='./dev/*' -cf /job/root.tar .
+    docker image import --change="ENV PATH=$1" --change='CMD ["bash"]' /job/root.tar > /job/id"#;
 
 pub const NODE_DOCKERFILE: &str = r#"FROM forkspec/debian
 RUN --mount=type=bind,source=debs,target=/tmp/debs \
@@ -52,7 +52,7 @@ impl BuiltIn {
 
 /// Puts what [`NODE_DOCKERFILE`] mounts in a job's context.
 pub fn gather_node(job: &JobFolder, progress: Progress) -> Result<()> {
-    let (toolbox, context) = (&job.store.toolbox, job.path.join("context"));
+    let (toolbox, context) = (&job.store.toolbox, steps::context(job));
     for file in disk::entries(&node::part().ensure(toolbox, progress)?) {
         let copy = context.join("debs").join(file.file_name().unwrap_or_default());
         disk::write(&copy, disk::read(&file)?, 0o644)?;
@@ -61,7 +61,7 @@ pub fn gather_node(job: &JobFolder, progress: Progress) -> Result<()> {
 }
 
 /// Makes `forkspec/debian`, and leaves its id in `/job/id`.
-pub fn import_debian(job: &JobFolder) -> Result<()> {
-    let enclosure = buildah::enclosure_for(job).bind(&job.store.toolbox.debian(), "/debian");
-    enclosure.sh(DEBIAN_SCRIPT, &[PATH], |_| ())?.or_fail("can't make forkspec/debian")
+pub fn import_debian(client: &DockerClient, job: &JobFolder) -> Result<()> {
+    let enclosure = client.enclosure_for(job).bind(&job.store.toolbox.debian(), "/debian");
+    enclosure.sh(DEBIAN_SCRIPT, &[DEFAULT_PATH], |_| ())?.or_fail("can't make forkspec/debian")
 }

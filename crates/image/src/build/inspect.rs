@@ -1,4 +1,6 @@
-//! Reading the output of `buildah inspect`.
+//! Reading an image's configuration.
+
+use std::time::SystemTime;
 
 use forkspec_model::lifecycle::HealthTimes;
 use serde::Deserialize;
@@ -6,18 +8,10 @@ use serde_json::{Map, Result, Value};
 
 use crate::image::{Image, ImageConfig, StoredImage, in_shell};
 
-#[derive(Deserialize)]
-struct Inspection {
-    #[serde(rename = "FromImageID")]
-    id: String,
-    #[serde(rename = "Docker")]
-    docker: Map<String, Value>,
-}
-
-pub fn parse(json: &[u8]) -> Result<StoredImage> {
-    let Inspection { id, docker } = serde_json::from_slice(json)?;
+pub fn parse(id: &str, json: &[u8]) -> Result<StoredImage> {
+    let whole: Value = serde_json::from_slice(json)?;
     // Any field may be missing, null or empty.
-    let given = docker.get("config").unwrap_or(&Value::Null);
+    let given = &whole["config"];
     let list =
         |field: &Value| Option::<Vec<String>>::deserialize(field).map(Option::unwrap_or_default);
     let text = |field: &Value| {
@@ -57,8 +51,12 @@ pub fn parse(json: &[u8]) -> Result<StoredImage> {
         volumes: keys("Volumes").cloned().collect(),
         stop_signal: text(&given["StopSignal"])?,
     };
-    let has_triggers = !list(&given["OnBuild"])?.is_empty();
-    Ok(StoredImage { image: Image { id, config }, shell, has_triggers })
+    Ok(StoredImage {
+        image: Image { id: id.into(), config },
+        architecture: text(&whole["architecture"])?.unwrap_or_default(),
+        triggers: list(&given["OnBuild"])?,
+        made: Some(SystemTime::now()),
+    })
 }
 
 #[cfg(test)]
@@ -68,7 +66,7 @@ mod tests {
     use super::*;
 
     fn inspect(config: Value) -> Result<StoredImage> {
-        parse(json!({ "FromImageID": "1", "Docker": { "config": config } }).to_string().as_bytes())
+        parse("1", json!({ "config": config }).to_string().as_bytes())
     }
 
     #[test]
@@ -80,21 +78,21 @@ mod tests {
             "OnBuild": ["COPY . ."], "ExposedPorts": { "443/tcp": {}, "53/udp": {}, "80": {} },
             "Volumes": { "/data": {} },
         }));
-        let StoredImage { image, has_triggers, .. } = stored.unwrap();
+        let StoredImage { image, triggers, .. } = stored.unwrap();
         let expected = json!({
             "entrypoint": ["run"], "cmd": ["app"], "env": [["A", "b=c"]], "user": "ada",
             "workdir": "/app", "stop_signal": "SIGINT", "healthcheck": ["bash", "-c", "true"],
             "health_times": HealthTimes { interval_ms: Some(2), ..HealthTimes::default() },
             "exposed_ports": [80, 443], "volumes": ["/data"],
         });
-        assert_eq!((json!(image.config), has_triggers), (expected, true));
+        assert_eq!((json!(image.config), triggers), (expected, vec!["COPY . .".into()]));
     }
 
     #[test]
     fn a_field_may_be_absent_but_not_of_another_type() {
         for config in [json!(null), json!({ "Cmd": null, "User": "", "OnBuild": [] })] {
-            let StoredImage { image, has_triggers, .. } = inspect(config).unwrap();
-            assert_eq!((image.config, has_triggers), (ImageConfig::default(), false));
+            let StoredImage { image, triggers, .. } = inspect(config).unwrap();
+            assert_eq!((image.config, triggers), (ImageConfig::default(), vec![]));
         }
         assert!(inspect(json!({ "Cmd": "app" })).is_err());
     }

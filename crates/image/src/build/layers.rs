@@ -1,25 +1,37 @@
-//! Reading layers straight from buildah's storage, so that the cost of unpacking a rebuilt image
+//! Reading layers straight from the daemon's storage, so that the cost of unpacking a rebuilt image
 //! and of listing its files is that of the layers that changed.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use forkspec_model::{Context, Logged, Problem, Result};
+use forkspec_model::{Context, Logged, Result};
 use forkspec_toolbox::disk;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::buildah;
+use super::storage;
 use crate::store::ImageStore;
 
 /// Under the images' folder: one file for each layer that was listed.
 pub const LISTINGS: &str = "listings-1";
 /// Marks a folder that hides what lower layers have in it.
 const OPAQUE: &str = "trusted.overlay.opaque";
+/// With these settings of the kernel's, a layer may hold only a pointer to what a lower one has.
+const POINTING: [&str; 2] =
+    ["/sys/module/overlay/parameters/redirect_dir", "/sys/module/overlay/parameters/metacopy"];
+const POINTERS: [&str; 2] = ["trusted.overlay.redirect", "trusted.overlay.metacopy"];
+
+/// Copies the root whose top layer is `$1`. With overlay2, that lists those below it in `lower`.
+const UNPACK: &str = r#"cd /layers; root=$1
+    if [ "$2" = overlay2 ] && [ -e "$1/../lower" ]; then
+        root=/run/root; mkdir $root
+        LIBMOUNT_FORCE_MOUNT2=always mount -t overlay -o "ro,lowerdir=$1:$(cat "$1/../lower")" none $root
+    fi
+    cp -a "$root/." /target/; chown 0:0 /target; chmod 755 /target"#;
 
 /// By absolute path.
 pub type WrittenFiles = BTreeMap<Vec<u8>, WrittenFile>;
@@ -41,34 +53,22 @@ pub struct Layer {
     folder: PathBuf,
 }
 
-pub struct LayerGraph<'a> {
-    store: &'a ImageStore,
-    /// For each image its top layer, and for each layer the one below.
-    tops: HashMap<String, Option<String>>,
-    parents: HashMap<String, Option<String>>,
-}
+pub struct LayerGraph<'a>(pub &'a ImageStore);
 
-impl<'a> LayerGraph<'a> {
-    pub fn read(store: &'a ImageStore) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Link {
-            id: String,
-            #[serde(alias = "layer")]
-            parent: Option<String>,
-        }
-        let read = |what: &str| -> Result<HashMap<_, _>> {
-            let name = format!("containers/storage/{}-{what}/{what}.json", buildah::driver(store));
-            let failed = || format!("can't read the cache's list of {what}");
-            let json = fs::read(store.folder.join(name)).with_context(failed)?;
-            let links: Vec<Link> = serde_json::from_slice(&json).with_context(failed)?;
-            Ok(links.into_iter().map(|link| (link.id, link.parent)).collect())
-        };
-        Ok(Self { store, tops: read("images")?, parents: read("layers")? })
+impl LayerGraph<'_> {
+    pub fn separate(&self, image: &str) -> Result<Option<Vec<Layer>>> {
+        let may_point = POINTING.iter().any(|file| fs::read(file).is_ok_and(|it| it == b"Y\n"));
+        let are_separate = storage::driver(self.0) == "overlay2" && !may_point;
+        Ok(Some(self.of(image)?).filter(|layers| are_separate && !layers.is_empty()))
     }
 
-    pub fn separate(&self, image: &str) -> Option<Vec<Layer>> {
-        self.of(image)
-            .filter(|layers| !layers.is_empty() && buildah::driver(self.store) == "overlay")
+    pub fn unpack(&self, image: &str, into: &Path) -> Result<()> {
+        let (all, driver) = (self.layers_folder(), storage::driver(self.0));
+        let Some(top) = self.of(image)?.pop() else { return disk::set_mode(into, 0o755) };
+        let top = top.folder.strip_prefix(&all).unwrap_or(&top.folder).to_string_lossy();
+        let enclosure = self.0.enclosure().bind(&all, "/layers").bind(into, "/target");
+        let exit = enclosure.sh(UNPACK, &[&top, driver], |_| ())?;
+        exit.or_fail(format!("can't unpack an image into {}", into.display()))
     }
 
     pub fn written(
@@ -76,16 +76,16 @@ impl<'a> LayerGraph<'a> {
         image: &str,
         bases: impl Iterator<Item = String>,
     ) -> Result<WrittenFiles> {
-        let mut layers = self.of(image).ok_or(Problem::new("the image is not in the cache"))?;
+        let mut layers = self.of(image)?;
         let inherited: HashSet<_> =
-            bases.filter_map(|base| self.of(&base)).flatten().map(|layer| layer.id).collect();
+            bases.flat_map(|base| self.of(&base)).flatten().map(|layer| layer.id).collect();
         layers.retain(|layer| !inherited.contains(&layer.id));
-        if buildah::driver(self.store) == "vfs" {
+        if storage::driver(self.0) == "vfs" {
             layers = Vec::from_iter(layers.pop());
         }
         let mut written = WrittenFiles::new();
         for layer in layers {
-            for (path, mut file) in layer.listing(&self.store.folder.join(LISTINGS))? {
+            for (path, mut file) in layer.listing(&self.0.folder.join(LISTINGS))? {
                 if file.hides {
                     // `0` is the byte after `/`.
                     let below =
@@ -100,18 +100,32 @@ impl<'a> LayerGraph<'a> {
         Ok(written)
     }
 
-    fn of(&self, image: &str) -> Option<Vec<Layer>> {
-        let storage = self.store.folder.join("containers/storage");
-        let (mut layers, mut next) = (Vec::new(), self.tops.get(image)?);
-        while let Some(id) = next {
-            let folder = match buildah::driver(self.store) {
-                "vfs" => storage.join("vfs/dir").join(id),
-                _ => storage.join("overlay").join(id).join("diff"),
+    fn layers_folder(&self) -> PathBuf {
+        let driver = storage::driver(self.0);
+        storage::folder(self.0).join(if driver == "vfs" { "vfs/dir" } else { driver })
+    }
+
+    /// The daemon knows a layer by OCI's chain id.
+    fn of(&self, image: &str) -> Result<Vec<Layer>> {
+        let failed = "can't read the cache's list of layers";
+        let settings: serde_json::Value =
+            serde_json::from_slice(&storage::configuration(self.0, image)?).context(failed)?;
+        let mut layers: Vec<Layer> = Vec::new();
+        for own in settings["rootfs"]["diff_ids"].as_array().into_iter().flatten() {
+            let own = own.as_str().unwrap_or_default();
+            let id = match layers.last() {
+                Some(below) => {
+                    format!("{:x}", Sha256::digest(format!("sha256:{} {own}", below.id)))
+                }
+                None => own.trim_start_matches("sha256:").into(),
             };
-            layers.insert(0, Layer { id: id.clone(), folder });
-            next = self.parents.get(id)?;
+            let entry = storage::catalogue(self.0).join("layerdb/sha256").join(&id);
+            let name = fs::read_to_string(entry.join("cache-id")).context(failed)?;
+            let mut folder = self.layers_folder().join(name);
+            folder.extend((storage::driver(self.0) != "vfs").then_some("diff"));
+            layers.push(Layer { id, folder });
         }
-        Some(layers)
+        Ok(layers)
     }
 }
 
@@ -155,6 +169,10 @@ impl Layer {
         }
         let mut listing = WrittenFiles::new();
         let add = &mut |path: &Path, metadata: &Metadata| {
+            let has = |mark| rustix::fs::lgetxattr(self.folder.join(path), mark, &mut [0; 0][..]);
+            if POINTERS.into_iter().any(|mark| has(mark).is_ok()) {
+                return Err(io::Error::other("a layer only points at a file of a lower one"));
+            }
             let mut hash = Sha256::new();
             if metadata.is_file() {
                 io::copy(&mut File::open(self.folder.join(path))?, &mut hash)?;

@@ -1,11 +1,14 @@
-//! All that knows of buildah: how it builds, pulls and loads an image, and how it stores layers.
+//! All that knows of BuildKit and of the daemon that it lives in: how that builds, pulls and loads
+//! an image, and how it stores layers.
 
 pub mod archive;
-pub mod buildah;
 pub mod builtin;
+pub mod daemon;
 mod inspect;
 pub mod layers;
 pub mod plan;
 pub mod pull;
 pub mod secrets;
 pub mod steps;
+pub mod storage;
+mod transcript;

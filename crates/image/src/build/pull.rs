@@ -1,22 +1,21 @@
 //! Pulling an image from a registry, or from its mirror.
 
-use std::fs;
-use std::path::Path;
-
 use forkspec_host::Progress;
 use forkspec_host::settings::REGISTRY_MIRROR;
 use forkspec_model::{Result, problem};
-use forkspec_toolbox::disk;
 use regex::Regex;
 use serde_json::json;
 
-use super::buildah;
+use super::daemon::DockerClient;
 use crate::registry::reference::{DEFAULT_REGISTRY, ImageReference};
-use crate::registry::{at_mirror, credentials, is_loopback};
+use crate::registry::{at_mirror, credentials};
 use crate::store::JobFolder;
+
+const FAILED: &str = "Error response from daemon: ";
 
 /// Leaves the image's id in `/job/id`. `written` is the reference as the user wrote it.
 pub fn run(
+    client: &DockerClient,
     job: &JobFolder,
     reference: &ImageReference,
     written: &str,
@@ -26,27 +25,19 @@ pub fn run(
     let source =
         mirror.as_ref().map_or_else(|| Ok(reference.clone()), |url| at_mirror(reference, url))?;
     let registry = &source.registry;
-    let is_plain =
-        is_loopback(registry) || mirror.as_ref().is_some_and(|url| url.starts_with("http://"));
 
     // A broken credential helper must not stand in the way of a public image.
     let config = credentials::config_file();
     let login = credentials::find(&config, registry);
     let auths = match &login {
-        Ok(Some(login)) => json!({ "auths": { registry: login } }),
+        Ok(Some(login)) => json!({ "auths": { credentials::address(registry): login } }),
         _ => json!({ "auths": {} }),
     };
-    let mut enclosure =
-        buildah::enclosure_for(job).online().file("/run/auth.json", auths.to_string());
-    for file in disk::entries(&Path::new("/etc/docker/certs.d").join(registry)) {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        enclosure =
-            enclosure.file(&format!("/run/certs/{name}"), fs::read(&file).unwrap_or_default());
-    }
-    let script = r#"buildah pull --policy=always --retry=1 --authfile=/run/auth.json --cert-dir=/run/certs "$@" > /job/id"#;
-    let verify = format!("--tls-verify={}", !is_plain);
-    let exit = enclosure.sh(script, &[&verify, &format!("docker://{source}")], |line| {
-        if line.starts_with("Copying ") {
+    let enclosure = client.enclosure_for(job).file("/run/client/config.json", auths.to_string());
+    let script =
+        r#"docker image pull "$1"; docker image inspect --format='{{.Id}}' "$1" > /job/id"#;
+    let exit = enclosure.sh(script, &[&source.to_string()], |line| {
+        if line.ends_with(": Pull complete") {
             progress(line);
         }
     })?;
@@ -54,8 +45,10 @@ pub fn run(
         return Ok(());
     }
 
-    let cause = exit.tail.last().map_or("", |line| line.trim_start_matches("Error: "));
-    let cause = cause.split_once(&format!("{source}: ")).map_or(cause, |(_, why)| why);
+    // The body of a registry's answer may have several lines.
+    let said = exit.tail.iter().rposition(|line| line.starts_with(FAILED));
+    let cause = exit.tail[said.unwrap_or(exit.tail.len().saturating_sub(1))..].join(" ");
+    let cause = cause.trim_start_matches(FAILED);
     let mentions = |words: &[&str]| words.iter().any(|word| cause.contains(word));
     let mut problem = problem!("can't pull {written} from {registry}").detail(cause);
     let status = status(cause);
@@ -77,8 +70,13 @@ pub fn run(
         help
     } else if matches!(status, Some(500..600)) {
         format!("{registry} has a fault of its own: try again later")
-    } else if mentions(&["unauthorized", "authentication required", "denied", "username/password"])
-    {
+    } else if mentions(&[
+        "unauthorized",
+        "authentication required",
+        "denied",
+        "no basic auth",
+        "401 Unauthorized",
+    ]) {
         match login {
             Ok(Some(_)) => format!(
                 "the login from {} was refused: check the name, or run `docker login {registry}` again",
@@ -113,10 +111,9 @@ pub fn run(
     Err(problem.help(help))
 }
 
-/// The HTTP status in buildah's message. Its words vary with the request, and with the answer's body.
+/// The HTTP status in the daemon's message. Its words vary with the request, and with the answer's body.
 fn status(cause: &str) -> Option<u16> {
-    let numbered =
-        Regex::new(r"(?:StatusCode:|HTTP status:|code from registry|parsing HTTP) (\d{3})\b");
+    let numbered = Regex::new(r"(?:failed with status:|HTTP status:|parsing HTTP) (\d{3})\b");
     match numbered.ok()?.captures(cause) {
         Some(found) => found[1].parse().ok(),
         None => ["toomanyrequests:", "too many requests"]

@@ -11,9 +11,6 @@ use forkspec_model::{Annotate, Result, problem};
 use forkspec_secret::replace::Replacer;
 use forkspec_toolbox::Enclosure;
 
-use super::buildah;
-use crate::store::JobFolder;
-
 const HIDDEN: &str = "[secret]";
 /// Linux takes no variable of more than 128 KiB.
 const LONGEST_KIB: usize = 120;
@@ -64,18 +61,11 @@ impl BuildSecrets {
         ids.map(|(index, id)| format!("--secret=id={id},env={}", variable(index)))
     }
 
-    /// buildah copies a secret from a file into its storage, where a killed build would leave it.
-    /// One from a variable goes to its temporary folder, so that is in memory for this build.
-    pub fn enclosure_for(&self, job: &JobFolder) -> Result<Enclosure> {
-        let mut enclosure = buildah::enclosure_for(job).online();
-        for (index, value) in self.values.values().enumerate() {
-            enclosure = enclosure.env(&variable(index), OsString::from_vec(value.clone()));
-        }
-        if self.values.is_empty() {
-            Ok(enclosure)
-        } else {
-            buildah::in_memory(enclosure, job.store)
-        }
+    /// To BuildKit's client, which hands them on through the daemon's socket.
+    pub fn give(&self, enclosure: Enclosure) -> Enclosure {
+        self.values.values().enumerate().fold(enclosure, |enclosure, (index, value)| {
+            enclosure.env(&variable(index), OsString::from_vec(value.clone()))
+        })
     }
 
     /// A line of a step's output, as it may be shown.

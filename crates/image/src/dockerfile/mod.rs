@@ -1,66 +1,34 @@
-//! Splitting a Dockerfile into instructions.
+//! Splitting a Dockerfile into instructions, as BuildKit does, and putting it together again.
 
+mod instruction;
 pub mod words;
+
+use std::collections::BTreeMap;
 
 use forkspec_context::DockerfileText;
 use forkspec_host::text;
-use forkspec_model::problem::closest;
 use forkspec_model::{Location, Problem, Result};
 
-use self::words::Variables;
+pub use self::instruction::Instruction;
 
-const KEYWORDS: [&str; 18] = [
-    "ADD",
-    "ARG",
-    "CMD",
-    "COPY",
-    "ENTRYPOINT",
-    "ENV",
-    "EXPOSE",
-    "FROM",
-    "HEALTHCHECK",
-    "LABEL",
-    "MAINTAINER",
-    "ONBUILD",
-    "RUN",
-    "SHELL",
-    "STOPSIGNAL",
-    "USER",
-    "VOLUME",
-    "WORKDIR",
-];
+/// Docker's own, whose place the toolbox's BuildKit takes.
+const FRONTENDS: [&str; 2] = ["docker/dockerfile", "docker/dockerfile-upstream"];
 
 #[derive(Debug)]
 pub struct ParsedDockerfile {
     pub escape: char,
     pub instructions: Vec<Instruction>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Instruction {
-    pub origin: SourceLine,
-    /// In capitals.
-    pub keyword: &'static str,
-    /// Such as `--from=build`.
-    pub flags: Vec<String>,
-    /// On one line.
-    pub arguments: String,
-    pub heredocs: Vec<Heredoc>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Heredoc {
-    /// As written, such as `<<-"EOF"`.
-    pub marker: String,
-    pub name: String,
-    pub body: String,
+    /// With any CR at their ends.
+    lines: Vec<String>,
+    /// The number of the line with `# syntax=`.
+    syntax: Option<u32>,
 }
 
 /// Where an instruction stands in what the user wrote.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SourceLine {
     file: Option<String>,
-    line: u32,
+    pub line: u32,
     /// Its first line.
     pub text: String,
 }
@@ -79,124 +47,87 @@ impl SourceLine {
 impl ParsedDockerfile {
     pub fn parse(source: &DockerfileText) -> Result<Self> {
         let text = text::decode(source.text.as_bytes());
-        let escape = escape_of(&text);
+        let at =
+            |text: &str, line| SourceLine { file: source.file.clone(), line, text: text.into() };
+        let (mut escape, mut syntax) = ('\\', None);
+        for (text, line) in text.lines().zip(1..) {
+            match directive(text).map(|(name, value)| (name.to_lowercase(), value)) {
+                Some((name, "`")) if name == "escape" => escape = '`',
+                Some((name, frontend)) if name == "syntax" => {
+                    check_frontend(frontend, &at(text, line))?;
+                    syntax = Some(line);
+                }
+                Some((name, _)) if name == "escape" || name == "check" => {}
+                _ => break,
+            }
+        }
+
         let is_blank = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
         let mut lines = text.lines().zip(1..);
         let mut instructions = Vec::new();
         while let Some((first, line)) = lines.find(|(line, _)| !is_blank(line)) {
-            let origin = SourceLine { file: source.file.clone(), line, text: first.to_owned() };
-            let mut whole = String::new();
-            let mut part = first;
-            while let Some(start) = part.trim_end().strip_suffix(escape) {
+            let (mut whole, mut part, mut last) = (String::new(), first, line);
+            while let Some(start) = continued(part, escape) {
                 whole += start;
-                part = lines.find(|(line, _)| !is_blank(line)).map_or("", |(line, _)| line);
+                (part, last) = lines.find(|(line, _)| !is_blank(line)).unwrap_or(("", last));
             }
             whole += part;
-            let mut instruction = Instruction::parse(whole.trim(), origin, escape)?;
-            for heredoc in &mut instruction.heredocs {
-                if !heredoc.read_body(&mut lines.by_ref().map(|(line, _)| line)) {
-                    let name = &heredoc.name;
-                    let problem =
-                        instruction.origin.problem(format!("the heredoc {name} never ends"));
-                    return Err(problem.help(format!(
-                        "end it with a line that holds only {name}, with no space around it"
-                    )));
-                }
-            }
+            let mut instruction = Instruction::parse(whole.trim(), at(first, line), escape)?;
+            instruction.read_heredocs(last, &mut lines)?;
             instructions.push(instruction);
         }
-        Ok(Self { escape, instructions })
+        let lines = text.split_terminator('\n').map(String::from).collect();
+        Ok(Self { escape, instructions, lines, syntax })
     }
-}
 
-/// Reads the `# escape=` directive. Directives end at the first line that isn't one.
-fn escape_of(text: &str) -> char {
-    let mut directives =
-        text.lines().map_while(|line| line.trim().strip_prefix('#')?.split_once('='));
-    let is_backtick = |(name, value): (&str, &str)| {
-        name.trim().eq_ignore_ascii_case("escape") && value.trim() == "`"
-    };
-    if directives.any(is_backtick) { '`' } else { '\\' }
-}
-
-impl Instruction {
-    fn parse(text: &str, origin: SourceLine, escape: char) -> Result<Self> {
-        let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-        let Some(keyword) = KEYWORDS.into_iter().find(|known| known.eq_ignore_ascii_case(word))
-        else {
-            let help = match closest(word, KEYWORDS) {
-                Some(meant) => format!("did you mean {meant}?"),
-                None => format!("if it goes on from the line before, end that line with {escape}"),
-            };
-            return Err(origin
-                .problem(format!("\"{word}\" is not a Dockerfile instruction"))
-                .help(help));
-        };
-        let mut rest = rest.trim_start();
-        let mut flags = Vec::new();
-        for flag in words::split(rest, escape).into_iter().take_while(|word| word.starts_with("--"))
+    /// Its text without `# syntax=`, and with `edits` in place of the instructions on their lines.
+    /// Also gives the instruction that each line is part of.
+    pub fn render(
+        &self,
+        edits: &BTreeMap<u32, Vec<Instruction>>,
+    ) -> (String, Vec<Option<SourceLine>>) {
+        let mut rendered = Vec::new();
+        for (text, line) in
+            self.lines.iter().zip(1..).filter(|(_, line)| Some(*line) != self.syntax)
         {
-            flags.push(flag.to_owned());
-            rest = rest[flag.len()..].trim_start();
-        }
-        if rest.is_empty() && !["CMD", "ENTRYPOINT"].contains(&keyword) {
-            return Err(origin.problem(format!("{keyword} needs an argument")));
-        }
-        if ["ENV", "LABEL", "COPY", "ADD"].contains(&keyword)
-            && !rest.contains([' ', '\t', '=', ','])
-        {
-            return Err(origin.problem(format!("{keyword} needs two arguments")));
-        }
-        let mut instruction =
-            Self { origin, keyword, flags, arguments: rest.to_owned(), heredocs: Vec::new() };
-        if ["RUN", "COPY", "ADD", "ONBUILD"].contains(&keyword) && instruction.json().is_none() {
-            instruction.heredocs =
-                words::split(rest, '\\').into_iter().filter_map(Heredoc::opened_by).collect();
-        }
-        Ok(instruction)
-    }
-
-    /// The arguments, if they are a JSON array.
-    pub fn json(&self) -> Option<Vec<String>> {
-        serde_json::from_str(&self.arguments).ok()
-    }
-
-    pub fn render(&self) -> String {
-        let flags: String = self.flags.iter().map(|flag| format!(" {flag}")).collect();
-        let mut text = format!("{}{flags} {}\n", self.keyword, self.arguments);
-        for Heredoc { name, body, .. } in &self.heredocs {
-            text += &format!("{body}{name}\n");
-        }
-        text
-    }
-}
-
-impl Heredoc {
-    fn opened_by(word: &str) -> Option<Self> {
-        let rest = word.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix("<<")?;
-        let name = rest.strip_prefix('-').unwrap_or(rest).replace(['"', '\'', '\\'], "");
-        let is_name = !name.is_empty() && !name.contains('<');
-        is_name.then(|| Self { marker: word.to_owned(), name, body: String::new() })
-    }
-
-    /// False if the lines run out first.
-    fn read_body<'a>(&mut self, lines: &mut impl Iterator<Item = &'a str>) -> bool {
-        for line in lines {
-            let line =
-                if self.marker.contains("<<-") { line.trim_start_matches('\t') } else { line };
-            if line == self.name {
-                return true;
+            let started = self.instructions.partition_point(|it| it.origin.line <= line);
+            let own = self.instructions[..started].last().filter(|it| line <= it.last_line);
+            let origin = own.map(|instruction| instruction.origin.clone());
+            let is_body = own.is_some_and(|instruction| line > instruction.last_head_line);
+            match own.and_then(|instruction| edits.get(&instruction.origin.line)) {
+                Some(edit) if edits.contains_key(&line) => {
+                    rendered.extend(edit.iter().map(|it| (it.head(), origin.clone())));
+                }
+                Some(_) if !is_body => {}
+                // A file that COPY writes keeps its line ends. A shell could do nothing with them.
+                _ if is_body && own.is_some_and(|it| ["COPY", "ADD"].contains(&it.keyword)) => {
+                    rendered.push((text.clone(), origin));
+                }
+                _ => rendered.push((text.trim_end_matches('\r').into(), origin)),
             }
-            self.body.extend([line, "\n"]);
         }
-        false
+        rendered.into_iter().map(|(text, origin)| (text + "\n", origin)).unzip()
     }
+}
 
-    /// What COPY writes: variables are substituted unless the marker is quoted.
-    pub fn content(&self, variables: &Variables) -> Result<String, String> {
-        if self.marker.contains(['"', '\'', '\\']) {
-            return Ok(self.body.clone());
-        }
-        words::expand_text(&self.body, variables)
+fn directive(line: &str) -> Option<(&str, &str)> {
+    let (name, value) = line.trim().strip_prefix('#')?.split_once('=')?;
+    Some((name.trim(), value.trim())).filter(|(_, value)| !value.is_empty())
+}
+
+/// Another frontend is another language.
+fn check_frontend(reference: &str, origin: &SourceLine) -> Result<()> {
+    let name = reference.split(['@', ' ']).next().unwrap_or_default();
+    let name = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(name, |it| it.0);
+    if FRONTENDS.iter().any(|own| name == *own || name.ends_with(&format!("/{own}"))) {
+        return Ok(());
     }
+    Err(origin.problem(format!("# syntax={reference} is not supported")).help(
+        "use docker/dockerfile, or build that image with Docker and name it as the service's",
+    ))
+}
+
+/// A line without the mark that continues it. Two of those continue nothing.
+fn continued(line: &str, escape: char) -> Option<&str> {
+    line.trim_end_matches([' ', '\t', '\r']).strip_suffix(escape).filter(|it| !it.ends_with(escape))
 }

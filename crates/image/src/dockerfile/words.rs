@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::iter::Peekable;
 use std::str::Chars;
 
-use regex::Regex;
+use regex::{NoExpand, Regex};
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -34,35 +34,50 @@ pub fn split(text: &str, escape: char) -> Vec<&str> {
 
 /// Removes a word's quotes and substitutes its variables. The error says what is malformed.
 pub fn expand(word: &str, variables: &Variables, escape: char) -> Result<String, String> {
-    Expander { chars: word.chars().peekable(), variables, escape, has_quotes: true }.until(None)
+    Expander { chars: word.chars().peekable(), variables, escape }.until(None, false)
 }
 
-/// Substitutes the variables in a heredoc's body, where quotes are plain text.
-pub fn expand_text(text: &str, variables: &Variables) -> Result<String, String> {
-    Expander { chars: text.chars().peekable(), variables, escape: '\\', has_quotes: false }
-        .until(None)
+/// The word that [`expand`] and [`unquote_flag`] turn into `text`.
+pub fn quote(text: &str, escape: char) -> String {
+    let is_special = |c: char| c == escape || c.is_whitespace() || "$\"'".contains(c);
+    text.chars().flat_map(|c| is_special(c).then_some(escape).into_iter().chain([c])).collect()
+}
+
+/// A flag loses its quotes before anything else reads it, and has no variables at that point.
+pub fn unquote_flag(flag: &str, escape: char) -> String {
+    let (mut result, mut quote, mut chars) = (String::new(), None, flag.chars());
+    while let Some(c) = chars.next() {
+        match c {
+            c if quote == Some(c) => quote = None,
+            '"' | '\'' if quote.is_none() => quote = Some(c),
+            c if c == escape => result.extend(chars.next()),
+            c => result.push(c),
+        }
+    }
+    result
 }
 
 struct Expander<'a> {
     chars: Peekable<Chars<'a>>,
     variables: &'a Variables,
     escape: char,
-    has_quotes: bool,
 }
 
 impl Expander<'_> {
-    fn until(&mut self, end: Option<char>) -> Result<String, String> {
+    /// A pattern keeps its escapes.
+    fn until(&mut self, end: Option<char>, is_pattern: bool) -> Result<String, String> {
         let mut result = String::new();
         while let Some(c) = self.chars.next() {
-            let is_bare = self.has_quotes && end != Some('"');
             match c {
                 c if Some(c) == end => return Ok(result),
                 c if end == Some('\'') => result.push(c),
                 c if c == self.escape => {
                     let is_special = |next: &char| end != Some('"') || [c, '$', '"'].contains(next);
-                    result.push(self.chars.next_if(is_special).unwrap_or(c));
+                    result.extend(is_pattern.then_some(c));
+                    result
+                        .extend(self.chars.next_if(is_special).or((end == Some('"')).then_some(c)));
                 }
-                '"' | '\'' if is_bare => result += &self.until(Some(c))?,
+                '"' | '\'' if end != Some('"') => result += &self.until(Some(c), is_pattern)?,
                 '$' => result += &self.variable()?,
                 c => result.push(c),
             }
@@ -70,12 +85,19 @@ impl Expander<'_> {
         end.map_or(Ok(result), |end| Err(format!("a closing {end} is missing")))
     }
 
+    fn name(&mut self) -> String {
+        if let Some(special) = self.chars.next_if(|c| "@*#?-$!".contains(*c)) {
+            return special.into();
+        }
+        let is_number = self.chars.peek().is_some_and(char::is_ascii_digit);
+        let goes_on =
+            |c: &char| c.is_ascii_digit() || !is_number && (c.is_alphabetic() || *c == '_');
+        std::iter::from_fn(|| self.chars.next_if(goes_on)).collect()
+    }
+
     fn variable(&mut self) -> Result<String, String> {
         let has_braces = self.chars.next_if_eq(&'{').is_some();
-        let mut name = String::new();
-        while let Some(c) = self.chars.next_if(|c| c.is_alphanumeric() || *c == '_') {
-            name.push(c);
-        }
+        let name = self.name();
         let mut value = self.variables.get(&name).cloned();
         if !has_braces {
             return Ok(if name.is_empty() { "$".into() } else { value.unwrap_or_default() });
@@ -87,33 +109,58 @@ impl Expander<'_> {
         if operator == '}' {
             return Ok(value.unwrap_or_default());
         }
-        let is_greedy = "#%".contains(operator) && self.chars.next_if_eq(&operator).is_some();
-        let word = self.until(Some('}'))?;
+        let is_doubled = "#%/".contains(operator) && self.chars.next_if_eq(&operator).is_some();
+        if operator == '/' {
+            let pattern = glob(&self.until(Some('/'), true)?);
+            let (regex, with) = (compile(&pattern)?, self.until(Some('}'), true)?);
+            let (value, limit) = (value.unwrap_or_default(), usize::from(!is_doubled));
+            return Ok(regex.replacen(&value, limit, NoExpand(&with)).into());
+        }
+        let word = self.until(Some('}'), "#%".contains(operator))?;
         match operator {
             '-' => Ok(value.unwrap_or(word)),
             '+' => Ok(value.map(|_| word).unwrap_or_default()),
-            '#' | '%' => Ok(trim(&value.unwrap_or_default(), &word, operator == '#', is_greedy)),
+            '#' | '%' => trim(&value.unwrap_or_default(), &word, operator == '#', is_doubled),
             '?' => value.ok_or(format!("{name} is not set: {word}")),
-            _ => Err(format!("the substitution ${{{name}{operator}{word}}} isn't supported here")),
+            _ => Err(format!("${{{name}{operator}{word}}} is no substitution that Docker has")),
         }
     }
 }
 
-/// Removes the shortest or the longest start or end that matches a pattern with `*` and `?`.
-fn trim(value: &str, pattern: &str, at_start: bool, is_greedy: bool) -> String {
-    let expression = regex::escape(pattern).replace("\\*", ".*").replace("\\?", ".");
-    let Ok(regex) = Regex::new(&format!("^{expression}$")) else { return value.to_owned() };
+/// The regular expression for a pattern with `*` and `?`.
+fn glob(pattern: &str) -> String {
+    let (mut expression, mut chars) = (String::new(), pattern.chars());
+    while let Some(c) = chars.next() {
+        expression += &match c {
+            '*' => ".*".into(),
+            '?' => ".".into(),
+            '\\' => regex::escape(&String::from_iter(chars.next())),
+            c => regex::escape(&c.to_string()),
+        };
+    }
+    expression
+}
+
+fn compile(expression: &str) -> Result<Regex, String> {
+    Regex::new(expression).map_err(|_| "a pattern is too long".into())
+}
+
+/// Removes the shortest or the longest start or end that matches a pattern.
+fn trim(value: &str, pattern: &str, at_start: bool, is_greedy: bool) -> Result<String, String> {
+    let regex = compile(&format!("^{}$", glob(pattern)))?;
     let cuts = (0..=value.len()).filter_map(|at| value.split_at_checked(at));
     let kept = cuts.filter_map(|(start, end)| {
         let (dropped, kept) = if at_start { (start, end) } else { (end, start) };
         regex.is_match(dropped).then_some(kept)
     });
     let kept = if is_greedy { kept.min_by_key(|s| s.len()) } else { kept.max_by_key(|s| s.len()) };
-    kept.unwrap_or(value).to_owned()
+    Ok(kept.unwrap_or(value).to_owned())
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -125,10 +172,20 @@ mod tests {
             ("${E:-a}${E-b}${NONE-c}", "ac"),
             ("${E:+a}${E+b}${V:+$V}", "b1.2.3"),
             ("${V%.*} ${V%%.*} ${V#*.} ${V##*.} ${V#x}", "1.2 1 2.3 3 1.2.3"),
-            ("5$ $", "5$ $"),
+            ("${V/./-} ${V//./} ${V/.*/!} ${V/x/y} ${V#\\*}", "1-2.3 123 1! 1.2.3 1.2.3"),
+            ("5$ $1a $$V $", "5$ a V $"),
         ];
         for (word, expected) in cases {
             assert_eq!(expand(word, &variables, '\\').unwrap(), expected);
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn a_quoted_text_is_read_as_itself(text in "[a $'\"\\\\`{}]{0,8}", escape in prop::sample::select(vec!['\\', '`'])) {
+            let quoted = quote(&text, escape);
+            prop_assert_eq!(expand(&quoted, &Variables::new(), escape), Ok(text.clone()));
+            prop_assert_eq!(unquote_flag(&quoted, escape), text);
         }
     }
 }

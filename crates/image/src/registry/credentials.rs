@@ -75,6 +75,14 @@ pub fn find(file: &Path, registry: &str) -> Result<Option<RegistryLogin>> {
     }))
 }
 
+/// What Docker files a registry's login under.
+pub fn address(registry: &str) -> String {
+    match registry {
+        DEFAULT_REGISTRY => format!("https://index.{registry}/v1/"),
+        _ => registry.to_owned(),
+    }
+}
+
 /// Speaks Docker's credential helper protocol.
 fn ask(helper: &str, registry: &str) -> Result<Option<RegistryLogin>> {
     #[derive(Deserialize)]
@@ -85,10 +93,7 @@ fn ask(helper: &str, registry: &str) -> Result<Option<RegistryLogin>> {
     }
 
     let program = format!("docker-credential-{helper}");
-    let address = match registry {
-        DEFAULT_REGISTRY => format!("https://index.{registry}/v1/"),
-        _ => registry.to_owned(),
-    };
+    let address = address(registry);
     let attempt = || {
         let mut command = Command::new(&program);
         command.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());

@@ -3,12 +3,10 @@
 pub mod credentials;
 pub mod reference;
 
-use std::net::IpAddr;
-
 use forkspec_host::settings::REGISTRY_MIRROR;
 use forkspec_model::{Result, problem};
 
-use self::reference::ImageReference;
+use self::reference::{ImageReference, canonical_host};
 
 pub fn at_mirror(reference: &ImageReference, url: &str) -> Result<ImageReference> {
     if url.contains('@') {
@@ -25,29 +23,15 @@ pub fn at_mirror(reference: &ImageReference, url: &str) -> Result<ImageReference
     })
 }
 
-/// As in Docker, a registry on this machine may do without TLS.
-pub fn is_loopback(registry: &str) -> bool {
-    let host = registry
-        .rsplit_once(':')
-        .filter(|(_, port)| !port.ends_with(']'))
-        .map_or(registry, |(host, _)| host);
-    host == "localhost"
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+/// The mirror's host, if it goes without TLS. The daemon allows that by itself only on loopback.
+pub fn plain_mirror() -> Option<String> {
+    let url = REGISTRY_MIRROR.text().filter(|url| url.starts_with("http://") && !url.contains('@'));
+    url.map(|url| canonical_host(&url).into())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_this_machine_may_do_without_tls() {
-        for registry in ["localhost", "localhost:5000", "127.0.0.1:5000", "[::1]", "[::1]:5000"] {
-            assert!(is_loopback(registry), "{registry}");
-        }
-        for registry in ["localhost.test", "127.0.0.1.test:5000", "192.0.2.1:5000"] {
-            assert!(!is_loopback(registry), "{registry}");
-        }
-    }
 
     #[test]
     fn a_mirror_may_have_a_path() {

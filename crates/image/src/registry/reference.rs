@@ -59,6 +59,25 @@ impl ImageReference {
         let repository = format!("{}{repository}", if is_official { "library/" } else { "" });
         Ok(Self { registry, repository, version })
     }
+
+    /// Whether two names are those of one image, as `redis` and `redis:latest` are.
+    pub fn is_same(one: &str, other: &str) -> bool {
+        Self::parse(one).is_ok_and(|one| Self::parse(other).is_ok_and(|other| one == other))
+    }
+
+    /// As BuildKit completes it, which keeps a tag beside a digest.
+    pub fn in_full(text: &str) -> Result<String> {
+        let Self { registry, repository, version } = Self::parse(text)?;
+        let (name, digest) = text.split_once('@').unzip();
+        let tag = name.and_then(|name| name.rsplit('/').next()?.split_once(':'));
+        let tag = tag.zip(digest).map_or(String::new(), |((_, tag), _)| format!(":{tag}"));
+        // It has no other names for this one.
+        if let Some(rest) = text.strip_prefix("registry-1.docker.io/") {
+            let latest = if rest.contains([':', '@']) { "" } else { ":latest" };
+            return Ok(format!("{text}{latest}"));
+        }
+        Ok(format!("{registry}/{repository}{tag}{version}"))
+    }
 }
 
 impl fmt::Display for ImageReference {

@@ -1,8 +1,12 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::process::Command;
+use std::sync::{Arc, Mutex};
 
-use forkspec_image::ImageConfig;
+use forkspec_context::Project;
+use forkspec_image::{ImageConfig, Images};
 use forkspec_model::environment::{Build, Dockerfile, ImageSource};
+use sha2::{Digest, Sha256};
 
 use crate::fixture::*;
 
@@ -53,11 +57,10 @@ fn only_a_change_in_what_is_sent_rebuilds_and_earlier_layers_are_reused() {
     fixture.write("main.js", "1");
     let first = fixture.build(&dockerfile).unwrap();
     insta::assert_snapshot!(fixture.progress().join("\n"), @r"
-    [1/4] FROM scratch AS shell
-    [2/4] COPY shell /
-    [3/4] RUN echo first step
+    [1/3] COPY shell /
+    [2/3] RUN echo first step
     first step
-    [4/4] COPY . /app
+    [3/3] COPY . /app
     ");
 
     for unsent in ["debug.log", "forkspec/tests/a.ts", ".git/HEAD", ".forkspec/run.json"] {
@@ -138,7 +141,6 @@ B
     assert_eq!([read("two/first"), read("two/second")], ["\"$V\"\n", "2\n"]);
     assert_eq!(root.join("two/first").metadata().unwrap().mode() & 0o777, 0o755);
     assert_eq!([read("plain"), read("script"), read("both")], ["it's 1\n", "e\n", "1\n$V\n"]);
-    assert!(!root.join(".forkspec-script").exists());
 }
 
 #[test]
@@ -166,6 +168,13 @@ fn a_changed_heredoc_or_argument_is_never_answered_from_the_cache() {
 }
 
 #[test]
+fn a_step_is_shown_without_a_long_argument_s_value() {
+    let fixture = Fixture::new();
+    fixture.get(&with_arg(&format!("{SHELL}ARG V\nRUN true $V"), "npm_0123456789")).unwrap();
+    assert_eq!(fixture.progress()[1], "[2/2] RUN true ${V}");
+}
+
+#[test]
 fn a_changed_mount_is_never_answered_from_the_cache() {
     let fixture = Fixture::new();
     for mount in ["target=/m", "type=bind,source=data,target=/m/data", "from=data,target=/m"] {
@@ -182,6 +191,50 @@ fn a_changed_mount_is_never_answered_from_the_cache() {
             );
         }
     }
+}
+
+#[test]
+fn a_file_of_the_same_size_and_time_is_not_taken_for_the_same_file() {
+    let (fixture, time) = (Fixture::new(), std::time::SystemTime::now());
+    for content in ["1", "2"] {
+        // Another project, since a frozen copy goes by the same signs.
+        let (file, frozen) =
+            (fixture.path(content).join("data"), fixture.path("frozen").join(content));
+        write(&file, content);
+        fs::File::open(&file).unwrap().set_modified(time).unwrap();
+        let project = Project::freeze(&fixture.path(content), "forkspec", &frozen).unwrap();
+        let source = inline("FROM scratch\nCOPY data /").into();
+        let image = fixture.images.get("app", &source, &project, &|_| ()).unwrap();
+        assert_eq!(fixture.read(&image, "data"), content);
+    }
+}
+
+#[test]
+fn an_added_url_is_asked_for_in_each_run_unless_a_checksum_pins_it() {
+    let (fixture, content) = (Fixture::new(), Arc::new(Mutex::new("1")));
+    let served = content.clone();
+    let (url, _) = serve(move |_| Some(served.lock().unwrap().as_bytes().into()));
+    let run = |flags: &str| {
+        let images = Images::open(&fixture.path("home"), &toolbox()).unwrap();
+        let source = inline(&format!("FROM scratch\nADD {flags} {url}/data /")).into();
+        fixture.read(&images.get("app", &source, &fixture.project(), &|_| ()).unwrap(), "data")
+    };
+    let pinned = format!("--checksum=sha256:{:x}", Sha256::digest("1"));
+    assert_eq!([run(""), run(&pinned)], ["1", "1"]);
+    *content.lock().unwrap() = "2";
+    assert_eq!([run(""), run(&pinned)], ["2", "1"]);
+}
+
+#[test]
+fn the_bridge_of_the_hosts_own_docker_is_left_alone() {
+    if is_child() {
+        Fixture::new().build(&format!("{SHELL}RUN --network=none true")).unwrap();
+        return assert!(fs::read_to_string("/proc/net/dev").unwrap().contains("docker0"));
+    }
+    let test = child("building::the_bridge_of_the_hosts_own_docker_is_left_alone");
+    let mut command = Command::new("unshare");
+    command.args(["--net", "sh", "-ec", "ip link add docker0 type bridge; exec \"$@\"", "sh"]);
+    assert_passes(command.arg(test.get_program()).args(test.get_args()).env("IS_CHILD", "1"));
 }
 
 #[test]
@@ -233,7 +286,7 @@ fn a_failed_build_names_the_service_the_step_and_its_output() {
         by_path("Dockerfile"),
         by_path("Dockerfle"),
         fixture.build("FROM scratch\nCOPY secret.env /"),
-        fixture.build("FROM scratch\nCOPY --parents shell/bin /"),
+        fixture.build("FROM scratch\nCOPY --parent shell/bin /"),
         fixture.build(&format!("{SHELL}FROM scratch\nCOPY --from=shell /missing /")),
         fixture.build(&format!("{SHELL}RUN --mount=source=missing,target=/m true")),
         fixture.build(&format!("{SHELL}RUN [\"missing\"]")),
@@ -253,14 +306,13 @@ fn a_build_sees_the_hosts_proxy_and_ca_but_the_image_keeps_neither() {
         child.env("https_proxy", "http://127.0.0.1:9").env_remove("HTTPS_PROXY");
         return assert_passes(child.env("NODE_EXTRA_CA_CERTS", fixture.path("ca.pem")));
     }
-    // The step judges for itself: buildah can lose the end of a long output. The wildcards keep
-    // the values out of the image's history.
+    // The wildcards keep the values out of the image's history.
     let step = "case \"$HTTPS_PROXY $(cat $SSL_CERT_FILE)\" in \
         *PRIVATE?KEY*) exit 1;; http://127.0.0.1?9\\ *b3VyIG93biBDQ?==*) ;; *) exit 2;; esac";
-    let image = fixture.build(&format!("{SHELL}USER 1000\nRUN {step}")).unwrap();
+    let image = fixture.build(&format!("{SHELL}USER 1000:1000\nRUN {step}")).unwrap();
 
     assert_eq!(image.config.env.iter().map(|(name, _)| name).collect::<Vec<_>>(), ["PATH"]);
-    let mut search = std::process::Command::new("grep");
+    let mut search = Command::new("grep");
     search.args(["-rlF", "-e", "127.0.0.1:9", "-e", "b3VyIG93biBDQQ"]).arg(fixture.path("home"));
     assert_eq!(search.output().unwrap().status.code(), Some(1));
 }

@@ -25,9 +25,9 @@ fn pull(step: &'static str, status: &'static str, body: &'static str) -> String 
     problem.to_string().replace(address, "registry")
 }
 
-/// The messages for each body at each step. buildah waits before it tries again, so all run at once.
+/// The messages for each body at each step. The daemon may wait before it tries again, so all run at once.
 fn messages(status: &'static str, bodies: &[&'static str]) -> Vec<String> {
-    let cases = ["/v2/ ", "/token", "/manifests/"]
+    let cases = ["/v2/", "/token", "/manifests/"]
         .into_iter()
         .flat_map(|step| bodies.iter().map(move |&body| (step, body)));
     let pulls: Vec<_> =

@@ -8,6 +8,7 @@ use forkspec_context::Project;
 use forkspec_image::{Image, Images};
 use forkspec_model::Result;
 use forkspec_model::environment::{Build, ImageSource};
+use forkspec_toolbox::parts::builder;
 use tempfile::TempDir;
 
 pub use crate::support::*;
@@ -39,6 +40,8 @@ impl Fixture {
 
     fn at(folder: TempDir, home: &Path) -> Self {
         let toolbox = toolbox();
+        // Or its download would be in a build's progress.
+        builder::part().ensure(&toolbox, &|_| ()).unwrap();
         let fixture =
             Self { folder, images: Images::open(home, &toolbox).unwrap(), lines: Mutex::default() };
         let libc = format!("lib/{}-linux-gnu/libc.so.6", env::consts::ARCH);

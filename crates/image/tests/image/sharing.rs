@@ -68,14 +68,9 @@ fn after_a_kill_nothing_runs_on_and_the_next_use_sweeps_up() {
             .flat_map(|p| fs::read(p.path().join("cmdline")));
         commands.any(|command| String::from_utf8_lossy(&command).contains(&seconds))
     };
-    let containers = || {
-        let mut folders =
-            names(&fixture.path("home/images/1/containers/storage/overlay-containers"));
-        folders.retain(|name| !name.contains('.'));
-        folders.len()
-    };
+    let jobs = || names(&fixture.path("home/images/2/jobs")).len();
     Images::open(&fixture.path("home"), &toolbox()).unwrap();
-    assert!(is_running() && containers() > 0, "a live build is left alone");
+    assert!(is_running() && jobs() > 0, "a live build is left alone");
 
     child.kill().unwrap();
     child.wait().unwrap();
@@ -85,8 +80,7 @@ fn after_a_kill_nothing_runs_on_and_the_next_use_sweeps_up() {
     });
     assert!(has_ended);
     Images::open(&fixture.path("home"), &toolbox()).unwrap();
-    assert_eq!(containers(), 0);
-    assert_eq!(names(&fixture.path("home/images/1/jobs")), [""; 0]);
+    assert_eq!(jobs(), 0);
     assert_eq!(
         fixture.read(&fixture.build(&format!("{SHELL}RUN echo ok > /out")).unwrap(), "out"),
         "ok\n"
@@ -98,7 +92,8 @@ fn pruning_drops_only_what_went_unused_for_a_week() {
     let fixture = Fixture::new();
     let megabyte = 1 << 20;
     fixture.write("big", &"x".repeat(megabyte));
-    let (old, used) = (format!("{SHELL}COPY big /"), format!("{SHELL}RUN echo kept > /out"));
+    let (old, used) =
+        (format!("{SHELL}COPY big /"), format!("{SHELL}RUN echo ran; echo kept > /out"));
     fixture.build(&old).unwrap();
     fixture.build(&used).unwrap();
     let size = || -> usize {
@@ -110,10 +105,12 @@ fn pruning_drops_only_what_went_unused_for_a_week() {
         fixture.images.prune().unwrap();
         before.saturating_sub(size())
     };
-    assert!(freed_by_pruning() < megabyte);
+    fixture.images.prune().unwrap();
+    assert_eq!(fixture.read(&fixture.build(&old).unwrap(), "big").len(), megabyte);
+    assert_eq!(fixture.progress(), [""; 0]);
 
     let mut age = Command::new("find");
-    stdout(age.arg(fixture.path("home/images/1/records")).args([
+    stdout(age.arg(fixture.path("home/images/2/records")).args([
         "-exec",
         "touch",
         "-d",
@@ -124,6 +121,8 @@ fn pruning_drops_only_what_went_unused_for_a_week() {
     let image = fixture.build(&used).unwrap();
     assert!(freed_by_pruning() >= megabyte);
     assert_eq!(fixture.read(&image, "out"), "kept\n");
+    fixture.build(&format!("{used}\nENV A=1")).unwrap();
+    assert!(!fixture.progress().contains(&"ran".into()), "its steps are still cached");
     assert_eq!(fixture.read(&fixture.build(&old).unwrap(), "big").len(), megabyte);
     assert_ne!(fixture.progress(), [""; 0]);
 }

@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use forkspec_image::ImageConfig;
 use forkspec_model::container::{ContainerSettings, NetworkMode};
-use forkspec_model::environment::{Environment, ImageSource, ReadyCheck, Service};
+use forkspec_model::environment::{Environment, ReadyCheck, Service};
 use forkspec_model::lifecycle::HealthTimes;
 use forkspec_model::shared::ENVIRONMENT_FILE;
 use forkspec_model::{Context, Problem, ProblemKind, Result};
 use forkspec_observe::coverage::install;
 use forkspec_sandbox::{ContainerPlan, FilePlan, Fork, Process, parallel};
 
+use super::image::{Unpacked, build_image};
 use super::network::Network;
 use super::trust;
 use super::volumes::{self, Volumes};
@@ -51,25 +52,6 @@ pub struct BuiltService {
     /// With more arguments, or without.
     pub runs_images_command: bool,
     pub stop_signal: String,
-}
-
-pub struct Unpacked {
-    root: PathBuf,
-    config: ImageConfig,
-    /// See [`install::installed`].
-    installed: Vec<PathBuf>,
-}
-
-pub fn build_image(service: &Service, workspace: &Workspace) -> Result<Unpacked> {
-    let Workspace { machine, project, events, .. } = workspace;
-    let verb = if matches!(service.image, ImageSource::Dockerfile(_)) { "build" } else { "get" };
-    let task = events.task(&format!("{verb} the image of {}", service.name), |progress| {
-        let image = machine.images.get(&service.name, &service.image, project, progress)?;
-        let root = machine.unpack(&image, progress)?;
-        let installed = install::installed(service, &root, &workspace.coverage, project);
-        Ok(Unpacked { root, config: image.config, installed })
-    });
-    task.map_err(|problem| problem.or_at(service.location.clone()))
 }
 
 impl Blueprint {

@@ -5,6 +5,7 @@ mod blueprint;
 mod body;
 pub mod boot;
 mod gateway;
+mod image;
 mod lifecycle;
 mod link;
 mod network;
@@ -21,7 +22,8 @@ mod trust;
 mod volumes;
 
 pub use attempt::Attempt;
-pub use blueprint::{Blueprint, BuiltService, build_image};
+pub use blueprint::{Blueprint, BuiltService};
+pub use image::build_image;
 pub use network::outside;
 pub use running::RunningFork;
 pub use runtime::{Runtime, Survived, TestFork, TestSnapshot};

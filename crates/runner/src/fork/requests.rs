@@ -101,7 +101,7 @@ fn terminal_reply(TerminalOutput { terminal, base64, exit }: TerminalOutput) -> 
 fn add_service(stack: &Stack, service: Service) -> Result<()> {
     let workspace = &stack.workspace;
     blueprint::check(&service, workspace)?;
-    let image = blueprint::build_image(&service, workspace)?;
+    let image = super::image::build_image(&service, workspace)?;
     let name = service.name.clone();
     stack.change(|blueprint| {
         blueprint.environment.services.push(service.clone());

@@ -6,7 +6,7 @@ use std::path::Path;
 use forkspec_context::Project;
 use forkspec_host::settings::Setting;
 use forkspec_host::text;
-use forkspec_model::environment::{BuildSecret, Service};
+use forkspec_model::environment::{BuildSecret, ImageSource, Service};
 use forkspec_model::suite::Suite;
 use forkspec_model::{Annotate, Result, problem};
 use forkspec_secret::mask::{self, Place};
@@ -87,7 +87,12 @@ fn files(suite: &Suite) -> impl Iterator<Item = &str> {
 /// Refuses a secret that the suite can see.
 pub fn check(service: &Service, workspace: &Workspace) -> Result<()> {
     tell_masker(service, &workspace.project);
-    service.image.secrets().try_for_each(|(id, secret)| {
+    // Most of the `tagged` images are never built. One that is needs its secrets only then.
+    let mut image = service.image.clone();
+    if let ImageSource::Dockerfile(build) = &mut image {
+        build.tagged.clear();
+    }
+    image.secrets().try_for_each(|(id, secret)| {
         let checked = match secret {
             BuildSecret::File(file) => workspace.project.check_secret(file),
             BuildSecret::Env(name) if workspace.source.env.contains_key(name) => {

@@ -57,9 +57,9 @@ impl Survey {
         for service in &environment.services {
             if !builds.contains_key(&service.image) {
                 let inputs = catalogue.images.inputs(&service.image, project);
-                fixed.extend(inputs.rule.iter().flat_map(|rule| project.recipe(rule)));
-                let built = inputs.rule.as_ref().map(|rule| project.reach(rule)).transpose()?;
-                let built = survey.table(built.unwrap_or_default());
+                fixed.extend(inputs.rules.iter().flat_map(|rule| project.recipe(rule)));
+                let built = inputs.rules.iter().map(|rule| project.reach(rule));
+                let built = survey.table(built.collect::<Result<Vec<_>>>()?.concat());
                 let image = catalogue.image(service, &inputs, !built.is_empty(), &mut survey.blobs);
                 builds.insert(&service.image, (built, image));
             }
@@ -88,8 +88,8 @@ impl<'a> ImageCatalogue<'a> {
     }
 
     pub fn started(&self, service: &Service) -> Started {
-        let ImageInputs { rule, bases } = self.images.inputs(&service.image, self.suite.project);
-        let rules = rule.into_iter().chain(volumes(service, self.suite.environment)).collect();
+        let ImageInputs { rules, bases } = self.images.inputs(&service.image, self.suite.project);
+        let rules = rules.into_iter().chain(volumes(service, self.suite.environment)).collect();
         Started { name: service.name.clone(), rules, bases }
     }
 

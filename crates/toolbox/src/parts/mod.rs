@@ -1,6 +1,7 @@
 //! The parts of a toolbox that are added when they are first needed. One that can't be made leaves
 //! nothing behind, so the next run tries again.
 
+pub mod builder;
 pub(crate) mod criu;
 pub mod harness;
 mod https_only;

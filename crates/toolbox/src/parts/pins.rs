@@ -88,7 +88,7 @@ mod tests {
     #[test]
     fn both_processors_have_the_same_versions_pinned() {
         let mut count = 0;
-        for part in ["criu", "chromium"] {
+        for part in ["builder", "criu", "chromium"] {
             let paths = |architecture| -> Vec<_> {
                 let pins = for_processor(part, architecture);
                 assert!(pins.iter().all(|pin| (pin.sha256.len(), pin.sha1.len()) == (64, 40)));

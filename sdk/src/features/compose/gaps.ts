@@ -29,6 +29,11 @@ export class Gaps {
     return this.ignored.includes(key) || this.ignored.includes(`${service}.${key}`);
   }
 
+  /** For reading something ahead of its turn: it accepts the same, and nobody reports its notes. */
+  unreported(): Gaps {
+    return new Gaps(this.call, this.ignored);
+  }
+
   warn(service: string | null, key: string): void {
     if (this.isIgnored(service, key)) return;
     this.#owners.set(key, (this.#owners.get(key) ?? new Set()).add(service ?? "the top level"));

@@ -36,7 +36,7 @@ function named(key: string, field: Field): Field {
 /** Gives each key that has two forms the one in which it merges. */
 export function longForm(service: Field): Field {
   return change(service, {
-    build: (build) => change(named("context", build), { args: variables }),
+    build: (build) => change(named("context", build), { args: variables, additional_contexts: variables }),
     depends_on: listed((item) => [item.text(), named("condition", item.with("service_started"))]),
     env_file: (files) =>
       files.with(
