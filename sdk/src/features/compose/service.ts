@@ -19,9 +19,8 @@ const REFUSED = "models pre_start provider use_api_socket".split(" ");
 const KEYS = {
   known: `build command configs container_name depends_on entrypoint env_file environment expose extends
     healthcheck hostname image links network_mode networks ports post_start pre_stop profiles restart scale secrets tmpfs user
-    volumes working_dir deploy annotations attach develop label_file labels
+    volumes working_dir deploy annotations attach develop label_file labels platform pull_policy pull_refresh_after
     dns dns_opt dns_search external_links extra_hosts mac_address ${CONTAINER_KEYS} ${REFUSED.join(" ")}`,
-  warned: "platform pull_policy pull_refresh_after",
 };
 const DEPLOY = {
   known: `replicas labels resources restart_policy
