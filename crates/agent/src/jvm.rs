@@ -9,8 +9,9 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-/// Of several cgroup mounts, the JVM then prefers one whose path starts with this.
-pub const ASKED: &str = "/.forkspec/cg";
+/// Of several cgroup mounts, the JVM then prefers one whose path starts with this. It compares
+/// as many bytes as the usual path has, so this has as many.
+pub const ASKED: &str = "/.forkspec/cgs";
 const USUAL: &[u8] = b"/sys/fs/cgroup\0";
 /// Only the JVMs that ask have this.
 const SIGN: &[u8] = b"/sys/fs/cgroup/cgroup.controllers\0";
@@ -52,7 +53,7 @@ mod tests {
     #[test]
     fn changes_only_the_path_and_only_in_a_jvm_that_asks() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        for (rest, start) in [(SIGN, &b"/.forkspec/cg\0\0"[..]), (b"an older one", USUAL)] {
+        for (rest, start) in [(SIGN, &b"/.forkspec/cgs\0"[..]), (b"an older one", USUAL)] {
             fs::write(&file, [USUAL, rest].concat()).unwrap();
             assert_eq!(redirect(file.path()).unwrap(), rest == SIGN);
             assert_eq!(fs::read(&file).unwrap(), [start, rest].concat());

@@ -130,7 +130,9 @@ fn show_limits(files: &[(String, String)]) -> io::Result<()> {
         fs::create_dir_all(path)?;
         io::Result::Ok(mount::mount("cgroup", path, "cgroup2", INERT | MountFlags::RDONLY, None)?)
     };
-    let show = |path: &str| mount_real(path).and_then(|()| bind_read_only(CGROUP_FILES.as_ref(), path.as_ref()));
+    let show = |path: &str| {
+        mount_real(path).and_then(|()| bind_read_only(CGROUP_FILES.as_ref(), path.as_ref()))
+    };
     show(CGROUP)?;
     if jvm::redirect_all()? {
         show(&format!("{}-limits", jvm::ASKED))?;

@@ -62,7 +62,7 @@ fn a_death_fails_that_test_by_name() {
           command: "mkfifo /orders; echo up; read order < /orders; echo panic: $order >&2; exit 3",
           readyCheck: { type: "log", pattern: "up" } } } });
         const crash = env.test("crashes the app", async (ctx) => {
-          await sh(ctx, "app", "echo bad order > /orders");
+          await ctx.exec("app", "echo bad order > /orders");
           await new Promise(() => {});
         });
         env.test("after the crash", { dependsOn: crash }, () => {});

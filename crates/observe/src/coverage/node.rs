@@ -99,8 +99,9 @@ impl Subject<'_> {
             let lost = threads.open.iter().find(|thread| !is_live(thread.0)).map(|thread| thread.0);
             threads.open.retain(|thread| is_live(thread.0));
             threads.ended.retain(|thread| live.iter().any(|one| one.pid == thread.0));
-            let lost =
-                lost.or(replaced).map(|pid| format!("Node.js process {pid} was killed before it reported"));
+            let lost = lost
+                .or(replaced)
+                .map(|pid| format!("Node.js process {pid} was killed before it reported"));
             why.or(lost).into_iter().for_each(|why| self.give_up(why));
             break;
         }

@@ -29,7 +29,8 @@ impl ServiceOpens {
             let mut borrowed = services.iter().flat_map(|other| &other.container.volumes_from);
             others.flat_map(|other| &other.volumes).any(|it| it.name.is_some() && is_own(it))
                 || !service.container.volumes_from.is_empty()
-                || borrowed.any(|from| from.service == service.name || from.service == service.key())
+                || borrowed
+                    .any(|from| from.service == service.name || from.service == service.key())
         };
         let watches =
             views.iter().filter_map(|ServiceView { definition: service, container, .. }| {

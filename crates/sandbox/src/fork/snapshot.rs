@@ -14,7 +14,9 @@ use super::freeze::FrozenContainer;
 use crate::container::{Container, ContainerInfo, settings};
 use crate::criu::{Criu, CriuOperation, Donor, reservations};
 use crate::disk::ForkFiles;
-use crate::kernel_state::{Crossings, Description, KernelState, OpenHandles, Processes, TimerWatch, compare};
+use crate::kernel_state::{
+    Crossings, Description, KernelState, OpenHandles, Processes, TimerWatch, compare,
+};
 use crate::network::{NetNamespace, Topology, block_loopback};
 use crate::sandbox::Sandbox;
 use crate::system::{memory, parallel, size};

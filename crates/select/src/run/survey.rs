@@ -161,7 +161,8 @@ fn volumes<'a>(service: &'a Service, environment: &'a Environment) -> impl Itera
         mounting.extend(lenders.filter_map(|from| environment.first_of(&from.service)));
     }
     let others = environment.services.iter().flat_map(|other| &other.volumes);
-    let others = others.filter(|other| other.name.is_some() && own.iter().any(|it| it.name == other.name));
+    let others =
+        others.filter(|other| other.name.is_some() && own.iter().any(|it| it.name == other.name));
     let sources = own.iter().copied().chain(others).filter_map(|volume| volume.source.clone());
     sources.map(Rule::Volume).collect::<Vec<_>>().into_iter()
 }
