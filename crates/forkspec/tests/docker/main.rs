@@ -4,4 +4,5 @@
 mod project;
 
 mod builds;
+mod compose;
 mod daemon;
