@@ -226,6 +226,29 @@ fn an_added_url_is_asked_for_in_each_run_unless_a_checksum_pins_it() {
 }
 
 #[test]
+fn images_that_are_built_from_each_other_are_refused() {
+    let (a, b) = (inline("FROM b"), inline("FROM a"));
+    let tagged = [("a".into(), a.clone().into()), ("b".into(), b.into())].into();
+    let problem = Fixture::new().get(&Build { tagged, ..a }.into()).unwrap_err();
+    assert!(problem.message.contains("built from each other"), "{problem}");
+}
+
+#[test]
+fn a_stage_without_a_cache_is_built_in_each_run_and_the_others_are_not() {
+    let fixture = Fixture::new();
+    let mut build = inline(&format!("{SHELL}RUN echo kept\nFROM shell AS top\nRUN echo again"));
+    build.steps.no_cache = Some(vec!["top".into()]);
+    let source = build.into();
+    fixture.get(&source).unwrap();
+    let (next_run, lines) =
+        (Images::open(&fixture.path("home"), &toolbox()).unwrap(), Mutex::new(vec![]));
+    let show = |line: &str| lines.lock().unwrap().push(line.to_owned());
+    next_run.get("app", &source, &fixture.project(), &show).unwrap();
+    let has = |line: &str| lines.lock().unwrap().contains(&line.to_owned());
+    assert_eq!((has("kept"), has("again")), (false, true));
+}
+
+#[test]
 fn the_bridge_of_the_hosts_own_docker_is_left_alone() {
     if is_child() {
         Fixture::new().build(&format!("{SHELL}RUN --network=none true")).unwrap();

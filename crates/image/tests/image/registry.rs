@@ -9,6 +9,8 @@ use std::{env, fs, thread};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use forkspec_image::Images;
+use forkspec_model::environment::{ImageSource, Pull};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -134,6 +136,28 @@ fn an_image_is_pulled_once_by_tag_or_digest_and_can_be_built_on() {
     assert!(
         fixture.pull(&format!("{name}:3")).unwrap_err().to_string().contains("connection refused")
     );
+}
+
+#[test]
+fn a_pull_policy_says_when_a_moved_tag_is_followed() {
+    let (registry, fixture) = (Registry::start(false), Fixture::new());
+    let reference = format!("{}/library/greeting:1", registry.address);
+    let run = |source: ImageSource| {
+        let images = Images::open(&fixture.path("home"), &toolbox()).unwrap();
+        let image = images.get("app", &source, &fixture.project(), &|_| ());
+        image.map(|image| fixture.read(&image, "greeting")).map_err(|problem| problem.message)
+    };
+    let pull = |pull| run(ImageSource::Registry { reference: reference.clone(), pull: Some(pull) });
+    assert!(pull(Pull::Never).unwrap_err().contains("is never pulled"));
+    assert_eq!(pull(Pull::AfterSecs(3600)).unwrap(), "hello");
+    publish(&registry.fixture, "moved");
+    assert_eq!([Pull::AfterSecs(3600), Pull::Never].map(|it| pull(it).unwrap()), ["hello"; 2]);
+
+    // It has the tag of its own base, which is then the registry's.
+    let mut build = inline(&format!("FROM {reference}\nENV A=1"));
+    build.pull = Some(Pull::AfterSecs(0));
+    build.tagged = [(reference.clone(), build.clone().into())].into();
+    assert_eq!(run(build.into()).unwrap(), "moved");
 }
 
 #[test]
