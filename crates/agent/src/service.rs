@@ -46,15 +46,20 @@ impl Service {
     }
 }
 
-/// Whether another process runs or waits for the disk, or has ended and is ours to reap.
+/// Whether a thread of another process runs or waits for the disk, or the process has ended and
+/// is ours to reap. In Java and Erlang the first thread only waits for the rest.
 pub fn is_busy() -> bool {
     let ours = format!("Z {} ", getpid());
     others().any(|pid| {
-        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-        // The state and the parent follow the name, which may hold anything.
-        let rest = stat.rsplit_once(") ").map_or("", |(_, rest)| rest);
-        // The first thread of a service that is ending may be gone before the others.
-        rest.starts_with(['R', 'D']) || rest.starts_with(&ours) || rest.starts_with("Z 0 ")
+        let mut threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten();
+        threads.any(|thread| {
+            let stat = thread.and_then(|it| std::fs::read(it.path().join("stat")));
+            let stat = String::from_utf8_lossy(stat.as_deref().unwrap_or_default());
+            // The state and the parent follow the name, which may hold anything.
+            let rest = stat.rsplit_once(") ").map_or("", |(_, rest)| rest);
+            // The first thread of a service that is ending may be gone before the others.
+            rest.starts_with(['R', 'D']) || rest.starts_with(&ours) || rest.starts_with("Z 0 ")
+        })
     })
 }
 

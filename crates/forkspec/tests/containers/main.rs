@@ -1,5 +1,6 @@
 //! What a service finds in its container, live and in restored forks. Only built-in images are used.
 
+mod daemons;
 mod limits;
 mod pid_one;
 #[path = "../project/mod.rs"]

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use self::compare::Description;
 use self::events::{edges, eventfds, polls};
 pub use self::files::mapped_locks::{MappedLock, find as find_mapped_locks};
-use self::files::{locks, mapped_locks, owners, sqlite, terminals, watchers};
+use self::files::{locks, mapped_locks, owners, runit, sqlite, terminals, watchers};
 use self::inspect::Tracer;
 pub use self::inspect::{OpenHandles, Processes};
 use self::ipc::{message_queues, semaphore_undo, system_v};
@@ -45,6 +45,7 @@ pub struct KernelState {
     owners: Vec<owners::Ownership>,
     personalities: Vec<personalities::Personality>,
     pollers: Vec<edges::Poller>,
+    runit: Vec<runit::Supervised>,
     semaphore_undo: Vec<semaphore_undo::Undo>,
     socket_files: Vec<socket_files::SocketFile>,
     socket_options: Vec<socket_options::SocketOption>,
@@ -102,6 +103,7 @@ impl KernelState {
         saved("eventfds", eventfds::mark(&self.eventfds, &mut image))?;
         self.listeners = saved("listeners", listeners::capture(handles, &image))?;
         self.socket_files = saved("sockets' files", socket_files::capture(handles, &mut image))?;
+        self.runit = saved("runit's services", runit::capture(&handles.processes, images))?;
         self.sqlite = saved("SQLite databases", sqlite::capture(handles, images))?;
         self.watchers = saved("file watches", watchers::capture(handles, &image))?;
         saved("open files", image.save())
@@ -130,6 +132,7 @@ impl KernelState {
         restored("last process id", last_pid::repair(self.last_pid, processes))?;
         restored("message queues", message_queues::repair(&self.message_queues, processes))?;
         restored("pipes and sockets", owners::repair(&self.owners, processes))?;
+        restored("runit's services", runit::repair(&self.runit, processes))?;
         restored("sockets' files", socket_files::repair(&self.socket_files, processes))?;
         restored("SQLite databases", sqlite::repair(&self.sqlite, processes))?;
         restored("System V objects", system_v::repair(&self.system_v, processes))?;

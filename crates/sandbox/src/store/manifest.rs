@@ -12,7 +12,7 @@ use crate::fork::snapshot::SnapshotContents;
 use crate::sandbox::{AGENT, GATEWAY};
 
 /// Raise it when an older snapshot would be read or restored wrongly.
-const VERSION: u32 = 6;
+const VERSION: u32 = 7;
 const MAGIC: &str = "forkspec-snapshot";
 
 #[derive(Serialize, Deserialize)]

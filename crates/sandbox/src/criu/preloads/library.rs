@@ -11,6 +11,8 @@ mod eventfd;
 mod hidden_sockets;
 #[cfg(any(library = "donor", library = "restore"))]
 mod lineage;
+#[cfg(library = "dump")]
+mod namespace_check;
 mod noted;
 mod notes;
 mod order;

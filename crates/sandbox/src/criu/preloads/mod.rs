@@ -12,6 +12,8 @@ mod hidden_sockets;
 #[cfg(clippy)]
 mod lineage;
 #[cfg(clippy)]
+mod namespace_check;
+#[cfg(clippy)]
 mod noted;
 pub mod notes;
 pub mod order;

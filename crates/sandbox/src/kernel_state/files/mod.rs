@@ -3,6 +3,7 @@
 pub mod locks;
 pub mod mapped_locks;
 pub mod owners;
+pub mod runit;
 pub mod sqlite;
 pub mod terminals;
 pub mod watchers;
