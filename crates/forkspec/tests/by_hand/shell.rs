@@ -60,3 +60,15 @@ fn a_shell_lands_where_the_test_failed() {
         [&["strips all", "db"], &["breaks", "ap"], &["break"], &["breaks", "--", "ls -l"]];
     insta::assert_snapshot!(mistakes.map(refusal).concat());
 }
+
+#[test]
+fn the_key_of_replicas_leads_to_the_first() {
+    let project = stack(
+        r#"export const env = defineEnvironment({ name: "shell", services: { web: { ...idle, replicas: 2 } } });
+        env.test("passes", () => {});"#,
+    );
+    for (service, wanted) in [("web", "web-1\n"), ("web-2", "web-2\n")] {
+        let run = project.run(&["shell", "passes", service, "--", "hostname"]).exits(0);
+        assert_eq!(run.stdout, wanted);
+    }
+}

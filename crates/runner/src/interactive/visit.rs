@@ -88,7 +88,10 @@ impl Visit {
     }
 
     /// A service's agent, and its own process, whose variables, user and folder a shell takes.
+    /// Of replicas, the first.
     pub fn enter(&self, service: &str) -> Result<(Agent, Process)> {
+        let first = self.environment.services.iter().find(|it| it.key() == service);
+        let service = first.map_or(service, |it| it.name.as_str());
         let containers = match &self.place {
             Place::Failure(fork) => fork.containers(),
             Place::Reached(running) => running.fork.containers(),
