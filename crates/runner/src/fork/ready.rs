@@ -28,6 +28,7 @@ pub enum Waiter<'a> {
 
 struct Wait<'a> {
     service: &'a BuiltService,
+    container: &'a Container,
     probe: Probe<'a>,
     ports: PortWatch,
     limit: Duration,
@@ -47,7 +48,7 @@ pub fn wait(
     let (start, limit) = (Instant::now(), limit_of(service));
     let probe = Probe::new(service, container, start + limit, written)?;
     let ports = PortWatch::of(service);
-    let mut wait = Wait { service, probe, ports, limit, is_healthy: false, has_run_check: false };
+    let mut wait = Wait { service, container, probe, ports, limit, is_healthy: false, has_run_check: false };
     let (mut idleness, mut since, mut tries) = (Idleness::start(), start, 0);
     loop {
         let answer = match (container.agent.status()?.exit, waiter) {
@@ -77,7 +78,7 @@ pub fn wait(
                 limit.as_secs_f64()
             )
             .detail(format!("{reason} ({tries} {})", if tries == 1 { "try" } else { "tries" }));
-            return Err(wait.explain(problem, container));
+            return Err(wait.explain(problem));
         }
         // A check that starts a process takes time away from the service.
         let is_costly = std::mem::take(&mut wait.has_run_check);
@@ -86,7 +87,7 @@ pub fn wait(
     }
     if wait.ports.claim == Claim::Listed && wait.is_deaf() {
         let problem = problem!("service {:?} listens on none of its ports", service.name());
-        stack.workspace.events.warn(wait.explain(problem, container));
+        stack.workspace.events.warn(wait.explain(problem));
     }
     if wait.is_healthy || wait.ports.is_any_open() {
         stack.allow_finish(service, false);
@@ -183,7 +184,7 @@ impl Wait<'_> {
             None if self.ports.wanted.is_empty() => Duration::ZERO,
             None => STANDSTILL,
         };
-        self.ports.has_settled() || elapsed >= first_try.min(self.limit / 2) || idle >= STANDSTILL
+        self.ports.has_settled() || (self.ports.wanted.is_empty() && self.container.has_unix_listener()) || elapsed >= first_try.min(self.limit / 2) || idle >= STANDSTILL
     }
 
     /// Whether it counts as ready only because it was given up on.
@@ -193,13 +194,13 @@ impl Wait<'_> {
         !has_own_port && !self.ports.is_any_open()
     }
 
-    fn explain(&self, problem: Problem, container: &Container) -> Problem {
+    fn explain(&self, problem: Problem) -> Problem {
         let problem = problem.at(self.service.definition.location.clone());
         let wanted = match self.service.check {
             Some(ReadyCheck::Http { port, .. } | ReadyCheck::Tcp { port }) => vec![port],
             _ => self.ports.wanted.clone(),
         };
-        let listeners = container.listeners();
+        let listeners = self.container.listeners();
         let hidden =
             listeners.iter().find(|address| is_hidden(address) && wanted.contains(&address.port()));
         let is_open = |port: &u16| listeners.iter().any(|address| address.port() == *port);
@@ -220,6 +221,6 @@ impl Wait<'_> {
                 (problem, "fix its readyCheck, or raise readyCheck.timeoutSecs if it needs longer")
             }
         };
-        problem.detail(last_output(&container.agent)).help(help)
+        problem.detail(last_output(&self.container.agent)).help(help)
     }
 }

@@ -91,6 +91,16 @@ impl Container {
         sockets.iter().filter(|socket| socket.is_listening()).map(|socket| socket.local).collect()
     }
 
+    /// Whether a Unix socket that has a file listens in its network.
+    pub fn has_unix_listener(&self) -> bool {
+        const ACCEPTING: &str = "00010000";
+        let table = fs::read(format!("/proc/{}/net/unix", self.pid())).unwrap_or_default();
+        String::from_utf8_lossy(&table).lines().any(|line| {
+            let fields: Vec<_> = line.split_whitespace().collect();
+            matches!(fields[..], [_, _, _, ACCEPTING, _, _, _, path, ..] if !path.starts_with('@'))
+        })
+    }
+
     fn open_files(&self) -> HashSet<PathBuf> {
         let pids = self.cgroup.read("cgroup.procs").unwrap_or_default();
         let fds = pids.lines().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd"))).flatten();
