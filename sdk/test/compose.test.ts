@@ -74,15 +74,12 @@ const web = (fields, rest = "") => ({
   "compose.yaml": `services:\n  web:\n    image: x\n    ${fields}\n${rest}`,
 });
 
-test("what has no effect is named, until it is accepted", async () => {
-  const files = web(
-    `deploy: { mode: global }\n    volumes: ["./gone:/a:ro"]\n    user: $WHO\n    networks: [front]`,
-    "  db: { image: y, deploy: { mode: global }, tty: false }\nnetworks: { front: }",
-  );
-  expect((await load(files)).warnings).toMatchSnapshot();
-  const ignore = `["web.deploy.mode", "cap_add", "networks", "volumes.read_only"]`;
-  const { warnings } = await load(files, `"compose.yaml", { ignore: ${ignore} }`);
-  expect(warnings[0].split("\n").slice(2)).toEqual(["deploy.mode (db)"]);
+test("a key that can't be honoured is refused, until it is accepted", async () => {
+  const files = web(`privileged: true\n    deploy: { mode: global }`, "  db: { image: y, privileged: true }");
+  const loaded = (ignore) => load(files, `"compose.yaml", { ignore: ${JSON.stringify(ignore)} }`);
+  expect((await loaded([])).problem).toContain("services.web.privileged");
+  expect((await loaded(["web.privileged"])).problem).toContain("services.db.privileged");
+  expect((await loaded(["privileged"])).warnings).toEqual([]);
 });
 
 test("a name with no value is not left out in silence", async () => {

@@ -37,6 +37,15 @@ services:
     expose: [5672]
     command: [sh, -c, "sleep 1; mkdir /cookie && exec node -e \"require('net').createServer().listen(5672)\""]
     healthcheck: { test: mkdir -p /cookie }
+  erlang:
+    <<: *node
+    command: [node, -e, "const listen = (port) => require('http').createServer((_, s) => s.end('late')).listen(port); listen(4369); setTimeout(() => { for (const end = Date.now() + 1500; Date.now() < end;); listen(5672); }, 50)"]
+    healthcheck: { test: [CMD, "true"] }
+    depends_on: [db, checked, worker, debugged]
+  unlisted:
+    <<: *node
+    init: true
+    command: [node, -e, "setTimeout(() => require('http').createServer((_, s) => s.end('again')).listen(80), 300)"]
 "#
     .replace("${n}", "$${n}");
     let tests = r#"env.test("all answer at once", async (ctx) => {
@@ -44,6 +53,9 @@ services:
       for (const db of ["db", "checked"]) expect(await get(`http://${db}:3306`)).toBe("db");
       expect(await get("http://debugged:8080")).toBe("up");
       expect(await get("http://once:7000")).toBe("1");
+      expect(await get("http://erlang:5672")).toBe("late");
+      await ctx.restartService("unlisted");
+      expect(await get("http://unlisted")).toBe("again");
     });"#;
     let run = project(&compose, tests).file("slow/Dockerfile", SLOW).test(&[]).passes(1);
     assert!(!run.output().contains("listens on none"), "{}", run.output());

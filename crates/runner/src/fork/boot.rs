@@ -82,12 +82,8 @@ impl Boot<'_> {
         while self.tend()? || std::mem::replace(&mut restarts, self.restarts()) != restarts {
             self.watch(services.len(), Self::tend, |index| self.await_again(index))?;
         }
-        for service in services {
-            if service.definition.lifecycle.restart.is_some_and(|policy| policy.always)
-                && self.stack.service(service.name())?.1.agent.status()?.exit.is_none()
-            {
-                self.stack.allow_finish(service, false);
-            }
+        for (service, container) in self.stack.services() {
+            lifecycle::end_start(self.stack, &service, &container)?;
         }
         // Even with no setup, this waits until index.ts has loaded. Otherwise each root would load
         // it for itself, and on its own clock.

@@ -18,7 +18,18 @@ const HOOK_LIMIT: Duration = Duration::from_secs(300);
 pub fn start(stack: &Stack, service: &BuiltService, container: &Container) -> Result<()> {
     let written = launch(stack, service, container)?;
     run_hooks("postStart", &service.definition.lifecycle.post_start, service, container)?;
-    ready::wait(stack, service, container, written, Waiter::Test)
+    ready::wait(stack, service, container, written, Waiter::Test)?;
+    ready::let_finish(stack, service, container)?;
+    end_start(stack, service, container)
+}
+
+/// A service that still runs, and that Docker would always start again, is meant to stay.
+pub fn end_start(stack: &Stack, service: &BuiltService, container: &Container) -> Result<()> {
+    let is_kept_up = service.definition.lifecycle.restart.is_some_and(|policy| policy.always);
+    if is_kept_up && container.agent.status()?.exit.is_none() {
+        stack.allow_finish(service, false);
+    }
+    Ok(())
 }
 
 /// Gives the place in its output at which this start's begins.

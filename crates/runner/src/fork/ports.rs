@@ -78,9 +78,7 @@ impl PortWatch {
 
     /// Whether it listens, and is not about to open more ports.
     pub fn has_settled(&self) -> bool {
-        let Some(since) = self.first_open else {
-            return self.wanted.is_empty() && self.has_other();
-        };
+        let Some(since) = self.first_open else { return false };
         self.first_closed().is_none()
             || self.idle >= SETTLED
             || self.elapsed - since >= SETTLED_IF_BUSY
@@ -101,7 +99,7 @@ impl PortWatch {
         self.idle >= idle || self.elapsed >= elapsed
     }
 
-    fn has_other(&self) -> bool {
+    pub fn has_other(&self) -> bool {
         self.open.iter().any(is_serving)
     }
 }

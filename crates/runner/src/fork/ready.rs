@@ -16,6 +16,7 @@ use crate::logs::last_output;
 const DEFAULT_LIMIT: Duration = Duration::from_secs(120);
 /// A service that is idle for this long and not ready is waiting for something.
 const STANDSTILL: Duration = Duration::from_secs(5);
+const PAUSE: Duration = Duration::from_millis(500);
 /// One that may be a job is given until it has been idle for the first, or has run for the second.
 const FINISHING: (Duration, Duration) = (Duration::from_millis(1500), Duration::from_secs(30));
 
@@ -95,7 +96,7 @@ pub fn wait(
     Ok(())
 }
 
-/// Gives a service that may be a job the time to do its work before any test starts.
+/// Gives a service that may be a job the time to do its work, or to show that it is a server.
 pub fn let_finish(stack: &Stack, service: &BuiltService, container: &Container) -> Result<()> {
     let (start, mut idleness) = (Instant::now(), Idleness::start());
     while stack.may_end(service) && container.agent.status()?.exit.is_none() {
@@ -141,8 +142,10 @@ impl Wait<'_> {
     fn attempt(&mut self, elapsed: Duration, idle: Duration) -> Result<Answer> {
         let ports = &self.ports;
         let closed = |port: u16| format!("port {port} is not open");
-        let is_enough =
-            |is_healthy| ports.is_any_open() || ports.is_hopeless(is_healthy, self.limit);
+        let is_enough = |is_healthy| match ports.is_any_open() {
+            true => ports.claim == Claim::Required || ports.has_settled(),
+            false => ports.is_hopeless(is_healthy, self.limit),
+        };
         let why = closed(ports.first_closed().unwrap_or_default());
         let answer = |is_ready: bool| if is_ready { Ok(()) } else { Err(why.clone()) };
         let own = match &self.service.check {
@@ -154,11 +157,7 @@ impl Wait<'_> {
             None | Some(ReadyCheck::Ports) if ports.claim == Claim::Required => {
                 return Ok(answer(ports.first_closed().is_none()));
             }
-            None | Some(ReadyCheck::Ports) => {
-                return Ok(answer(
-                    ports.has_settled() || (!ports.is_any_open() && is_enough(false)),
-                ));
-            }
+            None | Some(ReadyCheck::Ports) => return Ok(answer(is_enough(false))),
             _ if self.is_healthy && !is_enough(true) => Ok(()),
             Some(ReadyCheck::Exec { .. }) if !self.is_time_to_check(elapsed, idle) => {
                 return Ok(Err("its check has not had its first turn".into()));
@@ -184,7 +183,9 @@ impl Wait<'_> {
             None if self.ports.wanted.is_empty() => Duration::ZERO,
             None => STANDSTILL,
         };
-        self.ports.has_settled() || (self.ports.wanted.is_empty() && self.container.has_unix_listener()) || elapsed >= first_try.min(self.limit / 2) || idle >= STANDSTILL
+        // With no port known, the first to open may be only a helper's, such as Erlang's epmd.
+        let listens = || self.ports.has_other() || self.container.has_unix_listener();
+        self.ports.has_settled() || (self.ports.wanted.is_empty() && idle >= PAUSE && listens()) || elapsed >= first_try.min(self.limit / 2) || idle >= STANDSTILL
     }
 
     /// Whether it counts as ready only because it was given up on.

@@ -7,14 +7,11 @@ import type { Field } from "./field";
 import { HOW_TO_SET } from "./interpolate";
 
 export interface Keys {
-  /** Honoured, or only a description for Docker and its tools. */
+  /** Honoured, refused by whoever reads them, or only a description for Docker and its tools. */
   known: string;
-  /** Left out, with a warning. */
-  warned?: string;
 }
 
 export class Gaps {
-  readonly #owners = new Map<string, Set<string>>();
   readonly #unset = new Set<string>();
   readonly #leftOut = new Set<string>();
   readonly #notes = new Set<string>();
@@ -32,11 +29,6 @@ export class Gaps {
   /** For reading something ahead of its turn: it accepts the same, and nobody reports its notes. */
   unreported(): Gaps {
     return new Gaps(this.call, this.ignored);
-  }
-
-  warn(service: string | null, key: string): void {
-    if (this.isIgnored(service, key)) return;
-    this.#owners.set(key, (this.#owners.get(key) ?? new Set()).add(service ?? "the top level"));
   }
 
   /** For what would be another stack without it. Returns only if the suite has accepted that. */
@@ -61,14 +53,11 @@ export class Gaps {
   }
 
   /** Refuses the keys of `field` that Compose doesn't know either. */
-  check(service: string | null, prefix: string, field: Field, { known, warned = "" }: Keys): void {
-    const quiet: string[] = known.match(/\S+/g) ?? [];
-    const loud: string[] = warned.match(/\S+/g) ?? [];
+  check(service: string | null, prefix: string, field: Field, { known }: Keys): void {
+    const keys: string[] = known.match(/\S+/g) ?? [];
     for (const [key, inner] of field.entries()) {
-      if (quiet.includes(key) || key.startsWith("x-") || this.isIgnored(service, prefix + key)) continue;
-      if (!loud.includes(key))
-        inner.fail("is not a key of compose files", suggest(key, [...quiet, ...loud], "keys"));
-      if (inner.value !== null && inner.value !== "false") this.warn(service, prefix + key);
+      if (keys.includes(key) || key.startsWith("x-") || this.isIgnored(service, prefix + key)) continue;
+      inner.fail("is not a key of compose files", suggest(key, keys, "keys"));
     }
   }
 
@@ -78,10 +67,6 @@ export class Gaps {
     };
     const accept = (keys: Iterable<string>): string =>
       `to accept that, give fromCompose ignore: [${[...keys].map((key) => `"${key}"`).join(", ")}]`;
-    if (this.#owners.size > 0) {
-      const details = [...this.#owners].map(([key, owners]) => `${key} (${[...owners].join(", ")})`);
-      say("these keys have no effect here", details, accept(this.#owners.keys()));
-    }
     if (this.#leftOut.size > 0) {
       const help = `set them in the .env beside the compose file, or pass them with --env; ${accept(this.#leftOut)}`;
       say("these variables are not set, so they are left out", [[...this.#leftOut].join(", ")], help);

@@ -15,7 +15,7 @@ import { selectServices } from "./select";
 import { readService } from "./service";
 import { inProject, kindOf } from "./text";
 
-/** Types can't tell which image a key has, so each key offers the helpers of both. */
+/** Types can't tell which image a key has, so each key offers the helpers of all. MySQL's are as Postgres's. */
 export type ComposeHelpers = PostgresHelpers & RedisHelpers;
 
 export interface ComposeOptions<Own = unknown> {
@@ -25,7 +25,7 @@ export interface ComposeOptions<Own = unknown> {
   profiles?: readonly string[];
   /** Services to leave out. Nothing waits for them. */
   without?: readonly string[];
-  /** Keys that may go without effect, as `"restart"` or `"web.cap_add"`, and variables that may be unset. */
+  /** Keys that go without effect, as `"devices"` or `"web.devices"`, and variables that may be unset. */
   ignore?: readonly string[];
   /** Where variables come from. Default: the `.env` beside the first file, if there is one. */
   envFile?: string | readonly string[];
