@@ -49,7 +49,8 @@ pub fn wait(
     let (start, limit) = (Instant::now(), limit_of(service));
     let probe = Probe::new(service, container, start + limit, written)?;
     let ports = PortWatch::of(service);
-    let mut wait = Wait { service, container, probe, ports, limit, is_healthy: false, has_run_check: false };
+    let mut wait =
+        Wait { service, container, probe, ports, limit, is_healthy: false, has_run_check: false };
     let (mut idleness, mut since, mut tries) = (Idleness::start(), start, 0);
     loop {
         let answer = match (container.agent.status()?.exit, waiter) {
@@ -185,7 +186,10 @@ impl Wait<'_> {
         };
         // With no port known, the first to open may be only a helper's, such as Erlang's epmd.
         let listens = || self.ports.has_other() || self.container.has_unix_listener();
-        self.ports.has_settled() || (self.ports.wanted.is_empty() && idle >= PAUSE && listens()) || elapsed >= first_try.min(self.limit / 2) || idle >= STANDSTILL
+        self.ports.has_settled()
+            || (self.ports.wanted.is_empty() && idle >= PAUSE && listens())
+            || elapsed >= first_try.min(self.limit / 2)
+            || idle >= STANDSTILL
     }
 
     /// Whether it counts as ready only because it was given up on.
