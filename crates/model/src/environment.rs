@@ -146,6 +146,16 @@ pub struct Volume {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(test, ts(as = "Option<bool>", optional))]
     pub no_copy: bool,
+    /// As Docker's own volumes are: if no image has a folder at its target, only root may write.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>", optional))]
+    pub root_owned: bool,
+}
+
+impl Service {
+    pub fn depends_loosely_on(&self, other: &Self) -> bool {
+        self.lifecycle.loose_dependencies.iter().any(|it| *it == other.name || it == other.key())
+    }
 }
 
 impl Volume {

@@ -104,7 +104,9 @@ outside?: string,
 /** The part of it that is mounted. */
 subpath?: string, readOnly?: boolean,
 /** Whether it stays without what the image has at the target. */
-noCopy?: boolean, };
+noCopy?: boolean,
+/** As Docker's own volumes are: if no image has a folder at its target, only root may write. */
+rootOwned?: boolean, };
 
 export type File = { path: string, content: string, mode: number | null,
 /** Written as a user is. Without one it is the service's user. */

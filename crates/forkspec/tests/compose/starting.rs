@@ -144,3 +144,34 @@ volumes: { data: }
         "{output}"
     );
 }
+
+#[test]
+fn a_check_that_can_never_run_stops_only_those_that_await_it() {
+    let compose = r#"x-idle: &idle { image: forkspec/debian, command: sleep infinity }
+services:
+  app: { <<: *idle, depends_on: { db: { condition: service_started } } }
+  db: { <<: *idle, healthcheck: { test: [CMD, no-curl], interval: 0.2s, retries: 2 } }
+"#;
+    let project = project(compose, r#"env.test("runs", () => {});"#);
+    let output = project.test(&[]).passes(1).output();
+    assert!(output.contains(r#"the health check of service "db" is left out"#), "{output}");
+
+    project.write("compose.yaml", &compose.replace("service_started", "service_healthy"));
+    let output = project.test(&[]).exits(2).output();
+    assert!(output.contains("after 0.4 s") && output.contains("`no-curl`"), "{output}");
+}
+
+#[test]
+fn a_named_volume_gets_its_owner_from_an_image_or_is_root_s() {
+    let compose = r#"x-idle: &idle { user: nobody, command: sleep infinity, volumes: [made:/made, bare:/bare] }
+services:
+  proxy: { <<: *idle, image: forkspec/debian }
+  app: { <<: *idle, build: { dockerfile_inline: "FROM forkspec/debian\nRUN mkdir /made && chown nobody /made" } }
+volumes: { made: {}, bare: {} }
+"#;
+    let tests = r#"env.test("writes", async (ctx) => {
+      expect((await ctx.exec("proxy", "touch /made/a")).exitCode).toBe(0);
+      expect((await ctx.exec("app", "touch /bare/a")).stderr).toContain("Permission denied");
+    });"#;
+    project(compose, tests).test(&[]).passes(1);
+}

@@ -96,8 +96,10 @@ impl Blueprint {
             finishing: BTreeSet::new(),
         };
         trust::add_variables(&mut blueprint.harness.env);
-        let declared = |it: &Service| (it.name.clone(), built[&it.image].config.volumes.clone());
-        blueprint.volumes.declared = services.iter().map(declared).collect();
+        for service in services {
+            let Unpacked { root, config, .. } = &built[&service.image];
+            blueprint.volumes.note_image(service, root, &config.volumes);
+        }
         for service in services {
             blueprint.add(service, &built[&service.image])?;
         }
@@ -115,7 +117,7 @@ impl Blueprint {
         let mut process =
             process(service, &settings, config).map_err(|problem| blame(service, problem))?;
         let hooks = install::hooks(service, installed, &mut process.env);
-        self.volumes.declared.insert(service.name.clone(), config.volumes.clone());
+        self.volumes.note_image(service, root, &config.volumes);
         let (mounts, read_only) = self.volumes.mount(&self.environment, service);
         let owners =
             service.files.iter().filter_map(|it| Some((it.path.clone().into(), it.owner.clone()?)));

@@ -208,7 +208,7 @@ impl Boot<'_> {
         let is_there = |(other, progress): (&Arc<BuiltService>, &Progress)| {
             let name = &other.definition.name;
             // It may stand still because it needs this one.
-            let is_loose = definition.lifecycle.loose_dependencies.contains(name);
+            let is_loose = definition.depends_loosely_on(&other.definition);
             !definition.depends_on.contains(name)
                 || *if is_loose { progress.started.wait() } else { progress.up.wait() }
         };

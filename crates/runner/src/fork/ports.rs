@@ -119,6 +119,8 @@ pub struct Idleness {
 
 impl Idleness {
     const SAMPLE_INTERVAL: Duration = Duration::from_millis(40);
+    /// After a longer time, as a slow check takes, one sample has to stand for it all.
+    const GAP: Duration = Duration::from_secs(1);
 
     pub fn start() -> Self {
         Self { since: Instant::now(), sampled: Instant::now(), pressure: 0 }
@@ -126,9 +128,10 @@ impl Idleness {
 
     pub fn measure(&mut self, is_busy: impl FnOnce() -> bool) -> Duration {
         if self.sampled.elapsed() >= Self::SAMPLE_INTERVAL {
+            let rise = if self.sampled.elapsed() >= Self::GAP { 12 } else { 4 };
             self.sampled = Instant::now();
             self.pressure = if is_busy() {
-                (self.pressure + 4).min(12)
+                (self.pressure + rise).min(12)
             } else {
                 self.pressure.saturating_sub(1)
             };
@@ -161,6 +164,14 @@ mod tests {
         assert!(!has_settled(&[443], 29, 0) && has_settled(&[443], 30, 0));
         assert!(has_settled(&[443], 1, 1));
         assert!(!has_settled(&[8080], 60, 60));
+    }
+
+    #[test]
+    fn the_time_of_a_slow_check_is_not_idle_if_the_service_is_busy_after_it() {
+        let (ago, time) = (Instant::now() - Idleness::GAP * 20, Idleness::GAP * 20);
+        let measure =
+            |is_busy| Idleness { since: ago, sampled: ago, pressure: 0 }.measure(|| is_busy);
+        assert!(measure(true) < time && measure(false) >= time);
     }
 
     #[test]

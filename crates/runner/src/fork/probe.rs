@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::time::{Duration, Instant};
 
 use forkspec_model::environment::ReadyCheck;
-use forkspec_model::{Context, Result};
+use forkspec_model::{Context, ProblemKind, Result};
 use forkspec_sandbox::{Container, Exit, Process};
 use regex::Regex;
 
@@ -22,6 +22,8 @@ pub struct Probe<'a> {
     deadline: Instant,
     /// Where in its output the search for a pattern goes on, until that is found.
     search: Option<(Regex, u64)>,
+    /// Whether the last command's program wasn't there.
+    pub is_missing: bool,
 }
 
 impl<'a> Probe<'a> {
@@ -37,7 +39,7 @@ impl<'a> Probe<'a> {
             }
             _ => None,
         };
-        Ok(Self { service, container, deadline, search })
+        Ok(Self { service, container, deadline, search, is_missing: false })
     }
 
     fn limit(&self) -> Duration {
@@ -76,11 +78,16 @@ impl<'a> Probe<'a> {
         status.ok_or_else(|| io::Error::other("no HTTP answer came"))
     }
 
-    pub fn succeeds(&self, command: &[String]) -> Answer {
+    pub fn succeeds(&mut self, command: &[String]) -> Answer {
         let process = Process { command: command.into(), ..self.service.process.clone() };
         let shown =
             command.strip_prefix(&["/bin/sh".into(), "-c".into()]).unwrap_or(command).join(" ");
-        match self.container.agent.exec(process, None, Some(self.limit())) {
+        let outcome = self.container.agent.exec(process, None, Some(self.limit()));
+        self.is_missing = match &outcome {
+            Ok(done) => done.exit == Exit::Code(127),
+            Err(problem) => problem.kind == ProblemKind::MissingProgram,
+        };
+        match outcome {
             Ok(done) if done.exit == Exit::Code(0) => Ok(()),
             Ok(done) if done.timed_out => Err(format!("`{shown}` did not end")),
             Ok(done) => {

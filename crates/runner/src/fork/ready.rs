@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use forkspec_model::environment::ReadyCheck;
+use forkspec_model::environment::{ReadyCheck, Service};
 use forkspec_model::{Problem, Result, problem};
 use forkspec_sandbox::{Container, Exit};
 
@@ -73,6 +73,21 @@ pub fn wait(
         };
         let Err(reason) = answer else { break };
         tries += 1;
+        let mut limit = limit;
+        if let (true, Some(times)) = (wait.probe.is_missing, service.health_times) {
+            // Compose lets an unhealthy service run, so many a file has a check that never could.
+            if is_awaited(stack, service) {
+                limit = limit.min(Duration::from_millis(times.limit_ms()));
+            } else if wait.ports.has_settled() || wait.ports.is_hopeless(false, limit) {
+                let problem =
+                    problem!("the health check of service {:?} is left out", service.name());
+                stack
+                    .workspace
+                    .events
+                    .warn(problem.detail(reason).help("give it a check that its image can run"));
+                break;
+            }
+        }
         if start.elapsed() >= limit {
             let problem = problem!(
                 "service {:?} was not ready after {} s",
@@ -121,6 +136,14 @@ pub fn died(service: &BuiltService, container: &Container, exit: Exit, when: &st
             Exit::Code(0) => r#"keep it in the foreground; or, if it is meant to exit, give it readyCheck: { type: "exit" }"#,
             _ => "check its command and env, and that dependsOn names the services that it needs",
         })
+}
+
+/// Whether anything but Docker's own report would depend on its health.
+fn is_awaited(stack: &Stack, service: &BuiltService) -> bool {
+    let (blueprint, own) = (stack.blueprint(), &service.definition);
+    let awaits =
+        |other: &Service| other.depends_on.contains(&own.name) && !other.depends_loosely_on(own);
+    !own.lifecycle.optional_ports || blueprint.environment.services.iter().any(awaits)
 }
 
 fn limit_of(service: &BuiltService) -> Duration {

@@ -12,13 +12,31 @@ use forkspec_model::environment::{Environment, Service, Volume};
 use forkspec_model::{Context, Result, problem};
 use forkspec_observe::coverage::install;
 use forkspec_sandbox::{MountKind, MountPlan, MountSource};
+use rustix::fs::{Dir, Mode, OFlags, ResolveFlags, openat2};
 
 #[derive(Clone, Default)]
 pub struct Volumes {
     /// Each has its place for a name in a fork's folder of volumes.
     all: Vec<Planned>,
-    /// What each service's image declares with VOLUME.
-    pub declared: BTreeMap<String, Vec<String>>,
+    /// By service.
+    images: BTreeMap<String, ImageFolders>,
+}
+
+#[derive(Clone)]
+struct ImageFolders {
+    root: PathBuf,
+    /// With VOLUME.
+    declared: Vec<String>,
+}
+
+impl ImageFolders {
+    /// Whether the folder at `target` is empty, if there is one.
+    fn is_empty_at(&self, target: &str) -> Option<bool> {
+        let (root, flags) = (fs::File::open(&self.root).ok()?, OFlags::DIRECTORY | OFlags::CLOEXEC);
+        let folder = openat2(root, target, flags, Mode::empty(), ResolveFlags::IN_ROOT).ok()?;
+        // It lists `.` and `..` too.
+        Some(Dir::new(folder).ok()?.nth(2).is_none())
+    }
 }
 
 #[derive(Clone)]
@@ -31,6 +49,11 @@ struct Planned {
 }
 
 impl Volumes {
+    pub fn note_image(&mut self, service: &Service, root: &Path, declared: &[String]) {
+        let image = ImageFolders { root: root.into(), declared: declared.into() };
+        self.images.insert(service.name.clone(), image);
+    }
+
     /// Also gives the targets of those that are read-only.
     pub fn mount(
         &mut self,
@@ -39,13 +62,13 @@ impl Volumes {
     ) -> (Vec<MountPlan>, Vec<PathBuf>) {
         let (mut mounts, mut read_only) = (Vec::new(), Vec::new());
         for (volume, is_own) in self.wanted_by(environment, service) {
-            mounts.push(self.plan(environment, &volume, is_own));
+            mounts.push(self.plan(environment, service, &volume, is_own));
             read_only.extend(volume.read_only.then(|| volume.target.into()));
         }
         if !service.coverage.is_empty() && mounts.iter().all(|own| own.target != *install::REPORTS)
         {
             let reports = named(service, &Volume::at(install::REPORTS));
-            mounts.push(self.plan(environment, &reports, false));
+            mounts.push(self.plan(environment, service, &reports, false));
         }
         (mounts, read_only)
     }
@@ -70,15 +93,41 @@ impl Volumes {
         // Anywhere else, nothing tells an image's VOLUME from a folder of the root.
         let mut borrowed = environment.services.iter().flat_map(|it| &it.container.volumes_from);
         let is_lent = borrowed.any(|from| environment.first_of(&from.service) == Some(service));
-        let declared = self.declared.get(&service.name).into_iter().flatten();
+        let declared = self.images.get(&service.name).into_iter().flat_map(|image| &image.declared);
         for target in declared.filter(|_| service.container.read_only || is_lent) {
             add(named(service, &Volume::at(target)), true);
         }
         all
     }
 
-    fn plan(&mut self, environment: &Environment, volume: &Volume, is_own: bool) -> MountPlan {
+    /// Docker copies each image's folder, with its owner, for as long as the volume is empty.
+    fn filler<'a>(&self, environment: &'a Environment, name: &str) -> Option<&'a Service> {
+        let mut last = None;
+        for service in &environment.services {
+            let own = service.volumes.iter().map(|volume| named(service, volume));
+            for volume in own.filter(|it| {
+                it.name.as_deref() == Some(name) && !it.no_copy && it.subpath.is_none()
+            }) {
+                match self.images.get(&service.name).and_then(|it| it.is_empty_at(&volume.target)) {
+                    Some(false) => return Some(service),
+                    Some(true) => last = Some(service),
+                    None => {}
+                }
+            }
+        }
+        last
+    }
+
+    fn plan(
+        &mut self,
+        environment: &Environment,
+        service: &Service,
+        volume: &Volume,
+        is_own: bool,
+    ) -> MountPlan {
         let name = volume.name.clone().unwrap_or_default();
+        let is_left = volume.root_owned
+            && self.filler(environment, &name).is_none_or(|it| it.name != service.name);
         let known = self.all.iter().position(|known| known.name == name);
         let index = known.unwrap_or_else(|| {
             let all = environment.services.iter().flat_map(|service| &service.volumes);
@@ -89,11 +138,11 @@ impl Volumes {
         });
         let planned = &mut self.all[index];
         // Any user may write to such a one.
-        planned.is_shared |= known.is_some() || !is_own;
+        planned.is_shared |= !volume.root_owned && (known.is_some() || !is_own);
         let kind = match planned.source {
             _ if planned.is_filled || !is_own => MountKind::Writable,
             Some(_) => MountKind::Owned,
-            None if volume.no_copy || volume.subpath.is_some() => MountKind::Writable,
+            None if is_left || volume.no_copy || volume.subpath.is_some() => MountKind::Writable,
             None => MountKind::Seeded,
         };
         planned.is_filled |= kind != MountKind::Writable && volume.subpath.is_none();

@@ -129,7 +129,7 @@ function readUrlPath(path: Input): string {
 function readVolume(volume: Input): wire.Volume {
   if (typeof volume.value === "string")
     volume.expected("an object", `write { source: "data", target: "/data" }`);
-  volume.fields(["source", "target", "name", "readOnly", "subpath", "noCopy", "outside"], {
+  volume.fields(["source", "target", "name", "readOnly", "subpath", "noCopy", "rootOwned", "outside"], {
     src: "source",
     destination: "target",
   });
@@ -140,6 +140,7 @@ function readVolume(volume: Input): wire.Volume {
     outside: volume.get("outside").optional((path) => path.string()) ?? undefined,
     subpath: volume.get("subpath").optional(readSubpath) || undefined,
     readOnly: volume.get("readOnly").flag() || undefined,
+    rootOwned: volume.get("rootOwned").flag() || undefined,
     noCopy: volume.get("noCopy").flag() || undefined,
   };
 }

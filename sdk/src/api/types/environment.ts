@@ -30,6 +30,8 @@ export interface Volume {
   subpath?: string;
   /** Leaves out what the image has at `target`. */
   noCopy?: boolean;
+  /** As in Docker, only root may write to it unless an image has a folder at `target`. */
+  rootOwned?: boolean;
   /** A path of the host that it stands for. The run stops unless that is missing or empty. */
   outside?: string;
 }

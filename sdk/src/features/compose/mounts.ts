@@ -189,7 +189,7 @@ export function readVolumes({ key, field }: SelectedService, model: ComposeModel
 
 function readNamed(key: string, mount: Mount, model: ComposeModel): Volume[] {
   const [{ entry, source, target }, { gaps }] = [mount, model];
-  if (source === undefined) return [{ target }];
+  if (source === undefined) return [{ target, rootOwned: true }];
   const volume = declared("volumes", source, entry, model);
   gaps.check(key, "volumes.", volume, DECLARED_VOLUME);
   const [driver, options] = [volume.get("driver"), volume.get("driver_opts")];
@@ -204,7 +204,10 @@ function readNamed(key: string, mount: Mount, model: ComposeModel): Volume[] {
       gaps.refuse(key, "volumes.driver_opts", options, "mounts something that is not in the project");
     }
   }
-  return [{ name: volume.get("name").word() ?? volume.get("external").get("name").word() ?? source, target }];
+  const name = volume.get("name").word() ?? volume.get("external").get("name").word() ?? source;
+  // Whoever makes an external volume, or gives one options, may also give it an owner.
+  const isPlain = options.keys().length === 0 && /^(null|false)$/.test(String(volume.get("external").value));
+  return [{ name, target, rootOwned: isPlain }];
 }
 
 export function readVolumesFrom(

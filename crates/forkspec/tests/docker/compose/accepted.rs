@@ -17,7 +17,7 @@ pub struct Accepted {
 const ANY: Accepted = Accepted { who: ".*", fact: ".*", docker: ".*", forkspec: ".*", reason: "" };
 
 const FILES: &str = "A snapshot has fewer mounts to restore, and `mq_open` works without that one.";
-const VOLUMES: &str = "Who checked the project out must not change a verdict, and a service must be able to use its volume.";
+const VOLUMES: &str = "Who checked the project out must not change a verdict.";
 const LOOKUPS: &str = "A lost lookup must not cost a test 5 s.";
 const SPECIFICATION: &str = "The specification says so, though Compose 5.5 does otherwise.";
 
@@ -70,14 +70,7 @@ pub const ACCEPTED: &[Accepted] = &[
         ..ANY
     },
     Accepted {
-        fact: "/(data|stops|new/empty) mode",
-        docker: "755",
-        forkspec: "777",
-        reason: VOLUMES,
-        ..ANY
-    },
-    Accepted {
-        fact: r"/(fresh|stops|site|run/secrets/\w+) owner",
+        fact: r"/(site|run/secrets/\w+) owner",
         docker: "0:0",
         forkspec: "1000:1000",
         reason: VOLUMES,
@@ -85,7 +78,7 @@ pub const ACCEPTED: &[Accepted] = &[
     },
     Accepted {
         who: "of-a-user",
-        fact: "/(fresh|site) can be written",
+        fact: "/site can be written",
         docker: "Permission denied",
         forkspec: "yes",
         reason: VOLUMES,
