@@ -17,11 +17,16 @@ function ours({ image, readyCheck, ...service }) {
     image: image.reference ?? [image.context, image.dockerfile.path, image.target, image.args],
     command: [service.entrypoint, service.command, service.user, service.workdir],
     env: service.env,
+    hostname: service.container?.hostname ?? undefined,
     ports: sorted(service.ports),
     dependsOn: sorted(service.dependsOn),
     check: readyCheck?.command,
     names: sorted([...service.hostnames, ...(service.network?.networks ?? []).flatMap((it) => it.aliases)]),
-    mounts: sorted(service.volumes.map(({ source, target }) => `${source ?? ""}:${target}`)),
+    mounts: sorted(
+      service.volumes
+        .filter(({ outside }) => !outside)
+        .map(({ source, target }) => `${source ?? ""}:${target}`),
+    ),
   };
 }
 
@@ -47,8 +52,13 @@ function theirs(key, { build, hostname, ...service }, config, root) {
         ]
       : service.image,
     command: [service.entrypoint, service.command, service.user, service.working_dir].map((it) => it ?? null),
-    env: { ...(hostname && { HOSTNAME: hostname }), ...given(service.environment) },
-    ports: sorted([...ports, ...(service.expose ?? []).map(Number)]),
+    env: given(service.environment),
+    hostname,
+    ports: sorted([
+      ...ports,
+      ...(/^(mysql|mariadb):/.test(service.image) ? [3306] : []),
+      ...(service.expose ?? []).map(Number),
+    ]),
     dependsOn: sorted(Object.keys(service.depends_on ?? {})),
     check: kind && (kind === "CMD" ? words : ["/bin/sh", "-c", ...words]),
     names: sorted([service.container_name, hostname, ...aliases].filter((name) => name && name !== key)),

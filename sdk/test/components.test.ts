@@ -257,7 +257,7 @@ test("options change no image, and url() suits another service's env", async () 
   const [db, plain, cache, plainCache, own] = suite.environment.services;
   expect(db.image).toEqual(plain.image);
   expect(cache.image).toEqual(plainCache.image);
-  expect(own.image).toEqual({ type: "registry", reference: "postgres:16" });
+  expect(own.image).toEqual({ type: "registry", reference: "postgres:16", pull: null });
   expect(own.env).toEqual({
     DB: "postgres://shop:a%40b@db:5432/orders?sslmode=disable",
     CACHE: "redis://cache:7000",
