@@ -162,7 +162,8 @@ fn publish(program: &str, folder: &Path, files: &mut HashMap<String, PathBuf>) {
 fn answer(mut stream: TcpStream, files: &HashMap<String, PathBuf>) -> io::Result<()> {
     let mut reader = BufReader::new(&stream);
     // A client tries TLS first, and would wait for an answer to it.
-    if !reader.fill_buf()?.starts_with(b"GET ") {
+    let is_get = reader.fill_buf()?.starts_with(b"GET ");
+    if !is_get && !reader.buffer().starts_with(b"HEAD ") {
         return stream.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n");
     }
     let head: Vec<_> =
@@ -180,5 +181,5 @@ fn answer(mut stream: TcpStream, files: &HashMap<String, PathBuf>) -> io::Result
         stream,
         "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Type: {MANIFEST}\r\nContent-Length: {size}\r\n\r\n"
     )?;
-    io::copy(&mut File::open(file)?, &mut stream).map(drop)
+    if is_get { io::copy(&mut File::open(file)?, &mut stream).map(drop) } else { Ok(()) }
 }
