@@ -241,3 +241,18 @@ def _():
         os.kill(os.getpid(), number)
     yield
     same({fd for fd, _ in outer.poll(0)}, {level, edge, inner.fileno()})
+
+
+@probe("Services under runit")
+@apart
+def _():
+    def supervise():
+        os.chdir("/opt"), libc.prctl(15, b"runsv")
+        yield
+
+    folder = lambda: [(status := os.stat("/opt")).st_dev, status.st_ino]
+    supervisor, known = Apart(supervise), (ctypes.c_uint64 * 2)(*folder())
+    libc.prctl(15, b"runsvdir")
+    yield
+    same(list(known), folder())
+    supervisor.check()
