@@ -13,6 +13,11 @@ const SUITE: &str = r#"
     for (const name of ["live", "restored"]) {
       env.test(name, { dependsOn: opened }, (ctx) => expect(ctx.browser().locator("body")).toHaveText("hello"));
     }
+    env.test("watches nothing in the cache, which may be on an overlay", { dependsOn: opened }, () => {
+      const said = Bun.spawnSync(["sh", "-c", "grep -hs ^inotify /proc/[0-9]*/fdinfo/*"]).stdout.toString();
+      const devices = [...said.matchAll(/^inotify.* sdev:(\w+)/gm)].map((match) => match[1]);
+      expectRaw("watched devices", new Set(devices).size).toBe(1);
+    });
     env.test("has a font cache that holds", () => {
       const said = Bun.spawnSync(["fc-cache", "--system-only", "--verbose", "/usr/share/fonts"]).stdout.toString();
       expectRaw("fc-cache", said).toContain("existing cache is valid");
@@ -69,7 +74,7 @@ fn a_packed_toolbox_runs_a_browser_suite_offline_and_no_bad_archive_replaces_it(
     fs::write(path("text"), "<html>Not found</html>").unwrap();
 
     let run = on_own_host(&project, SCRIPT).exits(0);
-    assert!(run.stdout.contains("4 passed") && !run.output().contains("\n! "), "{}", run.output());
+    assert!(run.stdout.contains("5 passed") && !run.output().contains("\n! "), "{}", run.output());
     let refusals = [
         ("without", "help: download a release's toolbox, and run `forkspec toolbox install FILE`"),
         ("cut", "/cut: it is damaged"),

@@ -41,7 +41,8 @@ async function launch(): Promise<Browser> {
     executablePath: CHROMIUM,
     args: [...FEW_PROCESSES, ...NO_LOOKUPS, ...trustedKey(), ...(await secureOrigins())],
     // The variables named with --env are the suite's, not the browser's.
-    env: { HOME: tmpdir(), TMPDIR: tmpdir(), LANG: "C.UTF-8" },
+    // Without TZ it watches the zone's folder in the cache, which CRIU can't dump on an overlay.
+    env: { HOME: tmpdir(), TMPDIR: tmpdir(), LANG: "C.UTF-8", TZ: "UTC" },
     handleSIGHUP: false,
     handleSIGINT: false,
     handleSIGTERM: false,

@@ -73,7 +73,7 @@ impl Builders {
     }
 
     fn with_forkspec(&self, case: &Case) -> Result<Listing, String> {
-        let work = tempfile::tempdir().unwrap();
+        let work = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let (frozen, root) = (work.path().join("frozen"), work.path().join("root"));
         let project = forkspec_context::Project::freeze_without(
             self.project.path(),
