@@ -56,7 +56,7 @@ fn published_ports_answer_at_localhost_and_fork() {
             await page.goto(`http://${host}/page`);
             expect(await page.evaluate("the APIs", state), host).toBe(expected);
             const cookies = await page.evaluate("the cookies", `fetch("/cookies").then((r) => r.text())`);
-            expect(cookies, host).toBe(host.includes("localhost") ? "plain=1; secure=1" : "plain=1");
+            expect(cookies, host).toBe(host.includes("insecure") ? "plain=1" : "plain=1; secure=1");
           }
         });
         "#,

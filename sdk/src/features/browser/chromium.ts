@@ -11,7 +11,14 @@ const CA = "/etc/forkspec/ca.pem";
 const RENDERER = "/.forkspec/renderer.sh";
 
 /** Every process is dumped and restored with each fork. Pages keep their own, to crash alone. */
-const FEW_PROCESSES = ["--no-zygote", "--disable-site-isolation-trials", "--disable-gpu", "--in-process-gpu"];
+const FEW_PROCESSES = [
+  "--no-zygote",
+  "--disable-site-isolation-trials",
+  "--disable-gpu",
+  "--in-process-gpu",
+  // This replaces Playwright's list, so it repeats the feature that its screenshots use.
+  "--enable-features=NetworkServiceInProcess2,CDPScreenshotNewSurface",
+];
 
 /** Each unknown name is reported to the user, so only what a page really loads is looked up. */
 const NO_LOOKUPS = [
@@ -53,7 +60,6 @@ async function launch(): Promise<Browser> {
 /**
  * A service's own `http://app:3000` stands for a developer's localhost, so its pages are secure
  * contexts. The headless shell hands this switch on to no other process. Pages get it from a script.
- * The network service must run apart and without it, or it would take Secure cookies over HTTP.
  */
 async function secureOrigins(): Promise<string[]> {
   const { origins } = await askRunner({ type: "origins" });
