@@ -10,7 +10,10 @@ import { askRunner } from "../../core/runner";
 const CA = "/etc/forkspec/ca.pem";
 const RENDERER = "/.forkspec/renderer.sh";
 
-/** Every process is dumped and restored with each fork. Pages keep their own, to crash alone. */
+/**
+ * Every process is dumped and restored with each fork. Pages keep their own, to crash alone. With
+ * the network service in one of its own, the Redmine tree takes a tenth longer or more.
+ */
 const FEW_PROCESSES = [
   "--no-zygote",
   "--disable-site-isolation-trials",
