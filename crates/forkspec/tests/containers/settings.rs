@@ -9,7 +9,7 @@ services:
     domainname: corp.test
     shm_size: 3m
     ulimits: { nofile: { soft: 500, hard: 600 }, core: 0 }
-    sysctls: [net.core.somaxconn=77, kernel.msgmax=4321]
+    sysctls: [net.core.somaxconn=1024, net.ipv4.tcp_keepalive_time=77, kernel.msgmax=4321]
     group_add: [mail, "4242"]
     oom_score_adj: 321
     cpuset: "0"
@@ -61,7 +61,7 @@ fn each_setting_shows_inside_and_forks() {
         same(await sh("named", "uname -n; cat /etc/hostname; echo $HOSTNAME; hostname -f; cat /proc/sys/kernel/domainname"),
           "queue-a\nqueue-a\nqueue-a\nqueue-a.corp.test\ncorp.test");
         same(await sh("named", "df -k --output=size /dev/shm | tail -1; ulimit -Sn; ulimit -Hn; ulimit -Hc; id -G; nproc"), "3072\n500\n600\n0\n0 8 4242\n1");
-        same(await sh("named", "cat /proc/sys/net/core/somaxconn /proc/sys/kernel/msgmax /proc/1/oom_score_adj"), "77\n4321\n321");
+        same(await sh("named", "cat /proc/sys/net/ipv4/tcp_keepalive_time /proc/sys/kernel/msgmax /proc/1/oom_score_adj"), "77\n4321\n321");
         same(await sh("named", "grep -hE '^(CapEff|NoNewPrivs|Cpus_allowed_list)' /proc/1/status"),
           "CapEff:\t0000000000080001\nNoNewPrivs:\t1\nCpus_allowed_list:\t0");
         same(await sh("named", "cat /data/in/side/a; touch /outside/a"), "kept");

@@ -88,7 +88,15 @@ pub fn set_network_sysctls(
     own.try_for_each(|(name, value)| {
         let set =
             namespace.visit(|| fs::write(format!("/proc/sys/{}", name.replace('.', "/")), value));
-        set.map_err(doing(format!("set the sysctl {name} to {value:?}")))
+        match set {
+            // Linux 6.1 hides it from a user namespace. Many a Redis has it, only to raise a backlog.
+            Err(error)
+                if error.kind() == io::ErrorKind::NotFound && name == "net.core.somaxconn" =>
+            {
+                Ok(())
+            }
+            set => set.map_err(doing(format!("set the sysctl {name} to {value:?}"))),
+        }
     })
 }
 

@@ -69,7 +69,10 @@ export function controlOps(services: Services, fakes: readonly string[]): Contro
       }
       const location = callerLocation();
       const definition = Input.argument("ctx.startService", unwrapDeep(service), () => location);
-      const replicas = replicate(readService(key, definition), unwrapDeep(service.replicas) as number | undefined);
+      const replicas = replicate(
+        readService(key, definition),
+        unwrapDeep(service.replicas) as number | undefined,
+      );
       return controlOp("startService", [key], async (entry) => {
         for (const replica of replicas) {
           await askRunner({ type: "startService", service: replica });
