@@ -156,7 +156,11 @@ fn publish(program: &str, folder: &Path, files: &mut HashMap<String, PathBuf>) {
     let manifest =
         json!({ "schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": [layer] });
     fs::write(folder.join("manifest"), manifest.to_string()).unwrap();
-    files.insert(format!("/v2/{program}/manifests/1"), folder.join("manifest"));
+    // Docker asks for it by its tag, and then by its digest.
+    let described = blob("manifest", "manifest.v1+json");
+    for name in ["1", described["digest"].as_str().unwrap()] {
+        files.insert(format!("/v2/{program}/manifests/{name}"), folder.join("manifest"));
+    }
 }
 
 fn answer(mut stream: TcpStream, files: &HashMap<String, PathBuf>) -> io::Result<()> {
