@@ -37,8 +37,8 @@ export function readContainer(
   const { key, field } = selected;
   const keys: Keys = {
     get(name) {
-      const found = name.split(".").reduce((outer, inner) => outer.get(inner), field);
-      return model.gaps.isIgnored(key, name) || found.value === "" ? found.with(null) : found;
+      const found = model.gaps.unlessIgnored(key, name, field.at(name));
+      return found.value === "" ? found.with(null) : found;
     },
     refuse: (name, given, complaint) => model.gaps.refuse(key, name, given, complaint),
     check(prefix, given, known) {

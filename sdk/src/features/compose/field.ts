@@ -38,6 +38,11 @@ export class Field {
     return found ?? new Field(null, { name: name ? `${name}.${key}` : key, location, folder });
   }
 
+  /** As `get`, for keys such as `deploy.resources`. */
+  at(path: string): Field {
+    return path.split(".").reduce((outer: Field, key) => outer.get(key), this);
+  }
+
   /** `complaint` continues a sentence whose subject is this value. */
   fail(complaint: string, help: string | null): never {
     const { name, location, unset } = this.origin;
@@ -71,6 +76,11 @@ export class Field {
 
   items(): Field[] {
     return this.value === null ? [] : Array.isArray(this.value) ? this.value : this.expected("a list");
+  }
+
+  /** A list, or a string that stands for a list of one. */
+  oneOrMore(): Field[] {
+    return typeof this.value === "string" ? [this] : this.items();
   }
 
   entries(): [string, Field][] {

@@ -26,6 +26,11 @@ export class Gaps {
     return this.ignored.includes(key) || this.ignored.includes(`${service}.${key}`);
   }
 
+  /** The value of `key`, or a null if the suite ignores that key. */
+  unlessIgnored(service: string | null, key: string, field: Field): Field {
+    return this.isIgnored(service, key) ? field.with(null) : field;
+  }
+
   /** For reading something ahead of its turn: it accepts the same, and nobody reports its notes. */
   unreported(): Gaps {
     return new Gaps(this.call, this.ignored);

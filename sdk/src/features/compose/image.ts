@@ -42,8 +42,7 @@ export function defined(
 
 /** Nothing, if the suite lists that key in `ignore`. */
 function wanted({ key, field }: Owner, path: string, { gaps }: ComposeModel): Field {
-  const found = path.split(".").reduce((outer, name) => outer.get(name), field);
-  return gaps.isIgnored(key, path) ? found.with(null) : found;
+  return gaps.unlessIgnored(key, path, field.at(path));
 }
 
 export function readImage(service: Owner, model: ComposeModel): Image {

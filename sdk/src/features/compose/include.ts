@@ -22,8 +22,6 @@ interface Included {
   variables: Pick<VariableScope, "lookup">;
 }
 
-const oneOrMore = (field: Field): Field[] => (typeof field.value === "string" ? [field] : field.items());
-
 /** `includers` are the file that `top` is from, and those that include it. */
 export function readIncludes(top: Field, includers: string[], gaps: Gaps): ProjectFiles[] {
   if (gaps.isIgnored(null, "include")) return [];
@@ -33,7 +31,7 @@ export function readIncludes(top: Field, includers: string[], gaps: Gaps): Proje
     .map((entry) => {
       if (entry.value instanceof Map) gaps.check(null, "include.", entry, INCLUDE);
       const paths = entry.value instanceof Map ? entry.get("path") : entry;
-      const files = oneOrMore(paths).map((path) => {
+      const files = paths.oneOrMore().map((path) => {
         if (/^(\w+:\/\/|git@|github\.com\/)/.test(path.text())) {
           path.fail("is a URL, which is not supported", "put a copy of that file in the project");
         }
@@ -41,7 +39,7 @@ export function readIncludes(top: Field, includers: string[], gaps: Gaps): Proje
         return path.file();
       });
       const [first = paths.expected("a path")] = files;
-      const given = oneOrMore(entry.get("env_file"));
+      const given = entry.get("env_file").oneOrMore();
       const envFiles = given.filter((file) => file.value !== "/dev/null").map((file) => file.file());
       const folder = entry.get("project_directory").optional((field) => field.path()) ?? dirname(first);
       return { files, folder, envFiles: given.length > 0 ? envFiles : null };

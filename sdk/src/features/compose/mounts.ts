@@ -175,9 +175,7 @@ export function readVolumes({ key, field }: SelectedService, model: ComposeModel
       type === "bind"
         ? readBind(key, { ...mount, source: source ?? entry.get("source").text() }, model)
         : readNamed(key, mount, model);
-    const subpath = gaps.isIgnored(key, "volumes.subpath")
-      ? undefined
-      : entry.get("volume").get("subpath").word();
+    const subpath = gaps.unlessIgnored(key, "volumes.subpath", entry.at("volume.subpath")).word();
     return found.map((volume) => ({
       ...volume,
       subpath,

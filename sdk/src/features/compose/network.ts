@@ -37,7 +37,7 @@ export function readConnections(services: SelectedService[], model: ComposeModel
 
 function readConnection(service: SelectedService, all: SelectedService[], model: ComposeModel): Connection {
   const { key, field } = service;
-  const wanted = (name: string): Field => unlessIgnored(key, name, field.get(name), model);
+  const wanted = (name: string): Field => model.gaps.unlessIgnored(key, name, field.get(name));
   const replicas = readReplicas(service, model);
   const mode = wanted("network_mode").word() ?? "default";
   if (!/^(default|bridge)$/.test(mode)) return { hostnames: [], replicas };
@@ -54,13 +54,9 @@ function readConnection(service: SelectedService, all: SelectedService[], model:
   };
 }
 
-function unlessIgnored(service: string | null, name: string, field: Field, { gaps }: ComposeModel): Field {
-  return gaps.isIgnored(service, name) ? field.with(null) : field;
-}
-
 function readReplicas({ key, field }: SelectedService, model: ComposeModel): number | undefined {
-  const scale = unlessIgnored(key, "scale", field.get("scale"), model);
-  const deployed = unlessIgnored(key, "deploy.replicas", field.get("deploy").get("replicas"), model);
+  const scale = model.gaps.unlessIgnored(key, "scale", field.get("scale"));
+  const deployed = model.gaps.unlessIgnored(key, "deploy.replicas", field.get("deploy").get("replicas"));
   if (scale.word() && deployed.word() && scale.word() !== deployed.word()) {
     scale.fail("differs from deploy.replicas", "keep one of them");
   }
@@ -87,7 +83,7 @@ function readNetworks({ key, field }: SelectedService, model: ComposeModel): Net
       attachment.fail("is no network of the file", `add "${name}" under the top-level networks`);
     }
     const wanted = (inner: string): Field =>
-      unlessIgnored(key, `networks.${inner}`, attachment.get(inner), model);
+      model.gaps.unlessIgnored(key, `networks.${inner}`, attachment.get(inner));
     for (const inner of ["ipv6_address", "link_local_ips", "driver_opts", "interface_name"]) {
       const given = attachment.get(inner);
       if (given.value !== null && given.value !== "eth0") gaps.refuse(key, `networks.${inner}`, given);
@@ -121,7 +117,8 @@ function readIpv4(field: Field): string | undefined {
 /** An external network is one like any other here: nothing else is on it. */
 function readDefinition(network: Field, model: ComposeModel): NetworkMembership {
   const { gaps } = model;
-  const wanted = (name: string): Field => unlessIgnored(null, `networks.${name}`, network.get(name), model);
+  const wanted = (name: string): Field =>
+    model.gaps.unlessIgnored(null, `networks.${name}`, network.get(name));
   gaps.check(null, "networks.", network, NETWORK);
   if (!DRIVER.test(wanted("driver").word() ?? "bridge"))
     gaps.refuse(null, "networks.driver", wanted("driver"));
@@ -148,8 +145,8 @@ function readDefinition(network: Field, model: ComposeModel): NetworkMembership 
 function readMacAddress({ key, field }: SelectedService, model: ComposeModel): string | undefined {
   const inner = field.get("networks").entries();
   const [first, ...others] = [
-    ...inner.map(([, it]) => unlessIgnored(key, "networks.mac_address", it.get("mac_address"), model)),
-    unlessIgnored(key, "mac_address", field.get("mac_address"), model),
+    ...inner.map(([, it]) => model.gaps.unlessIgnored(key, "networks.mac_address", it.get("mac_address"))),
+    model.gaps.unlessIgnored(key, "mac_address", field.get("mac_address")),
   ].filter((it) => it.word());
   for (const other of others.filter((it) => it.value !== first?.value)) {
     model.gaps.refuse(key, "networks.mac_address", other, "is a second MAC address, which is not supported");

@@ -5,8 +5,6 @@ import { ALIAS } from "../../api/define/network";
 import type { NetworkFields } from "../../api/types/network";
 import type { Field } from "./field";
 
-const oneOrMore = (field: Field): Field[] => (typeof field.value === "string" ? [field] : field.items());
-
 export function readExtraHosts(field: Field): NetworkFields["extraHosts"] {
   const hosts = new Map<string, Set<string>>();
   const add = (name: string, addresses: string, place: Field): void => {
@@ -22,7 +20,7 @@ export function readExtraHosts(field: Field): NetworkFields["extraHosts"] {
   };
   if (field.value instanceof Map) {
     for (const [name, given] of field.entries())
-      for (const one of oneOrMore(given)) add(name, one.text(), one);
+      for (const one of given.oneOrMore()) add(name, one.text(), one);
   } else {
     for (const line of field.items()) {
       const [, name = "", address = ""] = /^(.*?)[=:](.*)$/.exec(line.text()) ?? [];
@@ -34,7 +32,7 @@ export function readExtraHosts(field: Field): NetworkFields["extraHosts"] {
 
 export function readDns(servers: Field, search: Field, options: Field): NetworkFields["dns"] {
   const read = (field: Field, kind: string, isValid: (text: string) => unknown): string[] => {
-    const given = oneOrMore(field).filter((it) => it.word() && it.value !== ".");
+    const given = field.oneOrMore().filter((it) => it.word() && it.value !== ".");
     return [...new Set(given.map((it) => (isValid(it.text()) ? it.text() : it.expected(kind))))];
   };
   return {
