@@ -146,6 +146,33 @@ volumes: { data: }
 }
 
 #[test]
+fn a_log_check_passes_only_on_what_the_latest_start_wrote() {
+    // Each first start logs the line and crashes: `early` before it is ready, since its port is
+    // closed, and `late` after. Each second start listens at once, and logs the line much later.
+    let project = Project::suite(
+        r#"const image = { type: "registry", reference: "forkspec/node" };
+        const listen = `node -e 'require("net").createServer().listen(80)'`;
+        const crashing = (name, wait, ports) => ({
+          image,
+          command: `if mkdir /once; then echo up; ${wait}; exit 1; fi; ${listen} & sleep 1.5; touch /data/${name}; echo up; wait`,
+          ports,
+          volumes: [{ name: "data", target: "/data" }],
+          readyCheck: { type: "log", pattern: "up" },
+          lifecycle: { restart: "on-failure" },
+        });
+        const early = crashing("early", "sleep 0.3", [80]);
+        const late = crashing("late", "until test -e /data/early; do sleep 0.02; done", []);
+        const after = { image, command: "ls /data > /saw; exec sleep infinity", volumes: late.volumes, dependsOn: ["early"] };
+        export const env = defineEnvironment({ name: "logs", services: { early, late, after } });
+        env.test("both are up", async (ctx) => {
+          expect((await ctx.exec("after", "cat /saw")).stdout).toContain("early");
+          expect((await ctx.exec("after", "ls /data")).stdout).toContain("late");
+        });"#,
+    );
+    project.test(&[]).passes(1);
+}
+
+#[test]
 fn a_check_that_can_never_run_stops_only_those_that_await_it() {
     let compose = r#"x-idle: &idle { image: forkspec/debian, command: sleep infinity }
 services:

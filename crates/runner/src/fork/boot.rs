@@ -15,7 +15,7 @@ use forkspec_model::{Problem, Result, problem};
 use super::attempt::unknown_hosts;
 use super::blueprint::{Blueprint, BuiltService};
 use super::link::Link;
-use super::ready::{self, Waiter};
+use super::ready::{self, LatestStart, Waiter};
 use super::restarts::{Restarts, Verdict};
 use super::stack::Stack;
 use super::{gateway, lifecycle, trust};
@@ -43,6 +43,7 @@ struct Progress {
     /// The same, but also true once it stands still or has crashed.
     started: OnceLock<bool>,
     is_starting: AtomicBool,
+    latest: LatestStart,
     restarts: Mutex<Restarts>,
 }
 
@@ -76,12 +77,8 @@ impl Boot<'_> {
         if !self.blueprint.environment.fakes.is_empty() {
             self.link()?.record(self.stack, recorder)?;
         }
-        let mut restarts = 0;
         self.watch(services.len(), Self::tend, |index| self.bring_up(index))?;
-        // One that was ready may have crashed since.
-        while self.tend()? || std::mem::replace(&mut restarts, self.restarts()) != restarts {
-            self.watch(services.len(), Self::tend, |index| self.await_again(index))?;
-        }
+        self.outlast_crashes()?;
         for (service, container) in self.stack.services() {
             lifecycle::end_start(self.stack, &service, &container)?;
         }
@@ -101,6 +98,16 @@ impl Boot<'_> {
         )?;
         self.link.take().transpose()?.map_or(Ok(()), Link::hang_up)?;
         self.check_alive()
+    }
+
+    /// One that was ready may have crashed since. Waits until a whole round has seen no crash.
+    fn outlast_crashes(&self) -> Result<()> {
+        let mut awaited = 0;
+        while self.tend()? || self.restarts() > awaited {
+            awaited = self.restarts();
+            self.watch(self.progress.len(), Self::tend, |index| self.await_again(index))?;
+        }
+        Ok(())
     }
 
     /// Does the steps side by side. The first failure or death ends the fork, and with it the rest.
@@ -185,7 +192,7 @@ impl Boot<'_> {
                     }
                     let _ = progress.started.set(true);
                     lifecycle::end_processes(service, container)?;
-                    lifecycle::launch(self.stack, service, container)?;
+                    lifecycle::launch(self.stack, service, container, &progress.latest)?;
                 }
                 Verdict::GiveUp => {
                     let again = (restarts.count > 0)
@@ -218,15 +225,8 @@ impl Boot<'_> {
         own.is_starting.store(true, Relaxed);
         self.events.task(&task(service.name()), |progress| {
             progress("");
-            let written = lifecycle::launch(self.stack, service, container)?;
-            lifecycle::run_hooks(
-                "postStart",
-                &definition.lifecycle.post_start,
-                service,
-                container,
-            )?;
-            let stands_still = || _ = own.started.set(true);
-            ready::wait(self.stack, service, container, written, Waiter::Boot(&stands_still))?;
+            let waiter = Waiter::Boot(&|| _ = own.started.set(true));
+            lifecycle::start_and_wait(self.stack, service, container, &own.latest, waiter)?;
             if definition.has_setup { self.setup(Some(service)) } else { Ok(()) }
         })?;
         own.settle(true);
@@ -245,7 +245,7 @@ impl Boot<'_> {
             || self.stack.failure_of(service, container)?.is_some()
         {
             own.is_starting.store(true, Relaxed);
-            ready::wait(self.stack, service, container, 0, Waiter::Boot(&|| {}))?;
+            ready::wait(self.stack, service, container, &own.latest, Waiter::Boot(&|| {}))?;
             std::thread::sleep(GRACE);
             ready::let_finish(self.stack, service, container)?;
             own.is_starting.store(false, Relaxed);

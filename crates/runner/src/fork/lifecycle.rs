@@ -9,18 +9,29 @@ use forkspec_observe::coverage;
 use forkspec_sandbox::{Container, Exit, Process};
 
 use super::blueprint::BuiltService;
-use super::ready::{self, Waiter};
+use super::probe::last_line;
+use super::ready::{self, LatestStart, Waiter};
 use super::stack::Stack;
 
 const HOOK_LIMIT: Duration = Duration::from_secs(300);
 
 /// A start that a test asks for.
 pub fn start(stack: &Stack, service: &BuiltService, container: &Container) -> Result<()> {
-    let written = launch(stack, service, container)?;
-    run_hooks("postStart", &service.definition.lifecycle.post_start, service, container)?;
-    ready::wait(stack, service, container, written, Waiter::Test)?;
+    start_and_wait(stack, service, container, &LatestStart::default(), Waiter::Test)?;
     ready::let_finish(stack, service, container)?;
     end_start(stack, service, container)
+}
+
+pub fn start_and_wait(
+    stack: &Stack,
+    service: &BuiltService,
+    container: &Container,
+    latest: &LatestStart,
+    waiter: Waiter,
+) -> Result<()> {
+    launch(stack, service, container, latest)?;
+    run_hooks("postStart", &service.definition.lifecycle.post_start, service, container)?;
+    ready::wait(stack, service, container, latest, waiter)
 }
 
 /// A service that still runs, and that Docker would always start again, is meant to stay.
@@ -32,17 +43,20 @@ pub fn end_start(stack: &Stack, service: &BuiltService, container: &Container) -
     Ok(())
 }
 
-/// Gives the place in its output at which this start's begins.
-pub fn launch(stack: &Stack, service: &BuiltService, container: &Container) -> Result<u64> {
+pub fn launch(
+    stack: &Stack,
+    service: &BuiltService,
+    container: &Container,
+    latest: &LatestStart,
+) -> Result<()> {
     stack.allow_finish(service, service.definition.lifecycle.may_finish);
-    let written = container.agent.status()?.written;
+    latest.begin_at(container.agent.status()?.written);
     container.agent.start(service.process.clone()).map_err(|problem| {
         problem
             .within(format!("service {:?} could not be started", service.name()))
             .at(service.definition.location.clone())
             .help("check its command against its image; a command given as a string needs /bin/sh")
-    })?;
-    Ok(written)
+    })
 }
 
 /// A restart must not hide that the service had died by itself.
@@ -59,7 +73,7 @@ pub fn end_processes(service: &BuiltService, container: &Container) -> Result<()
     container.agent.stop(&service.stop_signal)
 }
 
-pub fn run_hooks(
+fn run_hooks(
     kind: &str,
     hooks: &[Hook],
     service: &BuiltService,
@@ -74,10 +88,7 @@ pub fn run_hooks(
             Ok(done) if done.timed_out => {
                 problem!("{what} did not end within {} s", HOOK_LIMIT.as_secs())
             }
-            Ok(done) => {
-                let said = done.stderr.lines().next_back().or(done.stdout.lines().next_back());
-                problem!("{what} {}", done.exit).details(said)
-            }
+            Ok(done) => problem!("{what} {}", done.exit).details(last_line(&done)),
             Err(problem) => problem!("{what} could not be run: {}", problem.message),
         };
         return Err(problem.at(service.definition.location.clone()));

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use forkspec_model::environment::ReadyCheck;
 use forkspec_model::{Context, ProblemKind, Result};
-use forkspec_sandbox::{Container, Exit, Process};
+use forkspec_sandbox::{Container, Exit, Finished, Process};
 use regex::Regex;
 
 use super::blueprint::BuiltService;
@@ -91,12 +91,8 @@ impl<'a> Probe<'a> {
             Ok(done) if done.exit == Exit::Code(0) => Ok(()),
             Ok(done) if done.timed_out => Err(format!("`{shown}` did not end")),
             Ok(done) => {
-                let said = done.stderr.lines().next_back().or(done.stdout.lines().next_back());
-                Err(format!(
-                    "`{shown}` {}{}",
-                    done.exit,
-                    said.map(|line| format!(": {line}")).unwrap_or_default()
-                ))
+                let said = last_line(&done).map(|line| format!(": {line}"));
+                Err(format!("`{shown}` {}{}", done.exit, said.unwrap_or_default()))
             }
             Err(problem) => Err(format!("`{shown}` could not be run: {}", problem.message)),
         }
@@ -112,6 +108,11 @@ impl<'a> Probe<'a> {
         self.search = None;
         Ok(Ok(()))
     }
+}
+
+/// What a command that failed said last.
+pub fn last_line(done: &Finished) -> Option<&str> {
+    done.stderr.lines().next_back().or(done.stdout.lines().next_back())
 }
 
 fn outcome(error: &io::Error) -> String {

@@ -1,6 +1,7 @@
 //! Waits until a service is ready.
 
 use std::net::SocketAddr;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use forkspec_model::environment::{ReadyCheck, Service};
@@ -27,9 +28,36 @@ pub enum Waiter<'a> {
     Boot(&'a dyn Fn()),
 }
 
+/// A service's latest start. The boot may make another while a wait is under way.
+#[derive(Default)]
+pub struct LatestStart(Mutex<Start>);
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Start {
+    number: u32,
+    /// The place in the service's output at which this start's begins.
+    written: u64,
+}
+
+impl LatestStart {
+    /// To be called before the service runs, so that no wait takes it for the start before.
+    pub fn begin_at(&self, written: u64) {
+        let mut start = self.0.lock().unwrap();
+        *start = Start { number: start.number + 1, written };
+    }
+
+    fn get(&self) -> Start {
+        *self.0.lock().unwrap()
+    }
+}
+
+/// What is known of one start. Nothing of it counts for the next.
 struct Wait<'a> {
     service: &'a BuiltService,
     container: &'a Container,
+    start: Start,
+    since: Instant,
+    idleness: Idleness,
     probe: Probe<'a>,
     ports: PortWatch,
     limit: Duration,
@@ -38,77 +66,37 @@ struct Wait<'a> {
     has_run_check: bool,
 }
 
-/// `written` is the place in its output at which this start's begins.
 pub fn wait(
     stack: &Stack,
     service: &BuiltService,
     container: &Container,
-    written: u64,
+    latest: &LatestStart,
     waiter: Waiter,
 ) -> Result<()> {
-    let (start, limit) = (Instant::now(), limit_of(service));
-    let probe = Probe::new(service, container, start + limit, written)?;
-    let ports = PortWatch::of(service);
-    let mut wait =
-        Wait { service, container, probe, ports, limit, is_healthy: false, has_run_check: false };
-    let (mut idleness, mut since, mut tries) = (Idleness::start(), start, 0);
-    loop {
-        let answer = match (container.agent.status()?.exit, waiter) {
+    let began = Instant::now();
+    let wait_for = |start| Wait::new(service, container, start, began);
+    let mut wait = wait_for(latest.get())?;
+    for tries in 1.. {
+        let exit = container.agent.status()?.exit;
+        if latest.get() != wait.start {
+            wait = wait_for(latest.get())?;
+        }
+        let answer = match (exit, waiter) {
             (Some(Exit::Code(0)), _) if stack.may_end(service) => return Ok(()),
             (Some(exit), Waiter::Test) => {
                 return Err(died(service, container, exit, "before it was ready"));
             }
-            (Some(exit), Waiter::Boot(_)) => {
-                (idleness, since, wait.is_healthy) = (Idleness::start(), Instant::now(), false);
-                Err(format!("it {exit}"))
-            }
-            (None, _) => {
-                let idle = idleness.measure(|| container.agent.is_busy() == Ok(true));
-                if let (Waiter::Boot(stands_still), true) = (waiter, idle >= STANDSTILL) {
-                    stands_still();
-                }
-                wait.ports.update(open_ports(container), since.elapsed(), idle);
-                wait.attempt(since.elapsed(), idle)?
-            }
+            (Some(exit), Waiter::Boot(_)) => Err(format!("it {exit}")),
+            (None, _) => wait.look(waiter)?,
         };
         let Err(reason) = answer else { break };
-        tries += 1;
-        let mut limit = limit;
-        if let (true, Some(times)) = (wait.probe.is_missing, service.health_times) {
-            // Compose lets an unhealthy service run, so many a file has a check that never could.
-            if is_awaited(stack, service) {
-                limit = limit.min(Duration::from_millis(times.limit_ms()));
-            } else if wait.ports.has_settled() || wait.ports.is_hopeless(false, limit) {
-                let problem =
-                    problem!("the health check of service {:?} is left out", service.name());
-                stack
-                    .workspace
-                    .events
-                    .warn(problem.detail(reason).help("give it a check that its image can run"));
-                break;
-            }
+        let Some(limit) = wait.patience(stack, &reason) else { break };
+        if began.elapsed() >= limit {
+            return Err(wait.too_late(limit, &reason, tries));
         }
-        if start.elapsed() >= limit {
-            let problem = problem!(
-                "service {:?} was not ready after {} s",
-                service.name(),
-                limit.as_secs_f64()
-            )
-            .detail(format!("{reason} ({tries} {})", if tries == 1 { "try" } else { "tries" }));
-            return Err(wait.explain(problem));
-        }
-        // A check that starts a process takes time away from the service.
-        let is_costly = std::mem::take(&mut wait.has_run_check);
-        let [least, most] = if is_costly { [25, 250] } else { [5, 50] }.map(Duration::from_millis);
-        std::thread::sleep((start.elapsed() / 30).clamp(least, most));
+        wait.pause(began.elapsed());
     }
-    if wait.ports.claim == Claim::Listed && wait.is_deaf() {
-        let problem = problem!("service {:?} listens on none of its ports", service.name());
-        stack.workspace.events.warn(wait.explain(problem));
-    }
-    if wait.is_healthy || wait.ports.is_any_open() {
-        stack.allow_finish(service, false);
-    }
+    wait.conclude(stack);
     Ok(())
 }
 
@@ -162,7 +150,82 @@ fn open_ports(container: &Container) -> Vec<u16> {
     container.listeners().iter().filter(|it| !is_hidden(it)).map(SocketAddr::port).collect()
 }
 
-impl Wait<'_> {
+impl<'a> Wait<'a> {
+    /// The time limit counts from `began`, however often the service is started.
+    fn new(
+        service: &'a BuiltService,
+        container: &'a Container,
+        start: Start,
+        began: Instant,
+    ) -> Result<Self> {
+        let limit = limit_of(service);
+        Ok(Self {
+            service,
+            container,
+            start,
+            since: Instant::now(),
+            idleness: Idleness::start(),
+            probe: Probe::new(service, container, began + limit, start.written)?,
+            ports: PortWatch::of(service),
+            limit,
+            is_healthy: false,
+            has_run_check: false,
+        })
+    }
+
+    /// One try at a service that runs.
+    fn look(&mut self, waiter: Waiter) -> Result<Answer> {
+        let idle = self.idleness.measure(|| self.container.agent.is_busy() == Ok(true));
+        if let (Waiter::Boot(stands_still), true) = (waiter, idle >= STANDSTILL) {
+            stands_still();
+        }
+        self.ports.update(open_ports(self.container), self.since.elapsed(), idle);
+        self.attempt(self.since.elapsed(), idle)
+    }
+
+    /// How long the whole wait may take. None, with a warning, if the check is given up on:
+    /// Compose lets an unhealthy service run, so many a file has a check that never could.
+    fn patience(&self, stack: &Stack, reason: &str) -> Option<Duration> {
+        let Some(times) = self.service.health_times.filter(|_| self.probe.is_missing) else {
+            return Some(self.limit);
+        };
+        if is_awaited(stack, self.service) {
+            return Some(self.limit.min(Duration::from_millis(times.limit_ms())));
+        }
+        if !self.ports.has_settled() && !self.ports.is_hopeless(false, self.limit) {
+            return Some(self.limit);
+        }
+        let problem = problem!("the health check of service {:?} is left out", self.service.name());
+        let help = "give it a check that its image can run";
+        stack.workspace.events.warn(problem.detail(reason).help(help));
+        None
+    }
+
+    fn too_late(&self, limit: Duration, reason: &str, tries: u64) -> Problem {
+        let (name, seconds) = (self.service.name(), limit.as_secs_f64());
+        let problem = problem!("service {name:?} was not ready after {seconds} s");
+        let unit = if tries == 1 { "try" } else { "tries" };
+        self.explain(problem.detail(format!("{reason} ({tries} {unit})")))
+    }
+
+    /// A check that starts a process takes time away from the service.
+    fn pause(&mut self, waited: Duration) {
+        let is_costly = std::mem::take(&mut self.has_run_check);
+        let [least, most] = if is_costly { [25, 250] } else { [5, 50] }.map(Duration::from_millis);
+        std::thread::sleep((waited / 30).clamp(least, most));
+    }
+
+    fn conclude(&self, stack: &Stack) {
+        if self.ports.claim == Claim::Listed && self.is_deaf() {
+            let problem =
+                problem!("service {:?} listens on none of its ports", self.service.name());
+            stack.workspace.events.warn(self.explain(problem));
+        }
+        if self.is_healthy || self.ports.is_any_open() {
+            stack.allow_finish(self.service, false);
+        }
+    }
+
     fn attempt(&mut self, elapsed: Duration, idle: Duration) -> Result<Answer> {
         let ports = &self.ports;
         let closed = |port: u16| format!("port {port} is not open");
