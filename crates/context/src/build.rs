@@ -155,6 +155,26 @@ impl BuildContext<'_> {
     }
 }
 
+impl FileSet {
+    /// A digest of all in a build's context that a step with these sources might read.
+    pub fn digest_for(&self, sources: &[String]) -> String {
+        let sources: Vec<_> = sources.iter().map(|text| CopySource::new(text)).collect();
+        let patterns = || sources.iter().flat_map(|source| &source.patterns);
+        let is_named =
+            |path: &Path| patterns().any(|it| it.matches(path) || it.may_match_inside(path));
+        let is_followed = |entry: &FileEntry| {
+            matches!(entry.content, Content::Symlink(_)) && is_named(&entry.path)
+        };
+        if sources.iter().any(|it| it.patterns.is_empty()) || self.0.iter().any(is_followed) {
+            return self.digest();
+        }
+        self.digest_where(|FileEntry { path, content, .. }| {
+            let is_on_the_way = || matches!(content, Content::Folder) && is_named(path);
+            patterns().any(|pattern| pattern.covers(path)) || is_on_the_way()
+        })
+    }
+}
+
 struct CopySource {
     path: String,
     /// None for one that may reach everything.

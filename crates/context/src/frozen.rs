@@ -64,10 +64,14 @@ impl Stat {
         *self == Self { settled: self.settled, ..Self::of(metadata, 0) }
     }
 
+    pub fn modified(&self) -> SystemTime {
+        let (seconds, nanos) = self.modified;
+        UNIX_EPOCH + Duration::new(seconds.max(0).unsigned_abs(), nanos as u32)
+    }
+
     /// Gives a copy its time and mode.
     pub fn stamp(&self, copy: &File) -> io::Result<()> {
-        let (seconds, nanos) = self.modified;
-        copy.set_modified(UNIX_EPOCH + Duration::new(seconds.max(0).unsigned_abs(), nanos as u32))?;
+        copy.set_modified(self.modified())?;
         copy.set_permissions(self.permissions())
     }
 

@@ -22,9 +22,9 @@ mod update;
 mod withheld;
 
 pub use build::{BuildContext, DockerfileText};
-pub use file_set::FileSet;
+pub use file_set::{FileSet, ListedFile, Listing};
 pub use filler::Filler;
-pub use pattern::clean;
+pub use pattern::{Pattern, clean};
 pub use project::Project;
 pub use reach::{Reached, Rule};
 pub use read::Read;

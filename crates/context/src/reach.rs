@@ -110,17 +110,14 @@ impl Project {
 fn list(top: &Path, selection: FileSet) -> impl Iterator<Item = Reached> {
     selection.0.into_iter().filter_map(move |FileEntry { path, stat, content }| {
         let is_top = path.as_os_str().is_empty();
-        let hash = match &content {
-            Content::File { hash, .. } => *hash,
-            Content::Symlink(target) => Sha256::digest(target.as_os_str().as_bytes()).into(),
-            Content::Folder if is_top && top.as_os_str().is_empty() => return None,
-            Content::Folder => Hash::default(),
-        };
+        if is_top && top.as_os_str().is_empty() && matches!(content, Content::Folder) {
+            return None;
+        }
         Some(Reached {
             path: if is_top { top.into() } else { top.join(path) },
             is_folder: matches!(content, Content::Folder),
             mode: stat.file_type().as_raw_mode() | stat.permissions().mode() & !0o020,
-            hash,
+            hash: content.hash(),
         })
     })
 }

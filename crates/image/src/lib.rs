@@ -9,6 +9,7 @@ mod image;
 mod images;
 mod local;
 mod packages;
+mod patch;
 mod prune;
 mod registry;
 mod store;

@@ -10,7 +10,7 @@ use forkspec_toolbox::disk::{self, FileLock};
 use crate::build::daemon::Daemon;
 use crate::build::{layers, storage};
 use crate::store::{self, ImageStore};
-use crate::{history, packages};
+use crate::{history, packages, patch};
 
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
@@ -19,7 +19,8 @@ pub fn run(store: &ImageStore, daemon: &Daemon, toolboxes: &Path) -> Result<()> 
     store.sweep(&alone)?;
 
     // The store forgets first: knowing an image that is gone is a lie, the reverse only garbage.
-    let folders = [store::KNOWN, packages::INSTALLED, layers::LISTINGS, history::FOLDER];
+    let folders =
+        [store::KNOWN, packages::INSTALLED, layers::LISTINGS, history::FOLDER, patch::ORIGINS];
     let mut marked = folders.map(|folder| disk::entries(&store.folder.join(folder))).concat();
     marked.push(store.folder.join(packages::DOWNLOADS));
     marked.extend(disk::entries(toolboxes).into_iter().filter(|path| path.join("id").exists()));
@@ -29,16 +30,23 @@ pub fn run(store: &ImageStore, daemon: &Daemon, toolboxes: &Path) -> Result<()> 
     let is_outdated = |it: &PathBuf| *it != store.folder && is_idle(&it.join(store::KNOWN));
     marked.extend(formats.into_iter().filter(is_outdated));
     marked.extend(disk::entries(&store.folder.join("locks")));
-    let bin = store.folder.join("jobs/pruned");
-    for path in marked {
-        // Moved first, so that a kill leaves nothing half-removed where it would be trusted.
-        disk::remove(if fs::rename(&path, &bin).is_ok() { &bin } else { &path })?;
-    }
+    marked.iter().try_for_each(|path| discard(store, path))?;
+    let ids = store.ids();
+    let mut patches = disk::entries(&store.folder.join(store::PATCHES));
+    patches.retain(|patch| !ids.iter().any(|id| patch.ends_with(id)));
+    patches.iter().try_for_each(|path| discard(store, path))?;
     if !storage::folder(store).exists() {
         return Ok(());
     }
     let lease = daemon.lease_to_prune(&alone);
-    storage::prune(&lease.client(&|_| ())?, &store.ids(), KEPT_FOR.as_secs())
+    let built: Vec<_> = ids.into_iter().map(|id| store.base_of(&id).unwrap_or(id)).collect();
+    storage::prune(&lease.client(&|_| ())?, &built, KEPT_FOR.as_secs())
+}
+
+/// Moves it first, so that a kill leaves nothing half-removed where it would be trusted.
+fn discard(store: &ImageStore, path: &Path) -> Result<()> {
+    let bin = store.folder.join("jobs/pruned");
+    disk::remove(if fs::rename(path, &bin).is_ok() { &bin } else { path })
 }
 
 fn is_old(metadata: &Metadata) -> bool {

@@ -13,6 +13,11 @@ use crate::image::StoredImage;
 const FORMAT: &str = "2";
 /// One file for each image, named by the key of all that it was made from.
 pub const KNOWN: &str = "records";
+/// One folder for each image that is a [patch](crate::patch), named by its id.
+pub const PATCHES: &str = "patches-1";
+/// In there: the id of the builder's image, and the layer that goes on top of it.
+pub const PATCH_BASE: &str = "base";
+pub const PATCH_FILES: &str = "diff";
 
 #[derive(Clone)]
 pub struct ImageStore {
@@ -58,6 +63,19 @@ impl ImageStore {
     pub fn save(&self, key: &str, image: &StoredImage) -> Result<()> {
         let json = serde_json::to_vec(image).context("can't record an image")?;
         disk::write(&self.folder.join(KNOWN).join(key), json, 0o644)
+    }
+
+    pub fn forget(&self, key: &str) -> Result<()> {
+        disk::remove(&self.folder.join(KNOWN).join(key))
+    }
+
+    pub fn patch(&self, id: &str) -> PathBuf {
+        self.folder.join(PATCHES).join(id)
+    }
+
+    /// The image of the builder's that this one is a patch of, if it is one.
+    pub fn base_of(&self, id: &str) -> Option<String> {
+        fs::read_to_string(self.patch(id).join(PATCH_BASE)).ok()
     }
 
     pub fn job(&self) -> Result<JobFolder<'_>> {

@@ -10,14 +10,18 @@ use std::path::{Path, PathBuf};
 
 use forkspec_model::{Context, Logged, Result};
 use forkspec_toolbox::disk;
+use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::storage;
-use crate::store::ImageStore;
+use crate::store::{ImageStore, PATCH_FILES};
 
 /// Under the images' folder: one file for each layer that was listed.
 pub const LISTINGS: &str = "listings-1";
+const UNLISTED: &str = "can't read the cache's list of layers";
+/// What new files in a folder inherit.
+const DEFAULT_ACL: &str = "system.posix_acl_default";
 /// Marks a folder that hides what lower layers have in it.
 const OPAQUE: &str = "trusted.overlay.opaque";
 /// With these settings of the kernel's, a layer may hold only a pointer to what a lower one has.
@@ -53,6 +57,15 @@ pub struct Layer {
     folder: PathBuf,
 }
 
+/// A COPY or an ADD of a build.
+#[derive(Clone, Copy)]
+pub struct Step {
+    /// Its place among the image's layers.
+    pub layer: usize,
+    /// Whether no later step works with files.
+    pub is_last: bool,
+}
+
 pub struct LayerGraph<'a>(pub &'a ImageStore);
 
 impl LayerGraph<'_> {
@@ -63,6 +76,10 @@ impl LayerGraph<'_> {
     }
 
     pub fn unpack(&self, image: &str, into: &Path) -> Result<()> {
+        if let Some(base) = self.0.base_of(image) {
+            self.unpack(&base, into)?;
+            return self.patch(image).apply(self.0, into);
+        }
         let (all, driver) = (self.layers_folder(), storage::driver(self.0));
         let Some(top) = self.of(image)?.pop() else { return disk::set_mode(into, 0o755) };
         let top = top.folder.strip_prefix(&all).unwrap_or(&top.folder).to_string_lossy();
@@ -85,7 +102,8 @@ impl LayerGraph<'_> {
         }
         let mut written = WrittenFiles::new();
         for layer in layers {
-            for (path, mut file) in layer.listing(&self.0.folder.join(LISTINGS))? {
+            let is_patch = layer.id == image;
+            for (path, mut file) in layer.listing(self.0)? {
                 if file.hides {
                     // `0` is the byte after `/`.
                     let below =
@@ -94,10 +112,43 @@ impl LayerGraph<'_> {
                     below.iter().for_each(|path| _ = written.remove(path));
                 }
                 file.hides |= written.get(&path).is_some_and(|lower| lower.hides);
-                written.insert(path, file);
+                // A patch removes only what the builder would not have written at all.
+                if is_patch && FileType::from_raw_mode(file.mode).is_char_device() {
+                    written.remove(&path);
+                } else {
+                    written.insert(path, file);
+                }
             }
         }
         Ok(written)
+    }
+
+    /// The last `count` COPY and ADD steps of an image's history. None for one that has no layer.
+    pub fn last_steps(&self, image: &str, count: usize) -> Result<Vec<Option<Step>>> {
+        let settings = self.settings(image)?;
+        let (mut layer, mut is_last) = (self.of(image)?.len(), true);
+        let mut steps = Vec::new();
+        for entry in settings["history"].as_array().into_iter().flatten().rev() {
+            let has_layer = entry["empty_layer"] != true;
+            let Some(own) = layer.checked_sub(has_layer.into()) else { break };
+            let keyword = entry["created_by"].as_str().and_then(|text| text.split(' ').next());
+            if matches!(keyword, Some("COPY" | "ADD")) && steps.len() < count {
+                steps.push(has_layer.then_some(Step { layer: own, is_last }));
+            }
+            is_last &= !matches!(keyword, Some("COPY" | "ADD" | "WORKDIR"));
+            layer = own;
+        }
+        steps.resize(count, None);
+        steps.reverse();
+        Ok(steps)
+    }
+
+    fn settings(&self, image: &str) -> Result<serde_json::Value> {
+        serde_json::from_slice(&storage::configuration(self.0, image)?).context(UNLISTED)
+    }
+
+    fn patch(&self, image: &str) -> Layer {
+        Layer { id: image.into(), folder: self.0.patch(image).join(PATCH_FILES) }
     }
 
     fn layers_folder(&self) -> PathBuf {
@@ -107,9 +158,10 @@ impl LayerGraph<'_> {
 
     /// The daemon knows a layer by OCI's chain id.
     fn of(&self, image: &str) -> Result<Vec<Layer>> {
-        let failed = "can't read the cache's list of layers";
-        let settings: serde_json::Value =
-            serde_json::from_slice(&storage::configuration(self.0, image)?).context(failed)?;
+        if let Some(base) = self.0.base_of(image) {
+            return Ok([self.of(&base)?, vec![self.patch(image)]].concat());
+        }
+        let settings = self.settings(image)?;
         let mut layers: Vec<Layer> = Vec::new();
         for own in settings["rootfs"]["diff_ids"].as_array().into_iter().flatten() {
             let own = own.as_str().unwrap_or_default();
@@ -120,7 +172,7 @@ impl LayerGraph<'_> {
                 None => own.trim_start_matches("sha256:").into(),
             };
             let entry = storage::catalogue(self.0).join("layerdb/sha256").join(&id);
-            let name = fs::read_to_string(entry.join("cache-id")).context(failed)?;
+            let name = fs::read_to_string(entry.join("cache-id")).context(UNLISTED)?;
             let mut folder = self.layers_folder().join(name);
             folder.extend((storage::driver(self.0) != "vfs").then_some("diff"));
             layers.push(Layer { id, folder });
@@ -160,8 +212,19 @@ impl Layer {
         Ok(())
     }
 
-    fn listing(&self, cache: &Path) -> Result<WrittenFiles> {
-        let file = cache.join(&self.id);
+    /// What it has at a path from its root.
+    pub(crate) fn find(&self, path: &Path) -> Option<Metadata> {
+        self.folder.join(path).symlink_metadata().ok()
+    }
+
+    /// Whether it has anything there but a plain folder, which adds to those of lower layers.
+    pub(crate) fn is_odd_at(&self, path: &Path) -> bool {
+        let acl = || rustix::fs::lgetxattr(self.folder.join(path), DEFAULT_ACL, &mut [0; 0][..]);
+        self.find(path).is_some_and(|found| self.hides(path, &found) || acl().is_ok())
+    }
+
+    pub(crate) fn listing(&self, store: &ImageStore) -> Result<WrittenFiles> {
+        let file = store.folder.join(LISTINGS).join(&self.id);
         let stored = fs::read(&file).unwrap_or_default();
         if let Ok(known) = postcard::from_bytes(&stored) {
             disk::mark_used(&file);

@@ -128,6 +128,11 @@ impl Instruction {
         serde_json::from_str(&self.arguments).ok()
     }
 
+    /// The sources and the destination of a COPY or an ADD, as written.
+    pub fn paths(&self) -> Vec<String> {
+        self.json().unwrap_or_else(|| self.arguments.split_whitespace().map(String::from).collect())
+    }
+
     /// The value of a flag, which is empty for one without.
     pub fn flag(&self, name: &str, escape: char) -> Option<String> {
         self.flags.iter().map(|flag| words::unquote_flag(flag, escape)).find_map(|flag| {

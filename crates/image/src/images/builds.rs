@@ -1,13 +1,13 @@
 //! Images from Dockerfiles: what each is made from, and the key that stands for all of that.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::iter::successors;
 
 use forkspec_context::{DockerfileText, Project, Rule};
 use forkspec_host::{Progress, digest};
 use forkspec_model::environment::{Build, ImageSource, NamedContext};
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Context, Logged, Problem, Result};
 
 use super::{ImageInputs, Images, Sourced};
 use crate::build::plan::{BuildPlan, PlanLookups};
@@ -15,6 +15,8 @@ use crate::build::secrets::BuildSecrets;
 use crate::build::steps;
 use crate::dockerfile::ParsedDockerfile;
 use crate::history::{self, InputDigests};
+use crate::image::StoredImage;
+use crate::patch::Patcher;
 use crate::registry::reference::ImageReference;
 
 /// A build, with those that wait for its image.
@@ -134,10 +136,12 @@ impl Images {
         let contents: Vec<_> = [&files].into_iter().chain(&named).map(|it| it.digest()).collect();
         let settings = (&build.args, &build.target, &build.steps, &plan.secrets, &plan.folders);
         let origins: Vec<_> = bases.iter().map(|(name, (origin, _))| (name, origin)).collect();
-        let recipe = serde_json::to_string(&(&plan.text, contents, settings, origins));
+        let recipe = serde_json::to_string(&(&plan.text, &contents, settings, origins));
         let origin = digest::of_list(["build", &recipe.context("can't describe a build")?]);
-        let ids = bases.values().map(|(_, stored)| &stored.image.id);
-        let key = digest::of_list([&origin].into_iter().chain(ids));
+        let ids: Vec<_> = bases.values().map(|(_, stored)| &stored.image.id).collect();
+        let key = digest::of_list([&origin].into_iter().chain(ids.iter().copied()));
+        let but_files = digest::of_value(&(&plan.text, &contents[1..], settings, &ids));
+        let patcher = Patcher::new(&self.store, &plan, &files, but_files);
 
         let changes = (!self.cached_only).then(|| {
             let file =
@@ -150,19 +154,61 @@ impl Images {
         let is_base = build.exclude == ["**"];
         let no_cache = !is_base && self.this_run().rebuilds;
         let afresh = no_cache || plan.has_unpinned_source || build.steps.no_cache.is_some();
+        let announce = || {
+            let changes = changes.clone().unwrap_or_default();
+            self.listener.iter().for_each(|listener| listener(name, changes.clone()));
+        };
+        // The builder can't start from a patch, so an image that another build needs is never one.
+        if let Some(patcher) = patcher.as_ref().filter(|_| !afresh && scope.outer.is_none())
+            && let Some(stored) = self.patched(&key, patcher, announce)?
+        {
+            return Ok((origin, stored));
+        }
+        let has_built = Cell::new(false);
         let stored = self.make(&key, afresh, progress, |client, job| {
             let mounted = build.secrets.iter().filter(|(id, _)| plan.secrets.contains(*id));
             let secrets = BuildSecrets::read(mounted, project)?;
-            let changes = changes.unwrap_or_default();
-            self.listener.iter().for_each(|listener| listener(name, changes.clone()));
+            announce();
+            has_built.set(true);
             files.copy_to(&steps::context(job))?;
             for (index, files) in named.iter().enumerate() {
                 files.copy_to(&steps::named_context(job, index))?;
             }
             steps::run(client, job, (build, &plan), &secrets, no_cache, progress)
         })?;
+        if has_built.get() {
+            patcher.iter().for_each(|patcher| patcher.remember(&key, &stored.image));
+            if afresh {
+                self.store.forget(&patched_key(&key))?;
+            }
+        }
         Ok((origin, stored))
     }
+
+    /// The image of `key` as a patch. None if the builder has made it, or must.
+    fn patched(
+        &self,
+        key: &str,
+        patcher: &Patcher,
+        announce: impl FnOnce(),
+    ) -> Result<Option<StoredImage>> {
+        let own = patched_key(key);
+        let found = self.store.find(&own);
+        if found.is_some() || self.cached_only || self.store.find(key).is_some() {
+            return Ok(found);
+        }
+        let _only_maker = self.store.claim(&own, || ())?;
+        let patched = patcher.patch(key).or_log("an image takes the builder").flatten();
+        if let Some(stored) = &patched {
+            announce();
+            self.store.save(&own, stored)?;
+        }
+        Ok(patched)
+    }
+}
+
+fn patched_key(key: &str) -> String {
+    digest::of_list(["patched", key])
 }
 
 fn digests(

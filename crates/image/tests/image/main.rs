@@ -7,6 +7,7 @@ mod fixture;
 mod helpers;
 mod layers;
 mod packages;
+mod patches;
 mod registry;
 mod sharing;
 #[path = "../../../toolbox/tests/toolbox/support.rs"]

@@ -26,8 +26,7 @@ impl Planner<'_> {
         variables: &Variables,
     ) -> Result<Option<Vec<Instruction>>> {
         let Instruction { origin, keyword, .. } = copy;
-        let split = || copy.arguments.split_whitespace().map(String::from).collect();
-        let mut sources: Vec<String> = copy.json().unwrap_or_else(split);
+        let mut sources = copy.paths();
         let Some(destination) = sources.pop().filter(|_| !sources.is_empty()) else {
             return Err(origin.problem(format!("{keyword} needs a source and a destination")));
         };

@@ -4,6 +4,7 @@
 //! BuildKit gets the text as it is written, but for the few instructions that `edits` names.
 
 mod copy;
+mod last_copies;
 mod run;
 mod stage;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use forkspec_model::problem::closest;
 use forkspec_model::{Problem, Result, problem};
 use forkspec_toolbox::platform::HOST;
 
+pub use self::last_copies::{PlainCopy, resolve};
 use self::stage::{Stage, StageState};
 use crate::dockerfile::words::{self, Variables};
 use crate::dockerfile::{Instruction, ParsedDockerfile, SourceLine};
@@ -28,6 +30,8 @@ pub struct BuildPlan {
     origins: Vec<Option<SourceLine>>,
     /// What it reads from the context.
     pub sources: Vec<String>,
+    /// Its COPY and ADD steps after the last RUN. None for one that only the builder can make.
+    pub last_copies: Vec<Option<PlainCopy>>,
     /// What it reads from each named context that is a folder.
     pub folders: BTreeMap<String, Vec<String>>,
     /// The ids of the images that it names, by their full references.
@@ -56,6 +60,8 @@ struct Planner<'a> {
     lookups: &'a PlanLookups<'a>,
     started: BTreeSet<usize>,
     finished: BTreeMap<usize, StageState>,
+    /// The plain copies whose files a RUN or another stage reads, each by its first source.
+    consumed: BTreeSet<usize>,
     /// What takes the place of the instruction on a line.
     edits: BTreeMap<u32, Vec<Instruction>>,
     plan: BuildPlan,
@@ -95,10 +101,12 @@ impl BuildPlan {
             lookups,
             started: BTreeSet::new(),
             finished: BTreeMap::new(),
+            consumed: BTreeSet::new(),
             edits: BTreeMap::new(),
             plan: BuildPlan::default(),
         };
-        planner.add_stage(last)?;
+        let state = planner.add_stage(last)?;
+        planner.plan.last_copies = planner.unconsumed_copies(state);
         // BuildKit parses the stages that it skips too.
         for instruction in instructions {
             let line = instruction.origin.line;

@@ -1,10 +1,13 @@
 //! Following a stage: what it starts from, and the variables at each of its instructions.
 
+use std::path::{Path, PathBuf};
+
 use forkspec_model::environment::NamedContext;
 use forkspec_model::{Problem, Result};
 use forkspec_toolbox::platform::HOST;
 
 use super::Planner;
+use super::last_copies::{PlainCopy, resolve};
 use crate::dockerfile::words::{self, Variables};
 use crate::dockerfile::{Instruction, SourceLine};
 use crate::image::{DEFAULT_PATH, StoredImage};
@@ -21,13 +24,17 @@ pub struct Stage<'a> {
 #[derive(Clone, Default)]
 pub struct StageState {
     /// From ARG and ENV, whichever came last.
-    variables: Variables,
+    pub variables: Variables,
     /// From ENV alone.
     env: Variables,
     /// From ONBUILD.
     triggers: Vec<String>,
     /// The named context that it is, if that is a folder.
     folder: Option<String>,
+    /// Relative to the root.
+    pub workdir: PathBuf,
+    /// Its COPY and ADD steps since the last RUN.
+    pub last_copies: Vec<Option<PlainCopy>>,
 }
 
 impl<'a> Stage<'a> {
@@ -116,8 +123,15 @@ impl Planner<'_> {
                 state.variables.extend(assigned);
             }
             "ONBUILD" => state.triggers.push(instruction.arguments.clone()),
-            "COPY" | "ADD" => return self.copy(instruction, &state.variables),
-            "RUN" => return self.run(instruction, &state.variables),
+            "WORKDIR" => {
+                let path = expand(&instruction.arguments, &state.variables).unwrap_or_default();
+                state.workdir = resolve(&state.workdir, &path);
+            }
+            "COPY" | "ADD" => return self.last_copy(instruction, state),
+            "RUN" => {
+                self.consume_copies(state);
+                return self.run(instruction, &state.variables);
+            }
             _ => {}
         }
         Ok(None)
@@ -161,7 +175,9 @@ impl Planner<'_> {
         }
         let numbered = from.parse().ok().filter(|index| *index < self.stages.len());
         let stage = numbered.or_else(|| self.stages.iter().rposition(|stage| stage.is_named(from)));
-        if let Some(folder) = self.stage_or_image(stage, from, origin)?.folder {
+        let mut state = self.stage_or_image(stage, from, origin)?;
+        self.consume_copies(&mut state);
+        if let Some(folder) = state.folder {
             self.plan.folders.entry(folder).or_default().push(path);
         }
         Ok(())
@@ -219,7 +235,8 @@ fn state_of(stored: StoredImage, name: &str, origin: &SourceLine) -> Result<Stag
             .help(format!("use an image that is published for linux/{own}")));
     }
     let env = stored.image.config.env.into_iter().collect();
-    Ok(StageState { env, triggers: stored.triggers, ..StageState::default() })
+    let workdir = resolve(Path::new(""), &stored.image.config.workdir.unwrap_or_default());
+    Ok(StageState { env, workdir, triggers: stored.triggers, ..StageState::default() })
 }
 
 /// Blames an instruction, unless one of another Dockerfile is blamed already.
