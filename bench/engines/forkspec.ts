@@ -3,7 +3,7 @@
 import { closeSync, existsSync, openSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { RunRecord, TestRecord } from "../../ui/src/generated";
-import { type Bench, OUT } from "./bench";
+import type { Bench } from "./bench";
 import { type Peaks, watchMemory } from "./memory";
 import { Problem } from "./problem";
 
@@ -43,6 +43,8 @@ export function commandLine(bench: Bench, request: Request): string[] {
   ];
 }
 
+export const variables = ({ cache }: Bench): NodeJS.ProcessEnv => ({ ...process.env, FORKSPEC_HOME: cache });
+
 export async function runTests(bench: Bench, request: Request, stem: string): Promise<Run> {
   rmSync(`${stem}.json`, { force: true });
   const log = openSync(`${stem}.log`, "w");
@@ -50,7 +52,7 @@ export async function runTests(bench: Bench, request: Request, stem: string): Pr
   const child = Bun.spawn([...commandLine(bench, request), "--json", `${stem}.json`], {
     stdout: log,
     stderr: log,
-    env: { ...process.env, ...request.env },
+    env: { ...variables(bench), ...request.env },
   });
   const peaks = watchMemory(child.pid, bench.binary);
   const status = await exited(child, "SIGINT");
@@ -81,11 +83,21 @@ export async function exited(child: Bun.Subprocess, signal: NodeJS.Signals): Pro
 
 /** An untimed run, which builds the images and stores the boot. */
 export function prime(bench: Bench, request: Request): Promise<Run> {
-  return runTests(bench, request, join(OUT, "logs/prepare"));
+  return runTests(bench, request, join(bench.out, "logs/prepare"));
 }
 
 export function refusal(stem: string, reason: string): Problem {
   return new Problem(reason, `see ${stem}.log`);
+}
+
+/** Gives a check that every contender ran the same tests. */
+export function agreement(): (tests: readonly string[], stem: string) => void {
+  let first: string | undefined;
+  return (tests, stem) => {
+    const these = tests.toSorted().join("\n");
+    first ??= these;
+    if (these !== first) throw refusal(stem, "it ran other tests than the first contender");
+  };
 }
 
 export const forkTimes = (run: Run): number[] => run.tests.flatMap((test) => test.forkMs ?? []);

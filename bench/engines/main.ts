@@ -4,45 +4,85 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus, release, totalmem } from "node:os";
 import { join } from "node:path";
-import { type Bench, type Figures, OUT, type Prepare, ROOT } from "./bench";
+import {
+  type Bench,
+  CONTENDERS,
+  type Figures,
+  OUT,
+  type Part,
+  type PartName,
+  type Prepare,
+  ROOT,
+  YARDSTICKS,
+} from "./bench";
 import { refusal } from "./forkspec";
-import { findBinary, type PartName, readOptions, USAGE } from "./options";
-import { against } from "./parts/against";
+import { findBinary, type Options, readOptions, USAGE } from "./options";
 import { edit } from "./parts/edit";
 import { fork } from "./parts/fork";
 import { heap } from "./parts/heap";
 import { light, scale } from "./parts/miniflux";
+import { run } from "./parts/run";
 import { tree } from "./parts/tree";
+import { vite } from "./parts/vite";
 import { installPlaywright } from "./playwright";
 import { Problem } from "./problem";
 import { amount, Results } from "./results";
 
-const PARTS: Record<PartName, Prepare> = { fork, heap, edit, scale, tree, light, against };
+const PARTS: Record<PartName, Prepare> = { fork, heap, edit, vite, scale, light, tree, run };
+const WITH_PLAYWRIGHT: readonly PartName[] = ["vite", "tree", "run"];
+
+/** One for each binary. */
+function benchesOf(binary: string, { older, rounds, ownRounds, jobs, filter, shape }: Options): Bench[] {
+  const cache = process.env.FORKSPEC_HOME || "/var/cache/forkspec";
+  const roundsOf: Bench["roundsOf"] = (contender) => ownRounds.get(contender) ?? rounds;
+  const bench: Bench = { binary, isOlder: false, cache, out: OUT, jobs, filter, shape, roundsOf };
+  if (older === undefined) return [bench];
+  // The older one's cache may be of another kind, and the usual one is fuller than that.
+  return [
+    { ...bench, cache: `${cache}-newer` },
+    {
+      ...bench,
+      binary: older,
+      isOlder: true,
+      cache: `${cache}-older`,
+      out: join(OUT, "older"),
+      roundsOf: (contender) => (YARDSTICKS.includes(contender) ? 0 : roundsOf(contender)),
+    },
+  ];
+}
 
 async function runPart(
-  bench: Bench,
+  benches: readonly Bench[],
   name: PartName,
-  rounds: number,
-  keep: (figures: Figures) => void,
+  keep: (figures: Figures, isOlder: boolean) => void,
 ): Promise<void> {
   console.error(`${name}: preparing, untimed`);
-  const part = await PARTS[name](bench);
-  const contenders = Object.entries(part.contenders);
+  const parts = new Map<Bench, Part>();
   try {
-    for (let round = 1; round <= rounds; round++) {
+    for (const bench of benches) parts.set(bench, await PARTS[name](bench));
+    // The two binaries' runs of a contender follow each other.
+    const entrants = CONTENDERS[name].flatMap((contender) =>
+      [...parts].flatMap(([bench, { contenders }]) => {
+        const measure = contenders[contender];
+        return measure ? [{ bench, contender, measure, rounds: bench.roundsOf(contender) }] : [];
+      }),
+    );
+    for (let round = 1; entrants.some(({ rounds }) => round <= rounds); round++) {
       // The order is reversed each round, so that a drift in the machine's speed favours nobody.
-      for (const [contender, measure] of round % 2 ? contenders : contenders.toReversed()) {
-        const stem = join(OUT, "logs", `${name}-${contender}-${round}`);
+      for (const { bench, contender, measure, rounds } of round % 2 ? entrants : entrants.toReversed()) {
+        if (round > rounds) continue;
+        const stem = join(bench.out, "logs", `${name}-${contender}-${round}`);
         const figures = Object.entries(await measure(stem));
         const lacking = figures.find(([, value]) => !Number.isFinite(value));
         if (lacking) throw refusal(stem, `the run gave no figure for "${lacking[0]}"`);
-        keep(Object.fromEntries(figures));
+        keep(Object.fromEntries(figures), bench.isOlder);
         const [first = "", value = 0] = figures[0] ?? [];
-        console.error(`${name}: round ${round} of ${rounds}  ${amount(first, value).padStart(8)}  ${first}`);
+        const what = bench.isOlder ? `${first} (the older binary)` : first;
+        console.error(`${name}: round ${round} of ${rounds}  ${amount(first, value).padStart(8)}  ${what}`);
       }
     }
   } finally {
-    await part.end?.();
+    for (const part of parts.values()) await part.end?.();
   }
 }
 
@@ -53,29 +93,36 @@ function complain(error: unknown, prefix = ""): void {
 }
 
 async function main(): Promise<void> {
-  const { help, parts, rounds, ...rest } = readOptions();
+  const options = readOptions();
+  const { help, parts, older, jobs, filter } = options;
   if (help) return console.log(USAGE);
-  const bench: Bench = { ...rest, binary: findBinary() };
-  if (parts.includes("tree")) installPlaywright();
+  const binary = findBinary();
+  if (parts.some((part) => WITH_PLAYWRIGHT.includes(part))) installPlaywright();
   if (process.getuid?.() !== 0) {
-    const again = ["env", `FORKSPEC=${bench.binary}`, join(ROOT, "bench/run"), ...process.argv.slice(2)];
+    const again = ["env", `FORKSPEC=${binary}`, join(ROOT, "bench/run"), ...process.argv.slice(2)];
     process.exit(spawnSync(join(ROOT, "scripts/as-root"), again, { stdio: "inherit" }).status ?? 1);
   }
 
-  mkdirSync(join(OUT, "logs"), { recursive: true });
+  const benches = benchesOf(binary, options);
+  for (const { out } of benches) mkdirSync(join(out, "logs"), { recursive: true });
   const file = join(OUT, `${parts.join("-")}.md`);
-  const results = new Results();
-  if (bench.filter !== undefined)
-    for (const part of ["tree", "against"]) results.disqualify(part, "filtered");
+  const results = new Results(parts);
+  if (filter !== undefined) for (const part of ["tree", "run"] as const) results.disqualify(part, "filtered");
+  const rounds = [
+    options.rounds,
+    ...[...options.ownRounds].map(([name, count]) => `${count} of \`${name}\``),
+  ];
   const machine = `${availableParallelism()} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 1e9)} GB, Linux ${release()}`;
   const failures: string[] = [];
   const report = (): string =>
-    [`${machine}. Workers: ${bench.jobs}. Rounds: ${rounds}.`, ...failures, results.markdown()].join("\n\n");
-  console.error(`Timing ${bench.binary}. Results go to ${file} as they come.`);
+    [`${machine}. Workers: ${jobs}. Rounds: ${rounds.join(", ")}.`, ...failures, results.markdown()].join(
+      "\n\n",
+    );
+  console.error(`Timing ${binary}${older ? ` and ${older}` : ""}. Results go to ${file} as they come.`);
 
   for (const part of parts) {
-    await runPart(bench, part, rounds, (figures) => {
-      results.add(part, figures);
+    await runPart(benches, part, (figures, isOlder) => {
+      results.add(part, figures, isOlder);
       writeFileSync(file, `${report()}\n`);
     }).catch((error) => {
       complain(error, `${part}: `);

@@ -5,42 +5,52 @@ import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { type Bench, ROOT } from "./bench";
+import { type Bench, CONTENDERS, type ContenderName, type PartName, ROOT } from "./bench";
 import { BadInput, Problem } from "./problem";
 import { ENOUGH_ROUNDS } from "./results";
 import { parseShape } from "./shape";
 
+const SUBJECTS: Record<PartName, string> = {
+  fork: "A fork and a dump of Redmine",
+  heap: "A fork, by the size of the live heap",
+  edit: "From an edit of a leaf at depth 11 to its result",
+  vite: "From an edit of a server function to a test's result",
+  scale: "88 and 880 tests on Miniflux",
+  light: "88 tests on Miniflux",
+  tree: "88 tests on Redmine",
+  run: "Redmine's 43 paths as flat Playwright specs",
+};
+const PARTS = Object.keys(CONTENDERS) as PartName[];
+
 export const USAGE = `Measure forkspec against its targets, and print the tables in Markdown
 
-Usage: bench/run [PART...] [--rounds N] [--jobs N] [--shape FILE] [--filter REGEX]
-       bench/run --against BINARY [--rounds N] [--jobs N]
+Usage: bench/run [PART...] [--against BINARY] [--rounds [CONTENDER=]N]... [--jobs N]
+                 [--shape FILE] [--filter REGEX]
 
-Parts [default: all but light]
-  fork   A fork of Redmine against its boot, and against bare criu restore
-  heap   A leaf's fork with 1 GB of live heap against 100 MB
-  edit   From an edit of a leaf at depth 11 to its result
-  scale  880 tests against 88, on Miniflux
-  tree   88 tests on Redmine: criu, replay, Playwright Test and the floor
-  light  88 tests on Miniflux: criu and replay
+Parts [default: all], and their contenders
+${PARTS.map((part) => `  ${part.padEnd(6)} ${SUBJECTS[part]} (${CONTENDERS[part].join(", ")})`).join("\n")}
 
+  --against BINARY
+                  Also time this older forkspec, in the same rounds
   --rounds N      How many times each contender runs [default: ${ENOUGH_ROUNDS}]
+  --rounds CONTENDER=N
+                  The same for one contender. With 0 it is left out
   --jobs N        How many workers each contender has [default: the number of cores]
   --shape FILE    Fail unless the Redmine tree has this shape: tab-separated columns
                   test, parent, browser and queries, under a header
   --filter REGEX  Run only these tests of the Redmine tree, and don't judge it
-  --against BINARY  Only compare the Redmine tree's time with that on an older forkspec
 
 FORKSPEC names the binary to time. Without it, the release binary is built.
 Exit 0: every test passed, whatever the figures. 1: a build or a run failed. 2: bad input.`;
 
-const USUAL_PARTS = ["fork", "heap", "edit", "scale", "tree"] as const;
-const PARTS = [...USUAL_PARTS, "light"] as const;
-export type PartName = (typeof PARTS)[number] | "against";
-
-export interface Options extends Omit<Bench, "binary"> {
+export interface Options extends Pick<Bench, "jobs" | "filter" | "shape"> {
   help: boolean;
   parts: readonly PartName[];
+  /** The binary of `--against`. */
+  older: string | undefined;
   rounds: number;
+  /** Exceptions to `rounds`. */
+  ownRounds: ReadonlyMap<ContenderName, number>;
 }
 
 /** Reports whatever `read` throws as the user's mistake. */
@@ -64,6 +74,30 @@ function partNamed(name: string): PartName {
   return part;
 }
 
+function readRounds(
+  texts: readonly string[],
+  parts: readonly PartName[],
+): Pick<Options, "rounds" | "ownRounds"> {
+  const known = [...new Set(parts.flatMap((part) => CONTENDERS[part]))];
+  const ownRounds = new Map<ContenderName, number>();
+  for (const text of texts.filter((text) => text.includes("="))) {
+    const [, name, rounds] = text.match(/^(.*)=(\d+)$/) ?? [];
+    const contender = known.find((one) => one === name);
+    if (!contender) {
+      throw new BadInput(`--rounds is "${text}"`, `give CONTENDER=N with one of ${known.join(", ")}`);
+    }
+    ownRounds.set(contender, Number(rounds));
+  }
+  return {
+    rounds: count(
+      "--rounds",
+      texts.findLast((text) => !text.includes("=")),
+      ENOUGH_ROUNDS,
+    ),
+    ownRounds,
+  };
+}
+
 function readShape(file: string): Bench["shape"] {
   const text = orBadInput(`check the path ${file}, or leave --shape out`, () => readFileSync(file, "utf8"));
   return { file, rows: parseShape(file, text) };
@@ -71,7 +105,7 @@ function readShape(file: string): Bench["shape"] {
 
 export function readOptions(): Options {
   const options = {
-    rounds: { type: "string" },
+    rounds: { type: "string", multiple: true },
     jobs: { type: "string" },
     shape: { type: "string" },
     filter: { type: "string" },
@@ -83,9 +117,7 @@ export function readOptions(): Options {
   );
   const { shape, filter } = values;
   const older = values.against === undefined ? undefined : program("--against", values.against);
-  if (older && positionals.length > 0) throw new BadInput("--against takes no part", "leave the parts out");
-  const named = positionals.length > 0 ? [...new Set(positionals.map(partNamed))] : USUAL_PARTS;
-  const parts: readonly PartName[] = older ? ["against"] : named;
+  const parts = positionals.length > 0 ? [...new Set(positionals.map(partNamed))] : PARTS;
   if (shape !== undefined && (filter !== undefined || !parts.includes("tree"))) {
     throw new BadInput("--shape is checked on the whole Redmine tree", "run the part tree, without --filter");
   }
@@ -94,7 +126,7 @@ export function readOptions(): Options {
     help: values.help ?? false,
     parts,
     older,
-    rounds: count("--rounds", values.rounds, ENOUGH_ROUNDS),
+    ...readRounds(values.rounds ?? [], parts),
     jobs: count("--jobs", values.jobs, availableParallelism()),
     shape: shape === undefined ? undefined : readShape(shape),
     filter,

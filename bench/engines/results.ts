@@ -1,7 +1,7 @@
 /** The figures of all rounds, as Markdown. */
 
-import type { Figures } from "./bench";
-import { TARGETS, type Target } from "./targets";
+import type { Figures, PartName } from "./bench";
+import { OLDER, TARGETS, type Target } from "./targets";
 
 export const ENOUGH_ROUNDS = 3;
 
@@ -13,6 +13,7 @@ export function median(values: readonly number[]): number {
 
 export function amount(name: string, value: number): string {
   if (name.endsWith("MB")) return `${Math.round(value)} MB`;
+  if (name.endsWith("%")) return `${Math.round(value)}%`;
   return value < 1000 ? `${Math.round(value)} ms` : `${(value / 1000).toFixed(value < 10_000 ? 2 : 1)} s`;
 }
 
@@ -20,49 +21,61 @@ function range(values: readonly number[], format: (value: number) => string): st
   return `${format(Math.min(...values))} to ${format(Math.max(...values))}`;
 }
 
+function cells(name: string, values: readonly number[] | undefined): string[] {
+  return values ? [amount(name, median(values)), range(values, (value) => amount(name, value))] : ["", ""];
+}
+
 function table(header: readonly string[], rows: readonly string[][]): string {
   const line = (cells: readonly string[]): string => `| ${cells.join(" | ")} |`;
   return [line(header), `|${"---|".repeat(header.length)}`, ...rows.map(line)].join("\n");
 }
 
-export class Results {
-  /** By part, then by figure: one value for each round. */
-  readonly #parts = new Map<string, Map<string, number[]>>();
-  readonly #unjudged = new Map<string, string>();
+/** By part, then by figure: one value for each round. */
+type Rounds = Map<PartName, Map<string, number[]>>;
 
-  add(part: string, figures: Figures): void {
-    const known = this.#parts.get(part) ?? new Map<string, number[]>();
-    this.#parts.set(part, known);
+export class Results {
+  readonly #newer: Rounds = new Map();
+  readonly #older: Rounds = new Map();
+  readonly #unjudged = new Map<PartName, string>();
+
+  /** Only these parts' targets are shown. */
+  constructor(readonly parts: readonly PartName[]) {}
+
+  add(part: PartName, figures: Figures, isOlder: boolean): void {
+    const rounds = isOlder ? this.#older : this.#newer;
+    const known = rounds.get(part) ?? new Map<string, number[]>();
+    rounds.set(part, known);
     for (const [name, value] of Object.entries(figures)) known.set(name, [...(known.get(name) ?? []), value]);
   }
 
   /** The part's figures are still shown, but meet no target. */
-  disqualify(part: string, reason: string): void {
+  disqualify(part: PartName, reason: string): void {
     this.#unjudged.set(part, reason);
   }
 
   markdown(): string {
-    const targets = TARGETS.filter((target) => !target.optional || this.#parts.has(target.part));
-    const rows = targets.map((target) => this.#judge(target));
-    const parts = [...this.#parts].map(([part, figures]) =>
-      table(
-        [`\`${part}\``, "Median", "Spread"],
+    const rows = TARGETS.filter(({ part }) => this.parts.includes(part)).map((target) => this.#judge(target));
+    const parts = [...this.#newer].map(([part, figures]) => {
+      const older = this.#older.get(part);
+      return table(
+        [`\`${part}\``, "Median", "Spread", ...(older ? ["The older binary", "Spread"] : [])],
         [...figures].map(([name, values]) => [
-          name.replace(/, MB$/, ""),
-          amount(name, median(values)),
-          range(values, (value) => amount(name, value)),
+          name.replace(/, (MB|%)$/, ""),
+          ...cells(name, values),
+          ...(older ? cells(name, older.get(name)) : []),
         ]),
-      ),
-    );
+      );
+    });
     return [table(["Measure", "Target", "Figure", "By round", "Verdict"], rows), ...parts].join("\n\n");
   }
 
   #judge({ measure, part, of, against, atLeast, atMost }: Target): string[] {
     const unit = against ? "×" : "MB";
-    const bound = atLeast === undefined ? `at most ${atMost} ${unit}` : `at least ${atLeast} ${unit}`;
-    const read = (name: string): number[] => this.#parts.get(part)?.get(name) ?? [];
+    const bound =
+      atLeast === undefined ? `at most ${Number(atMost?.toFixed(3))} ${unit}` : `at least ${atLeast} ${unit}`;
+    const read = (name: string, from = this.#newer): number[] => from.get(part)?.get(name) ?? [];
     const above = read(of);
-    const below = against ? read(against) : above.map(() => 1);
+    const below = against === OLDER ? read(of, this.#older) : against ? read(against) : above.map(() => 1);
     const rounds = Math.min(above.length, below.length);
     if (rounds === 0) return [measure, bound, "", "", "not measured"];
 

@@ -1,16 +1,19 @@
 /** What forkspec aims for. */
 
+import type { PartName } from "./bench";
+
+/** Stands for the same figure from the binary of `--against`. */
+export const OLDER = Symbol("older");
+
 export interface Target {
   measure: string;
-  part: string;
+  part: PartName;
   /** The name of a figure of that part. */
   of: string;
   /** The figure that divides it. Without one, the largest value is judged. */
-  against?: string;
+  against?: string | typeof OLDER;
   atLeast?: number;
   atMost?: number;
-  /** Shown only if its part ran. */
-  optional?: boolean;
 }
 
 export const TARGETS: readonly Target[] = [
@@ -19,19 +22,19 @@ export const TARGETS: readonly Target[] = [
     part: "tree",
     of: "`replay`",
     against: "`criu`, with its boot",
-    atLeast: 5,
+    atLeast: 6,
   },
   {
     measure: "Redmine tree: Playwright Test against `criu`",
     part: "tree",
     of: "Playwright Test, with its servers' start",
     against: "`criu`, with its boot",
-    atLeast: 1.5,
+    atLeast: 2.5,
   },
   {
-    measure: "Redmine tree: `criu` against the floor",
+    measure: "Redmine tree: `criu`, from a stored boot, against the floor",
     part: "tree",
-    of: "`criu`, with its boot",
+    of: "`criu`, from a stored boot",
     against: "The floor",
     atMost: 1.5,
   },
@@ -54,7 +57,14 @@ export const TARGETS: readonly Target[] = [
     part: "heap",
     of: "1000 MB: a leaf's fork",
     against: "100 MB: a leaf's fork",
-    atMost: 2,
+    atMost: 1.5,
+  },
+  {
+    measure: "The first fork: 1 GB of heap against 100 MB",
+    part: "heap",
+    of: "1000 MB: the first, which loads the shared memory",
+    against: "100 MB: the first, which loads the shared memory",
+    atMost: 4,
   },
   {
     measure: "An edit at depth 11 under `--watch`, against replaying its path",
@@ -95,15 +105,56 @@ export const TARGETS: readonly Target[] = [
     part: "light",
     of: "`replay`",
     against: "`criu`, with its boot",
-    atLeast: 3,
-    optional: true,
+    atLeast: 4,
   },
   {
-    measure: "Redmine tree: this forkspec against an older one",
-    part: "against",
-    of: "The newer forkspec",
-    against: "The older forkspec",
+    measure: "A server's edit: the first answer against hot reload",
+    part: "vite",
+    of: "`--watch`, to the first answer",
+    against: "Hot reload and Playwright Test",
+    atMost: 1,
+  },
+  {
+    measure: "Flat specs: `forkspec run` against a database reset",
+    part: "run",
+    of: "`forkspec run`, with its boot",
+    against: "A database reset, with its servers' start",
+    atMost: 1.1,
+  },
+  {
+    measure: "Flat specs: a restart for each test against `forkspec run`",
+    part: "run",
+    of: "A restart for each test",
+    against: "`forkspec run`, with its boot",
+    atLeast: 3,
+  },
+  {
+    measure: "Redmine tree: time against the older binary's",
+    part: "tree",
+    of: "`criu`, with its boot",
+    against: OLDER,
     atMost: 1.05,
-    optional: true,
+  },
+  {
+    measure: "Redmine tree: peak memory against the older binary's",
+    part: "tree",
+    of: "`criu`: peak memory, MB",
+    against: OLDER,
+    atMost: 1,
+  },
+  {
+    measure: "A fork against the older binary's",
+    part: "fork",
+    of: "A fork, until its test can start",
+    against: OLDER,
+    atMost: 1 / 2,
+  },
+  { measure: "A dump against the older binary's", part: "fork", of: "A dump", against: OLDER, atMost: 1 / 3 },
+  {
+    measure: "A server's edit: the exact result against the older binary's",
+    part: "vite",
+    of: "`--watch`, to the exact result",
+    against: OLDER,
+    atMost: 1 / 3,
   },
 ];

@@ -24,8 +24,8 @@ async function restores(bench: Bench, request: Request, stem: string) {
   return { bytes, criuMs: mean(logged.map((line) => Number(line[2]))), wholeMs: mean(run.step("restore")) };
 }
 
-export const fork: Prepare = async (bench) => {
-  const project = redmineProject("redmine");
+export const fork: Prepare<"fork"> = async (bench) => {
+  const project = redmineProject(bench, "redmine");
   await prime(bench, { project, filter: ROOT_TEST });
   const filter = `^(${RESTORED.join("|")}) the page$`;
   const stored: Request = { project, filter, reuse: true, jobs: 1, flags: ["--verbose"] };
@@ -44,7 +44,10 @@ export const fork: Prepare = async (bench) => {
 
       async fork(stem) {
         const run = await runTests(bench, { project, filter: LEAVES, jobs: 1 }, stem);
-        return { "A fork, until its test can start": median(forkTimes(run)) };
+        return {
+          "A fork, until its test can start": median(forkTimes(run)),
+          "A dump": run.step("dump").at(-1) ?? Number.NaN,
+        };
       },
 
       async bare(stem) {

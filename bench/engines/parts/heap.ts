@@ -5,11 +5,11 @@ import { forkTimes, prime, runTests } from "../forkspec";
 import { heapProject } from "../project";
 import { median } from "../results";
 
-export const heap: Prepare = async (bench) => {
-  await prime(bench, { project: heapProject(1), filter: "fills" });
+export const heap: Prepare<"heap"> = async (bench) => {
+  await prime(bench, { project: heapProject(bench, 1), filter: "fills" });
 
   const contender = (megabytes: number): Contender => {
-    const project = heapProject(megabytes);
+    const project = heapProject(bench, megabytes);
     return async (stem) => {
       const run = await runTests(bench, { project, fresh: true, jobs: 1 }, stem);
       const leaves = run.tests.filter((test) => test.parent !== null && test.forkMs !== null);

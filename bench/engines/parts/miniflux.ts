@@ -2,7 +2,7 @@
 
 import { spawnSync } from "node:child_process";
 import type { Bench, Contender, Prepare } from "../bench";
-import { prime, type Request, type Run, refusal, runTests, type TestRecord } from "../forkspec";
+import { prime, type Request, type Run, refusal, runTests, type TestRecord, variables } from "../forkspec";
 import { Problem } from "../problem";
 import { minifluxProject, redmineProject } from "../project";
 import type { Row } from "../suite/row";
@@ -11,9 +11,12 @@ import type { Row } from "../suite/row";
 const QUERIES = 2;
 
 /** That many copies of the tree, side by side. */
-function forest({ binary }: Bench, copies: number): Row[] {
-  const project = redmineProject("redmine-list");
-  const list = spawnSync(binary, ["list", "--json", "--project", project], { encoding: "utf8" });
+function forest(bench: Bench, copies: number): Row[] {
+  const project = redmineProject(bench, "redmine-list");
+  const list = spawnSync(bench.binary, ["list", "--json", "--project", project], {
+    encoding: "utf8",
+    env: variables(bench),
+  });
   if (list.status !== 0) throw new Problem("the Redmine tree could not be listed", list.stderr.trim());
   const tests: Pick<TestRecord, "id" | "parent">[] = JSON.parse(list.stdout).tests;
   return Array.from({ length: copies }, (_, copy) =>
@@ -29,7 +32,7 @@ function runner(
   copies: number,
 ): { project: string; run(how: Partial<Request>, stem: string): Promise<Run> } {
   const rows = forest(bench, copies);
-  const project = minifluxProject(rows);
+  const project = minifluxProject(bench, rows);
   return {
     project,
     async run(how, stem) {
@@ -41,7 +44,7 @@ function runner(
   };
 }
 
-export const scale: Prepare = async (bench) => {
+export const scale: Prepare<"scale"> = async (bench) => {
   const [small, large] = [runner(bench, 1), runner(bench, 10)];
   await prime(bench, { project: small.project, filter: "^0: " });
 
@@ -58,7 +61,7 @@ export const scale: Prepare = async (bench) => {
   return { contenders: { small: contender(small), large: contender(large) } };
 };
 
-export const light: Prepare = async (bench) => {
+export const light: Prepare<"light"> = async (bench) => {
   const { project, run } = runner(bench, 1);
   await prime(bench, { project, filter: "^0: " });
   return {

@@ -1,27 +1,20 @@
 /** The Redmine tree on `criu`, `replay` and Playwright Test, and its floor. */
 
-import type { Figures, Prepare } from "../bench";
-import { forkTimes, prime, type Request, type Run, refusal, runTests } from "../forkspec";
-import { findImages, runPlaywright } from "../playwright";
+import type { Contender, Figures, Prepare } from "../bench";
+import { agreement, forkTimes, prime, type Request, type Run, refusal, runTests } from "../forkspec";
+import { RedmineSpecs, readBodies } from "../playwright";
 import { Problem } from "../problem";
 import { COLD, ROOT_TEST, redmineProject } from "../project";
 import { median } from "../results";
 import { departure } from "../shape";
 
-export const tree: Prepare = async (bench) => {
+export const tree: Prepare<"tree"> = async (bench) => {
   const { filter, shape, jobs } = bench;
-  const project = redmineProject("redmine");
+  const project = redmineProject(bench, "redmine");
   await prime(bench, { project, filter: ROOT_TEST });
-  const images = findImages();
-  await runPlaywright({ jobs: 1, filter: "^adds a status$" }, images, `${project}-playwright`);
+  const specs = bench.roundsOf("playwright") > 0 ? await RedmineSpecs.prepare(bench) : undefined;
 
-  let ran: string | undefined;
-  /** Every contender must have run the same tests. */
-  const agree = (names: string[], stem: string): void => {
-    ran ??= names.sort().join("\n");
-    if (ran !== names.sort().join("\n")) throw refusal(stem, "it ran other tests than the first contender");
-  };
-
+  const agree = agreement();
   const run = async (request: Partial<Request>, stem: string): Promise<Run> => {
     const run = await runTests(bench, { project, filter, ...request }, stem);
     agree(
@@ -45,6 +38,19 @@ export const tree: Prepare = async (bench) => {
     return Object.fromEntries(made.map(([name, all]) => [`\`${engine}\`: ${name}`, median(all)]));
   };
 
+  const playwright =
+    (specs: RedmineSpecs): Contender =>
+    async (stem) => {
+      const { wallMs, serversMs } = await specs.byHand("reset", stem);
+      const bodies = readBodies(stem);
+      agree([...bodies.keys()], stem);
+      return {
+        "Playwright Test, with its servers' start": wallMs,
+        "Playwright Test, on running servers": wallMs - serversMs,
+        "The floor": [...bodies.values()].reduce((sum, times) => sum + Math.min(...times), 0) / jobs,
+      };
+    };
+
   return {
     contenders: {
       async criu(stem) {
@@ -56,18 +62,19 @@ export const tree: Prepare = async (bench) => {
           "`criu`: the tests' own time, over the workers":
             criu.tests.reduce((sum, test) => sum + test.durationMs, 0) / jobs,
           "`criu`: the runner's peak memory, MB": criu.runnerMb,
+          "`criu`: peak memory, MB": criu.machineMb,
         };
       },
 
-      async playwright(stem) {
-        const { wallMs, serversMs, bodies } = await runPlaywright(bench, images, stem);
-        agree([...bodies.keys()], stem);
-        return {
-          "Playwright Test, with its servers' start": wallMs,
-          "Playwright Test, on running servers": wallMs - serversMs,
-          "The floor": [...bodies.values()].reduce((sum, times) => sum + Math.min(...times), 0) / jobs,
-        };
+      async stored(stem) {
+        // The contender above drops the stored boot.
+        await prime(bench, { project, filter: ROOT_TEST });
+        const stored = await run({}, stem);
+        if (stored.step("boot").length > 0) throw refusal(stem, "it did not use the stored boot");
+        return { "`criu`, from a stored boot": stored.wallMs };
       },
+
+      playwright: specs && playwright(specs),
 
       async replay(stem) {
         const replay = await run({ engine: "replay", flags: COLD }, stem);

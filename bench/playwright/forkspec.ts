@@ -1,4 +1,4 @@
-/** Stands in for the SDK, so that Playwright Test runs the example's own files. It only collects. */
+/** Stands in for the SDK, so that Playwright Test runs a suite's own files. It only collects. */
 
 export { expect } from "@playwright/test";
 
@@ -10,10 +10,10 @@ export interface Step {
   body: Body;
 }
 
-export const suite: { steps: Step[]; setup?: Body } = { steps: [] };
+export const suite: { steps: Step[]; setup?: Step } = { steps: [] };
 
-export function defineEnvironment({ setup }: { setup: Body }): object {
-  suite.setup = setup;
+export function defineEnvironment({ setup }: { setup?: Body }): object {
+  if (setup) suite.setup = { name: "setup", parent: undefined, body: setup };
   return {
     test(name: string, ...rest: [Body] | [{ dependsOn: Step }, Body]): Step {
       const [parent, body] = rest.length === 1 ? [undefined, rest[0]] : [rest[0].dependsOn, rest[1]];

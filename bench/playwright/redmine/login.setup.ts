@@ -1,14 +1,10 @@
 /** Runs the root test once. Every leaf starts from its cookies and its database. */
 
+import { suite } from "../forkspec";
 import { test } from "./fixtures";
-import { suite } from "./forkspec";
 import { STORED_LOGIN } from "./places";
 
-test("stores a login", async ({ page, server }) => {
-  await server.run(
-    suite.steps.filter((step) => !step.parent),
-    page,
-  );
+test("stores a login", async ({ page, run }) => {
+  await run(suite.steps.filter((step) => !step.parent));
   await page.context().storageState({ path: STORED_LOGIN });
-  await server.saveTemplate();
 });
