@@ -17,7 +17,7 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde::{Deserialize, Serialize};
 
 use crate::disk;
-use crate::parts::{ToolboxPart, builder, criu, harness, node, npm};
+use crate::parts::{ToolboxPart, builder, criu, harness, node, npm, pasta};
 use crate::platform::HOST;
 use crate::toolbox::{self, Toolbox};
 
@@ -63,7 +63,7 @@ impl ArchiveLabel {
 /// `manifests` are as for [`Toolbox::packages`].
 fn parts<'a>(manifests: &[&'a str]) -> Vec<ToolboxPart<'a>> {
     let packages = manifests.iter().map(|manifest| npm::part(manifest));
-    let own = [builder::part(), criu::part(), harness::part(), node::part()];
+    let own = [builder::part(), criu::part(), harness::part(), node::part(), pasta::part()];
     own.into_iter().chain(packages).collect()
 }
 

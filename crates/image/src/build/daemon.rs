@@ -12,7 +12,7 @@ use forkspec_toolbox::disk::{self, FileLock};
 use forkspec_toolbox::parts::builder;
 use forkspec_toolbox::{Enclosure, network};
 
-use super::storage;
+use super::{step_network, storage};
 use crate::registry;
 use crate::store::{ImageStore, JobFolder};
 
@@ -99,7 +99,8 @@ impl DaemonState {
         let waiting = || progress("Waiting for another forkspec's builds");
         let only_daemon = FileLock::exclusive(&folder.join("lock"), waiting)?;
         let alive = FileLock::exclusive(&folder.join("alive"), || ())?;
-        let enclosure = client.daemon_enclosure()?;
+        let toolbox = &client.store.toolbox;
+        let enclosure = step_network::equip(client.daemon_enclosure()?, toolbox, progress)?;
         let mut argv = ["unshare", "--cgroup", "sh", "-ec", START, "sh"].map(String::from).to_vec();
         argv.push(format!("--storage-driver={}", storage::driver(&client.store)));
         argv.extend(registry::plain_mirror().map(|host| format!("--insecure-registry={host}")));

@@ -9,6 +9,7 @@ pub mod layers;
 pub mod plan;
 pub mod pull;
 pub mod secrets;
+mod step_network;
 pub mod steps;
 pub mod storage;
 mod transcript;

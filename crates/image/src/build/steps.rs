@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::daemon::DockerClient;
 use super::plan::BuildPlan;
 use super::secrets::BuildSecrets;
+use super::step_network::{HOST_GATEWAY, HOST_MARK};
 use super::storage::NAME_PREFIX;
 use super::transcript::Transcript;
 use crate::store::JobFolder;
@@ -40,30 +41,46 @@ pub fn run(
     progress: Progress,
 ) -> Result<()> {
     disk::make_dir(&context(job))?;
-    disk::write(&job.path.join("Dockerfile"), &plan.text, 0o644)?;
     // The context is filtered already.
     disk::write(&job.path.join("Dockerfile.dockerignore"), "#\n", 0o644)?;
-
-    let fixed = "docker-buildx build --progress=rawjson --file=/job/Dockerfile --iidfile=/job/id";
-    let mut argv: Vec<_> = fixed.split(' ').map(String::from).collect();
-    argv.extend(flags(build, plan, afresh));
-    argv.extend(secrets.flags());
-    argv.push(format!("/job/{}", context_name(job)));
 
     let enclosure = (secrets.give(client.enclosure_for(job)))
         .file("/run/policy.json", policy(plan).to_string())
         .env("EXPERIMENTAL_BUILDKIT_SOURCE_POLICY", "/run/policy.json");
-    let mut transcript = Transcript::new(plan, &build.args, secrets, progress);
-    let exit = enclosure.run(&argv, |line| transcript.read(line))?;
-    if exit.succeeded { Ok(()) } else { Err(transcript.failure()) }
+    let solve = |text: &str, own_flags: Vec<String>, progress: Progress| {
+        disk::write(&job.path.join("Dockerfile"), text, 0o644)?;
+        let fixed = "docker-buildx build --progress=rawjson --file=/job/Dockerfile";
+        let mut argv: Vec<_> = fixed.split(' ').map(String::from).collect();
+        argv.extend([flags(build, plan), own_flags, Vec::from_iter(secrets.flags())].concat());
+        argv.push(format!("/job/{}", context_name(job)));
+        let mut transcript = Transcript::new(plan, &build.args, secrets, progress);
+        let exit = enclosure.run(&argv, |line| transcript.read(line))?;
+        if exit.succeeded { Ok(()) } else { Err(transcript.failure()) }
+    };
+    solve(&plan.text, image_flags(build, afresh), progress)?;
+    let Some(text) = plan.with_checks() else { return Ok(()) };
+    // With the same arguments, the stages that it reads are all cached.
+    let stage = format!("--build-arg=TARGETSTAGE={}", plan.target_stage);
+    solve(&text, vec!["--output=type=cacheonly".into(), stage], &|_| ())
 }
 
-fn flags(build: &Build, plan: &BuildPlan, afresh: bool) -> Vec<String> {
+fn image_flags(build: &Build, afresh: bool) -> Vec<String> {
+    let mut flags = vec!["--iidfile=/job/id".to_owned()];
+    flags.extend(build.target.iter().map(|target| format!("--target={target}")));
+    match build.steps.no_cache.as_deref() {
+        stages if afresh || stages.is_some_and(<[_]>::is_empty) => flags.push("--no-cache".into()),
+        Some(stages) => flags.extend(stages.iter().map(|it| format!("--no-cache-filter={it}"))),
+        None => {}
+    }
+    flags
+}
+
+fn flags(build: &Build, plan: &BuildPlan) -> Vec<String> {
     let steps = &build.steps;
     let mut flags = vec!["--allow=network.host".to_owned()];
     flags.push(format!("--network={}", if steps.offline { "none" } else { "host" }));
+    flags.extend(steps.host_network.then(|| format!("--cgroup-parent={HOST_MARK}")));
     flags.extend(build.args.iter().map(|(name, value)| format!("--build-arg={name}={value}")));
-    flags.extend(build.target.iter().map(|target| format!("--target={target}")));
     for (name, id) in &plan.named_images {
         flags.push(format!("--build-context={name}=docker-image://{NAME_PREFIX}{id}"));
     }
@@ -72,17 +89,11 @@ fn flags(build: &Build, plan: &BuildPlan, afresh: bool) -> Vec<String> {
     }
     let hosts = steps.extra_hosts.iter();
     for (name, address) in hosts.flat_map(|(name, all)| all.iter().map(move |it| (name, it))) {
-        // Steps are on the host's own network.
-        let address = if address == "host-gateway" { "127.0.0.1" } else { address };
+        let address = if address == "host-gateway" { HOST_GATEWAY } else { address };
         flags.push(format!("--add-host={name}={address}"));
     }
     flags.extend(steps.shm_size.map(|bytes| format!("--shm-size={bytes}")));
     flags.extend(steps.ulimits.iter().map(|(name, limit)| format!("--ulimit={name}={limit}")));
-    match steps.no_cache.as_deref() {
-        stages if afresh || stages.is_some_and(<[_]>::is_empty) => flags.push("--no-cache".into()),
-        Some(stages) => flags.extend(stages.iter().map(|it| format!("--no-cache-filter={it}"))),
-        None => {}
-    }
     flags
 }
 

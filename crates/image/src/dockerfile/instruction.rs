@@ -157,7 +157,7 @@ impl Instruction {
     }
 
     /// All of it but the bodies of its heredocs, on one line.
-    pub(super) fn head(&self) -> String {
+    pub fn head(&self) -> String {
         let flags: String = self.flags.iter().map(|flag| format!(" {flag}")).collect();
         format!("{}{flags} {}", self.keyword, self.arguments)
     }

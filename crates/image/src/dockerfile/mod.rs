@@ -99,10 +99,8 @@ impl ParsedDockerfile {
                     rendered.extend(edit.iter().map(|it| (it.head(), origin.clone())));
                 }
                 Some(_) if !is_body => {}
-                // A file that COPY writes keeps its line ends. A shell could do nothing with them.
-                _ if is_body && own.is_some_and(|it| ["COPY", "ADD"].contains(&it.keyword)) => {
-                    rendered.push((text.clone(), origin));
-                }
+                // A heredoc keeps its line ends.
+                _ if is_body => rendered.push((text.clone(), origin)),
                 _ => rendered.push((text.trim_end_matches('\r').into(), origin)),
             }
         }

@@ -1,7 +1,9 @@
-use std::fs;
+use std::io::Write;
+use std::net::TcpListener;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
+use std::{env, fs, thread};
 
 use forkspec_context::Project;
 use forkspec_image::{ImageConfig, Images};
@@ -316,6 +318,41 @@ fn a_failed_build_names_the_service_the_step_and_its_output() {
         fixture.build("FROM forkspec/python"),
     ];
     insta::assert_snapshot!(failures.map(|failure| failure.unwrap_err().to_string()).join("\n\n"));
+}
+
+#[test]
+fn of_the_hosts_loopback_a_step_reaches_only_its_proxy_and_what_it_has_a_name_for() {
+    let serve = |address: &str| {
+        let listener = TcpListener::bind(address).unwrap();
+        let own = listener.local_addr().unwrap();
+        thread::spawn(move || {
+            listener.incoming().flatten().for_each(|mut it| drop(writeln!(it, "hello")))
+        });
+        own
+    };
+    if !is_child() {
+        let mut child = child(
+            "building::of_the_hosts_loopback_a_step_reaches_only_its_proxy_and_what_it_has_a_name_for",
+        );
+        let proxy = serve("127.0.1.1:0");
+        return assert_passes(
+            child
+                .env("ftp_proxy", format!("http://{proxy}"))
+                .env("PROXY_PORT", proxy.port().to_string()),
+        );
+    }
+    let (fixture, other) = (Fixture::new(), serve("127.0.0.1:0").port());
+    for file in ["bin/bash", &format!("lib/{}-linux-gnu/libtinfo.so.6", env::consts::ARCH)] {
+        fs::copy(toolbox().root().join(file), fixture.path("project/shell").join(file)).unwrap();
+    }
+    let proxy = env::var("PROXY_PORT").unwrap();
+    let ask = format!(
+        "for at in 127.0.1.1/{proxy} 127.0.0.1/{other} mine/{other}; do cat </dev/tcp/$at || echo no; done >/out"
+    );
+    let mut build = inline(&format!("{SHELL}RUN {:?}", ["bash", "-c", &ask]));
+    build.steps.extra_hosts.insert("mine".into(), vec!["host-gateway".into()]);
+    let image = fixture.get(&build.into()).unwrap();
+    assert_eq!(fixture.read(&image, "out"), "hello\nno\nhello\n");
 }
 
 #[test]

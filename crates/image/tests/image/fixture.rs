@@ -8,7 +8,7 @@ use forkspec_context::Project;
 use forkspec_image::{Image, Images};
 use forkspec_model::Result;
 use forkspec_model::environment::{Build, ImageSource};
-use forkspec_toolbox::parts::builder;
+use forkspec_toolbox::parts::{builder, pasta};
 use tempfile::TempDir;
 
 pub use crate::support::*;
@@ -41,7 +41,9 @@ impl Fixture {
     fn at(folder: TempDir, home: &Path) -> Self {
         let toolbox = toolbox();
         // Or its download would be in a build's progress.
-        builder::part().ensure(&toolbox, &|_| ()).unwrap();
+        for part in [builder::part(), pasta::part()] {
+            part.ensure(&toolbox, &|_| ()).unwrap();
+        }
         let fixture =
             Self { folder, images: Images::open(home, &toolbox).unwrap(), lines: Mutex::default() };
         let libc = format!("lib/{}-linux-gnu/libc.so.6", env::consts::ARCH);

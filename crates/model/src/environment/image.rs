@@ -74,6 +74,9 @@ pub enum NamedContext {
 #[serde(rename_all = "camelCase")]
 pub struct StepSettings {
     pub offline: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>", optional))]
+    pub host_network: bool,
     /// Addresses by name.
     pub extra_hosts: BTreeMap<String, Vec<String>>,
     /// In bytes.

@@ -7,6 +7,7 @@ pub mod harness;
 mod https_only;
 pub mod node;
 pub mod npm;
+pub mod pasta;
 mod pins;
 
 use std::path::{Path, PathBuf};

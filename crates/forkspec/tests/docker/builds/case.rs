@@ -71,7 +71,8 @@ impl Case {
             match flag.as_str() {
                 "build-arg" => drop(build.args.insert(name, value)),
                 "target" => build.target = Some(whole.clone()),
-                "network" => build.steps.offline = whole == "none",
+                "network" if whole == "none" => build.steps.offline = true,
+                "network" => build.steps.host_network = whole == "host",
                 "add-host" => drop(build.steps.extra_hosts.insert(name, vec![value])),
                 "ulimit" => drop(build.steps.ulimits.insert(name, value)),
                 "shm-size" => build.steps.shm_size = whole.parse().ok(),

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use forkspec_model::Result;
 use regex::Regex;
+use serde_json::json;
 
 use super::Planner;
 use crate::dockerfile::Instruction;
@@ -74,7 +75,7 @@ impl Planner<'_> {
     /// The toolbox's BuildKit is built without `--parents`, which it defines as a copy of the top
     /// folder that includes only the source. This one excludes all but the source.
     fn with_parents(
-        &self,
+        &mut self,
         copy: &Instruction,
         source: &str,
         destination: &str,
@@ -88,9 +89,16 @@ impl Planner<'_> {
                 .problem(format!("COPY --parents of \"{pattern}\" is not supported"))
                 .help("write ? in place of each character that is not ASCII"));
         }
-        let is_named =
-            copy.flag("from", self.escape).is_none() && !source.contains(['*', '?', '[']);
-        if is_named && pattern != "." && !(self.lookups.has_match)(source)? {
+        // Without wildcards it must be there, which patterns alone don't ask.
+        let is_required = pattern != "." && !source.contains(['*', '?', '[']);
+        let from = copy.flag("from", self.escape).filter(|from| !from.is_empty());
+        if let Some(from) = from.as_ref().filter(|_| is_required) {
+            let mut check = copy.clone();
+            check.flags = vec![format!("--from={from}"), "--exclude=**".into()];
+            let own = format!("/{}", self.plan.checks.len());
+            check.arguments = json!([words::quote(source, self.escape), own]).to_string();
+            self.plan.checks.push(check);
+        } else if is_required && !(self.lookups.has_match)(source)? {
             return Err(origin
                 .problem(format!("\"{source}\" is not in the build context"))
                 .help("sources are relative to `context`; check .dockerignore and `exclude` too"));
@@ -111,8 +119,8 @@ impl Planner<'_> {
             let only = format!("--exclude=!{}", words::quote(&pattern, self.escape));
             part.flags.splice(0..0, ["--exclude=**".into(), only]);
         }
-        let paths = [words::quote(&format!("{top}/"), self.escape), destination.into()];
-        part.arguments = serde_json::Value::from(paths.to_vec()).to_string();
+        let top = words::quote(&format!("{top}/"), self.escape);
+        part.arguments = json!([top, destination]).to_string();
         Ok(part)
     }
 }

@@ -28,6 +28,10 @@ pub struct BuildPlan {
     pub text: String,
     /// For each line of `text`, the instruction that it is part of.
     origins: Vec<Option<SourceLine>>,
+    /// Instructions that fail if a path is missing, for a stage of their own.
+    checks: Vec<Instruction>,
+    /// The value of `TARGETSTAGE`.
+    pub target_stage: String,
     /// What it reads from the context.
     pub sources: Vec<String>,
     /// Its COPY and ADD steps after the last RUN. None for one that only the builder can make.
@@ -86,6 +90,7 @@ impl BuildPlan {
         let last = choose_target(&stages, build.target.as_deref())?;
 
         let mut globals = automatic_args(build, &stages[last]);
+        let target_stage = globals["TARGETSTAGE"].clone();
         for instruction in before {
             for (name, default) in instruction.assignments(escape) {
                 let default = || words::expand(default?, &globals, escape).ok();
@@ -119,12 +124,21 @@ impl BuildPlan {
             }
         }
         let (text, origins) = dockerfile.render(&planner.edits);
-        Ok(Self { text, origins, ..planner.plan })
+        Ok(Self { text, origins, target_stage, ..planner.plan })
     }
 
-    /// The instruction on a line of `text`.
+    /// `text`, and a last stage that builds only if each path that must be there is.
+    pub fn with_checks(&self) -> Option<String> {
+        let checks: String = self.checks.iter().map(|check| check.head() + "\n").collect();
+        (!checks.is_empty()).then(|| format!("{}FROM scratch\n{checks}", self.text))
+    }
+
+    /// The instruction on a line of `text`, or the one that a line of the checks is for.
     pub fn origin(&self, line: usize) -> Option<&SourceLine> {
-        self.origins.get(line.checked_sub(1)?)?.as_ref()
+        match line.checked_sub(self.origins.len() + 2) {
+            Some(index) => Some(&self.checks.get(index)?.origin),
+            None => self.origins.get(line.checked_sub(1)?)?.as_ref(),
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use forkspec_model::Result;
 
 use super::Planner;
+use crate::build::step_network::HOST_MARK;
 use crate::dockerfile::words::{self, Variables};
 use crate::dockerfile::{Instruction, SourceLine};
 
@@ -24,6 +25,9 @@ impl Planner<'_> {
             let kept = match flag.split_once('=').unwrap_or((&flag, "")) {
                 ("--mount", fields) => {
                     self.mount(written, &self.fields(fields, variables, origin)?, origin)?
+                }
+                ("--network", "host") => {
+                    Some(format!("{written} --mount=type=tmpfs,target={HOST_MARK}"))
                 }
                 // It is the default, and the toolbox's BuildKit is built without the flag.
                 ("--security", "sandbox") => None,

@@ -84,7 +84,15 @@ impl Planner<'_> {
         state.variables.extend(state.env.clone());
 
         for trigger in std::mem::take(&mut state.triggers) {
-            self.follow(&Instruction::of_trigger(&trigger, from)?, &mut state)?;
+            let trigger = Instruction::of_trigger(&trigger, from)?;
+            // BuildKit takes it from the base, so it can't be marked as other such steps are.
+            let is_on_host = trigger.flag("network", self.escape).is_some_and(|it| it == "host");
+            if is_on_host && !self.build.steps.host_network {
+                return Err(from
+                    .problem(format!("the ONBUILD RUN --network=host of {base} is not supported"))
+                    .help("put the whole build on the host's network, with hostNetwork or network: host"));
+            }
+            self.follow(&trigger, &mut state)?;
         }
         for instruction in &instructions[1..] {
             if let Some(edit) = self.follow(instruction, &mut state)? {

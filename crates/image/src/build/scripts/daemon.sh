@@ -16,10 +16,9 @@ mount -t tmpfs none $buildkit/executor
 mount -t tmpfs none $buildkit/content
 ln -sf /run/history.db $buildkit/history.db
 
-# For `RUN --network=none`: a network with only a loopback, which SIOCSIFFLAGS brings up.
-touch /run/offline
-# shellcheck disable=SC2016
-unshare --net=/run/offline perl -e 'socket(S, 2, 2, 0); ioctl(S, 0x8914, $_ = pack("a16 s x22", "lo", 1)) or die $!'
+# For the steps' networks.
+mkdir /dev/net
+mknod -m 666 /dev/net/tun c 10 200
 
 echo '{ "builder": { "gc": { "enabled": false } } }' >/etc/docker/daemon.json
 {

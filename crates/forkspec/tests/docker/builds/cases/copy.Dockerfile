@@ -68,6 +68,17 @@ COPY ["with space.txt", "/modes/"]
 COPY private/key /modes/private/
 RUN chmod 700 /modes/private
 
+#= copy-parents-of-what-is-missing
+#: fails "/from/packages/c" is not in that stage
+FROM base AS first
+COPY packages /from/packages
+FROM base
+COPY --parents --from=first /from/none* /from/packages/a/package.json /from/./packages/c /staged/
+#: docker gets
+FROM base AS first
+FROM base
+COPY --from=first /from/packages/c /staged/
+
 #= copy-named-contexts
 #: build-context other=../other
 #: build-context replaced=../other/deep

@@ -32,6 +32,28 @@ USER 7:staff
 SHELL ["/bin/bash", "-euc"]
 RUN echo $BASH $- $(id) > /tmp/shell
 
+#= run-networks
+FROM base
+ARG SERVER
+SHELL ["/bin/bash", "-c"]
+ARG ASK="/dev/tcp/127.0.0.1/${SERVER##*:}"
+RUN if true <$ASK; then echo reached; fi > /own; ls /sys/class/net >> /own; grep -c eth0 /proc/net/if_inet6 >> /own; true
+RUN --network=host true <$ASK
+
+#= run-on-the-hosts-network
+#: slow
+#: network host
+FROM base
+ARG SERVER
+RUN ["bash", "-c", "true </dev/tcp/127.0.0.1/${SERVER##*:}"]
+RUN --network=none ls /sys/class/net > /links
+
+#= run-on-the-hosts-network-by-a-trigger
+#: refused ONBUILD RUN --network=host
+FROM base AS first
+ONBUILD RUN --network=host true
+FROM first
+
 #= run-offline
 #: slow
 #: network none

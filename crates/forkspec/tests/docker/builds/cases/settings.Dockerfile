@@ -44,6 +44,12 @@ COPY <<EOF /line-ends
 one
 EOF
 RUN echo $A $B > /seen
+RUN cat <<EOF > /written
+two
+EOF
+RUN <<EOF
+echo three > /named
+EOF
 
 #= continued-lines
 #: slow
