@@ -35,7 +35,7 @@ test("a build gets other services' images, its contexts and its steps' settings"
       pull: true
       privileged: true
       labels: [a=b]
-  tools: { build: { target: tools, tags: ["docker.io/library/tools:latest"] }, profiles: [off] }
+  tools: { build: { target: tools, network: host, tags: ["docker.io/library/tools:latest"] }, profiles: [off] }
   broken: { build: missing, image: broken, profiles: [off] }
   keyed: { build: { secrets: [key] }, image: keyed, profiles: [off] }
   runs: { image: tools, secrets: [key] }`,
@@ -43,7 +43,7 @@ test("a build gets other services' images, its contexts and its steps' settings"
     "secrets: { key: { file: lib/a } }",
   );
   expect(app.contexts).toMatchObject({
-    tools: { image: { target: "tools" } },
+    tools: { image: { target: "tools", steps: { hostNetwork: true } } },
     lib: { folder: "lib" },
     os: { image: { type: "registry", reference: "debian:13" } },
   });

@@ -49,6 +49,13 @@ test("each form of a port is published once, unless Docker would pick its number
   ]);
 });
 
+test("a service's place is its line in the compose file", async () => {
+  const { services } = await load("a: { image: x }\n  b: { image: x, scale: 2 }");
+  expect(services.map(({ location }) => `${location.file}:${location.line}`)).toEqual(
+    [2, 3, 3].map((line) => `compose.yaml:${line}`),
+  );
+});
+
 test("a key that is ignored has no effect", async () => {
   const services = `a: { image: x, scale: 2, networks: [n], ports: ["1:1"], dns: 10.0.0.1, extra_hosts: { b: "::1" } }
 networks: { n: { enable_ipv6: true, ipam: { config: [{ subnet: "fd00::/64" }] } } }`;
@@ -67,6 +74,8 @@ test("what can't be honoured is refused by name", async () => {
   const cases = [
     ["a: { image: x, networks: [n] }"],
     [on(`{ ipv6_address: "fd00::2" }`)],
+    [on("{ ipv6_address: 10.0.0.2 }", "{ enable_ipv6: true }")],
+    [on("{}", `{ enable_ipv6: true, ipam: { config: [{ subnet: "fd00::/64" }, { subnet: "fd01::/64" }] } }`)],
     [on("{ ipv4_address: 10.0.0 }")],
     [on("{}", "{ driver: weave }")],
     [on("{}", `{ driver_opts: { com.docker.network.bridge.enable_icc: "false" } }`)],

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::net::{Ipv4Addr, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, UdpSocket};
 
 use forkspec_agent::names::{Answer, Zone};
 use forkspec_agent::protocol::RESOLVER;
@@ -17,6 +17,7 @@ const KEPT_UNKNOWN: usize = 100;
 const KEPT_OUTSIDE: usize = 60_000;
 /// More would not fit into the 512 bytes that every client takes.
 const MOST_ADDRESSES: usize = 24;
+const MOST_IPV6: usize = 14;
 
 /// A service that is a DNS server can listen on 0.0.0.0 beside it, if it asks to share the port in
 /// either way, as most do.
@@ -51,12 +52,15 @@ impl Resolver {
         }
         reply.questions.push(question.clone());
         let name = question.qname.to_string().to_ascii_lowercase();
-        let wants_a = matches!(question.qtype, QTYPE::TYPE(TYPE::A) | QTYPE::ANY);
+        let wants = |kind| [QTYPE::TYPE(kind), QTYPE::ANY].contains(&question.qtype);
+        let is_wanted = |it: &IpAddr| wants(if it.is_ipv4() { TYPE::A } else { TYPE::AAAA });
         let mut addresses = match self.zone.find(&name).cloned() {
-            Some(Answer::Addresses(all)) if wants_a => all,
-            Some(Answer::Outside(first)) if wants_a => Vec::from_iter(self.stand_in(first, name)),
-            // An empty answer. To musl, NXDOMAIN for AAAA would mean that the name has no address.
-            Some(Answer::Addresses(_) | Answer::Outside(_)) => Vec::new(),
+            // It may be empty. To musl, NXDOMAIN for AAAA would mean that the name has no address.
+            Some(Answer::Addresses(all)) => all.into_iter().filter(is_wanted).collect(),
+            Some(Answer::Outside(first)) if wants(TYPE::A) => {
+                Vec::from_iter(self.stand_in(first, name).map(IpAddr::V4))
+            }
+            Some(Answer::Outside(_)) => Vec::new(),
             None if self.zone.has_next_server => {
                 *reply.rcode_mut() = RCODE::Refused;
                 Vec::new()
@@ -73,8 +77,12 @@ impl Resolver {
             addresses.rotate_left(self.turn % count);
             self.turn = self.turn.wrapping_add(1);
         }
-        reply.answers.extend(addresses.into_iter().take(MOST_ADDRESSES).map(|address| {
-            let data = RData::A(address.into());
+        let most = if addresses.iter().any(IpAddr::is_ipv6) { MOST_IPV6 } else { MOST_ADDRESSES };
+        reply.answers.extend(addresses.into_iter().take(most).map(|address| {
+            let data = match address {
+                IpAddr::V4(it) => RData::A(it.into()),
+                IpAddr::V6(it) => RData::AAAA(it.into()),
+            };
             ResourceRecord::new(question.qname.clone(), CLASS::IN, TTL_SECS, data)
         }));
         reply.build_bytes_vec_compressed().ok()

@@ -1,7 +1,7 @@
 //! Hostnames, the wildcards that stand for them, and where they lead.
 
 use std::collections::BTreeMap;
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +28,7 @@ pub struct Zone {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Answer {
-    Addresses(Vec<Ipv4Addr>),
+    Addresses(Vec<IpAddr>),
     /// A host of the real network. Each such name gets an address of its own, from this one up.
     Outside(Ipv4Addr),
     /// A name that is expected to fail.

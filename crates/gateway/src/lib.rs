@@ -33,7 +33,8 @@ pub struct Table {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Forward {
     pub owner: String,
-    pub upstream: SocketAddr,
+    /// The first of these that answers.
+    pub upstream: Vec<SocketAddr>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -13,9 +13,9 @@ pub async fn pass(mut stream: TcpStream, caller: Caller, Forward { owner, upstre
         return reset(&stream);
     }
     let relay = async {
-        let mut service = TcpStream::connect(upstream).await.inspect_err(|error| {
+        let mut service = TcpStream::connect(&upstream[..]).await.inspect_err(|error| {
             let port = stream.local_addr().map_or(0, |own| own.port());
-            let target = upstream.port();
+            let target = upstream[0].port();
             eprintln!("gateway: port {port} leads to {owner:?} on port {target}, which gave no answer: {error}");
         })?;
         service.set_nodelay(true)?;

@@ -70,6 +70,7 @@ fn the_sdk_has_the_current_wire_types() {
         lifecycle::Hook,
         network::ServiceNetwork,
         network::Membership,
+        network::Addressing,
         network::Subnet,
         network::PublishedPort,
         network::ExtraHost,

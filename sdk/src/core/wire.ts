@@ -77,7 +77,7 @@ export type NamedContext = { "folder": string } | { "image": ImageSource };
 
 export type Pull = "never" | { "afterSecs": number };
 
-export type StepSettings = { offline: boolean,
+export type StepSettings = { offline: boolean, hostNetwork?: boolean,
 /** Addresses by name. */
 extraHosts: { [key in string]?: Array<string> },
 /** In bytes. */
@@ -174,15 +174,23 @@ replicaOf: string | null, };
 
 export type Membership = { network: string,
 /** Names on this network alone. Several services may have one. */
-aliases: Array<string>, address: string | null, subnet: Subnet | null,
-/** The part of the subnet from which members with no `address` get theirs. */
-range: Subnet | null,
-/** The tests' address in the subnet. */
-gateway: string | null,
+aliases: Array<string>,
+/** With this, the network has IPv6 as well. */
+ipv6?: Addressing,
 /** Whether the network has no way out. */
 internal: boolean,
 /** Whether members can look each other up, which they can't on Docker's default bridge. */
-names: boolean, };
+names: boolean, address: string | null, subnet: Subnet | null,
+/** The part of the subnet from which members with no `address` get theirs. */
+range: Subnet | null,
+/** The tests' address in the subnet. */
+gateway: string | null, };
+
+export type Addressing = { address: string | null, subnet: Subnet | null,
+/** The part of the subnet from which members with no `address` get theirs. */
+range: Subnet | null,
+/** The tests' address in the subnet. */
+gateway: string | null, };
 
 export type Subnet = {
 /** Any of its addresses. On an interface, the interface's own. */

@@ -1,6 +1,7 @@
 //! Networks, replicas, published ports, and the hosts that are let through.
 
 mod allowed;
+mod ipv6;
 mod networks;
 #[path = "../project/mod.rs"]
 mod project;

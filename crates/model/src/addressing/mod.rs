@@ -1,6 +1,7 @@
 //! Who is on which network, at which address, and with which published port.
 
 mod addresses;
+mod pool;
 mod published;
 
 pub use self::addresses::Addresses;
@@ -18,6 +19,16 @@ impl Service {
     pub fn is_on(&self, network: &str) -> bool {
         let own = &self.network.networks;
         own.is_empty() || own.iter().any(|it| it.network == network)
+    }
+
+    fn membership(&self, network: &str) -> Option<&Membership> {
+        self.network.networks.iter().find(|it| it.network == network)
+    }
+
+    fn turns_ipv6_off(&self) -> bool {
+        let value =
+            |links| self.container.sysctls.get(&format!("net.ipv6.conf.{links}.disable_ipv6"));
+        value("eth0").or(value("all")).is_some_and(|value| value != "0")
     }
 
     pub fn shares_network_with(&self, other: &Self) -> bool {
@@ -43,9 +54,9 @@ impl Environment {
         &'a self,
         network: &'a str,
     ) -> impl Iterator<Item = (&'a Service, &'a Membership)> {
-        self.services.iter().filter_map(move |service| {
-            Some((service, service.network.networks.iter().find(|it| it.network == network)?))
-        })
+        self.services
+            .iter()
+            .filter_map(move |service| Some((service, service.membership(network)?)))
     }
 
     pub(crate) fn check_network(&self) -> Result<()> {

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 pub use self::subnet::Subnet;
 
 /// Inside a fork, these stand for the allowed hosts. No real host has one.
-pub const OUTSIDE: Subnet = Subnet::new(Ipv4Addr::new(198, 18, 0, 0), 16);
+pub const OUTSIDE: Subnet = Subnet::v4(FIRST_OUTSIDE, 16);
+pub const FIRST_OUTSIDE: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -39,16 +40,28 @@ pub struct Membership {
     pub network: String,
     /// Names on this network alone. Several services may have one.
     pub aliases: Vec<String>,
-    pub address: Option<Ipv4Addr>,
-    pub subnet: Option<Subnet>,
-    /// The part of the subnet from which members with no `address` get theirs.
-    pub range: Option<Subnet>,
-    /// The tests' address in the subnet.
-    pub gateway: Option<Ipv4Addr>,
+    #[serde(flatten)]
+    pub ipv4: Addressing,
+    /// With this, the network has IPv6 as well.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub ipv6: Option<Addressing>,
     /// Whether the network has no way out.
     pub internal: bool,
     /// Whether members can look each other up, which they can't on Docker's default bridge.
     pub names: bool,
+}
+
+/// What a member says of addresses, in one version of IP.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Addressing {
+    pub address: Option<IpAddr>,
+    pub subnet: Option<Subnet>,
+    /// The part of the subnet from which members with no `address` get theirs.
+    pub range: Option<Subnet>,
+    /// The tests' address in the subnet.
+    pub gateway: Option<IpAddr>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! What one run of a test's body, or of a snippet, has left.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -68,9 +69,9 @@ impl Attempt {
 pub(super) fn unknown_hosts(stack: &Stack, container: &Container) -> Vec<UnknownHost> {
     let environment = &stack.blueprint().environment;
     let service = environment.service(container.name());
+    let network = LazyCell::new(|| service.zip(Network::of(environment).ok()));
     let unknown = |hostname: String| {
-        let network = service.zip(Network::of(environment).ok());
-        let apart = network.is_some_and(|(own, network)| network.is_apart(own, &hostname));
+        let apart = network.as_ref().is_some_and(|(own, network)| network.is_apart(own, &hostname));
         UnknownHost { service: service.map(|it| it.name.clone()), hostname, apart }
     };
     container.agent.take_unknown_names().unwrap_or_default().into_iter().map(unknown).collect()

@@ -11,7 +11,7 @@ use forkspec_model::lifecycle::HealthTimes;
 use forkspec_model::shared::ENVIRONMENT_FILE;
 use forkspec_model::{Context, Problem, ProblemKind, Result};
 use forkspec_observe::coverage::install;
-use forkspec_sandbox::{ContainerPlan, FilePlan, Fork, Process, parallel};
+use forkspec_sandbox::{ContainerPlan, FilePlan, Fork, NetworkPlan, Process, parallel};
 
 use super::image::{Unpacked, build_image};
 use super::network::Network;
@@ -76,7 +76,9 @@ impl Blueprint {
         let content =
             serde_json::to_string(&environment).context("could not write the environment")?;
         let mut harness_plan = harness.plan.clone();
-        harness_plan.network = Network::of(&environment)?.harness_plan();
+        let network = Network::of(&environment)?;
+        let networks = Vec::from_iter(services.iter().map(|service| network.plan(service)));
+        harness_plan.network = network.harness_plan();
         harness_plan.files.push(FilePlan {
             path: ENVIRONMENT_FILE.into(),
             content,
@@ -100,8 +102,8 @@ impl Blueprint {
             let Unpacked { root, config, .. } = &built[&service.image];
             blueprint.volumes.note_image(service, root, &config.volumes);
         }
-        for service in services {
-            blueprint.add(service, &built[&service.image])?;
+        for (service, network) in services.iter().zip(networks) {
+            blueprint.add(service, &built[&service.image], network)?;
         }
         workspace.project.note_built();
         Ok(blueprint)
@@ -112,6 +114,7 @@ impl Blueprint {
         &mut self,
         service: &Service,
         Unpacked { root, config, installed }: &Unpacked,
+        network: NetworkPlan,
     ) -> Result<Arc<BuiltService>> {
         let settings = self.settings(service);
         let mut process =
@@ -133,7 +136,7 @@ impl Blueprint {
             mounts,
             files: files.chain(hooks).collect(),
             user: process.user.clone(),
-            network: Network::of(&self.environment)?.plan(service),
+            network,
             owners: owners.collect(),
             read_only,
             settings: Some(settings),

@@ -8,7 +8,7 @@ mod gateway;
 mod image;
 mod lifecycle;
 mod link;
-mod network;
+pub(crate) mod network;
 mod ports;
 mod probe;
 mod ready;

@@ -107,9 +107,10 @@ fn add_service(stack: &Stack, service: Service) -> Result<()> {
         blueprint.environment.services.push(service.clone());
         blueprint.environment.validate()?;
         let earlier = &stack.blueprint().environment;
-        Network::of(&blueprint.environment)?.check_grown_from(&Network::of(earlier)?, &service)?;
+        let network = Network::of(&blueprint.environment)?;
+        network.check_grown_from(&Network::of(earlier)?, &service)?;
         let first = blueprint.volumes.count();
-        let added = blueprint.add(&service, &image)?;
+        let added = blueprint.add(&service, &image, network.plan(&service))?;
         stack.fork.add(std::slice::from_ref(&added.plan), |folder| {
             blueprint.volumes.fill(&workspace.project, folder, first)
         })?;

@@ -12,6 +12,7 @@ use forkspec_sandbox::Process;
 use serde::{Deserialize, Serialize};
 
 use super::inputs::Inputs;
+use crate::fork::network::Network;
 use crate::fork::{Blueprint, BuiltService, ForkSnapshot, build_image};
 use crate::suite::Workspace;
 
@@ -103,7 +104,8 @@ impl Label {
         blueprint.finishing.clone_from(&self.finishing);
         for service in self.trail.iter().flat_map(|footprint| &footprint.started) {
             blueprint.environment.services.push(service.clone());
-            blueprint.add(service, &build_image(service, workspace)?)?;
+            let network = Network::of(&blueprint.environment)?.plan(service);
+            blueprint.add(service, &build_image(service, workspace)?, network)?;
         }
         Ok(blueprint)
     }

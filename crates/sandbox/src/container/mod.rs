@@ -13,7 +13,7 @@ mod stop;
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -58,12 +58,12 @@ impl Container {
     }
 
     /// The same in every fork.
-    pub fn address(&self) -> Ipv4Addr {
+    pub fn address(&self) -> IpAddr {
         self.info.addresses[0]
     }
 
     /// A guest in another's network has none of its own.
-    pub fn has_address(&self, address: Ipv4Addr) -> bool {
+    pub fn has_address(&self, address: IpAddr) -> bool {
         !self.info.is_guest() && self.info.addresses.contains(&address)
     }
 

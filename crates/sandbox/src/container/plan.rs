@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io;
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -79,7 +79,7 @@ pub(crate) struct ContainerInfo {
     pub name: String,
     /// Its place in the fork.
     pub place: usize,
-    pub addresses: Vec<Ipv4Addr>,
+    pub addresses: Vec<IpAddr>,
     /// Their targets are free of symbolic links.
     pub mounts: Vec<MountPlan>,
     /// The same targets, as they were planned.

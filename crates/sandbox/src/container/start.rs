@@ -47,7 +47,7 @@ impl Starter<'_> {
         let mounts = self.mounts(plan, &settings);
         let addresses = match owner {
             Some(owner) => owner.info.addresses.clone(),
-            None if settings.network == NetworkMode::None => vec![Ipv4Addr::LOCALHOST],
+            None if settings.network == NetworkMode::None => vec![Ipv4Addr::LOCALHOST.into()],
             None => plan.network.interface.addresses.iter().map(|it| it.address).collect(),
         };
         let tmpfs = settings.tmpfs.iter().filter(|it| it.read_only).map(|it| it.target.as_str());
@@ -192,7 +192,9 @@ fn name_files(plan: &ContainerPlan, info: &ContainerInfo, name: &str) -> [FilePl
     // The first is what `hostname -f` gives.
     let full = domain.map(|domain| format!("{name}.{domain} ")).unwrap_or_default();
     let key = if plan.name == name { String::new() } else { format!(" {}", plan.name) };
-    let lines = format!("{}{}\t{full}{name}{key}\n", network.hosts, info.addresses[0]);
+    let own = info.addresses[..1].iter().chain(info.addresses.iter().filter(|it| it.is_ipv6()));
+    let own: String = own.map(|address| format!("{address}\t{full}{name}{key}\n")).collect();
+    let lines = format!("{}{own}", network.hosts);
     let options = "options ndots:0 timeout:1 attempts:5";
     let resolver = format!("nameserver {RESOLVER}\n{options}\n{}", network.resolver);
     [

@@ -28,7 +28,7 @@ const BRIDGE_HARDWARE: [u8; 6] = [0x02, 0x44, 0, 0, 0, 1];
 // to notice that the link is up.
 const LOOPBACK: u32 = 1;
 const BRIDGE: u32 = 100;
-const ETH0: u32 = 100;
+pub const ETH0: u32 = 100;
 const FIRST_PORT: u32 = 200;
 
 const VETH_INFO_PEER: u16 = 1;
@@ -48,6 +48,13 @@ const SETTINGS: [(&str, &str); 4] = [
     // As in Docker, any user may listen on port 80, and ping.
     ("ipv4/ip_unprivileged_port_start", "0"),
     ("ipv4/ping_group_range", "0 2147483647"),
+];
+
+/// In place of the first of those. A restored socket can't wait for a check that its address is free.
+const IPV6_SETTINGS: [(&str, &str); 3] = [
+    ("ipv6/conf/default/disable_ipv6", "0"),
+    ("ipv6/conf/default/accept_dad", "0"),
+    ("ipv6/conf/default/accept_ra", "0"),
 ];
 
 /// In the bridge's namespace, for those that are made from inside it. A dump walks a container's
@@ -111,9 +118,11 @@ impl Bridge {
         container: &NetNamespace,
         topology: &Topology,
     ) -> io::Result<()> {
-        let (inside, outside) =
-            (configure(container, &SETTINGS)?, self.namespace.visit(Netlink::open)?);
         let (port, interface) = (FIRST_PORT + place as u32, &topology.interfaces[place]);
+        let ipv6 = || interface.addresses.iter().map(|it| it.address).filter(IpAddr::is_ipv6);
+        let more = if ipv6().next().is_some() { &IPV6_SETTINGS[..] } else { &[] };
+        let inside = configure(container, &[&SETTINGS, more].concat())?;
+        let outside = self.namespace.visit(Netlink::open)?;
         inside.change(libc::RTM_SETLINK, link(LOOPBACK, Some(true)))?;
         if interface.addresses.is_empty() {
             return Ok(());
@@ -133,11 +142,15 @@ impl Bridge {
 
         inside.change(libc::RTM_SETLINK, link(ETH0, Some(true)))?;
         for &own in &interface.addresses {
-            inside.create(libc::RTM_NEWADDR, address(ETH0, own))?;
+            inside.create(libc::RTM_NEWADDR, address(ETH0, own)).map_err(|error| match error {
+                _ if own.address.is_ipv4() => error,
+                _ => io::Error::other(format!("this kernel gives its network no IPv6: {error}")),
+            })?;
         }
         topology.apply(place, container)?;
         wait_for_carrier(&outside, port)?;
-        wait_for_carrier(&inside, ETH0)
+        wait_for_carrier(&inside, ETH0)?;
+        ipv6().try_for_each(|own| wait_until_local(&inside, own))
     }
 }
 
@@ -194,8 +207,17 @@ fn link(index: u32, up: Option<bool>) -> Body {
 
 /// A `struct ifaddrmsg`.
 fn address(link: u32, own: Subnet) -> Body {
-    Body::new(&[&[libc::AF_INET as u8, own.bits, 0, 0], &link.to_ne_bytes()])
-        .with(libc::IFA_LOCAL, own.address.octets())
+    let (family, octets) = encode(own.address);
+    let flags = if own.address.is_ipv6() { libc::IFA_F_NODAD as u8 } else { 0 };
+    Body::new(&[&[family, own.bits, flags, 0], &link.to_ne_bytes()]).with(libc::IFA_LOCAL, octets)
+}
+
+/// An address's family, and its bytes.
+fn encode(address: IpAddr) -> (u8, Vec<u8>) {
+    match address {
+        IpAddr::V4(it) => (libc::AF_INET as u8, it.octets().into()),
+        IpAddr::V6(it) => (libc::AF_INET6 as u8, it.octets().into()),
+    }
 }
 
 /// A `struct rtmsg`.
@@ -204,8 +226,9 @@ fn route(to: Subnet, kind: u8) -> Body {
         libc::RTN_LOCAL => (libc::RT_TABLE_LOCAL, libc::RT_SCOPE_HOST),
         _ => (libc::RT_TABLE_MAIN, libc::RT_SCOPE_UNIVERSE),
     };
-    let fields = [libc::AF_INET as u8, to.bits, 0, 0, table, libc::RTPROT_STATIC, scope, kind];
-    Body::new(&[&fields, &[0; 4]]).with(libc::RTA_DST, to.first().octets())
+    let (family, octets) = encode(to.first());
+    let fields = [family, to.bits, 0, 0, table, libc::RTPROT_STATIC, scope, kind];
+    Body::new(&[&fields, &[0; 4]]).with(libc::RTA_DST, octets)
 }
 
 fn of_kind(link: Body, kind: &str, data: Body) -> Body {
@@ -215,10 +238,25 @@ fn of_kind(link: Body, kind: &str, data: Body) -> Body {
 
 /// The kernel starts a link in the background, and drops packets until then.
 fn wait_for_carrier(netlink: &Netlink, index: u32) -> io::Result<()> {
+    wait_until(|| {
+        let state = netlink.get(libc::RTM_GETLINK, link(index, None))?;
+        Ok(i32::from_ne_bytes([state[8], state[9], state[10], state[11]]) & libc::IFF_RUNNING != 0)
+    })
+}
+
+/// The same goes for an IPv6 address.
+fn wait_until_local(netlink: &Netlink, own: IpAddr) -> io::Result<()> {
+    let (family, octets) = encode(own);
+    wait_until(|| {
+        let question = Body::new(&[&[family, 128], &[0; 10]]).with(libc::RTA_DST, &octets);
+        Ok(netlink.get(libc::RTM_GETROUTE, question).is_ok_and(|route| route[7] == libc::RTN_LOCAL))
+    })
+}
+
+fn wait_until(is_up: impl Fn() -> io::Result<bool>) -> io::Result<()> {
     let start = Instant::now();
     while start.elapsed() < Duration::from_secs(10) {
-        let state = netlink.get(libc::RTM_GETLINK, link(index, None))?;
-        if i32::from_ne_bytes([state[8], state[9], state[10], state[11]]) & libc::IFF_RUNNING != 0 {
+        if is_up()? {
             return Ok(());
         }
         std::thread::sleep(Duration::from_micros(200));

@@ -61,7 +61,7 @@ impl TcpSocket {
     }
 
     pub fn leads_outside(&self) -> bool {
-        matches!(self.remote.ip(), IpAddr::V4(peer) if OUTSIDE.contains(peer))
+        OUTSIDE.contains(self.remote.ip())
     }
 
     /// A live connection whose two ends are in this container.

@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use forkspec_model::network::{OUTSIDE, Subnet};
 use serde::{Deserialize, Serialize};
 
-use super::{BRIDGE_HARDWARE, Body, ETH0, NetNamespace, Netlink, route};
+use super::{BRIDGE_HARDWARE, Body, ETH0, NetNamespace, Netlink, encode, route};
 
 /// A container's part of the network. The default is that of one which is alone.
 #[derive(Debug, Clone, Default)]
@@ -43,13 +43,13 @@ impl Default for Interface {
 }
 
 impl Interface {
-    pub fn address(&self) -> Ipv4Addr {
+    pub fn address(&self) -> IpAddr {
         self.addresses[0].address
     }
 
     pub(super) fn hardware(&self) -> [u8; 6] {
-        let [a, b, c, d] = self.address().octets();
-        self.hardware.unwrap_or([0x02, 0x42, a, b, c, d])
+        let (_, own) = encode(self.address());
+        self.hardware.unwrap_or([0x02, 0x42, own[0], own[1], own[2], own[3]])
     }
 
     fn is_apart_from(&self, other: &Self) -> bool {
@@ -86,19 +86,19 @@ impl Topology {
         if own.addresses.is_empty() {
             return Ok(());
         }
-        let neighbour = |address: Ipv4Addr, hardware: [u8; 6]| {
-            let state = libc::NUD_PERMANENT.to_ne_bytes();
-            let entry =
-                Body::new(&[&[libc::AF_INET as u8, 0, 0, 0], &ETH0.to_ne_bytes(), &state, &[0; 2]])
-                    .with(libc::NDA_DST, address.octets())
-                    .with(libc::NDA_LLADDR, hardware);
+        let neighbour = |address: IpAddr, hardware: [u8; 6]| {
+            let (state, (family, octets)) = (libc::NUD_PERMANENT.to_ne_bytes(), encode(address));
+            let entry = Body::new(&[&[family, 0, 0, 0], &ETH0.to_ne_bytes(), &state, &[0; 2]])
+                .with(libc::NDA_DST, octets)
+                .with(libc::NDA_LLADDR, hardware);
             netlink.replace(libc::RTM_NEWNEIGH, entry)
         };
         for other in self.interfaces.iter().filter(|it| *it != own && !it.addresses.is_empty()) {
-            let is_cut = self.is_cut(place, other.address().into());
+            let is_cut = self.is_cut(place, other.address());
             let hardware = if is_cut { NOBODY } else { other.hardware() };
             for &Subnet { address, .. } in &other.addresses {
-                if own.is_apart_from(other) {
+                // Only a network's members are in its IPv6 subnet.
+                if address.is_ipv4() && own.is_apart_from(other) {
                     let nowhere = route(Subnet::new(address, 32), libc::RTN_UNREACHABLE);
                     netlink.replace(libc::RTM_NEWROUTE, nowhere)?;
                 } else if own.addresses.iter().any(|subnet| subnet.contains(address)) {
@@ -108,7 +108,7 @@ impl Topology {
         }
         if let Some(OutletPlan { address: Subnet { address, .. }, .. }) = own.outlet {
             neighbour(address, BRIDGE_HARDWARE)?;
-            let out = route(OUTSIDE, libc::RTN_UNICAST).with(libc::RTA_GATEWAY, address.octets());
+            let out = route(OUTSIDE, libc::RTN_UNICAST).with(libc::RTA_GATEWAY, encode(address).1);
             netlink.replace(libc::RTM_NEWROUTE, out)?;
         }
         Ok(())

@@ -128,19 +128,21 @@ function readVolumesFrom(entry: Input): wire.VolumesFrom {
   return { service: entry.get("service").string(), readOnly: entry.get("readOnly").flag() };
 }
 
-function readUlimit([name, limit]: [string, Input]): wire.Ulimit {
-  const resource = kernel.ULIMITS.indexOf(name);
-  if (resource < 0) limit.fail("is no limit", suggest(name, kernel.ULIMITS, "limits"));
+export function readUlimit([name, limit]: [string, Input]): wire.Ulimit {
   const isPair = typeof limit.value === "object";
   if (isPair) limit.fields(["soft", "hard"]);
-  const read = (half: string): number | null => {
-    const given = isPair ? limit.get(half) : limit;
-    const value = given.integer(-1, Number.MAX_SAFE_INTEGER, "a whole number, or -1 for no limit");
-    return value < 0 ? null : value;
+  const { soft, hard } = kernel.checkUlimit(name, limit, (half) =>
+    (isPair ? limit.get(half) : limit).integer(
+      -1,
+      Number.MAX_SAFE_INTEGER,
+      "a whole number, or -1 for no limit",
+    ),
+  );
+  return {
+    resource: kernel.ULIMITS.indexOf(name),
+    soft: soft < 0 ? null : soft,
+    hard: hard < 0 ? null : hard,
   };
-  const [soft, hard] = [read("soft"), read("hard")];
-  if ((soft ?? Infinity) > (hard ?? Infinity)) limit.fail("has soft above hard", "lower soft, or raise hard");
-  return { resource, soft, hard };
 }
 
 /** As in Docker, what is both added and dropped is there. */

@@ -2,10 +2,11 @@
 
 import type { Input } from "../../core/source/input";
 import type * as wire from "../../core/wire";
+import { readUlimit } from "./container";
 
 const BUILD_FIELDS =
   `type content path context exclude args target secrets contexts tagged pull noCache offline
-  extraHosts shmSize ulimits`.split(/\s+/);
+  hostNetwork extraHosts shmSize ulimits`.split(/\s+/);
 
 export function readImage(image: Input): wire.ImageSource {
   if (typeof image.value === "string") {
@@ -46,12 +47,12 @@ export function readImage(image: Input): wire.ImageSource {
   };
 }
 
-function readNamed<T>(named: Input, read: (given: Input) => T): Record<string, T> {
+function readNamed<T>(named: Input, read: (given: Input, name: string) => T): Record<string, T> {
   const entries = named.optional((given) => given.entries()) ?? [];
   for (const [name, given] of entries) {
     if (!/^\w[\w.:/@-]*$/.test(name)) given.fail("is not a valid name", `use letters, digits and "._-:/@"`);
   }
-  return Object.fromEntries(entries.map(([name, given]) => [name, read(given)]));
+  return Object.fromEntries(entries.map(([name, given]) => [name, read(given, name)]));
 }
 
 function readPull(pull: Input): wire.Pull {
@@ -66,25 +67,23 @@ function readPull(pull: Input): wire.Pull {
 }
 
 function readSteps(image: Input): wire.StepSettings {
-  const number = (given: Input, least: number): number =>
-    given.integer(least, Number.MAX_SAFE_INTEGER, "a whole number");
   const strings = (given: Input): string[] =>
     Array.isArray(given.value) ? given.list((one) => one.string()) : [given.string()];
-  const limits = (limit: Input): Input[] =>
-    typeof limit.value === "object"
-      ? [limit.fields(["soft", "hard"]).get("soft"), limit.get("hard")]
-      : [limit, limit];
+  const [offline, hostNetwork] = [image.get("offline").flag(), image.get("hostNetwork").flag()];
+  if (offline && hostNetwork) image.fail(`has both "offline" and "hostNetwork"`, "keep one of them");
   const noCache = image.get("noCache");
   const stages = Array.isArray(noCache.value) ? strings(noCache) : null;
   return {
-    offline: image.get("offline").flag(),
+    offline,
+    hostNetwork: hostNetwork || undefined,
     extraHosts: readNamed(image.get("extraHosts"), strings),
-    shmSize: image.get("shmSize").optional((size) => number(size, 1)),
-    ulimits: readNamed(image.get("ulimits"), (limit) =>
-      limits(limit)
-        .map((half) => number(half, -1))
-        .join(":"),
-    ),
+    shmSize: image
+      .get("shmSize")
+      .optional((size) => size.integer(1, Number.MAX_SAFE_INTEGER, "a whole number")),
+    ulimits: readNamed(image.get("ulimits"), (limit, name) => {
+      const { soft, hard } = readUlimit([name, limit]);
+      return `${soft ?? -1}:${hard ?? -1}`;
+    }),
     noCache: (stages ? stages.length > 0 : noCache.flag()) ? (stages ?? []) : null,
   };
 }

@@ -1,5 +1,7 @@
 /** The kernel's names for capabilities, limits, signals and settings, and sizes as Docker writes them. */
 
+import { suggest } from "../../core/source/problem";
+
 const words = (text: string): string[] => text.split(/\s+/);
 
 /** In the order of their numbers. */
@@ -27,6 +29,18 @@ export function capabilityName(text: string): string {
 /** In the order of their numbers. */
 export const ULIMITS = words(`cpu fsize data stack core rss nproc nofile memlock as locks sigpending msgqueue
   nice rtprio rttime`);
+
+/** `read` gives each half of the limit that is written at `place`. -1 is no limit. */
+export function checkUlimit(
+  name: string,
+  place: { fail(complaint: string, help: string | null): never },
+  read: (half: "soft" | "hard") => number,
+): { soft: number; hard: number } {
+  if (!ULIMITS.includes(name)) place.fail("is no limit", suggest(name, ULIMITS, "limits"));
+  const [soft, hard] = [read("soft"), read("hard")];
+  if (hard >= 0 && (soft < 0 || soft > hard)) place.fail("has soft above hard", "lower soft, or raise hard");
+  return { soft, hard };
+}
 
 const SIGNALS = words(`HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT
   STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS`);

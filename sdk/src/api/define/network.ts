@@ -10,6 +10,10 @@ export const MOST_REPLICAS = 100;
 /** Wider than a hostname, as in Docker. */
 export const ALIAS = /^\w[\w.-]{0,252}$/;
 export const MAC_ADDRESS = /^(?!(00[:-]){5}00)[\da-f][02468ace]([:-][\da-f]{2}){5}$/i;
+/** Examples, for messages. */
+export const SUBNETS = { 4: "10.5.0.0/24", 6: "fd00:5::/64" };
+export type IpVersion = keyof typeof SUBNETS;
+const ADDRESSING = ["address", "subnet", "range", "gateway"];
 const WEB_PORTS = [80, 443];
 
 export const PLAIN: wire.ServiceNetwork = {
@@ -61,25 +65,39 @@ function readDnsOption(option: Input): string {
 }
 
 /** In the form that the runner gives it back. */
-function readAddress(input: Input): string {
-  const text = input.string();
+function readAddress(input: Input, text = input.string()): string {
   if (isIP(text) === 4) return text;
   const canonical = isIP(text) === 6 && URL.parse(`http://[${text}]`)?.hostname.slice(1, -1);
   if (!canonical || /^::ffff:[^:]+:[^:]+$/.test(canonical)) return input.expected("an IP address");
   return canonical;
 }
 
-function readIpv4(input: Input): string {
-  return isIP(input.string()) === 4 ? input.string() : input.expected("an IPv4 address");
+export function parseSubnet(text: string, version: IpVersion): wire.Subnet | undefined {
+  const [, address = "", bits] = /^([^%]+)\/(\d{1,3})$/.exec(text) ?? [];
+  const fits = isIP(address) === version && Number(bits) <= (version === 4 ? 32 : 128);
+  return fits ? { address, bits: Number(bits) } : undefined;
 }
 
-export function parseSubnet(text: string): wire.Subnet | undefined {
-  const [, address = "", bits] = /^(.+)\/(\d\d?)$/.exec(text) ?? [];
-  return isIP(address) === 4 && Number(bits) <= 32 ? { address, bits: Number(bits) } : undefined;
+function readAddressing(given: Input | undefined, version: IpVersion): wire.Addressing {
+  const address = (input: Input): string =>
+    isIP(input.string()) === version ? readAddress(input) : input.expected(`an IPv${version} address`);
+  const subnet = (input: Input): wire.Subnet => {
+    const found =
+      parseSubnet(input.string(), version) ??
+      input.expected(`an IPv${version} subnet such as "${SUBNETS[version]}"`);
+    return { ...found, address: readAddress(input, found.address) };
+  };
+  return {
+    address: given?.get("address").optional(address) ?? null,
+    subnet: given?.get("subnet").optional(subnet) ?? null,
+    range: given?.get("range").optional(subnet) ?? null,
+    gateway: given?.get("gateway").optional(address) ?? null,
+  };
 }
 
-function readSubnet(input: Input): wire.Subnet {
-  return parseSubnet(input.string()) ?? input.expected(`an IPv4 subnet such as "10.5.0.0/24"`);
+function readIpv6(given: Input): wire.Addressing | undefined {
+  if (typeof given.value === "object") return readAddressing(given.fields(ADDRESSING), 6);
+  return given.flag() ? readAddressing(undefined, 6) : undefined;
 }
 
 function readMacAddress(input: Input): wire.ServiceNetwork["macAddress"] {
@@ -90,14 +108,12 @@ function readMacAddress(input: Input): wire.ServiceNetwork["macAddress"] {
 
 function readMemberships(networks: Input): wire.Membership[] {
   const read = (network: string, given?: Input): wire.Membership => {
-    given?.fields(["aliases", "address", "subnet", "range", "gateway", "internal", "names"]);
+    given?.fields(["aliases", ...ADDRESSING, "ipv6", "internal", "names"]);
     return {
       network,
       aliases: given?.get("aliases").list((alias) => readName(alias.string(), alias)) ?? [],
-      address: given?.get("address").optional(readIpv4) ?? null,
-      subnet: given?.get("subnet").optional(readSubnet) ?? null,
-      range: given?.get("range").optional(readSubnet) ?? null,
-      gateway: given?.get("gateway").optional(readIpv4) ?? null,
+      ...readAddressing(given, 4),
+      ipv6: given && readIpv6(given.get("ipv6")),
       internal: given?.get("internal").flag() ?? false,
       names: given?.get("names").optional((names) => names.flag()) ?? true,
     };

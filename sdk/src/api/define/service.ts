@@ -45,6 +45,9 @@ const ALIASES = {
 };
 const HOSTNAME_LABEL = /^\w(?:[\w-]{0,61}\w)?$/;
 
+/** Where a service is defined, if that is not where the suite gives it, as for one of a compose file. */
+export const serviceLocations = new WeakMap<object, wire.Location>();
+
 export function readService(name: string, entry: Input): wire.Service {
   const service = entry.ownedBy(`service "${name}"`);
   checkKey(name, service);
@@ -60,7 +63,7 @@ export function readService(name: string, entry: Input): wire.Service {
   const check = service.get("readyCheck");
   return {
     name,
-    location: service.location,
+    location: serviceLocations.get(service.value as object) ?? service.location,
     image: readImage(service.get("image")),
     entrypoint: service.get("entrypoint").optional((entrypoint) => entrypoint.command()),
     command: service.get("command").optional((command) => command.command()),

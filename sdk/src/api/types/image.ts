@@ -29,6 +29,8 @@ export interface BuildOptions {
   noCache?: boolean | readonly string[];
   /** Steps reach no network. */
   offline?: boolean;
+  /** Steps are on the host's network, in place of one of their own. */
+  hostNetwork?: boolean;
   /** Addresses by name, for its steps. */
   extraHosts?: Readonly<Record<string, string | readonly string[]>>;
   /** In bytes. */

@@ -17,10 +17,20 @@ export interface NetworkFields {
 }
 
 /** What is said of the network itself, any one of its members may say. */
-export interface NetworkMembership {
+export interface NetworkMembership extends Addressing {
   /** Names on this network alone. Several services may have one. */
   aliases?: readonly string[];
-  /** A fixed IPv4 address. */
+  /** Gives the services that name the network IPv6 addresses too. */
+  ipv6?: boolean | Addressing;
+  /** A service that is only on internal networks reaches no fake and no allowed host, and publishes nothing. */
+  internal?: boolean;
+  /** With `false`, this service knows the other members only through its `links`. */
+  names?: boolean;
+}
+
+/** In IPv4, or under `ipv6` in that. */
+export interface Addressing {
+  /** A fixed address. */
   address?: string;
   /** The network's, such as `"10.5.0.0/24"`. Default: one around its members' fixed addresses. */
   subnet?: string;
@@ -28,10 +38,6 @@ export interface NetworkMembership {
   range?: string;
   /** The tests' address in the subnet. Default: its first free one. */
   gateway?: string;
-  /** A service that is only on internal networks reaches no fake and no allowed host, and publishes nothing. */
-  internal?: boolean;
-  /** With `false`, this service knows the other members only through its `links`. */
-  names?: boolean;
 }
 
 export interface PublishedPort {

@@ -3,10 +3,10 @@
 import * as kernel from "../../api/define/kernel";
 import type { ContainerOptions } from "../../api/types/container";
 import { suggest } from "../../core/source/problem";
+import { seconds } from "./duration";
 import type { Field } from "./field";
 import type { ComposeModel } from "./model";
 import { readSize, readTmpfs, readVolumesFrom, sharesHostsShm } from "./mounts";
-import { seconds } from "./ready";
 import type { SelectedService } from "./select";
 
 /** They change only speed, or what the host does with a container. */
@@ -159,12 +159,9 @@ function readResources(keys: Keys): ContainerOptions {
 }
 
 export function readUlimit([name, limit]: [string, Field]): [string, { soft: number; hard: number }] {
-  if (!kernel.ULIMITS.includes(name)) limit.fail("is no limit", suggest(name, kernel.ULIMITS, "limits"));
   const read = (half: string): number =>
     readInteger(limit.value instanceof Map ? limit.get(half) : limit, -1);
-  const [soft, hard] = [read("soft"), read("hard")];
-  if (hard >= 0 && (soft < 0 || soft > hard)) limit.fail("has soft above hard", "lower soft, or raise hard");
-  return [name, { soft, hard }];
+  return [name, kernel.checkUlimit(name, limit, read)];
 }
 
 function readRights(keys: Keys): ContainerOptions {

@@ -3,6 +3,7 @@
 import type { BuildOptions, Image, Pull } from "../../api/types/image";
 import { SuiteError, suggest } from "../../core/source/problem";
 import { readUlimit } from "./container";
+import { parseSeconds } from "./duration";
 import type { Field } from "./field";
 import type { ComposeModel } from "./model";
 import { readGrants, readSize } from "./mounts";
@@ -21,7 +22,6 @@ const BUILD = {
     labels cache_from cache_to provenance sbom entitlements privileged isolation`,
 };
 const NAME = /^\w[\w.:/-]*$/;
-const SECONDS: Record<string, number> = { w: 604800, d: 86400, h: 3600, m: 60, s: 1 };
 
 /** A name with no value takes the variable's, or else is left out. */
 export function readVariables(field: Field, { variables }: ComposeModel): [string, string | undefined][] {
@@ -109,21 +109,17 @@ function checkPlatforms(key: string, name: string, platforms: Field[], { gaps }:
 }
 
 function readPullPolicy(service: Owner, model: ComposeModel): Pull | undefined {
-  const field = wanted(service, "pull_policy", model);
+  const field: Field = wanted(service, "pull_policy", model);
   const policy = field.word() ?? "missing";
   if (policy === "always" || policy === "never") return policy;
   if (["missing", "if_not_present", "build"].includes(policy)) return undefined;
   const refresh = wanted(service, "pull_refresh_after", model).word() ?? "0s";
   const period =
     new Map(Object.entries({ daily: "1d", weekly: "1w", refresh })).get(policy) ??
-    /^every_(.*)/.exec(policy)?.[1] ??
-    "";
-  if (!/^(\d+[wdhms])+$/.test(period))
-    field.expected("always, never, missing, build, daily, weekly or such as every_12h");
-  const parts = [...period.matchAll(/(\d+)(\w)/g)];
-  return {
-    afterSecs: parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (SECONDS[unit] ?? 0), 0),
-  };
+    /^every_(.+)/.exec(policy)?.[1];
+  const secs = period === undefined ? undefined : parseSeconds(period);
+  if (secs === undefined) field.expected("always, never, missing, build, daily, weekly or such as every_12h");
+  return { afterSecs: Math.round(secs) };
 }
 
 function readContexts(service: Owner, model: ComposeModel, waiting: string[]): [string, string | Image][] {
@@ -167,6 +163,7 @@ function readSteps(service: Owner, model: ComposeModel): BuildOptions {
     pull: get("pull").flag() ? "always" : undefined,
     noCache: get("no_cache").flag() || stages,
     offline: network === "none" || undefined,
+    hostNetwork: network === "host" || undefined,
     extraHosts: get("extra_hosts").optional(readExtraHosts),
     shmSize: get("shm_size").optional(readSize) || undefined,
     ulimits: get("ulimits").optional((limits) => Object.fromEntries(limits.entries().map(readUlimit))),

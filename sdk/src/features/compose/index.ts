@@ -1,6 +1,6 @@
 /** `fromCompose()`: the services of a compose file. */
 
-import { readService as checkService } from "../../api/define/service";
+import { readService as checkService, serviceLocations } from "../../api/define/service";
 import type { Service } from "../../api/types/environment";
 import { callerLocation } from "../../core/source/frames";
 import { Input } from "../../core/source/input";
@@ -77,7 +77,9 @@ export function fromCompose<Own>(
     );
     const connection = connections.get(one.key);
     const hostnames = [...new Set([...(connection?.hostnames ?? []), ...(override.hostnames ?? [])])];
-    return [one.key, { ...connection, ...readService(one, selected, model, override), hostnames }];
+    const service = { ...connection, ...readService(one, selected, model, override), hostnames };
+    serviceLocations.set(service, one.field.origin.location);
+    return [one.key, service];
   });
   for (const [key, service] of services) refuseSecretVariables(key, service, model);
   withholdSecrets(

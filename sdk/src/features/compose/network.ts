@@ -1,8 +1,15 @@
 /** Which services reach each other, and by which names. */
 
 import { isIP } from "node:net";
-import { ALIAS, MAC_ADDRESS, MOST_REPLICAS, parseSubnet } from "../../api/define/network";
-import type { NetworkFields, NetworkMembership } from "../../api/types/network";
+import {
+  ALIAS,
+  type IpVersion,
+  MAC_ADDRESS,
+  MOST_REPLICAS,
+  parseSubnet,
+  SUBNETS,
+} from "../../api/define/network";
+import type { Addressing, NetworkFields, NetworkMembership } from "../../api/types/network";
 import type { Field } from "./field";
 import type { ComposeModel } from "./model";
 import { readPublished } from "./ports";
@@ -84,7 +91,7 @@ function readNetworks({ key, field }: SelectedService, model: ComposeModel): Net
     }
     const wanted = (inner: string): Field =>
       model.gaps.unlessIgnored(key, `networks.${inner}`, attachment.get(inner));
-    for (const inner of ["ipv6_address", "link_local_ips", "driver_opts", "interface_name"]) {
+    for (const inner of ["link_local_ips", "driver_opts", "interface_name"]) {
       const given = attachment.get(inner);
       if (given.value !== null && given.value !== "eth0") gaps.refuse(key, `networks.${inner}`, given);
     }
@@ -96,10 +103,22 @@ function readNetworks({ key, field }: SelectedService, model: ComposeModel): Net
     // Docker also knows a service as KEY.NETWORK.
     const qualified = isNamed ? [`${key}.${id}`] : project ? [`${key}.${project}_${name}`] : [];
     const aliases = [...readAliases(attachment.get("aliases")), ...qualified.filter((it) => ALIAS.test(it))];
+    const { ipv6, ...said } = readDefinition(definition, model);
+    const fixed = readAddress(wanted("ipv6_address"), 6);
+    // Whoever made an external network has said whether it has IPv6.
+    if (fixed && !ipv6 && definition.get("external").value === null) {
+      gaps.refuse(
+        key,
+        "networks.ipv6_address",
+        wanted("ipv6_address"),
+        "is on a network without enable_ipv6",
+      );
+    }
     networks[id] = {
-      ...readDefinition(definition, model),
+      ...said,
+      ipv6: fixed ? { ...ipv6, address: fixed } : ipv6,
       aliases: aliases.length > 0 ? aliases : undefined,
-      address: readIpv4(wanted("ipv4_address")),
+      address: readAddress(wanted("ipv4_address"), 4),
     };
   }
   return gaps.isIgnored(key, "networks") ? undefined : networks;
@@ -110,12 +129,34 @@ function readAliases(aliases: Field): string[] {
   return aliases.texts().filter((alias) => ALIAS.test(alias));
 }
 
-function readIpv4(field: Field): string | undefined {
-  return field.word() && isIP(field.text()) !== 4 ? field.expected("an IPv4 address") : field.word();
+function readAddress(field: Field, version: IpVersion): string | undefined {
+  return field.word() && isIP(field.text()) !== version
+    ? field.expected(`an IPv${version} address`)
+    : field.word();
+}
+
+/** What a network's `ipam` says of one version of IP. */
+function readPool(ipam: Field, version: IpVersion, { gaps }: ComposeModel): Addressing {
+  const isOwn = (pool: Field): boolean => pool.get("subnet").word()?.includes(":") === (version === 6);
+  const [pool, second] = ipam.get("config").items().filter(isOwn);
+  if (second)
+    gaps.refuse(null, "networks.ipam", second, `is a second IPv${version} subnet, which is not supported`);
+  const subnet = (field?: Field): string | undefined =>
+    field?.word() && !parseSubnet(field.text(), version)
+      ? field.expected(`a subnet such as ${SUBNETS[version]}`)
+      : field?.word();
+  return {
+    subnet: subnet(pool?.get("subnet")),
+    range: subnet(pool?.get("ip_range")),
+    gateway: pool && readAddress(pool.get("gateway"), version),
+  };
 }
 
 /** An external network is one like any other here: nothing else is on it. */
-function readDefinition(network: Field, model: ComposeModel): NetworkMembership {
+function readDefinition(
+  network: Field,
+  model: ComposeModel,
+): Omit<NetworkMembership, "ipv6"> & { ipv6?: Addressing } {
   const { gaps } = model;
   const wanted = (name: string): Field =>
     model.gaps.unlessIgnored(null, `networks.${name}`, network.get(name));
@@ -127,18 +168,11 @@ function readDefinition(network: Field, model: ComposeModel): NetworkMembership 
     const isOff = /\.enable_(icc|ip_masquerade)$/.test(name) && /^(false|0)$/.test(option.word() ?? "");
     if (isOff) gaps.refuse(null, "networks.driver_opts", option);
   }
-  const pools = wanted("ipam").get("config").items();
-  const [pool, second] = pools.filter((it) => !(it.get("subnet").word() ?? ":").includes(":"));
-  if (second) gaps.refuse(null, "networks.ipam", second, "is a second IPv4 subnet, which is not supported");
-  const subnet = (field?: Field): string | undefined =>
-    field?.word() && !parseSubnet(field.text())
-      ? field.expected("a subnet such as 10.5.0.0/24")
-      : field?.word();
   return {
     internal: wanted("internal").flag() || undefined,
-    subnet: subnet(pool?.get("subnet")),
-    range: subnet(pool?.get("ip_range")),
-    gateway: pool && readIpv4(pool.get("gateway")),
+    ...readPool(wanted("ipam"), 4, model),
+    // As in Docker, a subnet alone doesn't turn it on.
+    ipv6: wanted("enable_ipv6").flag() ? readPool(wanted("ipam"), 6, model) : undefined,
   };
 }
 

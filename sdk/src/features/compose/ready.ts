@@ -2,6 +2,7 @@
 
 import type { ReadyCheck, Service } from "../../api/types/environment";
 import type { Hook, Lifecycle } from "../../api/types/lifecycle";
+import { seconds } from "./duration";
 import type { Field } from "./field";
 import { defined, readVariables } from "./image";
 import { variables } from "./merge";
@@ -13,25 +14,6 @@ const HEALTHCHECK = { known: "test disable interval timeout retries start_period
 /** The boot has a pace of its own for restarts. */
 const RESTART_POLICY = { known: "condition max_attempts delay window" };
 const HOOK = { known: "command user working_dir environment privileged" };
-const UNITS: Record<string, number> = {
-  ns: 1e-9,
-  us: 1e-6,
-  µs: 1e-6,
-  ms: 1e-3,
-  s: 1,
-  m: 60,
-  h: 3600,
-  d: 86400,
-};
-const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h|d)/g;
-
-export function seconds(field: Field): number {
-  if (!/^0?$/.test(field.text().replace(PART, ""))) field.expected("a duration such as 1m30s");
-  return [...field.text().matchAll(PART)].reduce(
-    (sum, [, count, unit = ""]) => sum + Number(count) * (UNITS[unit] ?? 0),
-    0,
-  );
-}
 
 function count(field: Field): number {
   return /^\d{1,9}$/.test(field.text()) ? Number(field.text()) : field.expected("a whole number");

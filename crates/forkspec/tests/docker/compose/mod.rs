@@ -14,6 +14,7 @@ const PROCESS: &str = include_str!("cases/process.yaml");
 const LIMITS: &str = include_str!("cases/limits.yaml");
 const MOUNTS: &str = include_str!("cases/mounts.yaml");
 const NETWORKS: &str = include_str!("cases/networks.yaml");
+const IPV6: &str = include_str!("cases/ipv6.yaml");
 const LIFECYCLE: &str = include_str!("cases/lifecycle.yaml");
 const SILENT: &str = include_str!("cases/silent.yaml");
 
@@ -117,6 +118,13 @@ fn stress_mounts_agree() {
 #[test]
 fn stress_networks_agree() {
     agrees_only_with(NETWORKS, "dns_opt dns_search extra_hosts mac_address network_mode");
+}
+
+#[test]
+fn stress_ipv6_agrees() {
+    let docker = agrees(&Case::new(IPV6));
+    assert_eq!(docker[&("plain".into(), "to6 twin".into())], "twin twin");
+    assert_eq!(docker[&("both".into(), "resolve6 fixed".into())], "fd00:77::5");
 }
 
 #[test]

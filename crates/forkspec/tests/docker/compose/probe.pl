@@ -10,6 +10,8 @@
 #   sysctl=NAME       Its value.
 #   to=NAME[:PORT]    Which service answers at each of the name's addresses.
 #   resolve=NAME      The name's addresses.
+#   to6=NAME, resolve6=NAME   The same in IPv6.
+#   ipv6              It listens there too.
 #   addresses         The service's own, and their MAC addresses.
 #   peers=FOLDER      Which of the services that leave their addresses there can be reached.
 #   signals=FOLDER    The signal that ends the service leaves a file there.
@@ -17,10 +19,10 @@
 use strict;
 use warnings;
 use IO::Select;
-use IO::Socket::INET;
+use IO::Socket::IP;
 use IO::Socket::UNIX;
 use POSIX ();
-use Socket qw(:addrinfo AF_INET SOCK_STREAM);
+use Socket qw(:addrinfo AF_INET AF_INET6 SOCK_STREAM);
 
 my $STATFS = (POSIX::uname())[4] eq 'aarch64' ? 43 : 137;
 my ($TIOCGWINSZ, $TMPFS) = (0x5413, 0x01021994);
@@ -103,7 +105,7 @@ sub path {
 }
 
 sub addresses_of {
-    my (undef, @found) = getaddrinfo($_[0], '', { family => AF_INET, socktype => SOCK_STREAM });
+    my (undef, @found) = getaddrinfo($_[0], '', { family => $_[1] // AF_INET, socktype => SOCK_STREAM });
     sort(distinct(map { (getnameinfo($_->{addr}, NI_NUMERICHOST, NIx_NOSERV))[1] } @found));
 }
 
@@ -112,7 +114,7 @@ sub own_addresses {
 }
 
 sub who_is_at {
-    my $peer = IO::Socket::INET->new(PeerAddr => $_[0], PeerPort => $_[1], Timeout => 0.5);
+    my $peer = IO::Socket::IP->new(PeerHost => $_[0], PeerPort => $_[1], Timeout => 0.5, GetAddrInfoFlags => 0);
     return $!{ECONNREFUSED} ? 'refused' : 'unreachable' unless $peer;
     print $peer "GET / HTTP/1.0\r\n\r\n";
     (<$peer>)[-1] // 'silence';
@@ -134,6 +136,10 @@ sub network {
         fact "to $_", join(' ', sort map { who_is_at($_, $port // 80) } addresses_of($name)) || 'unknown';
     }
     fact "resolve $_", join(' ', addresses_of($_)) || 'unknown' for option 'resolve';
+    fact "to6 $_", join(' ', sort map { who_is_at($_, 80) } addresses_of($_, AF_INET6)) || 'unknown' for option 'to6';
+    fact "resolve6 $_", join(' ', addresses_of($_, AF_INET6)) || 'unknown' for option 'resolve6';
+    fact 'scopes of IPv6 addresses', join ' ', distinct(sort((slurp('/proc/net/if_inet6') // '') =~ /^\S+ \S+ \S+ (\S+)/mg));
+    fact 'host name has IPv6', yes_no(scalar(() = addresses_of(host(), AF_INET6))) if option 'ipv6';
     if (option 'addresses') {
         fact 'addresses', join ' ', own_addresses();
         fact 'MAC address', slurp('/sys/class/net/eth0/address');
@@ -180,7 +186,8 @@ for my $folder (option 'signals') {
     $SIG{$_} = sub { leave("$folder/$key-$_[0]", ''); exit unless option 'deaf' } for qw(TERM INT USR1);
 }
 my @ports = option 'listen';
-my @servers = map { IO::Socket::INET->new(LocalPort => $_, Listen => 16, ReuseAddr => 1) or die "port $_: $!" }
+my @everywhere = option('ipv6') ? (LocalHost => '::', V6Only => 0) : (LocalHost => '0.0.0.0');
+my @servers = map { IO::Socket::IP->new(@everywhere, LocalPort => $_, Listen => 16, ReuseAddr => 1, GetAddrInfoFlags => 0) or die "port $_: $!" }
   @ports ? @ports : 80;
 my $asked = IO::Socket::UNIX->new(Local => "\0probe-$key", Listen => 16) or die $!;
 my $pid = $$;

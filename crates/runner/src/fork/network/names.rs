@@ -5,14 +5,14 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use forkspec_model::container::NetworkMode;
 use forkspec_model::environment::Service;
-use forkspec_model::network::OUTSIDE;
+use forkspec_model::network::FIRST_OUTSIDE;
 use forkspec_sandbox::{Answer, Zone};
 
 use super::Network;
 use crate::suite::harness;
 
 /// Each name's services, with their addresses.
-type Names<'a> = BTreeMap<String, Vec<(&'a Service, Ipv4Addr)>>;
+type Names<'a> = BTreeMap<String, Vec<(&'a Service, IpAddr)>>;
 
 impl<'a> Network<'a> {
     /// That of a service, or else of the tests.
@@ -26,7 +26,7 @@ impl<'a> Network<'a> {
         let at_gateway = |name: &String| (name.clone(), Answer::Addresses(vec![gateway]));
         if self.has_way_out(viewer) {
             let allowed = environment.allowed_hosts.iter().map(|host| host.hostname.clone());
-            names.extend(allowed.map(|name| (name, Answer::Outside(OUTSIDE.nth(1)))));
+            names.extend(allowed.map(|name| (name, Answer::Outside(FIRST_OUTSIDE))));
             names.extend(environment.fakes.iter().flat_map(|fake| &fake.hostnames).map(at_gateway));
         }
         let is_near = |other: &&Service| viewer.is_none_or(|own| self.are_near(own, other));
@@ -39,7 +39,7 @@ impl<'a> Network<'a> {
         }));
         let Some(viewer) = viewer else {
             names.retain(|name, _| !name.ends_with(".localhost"));
-            names.insert("*.localhost".into(), Answer::Addresses(vec![Ipv4Addr::LOCALHOST]));
+            names.insert("*.localhost".into(), Answer::Addresses(vec![Ipv4Addr::LOCALHOST.into()]));
             return Zone { names, ..Zone::default() };
         };
         let has_next_server = !self.dns_servers(viewer).is_empty();
@@ -52,7 +52,7 @@ impl<'a> Network<'a> {
         let mut lines = String::new();
         for extra in viewer.iter().flat_map(|service| &service.network.extra_hosts) {
             if !self.is_suites_own(viewer, &extra.hostname) {
-                let address = extra.address.unwrap_or(self.host_seen_by(viewer).into());
+                let address = extra.address.unwrap_or(self.host_seen_by(viewer));
                 lines += &format!("{address}\t{}\n", extra.hostname);
             }
         }
@@ -98,7 +98,7 @@ impl<'a> Network<'a> {
     /// Only those in the fork. Any other would be asked in vain.
     fn dns_servers(&self, service: &Service) -> Vec<IpAddr> {
         let mut all = self.addresses.services.values().flatten();
-        let known = Vec::from_iter(all.by_ref().map(|it| IpAddr::from(it.address)));
+        let known = Vec::from_iter(all.by_ref().map(|it| it.address));
         let is_inside = |server: &&IpAddr| {
             known.contains(server)
                 || (server.is_loopback() && **server != forkspec_sandbox::RESOLVER)
@@ -114,13 +114,14 @@ impl<'a> Network<'a> {
         }
     }
 
-    fn host_seen_by(&self, viewer: Option<&Service>) -> Ipv4Addr {
+    fn host_seen_by(&self, viewer: Option<&Service>) -> IpAddr {
         let first = viewer.and_then(|service| service.network.networks.first());
         let own = first.and_then(|it| self.addresses.subnets.get(&it.network));
         own.map_or(self.addresses.host(), |subnet| subnet.address)
     }
 
-    /// A name has the services of the first of the viewer's networks that knows it.
+    /// A name has the services of the first of the viewer's networks that knows it, and for IPv6
+    /// those of the first that knows it there. The tests get only IPv4.
     fn services_seen_by(&self, viewer: Option<&Service>) -> Names<'a> {
         let networks = viewer.map_or(&[][..], |service| &service.network.networks);
         let mut names = if networks.is_empty() { self.names_on(None) } else { Names::new() };
@@ -129,9 +130,11 @@ impl<'a> Network<'a> {
             for (name, mut owners) in self.names_on(Some(&membership.network)) {
                 linkable.entry(name.clone()).or_insert_with(|| owners.clone());
                 owners.retain(|(owner, _)| membership.names || owner.network.networks.is_empty());
-                if !owners.is_empty() {
-                    names.entry(name).or_insert(owners);
-                }
+                let known = names.entry(name).or_default();
+                let is_new =
+                    |new: &IpAddr| known.iter().all(|(_, it)| it.is_ipv6() != new.is_ipv6());
+                owners.retain(|(_, address)| is_new(address));
+                known.extend(owners);
             }
         }
         // As in Docker, a guest in another's network has no name there. The tests know its key.
@@ -173,6 +176,8 @@ impl<'a> Network<'a> {
                 let owners = names.entry(name.to_lowercase()).or_default();
                 if owners.iter().all(|(owner, _)| owner.name != service.name) {
                     owners.push((service, self.addresses.of(&service.name, network)));
+                    let ipv6 = network.and_then(|_| self.addresses.ipv6_of(&service.name, network));
+                    owners.extend(ipv6.map(|address| (service, address)));
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::io;
-use std::net::{IpAddr, Shutdown, SocketAddr, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::sync::{Arc, Mutex};
 
 use forkspec_host::Events;
@@ -46,11 +46,8 @@ pub fn serve(
 
 /// Only the caller's own DNS knows which name it meant.
 fn destination(stream: &TcpStream, containers: &[Arc<Container>]) -> Option<(String, u16)> {
-    let (SocketAddr::V4(called), IpAddr::V4(caller)) =
-        (stream.local_addr().ok()?, stream.peer_addr().ok()?.ip())
-    else {
-        return None;
-    };
+    let SocketAddr::V4(called) = stream.local_addr().ok()? else { return None };
+    let caller = stream.peer_addr().ok()?.ip();
     let mut callers = containers.iter().filter(|container| container.has_address(caller));
     let hostname = callers.find_map(|it| it.agent.outside_name(*called.ip()).ok().flatten())?;
     Some((hostname, called.port()))

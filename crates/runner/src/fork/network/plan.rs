@@ -30,9 +30,10 @@ impl Network<'_> {
     pub fn harness_plan(&self) -> NetworkPlan {
         let own = [self.addresses.gateway(), self.addresses.host()];
         let mut addresses = Vec::from(own.map(|it| Subnet::new(it, self.addresses.common.bits)));
-        addresses.extend(self.addresses.subnets.values());
+        addresses
+            .extend(self.addresses.subnets.values().chain(self.addresses.ipv6_subnets.values()));
         for port in self.environment.services.iter().flat_map(|it| &it.network.published) {
-            if let Some(IpAddr::V4(address)) = port.address
+            if let Some(address @ IpAddr::V4(_)) = port.address
                 && !(address.is_loopback() || address.is_unspecified())
                 && !addresses.iter().any(|subnet| subnet.contains(address))
             {
@@ -49,6 +50,7 @@ impl Network<'_> {
         let moved = old.services.iter().find(|(name, own)| new.services[*name] != **own);
         let why = match moved {
             _ if old.subnets != new.subnets => "gives a network a subnet".into(),
+            _ if old.ipv6_subnets != new.ipv6_subnets => "gives a network an IPv6 subnet".into(),
             Some((name, _)) => format!("would take the address of {name:?}"),
             None => return Ok(()),
         };

@@ -15,7 +15,7 @@ const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6A
 impl Network<'_> {
     pub fn table(&self, harness: &Interface, cuts: &[(String, String)]) -> Result<Table> {
         let (routes, published) = (self.routes(), self.published(harness)?);
-        let address = (!routes.is_empty()).then(|| self.addresses.gateway().into());
+        let address = (!routes.is_empty()).then(|| self.addresses.gateway());
         let mut table = Table { routes, address, published, cuts: cuts.into(), ..Table::default() };
         let (services, fakes) = (&self.environment.services, &self.environment.fakes);
         // The gateway knows a caller by its address, which a guest has from another.
@@ -30,7 +30,7 @@ impl Network<'_> {
         for service in services.iter().filter(|it| it.container.network_owner().is_none()) {
             let name = &service.name;
             let own = self.addresses.services[name].iter();
-            table.callers.extend(own.map(|it| (it.address.into(), name.clone())));
+            table.callers.extend(own.map(|it| (it.address, name.clone())));
             let far = services.iter().filter(|other| !self.are_near(service, other));
             table.apart.extend(far.map(|other| (name.clone(), other.name.clone())));
             if !self.has_way_out(Some(service)) {
@@ -73,10 +73,11 @@ impl Network<'_> {
     /// As in Docker, a stopped service's ports are closed.
     fn published(&self, harness: &Interface) -> Result<BTreeMap<SocketAddr, Forward>> {
         let own = harness.addresses.iter().map(|it| it.address);
-        let own = Vec::from_iter(own.filter(|it| *it != self.addresses.gateway()).map(IpAddr::V4));
+        let own = Vec::from_iter(own.filter(|it| *it != self.addresses.gateway()));
         // Each listener costs every snapshot, and a service can't guess the tests' address.
         let mut extras = self.environment.services.iter().flat_map(|it| &it.network.extra_hosts);
-        let is_known = !self.addresses.subnets.is_empty() || extras.any(|it| it.address.is_none());
+        let has_subnets = self.addresses.subnets.len() + self.addresses.ipv6_subnets.len() > 0;
+        let is_known = has_subnets || extras.any(|it| it.address.is_none());
         let mut published = BTreeMap::new();
         for binding in self.environment.bindings()? {
             let owner = &binding.service.name;
@@ -84,7 +85,10 @@ impl Network<'_> {
             let all =
                 LOOPBACK.into_iter().chain(named).chain(own.iter().copied().filter(|_| is_known));
             for address in all.filter(|it| binding.covers(*it) && !self.stopped.contains(owner)) {
-                let upstream = (self.addresses.of(owner, None), binding.target).into();
+                let own =
+                    [Some(self.addresses.of(owner, None)), self.addresses.ipv6_of(owner, None)];
+                let upstream =
+                    own.into_iter().flatten().map(|it| (it, binding.target).into()).collect();
                 published.insert(
                     (address, binding.port).into(),
                     Forward { owner: owner.clone(), upstream },

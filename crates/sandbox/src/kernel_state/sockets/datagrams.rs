@@ -3,7 +3,7 @@
 
 use std::fs::File;
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, SocketAddr, SocketAddrV6};
 
 use libc::{SO_RCVBUF, SO_RCVBUFFORCE, SOL_IP, SOL_IPV6, SOL_SOCKET};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, ipproto};
@@ -107,12 +107,21 @@ impl Datagram {
                 packet = [&header[..], &from.octets(), &to.octets(), &packet].concat();
                 raw(AddressFamily::INET, ipproto::RAW)?
             } else {
-                // A container's only address of this kind is its loopback's, so the sender is right.
                 let socket = raw(AddressFamily::INET6, ipproto::UDP)?;
                 sockopt::set_number(&socket, SOL_IPV6, libc::IPV6_CHECKSUM, 6)?;
+                sockopt::set_number(&socket, SOL_IPV6, libc::IPV6_FREEBIND, 1)?;
+                net::bind(&socket, &without_port(self.sender))?;
                 socket
             };
-        net::sendto(socket, &packet, SendFlags::empty(), &SocketAddr::new(self.recipient.ip(), 0))?;
+        net::sendto(socket, &packet, SendFlags::empty(), &without_port(self.recipient))?;
         Ok(())
+    }
+}
+
+/// For a raw socket. Only a link-local address has a use for the interface.
+fn without_port(address: SocketAddr) -> SocketAddr {
+    match address.ip() {
+        IpAddr::V4(ip) => (ip, 0).into(),
+        IpAddr::V6(ip) => SocketAddrV6::new(ip, 0, 0, network::ETH0).into(),
     }
 }
