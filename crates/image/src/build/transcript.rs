@@ -160,8 +160,10 @@ impl<'a> Transcript<'a> {
             first_line.strip_suffix('\\').map_or(first_line.into(), |start| format!("{start}..."));
         let failed = format!("the build failed at `{shown}`");
         let status = find(r"did not complete successfully: exit code: (\d+)$", &cause);
-        let missing = find(r#"checksum of ref \S+ "(.*)": not found$"#, &cause)
-            .or_else(|| find(r"^lstat (.*): no such file or directory$", &cause));
+        let missing = find(r#"checksum of ref \S+ "(.*)": not found$"#, &cause);
+        // In the context, this may be a folder that is there but was not sent.
+        let unseen = find(r"^lstat (.*): no such file or directory$", &cause);
+        let missing = missing.or(unseen.filter(|_| step.text.contains("from=")));
         let problem = match (status, missing) {
             (Some(status), _) => step.problem(format!("{failed} (exit status {status})")),
             (_, Some(path)) if !step.text.contains("from=") => step
