@@ -2,5 +2,6 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=../../sdk/src");
+    println!("cargo::rerun-if-changed=../../sdk/pytest/forkspec_pytest");
     println!("cargo::rerun-if-changed=../../sdk/package.json");
 }

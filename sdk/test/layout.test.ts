@@ -29,7 +29,7 @@ test("the SDK's layers import only from those before them", () => {
   const layers = ["core", "api", "features", "entry", "harness"];
   const layerOf = (file: string): string => (entries.test(file) ? "entry" : (file.split("/")[2] ?? ""));
   const mayUse = (layer: string): string[] =>
-    layer === "check" ? ["core", "check"] : layers.slice(0, layers.indexOf(layer) + 1);
+    ["check", "host"].includes(layer) ? ["core", layer] : layers.slice(0, layers.indexOf(layer) + 1);
   const wrong = sources("sdk/src/**/*.ts").flatMap((file) =>
     [file, ...(imports.get(file) ?? [])]
       .filter((other) => !mayUse(layerOf(file)).includes(layerOf(other)))

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, UdpSocket};
 
-use forkspec_agent::names::{Answer, Zone};
-use forkspec_agent::protocol::RESOLVER;
 use rustix::net::sockopt::{set_socket_reuseaddr, set_socket_reuseport};
 use serde::{Deserialize, Serialize};
 use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE};
+
+use crate::names::{Answer, Zone};
 
 /// Names can change within a fork, and asking again costs next to nothing.
 const TTL_SECS: u32 = 1;
@@ -21,12 +21,12 @@ const MOST_IPV6: usize = 14;
 
 /// A service that is a DNS server can listen on 0.0.0.0 beside it, if it asks to share the port in
 /// either way, as most do.
-pub fn listen() -> io::Result<UdpSocket> {
+pub fn listen(address: Ipv4Addr) -> io::Result<UdpSocket> {
     let (family, kind) = (rustix::net::AddressFamily::INET, rustix::net::SocketType::DGRAM);
     let socket = rustix::net::socket_with(family, kind, rustix::net::SocketFlags::CLOEXEC, None)?;
     set_socket_reuseaddr(&socket, true)?;
     set_socket_reuseport(&socket, true)?;
-    rustix::net::bind(&socket, &std::net::SocketAddrV4::new(RESOLVER, 53))?;
+    rustix::net::bind(&socket, &std::net::SocketAddrV4::new(address, 53))?;
     Ok(socket.into())
 }
 
@@ -42,6 +42,10 @@ pub struct Resolver {
 }
 
 impl Resolver {
+    pub fn new(zone: Zone) -> Self {
+        Self { zone, ..Self::default() }
+    }
+
     pub fn answer(&mut self, query: &[u8]) -> Option<Vec<u8>> {
         let query = Packet::parse(query).ok()?;
         let question = query.questions.first()?;
@@ -141,7 +145,7 @@ mod tests {
         ];
         let names = names.map(|(name, answer)| (name.to_owned(), answer)).into();
         let zone = Zone { names, search: vec!["corp.test".into()], has_next_server: false };
-        Resolver { zone, ..Resolver::default() }
+        Resolver::new(zone)
     }
 
     /// Gives the last byte of each address.

@@ -1,6 +1,7 @@
 //! What the agent, forkspec's process in every container, shares with the runner.
 
 pub mod copy;
+pub mod dns;
 pub mod names;
 pub mod options;
 pub mod protocol;

@@ -3,7 +3,6 @@
 
 mod attach;
 mod confine;
-mod dns;
 mod exec;
 mod handover;
 mod init;

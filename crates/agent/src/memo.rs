@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use forkspec_agent::options::Options;
 use serde::{Deserialize, Serialize};
 
-use crate::dns::Resolver;
+use forkspec_agent::dns::Resolver;
 
 /// It lies at the start of the file that has the log, which leaves it this much room.
 pub const ROOM: u64 = 16 << 20;

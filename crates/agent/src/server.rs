@@ -27,7 +27,7 @@ use crate::process::{Pipe, spawn};
 use crate::service::{self, Service};
 use crate::streams::Streams;
 use crate::terminal::Terminal;
-use crate::{attach, dns, handover, signals, trust};
+use crate::{attach, handover, signals, trust};
 
 struct Agent {
     memo: Memo,
@@ -48,7 +48,11 @@ pub fn serve(exit: Option<Exit>) -> io::Result<Infallible> {
     let streams = Streams::inherit()?;
     let (memo, log) = (Memo::load(&streams.store)?, Log::open(streams.store.try_clone()?)?);
     let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&memo.options.socket)?)?;
-    let resolver = memo.options.answers_dns.then(dns::listen).transpose();
+    let resolver = memo
+        .options
+        .answers_dns
+        .then(|| forkspec_agent::dns::listen(forkspec_agent::protocol::RESOLVER))
+        .transpose();
     let resolver = resolver.map_err(doing("listen for DNS queries"))?;
     let mut signals = signals::catch_all()?;
     listener.set_nonblocking(true)?;

@@ -6,6 +6,7 @@ mod flags;
 mod manual;
 mod output;
 mod privilege;
+mod stack;
 mod verbose;
 
 use std::process::ExitCode;
@@ -31,6 +32,8 @@ enum Command {
     Init(commands::init::Args),
     /// Run the tree of tests
     Test(Box<commands::test::Args>),
+    /// Run your own Playwright, pytest or other command, with a fork for each of its tests
+    Run(Box<commands::run::Args>),
     /// Print the tree of tests, without building or booting a service
     List(commands::list::Args),
     /// Type-check the suite, and find missing awaits
@@ -70,6 +73,7 @@ fn main() -> ExitCode {
     let ended = match cli.command {
         Command::Init(args) => commands::init::run(&args),
         Command::Test(args) => commands::test::run(*args),
+        Command::Run(args) => commands::run::run(&args),
         Command::List(args) => commands::list::run(&args),
         Command::Check(args) => commands::check::run(&args),
         Command::Report(args) => commands::report::run(&args),

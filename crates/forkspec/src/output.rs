@@ -17,6 +17,15 @@ const INTERRUPT_LATENCY: Duration = Duration::from_millis(25);
 /// the thread is then left to end with the process, as is all that it started.
 pub fn drive<T: Send + 'static>(
     work: impl FnOnce(&Events) -> Result<T> + Send + 'static,
+    listen: impl FnMut(&RunEvent),
+) -> Option<Result<T>> {
+    drive_until(Interrupt::is_raised, work, listen)
+}
+
+/// As [`drive`], for work that may have to deal with an interrupt itself.
+pub fn drive_until<T: Send + 'static>(
+    gives_up: impl Fn() -> bool,
+    work: impl FnOnce(&Events) -> Result<T> + Send + 'static,
     mut listen: impl FnMut(&RunEvent),
 ) -> Option<Result<T>> {
     let (sender, events) = channel();
@@ -24,7 +33,7 @@ pub fn drive<T: Send + 'static>(
     loop {
         let event = events.recv_timeout(INTERRUPT_LATENCY);
         // First, since Ctrl-C also kills a build, and that is no failure of the build.
-        if Interrupt::is_raised() {
+        if gives_up() {
             forkspec_runner::finish_reporting();
             let waiting = event.into_iter().chain(events.try_iter());
             let results = waiting.filter(|event| matches!(event, RunEvent::TestFinished { .. }));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use forkspec_gateway::Result;
+use forkspec_gateway::{AUTHORITY as FILE, Result};
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose, date_time_ymd,
@@ -13,9 +13,6 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 use tokio_rustls::rustls::server::{ClientHello, ResolvesServerCert};
 use tokio_rustls::rustls::sign::CertifiedKey;
-
-/// Its certificate and key, in the harness.
-const FILE: &str = "/.forkspec/authority.pem";
 
 #[derive(Debug)]
 pub struct Authority {
@@ -40,8 +37,12 @@ fn own_params() -> Result<CertificateParams> {
 }
 
 impl Authority {
-    /// Gives the certificate, as PEM.
+    /// Gives the certificate, as PEM. A CA that the runner has put there is kept.
     pub fn create() -> Result<String> {
+        let given = std::fs::read_to_string(FILE).unwrap_or_default();
+        if let Some(start) = given.find("-----BEGIN CERTIFICATE") {
+            return Ok(given[start..].into());
+        }
         let key = KeyPair::generate()?;
         let certificate = own_params()?.self_signed(&key)?.pem();
         std::fs::write(FILE, format!("{}{certificate}", key.serialize_pem()))?;

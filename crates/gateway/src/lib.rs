@@ -12,6 +12,8 @@ pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + S
 /// An abstract Unix socket. A connection carries one JSON [`Table`], and is closed once it holds,
 /// or after the reason why it can't.
 pub const SOCKET: &str = "forkspec-gateway";
+/// The CA's key and certificate, in the harness.
+pub const AUTHORITY: &str = "/.forkspec/authority.pem";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Table {

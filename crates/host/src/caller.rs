@@ -36,6 +36,18 @@ impl Caller {
         self.start(command, Command::output)
     }
 
+    /// Does `work` with no more rights than the caller has.
+    pub fn act<T: Send>(self, work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
+        match self.account() {
+            Some(account) => account.act(work),
+            None => work(),
+        }
+    }
+
+    pub fn uid(self) -> u32 {
+        self.uid.unwrap_or_else(|| rustix::process::getuid().as_raw())
+    }
+
     fn start<T: Send>(
         self,
         command: &mut Command,

@@ -1,6 +1,7 @@
 //! The data that every other part of forkspec agrees on. Nothing here does I/O.
 
 pub mod addressing;
+pub mod api;
 pub mod check;
 pub mod container;
 pub mod coverage;

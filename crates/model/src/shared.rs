@@ -17,3 +17,6 @@ pub const CASSETTE_LARGEST_MB: u64 = 50;
 pub const CASSETTE_DEEPEST: usize = 120;
 /// The container in which the tests run.
 pub const HARNESS: &str = "forkspec-harness";
+
+/// Of what `forkspec run` offers to test runners. It is raised only by a change that breaks them.
+pub const API_VERSION: u32 = 1;

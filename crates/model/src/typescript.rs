@@ -4,8 +4,8 @@ use regex::Regex;
 use ts_rs::TS;
 
 use crate::{
-    Location, Problem, check, container, coverage, environment, event, fake, journal, lifecycle,
-    network, run, shared, suite, wire,
+    Location, Problem, api, check, container, coverage, environment, event, fake, journal,
+    lifecycle, network, run, shared, suite, wire,
 };
 
 const COMMAND: &str = "UPDATE_WIRE=1 cargo test -p forkspec-model";
@@ -95,6 +95,12 @@ fn the_sdk_has_the_current_wire_types() {
         wire::ShownText,
         wire::Request,
         wire::Reply,
+        api::ApiRequest,
+        api::HostInputs,
+        api::Welcome,
+        api::Isolation,
+        api::ForkStatus,
+        api::Findings,
         journal::JournalLine,
         journal::OwnCode,
         check::CheckReport,
@@ -107,6 +113,7 @@ fn the_sdk_has_the_current_wire_types() {
         coverage::V8Range,
     ];
     let constants = constants![
+        API_VERSION,
         ENVIRONMENT_FILE,
         COVERAGE_LOG,
         COVERAGE_UNWATCHED,

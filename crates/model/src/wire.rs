@@ -24,6 +24,8 @@ pub enum ToHarness {
     Test { job: u32, module: String, group: Vec<String>, name: String, fails: bool },
     /// Runs a snippet with `ctx`, after the test that ran last, and prints its value.
     Eval { job: u32, code: String },
+    /// Calls a function of `ctx`, or reads a field, for a test on the host. Gives its value.
+    Invoke { job: u32, path: Vec<String>, args: Vec<serde_json::Value> },
     /// From now on these fakes, given by their keys, record instead of replaying.
     Record { job: u32, fakes: Vec<String> },
     /// Answers a [`FromHarness::Call`].

@@ -1,13 +1,14 @@
 //! Containers, their network and disk, and snapshots of them all. Everything here needs root.
 //!
-//! Each module uses only those after it: `store`, `fork`, `kernel_state`, `criu`, `sandbox`,
-//! `kernel`, `container`, `disk`, `network`, `system`.
+//! Each module uses only those after it: `host_command`, `store`, `fork`, `kernel_state`, `criu`,
+//! `sandbox`, `kernel`, `container`, `disk`, `network`, `system`.
 #![allow(unsafe_code)]
 
 mod container;
 mod criu;
 mod disk;
 mod fork;
+pub mod host_command;
 pub mod kernel;
 mod kernel_state;
 mod network;
@@ -21,6 +22,7 @@ pub use disk::Disk;
 pub use disk::runs::remove_own_cgroups;
 pub use fork::Fork;
 pub use fork::snapshot::Snapshot;
+pub use forkspec_agent::dns;
 pub use forkspec_agent::names::{Answer, Zone, specificity};
 pub use forkspec_agent::protocol::PROGRAM as AGENT_PROGRAM;
 pub use forkspec_agent::protocol::{

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::blobs::Blobs;
 use crate::digest::Digest;
+use crate::host::HostRead;
 use crate::present::Present;
 use crate::table::Table;
 use crate::world::output_key;
@@ -83,6 +84,9 @@ pub(crate) struct Step {
     /// A service whose coverage is incomplete.
     pub unknown: Option<String>,
     pub outside: Option<String>,
+    pub host_reads: Vec<(HostRead, Digest)>,
+    /// Why what was used on the host is not known.
+    pub host_unknown: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -123,6 +127,13 @@ impl Baseline {
 impl StepChain {
     pub fn store(&self, blobs: &mut Blobs) -> Digest {
         blobs.put(self, &Vec::from_iter(self.above.into_iter().chain([self.step])))
+    }
+}
+
+impl Step {
+    pub fn on_host(reads: Vec<&HostRead>, unknown: Option<String>, present: &dyn Present) -> Self {
+        let digested = reads.into_iter().map(|read| (read.clone(), present.digest_on_host(read)));
+        Self { host_reads: digested.collect(), host_unknown: unknown, ..Self::default() }
     }
 }
 

@@ -334,6 +334,13 @@ impl Judge<'_> {
         {
             return Ok(Some(format!("{read} changed")));
         }
+        let mut on_host = step.host_reads.iter();
+        let changed = on_host.find(|(read, old)| self.present.digest_on_host(read) != *old);
+        if let Some(why) =
+            changed.map(|(read, _)| format!("{read} changed")).or(step.host_unknown.clone())
+        {
+            return Ok(Some(why));
+        }
         for (service, files, bases) in &step.started {
             let name = &service.name;
             let Some(now) = self.present.reach(&service.rules) else {

@@ -9,6 +9,7 @@ mod blobs;
 mod compiled;
 mod decide;
 mod digest;
+mod host;
 mod impact;
 mod index;
 mod outline;
@@ -22,12 +23,13 @@ pub use blobs::{Blobs, Damaged};
 pub use compiled::Compiled;
 pub use decide::{Candidate, Decision, LazyFile, decide};
 pub use digest::Digest;
+pub use host::{HostRead, variables_named_in};
 pub use index::{BOOT, Index, Unusable};
 pub use outline::{Function, Outline};
 pub use present::{FrozenPresent, Present, Registry};
 pub use run::{
-    OWN_INDEX, Selection, SuiteView, changed_modules, merge_indexes, system_packages,
-    write_coverage,
+    HOST_INDEX, HostSelection, HostUse, OWN_INDEX, Selection, SuiteView, changed_modules,
+    merge_indexes, system_packages, write_coverage,
 };
 pub use table::{FileFacts, Files, Table};
 pub use world::{Given, Image, World, files_of, is_by_product, output_key};

@@ -10,12 +10,14 @@ use forkspec_coverage::Script;
 
 use crate::compiled::Compiled;
 use crate::digest::Digest;
+use crate::host::HostRead;
 use crate::outline::Outline;
 use crate::table::Files;
 use crate::world::files_of;
 
 pub trait Present {
     fn digest_of(&self, read: &Read) -> Digest;
+    fn digest_on_host(&self, read: &HostRead) -> Digest;
     /// None if the file is missing, or can only count whole.
     fn outline(&self, path: &Path) -> Option<Arc<Outline>>;
     /// What rules give, with Dockerfiles and ignore files. None if that can't be read.
@@ -43,6 +45,7 @@ pub struct FrozenPresent<'a, R> {
     project: &'a Project,
     pub(crate) registry: R,
     reads: Mutex<HashMap<Read, Digest>>,
+    host_reads: Mutex<HashMap<HostRead, Digest>>,
     outlines: Mutex<HashMap<PathBuf, Option<Arc<Outline>>>>,
     reaches: Mutex<HashMap<Vec<Rule>, Option<Files>>>,
     compiled: Mutex<HashMap<InImage, Option<Arc<Compiled>>>>,
@@ -50,14 +53,22 @@ pub struct FrozenPresent<'a, R> {
 
 impl<'a, R> FrozenPresent<'a, R> {
     pub fn new(project: &'a Project, registry: R) -> Self {
-        let (reads, outlines, reaches, compiled) = Default::default();
-        Self { project, registry, reads, outlines, reaches, compiled }
+        let (reads, host_reads, outlines, reaches, compiled) = Default::default();
+        Self { project, registry, reads, host_reads, outlines, reaches, compiled }
+    }
+
+    pub(crate) fn give(&self, read: HostRead, digest: Digest) {
+        self.host_reads.lock().unwrap_or_else(PoisonError::into_inner).insert(read, digest);
     }
 }
 
 impl<R: Registry> Present for FrozenPresent<'_, R> {
     fn digest_of(&self, read: &Read) -> Digest {
         once(&self.reads, read.clone(), || Digest::of(self.project.digest_of(read)))
+    }
+
+    fn digest_on_host(&self, read: &HostRead) -> Digest {
+        once(&self.host_reads, read.clone(), || read.digest(self.project.root()))
     }
 
     fn outline(&self, path: &Path) -> Option<Arc<Outline>> {

@@ -1,5 +1,6 @@
 // Generated from crates/model by `UPDATE_WIRE=1 cargo test -p forkspec-model`.
 
+export const API_VERSION = 1;
 export const ENVIRONMENT_FILE = "/.forkspec/environment.json";
 export const COVERAGE_LOG = "/.forkspec/coverage/log";
 export const COVERAGE_UNWATCHED = "/.forkspec/coverage/unwatched";
@@ -310,7 +311,7 @@ expected: string | null, actual: string | null,
 /** The failed assertion, or the op that threw or never ended. */
 seq: number | null, };
 
-export type ToHarness = { "type": "setup", job: number, service: string | null, } | { "type": "load", job: number, } | { "type": "test", job: number, module: string, group: Array<string>, name: string, fails: boolean, } | { "type": "eval", job: number, code: string, } | { "type": "record", job: number, fakes: Array<string>, } | { "type": "reply", call: number, reply: Reply, };
+export type ToHarness = { "type": "setup", job: number, service: string | null, } | { "type": "load", job: number, } | { "type": "test", job: number, module: string, group: Array<string>, name: string, fails: boolean, } | { "type": "eval", job: number, code: string, } | { "type": "invoke", job: number, path: Array<string>, args: Array<JsonValue>, } | { "type": "record", job: number, fakes: Array<string>, } | { "type": "reply", call: number, reply: Reply, };
 
 export type FromHarness = { "type": "event", event: Event, } | { "type": "attachment", kind: AttachmentKind, name: string, base64: string, } | { "type": "credential", name: string, value: string, } | { "type": "shown", name: string, texts: [Array<ShownText>, Array<ShownText>], } | { "type": "value", printed: string, json: JsonValue, } | { "type": "call", call: number, request: Request, } | { "type": "done", job: number, failure: JobFailure | null, };
 
@@ -341,6 +342,60 @@ resize: [number, number] | null, input: string | null,
 close: boolean, };
 
 export type Reply = { "type": "exec", stdout: string, stderr: string, exitCode: number, } | { "type": "logs", output: string, } | { "type": "origins", origins: Array<string>, } | { "type": "done" } | { "type": "upstream" } & UpstreamResponse | { "type": "terminal", terminal: number, outputBase64: string, exitCode: number | null, } | { "type": "error", message: string, };
+
+export type ApiRequest = { "op": "hello", version: number,
+/** Whether to act on the fork that the process has, instead of getting forks of its own. */
+share: boolean, } | { "op": "fork", from: number | null,
+/** Whether it is made only once it is used. */
+lazy: boolean,
+/** Names the shared setup that is about to run in it. */
+setup: string | null, } | { "op": "snapshot",
+/** Whether it outlives this connection. */
+keep: boolean, inputs: HostInputs, } | { "op": "call", path: Array<string>, args: Array<JsonValue>, } | { "op": "release", snapshot: number | null, } | { "op": "select",
+/** The ids of the tests that share each fork, in their order. */
+groups: Array<Array<string>>,
+/** Whatever else, besides files, their verdicts depend on. */
+settings: string, } | { "op": "begin", test: string, name: string | null, } | { "op": "status" } | { "op": "check", failed: boolean,
+/** Whether no later test goes on in this fork. */
+last: boolean, } | { "op": "end",
+/** Null for a test that was skipped. */
+passed: boolean | null, inputs: HostInputs, };
+
+export type HostInputs = {
+/** Those whose content counts, whether or not they were opened. */
+loaded: Array<string>,
+/** Those that it looked for, perhaps in vain. */
+looked: Array<string>,
+/** Those that it loaded only for other tests. */
+unused: Array<string>,
+/** Why the inputs can't be known. */
+unknown: string | null, };
+
+export type Welcome = { version: number, project: string,
+/** The snapshot that the connection starts from. */
+snapshot: number,
+/** Whether a fork that has been used can be snapshotted. */
+canSnapshot: boolean, isolate: Isolation,
+/** Names and wildcards. */
+names: Array<string>,
+/** At localhost. */
+ports: Array<number>, };
+
+export type Isolation = "auto" | "test" | "file";
+
+export type ForkStatus = {
+/** The connections, writes and calls since the fork was made or last snapshotted. */
+uses: number,
+/** Where connections are open that would not survive the fork, as `db:5432`. */
+held: Array<string>, };
+
+export type Findings = {
+/** Why the test has failed, whatever it saw itself. */
+failure: string | null,
+/** After a failure: each service's name, and what it wrote during the test. */
+logs: Array<[string, string]>,
+/** After a failure: the command that enters its end state. */
+shell: string | null, };
 
 export type JournalLine = { "file": string } | { "listing": string } | { "status": string } | { "times": string } | "everything" | { "boot": JournalLine } | { "attached": string } | { "booted": OwnCode | null };
 

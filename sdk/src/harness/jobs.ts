@@ -19,6 +19,7 @@ import { finishBoot, renewBoot } from "./boot/renewal";
 import { checkSameEnvironment } from "./boot/same-environment";
 import { Contexts } from "./context";
 import { errorFailure, obligationFailure, problemFailure } from "./failure";
+import { invoke } from "./invoke";
 import { importModule, loadProject } from "./loading/load";
 import { loadProblem } from "./loading/problem";
 import { describeSnippetValue, runSnippet } from "./snippet";
@@ -90,6 +91,8 @@ export class Jobs {
       }
       case "eval":
         return this.#evaluate(job.code);
+      case "invoke":
+        return this.#invoke(job);
       case "record":
         (await this.#suite).fakes.record(job.fakes);
         return null;
@@ -168,6 +171,13 @@ export class Jobs {
     return this.#run(new Job(sendEvent), null, async () => {
       const value = await runSnippet(code, { ctx, assert, expect, expectRaw });
       runner.send({ type: "value", ...(await describeSnippetValue(value)) });
+    });
+  }
+
+  async #invoke({ path, args }: Extract<ToHarness, { type: "invoke" }>): Promise<JobFailure | null> {
+    const { contexts } = await this.#suite;
+    return this.#run(new Job(sendEvent), null, async () => {
+      runner.send({ type: "value", printed: "", json: await invoke(contexts.forEnvironment(), path, args) });
     });
   }
 

@@ -25,7 +25,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     let (root, suite) = args.project.find()?;
-    let (host, source) = (worker::enter()?, SuiteSource { root, suite, env: [].into() });
+    let (host, source) =
+        (worker::enter()?, SuiteSource { root, suite, made_up: None, env: [].into() });
     let checked =
         output::with_progress(move |events| forkspec_runner::check(&host, &source, events))?;
     let CheckReport { files, findings, .. } = &checked;

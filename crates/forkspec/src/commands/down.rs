@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    let folder = UpFolder::new(&args.project.find()?.0, Caller::find());
+    let folder = UpFolder::new(&args.project.find_or_compose()?.0, Caller::find());
     let was_up = folder.is_up();
     if was_up {
         folder.write(UpFile::Stop, "")?;

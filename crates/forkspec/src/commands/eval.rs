@@ -64,7 +64,7 @@ pub fn run(args: &Args) -> Result<u8> {
 
 /// Also gives what the snippet printed, and the cassettes that it recorded.
 fn evaluate(args: &Args) -> Result<(Attempt, String, forkspec_runner::Recorded)> {
-    let source = args.fork.suite.source()?;
+    let source = args.fork.suite.source_or_compose()?;
     let (mut held, code) =
         (args.fork.hold(worker::enter()?, source, args.fork.record.clone())?, args.code.clone());
     let (held, attempt, printed) = output::with_progress(move |_| {

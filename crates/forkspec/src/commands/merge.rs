@@ -50,7 +50,7 @@ pub fn run(args: &Args) -> Result<u8> {
         record.warnings.push(problem.within("the indexes were not merged"));
     }
     print_record(&record);
-    Ok(files.finish(&record, &root, folder))
+    Ok(files.finish(&record, &root, folder, true))
 }
 
 /// `merge *.json --json all.json` names its own output the second time.

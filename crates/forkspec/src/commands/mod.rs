@@ -10,6 +10,7 @@ pub mod init;
 pub mod list;
 pub mod merge;
 pub mod report;
+pub mod run;
 pub mod shell;
 pub mod test;
 pub mod toolbox;

@@ -32,7 +32,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    let source = args.fork.suite.source()?;
+    let source = args.fork.suite.source_or_compose()?;
     let folder = UpFolder::new(&source.root, Caller::find());
     if DETACHED.is_set() {
         rustix::process::setsid().context("could not leave the terminal")?;

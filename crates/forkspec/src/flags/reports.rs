@@ -75,11 +75,19 @@ impl Args {
 }
 
 impl ReportFiles<'_> {
-    /// Keeps the record in `folder`, writes the files, and gives the command's exit code.
-    pub fn finish(self, record: &RunRecord, root: &Path, folder: Option<RunFolder>) -> u8 {
+    /// Keeps the record in `folder`, writes the files, and gives the command's exit code. Only a run
+    /// `of_suite` goes into the history.
+    pub fn finish(
+        self,
+        record: &RunRecord,
+        root: &Path,
+        folder: Option<RunFolder>,
+        of_suite: bool,
+    ) -> u8 {
         let keep = |folder: RunFolder| {
             // First, or a history that is missing would be made by reading this record back.
-            let added = History::new(root, Caller::find()).add(record);
+            let added =
+                if of_suite { History::new(root, Caller::find()).add(record) } else { Ok(()) };
             folder.write_with("run.json", |file| write_json(record, file)).and(added)
         };
         match folder.map(keep) {

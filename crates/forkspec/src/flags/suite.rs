@@ -9,7 +9,18 @@ use forkspec_plan::Filter;
 use forkspec_runner::SuiteSource;
 use forkspec_secret::mask;
 
+use crate::stack::Stack;
+
 pub const FOLDERS: [&str; 2] = ["forkspec", "spectest"];
+/// Where a project with only a compose file seems to have its suite. No copy of a project has that.
+const MADE_UP: &str = ".forkspec/compose";
+
+/// What describes a project's environment.
+pub enum Source {
+    /// By its folder.
+    Suite(&'static str),
+    Compose(Stack),
+}
 
 #[derive(clap::Args)]
 pub struct Project {
@@ -41,6 +52,24 @@ pub struct Args {
 impl Project {
     /// Its root, and the name of its suite's folder.
     pub fn find(&self) -> Result<(PathBuf, &'static str)> {
+        self.find_suite()?.ok_or_else(|| self.lacks("forkspec/index.ts or spectest/index.ts"))
+    }
+
+    /// A suite anywhere above comes before a compose file.
+    pub fn find_or_compose(&self) -> Result<(PathBuf, Source)> {
+        if let Some((root, suite)) = self.find_suite()? {
+            return Ok((root, Source::Suite(suite)));
+        }
+        let with_compose =
+            |root: PathBuf| Stack::compose(&root).map(|it| (root, Source::Compose(it)));
+        self.roots()?
+            .into_iter()
+            .find_map(with_compose)
+            .ok_or_else(|| self.lacks("forkspec/index.ts or compose file"))
+    }
+
+    /// The folders that may be the root, nearest first.
+    fn roots(&self) -> Result<Vec<PathBuf>> {
         let start = self.project.as_deref().unwrap_or(Path::new("."));
         let start = start
             .canonicalize()
@@ -50,14 +79,18 @@ impl Project {
         let is_suite =
             start.file_name().is_some_and(|name| FOLDERS.iter().any(|folder| name == *folder));
         let levels = if self.project.is_some() { 1 + usize::from(is_suite) } else { usize::MAX };
-        for root in start.ancestors().take(levels) {
+        Ok(start.ancestors().take(levels).map(Into::into).collect())
+    }
+
+    fn find_suite(&self) -> Result<Option<(PathBuf, &'static str)>> {
+        for root in self.roots()? {
             let found: Vec<_> = FOLDERS
                 .into_iter()
                 .filter(|suite| root.join(suite).join("index.ts").is_file())
                 .collect();
             match found[..] {
                 [] => {}
-                [suite] => return Ok((root.into(), suite)),
+                [suite] => return Ok(Some((root, suite))),
                 _ => {
                     return Err(problem!(
                         "{} has a suite in both forkspec/ and spectest/",
@@ -67,12 +100,14 @@ impl Project {
                 }
             }
         }
+        Ok(None)
+    }
+
+    fn lacks(&self, what: &str) -> Problem {
+        let start = self.roots().unwrap_or_default().into_iter().next().unwrap_or_default();
         let place = if self.project.is_some() { "" } else { " or above it" };
-        Err(problem!(
-            "there is no forkspec/index.ts or spectest/index.ts in {}{place}",
-            start.display()
-        )
-        .help("write one with `forkspec init`, or name the project's root with --project"))
+        problem!("there is no {what} in {}{place}", start.display())
+            .help("write one with `forkspec init`, or name the project's root with --project")
     }
 }
 
@@ -84,10 +119,28 @@ impl Selection {
 
 impl Args {
     pub fn source(&self) -> Result<SuiteSource> {
-        let (root, suite) = self.project.find()?;
+        self.source_of(self.project.find()?, None)
+    }
+
+    /// As [`Self::source`], but a compose file alone is enough.
+    pub fn source_or_compose(&self) -> Result<SuiteSource> {
+        match self.project.find_or_compose()? {
+            (root, Source::Suite(suite)) => self.source_of((root, suite), None),
+            (root, Source::Compose(stack)) => {
+                let index = stack.index(&root);
+                self.source_of((root, MADE_UP), Some(index))
+            }
+        }
+    }
+
+    fn source_of(
+        &self,
+        (root, suite): (PathBuf, &'static str),
+        made_up: Option<String>,
+    ) -> Result<SuiteSource> {
         let env = self.variables()?;
         env.iter().for_each(|(name, value)| mask::shared().give(name, value));
-        Ok(SuiteSource { root, suite, env })
+        Ok(SuiteSource { root, suite, made_up, env })
     }
 
     fn variables(&self) -> Result<BTreeMap<String, String>> {

@@ -2,7 +2,7 @@
 
 mod dispatch;
 mod engine;
-mod evidence;
+pub mod evidence;
 mod executor;
 mod late_crash;
 mod results;
@@ -13,5 +13,6 @@ mod tests;
 
 pub use engine::{Engine, choose_engine};
 pub use executor::{Executor, Pace};
+pub use late_crash::WINDOW as LATE_CRASH_WINDOW;
 pub use results::Update;
 pub use state_cache::StateCache;

@@ -2,8 +2,9 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
+use forkspec_model::Logged;
 use forkspec_model::event::{AttachmentKind, Event, Failure};
 use forkspec_model::run::{LogLine, UnknownHost};
 use forkspec_model::wire::ShownText;
@@ -41,6 +42,21 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// What the containers write or look up from now on is this attempt's.
+    pub(crate) fn begin(stack: &Stack) -> Self {
+        let mark = |container: &Container| {
+            container.agent.take_unknown_names().or_log("earlier lookups may count for this test");
+            (container.name().to_owned(), container.agent.status().map_or(0, |it| it.written))
+        };
+        let marks = stack.fork.containers().iter().map(|container| mark(container)).collect();
+        Self { started_at: UNIX_EPOCH.elapsed().unwrap_or_default(), marks, ..Self::default() }
+    }
+
+    /// One that began when this did, and has gathered nothing.
+    pub(crate) fn restart(&self) -> Self {
+        Self { started_at: self.started_at, marks: self.marks.clone(), ..Self::default() }
+    }
+
     /// Takes what the containers wrote since its start, and what they looked up in vain.
     pub(super) fn gather_output(&mut self, stack: &Stack) {
         (self.lines, self.omitted_lines, self.output) = Default::default();

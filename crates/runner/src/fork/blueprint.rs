@@ -11,7 +11,7 @@ use forkspec_model::lifecycle::HealthTimes;
 use forkspec_model::shared::ENVIRONMENT_FILE;
 use forkspec_model::{Context, Problem, ProblemKind, Result};
 use forkspec_observe::coverage::install;
-use forkspec_sandbox::{ContainerPlan, FilePlan, Fork, NetworkPlan, Process, parallel};
+use forkspec_sandbox::{ContainerPlan, FilePlan, Fork, NetworkPlan, Process, Zone, parallel};
 
 use super::image::{Unpacked, build_image};
 use super::network::Network;
@@ -191,6 +191,16 @@ impl Blueprint {
                 problem.help.or(Some("check its user, volumes and files against its image".into()));
             Problem { help, ..problem }.or_at(service.location.clone())
         })
+    }
+
+    /// The names that the tests know.
+    pub fn zone(&self) -> Result<Zone> {
+        Ok(Network::of(&self.environment)?.without(&self.stopped).zone(None))
+    }
+
+    /// By the service's name.
+    pub fn image_roots(&self) -> HashMap<String, PathBuf> {
+        self.services.iter().map(|it| (it.name().into(), it.plan.image.clone())).collect()
     }
 
     pub fn plans(&self) -> Vec<ContainerPlan> {

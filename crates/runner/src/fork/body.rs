@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::RecvTimeoutError;
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use forkspec_model::event::{Event, Failure};
 use forkspec_model::wire::{FailureKind, FromHarness, JobFailure, ToHarness};
-use forkspec_model::{Location, Logged, Problem, problem};
+use forkspec_model::{Location, Problem, problem};
 
 use super::attempt::Attempt;
 use super::link::Link;
@@ -43,16 +43,7 @@ pub fn perform(
     location: Option<Location>,
     survived: Survived,
 ) -> (Attempt, Option<Link>) {
-    let mut marks = BTreeMap::new();
-    for container in stack.fork.containers() {
-        container.agent.take_unknown_names().or_log("earlier lookups may count for this test");
-        marks.insert(
-            container.name().to_owned(),
-            container.agent.status().map_or(0, |status| status.written),
-        );
-    }
-    let (started_at, start) = (UNIX_EPOCH.elapsed().unwrap_or_default(), Instant::now());
-    let (attempt, events) = (Attempt { started_at, marks, ..Attempt::default() }, BTreeMap::new());
+    let (attempt, events, start) = (Attempt::begin(stack), BTreeMap::new(), Instant::now());
     let mut running =
         Running { stack, link: None, location, events, attempt, survived, looked: start };
     let result = running.body(job, limit_ms.unwrap_or(DEFAULT_LIMIT_MS));

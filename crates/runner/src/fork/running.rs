@@ -41,6 +41,14 @@ impl RunningFork {
         perform(self, |job| ToHarness::Eval { job, code }, None, None, &mut |_| ()).0
     }
 
+    /// Calls one of the functions of `ctx` that a test on the host may use.
+    pub fn invoke(&self, path: Vec<String>, args: Vec<serde_json::Value>) -> Attempt {
+        let job = |job| ToHarness::Invoke { job, path, args };
+        let (attempt, link) = perform(self, job, None, None, &mut |_| ());
+        link.and_then(|link| link.hang_up_within(LETTING_GO).or_log("the harness is still busy"));
+        attempt
+    }
+
     /// From now on the fakes that it names record, and the fork is never snapshotted.
     pub fn record(&self, recorder: Arc<CassetteRecorder>) -> Result<()> {
         let link = Link::connect(self)?;

@@ -12,7 +12,7 @@ use crate::suite::harness::GATEWAY;
 const LIMIT: Duration = Duration::from_secs(60);
 
 /// Variables that name the certificates to trust, for programs that ignore the system's bundle.
-const TRUST_VARIABLES: [(&str, &str); 7] = [
+pub const TRUST_VARIABLES: [(&str, &str); 7] = [
     ("NODE_EXTRA_CA_CERTS", CERTIFICATE),
     ("DENO_CERT", CERTIFICATE),
     ("SSL_CERT_FILE", BUNDLE),

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use forkspec_host::Events;
 use forkspec_model::environment::Environment;
-use forkspec_model::{Problem, Result};
+use forkspec_model::{Problem, Result, problem};
 use forkspec_plan::find_test;
 use forkspec_sandbox::{Agent, Criu, Fork, Host, Process};
 
@@ -12,7 +12,7 @@ use super::reach::reach;
 use crate::fork::{RunningFork, no_such_service, outside};
 use crate::machine::Machine;
 use crate::session::{Session, Setup};
-use crate::states::{self, FailureLabel};
+use crate::states::{self, FailureLabel, HostFailures};
 use crate::suite::{LoadedSuite, SuiteSource};
 
 pub struct Visit {
@@ -40,45 +40,68 @@ pub fn visit(
     let setup = Setup { any_age: true, ..setup };
     Session::run(Machine::prepare(host, events)?, source, setup, events, |session| {
         let (suite, criu) = (&session.suite, session.criu.as_ref().filter(|_| setup.cache));
-        let test = find_test(&suite.tree, test)?;
-        let (place, FailureLabel { services }) = match criu
-            .and_then(|criu| failure(suite, test, criu))
-        {
-            Some(found) => found,
-            None => {
-                let (fork, failed) = reach(session, Some(test), None)?;
-                failed
-                    .inspect(|it| events.note(format!("{}: {}", it.message, it.details.concat())));
-                let label = FailureLabel::new(&fork.blueprint());
-                (Place::Reached(fork), label)
+        let enter = |test: &str, place, FailureLabel { services, .. }| {
+            let (environment, _machine) =
+                (suite.environment.clone(), suite.workspace.machine.clone());
+            Visit { environment, test: test.into(), services, place, _machine }
+        };
+        let found = match find_test(&suite.tree, test) {
+            Ok(found) => found,
+            Err(unknown) => {
+                let (id, name) = host_failure(suite, test, unknown)?;
+                let restored = session.criu.as_ref().map(|criu| failure(suite, &id, &name, criu));
+                let (place, label) = restored.transpose()?.flatten().ok_or_else(|| {
+                    problem!("the end of {name:?} is lost")
+                        .help("run that test again, on the criu engine")
+                })?;
+                return Ok(enter(&name, place, label));
             }
         };
-        let (environment, test) = (suite.environment.clone(), suite.tree.name(test).into());
-        Ok(Visit { environment, test, services, place, _machine: suite.workspace.machine.clone() })
+        let (id, name) = (suite.tree.id(found), suite.tree.name(found));
+        match criu.map(|criu| failure(suite, id, name, criu)) {
+            Some(Ok(Some((place, label)))) => return Ok(enter(name, place, label)),
+            Some(Err(lost)) => events.note(format!(
+                "running {name:?} again, since its failure is lost: {}",
+                lost.message
+            )),
+            _ => {}
+        }
+        let (fork, failed) = reach(session, Some(found), None)?;
+        failed.inspect(|it| events.note(format!("{}: {}", it.message, it.details.concat())));
+        let label = FailureLabel::new(&fork.blueprint());
+        Ok(enter(name, Place::Reached(fork), label))
     })
 }
 
-fn failure(suite: &LoadedSuite, test: usize, criu: &Criu) -> Option<(Place, FailureLabel)> {
-    let (name, events) = (suite.tree.name(test), &suite.workspace.events);
-    let restore = || {
-        let Some((snapshot, label, age)) = states::failure(suite, test)? else { return Ok(None) };
-        let fork = snapshot.restore(criu)?;
-        let containers = Vec::from_iter(fork.containers().iter().map(Arc::downgrade));
-        let containers = move || containers.iter().filter_map(Weak::upgrade).collect();
-        outside::serve(&fork, &suite.environment.allowed_hosts, events, containers);
-        events.note(match age.as_secs() {
-            seconds @ ..120 => format!("this is where {name:?} failed {seconds} s ago"),
-            seconds => format!("this is where {name:?} failed {} min ago", seconds / 60),
-        });
-        Ok(Some((Place::Failure(fork), label)))
-    };
-    restore().unwrap_or_else(|problem: Problem| {
-        events.note(format!(
-            "running {name:?} again, since its failure is lost: {}",
-            problem.message
-        ));
-        None
-    })
+/// The id and the name of a test that has failed under `forkspec run`.
+fn host_failure(suite: &LoadedSuite, wanted: &str, unknown: Problem) -> Result<(String, String)> {
+    match &HostFailures::open(suite)?.find(wanted)[..] {
+        [only] => Ok(only.clone()),
+        [] if !suite.tree.tests().is_empty() => Err(unknown),
+        [] => Err(problem!("no failure of {wanted:?} is stored")
+            .help("after `forkspec run`, a failed test's report has the command for it")),
+        several => Err(problem!("{} failed tests are named {wanted:?}", several.len())
+            .details(several.iter().map(|(id, name)| format!("{id}: {name}")))
+            .help("give the id of one")),
+    }
+}
+
+fn failure(
+    suite: &LoadedSuite,
+    id: &str,
+    name: &str,
+    criu: &Criu,
+) -> Result<Option<(Place, FailureLabel)>> {
+    let Some((snapshot, label, age)) = states::failure(suite, id)? else { return Ok(None) };
+    let (fork, events) = (snapshot.restore(criu)?, &suite.workspace.events);
+    let containers = Vec::from_iter(fork.containers().iter().map(Arc::downgrade));
+    let containers = move || containers.iter().filter_map(Weak::upgrade).collect();
+    outside::serve(&fork, &suite.environment.allowed_hosts, events, containers);
+    events.note(match age.as_secs() {
+        seconds @ ..120 => format!("this is where {name:?} failed {seconds} s ago"),
+        seconds => format!("this is where {name:?} failed {} min ago", seconds / 60),
+    });
+    Ok(Some((Place::Failure(fork), label)))
 }
 
 impl Visit {

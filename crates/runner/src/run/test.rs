@@ -75,9 +75,7 @@ impl<'a> Run<'a> {
         let (suite, Options { pace, selecting, coverage, outputs, .. }) =
             (&self.session.suite, self.options);
         let states = self.session.build(None)?;
-        let services = states.engine.runtime.blueprint.services.iter();
-        let roots =
-            services.map(|service| (service.name().into(), service.plan.image.clone())).collect();
+        let roots = states.engine.runtime.blueprint.image_roots();
         let settings = Inputs::defined(suite)?.for_selection();
         let selection =
             Selection::open(suite.view(), selecting.index.as_deref(), settings, Some(roots))?;

@@ -43,12 +43,14 @@ pub struct Label {
 #[derive(Serialize, Deserialize)]
 pub struct FailureLabel {
     pub services: Vec<(String, Process)>,
+    /// That of another runner's test, which no suite knows.
+    pub name: Option<String>,
 }
 
 impl FailureLabel {
     pub fn new(blueprint: &Blueprint) -> Self {
         let named = |service: &Arc<BuiltService>| (service.name().into(), service.process.clone());
-        Self { services: blueprint.services.iter().map(named).collect() }
+        Self { services: blueprint.services.iter().map(named).collect(), name: None }
     }
 }
 

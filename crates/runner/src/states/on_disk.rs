@@ -41,7 +41,7 @@ struct Found {
     blueprint: Blueprint,
 }
 
-fn failure_name(suite: &LoadedSuite, id: &str) -> String {
+pub(super) fn failure_name(suite: &LoadedSuite, id: &str) -> String {
     format!("{}-failed-{id}", suite.workspace.key)
 }
 
@@ -52,10 +52,10 @@ fn read_label<T: DeserializeOwned>(stored: &StoredSnapshot) -> Result<T, String>
 /// The state in which a test last failed, unless it has passed since, and its age.
 pub fn failure(
     suite: &LoadedSuite,
-    test: usize,
+    id: &str,
 ) -> Result<Option<(Snapshot, FailureLabel, Duration)>> {
     let store = SnapshotStore::open(&suite.workspace.machine.sandbox)?;
-    let Some(stored) = store.find(&failure_name(suite, suite.tree.id(test)))? else {
+    let Some(stored) = store.find(&failure_name(suite, id))? else {
         return Ok(None);
     };
     let (label, age) = (read_label(&stored).map_err(Problem::new)?, stored.age());

@@ -48,6 +48,8 @@ pub struct Harness {
     env: BTreeMap<String, String>,
     /// Where the suite's packages are installed. The path is a digest of what was asked for.
     packages: Option<PathBuf>,
+    /// Where something is mounted in the project, from its root.
+    mount_point: Option<PathBuf>,
 }
 
 /// The harness's container with nothing of a project in it.
@@ -123,18 +125,26 @@ impl Harness {
         let packages = events.task("install the suite's packages", |progress| {
             machine.images.install_packages(&suite, progress)
         })?;
-        if let Some(packages) = packages.clone() {
-            let target = format!("{PROJECT_MOUNT}/{}/node_modules", source.suite);
-            plan.mounts.push(read_only(packages, target));
+        let mut mounted =
+            packages.clone().map(|it| (it, Path::new(source.suite).join("node_modules")));
+        if let Some(index) = &source.made_up {
+            let folder = machine.sandbox.memory().join("suite");
+            let written =
+                fs::create_dir(&folder).and_then(|()| fs::write(folder.join("index.ts"), index));
+            written.context("could not write a suite for the compose file")?;
+            mounted = Some((folder, source.suite.into()));
         }
-        let harness = Self { plan, suite: source.suite, env: source.env.clone(), packages };
+        plan.mounts.extend(
+            mounted.clone().map(|(from, to)| read_only(from, Path::new(PROJECT_MOUNT).join(to))),
+        );
+        let (env, mount_point) = (source.env.clone(), mounted.map(|(_, to)| to));
+        let harness = Self { plan, suite: source.suite, env, packages, mount_point };
         harness.make_room(project).map(|()| harness)
     }
 
-    /// The project is mounted read-only, so the packages' mount point has to be there already.
+    /// The project is mounted read-only, so a mount point in it has to be there already.
     pub fn make_room(&self, project: &Project) -> Result<()> {
-        let point =
-            self.packages.as_ref().map(|_| project.files().join(self.suite).join("node_modules"));
+        let point = self.mount_point.as_ref().map(|point| project.files().join(point));
         point
             .map_or(Ok(()), fs::create_dir_all)
             .context("could not make room for the suite's packages")

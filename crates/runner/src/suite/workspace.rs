@@ -20,6 +20,8 @@ pub struct SuiteSource {
     pub root: PathBuf,
     /// The suite's folder in the root.
     pub suite: &'static str,
+    /// The text of index.ts, for a project that has no such folder.
+    pub made_up: Option<String>,
     /// The variables named with `--env`.
     pub env: BTreeMap<String, String>,
 }

@@ -69,7 +69,11 @@ impl Container {
 
     /// Connects to the address at which the other containers reach this one.
     pub fn connect(&self, port: u16, limit: Duration) -> io::Result<TcpStream> {
-        let address = SocketAddr::from((self.address(), port));
+        self.connect_to((self.address(), port).into(), limit)
+    }
+
+    /// Connects as one of its processes would.
+    pub fn connect_to(&self, address: SocketAddr, limit: Duration) -> io::Result<TcpStream> {
         let stream = self.agent.namespace.visit(|| TcpStream::connect_timeout(&address, limit))?;
         // With nobody on a port in the ephemeral range, TCP can connect a socket to itself.
         match stream.local_addr()? == address {

@@ -153,6 +153,12 @@ impl Fork {
         self.containers.read().unwrap().clone()
     }
 
+    /// Stops every process where it is, or lets them go on. Their clocks don't stop.
+    pub fn set_paused(&self, is_paused: bool) -> Result<()> {
+        let set = |container: &Arc<Container>| container.cgroup.set_frozen(is_paused);
+        self.containers().iter().try_for_each(set).context("could not pause or resume a fork")
+    }
+
     /// Ends every process, and with that every call that waits for one.
     pub fn kill(&self) {
         for container in self.containers() {

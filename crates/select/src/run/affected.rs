@@ -6,6 +6,7 @@ use std::sync::Arc;
 use forkspec_observe::Footprint;
 
 use super::selection::Selection;
+use crate::baseline::Known;
 use crate::decide::{Candidate, Decision, decide};
 
 impl Selection<'_> {
@@ -26,10 +27,24 @@ impl Selection<'_> {
                 always: test.always,
                 skipped: !may_run(index),
             }));
-        let decided = self.index.known().and_then(|mut known| {
-            known.blobs.extend(self.gathered().blobs.clone());
-            decide(&candidates, &known, &self.world, &self.present)
-                .map_err(|_| self.index.discard())
+        self.decide_about(&candidates, self.known().as_ref(), boot)
+    }
+
+    /// It is given once.
+    pub(super) fn known(&self) -> Result<Known, String> {
+        let mut known = self.index.known()?;
+        known.blobs.extend(self.gathered().blobs.clone());
+        Ok(known)
+    }
+
+    pub(super) fn decide_about(
+        &self,
+        candidates: &[Candidate],
+        known: Result<&Known, &String>,
+        boot: impl FnOnce() -> Option<Arc<Footprint>>,
+    ) -> Decision {
+        let decided = known.map_err(String::clone).and_then(|known| {
+            decide(candidates, known, &self.world, &self.present).map_err(|_| self.index.discard())
         });
         let mut decision = decided.unwrap_or_else(|why| Decision {
             reasons: vec![Some(why); candidates.len()],

@@ -32,7 +32,7 @@ impl IndexFile {
     /// If it `keeps` baselines, it makes a missing index and replaces one that is of no use.
     pub fn open(root: &Path, named: Option<&Path>, keeps: bool, events: &Events) -> Self {
         let path = named.map_or_else(|| root.join(OWN_INDEX), PathBuf::from);
-        let name = named.unwrap_or(Path::new(OWN_INDEX)).display().to_string();
+        let name = path.strip_prefix(root).unwrap_or(&path).display().to_string();
         let missing = format!("there is no index at {name} yet");
         let is_new = path.metadata().map_or(true, |file| file.is_file() && file.len() == 0);
         let opened = (!is_new).then(|| read(&path));

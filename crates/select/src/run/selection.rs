@@ -26,7 +26,7 @@ pub struct Selection<'a> {
     pub(super) index: IndexFile,
     pub(super) present: FrozenPresent<'a, ImageCatalogue<'a>>,
     pub(super) world: World,
-    world_digest: Digest,
+    pub(super) world_digest: Digest,
     pub(super) lineages: Vec<Digest>,
     /// The project's files that every test depends on.
     pub common_files: BTreeSet<String>,
@@ -158,7 +158,7 @@ impl<'a> Selection<'a> {
         Ok(names)
     }
 
-    fn step(
+    pub(super) fn step(
         &self,
         gathered: &mut Gathered,
         owner: Option<usize>,

@@ -141,6 +141,10 @@ impl Program {
 }
 
 impl Present for Program {
+    fn digest_on_host(&self, read: &forkspec_select::HostRead) -> Digest {
+        unreachable!("no test of the model runs on the host, yet one read {read}")
+    }
+
     fn digest_of(&self, read: &Read) -> Digest {
         Digest::of([self.value(Thing::Fixture(read.to_string().parse().unwrap()))])
     }

@@ -1,6 +1,6 @@
 //! `forkspec init`
 
-mod stack;
+mod runners;
 mod types;
 
 use std::path::{Path, PathBuf};
@@ -10,9 +10,9 @@ use forkspec_model::run::RunEvent;
 use forkspec_model::{Context, Result, exit_code, problem};
 use forkspec_report::Terminal;
 
-use crate::flags::suite;
+use crate::flags::suite::{self, Source};
 use crate::output;
-use stack::Stack;
+use crate::stack::Stack;
 
 const FIRST_TEST: &str = include_str!("first-test.ts");
 
@@ -24,15 +24,17 @@ pub struct Args {
     /// The compose file or Dockerfile to start from [default: the one in the project's root]
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
-    /// Only write the editor's types again, for a suite that is there already
+    /// Only write the editor's types again, and nothing else
     #[arg(long, conflicts_with = "from")]
     types: bool,
 }
 
 pub fn run(args: &Args) -> Result<u8> {
     if args.types {
-        let (root, suite) = suite::Project { project: args.project.clone() }.find()?;
-        give_types(&root, suite)?;
+        match (suite::Project { project: args.project.clone() }).find_or_compose()? {
+            (root, Source::Suite(suite)) => give_types(&root, suite)?,
+            (root, Source::Compose(_)) => write_types(&root)?,
+        }
     } else {
         start(args)?;
     }
@@ -50,11 +52,10 @@ fn start(args: &Args) -> Result<()> {
         Some(file) => Stack::named(&root, file)?,
         None => Stack::find(&root)?,
     };
-    let name = root.file_name().map_or("app".into(), |name| name.to_string_lossy());
     // index.ts is last, so that a start that fails halfway is not taken for a suite.
     let files = [
         ("forkspec/tests/services.ts", FIRST_TEST.into()),
-        ("forkspec/index.ts", stack.index(&name)),
+        ("forkspec/index.ts", stack.index(&root)),
     ];
     if let Some((path, _)) = files.iter().find(|(path, _)| exists(&root.join(path))) {
         return Err(
@@ -66,7 +67,17 @@ fn start(args: &Args) -> Result<()> {
         create(&root, path, text)?;
     }
     give_types(&root, "forkspec")?;
-    output::print("\nNext, run: forkspec test\n");
+    let runners = runners::find(&root);
+    for runner in &runners {
+        let command = runner.command_line();
+        output::print(&format!(
+            "\nFound {}. To give each of its tests a fork, run: {command}\n",
+            runner.name
+        ));
+    }
+    if runners.is_empty() {
+        output::print("\nNext, run: forkspec test\n");
+    }
     Ok(())
 }
 
@@ -84,9 +95,14 @@ fn give_types(root: &Path, suite: &str) -> Result<()> {
                 .help("move it away, run `forkspec init --types`, and merge the two"),
         );
     }
+    write_types(root)?;
+    types::install_packages(root).unwrap_or_else(warn);
+    Ok(())
+}
+
+fn write_types(root: &Path) -> Result<()> {
     types::write(root).with_context(|| format!("could not write {}", types::FOLDER))?;
     output::print(&format!("Wrote {}/, for the editor\n", types::FOLDER));
-    types::install_packages(root).unwrap_or_else(warn);
     Ok(())
 }
 

@@ -33,7 +33,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    let source = args.suite.source()?;
+    let source = args.suite.source_or_compose()?;
     let (host, verdict) = worker::enter_with_any_code()?;
     let (keyboard, test) = (Keyboard::take()?, args.test.clone());
     let setup = args.cache.setup();

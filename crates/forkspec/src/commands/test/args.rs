@@ -3,13 +3,12 @@
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
-use clap::ValueEnum;
 use forkspec_host::settings::CI;
-use forkspec_model::run::EngineKind;
 use forkspec_plan::ShardNumber;
 use forkspec_runner::{Options, Pace, Selecting, Setup};
 
-use crate::flags::{cache, reports, suite};
+use crate::flags::numbers::{parse_count, parse_retries};
+use crate::flags::{cache, engine, reports, suite};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,9 +40,8 @@ pub struct Args {
     /// Make the shards even by the times in this record of an earlier run
     #[arg(long, value_name = "FILE", requires = "shard")]
     pub shard_times: Option<PathBuf>,
-    /// How tests get their parent's state [default: criu, and replay where that can't work]
-    #[arg(long)]
-    engine: Option<Engine>,
+    #[command(flatten)]
+    engine: engine::Args,
     /// How many forks may run at once [default: the number of cores]
     #[arg(long, short, value_name = "N", value_parser = parse_count::<NonZeroUsize>)]
     jobs: Option<NonZeroUsize>,
@@ -72,25 +70,13 @@ pub struct Args {
     pub reports: reports::Args,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Engine {
-    /// Restore a snapshot
-    Criu,
-    /// Boot afresh, and run the ancestors again
-    Replay,
-}
-
 impl Args {
     /// All but what has to be read from files.
     pub fn options(&self) -> Options {
         let is_on = |value: String| !["0", "false"].contains(&value.to_lowercase().as_str());
-        let engine = self.engine.map(|engine| match engine {
-            Engine::Criu => EngineKind::Criu,
-            Engine::Replay => EngineKind::Replay,
-        });
         let jobs = self.jobs.or(std::thread::available_parallelism().ok());
         Options {
-            setup: Setup { engine, ..self.cache.setup() },
+            setup: Setup { engine: self.engine.kind(), ..self.cache.setup() },
             selecting: Selecting {
                 filter: self.selection.filter(),
                 affected: self.affected,
@@ -131,12 +117,4 @@ impl Args {
 /// Follows the symbolic links in as much of a path as exists.
 pub fn resolve(path: &std::path::Path) -> Option<PathBuf> {
     path.canonicalize().ok().or_else(|| Some(resolve(path.parent()?)?.join(path.file_name()?)))
-}
-
-fn parse_retries(text: &str) -> Result<u32, &'static str> {
-    text.parse().map_err(|_| "give a whole number, 0 or more")
-}
-
-fn parse_count<N: std::str::FromStr>(text: &str) -> Result<N, &'static str> {
-    text.parse().map_err(|_| "give a whole number, 1 or more")
 }

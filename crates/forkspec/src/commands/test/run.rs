@@ -74,7 +74,7 @@ pub fn once(args: &Args) -> Result<u8> {
     let checkout = checkout.join().ok().flatten();
     let excused = base.map(|base| RunEvent::Preexisting(base.excuse(&recorder, checkout.as_ref())));
     checkout.map(RunEvent::Checkout).iter().chain(&excused).for_each(|event| recorder.event(event));
-    Ok(files.finish(&recorder.finish(), &root.unwrap_or_default(), folder))
+    Ok(files.finish(&recorder.finish(), &root.unwrap_or_default(), folder, true))
 }
 
 fn read_times(file: &Path) -> Result<Times> {

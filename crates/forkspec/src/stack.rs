@@ -24,14 +24,16 @@ pub enum Stack {
 }
 
 impl Stack {
+    pub fn compose(root: &Path) -> Option<Self> {
+        let files = [first(root, &COMPOSE)?].into_iter().chain(first(root, &OVERRIDES));
+        Some(Self::Compose(files.collect()))
+    }
+
     pub fn find(root: &Path) -> Result<Self> {
-        let first = |names: &[&str]| {
-            names.iter().find(|name| root.join(name).is_file()).map(|&name| name.to_owned())
-        };
-        if let Some(file) = first(&COMPOSE) {
-            return Ok(Self::Compose([file].into_iter().chain(first(&OVERRIDES)).collect()));
+        if let Some(compose) = Self::compose(root) {
+            return Ok(compose);
         }
-        let path = first(&DOCKERFILES).ok_or_else(|| {
+        let path = first(root, &DOCKERFILES).ok_or_else(|| {
             problem!("there is no compose file or Dockerfile in {}", root.display())
                 .help("run this in the project's root, or name the file with --from")
         })?;
@@ -68,7 +70,7 @@ impl Stack {
         }
     }
 
-    pub fn index(&self, name: &str) -> String {
+    pub fn index(&self, root: &Path) -> String {
         let quoted: Vec<_> = self.files().iter().map(|file| json!(file).to_string()).collect();
         let files = quoted.join(", ");
         let services = match self {
@@ -101,12 +103,16 @@ export const services = {{
                 )
             }
         };
-        let name = json!(name);
+        let name = json!(root.file_name().map_or("app".into(), |name| name.to_string_lossy()));
         format!(
             "{services}\n\nexport const env = defineEnvironment({{ name: {name}, services }});\n\n\
              export default env.project();\n"
         )
     }
+}
+
+fn first(root: &Path, names: &[&str]) -> Option<String> {
+    names.iter().find(|name| root.join(name).is_file()).map(|&name| name.to_owned())
 }
 
 #[derive(Clone, Default)]

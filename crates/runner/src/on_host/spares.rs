@@ -1,0 +1,143 @@
+//! Forks that are made before their tests ask, and paused until then.
+//!
+//! A paused process runs no timer, but its clocks go on: a timer that falls due meanwhile fires as
+//! the test starts. So a spare that has waited long is made anew.
+
+use std::collections::HashMap;
+use std::sync::{Condvar, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use forkspec_model::{Logged, Result};
+use forkspec_sandbox::host_command::GroupId;
+
+use super::supply::{Origin, Supply};
+use crate::fork::RunningFork;
+
+/// No test gets an older one.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// When a successor is begun: soon if a core is idle, and else only just in time.
+const RENEWAL: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
+/// A client that has not asked for this long is in no hurry.
+const FORESIGHT: Duration = Duration::from_secs(60);
+const LOOK_INTERVAL: Duration = Duration::from_millis(100);
+
+pub struct Spare {
+    pub fork: RunningFork,
+    pub origin: Origin,
+    pub made: Instant,
+    /// For how long it has not been paused.
+    pub has_run: Duration,
+}
+
+#[derive(Default)]
+pub struct Spares {
+    pool: Mutex<Pool>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Pool {
+    ready: Vec<Spare>,
+    /// What is being made, and whether a test waits for it already.
+    coming: Option<(Origin, bool)>,
+    /// What each client is likely to ask for next, and since when.
+    wanted: HashMap<GroupId, (Origin, Instant)>,
+}
+
+impl Spare {
+    pub fn new(fork: RunningFork, origin: Origin) -> Self {
+        Self { fork, origin, made: Instant::now(), has_run: Duration::ZERO }
+    }
+
+    /// A boot takes too long to be done again for this.
+    fn is_younger_than(&self, age: Duration) -> bool {
+        !self.origin.is_snapshot() || self.made.elapsed() < age
+    }
+}
+
+impl Spares {
+    fn pool(&self) -> MutexGuard<'_, Pool> {
+        self.pool.lock().unwrap()
+    }
+
+    /// Says what a client will ask for next.
+    pub fn expect(&self, client: GroupId, origin: Option<&Origin>) {
+        match origin {
+            Some(origin) => self.pool().wanted.insert(client, (origin.clone(), Instant::now())),
+            None => self.pool().wanted.remove(&client),
+        };
+        self.changed.notify_all();
+    }
+
+    /// A running fork: the youngest spare, the one that is being made, or else a new one.
+    pub fn take(&self, origin: &Origin, supply: &Supply) -> Result<Spare> {
+        let mut pool = self.pool();
+        loop {
+            let fits = |it: &Spare| it.origin == *origin && it.is_younger_than(LONGEST_WAIT);
+            if let Some(place) = pool.ready.iter().rposition(fits) {
+                let spare = pool.ready.remove(place);
+                self.changed.notify_all();
+                return spare.fork.fork.set_paused(false).map(|()| spare);
+            }
+            let is_ours =
+                |(coming, is_awaited): &&mut (Origin, bool)| coming == origin && !is_awaited;
+            let Some((_, is_awaited)) = pool.coming.as_mut().filter(is_ours) else { break };
+            *is_awaited = true;
+            let is_still_coming = |pool: &mut Pool| pool.coming.as_ref().is_some_and(|it| it.1);
+            pool = self.changed.wait_while(pool, is_still_coming).unwrap();
+        }
+        drop(pool);
+        Ok(Spare::new(supply.make(origin)?, origin.clone()))
+    }
+
+    /// Nothing may have used it.
+    pub fn put(&self, spare: Spare) {
+        if spare.fork.fork.set_paused(true).or_log("a spare fork is dropped").is_some() {
+            let mut pool = self.pool();
+            pool.ready.push(spare);
+            pool.ready.sort_by_key(|spare| spare.made);
+        }
+    }
+
+    /// Makes one spare if any is lacking, and else waits a moment.
+    pub fn tend(&self, supply: &Supply) {
+        let (mut pool, renewal) = (self.pool(), RENEWAL[usize::from(!has_idle_core())]);
+        pool.wanted.retain(|_, (_, since)| since.elapsed() < FORESIGHT);
+        pool.ready.retain(|spare| spare.is_younger_than(LONGEST_WAIT));
+        let is_lacking = |origin: &&Origin| {
+            // Clients seldom ask at the same moment.
+            let clients = pool.wanted.values().filter(|(other, _)| other == *origin).count();
+            let ready = pool.ready.iter().filter(|it| it.origin == **origin);
+            ready.filter(|it| it.is_younger_than(renewal)).count() < clients.div_ceil(2)
+        };
+        let lacking = pool.wanted.values().map(|(origin, _)| origin).find(is_lacking).cloned();
+        let Some(origin) = lacking.filter(|_| supply.has_room()) else {
+            return drop(self.changed.wait_timeout(pool, LOOK_INTERVAL));
+        };
+        pool.coming = Some((origin.clone(), false));
+        drop(pool);
+        match supply.make(&origin).or_log("no fork is made ahead") {
+            Some(fork) => {
+                let is_replaced = |it: &Spare| it.origin == origin && !it.is_younger_than(renewal);
+                let mut pool = self.pool();
+                pool.ready.iter().position(is_replaced).map(|place| pool.ready.remove(place));
+                drop(pool);
+                self.put(Spare::new(fork, origin));
+            }
+            // Whoever asks next meets the error.
+            None => self.pool().wanted.retain(|_, (other, _)| *other != origin),
+        }
+        self.pool().coming = None;
+        self.changed.notify_all();
+    }
+}
+
+fn has_idle_core() -> bool {
+    let load = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    let mut fields = load.split_whitespace();
+    let average = fields.next().and_then(|it| it.parse::<f64>().ok());
+    let running = fields.nth(2).and_then(|it| it.split('/').next()?.parse::<usize>().ok());
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    // This thread is among those that run.
+    running.is_some_and(|it| it <= cores) && average.is_some_and(|it| it < cores as f64)
+}

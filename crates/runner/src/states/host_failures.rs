@@ -1,0 +1,80 @@
+//! The end states of tests that failed under `forkspec run`, for `forkspec shell`.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use forkspec_model::{Context, Result};
+use forkspec_sandbox::SnapshotStore;
+
+use super::label::FailureLabel;
+use super::on_disk::failure_name;
+use crate::fork::ForkSnapshot;
+use crate::suite::LoadedSuite;
+
+pub struct HostFailures<'a> {
+    suite: &'a LoadedSuite,
+    store: Arc<SnapshotStore>,
+    /// Those of earlier runs.
+    earlier: Mutex<HashSet<String>>,
+    /// The last of the threads that store. Each waits for the one before it.
+    writer: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl<'a> HostFailures<'a> {
+    pub fn open(suite: &'a LoadedSuite) -> Result<Self> {
+        let store = Arc::new(SnapshotStore::open(&suite.workspace.machine.sandbox)?);
+        let earlier = Mutex::new(store.names(&failure_name(suite, "")).into_iter().collect());
+        Ok(Self { suite, store, earlier, writer: Mutex::default() })
+    }
+
+    /// Stores in the background.
+    pub fn store(&self, id: &str, name: String, snapshot: ForkSnapshot) {
+        let (place, store) = (failure_name(self.suite, id), self.store.clone());
+        let label = FailureLabel { name: Some(name), ..FailureLabel::new(&snapshot.blueprint) };
+        let (workspace, mut writer) = (self.suite.workspace.clone(), self.writer.lock().unwrap());
+        self.earlier.lock().unwrap().remove(&place);
+        let before = writer.take();
+        *writer = Some(std::thread::spawn(move || {
+            let _ = before.map(JoinHandle::join);
+            let label = serde_json::to_vec(&label).context("it has no label");
+            let stored = label.and_then(|label| store.put(&place, &snapshot.snapshot, &label));
+            if let Err(problem) = stored.and_then(|()| store.evict()) {
+                workspace
+                    .events
+                    .warn(workspace.machine.disk.explain(problem).within("a state was not stored"));
+            }
+        }));
+    }
+
+    /// For a test that has passed. A failure of this run's stays, since a report names it.
+    pub fn forget_earlier(&self, id: &str) {
+        let place = failure_name(self.suite, id);
+        if self.earlier.lock().unwrap().remove(&place) {
+            self.store.remove(&place);
+        }
+    }
+
+    /// The id and the name of each that has `wanted` for its id, its name or the end of its name.
+    pub fn find(&self, wanted: &str) -> Vec<(String, String)> {
+        let (prefix, all) = (failure_name(self.suite, ""), self.earlier.lock().unwrap());
+        let named = |place: &String| {
+            let label: FailureLabel =
+                serde_json::from_slice(self.store.find(place).ok()??.label()).ok()?;
+            Some((place.strip_prefix(&prefix)?.to_owned(), label.name?))
+        };
+        let is_wanted = |(id, name): &(String, String)| {
+            let start = name.strip_suffix(wanted);
+            id == wanted
+                || start
+                    .is_some_and(|it| it.is_empty() || it.ends_with(" › ") || it.ends_with("::"))
+        };
+        all.iter().filter_map(named).filter(is_wanted).collect()
+    }
+}
+
+impl Drop for HostFailures<'_> {
+    fn drop(&mut self) {
+        let _ = self.writer.lock().unwrap().take().map(JoinHandle::join);
+    }
+}

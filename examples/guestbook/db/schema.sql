@@ -1,0 +1,1 @@
+create table entries (id serial primary key, author text not null unique);

@@ -1,0 +1,1 @@
+"""The plugin that `forkspec run` brings into pytest."""
