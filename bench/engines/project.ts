@@ -6,7 +6,7 @@ import { type Bench, ROOT } from "./bench";
 import type { Row } from "./suite/row";
 
 export const ROOT_TEST = "^signs in$";
-/** Replay boots for every leaf, where the example's warm-up costs more than it saves. */
+/** Leaves out the example's warm-up. Replay boots for every leaf, where that costs more than it saves. */
 export const COLD = ["--env", "COLD=1"];
 
 function copy(bench: Bench, name: string, from: string, leftOut: readonly string[] = []): string {

@@ -1,9 +1,9 @@
 /** Runs a forkspec suite's tests as the steps of one Playwright test. */
 
 import { readdirSync } from "node:fs";
-import { expect, type Page } from "@playwright/test";
+import { type Browser, expect, type Page } from "@playwright/test";
 import postgres from "postgres";
-import type { Step } from "./forkspec";
+import { type Step, suite } from "./forkspec";
 
 /** Where a test finds the application, whatever name it asks for, and the database. */
 export interface Addresses {
@@ -48,4 +48,11 @@ export async function runSteps(
     await client.end();
   }
   return times;
+}
+
+/** Runs the environment's `setup`, in a page of its own. */
+export async function warmUp(browser: Browser, addresses: Addresses): Promise<void> {
+  const page = await browser.newPage();
+  await runSteps(suite.setup ? [suite.setup] : [], page, addresses);
+  await page.close();
 }

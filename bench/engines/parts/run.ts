@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import type { Prepare } from "../bench";
 import { agreement, prime, refusal } from "../forkspec";
 import { RedmineSpecs, readBodies } from "../playwright";
-import { ROOT_TEST, redmineProject } from "../project";
+import { COLD, ROOT_TEST, redmineProject } from "../project";
 import { median } from "../results";
 
 const NO_WAIT_MS = 20;
@@ -29,8 +29,9 @@ export const run: Prepare<"run"> = async (bench) => {
   return {
     contenders: {
       async forks(stem) {
-        const command = [bench.binary, "run", "--project", project, "--no-cache=snapshots", "--verbose"];
-        const { wallMs } = await specs.inForks(command, stem);
+        // The specs warm Redmine up with their own browser, so no fork carries one.
+        const flags = ["--project", project, ...COLD, "--no-cache=snapshots", "--verbose"];
+        const { wallMs } = await specs.inForks([bench.binary, "run", ...flags], stem);
         checkBodies(stem);
         const log = readFileSync(`${stem}.log`, "utf8");
         const logged = (pattern: RegExp): number[] => [...log.matchAll(pattern)].map(([, ms]) => Number(ms));

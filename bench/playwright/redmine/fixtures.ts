@@ -3,7 +3,7 @@
 import { appendFileSync } from "node:fs";
 import { test as base, type Page } from "@playwright/test";
 import type { Step } from "../forkspec";
-import { type Addresses, importTests, runSteps } from "../steps";
+import { type Addresses, importTests, runSteps, warmUp } from "../steps";
 import { BODIES, job } from "./places";
 import { resetStack } from "./reset";
 import { restartStack } from "./restart";
@@ -23,10 +23,13 @@ function runIn(page: Page, addresses: Addresses): Fixtures["run"] {
   };
 }
 
-/** Under `forkspec run` there is nothing to do. */
+/** Under `forkspec run` there is nothing to reset, and every fork inherits the one warm-up. */
 const inForks = base.extend<Fixtures>({
-  run: ({ page }, use) =>
-    use(runIn(page, { origin: "http://redmine:3000", database: "postgres://postgres@db:5432/redmine" })),
+  run: async ({ browser, page }, use, { project }) => {
+    const addresses = { origin: "http://redmine:3000", database: "postgres://postgres@db:5432/redmine" };
+    if (project.name === "login") await warmUp(browser, addresses);
+    await use(runIn(page, addresses));
+  },
 });
 
 const byHand = base.extend<Fixtures, { stack: Stack }>({

@@ -3,10 +3,9 @@
 import { existsSync, writeFileSync } from "node:fs";
 import type { Browser } from "@playwright/test";
 import postgres from "postgres";
-import { suite } from "../forkspec";
 import { SCRATCH } from "../images";
 import { databaseUrl } from "../servers";
-import { runSteps } from "../steps";
+import { warmUp } from "../steps";
 import { databaseOf } from "./places";
 import { originOf, type Stack } from "./stack";
 
@@ -17,10 +16,8 @@ export async function resetStack(worker: number, browser: Browser): Promise<Stac
   const addresses = { origin: originOf(worker), database: databaseUrl(name) };
   // The login has a worker process of its own, but shares its server with a later one.
   const warm = `${SCRATCH}/warm-${worker}`;
-  if (suite.setup && !existsSync(warm)) {
-    const page = await browser.newPage();
-    await runSteps([suite.setup], page, addresses);
-    await page.close();
+  if (!existsSync(warm)) {
+    await warmUp(browser, addresses);
     writeFileSync(warm, "");
   }
 
