@@ -1,4 +1,4 @@
-//! The environment's own CA. Its key is made in the fork, and never leaves it.
+//! The environment's own CA. Its key is made in a fork, and goes only to other forks.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};

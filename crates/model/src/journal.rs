@@ -1,9 +1,9 @@
 //! What a harness writes down about its reads and its boot, one JSON value a line.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// A path is relative to the project's root, and its characters are its bytes.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum JournalLine {
@@ -21,7 +21,7 @@ pub enum JournalLine {
 }
 
 /// Code of the suite's own that a boot ran. Its harness holds whatever that code left.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct OwnCode {

@@ -25,6 +25,8 @@ pub struct Suite {
     pub tests: Vec<TestDefinition>,
     /// A digest of the text of every setup, and of the options of every component.
     pub setup_code: String,
+    /// For each service whose setup runs none of the suite's own code, a digest of that setup.
+    pub built_in_setups: BTreeMap<String, String>,
     /// For each module of the project that was loaded, the project's files that it imports directly.
     pub imports: BTreeMap<String, Vec<String>>,
     /// Files to keep secret even if no service names them: those of a compose file's other builds.

@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read as _, Seek, SeekFrom};
-use std::os::unix::ffi::OsStringExt;
+use std::io::{self, Read as _, Seek, SeekFrom, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use forkspec_context::Read;
@@ -41,6 +41,17 @@ fn read_of(line: &JournalLine) -> Option<Read> {
         JournalLine::Everything => Some(Read::Everything),
         JournalLine::Boot(line) => read_of(line),
         JournalLine::Attached(_) | JournalLine::Booted(_) => None,
+    }
+}
+
+fn line_of(read: &Read) -> JournalLine {
+    let bytes = |path: &Path| path.as_os_str().as_bytes().iter().copied().map(char::from).collect();
+    match read {
+        Read::File(path) => JournalLine::File(bytes(path)),
+        Read::Listing(path) => JournalLine::Listing(bytes(path)),
+        Read::Status(path) => JournalLine::Status(bytes(path)),
+        Read::Times(path) => JournalLine::Times(bytes(path)),
+        Read::Everything => JournalLine::Everything,
     }
 }
 
@@ -114,8 +125,6 @@ impl BootUse {
 /// It changes nothing. Called after the boot's snapshot, it covers all that is in the snapshot.
 pub fn boot_use(harness: &Container, fork: &Fork) -> BootUse {
     let (lines, _) = lines(&inside(harness, fork, JOURNAL), 0).unwrap_or_default();
-    let of_setups = lines.iter().filter(|line| matches!(line, JournalLine::Boot(_)));
-    let reads: BTreeSet<_> = of_setups.filter_map(read_of).collect();
     let reason = lines.iter().find_map(|line| match line {
         JournalLine::Attached(reason) => Some(reason.clone()),
         _ => None,
@@ -131,11 +140,32 @@ pub fn boot_use(harness: &Container, fork: &Fork) -> BootUse {
     };
     let fake_files = booted.flatten().into_iter().flat_map(|own| &own.fake_files);
     BootUse {
-        reads: reads.into_iter().collect(),
+        reads: setup_reads(&lines),
         attached: reason.or_else(other),
         own_code: booted.flatten().map(|own| own.what.clone()),
         fake_files: fake_files.map(|file| Read::File(path_of(file))).collect(),
     }
+}
+
+/// What setups have read so far. None if the suite may have done more than that to a service.
+pub fn of_setups(harness: &Container, fork: &Fork) -> Option<Vec<Read>> {
+    let (lines, _) = lines(&inside(harness, fork, JOURNAL), 0)?;
+    let is_attached = lines.iter().any(|line| matches!(line, JournalLine::Attached(_)));
+    (!is_attached).then(|| setup_reads(&lines))
+}
+
+/// Counts what setups read in an earlier boot as this one's. The harness must have started.
+pub fn inherit(harness: &Container, fork: &Fork, reads: &[Read]) -> io::Result<()> {
+    let mut text = String::new();
+    for read in reads {
+        text += &(serde_json::to_string(&JournalLine::Boot(line_of(read).into()))? + "\n");
+    }
+    File::options().append(true).open(inside(harness, fork, JOURNAL))?.write_all(text.as_bytes())
+}
+
+fn setup_reads(lines: &[JournalLine]) -> Vec<Read> {
+    let of_setups = lines.iter().filter(|line| matches!(line, JournalLine::Boot(_)));
+    of_setups.filter_map(read_of).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// Something on the harness's disk that is newer than the journal. A fresh harness would find it.

@@ -30,7 +30,7 @@ pub use forkspec_agent::protocol::{
     TerminalOutput, TerminalUse,
 };
 pub use network::outlet::{Outlet, reset};
-pub use network::{Interface, NetworkPlan, OutletPlan};
+pub use network::{Contact, ContactWatch, Interface, NetworkPlan, OutletPlan, is_for_many};
 pub use sandbox::{Sandbox, sweep};
 pub use store::{SnapshotStore, StoredSnapshot};
 pub use system::isolate::{Host, Interrupt, ProcessRole, isolate};

@@ -258,6 +258,8 @@ export type Suite = { environment: Environment,
 tests: Array<TestDefinition>,
 /** A digest of the text of every setup, and of the options of every component. */
 setupCode: string,
+/** For each service whose setup runs none of the suite's own code, a digest of that setup. */
+builtInSetups: { [key in string]?: string },
 /** For each module of the project that was loaded, the project's files that it imports directly. */
 imports: { [key in string]?: Array<string> },
 /** Files to keep secret even if no service names them: those of a compose file's other builds. */

@@ -4,7 +4,7 @@ import { writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { type DefinedProject, environments, loading } from "../api/define/environment";
 import { secretFiles, warnings } from "../api/define/for-runner";
-import { setupDigest } from "../api/define/setups";
+import { builtInSetups, setupDigest } from "../api/define/setups";
 import type { DefinedTest } from "../api/define/test";
 import { imported } from "../core/reads/imports";
 import { saveRewritesIn } from "../core/rewrite/modules";
@@ -56,6 +56,7 @@ function describeSuite(project: DefinedProject, importedBy: ReadonlyMap<DefinedT
       ...test.settings,
     })),
     setupCode: setupDigest(setup, services),
+    builtInSetups: builtInSetups(services),
     imports: Object.fromEntries(
       loadedUserFiles()
         .sort()

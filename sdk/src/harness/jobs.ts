@@ -1,7 +1,7 @@
 /** Runs setups and tests, and decides whether they passed. */
 
 import { type DefinedProject, loading } from "../api/define/environment";
-import { noteRunning } from "../api/define/setups";
+import { connectEarly, noteRunning } from "../api/define/setups";
 import type { DefinedTest } from "../api/define/test";
 import { assert } from "../api/expect/assert";
 import { bufferBodies } from "../api/ops/unread";
@@ -104,7 +104,7 @@ export class Jobs {
     const { project, contexts } = await this.#suite;
     const { definition, wire } = project.environment;
     const location = wire.services.find(({ name }) => name === service)?.location ?? null;
-    const failure = await this.#run(new Job(null), location, () => {
+    const failure = await this.#run(new Job(null), location, async () => {
       const found = service === null ? definition : definition.services[service];
       if (!found) throw new SuiteError(`there is no service "${service}"`, SAME_EVERY_TIME, null);
       beginBoot();
@@ -112,8 +112,10 @@ export class Jobs {
         service === null ? "the environment's setup" : `the setup of service "${service}"`,
         found.setup,
       );
-      if (service === null) return definition.setup?.(contexts.forEnvironment());
-      return definition.services[service]?.setup?.(contexts.forService(service));
+      if (service !== null) return definition.services[service]?.setup?.(contexts.forService(service));
+      const ctx = contexts.forEnvironment();
+      await connectEarly(definition.services, ctx.svc);
+      return definition.setup?.(ctx);
     });
     if (service === null && !failure) finishBoot();
     return failure;

@@ -5,4 +5,5 @@ mod inputs;
 #[path = "../project/mod.rs"]
 mod project;
 mod reruns;
+mod services;
 mod upkeep;

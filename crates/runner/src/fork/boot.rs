@@ -10,10 +10,13 @@ use forkspec_cassette::CassetteRecorder;
 use forkspec_host::Events;
 use forkspec_model::run::UnknownHost;
 use forkspec_model::wire::{FromHarness, JobFailure, ToHarness};
-use forkspec_model::{Problem, Result, problem};
+use forkspec_model::{Context, Problem, Result, problem};
+use forkspec_observe::reads;
+use forkspec_sandbox::Container;
 
 use super::attempt::unknown_hosts;
 use super::blueprint::{Blueprint, BuiltService};
+use super::groups::Groups;
 use super::link::Link;
 use super::ready::{self, LatestStart, Waiter};
 use super::restarts::{Restarts, Verdict};
@@ -31,6 +34,7 @@ struct Boot<'a> {
     blueprint: &'a Blueprint,
     events: &'a Events,
     stack: &'a Arc<Stack>,
+    groups: &'a Groups<'a>,
     link: OnceLock<Result<Link>>,
     /// In the order of the blueprint's services.
     progress: Vec<Progress>,
@@ -53,10 +57,14 @@ impl Progress {
     }
 }
 
-pub(super) fn boot(stack: &Arc<Stack>, recorder: Option<Arc<CassetteRecorder>>) -> Result<()> {
+pub(super) fn boot(
+    stack: &Arc<Stack>,
+    groups: &Groups,
+    recorder: Option<Arc<CassetteRecorder>>,
+) -> Result<()> {
     let (blueprint, events) = (&stack.blueprint(), &stack.workspace.events);
     let progress = blueprint.services.iter().map(|_| Progress::default()).collect();
-    Boot { blueprint, events, stack, link: OnceLock::new(), progress }.run(recorder)
+    Boot { blueprint, events, stack, groups, link: OnceLock::new(), progress }.run(recorder)
 }
 
 /// The name of the task that starts a service.
@@ -67,8 +75,13 @@ pub fn task(service: &str) -> String {
 impl Boot<'_> {
     fn run(mut self, recorder: Option<Arc<CassetteRecorder>>) -> Result<()> {
         let (services, harness) = (&self.blueprint.services, self.stack.harness());
+        let recalled = &self.groups.recalled;
         self.stack.change(|blueprint| {
-            blueprint.certificate = trust::create_authority(&harness)?;
+            blueprint.certificate = match recalled.first() {
+                Some(group) => group.authority.put_in(self.stack)?,
+                None => trust::create_authority(&harness)?,
+            };
+            blueprint.finishing.extend(recalled.iter().flat_map(|group| group.finishing.clone()));
             trust::install(&harness, &blueprint.harness, &blueprint.certificate)?;
             harness.agent.start(blueprint.harness.clone())?;
             gateway::publish(self.stack, blueprint)
@@ -79,6 +92,7 @@ impl Boot<'_> {
         }
         self.watch(services.len(), Self::tend, |index| self.bring_up(index))?;
         self.outlast_crashes()?;
+        self.groups.check_races(self.stack)?;
         for (service, container) in self.stack.services() {
             lifecycle::end_start(self.stack, &service, &container)?;
         }
@@ -96,6 +110,9 @@ impl Boot<'_> {
                 })
             },
         )?;
+        let reads: Vec<_> = recalled.iter().flat_map(|group| group.reads.clone()).collect();
+        reads::inherit(&harness, &self.stack.fork, &reads)
+            .context("could not note what was read")?;
         self.link.take().transpose()?.map_or(Ok(()), Link::hang_up)?;
         self.check_alive()
     }
@@ -143,6 +160,7 @@ impl Boot<'_> {
 
     /// A service that needs the outside world often says only that it failed.
     fn with_unknown_names(&self, mut problem: Problem) -> Problem {
+        let _undisturbed = self.groups.undisturbed();
         for (service, container) in self.stack.services() {
             for UnknownHost { hostname, apart, .. } in unknown_hosts(self.stack, &container) {
                 let which = match apart {
@@ -159,8 +177,10 @@ impl Boot<'_> {
     }
 
     fn check_alive(&self) -> Result<()> {
+        let _undisturbed = self.groups.undisturbed();
         for (service, container) in self.stack.services() {
             if let Some(exit) = self.stack.failure_of(&service, &container)? {
+                self.groups.note_death(service.name());
                 return Err(ready::died(&service, &container, exit, WHEN));
             }
         }
@@ -169,7 +189,7 @@ impl Boot<'_> {
 
     /// Starts dead services again where their policies allow. Says whether any lay dead.
     fn tend(&self) -> Result<bool> {
-        let services = self.stack.services();
+        let (_undisturbed, services) = (self.groups.undisturbed(), self.stack.services());
         let mut deaths = Vec::new();
         for (service, container) in &services {
             deaths.push(self.stack.failure_of(service, container)?);
@@ -180,6 +200,7 @@ impl Boot<'_> {
             services.iter().zip(&self.progress).zip(&deaths)
         {
             let Some(exit) = *death else { continue };
+            self.groups.note_death(service.name());
             let (policy, mut restarts) =
                 (service.definition.lifecycle.restart, progress.restarts.lock().unwrap());
             match restarts.judge(policy, exit, are_others_starting, Instant::now()) {
@@ -210,7 +231,9 @@ impl Boot<'_> {
 
     fn bring_up(&self, index: usize) -> Result<()> {
         let (service, container) = &self.stack.service(self.blueprint.services[index].name())?;
-        trust::install(container, &service.process, &self.stack.blueprint().certificate)?;
+        if !self.groups.is_recalled(service.name()) {
+            trust::install(container, &service.process, &self.stack.blueprint().certificate)?;
+        }
         let (definition, own) = (&service.definition, &self.progress[index]);
         let is_there = |(other, progress): (&Arc<BuiltService>, &Progress)| {
             let name = &other.definition.name;
@@ -225,9 +248,7 @@ impl Boot<'_> {
         own.is_starting.store(true, Relaxed);
         self.events.task(&task(service.name()), |progress| {
             progress("");
-            let waiter = Waiter::Boot(&|| _ = own.started.set(true));
-            lifecycle::start_and_wait(self.stack, service, container, &own.latest, waiter)?;
-            if definition.has_setup { self.setup(Some(service)) } else { Ok(()) }
+            self.start(service, container, own)
         })?;
         own.settle(true);
         if service.check.is_none() && definition.ports.is_empty() {
@@ -236,6 +257,37 @@ impl Boot<'_> {
         ready::let_finish(self.stack, service, container)?;
         own.is_starting.store(false, Relaxed);
         Ok(())
+    }
+
+    /// Starts a service and sets it up, as far as an earlier boot hasn't.
+    fn start(&self, service: &BuiltService, container: &Container, own: &Progress) -> Result<()> {
+        let (name, since) = (service.name(), Instant::now());
+        let needs_setup = service.definition.has_setup && !self.groups.is_set_up(name);
+        let set_up = || {
+            self.groups.note_setup(name);
+            self.setup(Some(service))
+        };
+        if self.groups.is_recalled(name) {
+            return if needs_setup { set_up() } else { Ok(()) };
+        }
+        let waiter = Waiter::Boot(&|| _ = own.started.set(true));
+        lifecycle::start_and_wait(self.stack, service, container, &own.latest, waiter)?;
+        let snapshot = || self.groups.take(self.stack, name, since, |it| self.is_steady(it, name));
+        match needs_setup {
+            false => snapshot(),
+            true if self.groups.includes_setup(name) => set_up().and_then(|()| snapshot()),
+            // It may leave something in the harness, so every boot has to run it.
+            true => snapshot().and_then(|()| set_up()),
+        }
+    }
+
+    /// Whether a service is as a snapshot needs it, when the thread of `asking` takes one.
+    fn is_steady(&self, service: &str, asking: &str) -> bool {
+        let mut all = self.blueprint.services.iter().zip(&self.progress);
+        all.find(|(it, _)| it.name() == service).is_some_and(|(_, own)| {
+            let is_at_rest = own.up.get() == Some(&true) && !own.is_starting.load(Relaxed);
+            own.restarts.lock().unwrap().count == 0 && (is_at_rest || service == asking)
+        })
     }
 
     fn await_again(&self, index: usize) -> Result<()> {

@@ -5,6 +5,7 @@ mod blueprint;
 mod body;
 pub mod boot;
 mod gateway;
+mod groups;
 mod image;
 mod lifecycle;
 mod link;
@@ -23,6 +24,7 @@ mod volumes;
 
 pub use attempt::Attempt;
 pub use blueprint::{Blueprint, BuiltService};
+pub use groups::{Group, GroupStore, members as group_members};
 pub use image::build_image;
 pub use network::outside;
 pub use running::RunningFork;

@@ -1,15 +1,17 @@
 //! The runtime of a real run: containers, and CRIU.
 
+use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use forkspec_cassette::CassetteRecorder;
 use forkspec_model::{Problem, Result};
 use forkspec_observe::History;
-use forkspec_sandbox::{Criu, Snapshot, available_memory};
+use forkspec_sandbox::{Criu, Fork, Snapshot, available_memory};
 
 use super::blueprint::Blueprint;
 use super::boot::boot;
+use super::groups::{Group, GroupStore, Groups};
 use super::running::RunningFork;
 use super::runtime::{Runtime, TestFork, TestSnapshot};
 use super::stack::Stack;
@@ -24,6 +26,10 @@ pub struct Sandboxed<'a> {
     pub criu: Option<&'a Criu>,
     /// Records what a boot asks of the outside.
     pub recorder: Option<Arc<CassetteRecorder>>,
+    /// None if no state is to be recalled or stored.
+    pub groups: Option<Box<dyn GroupStore + 'a>>,
+    /// Set once they have cost a boot.
+    pub gave_up_groups: AtomicBool,
     pub largest_snapshot: AtomicU64,
 }
 
@@ -38,6 +44,59 @@ impl Sandboxed<'_> {
     fn criu(&self) -> Result<&Criu> {
         self.criu.ok_or_else(|| Problem::new("there is no CRIU"))
     }
+
+    fn boot_in(&self, fork: Fork, groups: &Groups) -> Result<RunningFork> {
+        let mut history = History::begin();
+        history.recalled_from = groups.recalled.iter().map(|group| group.booted_at).min();
+        history.booted_at = history.recalled_from.unwrap_or(history.booted_at);
+        let fork = RunningFork::new(Stack::new(&self.workspace, fork, &self.blueprint, history));
+        fork.observe(|observer, scene| observer.before(scene));
+        boot(&fork, groups, self.recorder.clone())?;
+        fork.leave_footprint();
+        Ok(fork)
+    }
+
+    /// Boots from the groups that are stored, and stores the others. None if it has failed, and
+    /// they may be to blame.
+    fn boot_by_groups(&self, store: &dyn GroupStore, criu: &Criu) -> Result<Option<RunningFork>> {
+        let Self { workspace, blueprint, .. } = self;
+        let (recalled, parts): (Vec<_>, Vec<_>) = store.recall().into_iter().unzip();
+        let give_up = |recalled: &[Group], problem: Problem| {
+            tracing::warn!("{problem}");
+            if !recalled.is_empty() {
+                workspace
+                    .events
+                    .note(format!("starting every service afresh: {}", problem.message));
+            }
+            recalled.iter().for_each(|group| store.forget(group));
+            Ok(None)
+        };
+        let (fork, contacts) = if parts.is_empty() {
+            let fork = blueprint.make_fork(workspace)?;
+            let contacts = fork.watch_contacts();
+            (fork, contacts)
+        } else {
+            let fill = |folder: &Path| blueprint.volumes.fill(&workspace.project, folder, 0);
+            let sandbox = &workspace.machine.sandbox;
+            match Fork::assemble(sandbox, &blueprint.plans(), fill, (criu, &parts)) {
+                Ok(assembled) => assembled,
+                Err(problem) => return give_up(&recalled, problem),
+            }
+        };
+        let names = recalled.iter().flat_map(|group| &group.members).map(String::as_str);
+        if let names @ [_, ..] = &Vec::from_iter(names)[..] {
+            workspace.events.note(format!("kept from an earlier boot: {}", names.join(", ")));
+        }
+        let groups = Groups::new(recalled, store, criu, contacts);
+        match self.boot_in(fork, &groups) {
+            Err(problem) if groups.is_to_blame() => give_up(&groups.recalled, problem),
+            Err(problem) => Err(problem),
+            Ok(fork) => {
+                groups.into_taken().into_iter().for_each(|(group, it)| store.store(group, it));
+                Ok(Some(fork))
+            }
+        }
+    }
 }
 
 impl Runtime for Sandboxed<'_> {
@@ -45,13 +104,14 @@ impl Runtime for Sandboxed<'_> {
     type Snapshot = ForkSnapshot;
 
     fn boot(&self) -> Result<RunningFork> {
-        let Self { workspace, blueprint, .. } = self;
-        let fork = blueprint.make_fork(workspace)?;
-        let fork = RunningFork::new(Stack::new(workspace, fork, blueprint, History::begin()));
-        fork.observe(|observer, scene| observer.before(scene));
-        boot(&fork, self.recorder.clone())?;
-        fork.leave_footprint();
-        Ok(fork)
+        let store = self.groups.as_deref().filter(|_| !self.gave_up_groups.load(Ordering::Relaxed));
+        if let Some((store, criu)) = store.zip(self.criu) {
+            match self.boot_by_groups(store, criu)? {
+                Some(fork) => return Ok(fork),
+                None => self.gave_up_groups.store(true, Ordering::Relaxed),
+            }
+        }
+        self.boot_in(self.blueprint.make_fork(&self.workspace)?, &Groups::default())
     }
 
     fn takes_snapshots(&self) -> bool {

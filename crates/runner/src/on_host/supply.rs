@@ -51,6 +51,8 @@ impl<'a> Supply<'a> {
             blueprint: with_authority_of(&first, blueprint)?.into(),
             criu: criu.filter(|_| boot.is_snapshot()),
             recorder: None,
+            groups: None,
+            gave_up_groups: false.into(),
             largest_snapshot: 0.into(),
         };
         Ok((

@@ -1,7 +1,7 @@
 //! What an environment is made from, but for the files that its harness reads. Stored states and
 //! selection both go by this.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 
 use forkspec_context::Project;
@@ -33,15 +33,8 @@ impl Inputs {
     /// Those that are known before anything is built. Where something is defined makes no difference.
     pub fn defined(suite: &LoadedSuite) -> Result<Self> {
         let LoadedSuite { workspace, harness, environment, setup_code, .. } = suite;
-        let (mut inputs, packages) = (Self::default(), "the suite's packages or their runtime");
-        let program = std::fs::metadata("/proc/self/exe").context("could not find forkspec")?;
-        let release = (env!("CARGO_PKG_VERSION"), harness::sdk_digest());
-        inputs.add(
-            "forkspec itself",
-            None,
-            (program.size(), program.mtime(), program.mtime_nsec()),
-        );
-        inputs.add("forkspec itself", Some("the version of forkspec"), release);
+        let (mut inputs, packages) =
+            (Self::of_forkspec()?, "the suite's packages or their runtime");
         inputs.add(packages, None, harness.identity());
         inputs.add(
             packages,
@@ -71,27 +64,65 @@ impl Inputs {
         Ok(inputs)
     }
 
-    /// Adds what the build has made, for the services that it isn't known of yet.
-    pub fn with_built(mut self, blueprint: &Blueprint, project: &Project) -> Result<Self> {
+    fn of_forkspec() -> Result<Self> {
+        let program = std::fs::metadata("/proc/self/exe").context("could not find forkspec")?;
+        let (file, mut inputs) =
+            ((program.size(), program.mtime(), program.mtime_nsec()), Self::default());
+        let release = (env!("CARGO_PKG_VERSION"), harness::sdk_digest());
+        inputs.add("forkspec itself", None, file);
+        inputs.add("forkspec itself", Some("the version of forkspec"), release);
+        Ok(inputs)
+    }
+
+    /// Those of some services by themselves. Of the others, only names and addresses count.
+    pub fn of_group(
+        suite: &LoadedSuite,
+        blueprint: &Blueprint,
+        members: &BTreeSet<String>,
+    ) -> Result<Self> {
+        let mut inputs = Self::of_forkspec()?;
+        let Environment { fakes, allowed_hosts, blocked_hosts, .. } = &blueprint.environment;
+        let fakes = Vec::from_iter(fakes.iter().map(|it| Fake { location: None, ..it.clone() }));
+        let (network, harness) = ("the network", &blueprint.harness_plan.network);
+        inputs.add(network, None, (fakes, allowed_hosts, blocked_hosts, &harness.interface));
+        inputs.add("a variable named with --env", None, &suite.workspace.source.env);
         for service in &blueprint.services {
-            let BuiltService { definition, plan, process, .. } = &**service;
-            let image = format!("the image of service {:?}", definition.name);
-            if self.has(&image) {
-                continue;
-            }
-            if !self.has(&definition_of(definition)) {
-                self.add_definition(definition);
-            }
-            self.add(&image, None, &plan.image);
-            self.add(&definition_of(definition), None, (process, &plan.files));
-            for source in definition.volumes.iter().filter_map(|volume| volume.source.as_ref()) {
-                let volume = format!("the volume {source:?}");
-                if !self.has(&volume) {
-                    self.add(&volume, None, project.volume(source)?.digest());
-                }
+            let BuiltService { definition: own, plan, .. } = &**service;
+            let names = (&own.name, &own.hostnames, &own.routes, &own.network);
+            inputs.add(network, None, (names, &own.container.network, &plan.network.interface));
+            if members.contains(&own.name) {
+                inputs.add_built(service, &suite.workspace.project)?;
+                let setup = suite.built_in_setups.get(&own.name);
+                inputs.add(&definition_of(own), None, (setup, format!("{plan:?}")));
             }
         }
+        Ok(inputs)
+    }
+
+    /// Adds what the build has made, for the services that it isn't known of yet.
+    pub fn with_built(mut self, blueprint: &Blueprint, project: &Project) -> Result<Self> {
+        blueprint.services.iter().try_for_each(|service| self.add_built(service, project))?;
         Ok(self)
+    }
+
+    fn add_built(&mut self, service: &BuiltService, project: &Project) -> Result<()> {
+        let BuiltService { definition, plan, process, .. } = service;
+        let image = format!("the image of service {:?}", definition.name);
+        if self.has(&image) {
+            return Ok(());
+        }
+        if !self.has(&definition_of(definition)) {
+            self.add_definition(definition);
+        }
+        self.add(&image, None, &plan.image);
+        self.add(&definition_of(definition), None, (process, &plan.files));
+        for source in definition.volumes.iter().filter_map(|volume| volume.source.as_ref()) {
+            let volume = format!("the volume {source:?}");
+            if !self.has(&volume) {
+                self.add(&volume, None, project.volume(source)?.digest());
+            }
+        }
+        Ok(())
     }
 
     /// Those of ours that `earlier` had otherwise, or not at all.

@@ -122,7 +122,7 @@ impl Label {
     }
 }
 
-fn has_expired(
+pub fn has_expired(
     booted_at: SystemTime,
     tested_at: Option<SystemTime>,
     now: SystemTime,

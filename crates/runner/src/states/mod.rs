@@ -1,10 +1,12 @@
 //! States that outlive their run: the booted one, tests' ends, and failures.
 
+mod groups;
 mod host_failures;
 mod inputs;
 mod label;
 mod on_disk;
 mod store;
+mod writer;
 
 pub use host_failures::HostFailures;
 pub use inputs::Inputs;

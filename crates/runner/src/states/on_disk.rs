@@ -2,20 +2,21 @@
 //! if all that it was made from is the same.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use forkspec_host::settings::MAX_AGE;
-use forkspec_model::{Context, Problem, Result, problem};
+use forkspec_model::{Problem, Result, problem};
 use forkspec_observe::reads::BootUse;
 use forkspec_sandbox::{Snapshot, SnapshotStore, StoredSnapshot};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::groups::DiskGroups;
 use super::inputs::Inputs;
 use super::label::{FailureLabel, Label};
 use super::store::{Opener, StateStore, StoredBoot};
+use super::writer::Writer;
 use crate::fork::{Blueprint, ForkSnapshot, RunningFork, Sandboxed};
 use crate::machine::announce;
 use crate::suite::LoadedSuite;
@@ -30,8 +31,7 @@ pub struct DiskStates<'a> {
     expire: bool,
     /// The tests that had a failure stored when the run began.
     failures: HashSet<String>,
-    /// The last of the threads that store. Each waits for the one before it.
-    writer: Mutex<Option<JoinHandle<()>>>,
+    writer: Arc<Writer>,
 }
 
 /// A stored state that holds, as far as its label tells.
@@ -69,12 +69,19 @@ impl<'a> DiskStates<'a> {
             inputs: Inputs::defined(suite)?.with_built(&blueprint, &suite.workspace.project)?,
             failures: store.names(&failure_name(suite, "")).into_iter().collect(),
             max_age: max_age()?,
-            writer: Mutex::default(),
+            writer: Writer::new(store.clone(), suite.workspace.clone()).into(),
             expire,
             suite,
             blueprint,
             store,
         })
+    }
+
+    /// The place for services that outlast an edit to others.
+    pub fn groups(&self) -> DiskGroups<'a> {
+        let Self { suite, blueprint, store, writer, max_age, .. } = self;
+        let (blueprint, store, writer) = (blueprint.clone(), store.clone(), writer.clone());
+        DiskGroups { suite, blueprint, store, writer, max_age: *max_age }
     }
 
     /// All of the project's states but its failures.
@@ -127,23 +134,7 @@ impl<'a> DiskStates<'a> {
 
     /// Stores in the background.
     fn put(&self, name: String, snapshot: Arc<ForkSnapshot>, label: Result<impl Serialize>) {
-        let label = label.and_then(|label| serde_json::to_vec(&label).context("it has no label"));
-        let (store, workspace) = (self.store.clone(), self.suite.workspace.clone());
-        let mut writer = self.writer.lock().unwrap();
-        let earlier = writer.take();
-        *writer = Some(std::thread::spawn(move || {
-            wait_for(earlier);
-            let start = Instant::now();
-            let stored = label.and_then(|label| store.put(&name, &snapshot.snapshot, &label));
-            let stored = stored.inspect(|()| {
-                tracing::info!("stored the state {name} in {} ms", start.elapsed().as_millis());
-            });
-            if let Err(problem) = stored.and_then(|()| store.evict().map(drop)) {
-                workspace
-                    .events
-                    .warn(workspace.machine.disk.explain(problem).within("a state was not stored"));
-            }
-        }));
+        self.writer.put(name, snapshot, |it| &it.snapshot, label);
     }
 
     fn name(&self, state: Option<usize>) -> String {
@@ -216,7 +207,7 @@ impl StateStore<Sandboxed<'_>> for DiskStates<'_> {
 
     fn forget_from(&self, test: usize) {
         // A pass that a late crash has overturned may be on its way there.
-        wait_for(self.writer.lock().unwrap().take());
+        self.writer.wait();
         let stored: HashSet<_> = self.store.names(&self.suite.workspace.key).into_iter().collect();
         let below = [test].into_iter().chain(self.suite.tree.descendants(test)).map(Some);
         below
@@ -229,18 +220,6 @@ impl StateStore<Sandboxed<'_>> for DiskStates<'_> {
         if self.failures.contains(&name) {
             self.store.remove(&name);
         }
-    }
-}
-
-impl Drop for DiskStates<'_> {
-    fn drop(&mut self) {
-        wait_for(self.writer.lock().unwrap().take());
-    }
-}
-
-fn wait_for(writer: Option<JoinHandle<()>>) {
-    if writer.is_some_and(|writer| writer.join().is_err()) {
-        tracing::warn!("a state was not stored: forkspec crashed");
     }
 }
 

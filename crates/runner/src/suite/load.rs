@@ -21,6 +21,8 @@ pub struct LoadedSuite {
     pub tree: Tree,
     /// A digest of the code of every `setup`.
     pub setup_code: String,
+    /// The same for each service whose `setup` is only a component's.
+    pub built_in_setups: BTreeMap<String, String>,
     /// For each of the suite's modules, the project's files that it imports directly.
     pub imports: BTreeMap<String, Vec<String>>,
 }
@@ -38,6 +40,7 @@ impl LoadedSuite {
             environment: suite.environment,
             tree: Tree::new(suite.tests)?,
             setup_code: suite.setup_code,
+            built_in_setups: suite.built_in_setups,
             imports: suite.imports,
         })
     }

@@ -33,6 +33,21 @@ pub struct ContainerPlan {
     pub settings: Option<ContainerSettings>,
 }
 
+impl ContainerPlan {
+    /// The container whose network it shares, if any.
+    pub(crate) fn network_owner(&self) -> Option<&str> {
+        self.settings.as_ref()?.network_owner()
+    }
+
+    /// Whether the two have a volume or a network namespace in common.
+    pub fn shares_with<'a>(&'a self, other: &'a Self) -> bool {
+        let volumes = |plan: &'a Self| plan.mounts.iter().filter_map(|it| it.source.volume());
+        let network = |plan: &'a Self| plan.network_owner().unwrap_or(&plan.name);
+        network(self) == network(other)
+            || volumes(self).any(|own| volumes(other).any(|it| it == own))
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct MountPlan {
     pub source: MountSource,
@@ -51,6 +66,11 @@ pub enum MountSource {
 }
 
 impl MountSource {
+    /// The name of the volume that it is, or is a part of.
+    pub(crate) fn volume(&self) -> Option<&str> {
+        if let Self::Volume(name) = self { name.split('/').next() } else { None }
+    }
+
     /// A part of a volume is made if it is missing. It may not lead through a symbolic link, which a
     /// service could point at the host.
     pub(crate) fn checked_path(&self, files: &ForkFiles, container: &str) -> io::Result<PathBuf> {
@@ -59,7 +79,7 @@ impl MountSource {
             Self::Scratch { index, .. } => return Ok(files.scratch(container, *index)),
             Self::Volume(name) => name,
         };
-        let mut path = files.volumes();
+        let mut path = files.root(&files.home_of(self.volume().unwrap_or_default()));
         for (depth, part) in Path::new(name).components().enumerate() {
             path.push(part);
             if !matches!(part, Component::Normal(_)) || (depth > 0 && path.is_symlink()) {

@@ -1,5 +1,6 @@
 //! The files of one fork or snapshot: roots and volumes on the disk, the rest in memory.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::CString;
 use std::fs::{self, File};
 use std::io;
@@ -16,6 +17,7 @@ use crate::system::parallel;
 
 /// No container has this name, since it isn't a hostname.
 const VOLUMES: &str = "+volumes";
+const NOT_COPIED: &str = "could not copy a fork's disks";
 const SCRATCH: &str = "scratch";
 
 /// They are deleted when this is dropped, unless they are a stored snapshot's.
@@ -41,6 +43,16 @@ impl ForkFiles {
 
     pub fn volumes(&self) -> PathBuf {
         self.root(VOLUMES)
+    }
+
+    /// The name of the root that holds a volume. One that came from another fork stays in a copy of
+    /// the root that it was in, since open files must keep their inodes.
+    pub fn home_of(&self, volume: &str) -> String {
+        fs::read_to_string(self.home_note(volume)).unwrap_or_else(|_| VOLUMES.into())
+    }
+
+    fn home_note(&self, volume: &str) -> PathBuf {
+        self.volumes().join(format!("{volume}.home"))
     }
 
     /// The folder of the container's /dev/shm, which has the index 0, or of a tmpfs of its.
@@ -82,17 +94,45 @@ impl ForkFiles {
 
     /// Takes a copy of every root, volume, tmpfs and /dev/shm of `other`.
     pub fn copy(&self, other: &Self) -> Result<()> {
-        let failed = "could not copy a fork's disks";
-        let copy = |name: &str| {
-            fs::create_dir_all(self.disk.join(name))?;
-            subvolume::snapshot(&other.root(name), &self.root(name))?;
-            let into = self.criu_folder(name).join(SCRATCH);
+        let roots = other.roots().context(NOT_COPIED)?;
+        self.copy_roots(other, roots.iter().map(|name| (name.as_str(), name.as_str())))
+    }
+
+    /// The same, of these containers and volumes.
+    pub fn copy_some(&self, other: &Self, containers: &[&str], volumes: &[&str]) -> Result<()> {
+        let homes = volumes.iter().flat_map(|volume| [other.home_of(volume), VOLUMES.into()]);
+        let homes: BTreeSet<_> = homes.collect();
+        let roots = containers.iter().copied().chain(homes.iter().map(String::as_str));
+        self.copy_roots(other, roots.map(|name| (name, name)))
+    }
+
+    /// Adds containers of `other` to its own, and lets these volumes replace its own.
+    pub fn take_over(&self, other: &Self, containers: &[&str], volumes: &[&str]) -> Result<()> {
+        let mut homes = BTreeMap::new();
+        for volume in volumes {
+            let home = homes.entry(other.home_of(volume)).or_insert(format!("{VOLUMES}-{volume}"));
+            fs::write(self.home_note(volume), home).context(NOT_COPIED)?;
+        }
+        let homes = homes.iter().map(|(theirs, ours)| (theirs.as_str(), ours.as_str()));
+        self.copy_roots(other, containers.iter().map(|&name| (name, name)).chain(homes))
+    }
+
+    /// Each has its name there, and its name here.
+    fn copy_roots<'a>(
+        &self,
+        other: &Self,
+        roots: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> Result<()> {
+        let copy = |theirs: &str, ours: &str| {
+            fs::create_dir_all(self.disk.join(ours))?;
+            subvolume::snapshot(&other.root(theirs), &self.root(ours))?;
+            let into = self.criu_folder(ours).join(SCRATCH);
             let copy = |from: PathBuf| {
                 copy_folder(&from, &into.join(from.file_name().unwrap_or_default()))
             };
-            other.all_scratch(name).try_for_each(copy)
+            other.all_scratch(theirs).try_for_each(copy)
         };
-        parallel(other.roots().context(failed)?, |name| copy(&name).context(failed)).map(drop)
+        parallel(roots, |(theirs, ours)| copy(theirs, ours).context(NOT_COPIED)).map(drop)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Freezes a fork at a moment when a snapshot would lose nothing.
+//! Freezes a fork, or a part of it, at a moment when a snapshot would lose nothing.
 
 use std::io;
 use std::sync::Arc;
@@ -28,9 +28,32 @@ pub(super) struct FrozenContainer {
     pub locks: Vec<MappedLock>,
 }
 
-impl Fork {
-    pub(super) fn freeze_when_quiet(&self) -> Result<(Vec<FrozenContainer>, Crossings)> {
-        let (start, containers, mut tries) = (Instant::now(), self.containers(), 0);
+pub(super) type Frozen = (Vec<FrozenContainer>, Crossings);
+
+pub(super) struct Freezer<'a> {
+    fork: &'a Fork,
+    containers: &'a [Arc<Container>],
+    /// When it gives up, if they are only a part of the fork.
+    deadline: Option<Instant>,
+}
+
+impl<'a> Freezer<'a> {
+    pub fn for_all(fork: &'a Fork, containers: &'a [Arc<Container>]) -> Self {
+        Self { fork, containers, deadline: None }
+    }
+
+    /// It also waits until they have no connection to the rest.
+    pub fn for_part(fork: &'a Fork, containers: &'a [Arc<Container>], patience: Duration) -> Self {
+        Self { fork, containers, deadline: Some(Instant::now() + patience) }
+    }
+
+    pub fn thaw_all(&self) -> Result<()> {
+        self.thaw_where(|_| true)
+    }
+
+    pub fn freeze_when_quiet(&self) -> Result<Frozen> {
+        let (start, containers, mut tries) = (Instant::now(), self.containers, 0);
+        containers.iter().try_for_each(|container| container.agent.hang_up())?;
         loop {
             let tcp = self.freeze_between_connections()?;
             // A service that has just ended takes its agent with it.
@@ -42,7 +65,7 @@ impl Fork {
                 containers.iter().try_for_each(|container| container.agent.hang_up())?;
                 continue;
             }
-            let (handles, mut passing): (Vec<_>, Vec<_>) = parallel(&containers, |container| {
+            let (handles, mut passing): (Vec<_>, Vec<_>) = parallel(containers, |container| {
                 let handles = OpenHandles::of(&container.cgroup).context(UNREADABLE)?;
                 obstacles::passing(&handles).context(UNREADABLE).map(|passing| (handles, passing))
             })?
@@ -91,15 +114,15 @@ impl Fork {
                 tcp = self.tcp_sockets();
             }
             let leaving = tcp.iter().flatten().any(TcpSocket::is_leaving);
-            if !leaving && !tcp.iter().flatten().any(TcpSocket::is_arriving) {
+            let is_open = |socket: &TcpSocket| socket.is_arriving() || self.leads_to_rest(socket);
+            if !leaving && !tcp.iter().flatten().any(is_open) {
                 return Ok(tcp);
             }
             if start.elapsed() > PATIENCE {
                 return Err(self.never_quiet(&tcp));
             }
             tries += 1;
-            let is_awaited =
-                |socket: &TcpSocket| socket.is_arriving() || (leaving && socket.unread > 0);
+            let is_awaited = |socket: &TcpSocket| is_open(socket) || (leaving && socket.unread > 0);
             self.thaw(tries, |place| tcp[place].iter().any(is_awaited))?;
             // Ever longer, since on a loaded machine they may not get a turn at once.
             std::thread::sleep(Duration::from_millis(1 << tries.min(8)));
@@ -107,38 +130,47 @@ impl Fork {
     }
 
     fn freeze(&self) -> io::Result<()> {
-        self.containers().iter().try_for_each(|container| container.cgroup.set_frozen(true))?;
-        self.containers().iter().try_for_each(|container| container.cgroup.wait_until_frozen())
+        self.containers.iter().try_for_each(|container| container.cgroup.set_frozen(true))?;
+        self.containers.iter().try_for_each(|container| container.cgroup.wait_until_frozen())
     }
 
     /// Only those that have to make progress, so that the rest start nothing new. Now and then all
     /// of them, since one may be waiting for another.
     fn thaw(&self, tries: u32, must_run: impl Fn(usize) -> bool) -> Result<()> {
-        for (place, container) in self.containers().iter().enumerate() {
-            if tries.is_multiple_of(8) || must_run(place) {
-                container.cgroup.set_frozen(false).context("could not thaw a container")?;
-            }
+        if self.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+            return Err(Problem::new("they are busy, or connected to others"));
         }
-        Ok(())
+        self.thaw_where(|place| tries.is_multiple_of(8) || must_run(place))
+    }
+
+    fn thaw_where(&self, must_run: impl Fn(usize) -> bool) -> Result<()> {
+        let mut chosen = self.containers.iter().enumerate().filter(|(place, _)| must_run(*place));
+        let thawed = chosen.try_for_each(|(_, container)| container.cgroup.set_frozen(false));
+        thawed.context("could not thaw a container")
+    }
+
+    fn leads_to_rest(&self, socket: &TcpSocket) -> bool {
+        let is_own = |peer| self.containers.iter().any(|container| container.has_address(peer));
+        self.deadline.is_some() && socket.peer().is_some_and(|peer| !is_own(peer))
     }
 
     /// Those that lead across a cut are left out: they would never settle. So are those that lead
     /// out of the fork, which are about to be broken.
     fn tcp_sockets(&self) -> Vec<Vec<TcpSocket>> {
-        let topology = self.topology.lock().unwrap();
-        let list = |container: Arc<Container>| {
+        let topology = self.fork.topology.lock().unwrap();
+        let list = |container: &Arc<Container>| {
             let mut all = tcp::list(container.pid());
             all.retain(|socket| !topology.is_cut(container.info.network_place, socket.remote.ip()));
             all.retain(|socket| !socket.leads_outside());
             all
         };
-        self.containers().into_iter().map(list).collect()
+        self.containers.iter().map(list).collect()
     }
 
     fn never_quiet(&self, tcp: &[Vec<TcpSocket>]) -> Problem {
         let mut problem =
             Problem::new("the environment can't be snapshotted without losing a connection");
-        for (container, sockets) in self.containers().iter().zip(tcp) {
+        for (container, sockets) in self.containers.iter().zip(tcp) {
             let name = container.name();
             if let Some(socket) = sockets.iter().find(|socket| socket.is_arriving()) {
                 let port = socket.local.port();

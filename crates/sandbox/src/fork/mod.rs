@@ -1,6 +1,7 @@
 //! One live copy of an environment, its snapshots, and the forks that are made from those.
 
 mod freeze;
+mod parts;
 mod restore;
 pub mod snapshot;
 
@@ -11,7 +12,7 @@ use forkspec_model::container::NetworkMode;
 use forkspec_model::{Context, Logged, ProblemKind, Result, problem};
 
 use crate::container::start::Starter;
-use crate::container::{Container, ContainerPlan, MountSource};
+use crate::container::{Container, ContainerPlan};
 use crate::disk::ForkFiles;
 use crate::kernel;
 use crate::network::outlet::Outlet;
@@ -73,8 +74,7 @@ impl Fork {
         let start = || {
             let fork = Self::empty(sandbox, Topology::default())?;
             fork.add(plans, fill)?;
-            fork.resources.bridge.set_up(true).context("could not start a fork's bridge")?;
-            Ok(fork)
+            fork.start_bridge().map(|()| fork)
         };
         // A missing feature of the kernel shows as any error at all.
         start().or_else(|problem| kernel::check_containers().and(Err(problem)))
@@ -88,17 +88,39 @@ impl Fork {
         fill: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<()> {
         let (mut topology, earlier) = (self.topology.lock().unwrap(), self.containers());
-        let ForkResources { bridge, files, .. } = &*self.resources;
-        let mut mounts = plans.iter().flat_map(|plan| &plan.mounts);
-        if mounts.any(|mount| matches!(mount.source, MountSource::Volume(_))) {
-            files.add_volumes().context("could not make a fork's volumes")?;
-            fill(&files.volumes())?;
-        }
+        self.fill_volumes(plans, fill)?;
         let mut grown = topology.clone();
         grown.interfaces.extend(plans.iter().map(interface));
-        bridge.open_outlet(&grown).context(NO_OUTLET)?;
+        self.resources.bridge.open_outlet(&grown).context(NO_OUTLET)?;
+        let added = self.start_containers((earlier.len()..).zip(plans).collect(), &grown)?;
+        apply(&grown, &earlier)?;
+        *topology = grown;
+        self.adopt(added);
+        Ok(())
+    }
+
+    fn fill_volumes(
+        &self,
+        plans: &[ContainerPlan],
+        fill: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<()> {
+        let mut mounts = plans.iter().flat_map(|plan| &plan.mounts);
+        if !mounts.any(|mount| mount.source.volume().is_some()) {
+            return Ok(());
+        }
+        self.resources.files.add_volumes().context("could not make a fork's volumes")?;
+        fill(&self.resources.files.volumes())
+    }
+
+    /// Each plan comes with its place.
+    fn start_containers(
+        &self,
+        placed: Vec<(usize, &ContainerPlan)>,
+        topology: &Topology,
+    ) -> Result<Vec<Container>> {
+        let (ForkResources { bridge, files, .. }, earlier) = (&*self.resources, self.containers());
         let agent_program = &self.sandbox.agent();
-        let starter = Starter { agent_program, files, bridge, topology: &grown };
+        let starter = Starter { agent_program, files, bridge, topology };
         let start = |(place, plan): (usize, &ContainerPlan), owner| {
             let cgroup = self.resources.cgroup_for(place);
             cgroup.and_then(|cgroup| starter.start(place, plan, owner, cgroup)).map_err(|problem| {
@@ -106,25 +128,28 @@ impl Fork {
                 problem.within(format!("service {:?}", plan.name)).of_kind(kind)
             })
         };
-        let placed = (earlier.len()..).zip(plans);
         let (guests, others): (Vec<_>, Vec<_>) =
-            placed.partition(|(_, plan)| owner_of(plan).is_some());
+            placed.into_iter().partition(|(_, plan)| plan.network_owner().is_some());
         let mut added = parallel(others, |placed| start(placed, None))?;
         let guests = parallel(guests, |placed| {
             let mut all = earlier.iter().map(|it| &**it).chain(&added);
-            start(placed, all.find(|it| Some(it.name()) == owner_of(placed.1)))
+            start(placed, all.find(|it| Some(it.name()) == placed.1.network_owner()))
         })?;
         added.extend(guests);
-        added.sort_by_key(|container| container.info.place);
-        apply(&grown, &earlier)?;
-        *topology = grown;
-        self.adopt(added);
-        Ok(())
+        Ok(added)
     }
 
-    fn adopt(&self, containers: Vec<Container>) {
+    /// Gives them in the same order.
+    fn adopt(&self, containers: Vec<Container>) -> Vec<Arc<Container>> {
         let watched = containers.into_iter().map(|container| self.sandbox.limits.watch(container));
-        self.containers.write().unwrap().extend(watched);
+        let (watched, mut all) = (Vec::from_iter(watched), self.containers.write().unwrap());
+        all.extend(watched.iter().cloned());
+        all.sort_by_key(|container| container.info.place);
+        watched
+    }
+
+    fn start_bridge(&self) -> Result<()> {
+        self.resources.bridge.set_up(true).context("could not start a fork's bridge")
     }
 
     /// Replaces the pairs of containers between which no packet passes. Other names are ignored.
@@ -179,10 +204,6 @@ impl Drop for Fork {
         let remains = (std::mem::take(&mut self.containers), self.resources.clone());
         std::thread::spawn(move || drop(remains));
     }
-}
-
-fn owner_of(plan: &ContainerPlan) -> Option<&str> {
-    plan.settings.as_ref()?.network_owner()
 }
 
 fn interface(plan: &ContainerPlan) -> Interface {

@@ -3,14 +3,14 @@
 use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use forkspec_host::settings::CRIU_PLAIN;
 use forkspec_model::{Context, Logged, Problem, Result};
 
-use super::snapshot::{ContainerDump, Snapshot};
+use super::snapshot::{ContainerDump, Snapshot, unblock};
 use super::{Fork, ForkResources};
 use crate::container::lifecycle::Lasting;
 use crate::container::{Container, settings};
@@ -21,10 +21,19 @@ use crate::system::{OwnedProcess, join, parallel};
 
 /// What the containers of one restore need of each other.
 struct Shared {
-    /// The ends of the Unix connections between them, with each one's place and old inode.
+    /// The ends of the Unix connections between them, each with the index of its dump, and its
+    /// old inode.
     sockets: Vec<(usize, u32, OwnedFd)>,
     /// By their places: the network and user namespaces once they are ready, for guests to enter.
     networks: Vec<OnceLock<Option<[File; 2]>>>,
+}
+
+/// Restored containers that CRIU still holds, in the order of their dumps.
+pub(super) struct Held {
+    containers: Vec<Arc<Container>>,
+    operations: Vec<CriuOperation>,
+    /// The longest time that one waited for its network.
+    waited: Duration,
 }
 
 impl Snapshot {
@@ -57,10 +66,24 @@ impl Snapshot {
     }
 
     fn revive(&self, fork: Fork, criu: &Criu, is_shared: bool) -> Result<Fork> {
-        let (start, dumps) = (Instant::now(), &self.contents.dumps);
+        let start = Instant::now();
+        let held = self.hold(&fork, criu, is_shared)?;
+        let waited = held.waited;
+        // Every socket is back, so no packet can meet a missing peer and draw a reset.
+        fork.start_bridge()?;
+        self.resume(held)?;
+        // Without the making of disks and a network, which is not CRIU's work.
+        let criu_ms = (start.elapsed() - waited).as_millis();
+        tracing::info!(bytes = self.memory_bytes(), criu_ms, "brought the processes back");
+        Ok(fork)
+    }
+
+    /// Restores its containers in a fork that has their disks, and whose bridge is down.
+    pub(super) fn hold(&self, fork: &Fork, criu: &Criu, is_shared: bool) -> Result<Held> {
+        let (dumps, places) = (&self.contents.dumps, &self.contents.topology.interfaces);
         let sockets = fork.resources.bridge.visit(|| self.contents.crossings.remake()).flatten();
         let sockets = sockets.context("could not make the Unix connections between services")?;
-        let shared = Shared { sockets, networks: dumps.iter().map(|_| OnceLock::new()).collect() };
+        let shared = Shared { sockets, networks: places.iter().map(|_| OnceLock::new()).collect() };
         let restored = parallel(dumps.iter().zip(&self.donors), |(dump, donor)| {
             let load = || self.load_donor(criu, &dump.info.name);
             let donor = is_shared.then(|| donor.get_or_init(load).as_ref()).flatten();
@@ -72,14 +95,8 @@ impl Snapshot {
         // Or no service would see its peer hang up.
         drop(shared);
         let (operations, containers, waits): (_, _, Vec<_>) = restored.into_iter().collect();
-        fork.adopt(containers);
-        // Every socket is back, so no packet can meet a missing peer and draw a reset.
-        fork.reconnect(dumps)?;
-        self.resume(&fork, operations)?;
-        // Without the making of disks and a network, which is not CRIU's work.
-        let criu_ms = (start.elapsed() - waits.into_iter().max().unwrap_or_default()).as_millis();
-        tracing::info!(bytes = self.memory_bytes(), criu_ms, "brought the processes back");
-        Ok(fork)
+        let waited = waits.into_iter().max().unwrap_or_default();
+        Ok(Held { containers: fork.adopt(containers), operations, waited })
     }
 
     fn load_donor(&self, criu: &Criu, name: &str) -> Option<Donor> {
@@ -103,8 +120,8 @@ impl Snapshot {
         let owner = info.is_guest().then(|| shared.networks[info.network_place].wait().as_ref());
         let owner = owner
             .map(|it| it.ok_or_else(|| Problem::new("the network that it shares is not back")));
-        let (owner, own) =
-            (owner.transpose()?, shared.sockets.iter().filter(|it| it.0 == info.place));
+        let is_own = |index: usize| self.contents.dumps[index].info.place == info.place;
+        let (owner, own) = (owner.transpose()?, shared.sockets.iter().filter(|it| is_own(it.0)));
         let extras = RestoreExtras {
             agent: dump.agent,
             shared: owner.map(|namespaces| namespaces.each_ref().map(AsFd::as_fd)),
@@ -145,8 +162,8 @@ impl Snapshot {
     }
 
     /// No container runs before all are repaired, since locks and watches reach across volumes.
-    fn resume(&self, fork: &Fork, operations: Vec<CriuOperation>) -> Result<()> {
-        let containers = fork.containers();
+    pub(super) fn resume(&self, Held { containers, operations, .. }: Held) -> Result<()> {
+        unblock(&containers, &self.contents.dumps)?;
         let each = || containers.iter().zip(&self.contents.dumps);
         let repaired = parallel(each().zip(operations), |((container, dump), operation)| {
             repair(container, dump, operation).map_err(|why| dump.info.failed("restored", why))

@@ -10,7 +10,7 @@ use forkspec_model::{Context, Logged, Problem, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Fork;
-use super::freeze::FrozenContainer;
+use super::freeze::{Freezer, Frozen, FrozenContainer};
 use crate::container::{Container, ContainerInfo, settings};
 use crate::criu::{Criu, CriuOperation, Donor, reservations};
 use crate::disk::ForkFiles;
@@ -59,15 +59,35 @@ impl Fork {
     /// The fork goes on afterwards, unless this fails. Whoever connected to it from outside must
     /// have hung up.
     pub fn snapshot(&self, criu: &Criu) -> Result<Snapshot> {
-        self.containers().iter().try_for_each(|container| check_rights(&container.info))?;
-        let expected = self.containers().iter().map(|each| memory::held_by(&each.cgroup)).sum();
-        let files = self.sandbox.files_for_snapshot(expected)?;
+        let containers = &self.containers();
+        let files = self.files_for_snapshot(containers)?;
         let mut outlet = self.outlet().map(|outlet| outlet.pause());
-        self.containers().iter().try_for_each(|container| container.agent.hang_up())?;
-        let ((frozen, crossings), containers) = (self.freeze_when_quiet()?, self.containers());
+        let frozen = Freezer::for_all(self, containers).freeze_when_quiet()?;
         outlet.iter_mut().for_each(|outlet| outlet.reset_all());
-        let (topology, made) = (self.topology.lock().unwrap().clone(), SystemTime::now());
         self.resources.bridge.set_up(false).context("could not stop the bridge")?;
+        self.dump_frozen(criu, containers, frozen, files, |files| {
+            files.copy(&self.resources.files)?;
+            self.start_bridge()
+        })
+    }
+
+    pub(super) fn files_for_snapshot(&self, containers: &[Arc<Container>]) -> Result<ForkFiles> {
+        containers.iter().try_for_each(|container| check_rights(&container.info))?;
+        let expected = containers.iter().map(|each| memory::held_by(&each.cgroup)).sum();
+        self.sandbox.files_for_snapshot(expected)
+    }
+
+    /// Dumps containers that no packet can reach, and thaws them. In between, `copy_and_connect`
+    /// copies their disks and gives them their network back.
+    pub(super) fn dump_frozen(
+        &self,
+        criu: &Criu,
+        containers: &[Arc<Container>],
+        (frozen, crossings): Frozen,
+        files: ForkFiles,
+        copy_and_connect: impl FnOnce(&ForkFiles) -> Result<()>,
+    ) -> Result<Snapshot> {
+        let (topology, made) = (self.topology.lock().unwrap().clone(), SystemTime::now());
         let each = || containers.iter().zip(&frozen);
         let read = parallel(each(), |(container, frozen)| {
             read(container, frozen).map_err(|problem| container.info.failed("snapshotted", problem))
@@ -75,15 +95,16 @@ impl Fork {
         // Between the two, since a guest's sockets are in there too.
         let looping = containers.iter().zip(&read).filter(|(_, dump)| dump.talks_to_itself);
         parallel(looping, |(container, dump)| dump.block(&container.agent.namespace))?;
-        let dumped = parallel(each().zip(read), |((container, frozen), read)| {
-            let hidden = crossings.hidden(container.info.place);
-            dump(criu, container, &frozen.handles, read, &hidden, &files)
-                .map_err(|problem| container.info.failed("snapshotted", problem))
-        })?;
+        let dumped =
+            parallel(each().zip(read).enumerate(), |(index, ((container, frozen), read))| {
+                let hidden = crossings.hidden(index);
+                dump(criu, container, &frozen.handles, read, &hidden, &files)
+                    .map_err(|problem| container.info.failed("snapshotted", problem))
+            })?;
         let (operations, dumps): (Vec<_>, Vec<_>) = dumped.into_iter().unzip();
         // All memory is dumped and nothing has run since, so the disks agree with it.
-        files.copy(&self.resources.files)?;
-        self.reconnect(&dumps)?;
+        copy_and_connect(&files)?;
+        unblock(containers, &dumps)?;
         parallel(operations.into_iter().zip(&dumps), |(operation, dump)| {
             operation.finish().map_err(|problem| dump.info.failed("snapshotted", problem))
         })?;
@@ -104,15 +125,14 @@ impl Fork {
             SnapshotContents { dumps, topology, crossings, made },
         ))
     }
+}
 
-    pub(super) fn reconnect(&self, dumps: &[ContainerDump]) -> Result<()> {
-        self.resources.bridge.set_up(true).context("could not start the bridge")?;
-        let blocked = self.containers().into_iter().zip(dumps).filter(|it| it.1.talks_to_itself);
-        parallel(blocked, |(container, _)| {
-            block_loopback(&container.agent.namespace, false).context("could not unblock loopback")
-        })
-        .map(drop)
-    }
+pub(super) fn unblock(containers: &[Arc<Container>], dumps: &[ContainerDump]) -> Result<()> {
+    let blocked = containers.iter().zip(dumps).filter(|(_, dump)| dump.talks_to_itself);
+    parallel(blocked, |(container, _)| {
+        block_loopback(&container.agent.namespace, false).context("could not unblock loopback")
+    })
+    .map(drop)
 }
 
 fn check_rights(info: &ContainerInfo) -> Result<()> {

@@ -1,6 +1,7 @@
 //! A fork's network: a bridge in a namespace of its own, with one port for each container.
 //! Nothing joins it to the host, and no container has a default route.
 
+mod contacts;
 mod namespace;
 mod netlink;
 pub mod outlet;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 use forkspec_model::network::{OUTSIDE, Subnet};
 use libc::{IFLA_ADDRESS, IFLA_IFNAME, IFLA_INFO_DATA, IFLA_INFO_KIND, IFLA_LINKINFO};
 
+pub use self::contacts::{Contact, ContactWatch};
 pub use self::namespace::NetNamespace;
 pub use self::netlink::{Body, Netlink};
 use self::outlet::Outlet;
@@ -109,6 +111,18 @@ impl Bridge {
 
     pub fn set_up(&self, up: bool) -> io::Result<()> {
         self.namespace.visit(Netlink::open)?.change(libc::RTM_SETLINK, link(BRIDGE, Some(up)))
+    }
+
+    pub fn watch_contacts(&self) -> io::Result<ContactWatch> {
+        ContactWatch::start(&self.namespace)
+    }
+
+    /// Takes a container's port out of the bridge, or puts it back. Its link stays up, so nothing
+    /// in it is told.
+    pub fn plug(&self, place: usize, is_in: bool) -> io::Result<()> {
+        let master = if is_in { BRIDGE } else { 0 };
+        let port = link(FIRST_PORT + place as u32, None).with_number(libc::IFLA_MASTER, master);
+        self.namespace.visit(Netlink::open)?.change(libc::RTM_SETLINK, port)
     }
 
     /// Gives a container's empty namespace its loopback and eth0.

@@ -64,6 +64,12 @@ impl TcpSocket {
         OUTSIDE.contains(self.remote.ip())
     }
 
+    /// The other end of a live connection, unless that is on loopback.
+    pub fn peer(&self) -> Option<IpAddr> {
+        let peer = self.remote.ip().to_canonical();
+        (self.held && !self.is_listening() && !peer.is_loopback()).then_some(peer)
+    }
+
     /// A live connection whose two ends are in this container.
     pub fn is_internal(&self) -> bool {
         let peer = self.remote.ip();

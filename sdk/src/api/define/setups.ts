@@ -18,6 +18,27 @@ export function builtIn<F extends AnyFunction>(code: F, uses: object): F {
   return code;
 }
 
+type Sql = (query: TemplateStringsArray) => unknown;
+
+const connecting = new WeakSet<object>();
+
+/** Marks a component's `setup` whose service has a `sql` helper that should be connected at the boot. */
+export function connectsEarly<F extends AnyFunction>(setup: F): F {
+  connecting.add(setup);
+  return setup;
+}
+
+/**
+ * Connecting before the boot's snapshot spares every fork the wait. It comes after the services' setups,
+ * since a service that the harness is connected to can't be snapshotted by itself.
+ */
+export async function connectEarly(services: Record<string, Service>, svc: object): Promise<void> {
+  const marked = Object.entries(services).filter(([, { setup }]) => setup && connecting.has(setup));
+  const helpers = svc as Record<string, { sql?: Sql } | undefined>;
+  const ping = (sql?: Sql): unknown => sql && sql`select 1`;
+  await Promise.all(marked.map(([key]) => ping(helpers[key]?.sql)));
+}
+
 /** What components' `helpers` have given, and the functions in it. These record their own calls. */
 export const selfRecording = new WeakSet<object>();
 
@@ -54,4 +75,10 @@ export function setupDigest(setup: unknown, services: Record<string, Service>): 
   const spell = (_: string, part: unknown): unknown =>
     typeof part === "function" ? [Function.prototype.toString.call(part), closures.get(part)] : part;
   return Bun.SHA256.hash(JSON.stringify([setup, parts], spell), "hex");
+}
+
+/** The same for each service by itself, if its setup is only a component's. */
+export function builtInSetups(services: Record<string, Service>): Record<string, string> {
+  const all = Object.entries(services).filter(([, { setup }]) => setup && !holdsOwnCode(setup));
+  return Object.fromEntries(all.map(([key, service]) => [key, setupDigest(null, { [key]: service })]));
 }

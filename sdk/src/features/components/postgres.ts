@@ -1,6 +1,6 @@
 /** `postgres()`: a PostgreSQL server tuned for tests, with migrations and `sql`. */
 
-import { builtIn, builtInHelpers } from "../../api/define/setups";
+import { builtIn, builtInHelpers, connectsEarly } from "../../api/define/setups";
 import type { ServiceContext } from "../../api/types/context";
 import type { Service } from "../../api/types/environment";
 import { findMigrations } from "./migrations";
@@ -84,9 +84,6 @@ export function postgres(options: PostgresOptions = {}): PostgresService {
     if (!ownImage) await createAccount(login);
     await migrate(login, migrations);
     await options.setup?.(ctx);
-    // Connecting before the first snapshot spares every fork the wait.
-    const made: Partial<PostgresHelpers> | undefined = ctx.svc[ctx.service];
-    if (made?.sql) await made.sql`select 1`;
   };
   const helpers = ({ service }: ServiceContext): PostgresHelpers => ({
     sql: sqlTag(service, connect({ ...account, hostname: service })),
@@ -115,7 +112,7 @@ export function postgres(options: PostgresOptions = {}): PostgresService {
       command: ["pg_isready", "-h", "127.0.0.1", "-p", String(port), "-U", probeUser, "-d", probeDatabase],
     },
     ...passedOn,
-    setup: builtIn(setup, { account, migrations, ownImage, setup: options.setup }),
+    setup: connectsEarly(builtIn(setup, { account, migrations, ownImage, setup: options.setup })),
     helpers: builtInHelpers(helpers, { account }),
   };
   return withUrl(service, url);
@@ -123,6 +120,8 @@ export function postgres(options: PostgresOptions = {}): PostgresService {
 
 async function migrate(login: Login, files: string[]): Promise<void> {
   await using connection = connect(login);
+  // With no file, a wrong login should still fail here.
+  await connection`select 1`;
   for (const file of files) await applyMigration(connection, file);
 }
 

@@ -44,7 +44,7 @@ pub struct Crossings {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Holder {
-    /// Its container's.
+    /// Its container's, among those that are snapshotted.
     place: usize,
     slot: FdSlot,
     inode: u32,

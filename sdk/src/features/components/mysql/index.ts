@@ -1,6 +1,6 @@
 /** `mysql()`: a MariaDB or MySQL server tuned for tests, with migrations and `sql`. */
 
-import { builtIn, builtInHelpers } from "../../../api/define/setups";
+import { builtIn, builtInHelpers, connectsEarly } from "../../../api/define/setups";
 import type { ServiceContext } from "../../../api/types/context";
 import type { Service } from "../../../api/types/environment";
 import { findMigrations } from "../migrations";
@@ -83,9 +83,6 @@ export function mysql(options: MysqlOptions = {}): MysqlService {
     await createAccount(login, ownImage ? password : "");
     for (const file of migrations) await applyMigration(login, file);
     await options.setup?.(ctx);
-    // Connecting before the first snapshot spares every fork the wait.
-    const made: Partial<MysqlHelpers> | undefined = ctx.svc[ctx.service];
-    if (made?.sql) await made.sql`select 1`;
   };
 
   const service: Service<MysqlHelpers> = {
@@ -102,7 +99,7 @@ export function mysql(options: MysqlOptions = {}): MysqlService {
     ...passedOn,
     // Those entrypoints log in without a password at first, so they must not find one here.
     files: ownImage ? passedOn.files : [clientSettings(account), ...(passedOn.files ?? [])],
-    setup: builtIn(setup, { account, migrations, ownImage, setup: options.setup }),
+    setup: connectsEarly(builtIn(setup, { account, migrations, ownImage, setup: options.setup })),
     helpers: mysqlHelpers(account),
   };
   return withUrl(service, (host) => url(account, host));
