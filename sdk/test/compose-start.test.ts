@@ -70,6 +70,19 @@ services: { db: { build: ., environment: [WHO, OWN], volumes: [./seed:/seed] } }
   expect(cache.image).toMatchObject({ reference: "store:7" });
 });
 
+test("develop.watch becomes rules from the project's root", async () => {
+  const watching = (rules) =>
+    load({ "compose.yaml": `services: { web: { image: x, develop: { watch: [${rules}] } } }` });
+  const { web } =
+    await watching(`{ action: sync+exec, path: ./src/, target: /app, ignore: tmp, exec: { command: kill 1 } },
+    { action: rebuild, path: ., target: /unused, include: ["*.json"] }, { action: sync, path: ../other, target: /other }`);
+  expect(web.lifecycle.watch).toMatchObject([
+    { action: "sync+exec", path: "src", target: "/app", ignore: ["tmp"], exec: { command: ["kill", "1"] } },
+    { action: "rebuild", path: ".", target: null, include: ["*.json"], exec: null },
+  ]);
+  expect(await watching("{ action: synk, path: src }")).toContain("must be one of rebuild, restart, sync,");
+});
+
 test("an include that can't be followed is named", async () => {
   const refusal = (path) =>
     load({ "compose.yaml": `include: ["${path}"]`, "a.yaml": "include: [compose.yaml]" });

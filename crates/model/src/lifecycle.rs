@@ -20,6 +20,38 @@ pub struct Lifecycle {
     pub health_times: Option<HealthTimes>,
     pub post_start: Vec<Hook>,
     pub pre_stop: Vec<Hook>,
+    /// Only for the provisional answers of `--watch`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<Vec<WatchRule>>", optional))]
+    pub watch: Vec<WatchRule>,
+}
+
+/// How a running service gets a changed file, as in Compose's `develop.watch`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct WatchRule {
+    /// A file or folder of the project.
+    pub path: String,
+    pub action: WatchAction,
+    /// Where `path` is in the service. Only an action that syncs has it.
+    pub target: Option<String>,
+    /// Patterns as in .dockerignore, which start at `path`.
+    pub include: Vec<String>,
+    pub ignore: Vec<String>,
+    pub exec: Option<Hook>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub enum WatchAction {
+    Rebuild,
+    Restart,
+    Sync,
+    #[serde(rename = "sync+restart")]
+    SyncRestart,
+    #[serde(rename = "sync+exec")]
+    SyncExec,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

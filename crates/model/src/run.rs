@@ -72,11 +72,22 @@ pub enum RunEvent {
         id: String,
         outcome: Box<Outcome>,
     },
+    /// It is shown, and never recorded.
+    Provisional(Provisional),
     /// No test or task follows it.
     Finished {
         end: End,
         duration_ms: u64,
     },
+}
+
+/// What a test gave when an edit was put into a state from before that edit.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Provisional {
+    /// The test's groups and name.
+    pub title: String,
+    /// Its `reason` says what was done to the services.
+    pub outcome: Box<Outcome>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

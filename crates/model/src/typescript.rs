@@ -68,6 +68,8 @@ fn the_sdk_has_the_current_wire_types() {
         lifecycle::Restart,
         lifecycle::HealthTimes,
         lifecycle::Hook,
+        lifecycle::WatchRule,
+        lifecycle::WatchAction,
         network::ServiceNetwork,
         network::Membership,
         network::Addressing,

@@ -10,6 +10,7 @@ mod list;
 mod merge;
 mod op;
 mod problem;
+mod provisional;
 mod recorder;
 mod rounds;
 mod source;

@@ -71,6 +71,7 @@ impl RecordBuilder {
             RunEvent::TaskStarted { .. }
             | RunEvent::TaskOutput { .. }
             | RunEvent::TaskFinished { .. }
+            | RunEvent::Provisional(_)
             | RunEvent::TestStarted { .. } => {}
         }
     }

@@ -1,7 +1,8 @@
 //! Loads a suite, builds and boots its environment, and runs its tests on forks. Each module uses
 //! only those below it here:
 //!
-//! `doctor`, `run`, `interactive`, `on_host`, `session`, `execute`, `states`, `fork`, `suite`, `machine`, `logs`.
+//! `doctor`, `run`, `interactive`, `on_host`, `provisional`, `session`, `execute`, `states`, `fork`,
+//! `suite`, `machine`, `logs`.
 //!
 //! Every entry point must be called in the worker of [`isolate`].
 
@@ -12,6 +13,7 @@ mod interactive;
 mod logs;
 mod machine;
 mod on_host;
+mod provisional;
 mod run;
 mod session;
 mod states;
@@ -27,6 +29,7 @@ pub use interactive::{ForwardedPort, Held, Recorded, Visit, hold, visit};
 pub use logs::excerpt;
 pub use machine::cache;
 pub use on_host::{Each, HostOptions, run_command, run_each};
+pub use provisional::Edit;
 pub use run::{Options, Selecting, finish_reporting, list, test};
 pub use session::Setup;
 pub use suite::{SuiteSource, check, misuses, sdk_files, toolbox};

@@ -146,6 +146,10 @@ impl Texts for RunEvent {
             }
             Self::Note(note) => walk.each([note], Place::Text),
             Self::TestFinished { outcome, .. } => outcome.walk(walk),
+            Self::Provisional(answer) => {
+                walk.each([&mut answer.title], Place::Name);
+                answer.outcome.walk(walk);
+            }
             Self::Engine(_)
             | Self::Reach(_)
             | Self::Checkout(_)

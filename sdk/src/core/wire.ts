@@ -153,7 +153,9 @@ looseDependencies: Array<string>,
 /** Only during the boot. */
 restart: Restart | null,
 /** Docker's pace for its check. What is left out is the image's. */
-healthTimes: HealthTimes | null, postStart: Array<Hook>, preStop: Array<Hook>, };
+healthTimes: HealthTimes | null, postStart: Array<Hook>, preStop: Array<Hook>,
+/** Only for the provisional answers of `--watch`. */
+watch?: Array<WatchRule>, };
 
 export type Restart = {
 /** Also after an exit with 0. */
@@ -162,6 +164,16 @@ always: boolean, most: number | null, };
 export type HealthTimes = { intervalMs: number | null, timeoutMs: number | null, startPeriodMs: number | null, startIntervalMs: number | null, retries: number | null, };
 
 export type Hook = { command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, };
+
+export type WatchRule = {
+/** A file or folder of the project. */
+path: string, action: WatchAction,
+/** Where `path` is in the service. Only an action that syncs has it. */
+target: string | null,
+/** Patterns as in .dockerignore, which start at `path`. */
+include: Array<string>, ignore: Array<string>, exec: Hook | null, };
+
+export type WatchAction = "rebuild" | "restart" | "sync" | "sync+restart" | "sync+exec";
 
 export type ServiceNetwork = {
 /** With none, it is on all of the environment's. */

@@ -3,6 +3,7 @@
 mod last_failed;
 #[path = "../project/mod.rs"]
 mod project;
+mod provisional;
 mod shell;
 #[path = "../command/stack.rs"]
 mod stack;

@@ -1,14 +1,15 @@
 //! Reading layers straight from the daemon's storage, so that the cost of unpacking a rebuilt image
 //! and of listing its files is that of the layers that changed.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use forkspec_model::{Context, Logged, Result};
+use forkspec_model::{Context, Logged, Problem, Result};
 use forkspec_toolbox::disk;
 use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
@@ -121,6 +122,22 @@ impl LayerGraph<'_> {
             }
         }
         Ok(written)
+    }
+
+    pub fn differences(&self, old: &str, new: &str) -> Result<Vec<PathBuf>> {
+        let (old, new) = (self.of(old)?, self.of(new)?);
+        let common = old.iter().zip(&new).take_while(|(old, new)| old.id == new.id).count();
+        if common == 0 && old.len() > 1 {
+            return Err(Problem::new("the two images have nothing in common"));
+        }
+        let [old, new] = [old, new].map(|layers| {
+            let listings = layers[common..].iter().map(|layer| layer.listing(self.0));
+            listings.collect::<Result<Vec<_>>>().map(|all| all.into_iter().flatten().collect())
+        });
+        let (old, new): (WrittenFiles, WrittenFiles) = (old?, new?);
+        let paths = old.keys().chain(new.keys()).filter(|path| old.get(*path) != new.get(*path));
+        let paths: BTreeSet<_> = paths.map(|path| PathBuf::from(OsStr::from_bytes(path))).collect();
+        Ok(paths.into_iter().collect())
     }
 
     /// The last `count` COPY and ADD steps of an image's history. None for one that has no layer.

@@ -55,6 +55,7 @@ struct ThisRun {
 #[derive(Debug, Clone)]
 pub struct MadeImage {
     pub id: String,
+    pub config: ImageConfig,
     /// Stands for its inputs and for this cache.
     pub origin: String,
 }
@@ -115,7 +116,8 @@ impl Images {
         let sourced = self.source(service, source, None, project, progress);
         let (origin, StoredImage { image, .. }) =
             sourced.within(format!("service \"{service}\""))?;
-        let made = MadeImage { id: image.id.clone(), origin: origin + &self.store.toolbox.id };
+        let Image { id, config } = image.clone();
+        let made = MadeImage { id, config, origin: origin + &self.store.toolbox.id };
         self.this_run().made.insert(source.clone(), made);
         Ok(image)
     }
@@ -140,6 +142,12 @@ impl Images {
         let cache = self.cached_only();
         let bases = bases.iter().filter_map(|name| cache.resolve(name, None, &|_| ()).ok());
         LayerGraph(&self.store).written(id, bases.map(|stored| stored.image.id))
+    }
+
+    /// The absolute paths at which two builds of one Dockerfile may differ, folders first.
+    pub fn differences(&self, old: &str, new: &str) -> Result<Vec<PathBuf>> {
+        let _not_pruning = FileLock::shared(&self.store.lock_file())?;
+        LayerGraph(&self.store).differences(old, new)
     }
 
     /// An image's layers, from the bottom up. None if it can only be unpacked whole.

@@ -10,7 +10,7 @@ use crate::line::{self, BOLD, DIM, Line, PLAIN, YELLOW};
 use crate::recorder::RecordBuilder;
 use crate::stream::{PLAIN_COLUMNS, Sink};
 use crate::tree::{Tree, title};
-use crate::{problem, summary, units};
+use crate::{problem, provisional, summary, units};
 
 pub struct View {
     out: Canvas,
@@ -69,6 +69,9 @@ impl View {
                 self.print(&[Line::new(DIM, note).indent(2)], now)
             }
             RunEvent::Note(note) => self.print(&[plain::remark(note)], now),
+            RunEvent::Provisional(answer) => {
+                self.print(&provisional::lines(answer, self.columns()), now)
+            }
             RunEvent::TestStarted { id } => {
                 if let Some(row) = self.progress.tree.find(id) {
                     let name = title(&self.progress.tree.rows[row].test);
@@ -116,6 +119,10 @@ impl View {
         self.out.clear();
     }
 
+    fn columns(&self) -> usize {
+        self.out.room().map_or(PLAIN_COLUMNS, |room| room.columns)
+    }
+
     fn print(&mut self, lines: &[Line], now: u64) {
         self.has_printed = true;
         self.out.print(lines);
@@ -138,7 +145,7 @@ impl View {
 
     fn finish(&mut self, record: &RunRecord) {
         let Progress { tree, running, latest, .. } = std::mem::take(&mut self.progress);
-        let columns = self.out.room().map_or(PLAIN_COLUMNS, |room| room.columns);
+        let columns = self.columns();
         let mut blocks = Vec::new();
         // A run that ended before its first test has only its error to show.
         if latest.is_some() || exit_code::is_verdict(record.exit_code) {

@@ -60,6 +60,16 @@ impl Blueprint {
         harness: &Harness,
         environment: Environment,
     ) -> Result<Self> {
+        Self::build_with(workspace, harness, environment, |service| build_image(service, workspace))
+    }
+
+    /// `image` is asked once for the services that share one.
+    pub fn build_with(
+        workspace: &Workspace,
+        harness: &Harness,
+        environment: Environment,
+        image: impl Fn(&Service) -> Result<Unpacked> + Sync,
+    ) -> Result<Self> {
         let services = &environment.services.clone();
         services.iter().try_for_each(|service| check(service, workspace))?;
         // Services with the same image share one build: that of one which needs the most from it.
@@ -68,7 +78,7 @@ impl Blueprint {
             sharing.min_by_key(|other| !install::watches_python(other)) == Some(service)
         };
         let built = parallel(services.iter().filter(is_first), |service| {
-            Ok((&service.image, build_image(service, workspace)?))
+            Ok((&service.image, image(service)?))
         })?;
         let built: HashMap<_, _> = built.into_iter().collect();
 

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use forkspec_image::ImageConfig;
+use forkspec_host::Progress;
+use forkspec_image::{Image, ImageConfig};
 use forkspec_model::Result;
 use forkspec_model::environment::{ImageSource, Service};
 use forkspec_observe::coverage::install;
@@ -21,9 +22,18 @@ pub fn build_image(service: &Service, workspace: &Workspace) -> Result<Unpacked>
     let verb = if matches!(service.image, ImageSource::Dockerfile(_)) { "build" } else { "get" };
     let task = events.task(&format!("{verb} the image of {}", service.name), |progress| {
         let image = machine.images.get(&service.name, &service.image, project, progress)?;
-        let root = machine.unpack(&image, progress)?;
-        let installed = install::installed(service, &root, &workspace.coverage, project);
-        Ok(Unpacked { root, config: image.config, installed })
+        unpack_image(service, image, workspace, progress)
     });
     task.map_err(|problem| problem.or_at(service.location.clone()))
+}
+
+pub fn unpack_image(
+    service: &Service,
+    image: Image,
+    workspace: &Workspace,
+    progress: Progress,
+) -> Result<Unpacked> {
+    let root = workspace.machine.unpack(&image, progress)?;
+    let installed = install::installed(service, &root, &workspace.coverage, &workspace.project);
+    Ok(Unpacked { root, config: image.config, installed })
 }

@@ -73,7 +73,7 @@ pub fn end_processes(service: &BuiltService, container: &Container) -> Result<()
     container.agent.stop(&service.stop_signal)
 }
 
-fn run_hooks(
+pub fn run_hooks(
     kind: &str,
     hooks: &[Hook],
     service: &BuiltService,

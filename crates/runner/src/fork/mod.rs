@@ -20,15 +20,17 @@ mod runtime;
 mod sandboxed;
 mod stack;
 mod trust;
+mod update;
 mod volumes;
 
 pub use attempt::Attempt;
 pub use blueprint::{Blueprint, BuiltService};
 pub use groups::{Group, GroupStore, members as group_members};
-pub use image::build_image;
+pub use image::{build_image, unpack_image};
 pub use network::outside;
 pub use running::RunningFork;
 pub use runtime::{Runtime, Survived, TestFork, TestSnapshot};
 pub use sandboxed::{ForkSnapshot, Sandboxed};
 pub use stack::{Stack, no_such_service};
 pub use trust::TRUST_VARIABLES;
+pub use update::{Destination, Update, update};

@@ -24,8 +24,19 @@ const FINISHING: (Duration, Duration) = (Duration::from_millis(1500), Duration::
 #[derive(Clone, Copy)]
 pub enum Waiter<'a> {
     Test,
+    /// For a service that was ready, and has been given new files. It waits no longer than this.
+    Update(Duration),
     /// It sees to a death itself, and is told when the service stands still.
     Boot(&'a dyn Fn()),
+}
+
+impl Waiter<'_> {
+    fn limit_for(self, service: &BuiltService) -> Duration {
+        match self {
+            Self::Update(most) => limit_of(service).min(most),
+            _ => limit_of(service),
+        }
+    }
 }
 
 /// A service's latest start. The boot may make another while a wait is under way.
@@ -73,8 +84,8 @@ pub fn wait(
     latest: &LatestStart,
     waiter: Waiter,
 ) -> Result<()> {
-    let began = Instant::now();
-    let wait_for = |start| Wait::new(service, container, start, began);
+    let (began, limit) = (Instant::now(), waiter.limit_for(service));
+    let wait_for = |start| Wait::new(service, container, start, began, limit);
     let mut wait = wait_for(latest.get())?;
     for tries in 1.. {
         let exit = container.agent.status()?.exit;
@@ -83,7 +94,7 @@ pub fn wait(
         }
         let answer = match (exit, waiter) {
             (Some(Exit::Code(0)), _) if stack.may_end(service) => return Ok(()),
-            (Some(exit), Waiter::Test) => {
+            (Some(exit), Waiter::Test | Waiter::Update(_)) => {
                 return Err(died(service, container, exit, "before it was ready"));
             }
             (Some(exit), Waiter::Boot(_)) => Err(format!("it {exit}")),
@@ -157,8 +168,8 @@ impl<'a> Wait<'a> {
         container: &'a Container,
         start: Start,
         began: Instant,
+        limit: Duration,
     ) -> Result<Self> {
-        let limit = limit_of(service);
         Ok(Self {
             service,
             container,

@@ -6,6 +6,7 @@ use forkspec_plan::{Changes, Filter, LastFailed, Sharding, Skip};
 use forkspec_select::changed_modules;
 
 use crate::execute::Pace;
+use crate::provisional::Edit;
 use crate::session::Setup;
 use crate::suite::LoadedSuite;
 
@@ -24,6 +25,8 @@ pub struct Options {
     pub setup: Setup,
     pub selecting: Selecting,
     pub last_failed: Option<LastFailed>,
+    /// What is to get a provisional answer before the run.
+    pub edit: Option<Edit>,
     pub sharding: Option<Sharding>,
     pub pace: Pace,
     /// Whether a test marked `only` is an error.

@@ -11,6 +11,7 @@ use super::reporter::Reporter;
 use super::shard_files;
 use crate::execute::Executor;
 use crate::machine::Machine;
+use crate::provisional;
 use crate::session::Session;
 use crate::states::Inputs;
 use crate::suite::{LoadedSuite, SuiteSource, check_beside};
@@ -47,6 +48,9 @@ pub fn test_on(
             refuse_only(tree)?;
         }
         let filtered = Filtered::new(tree, &options.selecting.filter)?;
+        if let Some(edit) = &options.edit {
+            provisional::answer(session, &filtered, options.selecting.index.as_deref(), edit)?;
+        }
         let run = Run { session, options, filtered, reporter: Reporter { suite, options } };
         // Only the build shows which tests are affected. Any other plan is known now.
         let known = || run.plan(options.selecting.changed_modules(suite));

@@ -21,7 +21,7 @@ const DEFINITION: &str = "the definition of the environment";
 pub struct Inputs(Vec<Input>);
 
 /// A change is announced in the words of whoever it concerns.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Input {
     for_states: String,
     /// None for what is another on each machine, or what selection follows file by file.
@@ -133,6 +133,11 @@ impl Inputs {
             .filter(|(name, digest)| theirs.get(name) != Some(digest))
             .map(|(name, _)| name)
             .collect()
+    }
+
+    /// Whether these are `fewer`, or were made by adding to those.
+    pub fn extends(&self, fewer: &Self) -> bool {
+        self.0.starts_with(&fewer.0)
     }
 
     pub fn for_selection(&self) -> BTreeMap<String, Digest> {

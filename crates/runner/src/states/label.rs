@@ -1,10 +1,11 @@
 //! What is stored beside a snapshot, and whether that snapshot still holds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use forkspec_context::{Project, Read};
+use forkspec_image::{Image, MadeImage};
 use forkspec_model::Result;
 use forkspec_observe::reads::BootUse;
 use forkspec_observe::{Footprint, History};
@@ -25,6 +26,8 @@ pub struct Label {
     /// The id and the module of each test that has run in it.
     pub path: Vec<(String, String)>,
     pub inputs: Inputs,
+    /// By service.
+    pub images: BTreeMap<String, Image>,
     /// Each with the digest of what it found.
     reads: Vec<(Read, String)>,
     /// Only the booted state has it.
@@ -60,14 +63,19 @@ impl Label {
         inputs: Inputs,
         ForkSnapshot { blueprint, history, .. }: &ForkSnapshot,
         boot_use: Option<BootUse>,
-        project: &Project,
+        Workspace { project, machine, .. }: &Workspace,
     ) -> Self {
+        let images = blueprint.environment.services.iter().filter_map(|service| {
+            let MadeImage { id, config, .. } = machine.images.made(&service.image)?;
+            Some((service.name.clone(), Image { id, config }))
+        });
         let reads = history.trail.iter().flat_map(|footprint| &footprint.reads);
         let reads: BTreeSet<_> =
             reads.chain(boot_use.iter().flat_map(|used| &used.reads)).collect();
         Self {
             path,
             inputs,
+            images: images.collect(),
             reads: reads.into_iter().map(|read| (read.clone(), project.digest_of(read))).collect(),
             boot_use,
             trail: history.trail.iter().map(|footprint| Footprint::clone(footprint)).collect(),

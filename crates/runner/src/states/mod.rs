@@ -1,5 +1,6 @@
 //! States that outlive their run: the booted one, tests' ends, and failures.
 
+mod earlier;
 mod groups;
 mod host_failures;
 mod inputs;
@@ -8,6 +9,7 @@ mod on_disk;
 mod store;
 mod writer;
 
+pub use earlier::EarlierState;
 pub use host_failures::HostFailures;
 pub use inputs::Inputs;
 pub use label::FailureLabel;

@@ -35,17 +35,30 @@ pub struct DiskStates<'a> {
 }
 
 /// A stored state that holds, as far as its label tells.
-struct Found {
-    stored: StoredSnapshot,
-    label: Label,
-    blueprint: Blueprint,
+pub struct Found {
+    pub stored: StoredSnapshot,
+    pub label: Label,
+    pub blueprint: Blueprint,
+}
+
+pub fn state_name(suite: &LoadedSuite, state: Option<usize>) -> String {
+    format!("{}-{}", suite.workspace.key, state.map_or("boot", |test| suite.tree.id(test)))
+}
+
+/// The id and the module of each test that leads to a state.
+pub fn lineage(
+    LoadedSuite { tree, .. }: &LoadedSuite,
+    state: Option<usize>,
+) -> Vec<(String, String)> {
+    let path = state.into_iter().flat_map(|test| tree.path(test));
+    path.map(|test| (tree.id(test).into(), tree.tests()[test].module.clone())).collect()
 }
 
 pub(super) fn failure_name(suite: &LoadedSuite, id: &str) -> String {
     format!("{}-failed-{id}", suite.workspace.key)
 }
 
-fn read_label<T: DeserializeOwned>(stored: &StoredSnapshot) -> Result<T, String> {
+pub fn read_label<T: DeserializeOwned>(stored: &StoredSnapshot) -> Result<T, String> {
     serde_json::from_slice(stored.label()).map_err(|_| "forkspec itself changed".into())
 }
 
@@ -96,13 +109,14 @@ impl<'a> DiskStates<'a> {
 
     fn find(&self, state: Option<usize>) -> Result<Option<Found>, String> {
         let workspace = &self.suite.workspace;
-        let stored = self.store.find(&self.name(state)).map_err(|problem| problem.message)?;
+        let stored =
+            self.store.find(&state_name(self.suite, state)).map_err(|problem| problem.message)?;
         let Some(stored) = stored else { return Ok(None) };
         let label: Label = read_label(&stored)?;
         let same =
             |inputs: &Inputs| announce(inputs.changed_since(&label.inputs)).map_or(Ok(()), Err);
         same(&self.inputs)?;
-        if label.path != self.lineage(state) {
+        if label.path != lineage(self.suite, state) {
             return Err("it has other ancestors, or is defined in another module".into());
         }
         if self.expire && label.has_expired(self.max_age) {
@@ -125,36 +139,23 @@ impl<'a> DiskStates<'a> {
         snapshot: Arc<ForkSnapshot>,
         boot_use: Option<BootUse>,
     ) {
-        let project = &self.suite.workspace.project;
-        let inputs = self.inputs.clone().with_built(&snapshot.blueprint, project);
-        let label = inputs
-            .map(|inputs| Label::new(self.lineage(state), inputs, &snapshot, boot_use, project));
-        self.put(self.name(state), snapshot, label);
+        let workspace = &self.suite.workspace;
+        let inputs = self.inputs.clone().with_built(&snapshot.blueprint, &workspace.project);
+        let label = inputs.map(|inputs| {
+            Label::new(lineage(self.suite, state), inputs, &snapshot, boot_use, workspace)
+        });
+        self.put(state_name(self.suite, state), snapshot, label);
     }
 
     /// Stores in the background.
     fn put(&self, name: String, snapshot: Arc<ForkSnapshot>, label: Result<impl Serialize>) {
         self.writer.put(name, snapshot, |it| &it.snapshot, label);
     }
-
-    fn name(&self, state: Option<usize>) -> String {
-        format!(
-            "{}-{}",
-            self.suite.workspace.key,
-            state.map_or("boot", |test| self.suite.tree.id(test))
-        )
-    }
-
-    fn lineage(&self, state: Option<usize>) -> Vec<(String, String)> {
-        let tree = &self.suite.tree;
-        let path = state.into_iter().flat_map(|test| tree.path(test));
-        path.map(|test| (tree.id(test).into(), tree.tests()[test].module.clone())).collect()
-    }
 }
 
 impl Found {
     /// Checks its checksums.
-    fn open(self) -> Result<ForkSnapshot, String> {
+    pub fn open(self) -> Result<ForkSnapshot, String> {
         let Self { stored, label, blueprint } = self;
         let mounts: Vec<_> = blueprint.plans().into_iter().flat_map(|plan| plan.mounts).collect();
         let (start, age) = (Instant::now(), stored.age().as_secs());
@@ -202,7 +203,7 @@ impl StateStore<Sandboxed<'_>> for DiskStates<'_> {
     }
 
     fn forget(&self, state: Option<usize>) {
-        self.store.remove(&self.name(state));
+        self.store.remove(&state_name(self.suite, state));
     }
 
     fn forget_from(&self, test: usize) {
@@ -211,7 +212,7 @@ impl StateStore<Sandboxed<'_>> for DiskStates<'_> {
         let stored: HashSet<_> = self.store.names(&self.suite.workspace.key).into_iter().collect();
         let below = [test].into_iter().chain(self.suite.tree.descendants(test)).map(Some);
         below
-            .filter(|&state| stored.contains(&self.name(state)))
+            .filter(|&state| stored.contains(&state_name(self.suite, state)))
             .for_each(|state| self.forget(state));
     }
 
@@ -223,7 +224,7 @@ impl StateStore<Sandboxed<'_>> for DiskStates<'_> {
     }
 }
 
-fn max_age() -> Result<Option<Duration>> {
+pub fn max_age() -> Result<Option<Duration>> {
     let Some(value) = MAX_AGE.get() else { return Ok(None) };
     match value.to_str().and_then(|value| value.parse().ok()) {
         Some(seconds) => Ok(Some(Duration::from_secs(seconds))),

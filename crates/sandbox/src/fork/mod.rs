@@ -5,6 +5,7 @@ mod parts;
 mod restore;
 pub mod snapshot;
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, RwLock};
 
@@ -12,7 +13,7 @@ use forkspec_model::container::NetworkMode;
 use forkspec_model::{Context, Logged, ProblemKind, Result, problem};
 
 use crate::container::start::Starter;
-use crate::container::{Container, ContainerPlan};
+use crate::container::{Container, ContainerInfo, ContainerPlan};
 use crate::disk::ForkFiles;
 use crate::kernel;
 use crate::network::outlet::Outlet;
@@ -189,6 +190,14 @@ impl Fork {
         for container in self.containers() {
             container.agent.lifecycle.kill();
         }
+    }
+
+    /// The volume that was planned for `target` in a container, as the host sees it.
+    pub fn volume(&self, container: &Container, target: &Path) -> io::Result<PathBuf> {
+        let ContainerInfo { mounts, planned, name, .. } = &container.info;
+        let mut volumes = mounts.iter().zip(planned).filter(|(it, _)| it.source.volume().is_some());
+        let (mount, _) = volumes.find(|(_, own)| *own == target).ok_or(io::ErrorKind::NotFound)?;
+        mount.source.checked_path(&self.resources.files, name)
     }
 
     /// A container's root, as the host sees it.

@@ -12,12 +12,15 @@ const FIELDS = [
   "healthTimes",
   "postStart",
   "preStop",
+  "watch",
 ];
+export const WATCH_ACTIONS = ["rebuild", "restart", "sync", "sync+restart", "sync+exec"] as const;
 const count = (field: Input): number => field.integer(0, 1e9);
 
 export function readLifecycle(lifecycle: Input): wire.Lifecycle {
   lifecycle.optional((given) => given.fields(FIELDS));
   const most = lifecycle.get("maxRestarts").optional(count);
+  const watch = lifecycle.get("watch").list(readWatchRule);
   return {
     optionalPorts: lifecycle.get("optionalPorts").flag(),
     mayFinish: lifecycle.get("mayFinish").flag(),
@@ -28,6 +31,21 @@ export function readLifecycle(lifecycle: Input): wire.Lifecycle {
     healthTimes: lifecycle.get("healthTimes").optional(readTimes),
     postStart: lifecycle.get("postStart").list(readHook),
     preStop: lifecycle.get("preStop").list(readHook),
+    ...(watch.length > 0 && { watch }),
+  };
+}
+
+function readWatchRule(rule: Input): wire.WatchRule {
+  rule.fields(["path", "action", "target", "include", "ignore", "exec"]);
+  const action = rule.get("action").oneOf(WATCH_ACTIONS);
+  const patterns = (name: string): string[] => rule.get(name).list((pattern) => pattern.string());
+  return {
+    path: rule.get("path").string(),
+    action,
+    target: action.startsWith("sync") ? rule.get("target").absolutePath() : null,
+    include: patterns("include"),
+    ignore: patterns("ignore"),
+    exec: action === "sync+exec" ? readHook(rule.get("exec")) : null,
   };
 }
 

@@ -22,6 +22,22 @@ export interface Lifecycle {
   postStart?: readonly Hook[];
   /** Run in the service before `stopService` or `restartService` stops it. */
   preStop?: readonly Hook[];
+  /** How it gets a changed file for the provisional answer of `--watch`. By default it is restarted. */
+  watch?: readonly WatchRule[];
+}
+
+/** As in Compose's `develop.watch`. */
+export interface WatchRule {
+  /** A file or folder, from the project's root. */
+  path: string;
+  action: "rebuild" | "restart" | "sync" | "sync+restart" | "sync+exec";
+  /** Where `path` is in the service, for an action that syncs. */
+  target?: string;
+  /** Patterns as in .dockerignore, which start at `path`. */
+  include?: readonly string[];
+  ignore?: readonly string[];
+  /** What `sync+exec` runs. */
+  exec?: Hook;
 }
 
 export interface Hook {

@@ -8,6 +8,7 @@ import { defined, readVariables } from "./image";
 import { variables } from "./merge";
 import type { ComposeModel } from "./model";
 import type { SelectedService } from "./select";
+import { readWatch } from "./watch";
 import { commandWords } from "./words";
 
 const HEALTHCHECK = { known: "test disable interval timeout retries start_period start_interval" };
@@ -61,21 +62,20 @@ function readRestart({ key, field }: SelectedService, { gaps }: ComposeModel): L
   return { restart: "on-failure", maxRestarts: Number(most) || undefined };
 }
 
+function readHook(key: string, name: string, hook: Field, model: ComposeModel): Hook {
+  model.gaps.check(key, `${name}.`, hook, HOOK);
+  if (hook.get("privileged").flag()) model.gaps.refuse(key, `${name}.privileged`, hook.get("privileged"));
+  return {
+    command: hook.get("command").optional(commandWords) ?? hook.get("command").expected("a command"),
+    env: defined(readVariables(variables(hook.get("environment")), model), model),
+    user: hook.get("user").word(),
+    workdir: hook.get("working_dir").word(),
+  };
+}
+
 function readHooks({ key, field }: SelectedService, name: string, model: ComposeModel): Hook[] {
-  if (model.gaps.isIgnored(key, name)) return [];
-  return field
-    .get(name)
-    .items()
-    .map((hook) => {
-      model.gaps.check(key, `${name}.`, hook, HOOK);
-      if (hook.get("privileged").flag()) model.gaps.refuse(key, `${name}.privileged`, hook.get("privileged"));
-      return {
-        command: hook.get("command").optional(commandWords) ?? hook.get("command").expected("a command"),
-        env: defined(readVariables(variables(hook.get("environment")), model), model),
-        user: hook.get("user").word(),
-        workdir: hook.get("working_dir").word(),
-      };
-    });
+  const hooks = model.gaps.isIgnored(key, name) ? [] : field.get(name).items();
+  return hooks.map((hook) => readHook(key, name, hook, model));
 }
 
 export function readStart(
@@ -104,6 +104,7 @@ export function readStart(
     ...readRestart(selected, model),
     postStart: readHooks(selected, "post_start", model),
     preStop: readHooks(selected, "pre_stop", model),
+    watch: readWatch(selected, model, (hook) => readHook(key, "develop.watch.exec", hook, model)),
   };
   return { readyCheck, lifecycle: { ...lifecycle, ...override.lifecycle } };
 }

@@ -12,11 +12,11 @@ use self::watch::Job;
 
 pub fn run(mut args: Args) -> Result<u8> {
     match args.watch.then(Job::of_this_process) {
-        None | Some(Some(Job::FirstRound)) => run::once(&args),
+        None | Some(Some(Job::FirstRound)) => run::once(&args, None),
         Some(Some(Job::LaterRound)) => {
             (args.affected, args.changed_only) = (true, false);
             (args.last_failed, args.cache) = Default::default();
-            run::once(&args)
+            run::once(&args, watch::edited_paths())
         }
         Some(Some(Job::Check)) => watch::check(&args),
         Some(None) => watch::watch(&args),

@@ -1,6 +1,6 @@
 //! One run, from the flags to the reports.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use forkspec_host::{Caller, History, Repository, RunFolder};
@@ -8,6 +8,7 @@ use forkspec_model::run::{End, RunEvent, Shard, ShardFiles};
 use forkspec_model::{Annotate, Problem, Result};
 use forkspec_plan::{LastFailed, ShardNumber, Sharding, Times};
 use forkspec_report::{RecordBuilder, Terminal};
+use forkspec_runner::Edit;
 
 use super::args::Args;
 use super::preexisting::Base;
@@ -15,8 +16,8 @@ use crate::flags::reports;
 use crate::output;
 use crate::privilege::worker;
 
-/// An error is one that no report file can tell of.
-pub fn once(args: &Args) -> Result<u8> {
+/// An error is one that no report file can tell of. `edited` gets a provisional answer first.
+pub fn once(args: &Args, edited: Option<Vec<PathBuf>>) -> Result<u8> {
     let start = Instant::now();
     let entered = args.suite.source().and_then(|source| Ok((source, worker::enter()?)));
     // Before the reports' files are emptied, since it may be one of them.
@@ -29,6 +30,10 @@ pub fn once(args: &Args) -> Result<u8> {
 
     // Before this run has a folder, which would look like that of a killed one.
     let failed = root.as_ref().filter(|_| args.last_failed).map(|root| last_failed(root, caller));
+    let edit = edited.zip(root.as_ref()).map(|(paths, root)| Edit {
+        paths,
+        failed: History::new(root, caller).failed().into_iter().flatten().collect(),
+    });
 
     let (mut terminal, mut recorder) = (Terminal::stdout(), RecordBuilder::default());
     let mut listen = |event: &RunEvent| {
@@ -51,6 +56,7 @@ pub fn once(args: &Args) -> Result<u8> {
     let prepared = entered.and_then(|(source, host)| {
         let (mut options, times) = (args.options(), times?.unwrap_or_default());
         options.last_failed = failed.transpose()?;
+        options.edit = edit;
         options.sharding = args.shard.map(|number| Sharding { number, times });
         options.pace.folder.clone_from(&folder);
         Ok((host, source, options))

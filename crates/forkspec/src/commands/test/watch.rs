@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use forkspec_host::settings::{LIFELINE, WATCH_JOB};
+use forkspec_host::settings::{LIFELINE, WATCH_EDIT, WATCH_JOB};
 use forkspec_host::{Home, Watcher};
 use forkspec_model::run::RunEvent;
 use forkspec_model::{Context, Result, exit_code};
@@ -22,6 +22,8 @@ use crate::privilege::worker;
 
 const INTERRUPT_LATENCY: Duration = Duration::from_millis(50);
 const EXIT_LATENCY: Duration = Duration::from_millis(5);
+/// The paths of a larger edit would not fit in a variable, and it gets no provisional answer.
+const LARGEST_EDIT_BYTES: usize = 64 << 10;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Job {
@@ -42,6 +44,11 @@ impl Job {
     }
 }
 
+/// For a later round: what has changed since the last one that ran its tests.
+pub fn edited_paths() -> Option<Vec<PathBuf>> {
+    serde_json::from_str(&WATCH_EDIT.text()?).ok()
+}
+
 pub fn watch(args: &Args) -> Result<u8> {
     let source = args.suite.source()?;
     worker::become_root()?;
@@ -50,12 +57,16 @@ pub fn watch(args: &Args) -> Result<u8> {
     args.reports.open()?;
     let ignored = args.outputs().into_iter().chain(resolve(&Home::location()));
     let mut changes = Watcher::watch(&source.root, ignored.collect())?;
-    let mut job = Job::FirstRound;
+    let (mut job, mut edited) = (Job::FirstRound, BTreeSet::new());
     loop {
-        let has_run = Running::start(job)?.wait().is_some_and(|code| code <= 1);
+        let has_run = Running::start(job, &edited)?.wait().is_some_and(|code| code <= 1);
+        if has_run {
+            edited.clear();
+        }
         let Some(changed) = wait_for_change(&mut changes, has_run && !args.no_check)? else {
             return Ok(exit_code::INTERRUPTED);
         };
+        edited.extend(changed.iter().cloned());
         print_round(&Vec::from_iter(changed));
         job = Job::LaterRound;
     }
@@ -67,7 +78,7 @@ fn wait_for_change(changes: &mut Watcher, checks: bool) -> Result<Option<BTreeSe
     let mut check = None;
     if changed.is_empty() && !Interrupt::is_raised() {
         print_watching();
-        check = checks.then(|| Running::start(Job::Check)).transpose()?;
+        check = checks.then(|| Running::start(Job::Check, &BTreeSet::new())).transpose()?;
     }
     while changed.is_empty() && !Interrupt::is_raised() {
         changed = changes.take(INTERRUPT_LATENCY, || check.iter_mut().for_each(Running::stop))?;
@@ -83,7 +94,7 @@ struct Running {
 }
 
 impl Running {
-    fn start(job: Job) -> Result<Self> {
+    fn start(job: Job, edited: &BTreeSet<PathBuf>) -> Result<Self> {
         let failed = "could not start a round";
         let (lifeline, held) = std::io::pipe().context(failed)?;
         let mut args = std::env::args_os();
@@ -91,6 +102,8 @@ impl Running {
         let mut command = Command::new("/proc/self/exe");
         command.arg0(args.next().unwrap_or_default()).args(args).stdin(Stdio::null());
         command.env(WATCH_JOB.0, job.name()).env(LIFELINE.0, root::in_proc(&lifeline));
+        let edit = serde_json::to_string(edited).ok().filter(|it| it.len() <= LARGEST_EDIT_BYTES);
+        command.env(WATCH_EDIT.0, edit.unwrap_or_default());
         Ok(Self { child: command.spawn().context(failed)?, held: Some(held), _lifeline: lifeline })
     }
 

@@ -1,0 +1,135 @@
+//! Gives the services of a running fork newer files, as a developer's tools would.
+
+mod folder;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use forkspec_model::lifecycle::Hook;
+use forkspec_model::{Context, Problem, Result};
+use forkspec_sandbox::{Container, parallel};
+
+use self::folder::Folder;
+use super::blueprint::BuiltService;
+use super::lifecycle;
+use super::ports::Idleness;
+use super::ready::{self, LatestStart, Waiter};
+use super::stack::Stack;
+
+/// A service that reloads by itself has done so once it has been idle for this long.
+const RELOADING: Duration = Duration::from_millis(300);
+/// The exact run waits meanwhile, so a service doesn't get all its time to become ready.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub struct Update {
+    pub service: String,
+    /// The paths at which its root is to become as the image in the fork's blueprint is.
+    pub image_paths: Vec<PathBuf>,
+    /// Files of the project, each with where it goes. One that is gone is removed there.
+    pub files: Vec<(PathBuf, Destination)>,
+    pub restarts: bool,
+    /// They run once it has the files.
+    pub hooks: Vec<Hook>,
+}
+
+pub enum Destination {
+    /// A volume's target, and a path in that volume.
+    Volume(PathBuf, PathBuf),
+    Container(PathBuf),
+}
+
+/// Updates each service after those that it depends on. Gives the fault of one that doesn't come
+/// back, which says something about the new files. An error says nothing about them.
+pub fn update(stack: &Stack, updates: &[Update]) -> Result<Option<Problem>> {
+    let (blueprint, mut rest) = (stack.blueprint(), Vec::from_iter(updates));
+    while !rest.is_empty() {
+        let waits = |own: &&Update| {
+            let needs = blueprint.environment.service(&own.service).map(|it| &it.depends_on);
+            needs.is_some_and(|needs| rest.iter().any(|other| needs.contains(&other.service)))
+        };
+        let (later, now): (Vec<&Update>, Vec<_>) = rest.iter().copied().partition(waits);
+        let faults = parallel(now, |update| update.apply(stack))?;
+        if let Some(fault) = faults.into_iter().flatten().next() {
+            return Ok(Some(fault));
+        }
+        rest = later;
+    }
+    Ok(None)
+}
+
+impl Update {
+    pub fn of(service: &str) -> Self {
+        Self { service: service.into(), ..Self::default() }
+    }
+
+    pub fn describe(&self) -> String {
+        format!("{} {}", self.service, if self.restarts { "restarted" } else { "synced" })
+    }
+
+    fn apply(&self, stack: &Stack) -> Result<Option<Problem>> {
+        let (service, container) = &stack.service(&self.service)?;
+        // A test may have stopped it, and a job may have ended.
+        let runs = container.agent.status()?.is_init;
+        if runs && self.restarts {
+            lifecycle::stop(stack, service, container)?;
+        }
+        self.copy_image(stack, service, container).context("could not copy an image's files")?;
+        for (path, destination) in &self.files {
+            copy_file(stack, container, path, destination)?;
+        }
+        Ok(runs.then(|| self.resume(stack, service, container).err()).flatten())
+    }
+
+    fn copy_image(
+        &self,
+        stack: &Stack,
+        service: &BuiltService,
+        into: &Container,
+    ) -> io::Result<()> {
+        let (image, root) =
+            (Folder::open(&service.plan.image)?, Folder::open(&stack.fork.root(into))?);
+        let is_placed = |path: &Path| service.plan.files.iter().any(|file| file.path == path);
+        let mut paths = self.image_paths.iter().filter(|path| !is_placed(path));
+        paths.try_for_each(|path| root.mirror(&image, path))
+    }
+
+    fn resume(&self, stack: &Stack, service: &BuiltService, container: &Container) -> Result<()> {
+        let (latest, waiter) = (&LatestStart::default(), Waiter::Update(PATIENCE));
+        if self.restarts {
+            lifecycle::start_and_wait(stack, service, container, latest, waiter)?;
+            return lifecycle::run_hooks("watch", &self.hooks, service, container);
+        }
+        lifecycle::run_hooks("watch", &self.hooks, service, container)?;
+        let (start, mut idleness) = (Instant::now(), Idleness::start());
+        let mut idle = || idleness.measure(|| container.agent.is_busy() == Ok(true));
+        while idle() < RELOADING && start.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        ready::wait(stack, service, container, latest, waiter)
+    }
+}
+
+fn copy_file(stack: &Stack, container: &Container, path: &Path, to: &Destination) -> Result<()> {
+    let (project, failed) =
+        (&stack.workspace.project, format!("could not copy {}", path.display()));
+    let (top, rest) = match to {
+        Destination::Container(path) => (container.root(), path.clone()),
+        // From the host, since the service may not be allowed to write to it.
+        Destination::Volume(target, rest) => {
+            let volume = stack.fork.volume(container, target).context(failed.clone())?;
+            match volume.parent().zip(volume.file_name()).filter(|_| rest.as_os_str().is_empty()) {
+                Some((folder, name)) => (folder.into(), name.into()),
+                None => (volume, rest.clone()),
+            }
+        }
+    };
+    let folder = Folder::open(&top).context(failed.clone())?;
+    if project.reach_file(path).is_empty() {
+        return folder.remove(&rest).context(failed);
+    }
+    let files = project.volume(&path.to_string_lossy())?.listing();
+    let mut plain = files.get(Path::new("")).into_iter().filter(|file| file.is_file());
+    plain.try_for_each(|file| folder.write(&rest, &file.copy, file.mode, None)).context(failed)
+}

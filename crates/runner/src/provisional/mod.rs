@@ -1,0 +1,107 @@
+//! A first answer to an edit. The changed files go into a state from before the edit, and one test
+//! runs there. Its ancestors and setups ran against the old code, so the answer is only shown.
+
+mod edits;
+mod likely;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use forkspec_host::milliseconds;
+use forkspec_model::environment::Service;
+use forkspec_model::event::Failure;
+use forkspec_model::run::{Outcome, Provisional, RunEvent, Status};
+use forkspec_model::{Logged, Problem, Result};
+use forkspec_plan::Filtered;
+use forkspec_sandbox::Criu;
+
+use crate::fork::{
+    Attempt, Blueprint, ForkSnapshot, RunningFork, Stack, TestFork, Update, build_image,
+    unpack_image, update,
+};
+use crate::session::Session;
+use crate::states::EarlierState;
+use crate::suite::LoadedSuite;
+
+const NO_ANSWER: &str = "there is no provisional answer";
+
+/// What a watch knows as a round begins.
+#[derive(Default)]
+pub struct Edit {
+    /// The project's paths that have changed since the last round that ran its tests.
+    pub paths: Vec<PathBuf>,
+    /// The ids of the tests that have not passed since they failed.
+    pub failed: BTreeSet<String>,
+}
+
+/// Sends the answer, if one is to be had. The only error is a build's, which the exact run would
+/// meet as well.
+pub fn answer(
+    Session { suite, criu, .. }: &Session,
+    filtered: &Filtered,
+    index: Option<&std::path::Path>,
+    edit: &Edit,
+) -> Result<()> {
+    let LoadedSuite { workspace, harness, environment, tree, .. } = suite;
+    let edits = edits::by_service(suite, &edit.paths);
+    let Some(criu) = criu.as_ref().filter(|_| !edits.is_empty()) else { return Ok(()) };
+    let test = likely::test(suite, filtered, index, edit).or_log(NO_ANSWER).flatten();
+    let Some((test, state)) = test.and_then(|it| Some((it, EarlierState::before(suite, it)?)))
+    else {
+        return Ok(());
+    };
+    let image = |service: &Service| {
+        let is_needed = edits.iter().any(|it| it.needs_image && it.service.image == service.image);
+        match state.image_of(&service.name).filter(|_| !is_needed) {
+            Some(image) => unpack_image(service, image.clone(), workspace, &|_| ()),
+            None => build_image(service, workspace),
+        }
+    };
+    let blueprint = Blueprint::build_with(workspace, harness, environment.clone(), image)?;
+    let updates = edits.into_iter().map(|edit| edit.into_update(suite, &state));
+    let updates = updates.collect::<Result<Vec<_>>>().or_log(NO_ANSWER).unwrap_or_default();
+    let updates: Vec<_> = updates.into_iter().flatten().collect();
+    if updates.is_empty() {
+        return Ok(());
+    }
+    let tests = tree.path(test).split_off(state.depth());
+    let attempt = workspace.events.task("get a provisional answer", |progress| {
+        progress("");
+        let attempt =
+            state.open(&blueprint).and_then(|it| try_on(suite, criu, it, &updates, &tests));
+        Ok(attempt.or_log(NO_ANSWER))
+    })?;
+    if let Some((test, Attempt { failure, duration, events, .. })) = attempt {
+        let status = if failure.is_some() { Status::Failed } else { Status::Passed };
+        let how: Vec<_> = updates.iter().map(Update::describe).collect();
+        let (duration_ms, outcome) =
+            (milliseconds(duration), Outcome::not_run(status, how.join(", ")));
+        let outcome = Box::new(Outcome { duration_ms, error: failure, events, ..outcome });
+        let own = &tree.tests()[test];
+        let title = [&own.group[..], std::slice::from_ref(&own.name)].concat().join(" / ");
+        workspace.events.send(RunEvent::Provisional(Provisional { title, outcome }));
+    }
+    Ok(())
+}
+
+/// Runs `tests`, each of which is the next one's parent, until one fails. Gives the last that ran.
+fn try_on(
+    LoadedSuite { workspace, tree, .. }: &LoadedSuite,
+    criu: &Criu,
+    ForkSnapshot { snapshot, blueprint, history }: ForkSnapshot,
+    updates: &[Update],
+    tests: &[usize],
+) -> Result<(usize, Attempt)> {
+    let fork =
+        RunningFork::new(Stack::new(workspace, snapshot.restore(criu)?, &blueprint, history));
+    let mut last = (*tests.last().expect("a path ends in its test"), Attempt::default());
+    if let Some(Problem { message, details, .. }) = update(&fork, updates)? {
+        last.1.failure = Some(Failure::new([vec![message], details].concat().join("\n")));
+    }
+    for &test in tests {
+        if last.1.failure.is_none() {
+            last = (test, fork.run(&tree.tests()[test], &mut |_| ()));
+        }
+    }
+    Ok(last)
+}
