@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use forkspec_context::{ListedFile, Listing};
 use rustix::fs::FileType;
 
-use super::Doubt;
-use super::placing::{Placed, place};
+use super::placing::{Doubt, Placed, place};
 use crate::build::layers::{Layer, Step, WrittenFile};
 use crate::build::plan::PlainCopy;
 use crate::store::ImageStore;

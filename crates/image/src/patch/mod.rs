@@ -26,9 +26,6 @@ use crate::store::ImageStore;
 /// Under the images' folder: one file for each [`Origin`].
 pub const ORIGINS: &str = "patchable-1";
 
-/// Why the builder has to run after all.
-type Doubt = &'static str;
-
 /// An image that the builder has made, with the files that it made it from.
 #[derive(Serialize, Deserialize)]
 struct Origin {

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use forkspec_context::{ListedFile, Listing, Pattern};
 
-use super::Doubt;
 use crate::build::plan::{PlainCopy, resolve};
+
+/// Why the builder has to run after all.
+pub type Doubt = &'static str;
 
 /// By their paths from the image's root.
 pub type Placed<'a> = BTreeMap<PathBuf, &'a ListedFile>;
