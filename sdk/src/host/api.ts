@@ -10,6 +10,7 @@ import {
   type JsonValue,
   type Welcome,
 } from "../core/wire";
+import { withoutOwnFrames } from "./frames";
 
 type Op = ApiRequest["op"];
 type Fields<Name extends Op> = Partial<Omit<Extract<ApiRequest, { op: Name }>, "op">>;
@@ -56,7 +57,7 @@ export class Api {
     // Only a question keeps the process alive.
     this.#socket.ref().write(`${JSON.stringify({ id, op, ...fields })}\n`);
     const { result, error } = await new Promise<Reply>((resolve) => this.#waiting.set(id, resolve));
-    if (error !== undefined) throw new Error(`forkspec: ${error}`);
+    if (error !== undefined) throw withoutOwnFrames(new Error(`forkspec: ${error}`));
     return result as Results[Name];
   }
 

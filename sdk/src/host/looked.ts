@@ -4,6 +4,7 @@ import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { withoutOwnFrames } from "./frames";
 
 const CALLS = ["access", "exists", "lstat", "open", "readdir", "readFile", "realpath", "stat"];
 
@@ -18,7 +19,11 @@ export function watchLooks(): void {
       holder[name] = new Proxy(call, {
         apply(target, self, args) {
           note(args[0]);
-          return Reflect.apply(target, self, args);
+          try {
+            return Reflect.apply(target, self, args);
+          } catch (error) {
+            throw withoutOwnFrames(error);
+          }
         },
       });
     }

@@ -63,11 +63,11 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Unit {
-    /// Those that their runner keeps in order
+    /// A fork for each test, but one for those that their runner keeps in order
     Auto,
-    /// None
+    /// A fork for each test
     Test,
-    /// Those of one file
+    /// A fork for each file
     File,
 }
 

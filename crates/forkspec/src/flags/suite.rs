@@ -24,7 +24,7 @@ pub enum Source {
 
 #[derive(clap::Args)]
 pub struct Project {
-    /// The project's root [default: the nearest folder upwards that holds a suite]
+    /// The project's root [default: the nearest folder upwards that holds a suite, or else a compose file]
     #[arg(long, value_name = "DIR")]
     pub project: Option<PathBuf>,
 }

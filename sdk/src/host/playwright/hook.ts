@@ -2,6 +2,7 @@
 
 import { once } from "../../core/objects";
 import { Api } from "../api";
+import { apart } from "../frames";
 import { watchLooks } from "../looked";
 import { Dispatch } from "./dispatch";
 import { around, giveUp, onDefinitions, type TestInfo } from "./internals";
@@ -49,10 +50,10 @@ export function hookPlaywright(): void {
         for (const { task } of named.filter(({ name }) => name === "load tests")) {
           around(task as Required<typeof task>, "setup", async (_, load, ...args) => {
             await dispatch().afterGlobalSetup();
-            return load(...args);
+            return apart(load, ...args);
           });
         }
-        return run(...args);
+        return apart(run, ...args);
       });
     },
     WebServerPlugin({ prototype }) {
@@ -60,7 +61,7 @@ export function hookPlaywright(): void {
         if (isAnswered(_options, await api().welcome)) return;
         shareWebServer(_options, config);
         dispatch().hasWebServer = true;
-        await start(config, ...rest);
+        await apart(start, config, ...rest);
       });
     },
     Dispatcher({ prototype }) {
@@ -82,13 +83,13 @@ export function hookPlaywright(): void {
         await forks()
           .beginJob(worker, payload)
           .catch((error) => giveUp(error.message));
-        return run(payload);
+        return apart(run, payload);
       });
       around(prototype, "_runTest", (_, run, test, retry, next) =>
-        forks().runTest(test, next === undefined, () => run(test, retry, next)),
+        forks().runTest(test, next === undefined, () => apart(run, test, retry, next)),
       );
       around(prototype, "_runBeforeAllHooksForSuite", (_, run, suite, info) =>
-        forks().runBeforeAll(suite, info, () => run(suite, info)),
+        forks().runBeforeAll(suite, info, () => apart(run, suite, info)),
       );
     },
     Fixture({ prototype }) {
@@ -96,9 +97,9 @@ export function hookPlaywright(): void {
         const { scope, fn, name, location } = fixture.registration;
         if (scope === "worker" && typeof fn === "function" && !location.file.includes("/playwright/lib/")) {
           const key = [info.project.name, info.parallelIndex, location.file, location.line, name];
-          await forks().setUpWorkerFixture(JSON.stringify(key), () => setUp(info, runnable));
+          await forks().setUpWorkerFixture(JSON.stringify(key), () => apart(setUp, info, runnable));
         } else {
-          await setUp(info, runnable);
+          await apart(setUp, info, runnable);
         }
         if (name === "connectOptions" && fixture.value && !Object(fixture.value).exposeNetwork) {
           giveUp(

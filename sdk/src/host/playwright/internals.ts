@@ -49,7 +49,8 @@ export interface TestInfo {
   parallelIndex: number;
   project: Project;
   config: { configFile?: string };
-  attach(name: string, content: { body: string; contentType: string }): Promise<void>;
+  attachments: { name: string; contentType: string; body?: Buffer; path?: string }[];
+  outputPath(name: string): string;
 }
 
 export interface Job {

@@ -6,6 +6,7 @@
  * that keeps a connection open, such as a database client's.
  */
 
+import { writeFileSync } from "node:fs";
 import type { HostInputs } from "../../core/wire";
 import type { Api } from "../api";
 import { makeFixture } from "../fixture";
@@ -24,6 +25,9 @@ import {
 } from "./internals";
 import { Layers } from "./layers";
 import type { ModuleGraph } from "./modules";
+
+/** Playwright's terminal shows only this much of an attachment that is no file. */
+const SHOWN_CHARACTERS = 300;
 
 interface Running {
   test: Test;
@@ -196,10 +200,8 @@ export class WorkerForks {
 
   async #report(info: TestInfo, last: boolean): Promise<void> {
     const { failure, logs, shell } = await this.api.ask("check", { failed: hasFailed(info), last });
-    const attach = (name: string, body: string): Promise<void> =>
-      info.attach(name, { body, contentType: "text/plain" });
-    for (const [service, text] of logs) await attach(`${service}.log`, text);
-    if (shell) await attach("forkspec", `Look around where it ended: ${shell}`);
+    for (const [service, text] of logs) attach(info, `${service}.log`, text);
+    if (shell) attach(info, "forkspec", `Look around where it ended: ${shell}`);
     if (failure === null) return;
     // This is not the failure that `test.fail` expects.
     info.expectedStatus = "passed";
@@ -216,4 +218,14 @@ export class WorkerForks {
 
 function hasFailed({ status, expectedStatus }: TestInfo): boolean {
   return status !== expectedStatus && status !== "skipped";
+}
+
+function attach(info: TestInfo, name: string, text: string): void {
+  const path = text.length > SHOWN_CHARACTERS ? info.outputPath(name) : undefined;
+  if (path) writeFileSync(path, text);
+  info.attachments.push({
+    name,
+    contentType: "text/plain",
+    ...(path ? { path } : { body: Buffer.from(text) }),
+  });
 }
