@@ -106,14 +106,14 @@ def _files_of(names: Iterable[str]) -> set[str]:
     for name in names:
         while name:
             # Not by `getattr`, which would make a lazy module load.
-            file = _members(sys.modules.get(name)).get("__file__")
+            file = members_of(sys.modules.get(name)).get("__file__")
             if isinstance(file, str) and _is_own(file):
                 files.add(_real(file))
             name = name.rpartition(".")[0]
     return files
 
 
-def _members(module: object) -> Mapping[str, object]:
+def members_of(module: object) -> Mapping[str, object]:
     return object.__getattribute__(module, "__dict__") if isinstance(module, ModuleType) else {}
 
 

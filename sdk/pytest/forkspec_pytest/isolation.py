@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Generator, Iterator
+import sys
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from typing import Any
 
+import _pytest.runner
 import pytest
 
 from .api import Api
 from .fixture import Forkspec
-from .inputs import Inputs
+from .inputs import Inputs, members_of
 from .layers import Fixture, Layers
 from .own_process import OwnProcess
 from .units import find_units, id_of
@@ -71,15 +74,36 @@ class Isolation:
         else:
             self._layers.base = base
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
-        self._ends_unit = nextitem is None or self._unit(nextitem.nodeid) != self._unit(item.nodeid)
-        if self._apart is None or item.nodeid in self._unaffected:
-            return None
+    def pytest_sessionstart(self) -> None:
+        """pytest has no hook for one attempt at a test. Plugins that retry import this function."""
+        run_here = _pytest.runner.runtestprotocol
+        for module in list(sys.modules.values()):
+            if members_of(module).get("runtestprotocol") is run_here:
+                vars(module)["runtestprotocol"] = partial(self._attempt, run_here)
+
+    def _attempt(
+        self,
+        run_here: Callable[..., list[pytest.TestReport]],
+        item: pytest.Item,
+        log: bool = True,
+        nextitem: pytest.Item | None = None,
+    ) -> list[pytest.TestReport]:
+        __tracebackhide__ = True
         unit = self._unit(item.nodeid)
+        self._ends_unit = nextitem is None or self._unit(nextitem.nodeid) != unit
+        if item.nodeid == self._test and self._apart:
+            self._apart.end()
+        elif item.nodeid == self._test and self._is_holding():
+            self._apart = OwnProcess(self._api)
+        if self._apart is None or item.nodeid in self._unaffected:
+            return run_here(item, log, nextitem)
+        self._test, reports = item.nodeid, []
         files = {str(it.path) for it in item.session.items if self._unit(it.nodeid) == unit}
-        self._apart.run(item, None if self._ends_unit else nextitem, sorted(files))
-        return True
+        for report in self._apart.run(item, None if self._ends_unit else nextitem, sorted(files)):
+            reports.append(report)
+            if log:
+                item.ihook.pytest_runtest_logreport(report=report)
+        return reports
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Wrapper:

@@ -12,9 +12,10 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import IO, Any
 
+import _pytest.runner
 import pytest
 
 from .api import Api
@@ -36,32 +37,35 @@ class OwnProcess:
         self._api = api
         self._child: tuple[subprocess.Popen[bytes], IO[str], IO[bytes]] | None = None
 
-    def run(self, item: pytest.Item, following: pytest.Item | None, files: list[str]) -> None:
+    def run(
+        self, item: pytest.Item, following: pytest.Item | None, files: list[str]
+    ) -> Iterator[pytest.TestReport]:
+        """One attempt. The process stays for the test that is `following` in its unit."""
         process, stream, output = self._child = self._child or self._start(item.config, files)
-        item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        # The other process has the time limit.
+        getattr(item.ihook, "pytest_timeout_cancel_timer", lambda item: None)(item=item)
         try:
             _send(stream, [id_of(item), following and id_of(following)])
             for data in iter(lambda: json.loads(stream.readline()), None):
-                report = item.config.hook.pytest_report_from_serializable(
-                    config=item.config, data={**data, "nodeid": item.nodeid}
-                )
+                data["nodeid"] = item.nodeid
+                report = item.config.hook.pytest_report_from_serializable(config=item.config, data=data)
                 # JSON has no tuples, and pytest insists on one for a skip.
-                report.longrepr = (
-                    tuple(report.longrepr) if isinstance(report.longrepr, list) else report.longrepr
-                )
-                item.ihook.pytest_runtest_logreport(report=report)
+                if isinstance(report.longrepr, list):
+                    report.longrepr = tuple(report.longrepr)
+                yield report
         except (OSError, json.JSONDecodeError):
             following, code = None, process.wait()
             output.seek(0)
             text = f"its process ended with code {code}\n{output.read().decode(errors='replace')}"
-            item.ihook.pytest_runtest_logreport(
-                report=pytest.TestReport(item.nodeid, item.location, {}, "failed", text, "call")
-            )
-        item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+            yield pytest.TestReport(item.nodeid, item.location, {}, "failed", text, "call")
         if following is None:
-            self._child = None
-            process.wait()
+            self.end()
+
+    def end(self) -> None:
+        if self._child:
+            (process, stream, output), self._child = self._child, None
             stream.close()
+            process.wait()
             output.close()
 
     def _start(
@@ -104,14 +108,18 @@ class UnitRunner:
             self._stream, self._config.hook.pytest_report_to_serializable(config=self._config, report=report)
         )
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
+        """Retries are the first pytest's to make."""
+        _pytest.runner.runtestprotocol(item, nextitem=nextitem)
+        return True
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
         items = {id_of(item): item for item in session.items}
         for test, following in map(json.loads, self._stream):
             session.config.hook.pytest_runtest_protocol(item=items[test], nextitem=items.get(following))
             _send(self._stream, None)
-            if following is None:
-                break
         # The reports' files are the first pytest's to write.
         os._exit(0)
         yield

@@ -144,7 +144,12 @@ fn a_death_fails_its_test_and_a_failure_has_its_logs_and_its_state() {
     let attached = results["wrong"]["attachments"].as_array().unwrap();
     assert!(attached.iter().any(|it| it["name"] == "web.log"));
     let ran = ran.says("asked for add/").says("Look around where it ended: forkspec shell ");
-    assert!(!ran.output().contains("preload.cjs") && !ran.output().contains("asked for add/sk_live_9f8e"), "{}", ran.output());
+    assert!(
+        !ran.output().contains("preload.cjs")
+            && !ran.output().contains("asked for add/sk_live_9f8e"),
+        "{}",
+        ran.output()
+    );
 
     let look = "fetch('http://localhost:3000/list').then((it) => it.text()).then(console.log)";
     project.run(&["shell", "wrong", "web", "--", "node", "-e", look]).exits(0).says(",mine\n");

@@ -25,11 +25,13 @@ fn a_connection_that_a_module_keeps_is_opened_anew_for_each_test() {
         @pytest.mark.parametrize('word', 'ab')\n\
         def test_kept(word): assert client.ask(f'add/{word}') == f'module,session,{word}'\n\
         def test_skipped(): pytest.skip('not today')\n\
+        @pytest.mark.flaky(reruns=1)\n\
+        def test_flaky(): assert client.ask('add/try') == 'module,session,try'; assert os.path.exists('tried') or os.mkdir('tried')\n\
         def test_wrong(): assert client.ask('count') == '7'";
     let project = project(&[("test_module.py", tests)]);
     run(&project, "pytest", "-- pytest")
         .exits(1)
-        .says("1 failed, 2 passed, 1 skipped")
+        .says("1 failed, 3 passed, 1 skipped, 1 rerun")
         .says("assert '2' == '7'");
 }
 

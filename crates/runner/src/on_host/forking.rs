@@ -31,12 +31,11 @@ impl Broker<'_> {
         if place.state.origin != state.origin || !place.lease.as_ref().is_some_and(is_as_new) {
             self.leave(client, &mut place);
         }
-        self.run.spares.expect(client.group.id, Some(&state.origin));
         place.state = state;
-        if lazy {
-            return Ok(());
-        }
-        let (lease, before) = (self.lease_at(client, &mut place)?, place.state.origin.clone());
+        let lease = (!lazy).then(|| self.lease_at(client, &mut place)).transpose()?;
+        let before = place.state.origin.clone();
+        self.run.spares.expect(client.group.id, Some(&before));
+        let Some(lease) = lease else { return Ok(()) };
         let (mut setups, lease) = (self.run.setups.lock().unwrap(), Arc::downgrade(&lease));
         setups.retain(|it| {
             it.after.is_some() || (it.lease.strong_count() > 0 && !it.lease.ptr_eq(&lease))

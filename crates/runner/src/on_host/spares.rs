@@ -15,8 +15,10 @@ use crate::fork::RunningFork;
 
 /// No test gets an older one.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
-/// When a successor is begun: soon if a core is idle, and else only just in time.
-const RENEWAL: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
+/// The age at which one is replaced while a core is idle.
+const RENEWAL: Duration = Duration::from_secs(1);
+/// Without an idle core, one of this age is replaced only when a test begins or is about to end.
+const LATE_RENEWAL: Duration = Duration::from_secs(4);
 /// A client that has not asked for this long is in no hurry.
 const FORESIGHT: Duration = Duration::from_secs(60);
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
@@ -40,8 +42,15 @@ struct Pool {
     ready: Vec<Spare>,
     /// What is being made, and whether a test waits for it already.
     coming: Option<(Origin, bool)>,
-    /// What each client is likely to ask for next, and since when.
-    wanted: HashMap<GroupId, (Origin, Instant)>,
+    wanted: HashMap<GroupId, Wish>,
+}
+
+/// What a client is likely to ask for next.
+struct Wish {
+    origin: Origin,
+    since: Instant,
+    /// Whether the spares have been looked over since.
+    is_heard: bool,
 }
 
 impl Spare {
@@ -62,8 +71,10 @@ impl Spares {
 
     /// Says what a client will ask for next.
     pub fn expect(&self, client: GroupId, origin: Option<&Origin>) {
-        match origin {
-            Some(origin) => self.pool().wanted.insert(client, (origin.clone(), Instant::now())),
+        let wish =
+            origin.cloned().map(|origin| Wish { origin, since: Instant::now(), is_heard: false });
+        match wish {
+            Some(wish) => self.pool().wanted.insert(client, wish),
             None => self.pool().wanted.remove(&client),
         };
         self.changed.notify_all();
@@ -101,17 +112,22 @@ impl Spares {
 
     /// Makes one spare if any is lacking, and else waits a moment.
     pub fn tend(&self, supply: &Supply) {
-        let (mut pool, renewal) = (self.pool(), RENEWAL[usize::from(!has_idle_core())]);
-        pool.wanted.retain(|_, (_, since)| since.elapsed() < FORESIGHT);
-        pool.ready.retain(|spare| spare.is_younger_than(LONGEST_WAIT));
-        let is_lacking = |origin: &&Origin| {
+        let (mut pool, is_idle) = (self.pool(), has_idle_core());
+        let renewal = if is_idle { RENEWAL } else { LATE_RENEWAL };
+        let Pool { ready, wanted, .. } = &mut *pool;
+        wanted.retain(|_, wish| wish.since.elapsed() < FORESIGHT);
+        ready.retain(|spare| spare.is_younger_than(LONGEST_WAIT));
+        let origins = Vec::from_iter(wanted.values().map(|wish| wish.origin.clone()));
+        let is_lacking = |origin: &Origin| {
             // Clients seldom ask at the same moment.
-            let clients = pool.wanted.values().filter(|(other, _)| other == *origin).count();
-            let ready = pool.ready.iter().filter(|it| it.origin == **origin);
-            ready.filter(|it| it.is_younger_than(renewal)).count() < clients.div_ceil(2)
+            let needed = origins.iter().filter(|other| *other == origin).count().div_ceil(2);
+            ready.iter().filter(|it| it.origin == *origin && it.is_younger_than(renewal)).count()
+                < needed
         };
-        let lacking = pool.wanted.values().map(|(origin, _)| origin).find(is_lacking).cloned();
-        let Some(origin) = lacking.filter(|_| supply.has_room()) else {
+        let mut due = wanted.values_mut().filter_map(|wish| {
+            (!std::mem::replace(&mut wish.is_heard, true) || is_idle).then(|| wish.origin.clone())
+        });
+        let Some(origin) = due.find(is_lacking).filter(|_| supply.has_room()) else {
             return drop(self.changed.wait_timeout(pool, LOOK_INTERVAL));
         };
         pool.coming = Some((origin.clone(), false));
@@ -125,7 +141,7 @@ impl Spares {
                 self.put(Spare::new(fork, origin));
             }
             // Whoever asks next meets the error.
-            None => self.pool().wanted.retain(|_, (other, _)| *other != origin),
+            None => self.pool().wanted.retain(|_, wish| wish.origin != origin),
         }
         self.pool().coming = None;
         self.changed.notify_all();

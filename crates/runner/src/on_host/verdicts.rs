@@ -78,6 +78,9 @@ impl Broker<'_> {
         let Some(lease) = client.lease() else {
             return Checked { death: earlier, ..Checked::default() };
         };
+        if last {
+            self.run.spares.expect(client.group.id, Some(&client.place().state.origin));
+        }
         let quiet = if last && !failed { LATE_CRASH_WINDOW } else { LAST_BREATH };
         let death = earlier.or_else(|| lease.death(quiet));
         let has_failed = failed || death.is_some();
