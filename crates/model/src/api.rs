@@ -62,6 +62,8 @@ pub enum ApiRequest {
         #[serde(default)]
         inputs: HostInputs,
     },
+    /// Something has failed that belongs to all the tests which this connection has run.
+    Doubt,
 }
 
 /// What a runner knows of its files beyond what the kernel shows. All paths are absolute.

@@ -34,6 +34,7 @@ class Isolation:
         self._test: str | None = None
         self._passed: bool | None = None
         self._ends_unit = True
+        self._has_ended_shared = False
         self._snapshots: list[int] = []
         #: Set once this process keeps a connection that no fixture closes.
         self._apart: OwnProcess | None = None
@@ -126,6 +127,7 @@ class Isolation:
 
     def pytest_fixture_post_finalizer(self, fixturedef: Fixture) -> None:
         self._layers.torn_down(fixturedef)
+        self._has_ended_shared |= fixturedef.scope != "function"
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
@@ -142,6 +144,10 @@ class Isolation:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Wrapper:
         report: pytest.TestReport = (yield).get_result()
+        if report.failed and report.when != "call" and self._has_ended_shared:
+            # pytest blames the test at whose end the fixture goes, which need not have used it.
+            self._api.ask("doubt")
+        self._has_ended_shared = False
         if item.nodeid != self._test:
             return
         if report.when == "call" or not report.passed:

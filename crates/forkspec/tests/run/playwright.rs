@@ -210,6 +210,19 @@ fn affected_follows_modules_data_variables_and_the_services_functions() {
 }
 
 #[test]
+fn a_workers_teardown_that_fails_is_not_forgotten_by_affected() {
+    let project = project("playwright", "workers: 1");
+    let audited = r#"test.extend({ audit: [async ({}, use) => { await use(); throw new Error("the audit failed"); }, { scope: "worker" }] })("a", ({ audit }) => {});"#;
+    spec(&project, "a.spec.js", audited);
+    spec(&project, "b.spec.js", r#"test("b", () => expect(1).toBe(2));"#);
+    for _ in 0..2 {
+        run(&project, "playwright", "--affected -- playwright test")
+            .exits(1)
+            .says("Error: the audit failed");
+    }
+}
+
+#[test]
 fn a_playwright_without_the_hook_is_refused() {
     let (old, cleared) = (project("playwright-too-old", ""), project("playwright", ""));
     for project in [&old, &cleared] {

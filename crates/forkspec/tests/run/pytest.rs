@@ -85,6 +85,16 @@ fn affected_follows_imports_though_pytest_loads_every_module() {
 }
 
 #[test]
+fn a_shared_teardown_that_fails_is_not_forgotten_by_affected() {
+    let tests = "@pytest.fixture(scope='module')\ndef audit(): yield; assert False\n\
+        def test_a(audit): pass\ndef test_b(): pass";
+    let project = project(&[("test_a.py", tests)]);
+    for _ in 0..2 {
+        run(&project, "pytest", "--affected -- pytest").exits(1).says("2 passed, 1 error");
+    }
+}
+
+#[test]
 fn a_pytest_without_the_plugin_is_refused() {
     let project = project(&[("test_a.py", "def test_a(): open('ran', 'w')")]);
     let supported = "forkspec supports pytest 7 or newer";

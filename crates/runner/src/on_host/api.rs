@@ -36,6 +36,7 @@ struct Conversation<'a> {
     client: OnceLock<(Arc<Client>, bool)>,
     /// Those that end with it.
     snapshots: Mutex<Vec<u32>>,
+    passed: Mutex<Vec<String>>,
     writing: Mutex<()>,
 }
 
@@ -56,8 +57,8 @@ pub fn listen(to: &mut Surroundings) -> Result<UnixListener> {
 
 /// Answers until the other end hangs up, which a process that is killed does too.
 pub fn converse(broker: &Broker, stream: &UnixStream) {
-    let (client, snapshots, writing) = Default::default();
-    let talk = &Conversation { broker, stream, client, snapshots, writing };
+    let (client, snapshots, passed, writing) = Default::default();
+    let talk = &Conversation { broker, stream, client, snapshots, passed, writing };
     std::thread::scope(|scope| {
         let (mut lines, mut line) = (BufReader::new(stream), Vec::new());
         while lines.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|it| it > 0)
@@ -138,7 +139,17 @@ impl Conversation<'_> {
                 return Ok(json!(findings(broker.check(client, failed, last))));
             }
             ApiRequest::End { passed, inputs } => {
-                broker.end(client, passed, inputs)?.iter().for_each(|pass| broker.record(pass));
+                if let Some(pass) = broker.end(client, passed, inputs)? {
+                    broker.record(&pass);
+                    self.passed.lock().unwrap().push(pass.id);
+                }
+            }
+            ApiRequest::Doubt => {
+                self.passed
+                    .lock()
+                    .unwrap()
+                    .drain(..)
+                    .for_each(|id| broker.selection.record_failure(&id));
             }
         }
         Ok(Value::Null)

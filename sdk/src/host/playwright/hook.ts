@@ -93,6 +93,13 @@ export function hookPlaywright(): void {
       );
     },
     Fixture({ prototype }) {
+      around(prototype, "teardown", ({ registration }, tearDown, info, runnable) =>
+        apart(tearDown, info, runnable).catch(async (error) => {
+          // Any of the worker's tests may have needed it.
+          if (registration.scope === "worker") await api().ask("doubt");
+          throw error;
+        }),
+      );
       around(prototype, "setup", async (fixture, setUp, info, runnable) => {
         const { scope, fn, name, location } = fixture.registration;
         if (scope === "worker" && typeof fn === "function" && !location.file.includes("/playwright/lib/")) {

@@ -98,6 +98,7 @@ export interface Fixture {
   value: unknown;
   registration: { name: string; scope: string; fn: unknown; location: { file: string; line: number } };
   setup(info: TestInfo, runnable: unknown): Promise<void>;
+  teardown(info: TestInfo, runnable: unknown): Promise<void>;
 }
 
 export interface Task {
