@@ -373,7 +373,7 @@ settings: string, } | { "op": "begin", test: string, name: string | null, } | { 
 /** Whether no later test goes on in this fork. */
 last: boolean, } | { "op": "end",
 /** Null for a test that was skipped. */
-passed: boolean | null, inputs: HostInputs, };
+passed: boolean | null, inputs: HostInputs, } | { "op": "doubt" };
 
 export type HostInputs = {
 /** Those whose content counts, whether or not they were opened. */
