@@ -30,6 +30,12 @@ def _send(stream: IO[str], message: object) -> None:
     stream.flush()
 
 
+def _plain_part(members: dict[Any, Any]) -> dict[str, object]:
+    kinds = (dict, str, int, float, type(None))
+    plain = {name: it for name, it in members.items() if isinstance(name, str) and isinstance(it, kinds)}
+    return {name: _plain_part(it) if isinstance(it, dict) else it for name, it in plain.items()}
+
+
 class OwnProcess:
     """In the pytest that the user has started, or in a worker of xdist's."""
 
@@ -46,13 +52,14 @@ class OwnProcess:
         getattr(item.ihook, "pytest_timeout_cancel_timer", lambda item: None)(item=item)
         try:
             _send(stream, [id_of(item), following and id_of(following)])
-            for data in iter(lambda: json.loads(stream.readline()), None):
+            while "notes" not in (data := json.loads(stream.readline())):
                 data["nodeid"] = item.nodeid
                 report = item.config.hook.pytest_report_from_serializable(config=item.config, data=data)
                 # JSON has no tuples, and pytest insists on one for a skip.
                 if isinstance(report.longrepr, list):
                     report.longrepr = tuple(report.longrepr)
                 yield report
+            vars(item).update(data["notes"])
         except (OSError, json.JSONDecodeError):
             following, code = None, process.wait()
             output.seek(0)
@@ -118,8 +125,11 @@ class UnitRunner:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
         items = {id_of(item): item for item in session.items}
         for test, following in map(json.loads, self._stream):
+            before = set(vars(items[test]))
             session.config.hook.pytest_runtest_protocol(item=items[test], nextitem=items.get(following))
-            _send(self._stream, None)
+            # A plugin that retries decides by what it has noted on the test during the attempt.
+            noted = {name: value for name, value in vars(items[test]).items() if name not in before}
+            _send(self._stream, {"notes": _plain_part(noted)})
         # The reports' files are the first pytest's to write.
         os._exit(0)
         yield
