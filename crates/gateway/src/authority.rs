@@ -37,12 +37,8 @@ fn own_params() -> Result<CertificateParams> {
 }
 
 impl Authority {
-    /// Gives the certificate, as PEM. A CA that the runner has put there is kept.
+    /// Gives the certificate, as PEM.
     pub fn create() -> Result<String> {
-        let given = std::fs::read_to_string(FILE).unwrap_or_default();
-        if let Some(start) = given.find("-----BEGIN CERTIFICATE") {
-            return Ok(given[start..].into());
-        }
         let key = KeyPair::generate()?;
         let certificate = own_params()?.self_signed(&key)?.pem();
         std::fs::write(FILE, format!("{}{certificate}", key.serialize_pem()))?;

@@ -15,7 +15,7 @@ use forkspec_sandbox::{ContainerPlan, FilePlan, Fork, NetworkPlan, Process, Zone
 
 use super::image::{Unpacked, build_image};
 use super::network::Network;
-use super::trust;
+use super::trust::{self, Authority};
 use super::volumes::{self, Volumes};
 use crate::suite::harness::{self, Harness};
 use crate::suite::{Workspace, secrets};
@@ -29,6 +29,8 @@ pub struct Blueprint {
     pub harness_plan: ContainerPlan,
     pub harness: Process,
     pub volumes: Volumes,
+    /// A CA for the boot to use, instead of making one.
+    pub authority: Option<Authority>,
     /// The CA that the boot made, as PEM.
     pub certificate: String,
     pub has_gateway: bool,
@@ -101,6 +103,7 @@ impl Blueprint {
             harness_plan,
             harness: harness.process(),
             volumes: Volumes::default(),
+            authority: None,
             certificate: String::new(),
             has_gateway: false,
             cuts: Vec::new(),

@@ -77,8 +77,9 @@ impl Boot<'_> {
         let (services, harness) = (&self.blueprint.services, self.stack.harness());
         let recalled = &self.groups.recalled;
         self.stack.change(|blueprint| {
-            blueprint.certificate = match recalled.first() {
-                Some(group) => group.authority.put_in(self.stack)?,
+            let kept = recalled.first().map(|group| &group.authority);
+            blueprint.certificate = match kept.or(blueprint.authority.as_ref()) {
+                Some(authority) => authority.put_in(self.stack)?,
                 None => trust::create_authority(&harness)?,
             };
             blueprint.finishing.extend(recalled.iter().flat_map(|group| group.finishing.clone()));

@@ -32,5 +32,5 @@ pub use running::RunningFork;
 pub use runtime::{Runtime, Survived, TestFork, TestSnapshot};
 pub use sandboxed::{ForkSnapshot, Sandboxed};
 pub use stack::{Stack, no_such_service};
-pub use trust::TRUST_VARIABLES;
+pub use trust::{Authority, TRUST_VARIABLES};
 pub use update::{Destination, Update, update};

@@ -1,17 +1,14 @@
 //! Makes the forks that clients ask for.
 
-use std::fs;
 use std::sync::Arc;
 
-use forkspec_gateway::AUTHORITY;
 use forkspec_host::Events;
 use forkspec_model::run::Step;
-use forkspec_model::{Context, Problem, Result};
+use forkspec_model::{Problem, Result};
 use forkspec_observe::Trail;
-use forkspec_sandbox::FilePlan;
 
 use crate::execute::StateCache;
-use crate::fork::{Blueprint, ForkSnapshot, RunningFork, Runtime, Sandboxed, TestFork};
+use crate::fork::{Authority, Blueprint, ForkSnapshot, RunningFork, Runtime, Sandboxed, TestFork};
 
 /// What forks are made from: a snapshot, or without one a boot.
 #[derive(Clone)]
@@ -46,9 +43,11 @@ impl<'a> Supply<'a> {
         };
         let boot = Origin(state.own().map(|own| own.snapshot.clone()));
         let Sandboxed { workspace, blueprint, criu, .. } = &states.engine.runtime;
+        // A command is told once which CA to trust, so each later boot must have the first one's.
+        let authority = Some(Authority::of(&first)?);
         let runtime = Sandboxed {
             workspace: workspace.clone(),
-            blueprint: with_authority_of(&first, blueprint)?.into(),
+            blueprint: Blueprint { authority, ..Blueprint::clone(blueprint) }.into(),
             criu: criu.filter(|_| boot.is_snapshot()),
             recorder: None,
             groups: None,
@@ -102,14 +101,4 @@ impl<'a> Supply<'a> {
     pub fn has_room(&self) -> bool {
         self.runtime.has_room()
     }
-}
-
-/// A command is told once which CA to trust, so each later boot must have the first one's.
-fn with_authority_of(first: &RunningFork, blueprint: &Blueprint) -> Result<Blueprint> {
-    let file = first.fork.root(&first.harness()).join(&AUTHORITY[1..]);
-    let content = fs::read_to_string(file).context("could not read the environment's CA")?;
-    let mut blueprint = blueprint.clone();
-    let file = FilePlan { path: AUTHORITY.into(), content, mode: 0o600, owned: false };
-    blueprint.harness_plan.files.push(file);
-    Ok(blueprint)
 }

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
 
-use forkspec_model::{Context, Result};
+use forkspec_model::Result;
 use forkspec_sandbox::SnapshotStore;
 
 use super::label::FailureLabel;
 use super::on_disk::failure_name;
+use super::writer::Writer;
 use crate::fork::ForkSnapshot;
 use crate::suite::LoadedSuite;
 
@@ -17,34 +17,23 @@ pub struct HostFailures<'a> {
     store: Arc<SnapshotStore>,
     /// Those of earlier runs.
     earlier: Mutex<HashSet<String>>,
-    /// The last of the threads that store. Each waits for the one before it.
-    writer: Mutex<Option<JoinHandle<()>>>,
+    writer: Writer,
 }
 
 impl<'a> HostFailures<'a> {
     pub fn open(suite: &'a LoadedSuite) -> Result<Self> {
         let store = Arc::new(SnapshotStore::open(&suite.workspace.machine.sandbox)?);
         let earlier = Mutex::new(store.names(&failure_name(suite, "")).into_iter().collect());
-        Ok(Self { suite, store, earlier, writer: Mutex::default() })
+        let writer = Writer::new(store.clone(), suite.workspace.clone());
+        Ok(Self { suite, store, earlier, writer })
     }
 
     /// Stores in the background.
     pub fn store(&self, id: &str, name: String, snapshot: ForkSnapshot) {
-        let (place, store) = (failure_name(self.suite, id), self.store.clone());
+        let place = failure_name(self.suite, id);
         let label = FailureLabel { name: Some(name), ..FailureLabel::new(&snapshot.blueprint) };
-        let (workspace, mut writer) = (self.suite.workspace.clone(), self.writer.lock().unwrap());
         self.earlier.lock().unwrap().remove(&place);
-        let before = writer.take();
-        *writer = Some(std::thread::spawn(move || {
-            let _ = before.map(JoinHandle::join);
-            let label = serde_json::to_vec(&label).context("it has no label");
-            let stored = label.and_then(|label| store.put(&place, &snapshot.snapshot, &label));
-            if let Err(problem) = stored.and_then(|()| store.evict()) {
-                workspace
-                    .events
-                    .warn(workspace.machine.disk.explain(problem).within("a state was not stored"));
-            }
-        }));
+        self.writer.put(place, snapshot, |it| &it.snapshot, Ok(label));
     }
 
     /// For a test that has passed. A failure of this run's stays, since a report names it.
@@ -70,11 +59,5 @@ impl<'a> HostFailures<'a> {
                     .is_some_and(|it| it.is_empty() || it.ends_with(" › ") || it.ends_with("::"))
         };
         all.iter().filter_map(named).filter(is_wanted).collect()
-    }
-}
-
-impl Drop for HostFailures<'_> {
-    fn drop(&mut self) {
-        let _ = self.writer.lock().unwrap().take().map(JoinHandle::join);
     }
 }
