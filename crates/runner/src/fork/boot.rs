@@ -248,7 +248,9 @@ impl Boot<'_> {
         }
         own.is_starting.store(true, Relaxed);
         self.events.task(&task(service.name()), |progress| {
-            progress("");
+            if !self.groups.is_recalled(service.name()) || self.needs_setup(service) {
+                progress("");
+            }
             self.start(service, container, own)
         })?;
         own.settle(true);
@@ -263,7 +265,7 @@ impl Boot<'_> {
     /// Starts a service and sets it up, as far as an earlier boot hasn't.
     fn start(&self, service: &BuiltService, container: &Container, own: &Progress) -> Result<()> {
         let (name, since) = (service.name(), Instant::now());
-        let needs_setup = service.definition.has_setup && !self.groups.is_set_up(name);
+        let needs_setup = self.needs_setup(service);
         let set_up = || {
             self.groups.note_setup(name);
             self.setup(Some(service))
@@ -280,6 +282,10 @@ impl Boot<'_> {
             // It may leave something in the harness, so every boot has to run it.
             true => snapshot().and_then(|()| set_up()),
         }
+    }
+
+    fn needs_setup(&self, service: &BuiltService) -> bool {
+        service.definition.has_setup && !self.groups.is_set_up(service.name())
     }
 
     /// Whether a service is as a snapshot needs it, when the thread of `asking` takes one.
