@@ -74,7 +74,6 @@ impl Session {
             criu,
             recorder,
             groups: self.setup.cache.then(|| Box::new(store.groups()) as _),
-            gave_up_groups: false.into(),
             largest_snapshot: 0.into(),
         };
         let engine = Engine::new(runtime, self.setup.engine, &workspace.events);

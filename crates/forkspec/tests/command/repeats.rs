@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use crate::project::Project;
 use crate::stack::stack;
 
-/// The app has drawn once, so its generator is seeded before any snapshot.
+/// The app has drawn once, so its generator is seeded before any snapshot. That includes the one
+/// that it gets by itself, since another service waits for it.
 fn lottery(tests: &str) -> Project {
     stack(&format!(
-        r#"export const env = defineEnvironment({{ name: "lottery", services: {{ app: {{ ports: [80], ...node(`Math.random();
+        r#"export const env = defineEnvironment({{ name: "lottery", services: {{ front: {{ ...idle, dependsOn: ["app"] }}, app: {{ ports: [80], ...node(`Math.random();
           require("http").createServer((_, response) => response.end(String(Math.random()))).listen(80)`) }} }} }});
         const draw = async () => (await fetch("http://app/")).text();
         const parent = env.test("parent", () => {{}});

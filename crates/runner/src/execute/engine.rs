@@ -143,6 +143,12 @@ impl<'a, R: Runtime> Engine<'a, R> {
         Ok(Start { fork, replay: state.path.clone(), restored_in: None })
     }
 
+    /// For a run's first boot. A retry or a repeat needs services that have drawn nothing yet.
+    pub fn boot_what_changed(&self) -> Result<Start<R>> {
+        let fork = self.events.timed(Step::Boot, || self.runtime.boot_what_changed())?;
+        Ok(Start { fork, replay: Vec::new(), restored_in: None })
+    }
+
     /// Falls back on `replay`, unless that is not allowed or would fare no better.
     pub fn give_up(&self, problem: Problem) -> Result<()> {
         if !self.runtime.has_disk() {

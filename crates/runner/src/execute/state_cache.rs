@@ -81,7 +81,10 @@ impl<'a, R: Runtime> StateCache<'a, R> {
             Ok(None) => {}
             Err(why) => self.engine.events.note(format!("booting again: {why}")),
         }
-        Ok((State::afresh(&[]), self.start(&State::afresh(&[]))?))
+        let afresh = State::afresh(&[]);
+        let start =
+            if self.is_on() { self.engine.boot_what_changed() } else { self.start(&afresh) };
+        Ok((afresh, start?))
     }
 
     /// For each test whether a stored state stands in for it, and where the others start.

@@ -17,7 +17,12 @@ pub trait Runtime: Sync {
     type Fork: TestFork;
     type Snapshot: TestSnapshot;
 
+    /// Every service starts afresh, and so draws random numbers of its own.
     fn boot(&self) -> Result<Self::Fork>;
+    /// The same, but services that are stored and unchanged may be kept.
+    fn boot_what_changed(&self) -> Result<Self::Fork> {
+        self.boot()
+    }
     fn takes_snapshots(&self) -> bool;
     /// A failure spoils the fork.
     fn snapshot(&self, fork: &Self::Fork) -> Result<Self::Snapshot>;

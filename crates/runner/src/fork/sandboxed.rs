@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use forkspec_cassette::CassetteRecorder;
 use forkspec_model::{Problem, Result};
@@ -28,8 +28,6 @@ pub struct Sandboxed<'a> {
     pub recorder: Option<Arc<CassetteRecorder>>,
     /// None if no state is to be recalled or stored.
     pub groups: Option<Box<dyn GroupStore + 'a>>,
-    /// Set once they have cost a boot.
-    pub gave_up_groups: AtomicBool,
     pub largest_snapshot: AtomicU64,
 }
 
@@ -104,14 +102,12 @@ impl Runtime for Sandboxed<'_> {
     type Snapshot = ForkSnapshot;
 
     fn boot(&self) -> Result<RunningFork> {
-        let store = self.groups.as_deref().filter(|_| !self.gave_up_groups.load(Ordering::Relaxed));
-        if let Some((store, criu)) = store.zip(self.criu) {
-            match self.boot_by_groups(store, criu)? {
-                Some(fork) => return Ok(fork),
-                None => self.gave_up_groups.store(true, Ordering::Relaxed),
-            }
-        }
         self.boot_in(self.blueprint.make_fork(&self.workspace)?, &Groups::default())
+    }
+
+    fn boot_what_changed(&self) -> Result<RunningFork> {
+        let Some((store, criu)) = self.groups.as_deref().zip(self.criu) else { return self.boot() };
+        self.boot_by_groups(store, criu)?.map_or_else(|| self.boot(), Ok)
     }
 
     fn takes_snapshots(&self) -> bool {

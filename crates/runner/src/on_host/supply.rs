@@ -51,7 +51,6 @@ impl<'a> Supply<'a> {
             criu: criu.filter(|_| boot.is_snapshot()),
             recorder: None,
             groups: None,
-            gave_up_groups: false.into(),
             largest_snapshot: 0.into(),
         };
         Ok((
