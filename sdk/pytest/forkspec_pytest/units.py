@@ -25,8 +25,8 @@ def find_units(items: list[pytest.Item], isolate: str, distribution: str) -> dic
             return str(item.path)
         if distribution == "loadscope" and item.parent:
             return item.parent.nodeid
-        if distribution == "loadgroup" and item.get_closest_marker("xdist_group"):
-            return item.nodeid[item.nodeid.rindex("@") :]
-        return item.nodeid
+        marks = item.iter_markers("xdist_group") if distribution == "loadgroup" else []
+        groups = {str(it.args[0] if it.args else it.kwargs.get("name", "default")) for it in marks}
+        return f"@{sorted(groups)}" if groups else item.nodeid
 
     return {item.nodeid: unit_of(item) for item in items}

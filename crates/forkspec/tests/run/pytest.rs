@@ -47,6 +47,11 @@ fn workers_inherit_a_setup_that_only_the_first_has_done_and_loadfile_keeps_a_fil
     let project =
         project(&[("test_a.py", tests), ("test_b.py", tests)]).file("conftest.py", &conftest);
     run(&project, "pytest", "-- pytest -n 2 --dist loadfile").exits(0).says("4 passed");
+    project.write(
+        "test_a.py",
+        &format!("{IMPORTS}pytestmark = pytest.mark.xdist_group('a')\n{tests}"),
+    );
+    run(&project, "pytest", "-- pytest -n 2 --dist loadgroup test_a.py").exits(0).says("2 passed");
 }
 
 #[test]
