@@ -16,7 +16,7 @@ use super::serve::{HostOptions, serve};
 use crate::suite::SuiteSource;
 
 /// How long an interrupted command may take to write its reports and to clean up.
-const GRACE: Duration = Duration::from_secs(10);
+const GRACE: Duration = Duration::from_secs(30);
 
 /// Gives the command's exit code. From `starting` on, the terminal and interrupts are the command's.
 pub fn run_command(
@@ -41,7 +41,12 @@ pub fn run_command(
         });
         let was_used = client.lease().is_some();
         broker.dismiss(&client);
-        let code = status?.and_then(|it| it.code().or(it.signal().map(|signal| 128 + signal)));
+        let status = status?;
+        if status.is_none() {
+            events
+                .note(format!("the command was ended, {} s after the interrupt", GRACE.as_secs()));
+        }
+        let code = status.and_then(|it| it.code().or(it.signal().map(|signal| 128 + signal)));
         let Some(code) = code.filter(|_| !Interrupt::is_raised()) else {
             return Ok(exit_code::INTERRUPTED);
         };
