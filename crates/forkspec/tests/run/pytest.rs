@@ -106,6 +106,8 @@ fn a_pytest_without_the_plugin_is_refused() {
     run(&project, "pytest-too-old", "-- pytest").exits(2).says("pytest 6.2.5").says(supported);
     project.write("tests.sh", "PYTEST_PLUGINS= pytest; exit 0");
     run(&project, "pytest", "-- sh tests.sh").exits(2).says(supported);
+    project.write("tests.sh", "PYTHONPATH=. pytest");
+    run(&project, "pytest", "-- sh tests.sh").exits(2).says("let PYTEST_PLUGINS, PYTHONPATH and");
     assert!(!project.path().join("ran").exists());
 }
 

@@ -55,7 +55,11 @@ pub fn run_command(
         }
         if !broker.run.has_had_hello.load(SeqCst) {
             let words = options.command.iter().map(|word| word.to_string_lossy().into_owned());
-            if let Some(runner) = Runner::named_in(&Vec::from_iter(words)).filter(|_| code != 2) {
+            // A script's pytest fails by itself if it can't find the plugin.
+            let reads = &client.reads.lock().unwrap().all.reads;
+            let started = reads.iter().find_map(|read| Runner::started_by(read.path()?));
+            let runner = Runner::named_in(&Vec::from_iter(words)).or(started.filter(|_| code != 0));
+            if let Some(runner) = runner.filter(|_| code != 2) {
                 return Err(runner.unhooked());
             }
             if was_used {

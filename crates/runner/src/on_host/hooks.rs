@@ -1,6 +1,7 @@
 //! Brings forkspec's hooks into Playwright Test and pytest, and notices when that has failed.
 
 use std::fs;
+use std::path::Path;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -89,6 +90,13 @@ impl Runner {
             ("playwright", Some("test")) => Some(Self::Playwright),
             _ => None,
         })
+    }
+
+    /// The runner that has been started, if a process has read this file.
+    pub fn started_by(file: &Path) -> Option<Self> {
+        let is_of_pytest = file.iter().any(|name| name == "_pytest");
+        let name = file.file_name()?.to_str()?;
+        (is_of_pytest && name.starts_with("helpconfig.")).then_some(Self::Pytest)
     }
 
     pub fn unhooked(self) -> Problem {
