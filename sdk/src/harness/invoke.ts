@@ -42,7 +42,7 @@ function onlyDatabase(services: Members): string {
   throw only === undefined
     ? new SuiteError(
         "sql: the environment has no Postgres or MySQL",
-        "use exec with the database's own client",
+        "if you build its image yourself, give that service the `helpers` of postgres() or mysql()",
         null,
       )
     : new SuiteError(
