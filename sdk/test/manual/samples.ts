@@ -1,6 +1,6 @@
 /** Type-checks samples, all in one run of tsc. */
 
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ROOT, type Sample } from "./pages";
@@ -61,7 +61,11 @@ function asModule({ line, code }: Sample, imports: Map<string, string>): string 
 export async function typeErrors(samples: readonly Sample[]): Promise<string[]> {
   const [folder, imports] = [mkdtempSync(join(tmpdir(), "forkspec-manual-")), await offers()];
   try {
-    mkdirSync(join(folder, "tests"));
+    mkdirSync(join(folder, "tests/.forkspec"), { recursive: true });
+    // What `init --types` writes, and the part of Playwright's types that a sample adds to.
+    symlinkSync(join(ROOT, "sdk"), join(folder, "tests/.forkspec/types"));
+    const playwright = join(folder, "playwright.ts");
+    writeFileSync(playwright, "export interface PlaywrightTestArgs {}");
     writeFileSync(join(folder, "index.ts"), readFileSync(GIVEN));
     for (const [index, sample] of samples.entries()) {
       writeFileSync(join(folder, `tests/${index}.ts`), asModule(sample, imports));
@@ -69,7 +73,10 @@ export async function typeErrors(samples: readonly Sample[]): Promise<string[]> 
     const paths = Object.fromEntries(Object.entries(SDK).map(([module, file]) => [module, [file]]));
     const settings = {
       extends: join(ROOT, "sdk/test/types/tsconfig.json"),
-      compilerOptions: { paths, typeRoots: [join(ROOT, "node_modules/@types")] },
+      compilerOptions: {
+        paths: { ...paths, "@playwright/test": [playwright] },
+        typeRoots: [join(ROOT, "node_modules/@types")],
+      },
       include: ["."],
     };
     writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(settings));
