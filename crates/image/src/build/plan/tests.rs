@@ -108,9 +108,15 @@ fn only_a_checksum_or_a_commit_pins_what_is_added() {
 
 #[test]
 fn line_ends_a_byte_order_mark_and_the_syntax_line_change_nothing() {
-    let clean = "FROM base\nRUN a \\\n b\nRUN <<EOF\nc\nEOF\nCOPY d /d\n";
+    let clean = "FROM base\nRUN a \\\n b\nCOPY d /d\n";
     let saved = format!("\u{feff}# syntax=docker/dockerfile:1\n{}", clean.replace('\n', "\r\n"));
     assert_eq!(plan(&saved, &[], None).unwrap().0.text, plan(clean, &[], None).unwrap().0.text);
+}
+
+#[test]
+fn a_heredoc_keeps_its_line_ends_as_in_docker() {
+    let (plan, _) = plan("FROM base\r\nRUN <<EOF\r\nc\r\nEOF\r\n", &[], None).unwrap();
+    assert_eq!(plan.text, "FROM base\nRUN <<EOF\nc\r\nEOF\r\n");
 }
 
 #[test]
