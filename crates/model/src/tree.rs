@@ -14,6 +14,11 @@ pub struct Tree {
     ids: Vec<String>,
 }
 
+/// A test's name after its groups'.
+pub fn test_title(group: &[String], name: &str) -> String {
+    Vec::from_iter(group.iter().map(String::as_str).chain([name])).join(" / ")
+}
+
 /// A test's id. It depends on nothing else, so it survives a move to another file or parent.
 pub fn test_id(group: &[String], name: &str) -> String {
     let mut hash = Sha256::new();

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anstyle::Style;
 use forkspec_model::run::PlannedTest;
+use forkspec_model::tree::test_title;
 
 use crate::line::{DIM, Line};
 
@@ -11,9 +12,8 @@ use crate::line::{DIM, Line};
 const PATH_ANCESTORS: usize = 5;
 const GUIDE_WIDTH: usize = 3;
 
-/// A test's name after its groups'.
 pub fn title(test: &PlannedTest) -> String {
-    [&test.group[..], std::slice::from_ref(&test.name)].concat().join(" / ")
+    test_title(&test.group, &test.name)
 }
 
 #[derive(Debug, Default)]

@@ -5,12 +5,13 @@ mod edits;
 mod likely;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use forkspec_host::milliseconds;
 use forkspec_model::environment::Service;
 use forkspec_model::event::Failure;
 use forkspec_model::run::{Outcome, Provisional, RunEvent, Status};
+use forkspec_model::tree::test_title;
 use forkspec_model::{Logged, Problem, Result};
 use forkspec_plan::Filtered;
 use forkspec_sandbox::Criu;
@@ -39,7 +40,7 @@ pub struct Edit {
 pub fn answer(
     Session { suite, criu, .. }: &Session,
     filtered: &Filtered,
-    index: Option<&std::path::Path>,
+    index: Option<&Path>,
     edit: &Edit,
 ) -> Result<()> {
     let LoadedSuite { workspace, harness, environment, tree, .. } = suite;
@@ -78,7 +79,7 @@ pub fn answer(
             (milliseconds(duration), Outcome::not_run(status, how.join(", ")));
         let outcome = Box::new(Outcome { duration_ms, error: failure, events, ..outcome });
         let own = &tree.tests()[test];
-        let title = [&own.group[..], std::slice::from_ref(&own.name)].concat().join(" / ");
+        let title = test_title(&own.group, &own.name);
         workspace.events.send(RunEvent::Provisional(Provisional { title, outcome }));
     }
     Ok(())
