@@ -9,7 +9,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, WaitOptions, waitpid};
 
 use super::messages::Inherited;
-use super::preloads::notes::Notes;
+use super::preloads::notes::{Notes, Span};
 
 /// Above those that CRIU starts with.
 const FIRST_FD: i32 = 16;
@@ -36,7 +36,7 @@ impl RestoreExtras<'_> {
             user_namespace: after(1),
             ..empty()
         };
-        write(notes, &pairs.collect::<Vec<_>>())
+        write(notes, &pairs.collect::<Vec<_>>(), &[])
     }
 
     pub(super) fn inherited(&self) -> Vec<Inherited> {
@@ -45,9 +45,28 @@ impl RestoreExtras<'_> {
     }
 }
 
-/// `hidden` has the inode and the type of each Unix socket that CRIU is to take for unconnected.
-pub(super) fn dump_notes(hidden: &[[u32; 2]]) -> io::Result<File> {
-    write(empty(), hidden)
+/// What CRIU is not to see in a dump.
+pub(super) struct DumpNotes {
+    pub file: File,
+    /// Before the library adds to it.
+    length: u64,
+}
+
+impl DumpNotes {
+    /// `hidden` has the inode and the type of each Unix socket that it is to take for unconnected.
+    /// `withheld` has the mappings, in order, that it is to take for empty.
+    pub fn new(hidden: &[[u32; 2]], withheld: &[Span]) -> io::Result<Self> {
+        let file = write(empty(), hidden, withheld)?;
+        Ok(Self { length: file.metadata()?.len(), file })
+    }
+
+    /// The runs of pages that the dump lacks, in any order and perhaps more than once.
+    pub fn withheld_runs(&self) -> io::Result<Vec<Span>> {
+        let mut bytes = vec![0; (self.file.metadata()?.len() - self.length) as usize];
+        self.file.read_exact_at(&mut bytes, self.length)?;
+        let spans = bytes.as_chunks::<8>().0.as_chunks().0.iter();
+        Ok(spans.map(|words| words.map(u64::from_ne_bytes)).collect())
+    }
 }
 
 /// Reaps the process through which a restore went into another container's user namespace.
@@ -65,11 +84,13 @@ fn empty() -> Notes {
     unsafe { std::mem::zeroed() }
 }
 
-fn write(notes: Notes, pairs: &[[u32; 2]]) -> io::Result<File> {
-    let notes = Notes { runner: std::process::id() as i32, pairs: pairs.len() as u32, ..notes };
+fn write(notes: Notes, pairs: &[[u32; 2]], spans: &[Span]) -> io::Result<File> {
+    let (runner, withheld) = (std::process::id() as i32, spans.len() as u32);
+    let notes = Notes { runner, pairs: pairs.len() as u32, withheld, ..notes };
     // SAFETY: it holds only numbers, with no gap between them.
     let head: [u8; size_of::<Notes>()] = unsafe { std::mem::transmute(notes) };
     let tail = pairs.as_flattened().iter().flat_map(|word| word.to_ne_bytes());
+    let tail = tail.chain(spans.as_flattened().iter().flat_map(|word| word.to_ne_bytes()));
     let mut file = File::from(memfd_create("notes", MemfdFlags::CLOEXEC)?);
     file.write_all(&head.into_iter().chain(tail).collect::<Vec<_>>()).map(|()| file)
 }

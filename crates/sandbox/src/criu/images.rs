@@ -1,10 +1,13 @@
 //! The framing of CRIU's images, and the two kinds that say what is in a process's memory.
 
-use std::io;
 use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use prost::Message;
 use prost::encoding::{self, DecodeContext};
+
+use crate::system::memory;
 
 pub const PAGE: u64 = 4096;
 /// Two magic numbers.
@@ -61,6 +64,11 @@ pub struct PageRun {
 }
 
 impl PageRun {
+    pub fn new(addresses: Range<u64>, offset: u64) -> Self {
+        let length = addresses.end - addresses.start;
+        Self { address: addresses.start, length, offset, flags: PRESENT }
+    }
+
     pub fn end(&self) -> u64 {
         self.address + self.length
     }
@@ -82,7 +90,21 @@ pub struct Pagemap {
 }
 
 impl Pagemap {
-    pub fn decode(bytes: &[u8]) -> io::Result<Self> {
+    pub fn file(images: &Path, process: i32) -> PathBuf {
+        images.join(format!("pagemap-{process}.img"))
+    }
+
+    pub fn read(images: &Path, process: i32) -> io::Result<Self> {
+        let pagemap = Self::decode(&fs::read(Self::file(images, process))?)?;
+        let listed = pagemap.runs.iter().map(|run| run.length).sum::<u64>() / PAGE;
+        // As with a CRIU that compresses pages.
+        if images.join(&pagemap.pages_file).metadata()?.len() != listed * memory::page_bytes() {
+            return Err(io::Error::other("a file of pages isn't as long as its list says"));
+        }
+        Ok(pagemap)
+    }
+
+    fn decode(bytes: &[u8]) -> io::Result<Self> {
         let mut rest = bytes.get(HEADER..).ok_or_else(unknown)?;
         let pages_file = format!("pages-{}.img", PagemapHead::decode(take(&mut rest)?)?.pages);
         let (head, mut runs) = (bytes[..bytes.len() - rest.len()].to_vec(), Vec::<PageRun>::new());

@@ -9,7 +9,7 @@ mod messages;
 mod operation;
 mod pages;
 mod preloads;
-pub mod reservations;
+mod reservations;
 
 use std::ffi::{CStr, OsString};
 use std::fs::{self, File};
@@ -21,12 +21,13 @@ use std::path::{Path, PathBuf};
 use forkspec_host::settings::CRIU_DEBUG;
 use forkspec_model::{Annotate, Context, Logged, Result};
 
-pub use self::donor::Donor;
+pub use self::donor::{Donor, Withheld};
+use self::extras::DumpNotes;
 pub use self::extras::RestoreExtras;
 pub use self::files::{FilesImage, UnixSocket};
 use self::messages::{DUMP, FEATURE_CHECK, Options, RESTORE, Request};
 pub use self::operation::CriuOperation;
-pub use self::pages::find_words;
+pub use self::pages::DumpedMemory;
 use self::preloads::order::SOCKET;
 use self::preloads::{FOR_DONOR, FOR_DUMP, FOR_RESTORE, LIBRARIES};
 use crate::container::{Container, ContainerInfo, settings};
@@ -52,6 +53,14 @@ pub struct Criu {
     cgroup: Cgroup,
 }
 
+/// A container's finished dump. CRIU still holds the container.
+pub struct Dumped<'a> {
+    pub operation: CriuOperation,
+    withheld: &'a Withheld,
+    notes: DumpNotes,
+    images: &'a Path,
+}
+
 impl Criu {
     /// `argv` starts CRIU. It probes the kernel now, so that no dump has to.
     pub fn new(sandbox: &Sandbox, argv: Vec<OsString>) -> Result<Self> {
@@ -73,7 +82,8 @@ impl Criu {
         if !is_known {
             kernel::check_snapshots()?;
         }
-        let mut operation = criu.start_dumper(&criu.run, &[]).context(NOT_STARTED)?;
+        let notes = DumpNotes::new(&[], &[]).context(NOT_STARTED)?;
+        let mut operation = criu.start_dumper(&criu.run, &notes).context(NOT_STARTED)?;
         let probe = Request { kind: FEATURE_CHECK, features: Some(()), ..Request::default() };
         operation.send(&probe).context(NOT_STARTED)?;
         operation.finish().within("CRIU can't work on this kernel")?;
@@ -87,14 +97,16 @@ impl Criu {
         Ok(criu)
     }
 
-    /// Begins to dump a frozen container, which stays alive. `hidden` has the inode and the type of
-    /// each Unix socket that it is to take for unconnected.
-    pub(crate) fn dump(
+    /// Dumps a frozen container, which stays alive. `hidden` has the inode and the type of each
+    /// Unix socket that it is to take for unconnected. The `withheld` pages are left to
+    /// [`Criu::take_donor`].
+    pub(crate) fn dump<'a>(
         &self,
         container: &Container,
         hidden: &[[u32; 2]],
-        images: &Path,
-    ) -> Result<CriuOperation> {
+        withheld: &'a Withheld,
+        images: &'a Path,
+    ) -> Result<Dumped<'a>> {
         let targets = container.info.mounts.iter().map(|mount| mount.target.display());
         let options = Options {
             pid: Some(container.pid()),
@@ -104,9 +116,13 @@ impl Criu {
             external: targets.enumerate().map(|(n, path)| format!("mnt[{path}]:m{n}")).collect(),
             ..self.options()
         };
+        let notes = DumpNotes::new(hidden, &withheld.mappings).context(NOT_STARTED)?;
         let begun =
-            self.start_dumper(images, hidden).and_then(|it| it.begin(DUMP, options, images));
-        begun.context(NOT_STARTED)
+            self.start_dumper(images, &notes).and_then(|it| it.begin(DUMP, options, images));
+        let mut operation = begun.context(NOT_STARTED)?;
+        operation.hold_at("post-dump")?;
+        reservations::mark(images).or_log("a large reservation may fail to restore");
+        Ok(Dumped { operation, withheld, notes, images })
     }
 
     /// Restores a container as far as its empty namespaces, and gives the id of its PID 1. That is
@@ -114,8 +130,7 @@ impl Criu {
     pub(crate) fn restore(
         &self,
         (info, extras): (&ContainerInfo, &RestoreExtras),
-        from: &ForkFiles,
-        donor: Option<&Donor>,
+        (images, donor): (&Path, Option<&Donor>),
         onto: &ForkFiles,
         cgroup: &Cgroup,
     ) -> Result<(CriuOperation, i32)> {
@@ -132,7 +147,6 @@ impl Criu {
             ..self.options()
         };
         let notes = &extras.notes(settings::shows_cgroup(&info.settings)).context(NOT_STARTED)?;
-        let images = donor.map_or_else(|| from.criu_folder(&info.name), |own| own.images.clone());
         let mut operation =
             CriuOperation::new(&onto.criu_folder(&info.name), |log, rpc| match donor {
                 Some(donor) => donor.fork(notes, log, rpc, cgroup, &root),
@@ -140,7 +154,7 @@ impl Criu {
                 None => self.start(cgroup, (notes, log), rpc, &[(&root, &root)], FOR_RESTORE),
             })
             .inspect(|operation| settings::raise_limits(&info.settings, operation.pid()))
-            .and_then(|operation| operation.begin(RESTORE, options, &images))
+            .and_then(|operation| operation.begin(RESTORE, options, images))
             .context(NOT_STARTED)?;
         let pid = operation.hold_at("setup-namespaces");
         extras::reap_helper(notes);
@@ -149,10 +163,18 @@ impl Criu {
 
     /// See [`Donor::load`].
     pub(crate) fn load_donor(&self, images: &Path, into: PathBuf) -> io::Result<Option<Donor>> {
-        let null = &File::open("/dev/null")?;
-        Donor::load(images, into, |log, rpc| {
-            self.start(&self.cgroup, (null, log), rpc, &[], FOR_DONOR)
-        })
+        Donor::load(images, into, |log: &File, socket: BorrowedFd| self.start_donor(log, socket))
+    }
+
+    /// See [`Donor::take`].
+    pub(crate) fn take_donor(
+        &self,
+        Dumped { withheld, notes, images, .. }: &Dumped,
+        spare: PathBuf,
+        parent: Option<&Donor>,
+    ) -> io::Result<Option<Donor>> {
+        let start = |log: &File, socket: BorrowedFd| self.start_donor(log, socket);
+        Donor::take((withheld, notes.withheld_runs()?), (images, spare), parent, start)
     }
 
     /// forkspec itself makes and blocks the network, and owns the cgroups.
@@ -173,10 +195,13 @@ impl Criu {
         }
     }
 
-    fn start_dumper(&self, folder: &Path, hidden: &[[u32; 2]]) -> io::Result<CriuOperation> {
-        let notes = &extras::dump_notes(hidden)?;
+    fn start_donor(&self, log: &File, socket: BorrowedFd) -> io::Result<OwnedProcess> {
+        self.start(&self.cgroup, (&File::open("/dev/null")?, log), socket, &[], FOR_DONOR)
+    }
+
+    fn start_dumper(&self, folder: &Path, notes: &DumpNotes) -> io::Result<CriuOperation> {
         CriuOperation::new(folder, |log, rpc| {
-            self.start(&self.cgroup, (notes, log), rpc, &[], FOR_DUMP)
+            self.start(&self.cgroup, (&notes.file, log), rpc, &[], FOR_DUMP)
         })
     }
 

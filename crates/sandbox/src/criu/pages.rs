@@ -1,33 +1,67 @@
-//! Searches the memory that a dump holds.
+//! Reads the memory that a dump holds.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use super::images::{PAGE, Pagemap};
+use super::donor::Donor;
+use super::images::{PAGE, PageRun, Pagemap};
 use crate::system::memory;
 
-const CHUNK_BYTES: u64 = 256 << 10;
+pub const CHUNK_BYTES: u64 = 256 << 10;
 
-/// Every aligned address at which a process of the dump in `folder` has one of these words.
-pub fn find_words(folder: &Path, process: i32, words: &[u32]) -> io::Result<Vec<u64>> {
-    let pagemap = Pagemap::decode(&fs::read(folder.join(format!("pagemap-{process}.img")))?)?;
-    let pages = File::open(folder.join(&pagemap.pages_file))?;
-    let scale = memory::page_bytes() / PAGE;
-    let (mut buffer, mut found) = (vec![0u32; CHUNK_BYTES as usize / 4], Vec::new());
-    for run in &pagemap.runs {
-        for at in (0..run.length * scale).step_by(CHUNK_BYTES as usize) {
-            let chunk = &mut buffer[..CHUNK_BYTES.min(run.length * scale - at) as usize / 4];
-            // SAFETY: any bytes make words, and bytes need no alignment.
-            let (_, bytes, _) = unsafe { chunk.align_to_mut::<u8>() };
-            pages.read_exact_at(bytes, run.offset * scale + at)?;
-            for &word in words {
-                found.extend(places(chunk, word).map(|place| run.address + at + place as u64 * 4));
+/// That of one container.
+pub struct DumpedMemory<'a> {
+    pub images: &'a Path,
+    /// The one that has taken what they lack.
+    pub donor: Option<&'a Donor>,
+}
+
+/// Those of one process.
+pub(super) struct Pages {
+    pub pagemap: Pagemap,
+    files: Vec<File>,
+    /// Each with the index of its file.
+    runs: Vec<(usize, PageRun)>,
+}
+
+impl DumpedMemory<'_> {
+    pub(super) fn of(&self, process: i32) -> io::Result<Pages> {
+        let pagemap = Pagemap::read(self.images, process)?;
+        let mut files = vec![File::open(self.images.join(&pagemap.pages_file))?];
+        let mut runs: Vec<_> = pagemap.runs.iter().map(|run| (0, *run)).collect();
+        if let Some((file, taken)) = self.donor.map(|it| it.pages_of(process)).transpose()? {
+            files.push(file);
+            runs.extend(taken.into_iter().map(|run| (1, run)));
+        }
+        runs.sort_by_key(|(_, run)| run.address);
+        Ok(Pages { pagemap, files, runs })
+    }
+
+    /// Every aligned address at which a process has one of these words.
+    pub fn find_words(&self, process: i32, words: &[u32]) -> io::Result<Vec<u64>> {
+        let scale = memory::page_bytes() / PAGE;
+        let (mut buffer, mut found) = (vec![0u32; CHUNK_BYTES as usize / 4], Vec::new());
+        for (file, run) in self.of(process)?.runs() {
+            for at in (0..run.length * scale).step_by(CHUNK_BYTES as usize) {
+                let chunk = &mut buffer[..CHUNK_BYTES.min(run.length * scale - at) as usize / 4];
+                // SAFETY: any bytes make words, and bytes need no alignment.
+                let (_, bytes, _) = unsafe { chunk.align_to_mut::<u8>() };
+                file.read_exact_at(bytes, run.offset * scale + at)?;
+                let address = |place: usize| run.address + at + place as u64 * 4;
+                found.extend(words.iter().flat_map(|&word| places(chunk, word)).map(address));
             }
         }
+        Ok(found)
     }
-    Ok(found)
+}
+
+impl Pages {
+    /// In the order of their addresses, each with the file that it is in.
+    pub fn runs(&self) -> impl Iterator<Item = (&File, PageRun)> {
+        self.runs.iter().map(|&(file, run)| (&self.files[file], run))
+    }
 }
 
 fn places(words: &[u32], word: u32) -> impl Iterator<Item = usize> {

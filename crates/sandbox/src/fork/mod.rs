@@ -5,7 +5,9 @@ mod parts;
 mod restore;
 pub mod snapshot;
 
+use std::collections::HashMap;
 use std::io;
+use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, RwLock};
 
@@ -14,6 +16,7 @@ use forkspec_model::{Context, Logged, ProblemKind, Result, problem};
 
 use crate::container::start::Starter;
 use crate::container::{Container, ContainerInfo, ContainerPlan};
+use crate::criu::Donor;
 use crate::disk::ForkFiles;
 use crate::kernel;
 use crate::network::outlet::Outlet;
@@ -31,6 +34,8 @@ pub struct Fork {
     /// Locked for the whole of a change to the fork.
     topology: Mutex<Topology>,
     resources: Arc<ForkResources>,
+    /// Those of the last snapshot on its path, by their containers' names.
+    donors: Mutex<HashMap<String, Arc<Donor>>>,
 }
 
 /// What a fork holds besides its containers. It outlasts their processes.
@@ -62,8 +67,8 @@ impl Fork {
         bridge.open_outlet(&topology).context(NO_OUTLET)?;
         let cgroup = Cgroup::create(sandbox.cgroup.path.join(&name))?;
         let resources = Arc::new(ForkResources { bridge, files: sandbox.files_for(&name), cgroup });
-        let (sandbox, containers) = (sandbox.clone(), RwLock::default());
-        Ok(Self { sandbox, containers, topology: topology.into(), resources })
+        let (sandbox, (containers, donors)) = (sandbox.clone(), Default::default());
+        Ok(Self { sandbox, containers, topology: topology.into(), resources, donors })
     }
 
     /// See [`Fork::add`].
@@ -210,7 +215,7 @@ impl Drop for Fork {
     fn drop(&mut self) {
         self.kill();
         // The parts of a tuple are dropped in order: processes end before their files go.
-        let remains = (std::mem::take(&mut self.containers), self.resources.clone());
+        let remains = (take(&mut self.containers), self.resources.clone(), take(&mut self.donors));
         std::thread::spawn(move || drop(remains));
     }
 }

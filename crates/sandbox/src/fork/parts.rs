@@ -79,7 +79,7 @@ impl Fork {
         if !is_apart() {
             return plug(true).and_then(|()| freezer.thaw_all()).map(|()| None);
         }
-        let snapshot = self.dump_frozen(criu, containers, frozen, files, |files| {
+        let snapshot = self.dump_frozen(criu, containers, frozen, (files, false), |files| {
             let infos: Vec<_> = containers.iter().map(|container| &container.info).collect();
             files.copy_some(&self.resources.files, &names(&infos), &volumes(&infos))?;
             plug(true)

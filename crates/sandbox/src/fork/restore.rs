@@ -3,11 +3,11 @@
 use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use forkspec_host::settings::CRIU_PLAIN;
 use forkspec_model::{Context, Logged, Problem, Result};
 
 use super::snapshot::{ContainerDump, Snapshot, unblock};
@@ -44,10 +44,11 @@ impl Snapshot {
 
     pub fn restore(&self, criu: &Criu) -> Result<Fork> {
         // Loading donors costs about one plain restore, so it pays from the second fork on.
-        let is_shared = self.forks.fetch_add(1, Relaxed) > 0 && !CRIU_PLAIN.is_set();
-        if is_shared && !self.have_donors_failed.load(Relaxed) {
+        let is_worth_it = self.forks.fetch_add(1, Relaxed) > 0 || self.made().next().is_some();
+        if is_worth_it && Donor::is_allowed() && !self.have_donors_failed.load(Relaxed) {
             let gave_up = "gave up on the donors, so each fork copies its memory";
             if let Some(fork) = self.revive(self.empty_fork()?, criu, true).or_log(gave_up) {
+                fork.descend_from(self);
                 return Ok(fork);
             }
             // Such as with a CRIU that is linked statically. If the fault is another, it recurs.
@@ -86,8 +87,16 @@ impl Snapshot {
         let shared = Shared { sockets, networks: places.iter().map(|_| OnceLock::new()).collect() };
         let restored = parallel(dumps.iter().zip(&self.donors), |(dump, donor)| {
             let load = || self.load_donor(criu, &dump.info.name);
-            let donor = is_shared.then(|| donor.get_or_init(load).as_ref()).flatten();
-            let restored = self.restore_container(&fork.resources, criu, dump, donor, &shared);
+            let donor = if is_shared { Some(donor.get_or_init(load)) } else { donor.get() };
+            let own = self.files.criu_folder(&dump.info.name);
+            let from = match donor.and_then(Option::as_deref) {
+                Some(donor) if is_shared => Ok((donor.images(), Some(donor))),
+                Some(donor) => donor.whole_images().map(|images| (images, None)),
+                None => Ok((&*own, None)),
+            };
+            let restored = (from.context("could not read its memory")).and_then(|from| {
+                self.restore_container(&fork.resources, criu, dump, from, &shared)
+            });
             // Its guests must not wait for ever.
             shared.networks[dump.info.place].get_or_init(|| None);
             restored.map_err(|problem| dump.info.failed("restored", problem))
@@ -99,12 +108,12 @@ impl Snapshot {
         Ok(Held { containers: fork.adopt(containers), operations, waited })
     }
 
-    fn load_donor(&self, criu: &Criu, name: &str) -> Option<Donor> {
+    fn load_donor(&self, criu: &Criu, name: &str) -> Option<Arc<Donor>> {
         let (start, into) = (Instant::now(), self.sandbox.memory().join(self.sandbox.new_name()));
         let gave_up = format!("gave up on a donor for {name}, so each fork copies its memory");
         let donor = criu.load_donor(&self.files.criu_folder(name), into).or_log(gave_up)??;
         tracing::info!("loaded a donor for {name} in {} ms", start.elapsed().as_millis());
-        Some(donor)
+        Some(donor.into())
     }
 
     /// Leaves CRIU holding the container. Also gives the time that it waited for the network.
@@ -113,7 +122,7 @@ impl Snapshot {
         resources @ ForkResources { bridge, files, .. }: &ForkResources,
         criu: &Criu,
         dump: &ContainerDump,
-        donor: Option<&Donor>,
+        from: (&Path, Option<&Donor>),
         shared: &Shared,
     ) -> Result<(CriuOperation, Container, Duration)> {
         let (info, cgroup) = (dump.info.clone(), resources.cgroup_for(dump.info.place)?);
@@ -127,8 +136,7 @@ impl Snapshot {
             shared: owner.map(|namespaces| namespaces.each_ref().map(AsFd::as_fd)),
             sockets: own.map(|(_, inode, socket)| (*inode, socket.as_fd())).collect(),
         };
-        let begun =
-            bridge.visit(|| criu.restore((&info, &extras), &self.files, donor, files, &cgroup));
+        let begun = bridge.visit(|| criu.restore((&info, &extras), from, files, &cgroup));
         let (mut operation, pid) = begun.context("could not reach the bridge")??;
         let held = Instant::now();
         let init = OwnedProcess::adopt(pid).context("could not find its first process")?;

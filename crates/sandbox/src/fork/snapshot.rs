@@ -2,6 +2,8 @@
 //! any order. A busy one survives only this order: see docs/forks.md.
 
 use std::fs;
+use std::io;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
@@ -12,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::Fork;
 use super::freeze::{Freezer, Frozen, FrozenContainer};
 use crate::container::{Container, ContainerInfo, settings};
-use crate::criu::{Criu, CriuOperation, Donor, reservations};
+use crate::criu::{Criu, CriuOperation, Donor, DumpedMemory, Withheld};
 use crate::disk::ForkFiles;
 use crate::kernel_state::{
     Crossings, Description, KernelState, OpenHandles, Processes, TimerWatch, compare,
@@ -28,8 +30,9 @@ pub struct Snapshot {
     pub(crate) contents: SnapshotContents,
     /// How many forks have been made of it, or are expected.
     pub(super) forks: AtomicUsize,
-    /// For each container, through whom its forks share memory, once that is needed.
-    pub(super) donors: Vec<OnceLock<Option<Donor>>>,
+    /// For each container, through whom its forks share memory. If the dump has made none, one is
+    /// loaded when it is needed.
+    pub(super) donors: Vec<OnceLock<Option<Arc<Donor>>>>,
     pub(super) have_donors_failed: AtomicBool,
 }
 
@@ -65,7 +68,8 @@ impl Fork {
         let frozen = Freezer::for_all(self, containers).freeze_when_quiet()?;
         outlet.iter_mut().for_each(|outlet| outlet.reset_all());
         self.resources.bridge.set_up(false).context("could not stop the bridge")?;
-        self.dump_frozen(criu, containers, frozen, files, |files| {
+        let may_share = Donor::is_allowed() && files.memory.starts_with(self.sandbox.memory());
+        self.dump_frozen(criu, containers, frozen, (files, may_share), |files| {
             files.copy(&self.resources.files)?;
             self.start_bridge()
         })
@@ -84,7 +88,7 @@ impl Fork {
         criu: &Criu,
         containers: &[Arc<Container>],
         (frozen, crossings): Frozen,
-        files: ForkFiles,
+        (files, may_share): (ForkFiles, bool),
         copy_and_connect: impl FnOnce(&ForkFiles) -> Result<()>,
     ) -> Result<Snapshot> {
         let (topology, made) = (self.topology.lock().unwrap().clone(), SystemTime::now());
@@ -98,10 +102,10 @@ impl Fork {
         let dumped =
             parallel(each().zip(read).enumerate(), |(index, ((container, frozen), read))| {
                 let hidden = crossings.hidden(index);
-                dump(criu, container, &frozen.handles, read, &hidden, &files)
+                self.dump(criu, (container, &frozen.handles), read, &hidden, (&files, may_share))
                     .map_err(|problem| container.info.failed("snapshotted", problem))
             })?;
-        let (operations, dumps): (Vec<_>, Vec<_>) = dumped.into_iter().unzip();
+        let (operations, dumps, donors): (Vec<_>, Vec<_>, Vec<_>) = dumped.into_iter().collect();
         // All memory is dumped and nothing has run since, so the disks agree with it.
         copy_and_connect(&files)?;
         unblock(containers, &dumps)?;
@@ -115,16 +119,65 @@ impl Fork {
         for container in containers {
             container.cgroup.set_frozen(false).context("could not thaw a container")?;
         }
-        for dump in &dumps {
-            reservations::mark(&files.criu_folder(&dump.info.name))
-                .or_log("a large reservation may fail to restore");
+        let contents = SnapshotContents { dumps, topology, crossings, made };
+        let mut snapshot = Snapshot::new(&self.sandbox, files, contents);
+        if may_share {
+            snapshot.donors = donors.into_iter().map(|it| it.map(Arc::new).into()).collect();
+            self.descend_from(&snapshot);
         }
-        Ok(Snapshot::new(
-            &self.sandbox,
-            files,
-            SnapshotContents { dumps, topology, crossings, made },
-        ))
+        Ok(snapshot)
     }
+
+    /// Leaves CRIU holding the container.
+    fn dump(
+        &self,
+        criu: &Criu,
+        (container, handles): (&Container, &OpenHandles),
+        mut dump: ContainerDump,
+        hidden: &[[u32; 2]],
+        (files, may_share): (&ForkFiles, bool),
+    ) -> Result<(CriuOperation, ContainerDump, Option<Donor>)> {
+        let (name, failed) = (container.name(), "could not read its timers");
+        let images = &files.criu_folder(name);
+        let parent = self.donors.lock().unwrap().get(name).cloned();
+        let gave_up = &format!("gave up on a donor for {name}, so each fork copies its memory");
+        let ids = handles.processes.iter().map(|process| (process.pid, process.id));
+        let chosen = may_share.then(|| Withheld::choose(ids).or_log(gave_up));
+        let mut withheld = chosen.flatten().unwrap_or_default();
+        let mut timers = TimerWatch::start(handles).context(failed)?;
+        // A signal stays pending while nothing runs, so each timer costs one more dump at most.
+        loop {
+            dump.kernel_state.capture_wall_timers(handles)?;
+            let dumped = criu.dump(container, hidden, &withheld, images)?;
+            if timers.has_fired().context(failed)? {
+                tracing::info!("a timer of {name} fired during its dump");
+                undo(dumped.operation, container, images)?;
+                continue;
+            }
+            let spare = self.sandbox.memory().join(self.sandbox.new_name());
+            let Some(donor) = criu.take_donor(&dumped, spare, parent.as_deref()).or_log(gave_up)
+            else {
+                undo(dumped.operation, container, images)?;
+                withheld = Withheld::default();
+                continue;
+            };
+            dump.kernel_state.complete(handles, &DumpedMemory { images, donor: donor.as_ref() })?;
+            return Ok((dumped.operation, dump, donor));
+        }
+    }
+
+    /// Its next snapshot will build on this one's donors.
+    pub(super) fn descend_from(&self, snapshot: &Snapshot) {
+        let donors = snapshot.made().map(|(name, donor)| (name.into(), donor.clone())).collect();
+        let earlier = std::mem::replace(&mut *self.donors.lock().unwrap(), donors);
+        std::thread::spawn(move || drop(earlier));
+    }
+}
+
+fn undo(operation: CriuOperation, container: &Container, images: &Path) -> Result<()> {
+    operation.finish()?;
+    let undone = fs::remove_dir_all(images).and(container.cgroup.wait_until_frozen());
+    undone.context("could not dump it again")
 }
 
 pub(super) fn unblock(containers: &[Arc<Container>], dumps: &[ContainerDump]) -> Result<()> {
@@ -157,34 +210,6 @@ fn read(
     })
 }
 
-/// Leaves CRIU holding the container.
-fn dump(
-    criu: &Criu,
-    container: &Container,
-    handles: &OpenHandles,
-    mut dump: ContainerDump,
-    hidden: &[[u32; 2]],
-    files: &ForkFiles,
-) -> Result<(CriuOperation, ContainerDump)> {
-    let images = files.criu_folder(container.name());
-    let failed = "could not read its timers";
-    let mut timers = TimerWatch::start(handles).context(failed)?;
-    // A signal stays pending while nothing runs, so each timer costs one more dump at most.
-    loop {
-        dump.kernel_state.capture_wall_timers(handles)?;
-        let mut operation = criu.dump(container, hidden, &images)?;
-        operation.hold_at("post-dump")?;
-        if !timers.has_fired().context(failed)? {
-            dump.kernel_state.complete(handles, &images)?;
-            return Ok((operation, dump));
-        }
-        tracing::info!("a timer of {} fired during its dump", container.name());
-        operation.finish()?;
-        let undone = fs::remove_dir_all(&images).and(container.cgroup.wait_until_frozen());
-        undone.context("could not dump it again")?;
-    }
-}
-
 impl Snapshot {
     pub(crate) fn new(
         sandbox: &Arc<Sandbox>,
@@ -196,9 +221,20 @@ impl Snapshot {
         Self { sandbox: sandbox.clone(), files, contents, forks, donors, have_donors_failed }
     }
 
-    /// The size of its memory images, which is about what a fork of it takes.
+    /// The size of its memory, which is about what a fork of it takes.
     pub fn memory_bytes(&self) -> u64 {
-        size::taken_by(&self.files.memory)
+        size::taken_by(&self.files.memory) + self.made().map(|it| it.1.bytes_taken()).sum::<u64>()
+    }
+
+    /// Makes a copy of its folder in memory stand without donors.
+    pub(crate) fn complete(&self, copy: &ForkFiles) -> io::Result<()> {
+        self.made().try_for_each(|(name, donor)| donor.complete(&copy.criu_folder(name)))
+    }
+
+    /// The donors that it has so far, with their containers' names.
+    pub(super) fn made(&self) -> impl Iterator<Item = (&str, &Arc<Donor>)> {
+        let each = self.contents.dumps.iter().zip(&self.donors);
+        each.filter_map(|(dump, donor)| Some((dump.info.name.as_str(), donor.get()?.as_ref()?)))
     }
 }
 

@@ -12,7 +12,6 @@ mod threads;
 mod timers;
 
 use std::io;
-use std::path::Path;
 
 use forkspec_model::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -29,7 +28,7 @@ use self::sockets::{datagrams, listeners, socket_files, socket_options};
 use self::threads::{last_pid, memory_locks, personalities, scheduling};
 pub use self::timers::timer_signals::TimerWatch;
 use self::timers::{timerfds, wall_timers};
-use crate::criu::FilesImage;
+use crate::criu::{DumpedMemory, FilesImage};
 
 /// That of one container.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -97,14 +96,14 @@ impl KernelState {
         Ok(())
     }
 
-    /// Reads and edits the dump in `images`, while the container still stands as it was dumped.
-    pub fn complete(&mut self, handles: &OpenHandles, images: &Path) -> Result<()> {
-        let mut image = saved("open files", FilesImage::read(images))?;
+    /// Reads and edits its dump, while the container still stands as it was dumped.
+    pub fn complete(&mut self, handles: &OpenHandles, dumped: &DumpedMemory) -> Result<()> {
+        let mut image = saved("open files", FilesImage::read(dumped.images))?;
         saved("eventfds", eventfds::mark(&self.eventfds, &mut image))?;
         self.listeners = saved("listeners", listeners::capture(handles, &image))?;
         self.socket_files = saved("sockets' files", socket_files::capture(handles, &mut image))?;
-        self.runit = saved("runit's services", runit::capture(&handles.processes, images))?;
-        self.sqlite = saved("SQLite databases", sqlite::capture(handles, images))?;
+        self.runit = saved("runit's services", runit::capture(&handles.processes, dumped))?;
+        self.sqlite = saved("SQLite databases", sqlite::capture(handles, dumped))?;
         self.watchers = saved("file watches", watchers::capture(handles, &image))?;
         saved("open files", image.save())
     }

@@ -75,12 +75,13 @@ impl SnapshotStore {
                 .context(NOT_STORED)
         })?;
         copy_folder(&from.memory, &into.memory).context(NOT_STORED)?;
+        snapshot.complete(&into).context(NOT_STORED)?;
         let manifest = Manifest {
             id: id.into(),
             provenance: self.provenance.clone(),
             criu: self.sandbox.criu.get().cloned(),
             contents: snapshot.contents.clone(),
-            memory: Checksums::of(&from.memory)?,
+            memory: Checksums::of(&into.memory)?,
             disks: BTreeMap::from_iter(disks),
         };
         let json = serde_json::to_vec(&manifest).context(NOT_STORED)?;

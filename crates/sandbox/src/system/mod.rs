@@ -4,6 +4,7 @@ mod apparmor;
 mod cgroup;
 pub mod isolate;
 mod launch;
+mod mappings;
 pub mod memory;
 mod name_service;
 pub mod size;
@@ -12,6 +13,7 @@ mod threads;
 
 pub use self::cgroup::Cgroup;
 pub use self::launch::{Launch, OwnedProcess};
+pub use self::mappings::ProcMapping;
 pub use self::memory::available_memory;
 pub use self::name_service::use_built_in_name_services;
 pub use self::syscall::{call, checked};

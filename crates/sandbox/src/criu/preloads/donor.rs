@@ -3,23 +3,26 @@
 use core::ffi::{c_char, c_int, c_long, c_void};
 use core::ptr::null;
 
-use super::c::{_exit, IS_ARM, close, pread, syscall};
+use super::c::{_exit, IS_ARM, close, pread, syscall, write};
 use super::{lineage, order};
 
 const SYS_MMAP: c_long = if IS_ARM { 222 } else { 9 };
 const SYS_CLONE3: c_long = 435;
 const MAP_FIXED_NOREPLACE: c_int = 0x10_0000;
 const MREMAP_TO_FIXED_PLACE: c_int = 3;
+const MADV_DONTNEED: c_int = 4;
 const MADV_COLLAPSE: c_int = 25;
 const MS_BIND: u64 = 0x1000;
 const CLONE_PARENT: u64 = 0x8000;
 const CLONE_NEWNS: u64 = 0x2_0000;
 const CLONE_INTO_CGROUP: u64 = 1 << 33;
+const PAGE: usize = 4096;
+/// Small enough to stay in a core's cache.
+const BUFFER: usize = 16 * PAGE;
 
 unsafe extern "C" {
     fn mremap(from: *mut c_void, old: usize, new: usize, flags: c_int, ...) -> *mut c_void;
     fn madvise(address: *mut c_void, length: usize, advice: c_int) -> c_int;
-    fn write(fd: c_int, from: *const c_void, length: usize) -> isize;
     fn recvmsg(fd: c_int, header: *mut Header, flags: c_int) -> isize;
     fn mount(
         from: *const c_char,
@@ -31,6 +34,7 @@ unsafe extern "C" {
     fn setns(fd: c_int, kind: c_int) -> c_int;
     fn dup2(from: c_int, to: c_int) -> c_int;
     fn setsid() -> c_int;
+    fn memcmp(a: *const c_void, b: *const c_void, length: usize) -> c_int;
 }
 
 /// `struct msghdr`.
@@ -51,11 +55,7 @@ struct Rights {
     fds: [c_int; 5],
 }
 
-#[repr(C)]
-struct Message {
-    order: [u64; 4],
-    path: [c_char; order::LONGEST_PATH],
-}
+type Message = [[u64; 4]; order::MOST];
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -69,40 +69,75 @@ unsafe extern "C" fn serve(_: c_int, _: *const *mut c_char, environment: *const 
     unsafe {
         // The programs that CRIU starts are not to be donors.
         **environment = b'_' as c_char;
-        let mut file = -1;
-        let mut message: Message = core::mem::zeroed();
+        let (mut file, mut message) = (-1, [[0; 4]; order::MOST]);
         loop {
-            let fds = receive(&mut message);
-            let [kind, address, length, detail] = message.order;
-            let (start, size) = (address as *mut c_void, length as usize);
-            match kind {
-                order::MAP => {
-                    let flags = (detail >> 32) as c_int | MAP_FIXED_NOREPLACE;
-                    require(mmap(start, size, detail as c_int, flags, -1, 0) == start);
+            let (count, fds) = receive(&mut message);
+            if message[0][0] == order::FORK {
+                if fork(fds, message[1..].as_ptr().cast()) {
+                    return lineage::prepare();
                 }
-                order::COLLAPSE => {
-                    // The kernel collapses nothing that is wholly untouched.
-                    start.cast::<u8>().write_volatile(0);
-                    madvise(start, order::HUGE_PAGE as usize, MADV_COLLAPSE);
-                }
-                order::OPEN => {
-                    close(file);
-                    file = fds[0];
-                }
-                order::READ => require(pread(file, start, size, detail as i64) == size as isize),
-                order::FORK => {
-                    close(core::mem::replace(&mut file, -1));
-                    if fork(fds, message.path.as_ptr()) {
-                        return lineage::prepare();
-                    }
-                }
-                _ => _exit(1),
+                continue;
             }
+            message.iter().take(count).for_each(|&order| obey(order, fds[0], &mut file));
         }
     }
 }
 
-fn receive(message: &mut Message) -> [c_int; 5] {
+unsafe fn obey([kind, address, length, detail]: [u64; 4], brought: c_int, file: &mut c_int) {
+    let (start, size) = (address as *mut c_void, length as usize);
+    // SAFETY: the runner names only memory that it has had mapped.
+    unsafe {
+        match kind {
+            order::MAP => {
+                let flags = (detail >> 32) as c_int | MAP_FIXED_NOREPLACE;
+                require(mmap(start, size, detail as c_int, flags, -1, 0) == start);
+            }
+            order::COLLAPSE => {
+                // The kernel collapses nothing that is wholly untouched.
+                start.cast::<u8>().write_volatile(0);
+                madvise(start, order::HUGE_PAGE as usize, MADV_COLLAPSE);
+            }
+            order::OPEN => drop(close(core::mem::replace(file, brought))),
+            order::READ => require(pread(*file, start, size, detail as i64) == size as isize),
+            order::UPDATE => update(*file, start, size, detail as i64),
+            order::DISCARD => require(madvise(start, size, MADV_DONTNEED) == 0),
+            order::FINISH => {
+                close(core::mem::replace(file, -1));
+                answer(0);
+            }
+            order::BRANCH => {
+                match clone(0, 0) {
+                    0 => require(dup2(brought, order::SOCKET) >= 0),
+                    pid => answer(pid),
+                }
+                close(brought);
+            }
+            _ => _exit(1),
+        }
+    }
+}
+
+unsafe fn update(file: c_int, start: *mut c_void, size: usize, offset: i64) {
+    static mut READ: [u8; BUFFER] = [0; BUFFER];
+    let (buffer, mut done) = ((&raw mut READ).cast::<c_void>(), 0);
+    // SAFETY: the caller vouches for its whole pages, and no part is larger than the buffer.
+    unsafe {
+        while done < size {
+            let part = BUFFER.min(size - done);
+            require(pread(file, buffer, part, offset + done as i64) == part as isize);
+            for at in (0..part / PAGE).map(|page| page * PAGE) {
+                let (from, to) = (buffer.add(at), start.add(done + at));
+                if memcmp(from, to, PAGE) != 0 {
+                    to.cast::<[u8; PAGE]>().copy_from_nonoverlapping(from.cast(), 1);
+                }
+            }
+            done += part;
+        }
+    }
+}
+
+/// Gives the count of its orders, and the descriptors that came with it.
+fn receive(message: &mut Message) -> (usize, [c_int; 5]) {
     let mut part = [(&raw mut *message) as usize, size_of::<Message>()];
     let mut rights = Rights { header: [0; 2], fds: [-1; 5] };
     let mut header = Header {
@@ -114,28 +149,40 @@ fn receive(message: &mut Message) -> [c_int; 5] {
         flags: 0,
     };
     // SAFETY: the header gives the true size of both buffers.
-    let length = unsafe { recvmsg(order::SOCKET, &mut header, 0) };
-    require(length >= size_of_val(&message.order) as isize && header.flags == 0);
-    rights.fds
+    let count = unsafe { recvmsg(order::SOCKET, &mut header, 0) } / size_of::<[u64; 4]>() as isize;
+    require(count > 0 && header.flags == 0);
+    (count as usize, rights.fds)
 }
 
-/// Says whether this is the child. That is the runner's, and starts as any other CRIU does.
-unsafe fn fork(fds: [c_int; 5], root: *const c_char) -> bool {
-    let [notes, log, rpc, cgroup, network] = fds;
+fn answer(pid: c_int) {
+    // SAFETY: the pointer is to a local.
+    unsafe { write(order::SOCKET, (&raw const pid).cast(), size_of_val(&pid)) };
+}
+
+/// Forks. The child is the runner's.
+fn clone(flags: u64, cgroup: c_int) -> c_int {
     // The kernel's `struct clone_args`.
     let mut args = [0u64; 11];
-    (args[0], args[10]) = (CLONE_PARENT | CLONE_NEWNS | CLONE_INTO_CGROUP, cgroup as u64);
-    // SAFETY: without CLONE_VM this is a fork, of a process with one thread. `root` is a C string.
+    (args[0], args[10]) = (CLONE_PARENT | flags, cgroup as u64);
+    // SAFETY: without CLONE_VM this is a fork, of a process with one thread.
+    let pid = unsafe { syscall(SYS_CLONE3, &raw const args, size_of_val(&args)) } as c_int;
+    require(pid >= 0);
+    pid
+}
+
+/// Says whether this is the child, which starts as any other CRIU does.
+unsafe fn fork(fds: [c_int; 5], root: *const c_char) -> bool {
+    let [notes, log, rpc, cgroup, network] = fds;
+    let pid = clone(CLONE_NEWNS | CLONE_INTO_CGROUP, cgroup);
+    // SAFETY: `root` is a C string.
     unsafe {
-        let pid = syscall(SYS_CLONE3, &raw const args, size_of_val(&args)) as c_int;
-        require(pid >= 0);
         if pid == 0 {
             require(setsid() >= 0 && setns(network, 0) == 0);
             require(mount(root, root, null(), MS_BIND, null()) == 0);
             require(dup2(notes, 0) >= 0);
             require(dup2(log, 1) >= 0 && dup2(log, 2) >= 0 && dup2(rpc, order::SOCKET) >= 0);
         } else {
-            write(order::SOCKET, (&raw const pid).cast(), size_of_val(&pid));
+            answer(pid);
         }
         for fd in fds {
             close(fd);

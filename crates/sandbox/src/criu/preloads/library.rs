@@ -20,6 +20,8 @@ mod order;
 mod pagemap_scan;
 #[cfg(library = "dump")]
 mod ptrace;
+#[cfg(library = "dump")]
+mod withheld;
 
 #[cfg(library = "restore")]
 #[used]

@@ -21,6 +21,8 @@ pub mod order;
 mod pagemap_scan;
 #[cfg(clippy)]
 mod ptrace;
+#[cfg(clippy)]
+mod withheld;
 
 use std::ffi::CStr;
 

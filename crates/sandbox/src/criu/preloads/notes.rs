@@ -15,4 +15,10 @@ pub struct Notes {
     pub user_namespace: i32,
     pub net_namespace: i32,
     pub pairs: u32,
+    /// How many mappings follow the pairs of a dump, in order. CRIU is to see no page in them.
+    pub withheld: u32,
 }
+
+/// A process, and the start and end of some of its memory. After the withheld mappings, the library
+/// adds one for each run of pages in them.
+pub type Span = [u64; 3];

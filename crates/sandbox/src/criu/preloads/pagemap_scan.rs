@@ -4,12 +4,12 @@
 //! reserves over a terabyte, so each snapshot took seconds and gigabytes. This answers the same
 //! question from the same entries, but passes over the large mappings that hold nothing.
 
-use core::ffi::{CStr, c_char, c_int, c_long, c_ulong, c_void};
+use core::ffi::{CStr, c_char, c_int, c_long};
 
 use super::c::{__errno_location, IS_ARM, close, pread, read_lines, snprintf, sscanf, syscall};
 
 const SYS_IOCTL: c_long = if IS_ARM { 29 } else { 16 };
-const PAGEMAP_SCAN: u32 = 0xc060_6610;
+pub const PAGEMAP_SCAN: u32 = 0xc060_6610;
 const ENOTTY: c_int = 25;
 
 // The request's kinds of page.
@@ -38,14 +38,14 @@ unsafe extern "C" {
 /// The kernel's `struct pm_scan_arg`.
 #[repr(C)]
 #[derive(Default)]
-struct Scan {
+pub struct Scan {
     size: u64,
     flags: u64,
-    start: u64,
-    end: u64,
+    pub start: u64,
+    pub end: u64,
     walk_end: u64,
     /// The address of room for so many [`Region`]s.
-    regions: u64,
+    pub regions: u64,
     room: u64,
     most_pages: u64,
     inverted: u64,
@@ -55,28 +55,33 @@ struct Scan {
 }
 
 /// A start, an end, and the kinds of its pages.
-type Region = [u64; 3];
+pub type Region = [u64; 3];
 
-#[cfg_attr(not(any(test, clippy)), unsafe(no_mangle))]
-#[cfg_attr(any(test, clippy), allow(dead_code))]
-unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
-    // SAFETY: it is the caller's own call, and that request's argument is a `Scan`.
-    unsafe {
-        let result = syscall(SYS_IOCTL, c_long::from(fd), request, argument) as c_int;
-        if result == -1 && request as u32 == PAGEMAP_SCAN && *__errno_location() == ENOTTY {
-            return scan(fd, &mut *argument.cast()).unwrap_or(-1);
+impl Scan {
+    /// Whether it is CRIU's question: which pages are the process's own, in memory or swapped out?
+    pub fn is_for_own_pages(&self) -> bool {
+        let others = IS_ZERO | IS_FILE;
+        (self.flags, self.most_pages, self.inverted, self.all_of, self.any_of)
+            == (0, 0, others, others, IS_PRESENT | IS_SWAPPED)
+    }
+
+    /// Gives the count of regions, or -1.
+    #[cfg_attr(test, allow(dead_code))]
+    pub unsafe fn run(&mut self, pagemap: c_int) -> c_int {
+        // SAFETY: the caller vouches for the room for regions.
+        unsafe {
+            let request = c_long::from(PAGEMAP_SCAN);
+            match syscall(SYS_IOCTL, c_long::from(pagemap), request, &raw mut *self) as c_int {
+                -1 if *__errno_location() == ENOTTY => scan(pagemap, self).unwrap_or(-1),
+                count => count,
+            }
         }
-        result
     }
 }
 
-/// Answers only CRIU's question: which pages are the process's own, in memory or swapped out?
+/// Answers only CRIU's question.
 unsafe fn scan(pagemap: c_int, scan: &mut Scan) -> Option<c_int> {
-    let others = IS_ZERO | IS_FILE;
-    let asked = (scan.flags, scan.most_pages, scan.inverted, scan.all_of, scan.any_of);
-    if asked != (0, 0, others, others, IS_PRESENT | IS_SWAPPED)
-        || scan.returned & !(IS_PRESENT | IS_SWAPPED | IS_SOFT_DIRTY) != 0
-    {
+    if !scan.is_for_own_pages() || scan.returned & !(IS_PRESENT | IS_SWAPPED | IS_SOFT_DIRTY) != 0 {
         return None;
     }
     scan.walk_end = scan.end;
@@ -147,20 +152,27 @@ fn zero_frame() -> Option<u64> {
     Some(entry[0] & FRAME).filter(|&frame| entry[0] & PRESENT != 0 && frame != 0)
 }
 
-/// Whether the process's smaps say that it has no page of its own in this range. In doubt, no.
-fn is_untouched(pagemap: c_int, start: u64, end: u64) -> bool {
-    const OWN: [&CStr; 3] = [c"Anonymous: %lu", c"Swap: %lu", c"Private_Hugetlb: %lu"];
-    let (mut path, mut link) = ([0; 64], [0; 64]);
-    let (mut pid, mut from, mut to, mut kib): (c_int, u64, u64, u64) = (0, 0, 0, 0);
+/// The process whose `pagemap` this is.
+pub fn process_of(pagemap: c_int) -> Option<c_int> {
+    let (mut path, mut link, mut pid) = ([0; 64], [0; 64], 0);
     // SAFETY: each buffer ends in a zero byte, and each format matches its arguments.
     unsafe {
         snprintf(path.as_mut_ptr(), path.len(), c"/proc/self/fd/%d".as_ptr(), pagemap);
         readlink(path.as_ptr(), link.as_mut_ptr(), link.len() - 1);
         // CRIU may have opened it in a /proc of its own, which is mounted nowhere.
         let forms = [c"/proc/%d/pagemap", c"/%d/pagemap"];
-        if !forms.iter().any(|form| sscanf(link.as_ptr(), form.as_ptr(), &raw mut pid) == 1) {
-            return false;
-        }
+        let is_read = forms.iter().any(|it| sscanf(link.as_ptr(), it.as_ptr(), &raw mut pid) == 1);
+        is_read.then_some(pid)
+    }
+}
+
+/// Whether the process's smaps say that it has no page of its own in this range. In doubt, no.
+fn is_untouched(pagemap: c_int, start: u64, end: u64) -> bool {
+    const OWN: [&CStr; 3] = [c"Anonymous: %lu", c"Swap: %lu", c"Private_Hugetlb: %lu"];
+    let Some(pid) = process_of(pagemap) else { return false };
+    let (mut from, mut to, mut kib): (u64, u64, u64) = (0, 0, 0);
+    // SAFETY: each format matches its arguments.
+    unsafe {
         let (mut covered, mut is_inside, mut is_touched) = (start, false, false);
         let is_read = read_lines(pid, c"smaps", |line| {
             if sscanf(line, c"%lx-%lx ".as_ptr(), &raw mut from, &raw mut to) == 2 {

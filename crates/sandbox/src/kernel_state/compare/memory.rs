@@ -3,7 +3,8 @@
 use std::io;
 
 use super::description::Description;
-use crate::kernel_state::inspect::{ProcMapping, Process};
+use crate::kernel_state::inspect::Process;
+use crate::system::ProcMapping;
 
 /// Flags that only say how the kernel counts or tracks the memory.
 const BOOKKEEPING: [&str; 3] = ["ac", "nr", "sd"];
@@ -11,7 +12,7 @@ const BOOKKEEPING: [&str; 3] = ["ac", "nr", "sd"];
 pub fn describe(process: &Process, facts: &mut Description) -> io::Result<()> {
     let smaps = process.read("smaps")?;
     let mut all: Vec<(ProcMapping, Vec<&str>)> = Vec::new();
-    for (mut mapping, flags) in ProcMapping::with_flags(&smaps) {
+    for (mut mapping, _, flags) in ProcMapping::in_detail(&smaps) {
         let flags: Vec<_> =
             flags.split_whitespace().filter(|flag| !BOOKKEEPING.contains(flag)).collect();
         // These are labels, which a neighbour that is joined takes on.

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use super::locks;
 use crate::kernel_state::inspect::Argument::{Bytes, Number};
-use crate::kernel_state::inspect::{OpenHandles, ProcMapping, Process, Tracer};
-use crate::system::checked;
+use crate::kernel_state::inspect::{OpenHandles, Process, Tracer};
+use crate::system::{ProcMapping, checked};
 
 /// An `flock` on a file that has one mapping, a shared one.
 #[derive(Clone, Serialize, Deserialize)]

@@ -5,11 +5,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::criu::find_words;
+use crate::criu::DumpedMemory;
 use crate::kernel_state::inspect::{Process, Processes};
 
 /// An entry in the table of a `runsvdir`, which starts with the device and the inode.
@@ -21,8 +20,7 @@ pub struct Supervised {
     address: u64,
 }
 
-/// `images` is the folder of the container's dump.
-pub fn capture(processes: &Processes, images: &Path) -> io::Result<Vec<Supervised>> {
+pub fn capture(processes: &Processes, dumped: &DumpedMemory) -> io::Result<Vec<Supervised>> {
     let mut records = Vec::new();
     for scanner in processes.iter().filter(|process| process.name == "runsvdir") {
         let mut folders = BTreeMap::new();
@@ -31,7 +29,7 @@ pub fn capture(processes: &Processes, images: &Path) -> io::Result<Vec<Supervise
         }
         let memory = scanner.memory()?;
         let devices: BTreeSet<_> = folders.keys().map(|[device, _]| *device as u32).collect();
-        for address in find_words(images, scanner.id, &Vec::from_iter(devices))? {
+        for address in dumped.find_words(scanner.id, &Vec::from_iter(devices))? {
             let mut words = [[0; 8]; 2];
             if address.is_multiple_of(8)
                 && memory.read_exact_at(words.as_flattened_mut(), address).is_ok()

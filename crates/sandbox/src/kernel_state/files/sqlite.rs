@@ -7,11 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::criu::find_words;
+use crate::criu::DumpedMemory;
 use crate::kernel_state::inspect::{FdSlot, OpenHandles, Processes};
 
 const HEADER: [u8; 16] = *b"SQLite format 3\0";
@@ -23,8 +22,7 @@ pub struct InodeInfo {
     address: u64,
 }
 
-/// `images` is the folder of the container's dump.
-pub fn capture(handles: &OpenHandles, images: &Path) -> io::Result<Vec<InodeInfo>> {
+pub fn capture(handles: &OpenHandles, dumped: &DumpedMemory) -> io::Result<Vec<InodeInfo>> {
     let mut databases: BTreeMap<i32, BTreeMap<[u64; 2], FdSlot>> = BTreeMap::new();
     let is_kernels = |path: &str| path.starts_with("/proc/") || path.starts_with("/sys/");
     for descriptor in handles.named("/").filter(|file| !is_kernels(&file.link)) {
@@ -37,7 +35,7 @@ pub fn capture(handles: &OpenHandles, images: &Path) -> io::Result<Vec<InodeInfo
     for (process, databases) in databases {
         let memory = handles.processes.get(process)?.memory()?;
         let devices: BTreeSet<_> = databases.keys().map(|[device, _]| *device as u32).collect();
-        for address in find_words(images, process, &Vec::from_iter(devices))? {
+        for address in dumped.find_words(process, &Vec::from_iter(devices))? {
             let mut words = [[0; 8]; 7];
             if address.is_multiple_of(8)
                 && memory.read_exact_at(words.as_flattened_mut(), address).is_ok()

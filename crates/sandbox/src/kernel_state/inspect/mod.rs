@@ -2,14 +2,12 @@
 
 pub mod enter;
 mod handles;
-mod mappings;
 mod posix_timers;
 mod processes;
 pub mod sockopt;
 mod tracer;
 
 pub use self::handles::{OpenHandles, OpenSocket, count_watches, readiness};
-pub use self::mappings::ProcMapping;
 pub use self::posix_timers::{PosixTimer, TimerSetting};
 pub use self::processes::{
     FdSlot, Process, Processes, field, hex_field, inner_id, read_text, unreadable,

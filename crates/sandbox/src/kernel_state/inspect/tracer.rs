@@ -5,8 +5,8 @@ use std::io;
 use std::os::unix::fs::FileExt;
 
 use self::machine::Registers;
-use super::mappings::ProcMapping;
 use super::processes::{Processes, unreadable};
+use crate::system::ProcMapping;
 use crate::system::{call, checked};
 
 #[cfg(target_arch = "x86_64")]

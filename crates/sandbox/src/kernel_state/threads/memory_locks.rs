@@ -4,7 +4,8 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use crate::kernel_state::inspect::{Argument, LentThread, ProcMapping, Process, Processes, Tracer};
+use crate::kernel_state::inspect::{Argument, LentThread, Process, Processes, Tracer};
+use crate::system::ProcMapping;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct MemoryLocks {
@@ -68,10 +69,10 @@ fn future(process: &Process, caller: &LentThread) -> io::Result<i32> {
 }
 
 fn locked(process: &Process) -> io::Result<Vec<Locked>> {
-    let range = |(ProcMapping { start, end, .. }, flags): (_, &str)| {
+    let range = |(ProcMapping { start, end, .. }, _, flags): (_, _, &str)| {
         // Linux 6.1 has no name for the flag.
         let is_on_fault = flags.contains(" lf") || flags.contains(" ??");
         flags.contains(" lo").then_some(Locked { start, end, is_on_fault })
     };
-    Ok(ProcMapping::with_flags(&process.read("smaps")?).filter_map(range).collect())
+    Ok(ProcMapping::in_detail(&process.read("smaps")?).filter_map(range).collect())
 }

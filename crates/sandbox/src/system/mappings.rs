@@ -24,13 +24,16 @@ impl<'a> ProcMapping<'a> {
         })
     }
 
-    /// Those of /proc/PID/smaps, each with its `VmFlags`.
-    pub fn with_flags(smaps: &'a str) -> impl Iterator<Item = (Self, &'a str)> {
-        let mut current = None;
+    /// Those of /proc/PID/smaps, each with the bytes of anonymous memory in it and its `VmFlags`.
+    pub fn in_detail(smaps: &'a str) -> impl Iterator<Item = (Self, u64, &'a str)> {
+        let (mut current, mut anonymous) = (None, 0);
         smaps.lines().filter_map(move |line| {
             current = current.or_else(|| Self::parse(line));
+            if let Some(size) = line.strip_prefix("Anonymous:") {
+                anonymous = size.trim_end_matches("kB").trim().parse::<u64>().ok()? << 10;
+            }
             let flags = line.strip_prefix("VmFlags:")?;
-            Some((current.take()?, flags))
+            Some((current.take()?, anonymous, flags))
         })
     }
 }
