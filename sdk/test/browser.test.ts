@@ -18,11 +18,55 @@ function load(assets, url, kind, body, headers = {}) {
   });
 }
 
+/** Puts the file together as the runner does. */
+function recorded(replay) {
+  let bytes = Buffer.alloc(0);
+  const file = {
+    sent: 0,
+    events: () =>
+      bytes
+        .toString()
+        .trim()
+        .split("\n")
+        .map((line) => JSON.parse(line)),
+  };
+  const attach = (_kind, _name, part) => {
+    const more =
+      part.start === undefined ? Buffer.from(part) : bytes.subarray(part.start, part.start + part.length);
+    if (part.start === undefined) file.sent += more.length;
+    bytes = Buffer.concat([bytes, more]);
+  };
+  replay.recordInto(new TestFiles(attach));
+  return file;
+}
+
+test("a stylesheet is in every snapshot but is sent once, until a file in it changes", async () => {
+  const assets = new Assets();
+  const replay = new ReplayWriter("default", assets);
+  const file = recorded(replay);
+  const css = (image) => `é "\\ ${"x".repeat(9000)} url("data:image/png;base64,${btoa(image)}")`;
+  const attributes = { rel: "stylesheet", href: "http://app/a.css", title: `é"_cssText":[0]` };
+  const visit = () =>
+    replay.receive(
+      [{ type: 4 }, { type: 2, data: { node: { id: 1, tagName: "link", attributes } } }].map((event) =>
+        JSON.stringify(event),
+      ),
+    );
+  await load(assets, "http://app/a.css", "stylesheet", `é "\\ ${"x".repeat(9000)} url(b.png)`);
+  await load(assets, "http://app/b.png", "image", "old");
+  for (let count = 0; count < 3; count++) visit();
+  expect(file.sent).toBeLessThan(10_000);
+  await load(assets, "http://app/b.png", "image", "new");
+  visit();
+  expect(file.events().flatMap(({ data }) => data?.node.attributes ?? [])).toEqual(
+    ["old", "old", "old", "new"].map((image) => ({ ...attributes, _cssText: css(image) })),
+  );
+});
+
 test("files are inlined when they are known, and as changes when they come later", async () => {
   const assets = new Assets();
   const replay = new ReplayWriter("default", assets);
-  const events = [];
-  replay.recordInto(new TestFiles((_kind, _name, line) => events.push(JSON.parse(line))));
+  const file = recorded(replay);
   await load(assets, "http://app/early.png", "image", "early");
 
   const element = (id, tagName, attributes) => ({ id, tagName, attributes });
@@ -40,14 +84,16 @@ test("files are inlined when they are known, and as changes when they come later
     { type: 3, data: changed },
   ];
   replay.receive(sent.map((event) => JSON.stringify(event)));
-  expect(events.map(({ type }) => type)).toEqual([4, 2, 3]);
-  expect(events[1].data.node.childNodes[0].attributes.src).toBe(`data:image/png;base64,${btoa("early")}`);
+  expect(file.events().map(({ type }) => type)).toEqual([4, 2, 3]);
+  expect(file.events()[1].data.node.childNodes[0].attributes.src).toBe(
+    `data:image/png;base64,${btoa("early")}`,
+  );
 
   await load(assets, "http://app/late.png", "image", "late");
   await load(assets, "http://cdn/b.png", "image", "b");
   await load(assets, "http://cdn/css/a.css", "stylesheet", "p { background: url('../b.png') }");
   replay.stopInlining();
-  expect(events[3].data.attributes).toEqual([
+  expect(file.events()[3].data.attributes).toEqual([
     { id: 3, attributes: { src: `data:image/png;base64,${btoa("late")}`, srcset: "" } },
     { id: 4, attributes: { _cssText: `p { background: url("data:image/png;base64,${btoa("b")}") }` } },
   ]);

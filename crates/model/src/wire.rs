@@ -47,6 +47,13 @@ pub enum FromHarness {
         name: String,
         base64: String,
     },
+    /// As `Attachment`, with bytes that the file has already.
+    Repetition {
+        kind: AttachmentKind,
+        name: String,
+        start: u32,
+        length: u32,
+    },
     /// Something that the reports must not show: a header, a cookie, or a password that was typed.
     Credential {
         name: String,

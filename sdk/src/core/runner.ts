@@ -109,8 +109,10 @@ export async function askRunner<Type extends Request["type"]>(
 
 /** One line of JSON. The runner's parser refuses half a surrogate pair, which a cut can leave. */
 export function encodeLine(message: CheckReport | Discovery | FromHarness): string {
-  const json = JSON.stringify(message).replace(/\\(?:\\|ud[89a-f][\da-f]{2})/g, (sequence) =>
+  const json = JSON.stringify(message);
+  if (!json.includes("\\ud")) return `${json}\n`;
+  const whole = json.replace(/\\(?:\\|ud[89a-f][\da-f]{2})/g, (sequence) =>
     sequence === "\\\\" ? sequence : "\ufffd",
   );
-  return `${json}\n`;
+  return `${whole}\n`;
 }

@@ -41,6 +41,9 @@ type TestJob = Extract<ToHarness, { type: "test" }>;
 
 const sendEvent = (event: Event): void => sendAfterFacts({ type: "event", event });
 
+const toBase64 = (bytes: Uint8Array | string): string =>
+  (typeof bytes === "string" ? Buffer.from(bytes) : bytes).toBase64();
+
 export class Jobs {
   readonly #suite: Promise<LoadedSuite>;
   /** What each test on the path to this fork returned. */
@@ -145,7 +148,9 @@ export class Jobs {
       );
     }
     suite.contexts.beforeTest((kind, name, bytes) => {
-      runner.send({ type: "attachment", kind, name, base64: Buffer.from(bytes).toString("base64") });
+      if (typeof bytes === "object" && "start" in bytes)
+        runner.send({ type: "repetition", kind, name, ...bytes });
+      else runner.send({ type: "attachment", kind, name, base64: toBase64(bytes) });
     });
     const job = new Job(sendEvent);
     const runBody = async (): Promise<void> => {

@@ -99,6 +99,11 @@ impl Running<'_> {
                         let bytes = self.attempt.attachments.entry((kind, name)).or_default();
                         bytes.extend(BASE64_STANDARD.decode(base64).unwrap_or_default());
                     }
+                    FromHarness::Repetition { kind, name, start, length } => {
+                        let bytes = self.attempt.attachments.entry((kind, name)).or_default();
+                        let end = bytes.len().min(start as usize + length as usize);
+                        bytes.extend_from_within(end.min(start as usize)..end);
+                    }
                     FromHarness::Value { printed, json } => {
                         self.attempt.value = Some((printed, json))
                     }

@@ -2,8 +2,16 @@
 
 import type { AttachmentKind } from "../wire";
 
+/** Bytes that a file has already. */
+export interface Repetition {
+  start: number;
+  length: number;
+}
+
+type Bytes = Uint8Array | string;
+
 /** Appends to one of the running test's files. */
-export type Attach = (kind: AttachmentKind, name: string, bytes: Uint8Array | string) => void;
+export type Attach = (kind: AttachmentKind, name: string, bytes: Bytes | Repetition) => void;
 
 const KIB = 1024;
 const MIB = 1024 * KIB;
@@ -23,6 +31,8 @@ export class TestFiles {
   static current: TestFiles | null = null;
   readonly startedAt: number = performance.now();
   readonly #sizes = new Map<string, number>();
+  /** Where each file has each of its parts. */
+  readonly #starts = new Map<string, WeakMap<Uint8Array, number>>();
   #attach: Attach | null;
 
   constructor(attach: Attach) {
@@ -33,21 +43,39 @@ export class TestFiles {
     return (this.#sizes.get(`${kind} ${name}`) ?? 0) > LIMITS[kind];
   }
 
-  /** The first piece that doesn't fit ends the file. `ending` puts a notice in the file's format. */
+  /**
+   * The first piece that doesn't fit ends the file. `ending` puts a notice in the file's format.
+   * A piece may be in parts, of which an array of bytes is sent only once, and so must never change.
+   */
   append(
     kind: AttachmentKind,
     name: string,
-    piece: Uint8Array | string,
+    piece: Bytes | readonly Bytes[],
     ending: (notice: string) => string | null = (notice) => `(${notice})\n`,
   ): void {
     if (this.isFull(kind, name)) return;
     const key = `${kind} ${name}`;
     const limit = LIMITS[kind];
-    const size = (this.#sizes.get(key) ?? 0) + Buffer.byteLength(piece);
+    const parts: readonly Bytes[] = Array.isArray(piece) ? piece : [piece];
+    let start = this.#sizes.get(key) ?? 0;
+    const size = parts.reduce((sum, part) => sum + Buffer.byteLength(part), start);
     this.#sizes.set(key, size);
-    const shownLimit = limit < MIB ? `${limit / KIB} KiB` : `${limit / MIB} MiB`;
-    const bytes = size <= limit ? piece : ending(`cut here, at the limit of ${shownLimit}`);
-    if (bytes !== null) this.#attach?.(kind, name, bytes);
+    if (size > limit) {
+      const notice = ending(
+        `cut here, at the limit of ${limit < MIB ? `${limit / KIB} KiB` : `${limit / MIB} MiB`}`,
+      );
+      if (notice !== null) this.#attach?.(kind, name, notice);
+      return;
+    }
+    const starts = this.#starts.get(key) ?? new WeakMap<Uint8Array, number>();
+    this.#starts.set(key, starts);
+    for (const part of parts) {
+      const length = Buffer.byteLength(part);
+      const earlier = typeof part === "string" ? undefined : starts.get(part);
+      if (typeof part !== "string" && parts === piece) starts.set(part, start);
+      this.#attach?.(kind, name, earlier === undefined ? part : { start: earlier, length });
+      start += length;
+    }
   }
 
   close(): void {

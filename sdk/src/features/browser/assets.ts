@@ -9,6 +9,8 @@ const TOTAL_LIMIT = 32 * 1024 * 1024;
 
 const CSS_URL = /url\(\s*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"')]+))\s*\)/g;
 
+export const withoutFragment = (address: string): string => address.replace(/#.*/s, "");
+
 /** Replaces each `url()` for which `replace` has an answer. */
 export function replaceCssUrls(css: string, replace: (url: string) => string | undefined): string {
   return css.replace(CSS_URL, (whole, double?: string, single?: string, bare?: string) => {
@@ -18,6 +20,14 @@ export function replaceCssUrls(css: string, replace: (url: string) => string | u
   });
 }
 
+/** A stylesheet with the files that it names inlined. Every page that links it needs the same. */
+export interface Sheet {
+  /** Its text, as JSON. */
+  json: Uint8Array;
+  /** What was known of each file that it names. */
+  files: Map<string, string | undefined>;
+}
+
 export class Assets {
   /** Each is called with the URL of a file that has arrived. */
   readonly listeners = new Set<(url: string) => void>();
@@ -25,10 +35,34 @@ export class Assets {
   readonly #byUrl = new Map<string, string>();
   /** What the server said of the version that is kept, by URL. */
   readonly #versions = new Map<string, string>();
+  readonly #sheets = new Map<string, Sheet>();
+  /** Of all that were made since that was last emptied. */
+  #sheetsSize = 0;
   #size = 0;
 
   get(url: string): string | undefined {
     return this.#byUrl.get(url);
+  }
+
+  sheet(url: string): Sheet | undefined {
+    const known = this.#sheets.get(url);
+    if (known?.files.entries().every(([file, content]) => this.get(file) === content)) return known;
+    const css = this.get(url);
+    if (css === undefined) return undefined;
+    const files: Sheet["files"] = new Map();
+    const text = replaceCssUrls(css, (address) => {
+      const content = this.get(withoutFragment(address));
+      files.set(withoutFragment(address), content);
+      return content?.startsWith("data:") ? content : undefined;
+    });
+    const sheet = { json: Buffer.from(JSON.stringify(text)), files };
+    this.#sheetsSize += sheet.json.length;
+    if (this.#sheetsSize > TOTAL_LIMIT) {
+      this.#sheets.clear();
+      this.#sheetsSize = sheet.json.length;
+    }
+    this.#sheets.set(url, sheet);
+    return sheet;
   }
 
   async keep(response: Response): Promise<void> {
@@ -69,5 +103,6 @@ export class Assets {
     this.#size -= this.#byUrl.get(url)?.length ?? 0;
     this.#byUrl.delete(url);
     this.#versions.delete(url);
+    this.#sheets.delete(url);
   }
 }

@@ -1,6 +1,6 @@
 /** Puts the files that a page loaded into its rrweb events. */
 
-import { type Assets, replaceCssUrls } from "./assets";
+import { type Assets, replaceCssUrls, withoutFragment } from "./assets";
 
 type Attributes = Record<string, unknown>;
 
@@ -29,7 +29,23 @@ export class Inliner {
   /** The attributes as recorded, and the files that they still lack, by element. */
   readonly #waiting = new Map<number, { attributes: Attributes; urls: Set<string> }>();
 
+  /** The JSON of linked stylesheets. Until the event is written, `[index]` stands for each. */
+  readonly #sheets: Uint8Array[] = [];
+
   constructor(private readonly assets: Assets) {}
+
+  /** The JSON of the event that was last rewritten, or that holds the last late changes. */
+  write(event: object): (string | Uint8Array)[] {
+    const sheets = this.#sheets.splice(0);
+    const line = `${JSON.stringify(event)}\n`;
+    if (sheets.length === 0) return [line];
+    // In a string the quotes would be escaped, and the recorder gives no attribute an array.
+    const parts = line.split(/"_cssText":\[(\d+)\]/);
+    return parts.map((part, index) => {
+      if (index % 2) return sheets[Number(part)] ?? "null";
+      return index < parts.length - 1 ? `${part}"_cssText":` : part;
+    });
+  }
 
   rewrite(data: EventData): void {
     const nodes = [...(data.node ? [data.node] : []), ...(data.adds ?? []).map(({ node }) => node)];
@@ -59,10 +75,12 @@ export class Inliner {
   /** The attributes that differ once files are inlined. */
   #inline(id: number, attributes: Attributes): Attributes {
     const urls = new Set<string>();
+    const lack = (url: string): void => {
+      if (/^(https?|blob):/.test(url)) urls.add(url);
+    };
     const load = (address: string): string | undefined => {
-      const url = address.replace(/#.*/s, "");
-      const content = this.assets.get(url);
-      if (content === undefined && /^(https?|blob):/.test(url)) urls.add(url);
+      const content = this.assets.get(withoutFragment(address));
+      if (content === undefined) lack(withoutFragment(address));
       return content;
     };
     const loadData = (url: string): string | undefined => {
@@ -81,14 +99,16 @@ export class Inliner {
         urls.clear();
       }
     }
-    // The recorder can't read a stylesheet of another origin.
-    const linked = tag === "link" && /\bstylesheet\b/i.test(text("rel")) ? load(text("href")) : undefined;
-    for (const [name, css] of Object.entries({
-      _cssText: text("_cssText") || linked,
-      style: text("style"),
-    })) {
-      const inlined = css && replaceCssUrls(css, loadData);
-      if (inlined && inlined !== attributes[name]) changed[name] = inlined;
+    for (const name of ["_cssText", "style"]) {
+      const inlined = text(name) && replaceCssUrls(text(name), loadData);
+      if (inlined !== text(name)) changed[name] = inlined;
+    }
+    // The recorder leaves these out, and can't read those of another origin.
+    const isLinked = tag === "link" && /\bstylesheet\b/i.test(text("rel")) && !text("_cssText");
+    const sheet = isLinked && load(text("href")) && this.assets.sheet(withoutFragment(text("href")));
+    if (sheet) {
+      changed._cssText = [this.#sheets.push(sheet.json) - 1];
+      for (const [url, content] of sheet.files) if (content === undefined) lack(url);
     }
     if (urls.size > 0) this.#waiting.set(id, { attributes: { ...attributes }, urls });
     return changed;

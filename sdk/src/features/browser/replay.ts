@@ -103,6 +103,7 @@ export class ReplayWriter {
     this.#lastTimestamp = timestamp;
     const ending = (payload: string): string =>
       `${JSON.stringify({ type: CUSTOM, data: { tag: "truncated", payload }, timestamp })}\n`;
-    this.#files?.append("replay", this.name, `${JSON.stringify(event)}\n`, ending);
+    const parts = this.#inliner.write(event);
+    this.#files?.append("replay", this.name, parts, ending);
   }
 }

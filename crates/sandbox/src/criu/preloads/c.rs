@@ -10,6 +10,7 @@ unsafe extern "C" {
     pub fn __errno_location() -> *mut c_int;
     pub fn _exit(code: c_int) -> !;
     pub fn close(fd: c_int) -> c_int;
+    pub fn madvise(address: *mut c_void, length: usize, advice: c_int) -> c_int;
     pub fn pread(fd: c_int, into: *mut c_void, length: usize, offset: i64) -> isize;
     pub fn write(fd: c_int, from: *const c_void, length: usize) -> isize;
     pub fn snprintf(into: *mut c_char, length: usize, format: *const c_char, ...) -> c_int;

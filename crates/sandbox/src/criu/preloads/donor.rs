@@ -3,8 +3,8 @@
 use core::ffi::{c_char, c_int, c_long, c_void};
 use core::ptr::null;
 
-use super::c::{_exit, IS_ARM, close, pread, syscall, write};
-use super::{lineage, order};
+use super::c::{_exit, IS_ARM, close, madvise, pread, syscall, write};
+use super::{bequest, lineage, order};
 
 const SYS_MMAP: c_long = if IS_ARM { 222 } else { 9 };
 const SYS_CLONE3: c_long = 435;
@@ -22,7 +22,7 @@ const BUFFER: usize = 16 * PAGE;
 
 unsafe extern "C" {
     fn mremap(from: *mut c_void, old: usize, new: usize, flags: c_int, ...) -> *mut c_void;
-    fn madvise(address: *mut c_void, length: usize, advice: c_int) -> c_int;
+    fn dlsym(handle: isize, name: *const c_char) -> Option<unsafe extern "C" fn() -> c_int>;
     fn recvmsg(fd: c_int, header: *mut Header, flags: c_int) -> isize;
     fn mount(
         from: *const c_char,
@@ -73,7 +73,7 @@ unsafe extern "C" fn serve(_: c_int, _: *const *mut c_char, environment: *const 
         loop {
             let (count, fds) = receive(&mut message);
             if message[0][0] == order::FORK {
-                if fork(fds, message[1..].as_ptr().cast()) {
+                if start_criu(fds, message[1..].as_ptr().cast()) {
                     return lineage::prepare();
                 }
                 continue;
@@ -91,6 +91,7 @@ unsafe fn obey([kind, address, length, detail]: [u64; 4], brought: c_int, file: 
             order::MAP => {
                 let flags = (detail >> 32) as c_int | MAP_FIXED_NOREPLACE;
                 require(mmap(start, size, detail as c_int, flags, -1, 0) == start);
+                bequest::note_mapped(start as usize, size);
             }
             order::COLLAPSE => {
                 // The kernel collapses nothing that is wholly untouched.
@@ -171,7 +172,7 @@ fn clone(flags: u64, cgroup: c_int) -> c_int {
 }
 
 /// Says whether this is the child, which starts as any other CRIU does.
-unsafe fn fork(fds: [c_int; 5], root: *const c_char) -> bool {
+unsafe fn start_criu(fds: [c_int; 5], root: *const c_char) -> bool {
     let [notes, log, rpc, cgroup, network] = fds;
     let pid = clone(CLONE_NEWNS | CLONE_INTO_CGROUP, cgroup);
     // SAFETY: `root` is a C string.
@@ -191,6 +192,17 @@ unsafe fn fork(fds: [c_int; 5], root: *const c_char) -> bool {
     }
 }
 
+/// CRIU makes its helpers through this, and no process that it restores.
+#[cfg_attr(not(clippy), unsafe(no_mangle))]
+#[cfg_attr(clippy, allow(dead_code))]
+unsafe extern "C" fn fork() -> c_int {
+    const NEXT_LIBRARY: isize = -1;
+    // SAFETY: it is the caller's own call.
+    bequest::to_helper(|| unsafe {
+        dlsym(NEXT_LIBRARY, c"fork".as_ptr()).map_or(-1, |it| it()).into()
+    }) as c_int
+}
+
 /// Moves the donor's memory into place where the images ask for it, and else is the usual call.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn mmap(
@@ -205,6 +217,7 @@ unsafe extern "C" fn mmap(
     unsafe {
         if fd == -1 && offset % 4096 == order::MARK && !at.is_null() {
             let from = (offset - order::MARK) as *mut c_void;
+            bequest::note_moved(at as usize, length);
             return mremap(from, length, length, MREMAP_TO_FIXED_PLACE, at);
         }
         let [protection, flags, fd] = [protection, flags, fd].map(c_long::from);

@@ -2,7 +2,11 @@
 #![no_std]
 #![allow(dead_code)]
 
+#[cfg(any(library = "donor", library = "restore"))]
+mod bequest;
 mod c;
+#[cfg(library = "dump")]
+mod conntrack;
 #[cfg(library = "donor")]
 mod donor;
 #[cfg(any(library = "donor", library = "restore"))]

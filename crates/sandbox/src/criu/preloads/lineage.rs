@@ -4,6 +4,7 @@
 use core::arch::asm;
 use core::ffi::{c_char, c_int, c_long};
 
+use super::bequest;
 use super::c::{__errno_location, _exit, IS_ARM, close};
 use super::noted::{notes, pair};
 use super::notes::Notes;
@@ -81,7 +82,7 @@ unsafe extern "C" fn syscall(
             if (*args).id_count == 1 && *(*args).ids == NOTES.agent {
                 (*args).exit_signal = 0;
             }
-            return call(number, a, b, 0);
+            return bequest::to_heir(|| call(number, a, b, 0));
         }
         let pid = if NOTES.user_namespace == 0 { call(number, a, b, 0) } else { share(args, b) };
         if pid == 0

@@ -1,8 +1,12 @@
 //! Libraries that change what CRIU does. The build script compiles each from `library.rs`, linked
 //! against nothing, so that it loads beside any C library. So nothing in them may panic.
 
+#[cfg(clippy)]
+mod bequest;
 #[cfg(any(test, clippy))]
 mod c;
+#[cfg(clippy)]
+mod conntrack;
 #[cfg(clippy)]
 mod donor;
 #[cfg(clippy)]
