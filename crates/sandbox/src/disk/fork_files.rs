@@ -94,11 +94,22 @@ impl ForkFiles {
 
     /// Takes a copy of every root, volume, tmpfs and /dev/shm of `other`.
     pub fn copy(&self, other: &Self) -> Result<()> {
-        let roots = other.roots().context(NOT_COPIED)?;
-        self.copy_roots(other, roots.iter().map(|name| (name.as_str(), name.as_str())))
+        self.copy_disks(other).and_then(|()| self.copy_scratch(other))
     }
 
-    /// The same, of these containers and volumes.
+    /// Only of the roots and volumes.
+    pub fn copy_disks(&self, other: &Self) -> Result<()> {
+        let roots = other.roots().context(NOT_COPIED)?;
+        parallel(&roots, |name| self.copy_disk(other, name, name)).map(drop)
+    }
+
+    /// Only of the rest.
+    pub fn copy_scratch(&self, other: &Self) -> Result<()> {
+        let roots = other.roots().context(NOT_COPIED)?;
+        roots.iter().try_for_each(|name| self.copy_scratch_of(other, name, name))
+    }
+
+    /// As [`ForkFiles::copy`], of these containers and volumes.
     pub fn copy_some(&self, other: &Self, containers: &[&str], volumes: &[&str]) -> Result<()> {
         let homes = volumes.iter().flat_map(|volume| [other.home_of(volume), VOLUMES.into()]);
         let homes: BTreeSet<_> = homes.collect();
@@ -123,16 +134,24 @@ impl ForkFiles {
         other: &Self,
         roots: impl Iterator<Item = (&'a str, &'a str)>,
     ) -> Result<()> {
-        let copy = |theirs: &str, ours: &str| {
-            fs::create_dir_all(self.disk.join(ours))?;
-            subvolume::snapshot(&other.root(theirs), &self.root(ours))?;
-            let into = self.criu_folder(ours).join(SCRATCH);
-            let copy = |from: PathBuf| {
-                copy_folder(&from, &into.join(from.file_name().unwrap_or_default()))
-            };
-            other.all_scratch(theirs).try_for_each(copy)
+        let copy = |(theirs, ours)| {
+            self.copy_disk(other, theirs, ours)?;
+            self.copy_scratch_of(other, theirs, ours)
         };
-        parallel(roots, |(theirs, ours)| copy(theirs, ours).context(NOT_COPIED)).map(drop)
+        parallel(roots, copy).map(drop)
+    }
+
+    fn copy_disk(&self, other: &Self, theirs: &str, ours: &str) -> Result<()> {
+        fs::create_dir_all(self.disk.join(ours))
+            .and_then(|()| subvolume::snapshot(&other.root(theirs), &self.root(ours)))
+            .context(NOT_COPIED)
+    }
+
+    fn copy_scratch_of(&self, other: &Self, theirs: &str, ours: &str) -> Result<()> {
+        let into = self.criu_folder(ours).join(SCRATCH);
+        let copy =
+            |from: PathBuf| copy_folder(&from, &into.join(from.file_name().unwrap_or_default()));
+        other.all_scratch(theirs).try_for_each(copy).context(NOT_COPIED)
     }
 }
 

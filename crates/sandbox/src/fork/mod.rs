@@ -1,5 +1,6 @@
 //! One live copy of an environment, its snapshots, and the forks that are made from those.
 
+mod ahead;
 mod freeze;
 mod parts;
 mod restore;

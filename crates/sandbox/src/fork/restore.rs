@@ -40,6 +40,7 @@ impl Snapshot {
     /// Says how many forks will be made of it. If several, even the first shares its memory.
     pub fn expect_forks(&self, count: usize) {
         self.forks.fetch_add(count.saturating_sub(1), Relaxed);
+        self.make_ahead(count);
     }
 
     pub fn restore(&self, criu: &Criu) -> Result<Fork> {
@@ -55,15 +56,6 @@ impl Snapshot {
             self.have_donors_failed.store(true, Relaxed);
         }
         self.revive(self.empty_fork()?, criu, false)
-    }
-
-    /// It has its disks and no process.
-    fn empty_fork(&self) -> Result<Fork> {
-        let fork = Fork::empty(&self.sandbox, self.contents.topology.clone())?;
-        for dump in &self.contents.dumps {
-            dump.info.add_scratch(&fork.resources.files).context("could not make a tmpfs")?;
-        }
-        fork.resources.files.copy(&self.files).map(|()| fork)
     }
 
     fn revive(&self, fork: Fork, criu: &Criu, is_shared: bool) -> Result<Fork> {

@@ -5,13 +5,14 @@ use std::fs;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
 use forkspec_model::{Context, Logged, Problem, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Fork;
+use super::ahead::Ahead;
 use super::freeze::{Freezer, Frozen, FrozenContainer};
 use crate::container::{Container, ContainerInfo, settings};
 use crate::criu::{Criu, CriuOperation, Donor, DumpedMemory, Withheld};
@@ -26,7 +27,7 @@ use crate::system::{memory, parallel, size};
 /// Memory images and disks. A restore follows `contents`, never the environment's definition.
 pub struct Snapshot {
     pub(super) sandbox: Arc<Sandbox>,
-    pub(crate) files: ForkFiles,
+    pub(crate) files: Arc<ForkFiles>,
     pub(crate) contents: SnapshotContents,
     /// How many forks have been made of it, or are expected.
     pub(super) forks: AtomicUsize,
@@ -34,6 +35,7 @@ pub struct Snapshot {
     /// loaded when it is needed.
     pub(super) donors: Vec<OnceLock<Option<Arc<Donor>>>>,
     pub(super) have_donors_failed: AtomicBool,
+    pub(super) ahead: Mutex<Ahead>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -217,8 +219,9 @@ impl Snapshot {
         contents: SnapshotContents,
     ) -> Self {
         let donors = contents.dumps.iter().map(|_| OnceLock::new()).collect();
-        let (forks, have_donors_failed) = Default::default();
-        Self { sandbox: sandbox.clone(), files, contents, forks, donors, have_donors_failed }
+        let (forks, have_donors_failed, ahead) = Default::default();
+        let (sandbox, files) = (sandbox.clone(), files.into());
+        Self { sandbox, files, contents, forks, donors, have_donors_failed, ahead }
     }
 
     /// The size of its memory, which is about what a fork of it takes.
