@@ -95,6 +95,11 @@ pub fn ignore_files(context: &Path, dockerfile: Option<&str>) -> impl Iterator<I
 }
 
 impl BuildContext<'_> {
+    /// Whether a path from the project's root is in it and not ignored. It needn't exist.
+    pub(crate) fn admits(&self, path: &Path) -> bool {
+        path.strip_prefix(&self.top.path).is_ok_and(|rest| !self.rules.ignores_all_of(rest))
+    }
+
     /// Whether a source of a COPY matches anything that is sent.
     pub fn has_match(&self, source: &str) -> Result<bool> {
         let Ok(pattern) = Pattern::new(&clean(&format!("/{source}"))) else { return Ok(true) };

@@ -192,6 +192,17 @@ impl Project {
         self.volume(source)?.copy_to(to)
     }
 
+    /// Where a symlink leads, as it is written. None for any other path.
+    pub fn link_target(&self, path: &Path) -> Option<PathBuf> {
+        let folder = self.find("folder", path.parent()?).ok()?.ok()?;
+        let link = self.children(&folder).ok()?.remove(path.file_name()?)?;
+        let link = Some(link).filter(|link| link.stat.file_type().is_symlink())?;
+        match self.content(&link, Need::Hash).ok()?? {
+            Content::Symlink(target) => Some(target),
+            _ => None,
+        }
+    }
+
     /// Whether this is one of the folders that a build or a volume gets only by naming it.
     pub(crate) fn is_left_out(&self, path: &Path) -> bool {
         path == Path::new(&self.suite) || PRIVATE.iter().any(|name| path.ends_with(name))

@@ -76,6 +76,20 @@ impl Project {
         }
     }
 
+    /// Whether a rule may have given what was at `path`, before that was removed.
+    pub fn may_have_given(&self, rule: &Rule, path: &Path) -> bool {
+        match rule {
+            Rule::Archive(_) => false,
+            Rule::Volume(source) => {
+                self.locate("path", source).is_ok_and(|top| path.starts_with(top.path))
+                    || path.starts_with(crate::pattern::clean(source))
+            }
+            Rule::Build { context, dockerfile, exclude, .. } => self
+                .open_context(context, dockerfile.as_deref(), exclude)
+                .is_ok_and(|context| context.admits(path)),
+        }
+    }
+
     /// A build's Dockerfile and the ignore file that applies, whether or not they are ignored. Or
     /// an image's archive.
     pub fn recipe(&self, rule: &Rule) -> Vec<Reached> {

@@ -8,4 +8,5 @@ mod shell;
 #[path = "../command/stack.rs"]
 mod stack;
 mod watch;
+mod watch_rules;
 mod window;

@@ -45,7 +45,10 @@ impl<'a> ServiceEdit<'a> {
             }
         }
         let rules = machine.images.inputs(&service.image, project).rules;
-        for path in &changed(project, &rules, paths) - &mounted {
+        let recipes = rules.iter().flat_map(|rule| project.recipe(rule)).map(|file| file.path);
+        let recipes: BTreeSet<_> = recipes.filter(|file| is_among(paths, file)).collect();
+        edit.needs_image |= !recipes.is_empty();
+        for path in &(&changed(project, &rules, paths) - &mounted) - &recipes {
             // As in Compose, a service that has rules heeds no other file.
             edit.needs_image |= service.lifecycle.watch.is_empty();
             for rule in edit.rules_for(&path) {
@@ -76,6 +79,7 @@ impl<'a> ServiceEdit<'a> {
 
     fn follow(&mut self, rule: &WatchRule) {
         self.update.restarts |= !matches!(rule.action, WatchAction::Sync | WatchAction::SyncExec);
+        self.needs_image |= rule.action == WatchAction::Rebuild;
         let hooks = &mut self.update.hooks;
         hooks.extend(rule.exec.clone().filter(|hook| !hooks.contains(hook)));
     }
@@ -94,17 +98,21 @@ impl<'a> ServiceEdit<'a> {
     }
 }
 
-/// The files at or below `paths` that these rules give a service, and those of `paths` that are gone.
+/// The files at or below `paths` that these rules give a service, or gave it before they went.
 fn changed(project: &Project, rules: &[Rule], paths: &[PathBuf]) -> BTreeSet<PathBuf> {
-    let reach = |rule| [project.reach(rule).unwrap_or_default(), project.recipe(rule)].concat();
+    let reach = |rule| project.reach(rule).unwrap_or_default();
     let given = rules.iter().flat_map(reach).filter(|file| !file.is_folder).map(|file| file.path);
-    let given = given.filter(|file| paths.iter().any(|path| file.starts_with(path)));
+    let given = given.filter(|file| is_among(paths, file));
     let is_gone = |path: &&PathBuf| {
-        !rules.is_empty()
-            && !path.starts_with(project.suite())
+        !path.starts_with(project.suite())
             && project.reach_file(path).is_empty()
+            && rules.iter().any(|rule| project.may_have_given(rule, path))
     };
     given.chain(paths.iter().filter(is_gone).cloned()).collect()
+}
+
+fn is_among(paths: &[PathBuf], file: &Path) -> bool {
+    paths.iter().any(|path| file.starts_with(path))
 }
 
 /// The rest of `path`, if it is at or below `top`. Both start at the project's root.

@@ -25,6 +25,8 @@ use crate::states::EarlierState;
 use crate::suite::LoadedSuite;
 
 const NO_ANSWER: &str = "there is no provisional answer";
+/// The images of databases run the scripts in here at their first start, and never after a restart.
+const FIRST_START_SCRIPTS: &str = "/docker-entrypoint-initdb.d";
 
 /// What a watch knows as a round begins.
 #[derive(Default)]
@@ -62,7 +64,7 @@ pub fn answer(
     let updates = edits.into_iter().map(|edit| edit.into_update(suite, &state));
     let updates = updates.collect::<Result<Vec<_>>>().or_log(NO_ANSWER).unwrap_or_default();
     let updates: Vec<_> = updates.into_iter().flatten().collect();
-    if updates.is_empty() {
+    if updates.is_empty() || updates.iter().any(|it| it.touches(FIRST_START_SCRIPTS.as_ref())) {
         return Ok(());
     }
     let tests = tree.path(test).split_off(state.depth());
@@ -70,7 +72,8 @@ pub fn answer(
         progress("");
         let attempt =
             state.open(&blueprint).and_then(|it| try_on(suite, criu, it, &updates, &tests));
-        Ok(attempt.or_log(NO_ANSWER))
+        let tell = |why: &Problem| workspace.events.note(format!("{NO_ANSWER}: {}", why.message));
+        Ok(attempt.inspect_err(tell).ok())
     })?;
     if let Some((test, Attempt { failure, duration, events, .. })) = attempt {
         let status = if failure.is_some() { Status::Failed } else { Status::Passed };

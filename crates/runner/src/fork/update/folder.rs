@@ -69,16 +69,32 @@ impl Folder {
         file.set_permissions(Permissions::from_mode(mode & 0o7777))
     }
 
+    /// It gets its folder's owner.
+    pub fn link(&self, path: &Path, leads_to: &Path) -> io::Result<()> {
+        let target = self.make_way(path)?;
+        let like = target.parent.metadata()?;
+        files::remove(&target.path)?;
+        symlink(leads_to, &target.path)?;
+        lchown(&target.path, Some(like.uid()), Some(like.gid()))
+    }
+
+    /// Whether it was an empty folder.
+    pub fn remove_if_empty(&self, path: &Path) -> bool {
+        self.find(path).and_then(|entry| fs::remove_dir(&entry.path)).is_ok()
+    }
+
     pub fn remove(&self, path: &Path) -> io::Result<()> {
         self.find(path).map_or(Ok(()), |entry| files::remove(&entry.path))
     }
 
-    /// Makes the folders above `path`.
+    /// Makes the folders above `path`, also in the place of a file.
     fn make_way(&self, path: &Path) -> io::Result<Entry> {
+        use ErrorKind::{NotADirectory, NotFound};
         match (self.find(path), path.parent()) {
-            (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => {
+            (Err(error), Some(parent)) if matches!(error.kind(), NotFound | NotADirectory) => {
                 let missing = self.make_way(parent)?;
                 let like = missing.parent.metadata()?;
+                files::remove(&missing.path)?;
                 fs::create_dir(&missing.path)?;
                 let made = open(&missing.path, File::options().read(true))?;
                 fchown(&made, Some(like.uid()), Some(like.gid()))?;

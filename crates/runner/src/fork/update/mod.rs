@@ -68,6 +68,15 @@ impl Update {
         format!("{} {}", self.service, if self.restarts { "restarted" } else { "synced" })
     }
 
+    /// Whether it changes anything in this folder of the container.
+    pub fn touches(&self, folder: &Path) -> bool {
+        let files = self.files.iter().map(|(_, destination)| match destination {
+            Destination::Volume(target, rest) => target.join(rest),
+            Destination::Container(path) => path.clone(),
+        });
+        files.chain(self.image_paths.iter().cloned()).any(|path| path.starts_with(folder))
+    }
+
     fn apply(&self, stack: &Stack) -> Result<Option<Problem>> {
         let (service, container) = &stack.service(&self.service)?;
         // A test may have stopped it, and a job may have ended.
@@ -126,8 +135,20 @@ fn copy_file(stack: &Stack, container: &Container, path: &Path, to: &Destination
         }
     };
     let folder = Folder::open(&top).context(failed.clone())?;
-    if project.reach_file(path).is_empty() {
-        return folder.remove(&rest).context(failed);
+    // A volume whose very source is a symlink has what that leads to.
+    let is_source = matches!(to, Destination::Volume(_, rest) if rest.as_os_str().is_empty());
+    if let Some(target) = project.link_target(path).filter(|_| !is_source) {
+        return folder.link(&rest, &target).context(failed);
+    }
+    let is_gone = |path: &Path| project.reach_file(path).is_empty();
+    if is_gone(path) {
+        folder.remove(&rest).context(failed)?;
+        for (own, given) in path.ancestors().zip(rest.ancestors()).skip(1) {
+            if !is_gone(own) || !folder.remove_if_empty(given) {
+                break;
+            }
+        }
+        return Ok(());
     }
     let files = project.volume(&path.to_string_lossy())?.listing();
     let mut plain = files.get(Path::new("")).into_iter().filter(|file| file.is_file());
