@@ -24,6 +24,7 @@ pub const REGISTRY_MIRROR: Setting = Setting("FORKSPEC_REGISTRY_MIRROR");
 // What one forkspec process tells another.
 pub const DETACHED: Setting = Setting("FORKSPEC_DETACHED");
 pub const LIFELINE: Setting = Setting("FORKSPEC_LIFELINE");
+pub const WATCH_BROKEN: Setting = Setting("FORKSPEC_WATCH_BROKEN");
 pub const WATCH_EDIT: Setting = Setting("FORKSPEC_WATCH_EDIT");
 pub const WATCH_JOB: Setting = Setting("FORKSPEC_WATCH_JOB");
 

@@ -88,6 +88,8 @@ pub struct Provisional {
     pub title: String,
     /// Its `reason` says what was done to the services.
     pub outcome: Box<Outcome>,
+    /// A service didn't come back, so no test ran.
+    pub is_broken: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]

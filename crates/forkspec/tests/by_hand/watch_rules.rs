@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use crate::project::Project;
 use crate::window::Window;
 
@@ -40,10 +42,7 @@ impl Watch {
     }
 
     /// Gives what the round printed for its first answer, if it had one, and what came after that.
-    fn edit(&mut self, script: &str) -> (String, String) {
-        let mut shell = Command::new("sh");
-        let status = shell.args(["-ec", script]).current_dir(self.project.path()).status();
-        assert!(status.unwrap().success(), "{script}");
+    fn round(&mut self) -> (String, String) {
         let text = self.window.until(WATCHING);
         let (first, exact) = text.rsplit_once(EXACT).unwrap_or(("", &text));
         (first.into(), exact.into())
@@ -51,7 +50,10 @@ impl Watch {
 
     #[track_caller]
     fn answers(&mut self, script: &str, first: &[&str], exact: &str) {
-        let texts = self.edit(script);
+        let mut shell = Command::new("sh");
+        let status = shell.args(["-ec", script]).current_dir(self.project.path()).status();
+        assert!(status.unwrap().success(), "{script}");
+        let texts = self.round();
         let is_as_expected = first.iter().all(|part| texts.0.contains(part))
             && texts.0.is_empty() == first.is_empty()
             && texts.1.contains(exact);
@@ -151,8 +153,7 @@ fn a_dockerfile_is_built_and_a_first_start_script_gets_no_first_answer() {
     let mut watch = Watch::start(synced_project());
     let first = ["web restarted)", "web[a=1,out=built,new 2]"];
     watch.answers("echo ENV WORD=new >>web/Dockerfile", &first, "web[a=1,out=built,new 1]");
-    let script = "echo 'select 2;' >migrations/2.sql; printf 2 >web/a";
-    watch.answers(script, &[], "web[a=2,out=built,new 1]");
+    watch.answers("echo 'select 2;' >migrations/2.sql", &[], "the volume \"migrations\" changed");
 }
 
 const COVERED: &str = r#"import { node } from "forkspec/coverage";
@@ -174,4 +175,30 @@ require("http").createServer((_, response) => { response.end("unused"); }).liste
     let mut watch = Watch::start(project);
     watch.answers("sed -i s/old/new/ app/word.js", &[], "no test is selected");
     watch.answers(r#"sed -i 's/"unused"/word()/' app/main.js"#, &["saw new."], "saw new.");
+}
+
+const RELOADING: &str = r#"services:
+  web:
+    build: { dockerfile_inline: "FROM forkspec/node\nCOPY web /words" }
+    command: node --watch /words/server.js
+    ports: ["8000:80"]
+    develop: { watch: [{ action: sync+restart, path: web, target: /words }] }
+"#;
+
+#[test]
+fn a_repair_does_not_wait_for_a_reloader_that_has_crashed() {
+    let project = Project::suite(SUITE).file("compose.yaml", RELOADING);
+    let mut watch = Watch::start(project.file("web/server.js", SERVER).file("web/a", "1"));
+    watch.project.write("web/server.js", "oops(");
+    let broken = watch.window.until("A save stops it.");
+    assert!(broken.contains("SyntaxError") && !broken.contains("after 30 s"), "{broken}");
+    watch.window.until("start web");
+    // Not even a round that fails to stop holds the watch up.
+    let round = Pid::from_raw(watch.window.children().trim().parse().unwrap()).unwrap();
+    kill_process(round, Signal::STOP).unwrap();
+
+    watch.project.write("web/server.js", &format!("process.env.WORD = 'new'; {SERVER}"));
+    let (first, exact) = watch.round();
+    assert!(!first.contains("none of its ports"), "{first}");
+    assert!(first.contains("web[a=1,new 2]") && exact.contains("web[a=1,new 1]"), "{first}{exact}");
 }

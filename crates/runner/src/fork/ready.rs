@@ -24,8 +24,12 @@ const FINISHING: (Duration, Duration) = (Duration::from_millis(1500), Duration::
 #[derive(Clone, Copy)]
 pub enum Waiter<'a> {
     Test,
-    /// For a service that was ready, and has been given new files. It waits no longer than this.
-    Update(Duration),
+    /// For a service that was ready, and has been given new files. It waits no longer than `limit`,
+    /// nor for one that used to listen and now stands still, as a reloader does after a crash.
+    Update {
+        limit: Duration,
+        has_listened: bool,
+    },
     /// It sees to a death itself, and is told when the service stands still.
     Boot(&'a dyn Fn()),
 }
@@ -33,7 +37,7 @@ pub enum Waiter<'a> {
 impl Waiter<'_> {
     fn limit_for(self, service: &BuiltService) -> Duration {
         match self {
-            Self::Update(most) => limit_of(service).min(most),
+            Self::Update { limit, .. } => limit_of(service).min(limit),
             _ => limit_of(service),
         }
     }
@@ -94,7 +98,7 @@ pub fn wait(
         }
         let answer = match (exit, waiter) {
             (Some(Exit::Code(0)), _) if stack.may_end(service) => return Ok(()),
-            (Some(exit), Waiter::Test | Waiter::Update(_)) => {
+            (Some(exit), Waiter::Test | Waiter::Update { .. }) => {
                 return Err(died(service, container, exit, "before it was ready"));
             }
             (Some(exit), Waiter::Boot(_)) => Err(format!("it {exit}")),
@@ -104,6 +108,14 @@ pub fn wait(
         let Some(limit) = wait.patience(stack, &reason) else { break };
         if began.elapsed() >= limit {
             return Err(wait.too_late(limit, &reason, tries));
+        }
+        if matches!(waiter, Waiter::Update { has_listened: true, .. }) && wait.idle() >= STANDSTILL
+        {
+            return Err(wait.too_late(
+                Duration::from_secs(began.elapsed().as_secs()),
+                &reason,
+                tries,
+            ));
         }
         wait.pause(began.elapsed());
     }
@@ -184,9 +196,13 @@ impl<'a> Wait<'a> {
         })
     }
 
+    fn idle(&mut self) -> Duration {
+        self.idleness.measure(|| self.container.agent.is_busy() == Ok(true))
+    }
+
     /// One try at a service that runs.
     fn look(&mut self, waiter: Waiter) -> Result<Answer> {
-        let idle = self.idleness.measure(|| self.container.agent.is_busy() == Ok(true));
+        let idle = self.idle();
         if let (Waiter::Boot(stands_still), true) = (waiter, idle >= STANDSTILL) {
             stands_still();
         }

@@ -75,7 +75,8 @@ pub fn answer(
         let tell = |why: &Problem| workspace.events.note(format!("{NO_ANSWER}: {}", why.message));
         Ok(attempt.inspect_err(tell).ok())
     })?;
-    if let Some((test, Attempt { failure, duration, events, .. })) = attempt {
+    if let Some(Trial { test, attempt, is_broken }) = attempt {
+        let Attempt { failure, duration, events, .. } = attempt;
         let status = if failure.is_some() { Status::Failed } else { Status::Passed };
         let how: Vec<_> = updates.iter().map(Update::describe).collect();
         let (duration_ms, outcome) =
@@ -83,29 +84,37 @@ pub fn answer(
         let outcome = Box::new(Outcome { duration_ms, error: failure, events, ..outcome });
         let own = &tree.tests()[test];
         let title = test_title(&own.group, &own.name);
-        workspace.events.send(RunEvent::Provisional(Provisional { title, outcome }));
+        workspace.events.send(RunEvent::Provisional(Provisional { title, outcome, is_broken }));
     }
     Ok(())
 }
 
-/// Runs `tests`, each of which is the next one's parent, until one fails. Gives the last that ran.
+/// The last test that ran, or the one that was to run if a service didn't come back.
+struct Trial {
+    test: usize,
+    attempt: Attempt,
+    is_broken: bool,
+}
+
+/// Runs `tests`, each of which is the next one's parent, until one fails.
 fn try_on(
     LoadedSuite { workspace, tree, .. }: &LoadedSuite,
     criu: &Criu,
     ForkSnapshot { snapshot, blueprint, history }: ForkSnapshot,
     updates: &[Update],
     tests: &[usize],
-) -> Result<(usize, Attempt)> {
+) -> Result<Trial> {
     let fork =
         RunningFork::new(Stack::new(workspace, snapshot.restore(criu)?, &blueprint, history));
     let mut last = (*tests.last().expect("a path ends in its test"), Attempt::default());
     if let Some(Problem { message, details, .. }) = update(&fork, updates)? {
         last.1.failure = Some(Failure::new([vec![message], details].concat().join("\n")));
     }
+    let is_broken = last.1.failure.is_some();
     for &test in tests {
         if last.1.failure.is_none() {
             last = (test, fork.run(&tree.tests()[test], &mut |_| ()));
         }
     }
-    Ok(last)
+    Ok(Trial { test: last.0, attempt: last.1, is_broken })
 }

@@ -8,7 +8,7 @@ mod watch;
 use forkspec_model::Result;
 
 pub use self::args::Args;
-use self::watch::Job;
+use self::watch::{Job, LaterRound};
 
 pub fn run(mut args: Args) -> Result<u8> {
     match args.watch.then(Job::of_this_process) {
@@ -16,7 +16,7 @@ pub fn run(mut args: Args) -> Result<u8> {
         Some(Some(Job::LaterRound)) => {
             (args.affected, args.changed_only) = (true, false);
             (args.last_failed, args.cache) = Default::default();
-            run::once(&args, watch::edited_paths())
+            run::once(&args, LaterRound::of_this_process())
         }
         Some(Some(Job::Check)) => watch::check(&args),
         Some(None) => watch::watch(&args),

@@ -1,6 +1,6 @@
 //! One run, from the flags to the reports.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
 use forkspec_host::{Caller, History, Repository, RunFolder};
@@ -12,12 +12,13 @@ use forkspec_runner::Edit;
 
 use super::args::Args;
 use super::preexisting::Base;
+use super::watch::LaterRound;
 use crate::flags::reports;
 use crate::output;
 use crate::privilege::worker;
 
-/// An error is one that no report file can tell of. `edited` gets a provisional answer first.
-pub fn once(args: &Args, edited: Option<Vec<PathBuf>>) -> Result<u8> {
+/// An error is one that no report file can tell of. A `round` gets a provisional answer first.
+pub fn once(args: &Args, round: Option<LaterRound>) -> Result<u8> {
     let start = Instant::now();
     let entered = args.suite.source().and_then(|source| Ok((source, worker::enter()?)));
     // Before the reports' files are emptied, since it may be one of them.
@@ -30,8 +31,8 @@ pub fn once(args: &Args, edited: Option<Vec<PathBuf>>) -> Result<u8> {
 
     // Before this run has a folder, which would look like that of a killed one.
     let failed = root.as_ref().filter(|_| args.last_failed).map(|root| last_failed(root, caller));
-    let edit = edited.zip(root.as_ref()).map(|(paths, root)| Edit {
-        paths,
+    let edit = round.as_ref().zip(root.as_ref()).map(|(round, root)| Edit {
+        paths: round.edited.clone(),
         failed: History::new(root, caller).failed().into_iter().flatten().collect(),
     });
 
@@ -39,6 +40,7 @@ pub fn once(args: &Args, edited: Option<Vec<PathBuf>>) -> Result<u8> {
     let mut listen = |event: &RunEvent| {
         terminal.event(event);
         recorder.event(event);
+        round.iter().for_each(|round| round.event(event));
     };
     if let Some(ShardNumber { index, count }) = args.shard {
         listen(&RunEvent::Shard(Shard {

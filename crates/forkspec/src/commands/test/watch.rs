@@ -2,18 +2,20 @@
 //! process and namespaces of its own, so nothing outlasts it and no failure of it ends the watch.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io::{PipeReader, PipeWriter};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use forkspec_host::settings::{LIFELINE, WATCH_EDIT, WATCH_JOB};
+use forkspec_host::settings::{LIFELINE, WATCH_BROKEN, WATCH_EDIT, WATCH_JOB};
 use forkspec_host::{Home, Watcher};
 use forkspec_model::run::RunEvent;
 use forkspec_model::{Context, Result, exit_code};
 use forkspec_report::{Terminal, print_round, print_watching};
 use forkspec_runner::Interrupt;
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::args::{Args, resolve};
 use crate::output;
@@ -22,6 +24,8 @@ use crate::privilege::worker;
 
 const INTERRUPT_LATENCY: Duration = Duration::from_millis(50);
 const EXIT_LATENCY: Duration = Duration::from_millis(5);
+/// A job that has not stopped by then is killed, and the next one removes what it leaves.
+const STOP_LIMIT: Duration = Duration::from_secs(5);
 /// The paths of a larger edit would not fit in a variable, and it gets no provisional answer.
 const LARGEST_EDIT_BYTES: usize = 64 << 10;
 
@@ -44,9 +48,25 @@ impl Job {
     }
 }
 
-/// For a later round: what has changed since the last one that ran its tests.
-pub fn edited_paths() -> Option<Vec<PathBuf>> {
-    serde_json::from_str(&WATCH_EDIT.text()?).ok()
+/// A later round's ties to the watch.
+pub struct LaterRound {
+    /// What has changed since the last round that ran its tests.
+    pub edited: Vec<PathBuf>,
+    broken: File,
+}
+
+impl LaterRound {
+    /// To be called while the host's /proc is there.
+    pub fn of_this_process() -> Option<Self> {
+        let broken = File::options().write(true).open(WATCH_BROKEN.get()?).ok()?;
+        Some(Self { edited: serde_json::from_str(&WATCH_EDIT.text()?).ok()?, broken })
+    }
+
+    pub fn event(&self, event: &RunEvent) {
+        if matches!(event, RunEvent::Provisional(answer) if answer.is_broken) {
+            let _ = self.broken.set_len(1);
+        }
+    }
 }
 
 pub fn watch(args: &Args) -> Result<u8> {
@@ -59,11 +79,12 @@ pub fn watch(args: &Args) -> Result<u8> {
     let mut changes = Watcher::watch(&source.root, ignored.collect())?;
     let (mut job, mut edited) = (Job::FirstRound, BTreeSet::new());
     loop {
-        let has_run = Running::start(job, &edited)?.wait().is_some_and(|code| code <= 1);
+        let (code, early) = Running::start(job, &edited)?.wait(&mut changes)?;
+        let has_run = code.is_some_and(|code| code <= 1);
         if has_run {
             edited.clear();
         }
-        let Some(changed) = wait_for_change(&mut changes, has_run && !args.no_check)? else {
+        let Some(changed) = wait_for_change(&mut changes, early, has_run && !args.no_check)? else {
             return Ok(exit_code::INTERRUPTED);
         };
         edited.extend(changed.iter().cloned());
@@ -73,8 +94,12 @@ pub fn watch(args: &Args) -> Result<u8> {
 }
 
 /// Gives nothing if it is interrupted.
-fn wait_for_change(changes: &mut Watcher, checks: bool) -> Result<Option<BTreeSet<PathBuf>>> {
-    let mut changed = changes.take(Duration::ZERO, || ())?;
+fn wait_for_change(
+    changes: &mut Watcher,
+    mut changed: BTreeSet<PathBuf>,
+    checks: bool,
+) -> Result<Option<BTreeSet<PathBuf>>> {
+    changed.extend(changes.take(Duration::ZERO, || ())?);
     let mut check = None;
     if changed.is_empty() && !Interrupt::is_raised() {
         print_watching();
@@ -91,6 +116,8 @@ struct Running {
     child: Child,
     held: Option<PipeWriter>,
     _lifeline: PipeReader,
+    /// Empty, until the round finds that its edit keeps a service from starting.
+    broken: File,
 }
 
 impl Running {
@@ -104,27 +131,40 @@ impl Running {
         command.env(WATCH_JOB.0, job.name()).env(LIFELINE.0, root::in_proc(&lifeline));
         let edit = serde_json::to_string(edited).ok().filter(|it| it.len() <= LARGEST_EDIT_BYTES);
         command.env(WATCH_EDIT.0, edit.unwrap_or_default());
-        Ok(Self { child: command.spawn().context(failed)?, held: Some(held), _lifeline: lifeline })
+        let broken = File::from(memfd_create("broken", MemfdFlags::CLOEXEC).context(failed)?);
+        let child = command.env(WATCH_BROKEN.0, root::in_proc(&broken)).spawn().context(failed)?;
+        Ok(Self { child, held: Some(held), _lifeline: lifeline, broken })
     }
 
     fn stop(&mut self) {
         self.held = None;
     }
 
-    fn wait(mut self) -> Option<i32> {
-        while !Interrupt::is_raised() {
-            match self.child.try_wait().ok()? {
-                Some(status) => return status.code(),
-                None => std::thread::sleep(EXIT_LATENCY),
+    /// Gives its exit code, or the change that has stopped it. Only a broken round is stopped,
+    /// since its boot may wait for minutes for a service that the change repairs.
+    fn wait(mut self, changes: &mut Watcher) -> Result<(Option<i32>, BTreeSet<PathBuf>)> {
+        let mut changed = BTreeSet::new();
+        while changed.is_empty() && !Interrupt::is_raised() {
+            if let Some(status) = self.child.try_wait().context("could not wait for a round")? {
+                return Ok((status.code(), changed));
+            }
+            std::thread::sleep(EXIT_LATENCY);
+            if self.broken.metadata().is_ok_and(|file| file.len() > 0) {
+                changed = changes.take(Duration::ZERO, || ())?;
             }
         }
-        None
+        Ok((None, changed))
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
         self.stop();
+        let start = Instant::now();
+        while matches!(self.child.try_wait(), Ok(None)) && start.elapsed() < STOP_LIMIT {
+            std::thread::sleep(EXIT_LATENCY);
+        }
+        let _ = self.child.kill();
         let _ = self.child.wait();
     }
 }

@@ -13,7 +13,7 @@ use forkspec_sandbox::{Container, parallel};
 use self::folder::Folder;
 use super::blueprint::BuiltService;
 use super::lifecycle;
-use super::ports::Idleness;
+use super::ports::{Idleness, is_serving};
 use super::ready::{self, LatestStart, Waiter};
 use super::stack::Stack;
 
@@ -81,6 +81,7 @@ impl Update {
         let (service, container) = &stack.service(&self.service)?;
         // A test may have stopped it, and a job may have ended.
         let runs = container.agent.status()?.is_init;
+        let has_listened = container.listeners().iter().any(|it| is_serving(&it.port()));
         if runs && self.restarts {
             lifecycle::stop(stack, service, container)?;
         }
@@ -88,7 +89,8 @@ impl Update {
         for (path, destination) in &self.files {
             copy_file(stack, container, path, destination)?;
         }
-        Ok(runs.then(|| self.resume(stack, service, container).err()).flatten())
+        let waiter = Waiter::Update { limit: PATIENCE, has_listened };
+        Ok(runs.then(|| self.resume(stack, service, container, waiter).err()).flatten())
     }
 
     fn copy_image(
@@ -104,8 +106,14 @@ impl Update {
         paths.try_for_each(|path| root.mirror(&image, path))
     }
 
-    fn resume(&self, stack: &Stack, service: &BuiltService, container: &Container) -> Result<()> {
-        let (latest, waiter) = (&LatestStart::default(), Waiter::Update(PATIENCE));
+    fn resume(
+        &self,
+        stack: &Stack,
+        service: &BuiltService,
+        container: &Container,
+        waiter: Waiter,
+    ) -> Result<()> {
+        let latest = &LatestStart::default();
         if self.restarts {
             lifecycle::start_and_wait(stack, service, container, latest, waiter)?;
             return lifecycle::run_hooks("watch", &self.hooks, service, container);
