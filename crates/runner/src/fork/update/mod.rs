@@ -13,7 +13,7 @@ use forkspec_sandbox::{Container, parallel};
 use self::folder::Folder;
 use super::blueprint::BuiltService;
 use super::lifecycle;
-use super::ports::Idleness;
+use super::ports::{Idleness, is_serving};
 use super::ready::{self, LatestStart, Waiter};
 use super::stack::Stack;
 
@@ -68,10 +68,20 @@ impl Update {
         format!("{} {}", self.service, if self.restarts { "restarted" } else { "synced" })
     }
 
+    /// Whether it changes anything in this folder of the container.
+    pub fn touches(&self, folder: &Path) -> bool {
+        let files = self.files.iter().map(|(_, destination)| match destination {
+            Destination::Volume(target, rest) => target.join(rest),
+            Destination::Container(path) => path.clone(),
+        });
+        files.chain(self.image_paths.iter().cloned()).any(|path| path.starts_with(folder))
+    }
+
     fn apply(&self, stack: &Stack) -> Result<Option<Problem>> {
         let (service, container) = &stack.service(&self.service)?;
         // A test may have stopped it, and a job may have ended.
         let runs = container.agent.status()?.is_init;
+        let has_listened = container.listeners().iter().any(|it| is_serving(&it.port()));
         if runs && self.restarts {
             lifecycle::stop(stack, service, container)?;
         }
@@ -79,7 +89,8 @@ impl Update {
         for (path, destination) in &self.files {
             copy_file(stack, container, path, destination)?;
         }
-        Ok(runs.then(|| self.resume(stack, service, container).err()).flatten())
+        let waiter = Waiter::Update { limit: PATIENCE, has_listened };
+        Ok(runs.then(|| self.resume(stack, service, container, waiter).err()).flatten())
     }
 
     fn copy_image(
@@ -95,8 +106,14 @@ impl Update {
         paths.try_for_each(|path| root.mirror(&image, path))
     }
 
-    fn resume(&self, stack: &Stack, service: &BuiltService, container: &Container) -> Result<()> {
-        let (latest, waiter) = (&LatestStart::default(), Waiter::Update(PATIENCE));
+    fn resume(
+        &self,
+        stack: &Stack,
+        service: &BuiltService,
+        container: &Container,
+        waiter: Waiter,
+    ) -> Result<()> {
+        let latest = &LatestStart::default();
         if self.restarts {
             lifecycle::start_and_wait(stack, service, container, latest, waiter)?;
             return lifecycle::run_hooks("watch", &self.hooks, service, container);
@@ -126,8 +143,20 @@ fn copy_file(stack: &Stack, container: &Container, path: &Path, to: &Destination
         }
     };
     let folder = Folder::open(&top).context(failed.clone())?;
-    if project.reach_file(path).is_empty() {
-        return folder.remove(&rest).context(failed);
+    // A volume whose very source is a symlink has what that leads to.
+    let is_source = matches!(to, Destination::Volume(_, rest) if rest.as_os_str().is_empty());
+    if let Some(target) = project.link_target(path).filter(|_| !is_source) {
+        return folder.link(&rest, &target).context(failed);
+    }
+    let is_gone = |path: &Path| project.reach_file(path).is_empty();
+    if is_gone(path) {
+        folder.remove(&rest).context(failed)?;
+        for (own, given) in path.ancestors().zip(rest.ancestors()).skip(1) {
+            if !is_gone(own) || !folder.remove_if_empty(given) {
+                break;
+            }
+        }
+        return Ok(());
     }
     let files = project.volume(&path.to_string_lossy())?.listing();
     let mut plain = files.get(Path::new("")).into_iter().filter(|file| file.is_file());
