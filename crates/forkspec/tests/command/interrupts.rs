@@ -132,6 +132,22 @@ fn a_killed_worker_is_no_verdict_and_says_so() {
 }
 
 #[test]
+fn a_worker_can_end_while_the_suite_waits_to_open_a_file() {
+    let reads = "for (;;) require('node:fs').readFileSync('data')";
+    let body =
+        format!("{{ ctx.exec('app', {HOLD}); return Bun.sleep(100).then(() => {{ {reads} }}); }}");
+    let project = held_in("idle", &body).file("data", "text");
+    for _ in 0..3 {
+        let running = start(&project);
+        let footprint = running.footprint();
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        footprint.processes[2].end(Signal::KILL);
+        running.finish().exits(2);
+        footprint.assert_gone();
+    }
+}
+
+#[test]
 fn no_mount_reaches_a_host_that_shares_its_mounts() {
     let project = bare("env.test('one', () => {}); env.test('two', () => {});");
     // This mounts the cache's disk for all, so that the namespace below finds it.

@@ -76,10 +76,12 @@ impl Addresses {
 
     /// Where the fork's own tests would connect.
     pub fn inside(&self, destination: Destination, port: u16, fork: &Stack) -> Result<SocketAddr> {
+        if let Destination::Localhost = destination {
+            return Ok((Ipv4Addr::LOCALHOST, port).into());
+        }
         let name = self.name(destination);
-        match (destination, fork.blueprint().zone()?.names.get(name)) {
-            (Destination::Localhost, _) => Ok((Ipv4Addr::LOCALHOST, port).into()),
-            (_, Some(Answer::Addresses(all))) if !all.is_empty() => {
+        match fork.blueprint().zone()?.names.get(name) {
+            Some(Answer::Addresses(all)) if !all.is_empty() => {
                 Ok((all[self.turn.fetch_add(1, Ordering::Relaxed) % all.len()], port).into())
             }
             _ => Err(problem!("{name} has no address")),

@@ -15,6 +15,8 @@ const AT_ONCE: usize = 4;
 pub(super) struct Ahead {
     /// Forks that are expected, and not yet begun.
     wanted: usize,
+    /// Forks that were asked for though not expected.
+    surprises: usize,
     begun: VecDeque<JoinHandle<Result<Fork>>>,
 }
 
@@ -33,8 +35,13 @@ impl Snapshot {
 
     /// It has its disks and no process.
     pub(super) fn empty_fork(&self) -> Result<Fork> {
-        let begun = self.ahead.lock().unwrap().begun.pop_front();
-        self.make_ahead(0);
+        let mut ahead = self.ahead.lock().unwrap();
+        let begun = ahead.begun.pop_front();
+        ahead.surprises += usize::from(begun.is_none());
+        // Another runner's tests don't say how many they are.
+        let goes_on = ahead.surprises > 1 && ahead.wanted == 0 && ahead.begun.is_empty();
+        drop(ahead);
+        self.make_ahead(if goes_on { AT_ONCE } else { 0 });
         let made = begun.and_then(|thread| thread.join().ok());
         // Whatever stood in its way then, such as a full disk, may be gone by now.
         let fork = made.and_then(Result::ok).map_or_else(self.maker(), Ok)?;

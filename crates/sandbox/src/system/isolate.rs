@@ -63,7 +63,7 @@ fn split() -> io::Result<ProcessRole> {
     // SAFETY: descriptors are not unshared.
     unsafe { thread::unshare_unsafe(UnshareFlags::NEWPID) }?;
     if let Some(init) = fork()? {
-        return Ok(ProcessRole::Supervisor(signals.supervise(init)));
+        return Ok(ProcessRole::Supervisor(signals.supervise(init, || ())));
     }
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
     // SAFETY: as above.
@@ -72,7 +72,7 @@ fn split() -> io::Result<ProcessRole> {
     let inert = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
     mount::mount("proc", "/proc", "proc", inert, None)?;
     if let Some(worker) = fork()? {
-        std::process::exit(signals.supervise(worker).into());
+        std::process::exit(signals.supervise(worker, || help_to_end(worker)).into());
     }
     Interrupt::catch();
     signals.mask(libc::SIG_UNBLOCK);
@@ -130,8 +130,10 @@ impl Signals {
         unsafe { libc::sigprocmask(how, &self.0, std::ptr::null_mut()) };
     }
 
-    /// Reaps all children, and passes signals on to `child` until it ends.
-    fn supervise(&self, child: libc::pid_t) -> u8 {
+    /// Reaps all children, and passes signals on to `child` until it ends. `look` is called now and
+    /// then.
+    fn supervise(&self, child: libc::pid_t, look: impl Fn()) -> u8 {
+        const PATIENCE: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 250_000_000 };
         loop {
             while let Ok(Some((pid, status))) = process::wait(process::WaitOptions::NOHANG) {
                 if pid.as_raw_nonzero().get() == child {
@@ -145,14 +147,26 @@ impl Signals {
                     return code.unwrap_or(exit_code::NOT_RUN);
                 }
             }
-            let mut signal = 0;
             // SAFETY: both pointers are to live values, and `child` is not yet reaped.
             unsafe {
-                if libc::sigwait(&self.0, &mut signal) == 0 && signal != libc::SIGCHLD {
-                    libc::kill(child, signal);
+                match libc::sigtimedwait(&self.0, std::ptr::null_mut(), &PATIENCE) {
+                    -1 => look(),
+                    libc::SIGCHLD => {}
+                    signal => drop(libc::kill(child, signal)),
                 }
             }
         }
+    }
+}
+
+/// For the namespace's PID 1. An ending worker can't close a watch on a file while a process waits
+/// to open that file, and that process waits for the worker's answer. So the others are ended.
+fn help_to_end(worker: libc::pid_t) {
+    // The kernel takes a process's memory, and with it this link, before it closes its files.
+    let link = std::fs::read_link(format!("/proc/{worker}/exe"));
+    if std::process::id() == 1 && link.is_err_and(|it| it.kind() == io::ErrorKind::NotFound) {
+        // SAFETY: it takes no pointer, and reaches only this namespace.
+        unsafe { libc::kill(-1, libc::SIGKILL) };
     }
 }
 
