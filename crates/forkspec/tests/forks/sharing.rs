@@ -76,6 +76,76 @@ fn forks_share_memory_that_behaves_as_their_own() {
     assert!(sharers(project().test(&["--engine", "criu", "--jobs", "2"])) >= 4);
 }
 
+/// Each link of a long chain changes, drops, protects and grows some of a heap, and is snapshotted.
+const CHAIN: &str = r#"
+    import { dlopen, toArrayBuffer } from "bun:ffi";
+    export const env = defineEnvironment({ name: "chain", services: {} });
+
+    const [PAGE, PAGES, DONTNEED] = [4096, 12_000, 4];
+    let libc, start, open = [4000, 8000];
+    const held = new Uint32Array(PAGES);
+    const words = () => new Uint32Array(toArrayBuffer(start, 0, PAGES * PAGE));
+    const protect = ([from, to], rights) => libc.mprotect(start + from * PAGE, (to - from) * PAGE, rights);
+    function check() {
+      const [all, wrong] = [words(), []];
+      for (let page = open[0]; page < open[1]; page++) if (all[page * 1024 + 1023] != held[page]) wrong.push(page);
+      expectRaw("the wrong pages", wrong).toEqual([]);
+    }
+    function change(seed) {
+      const draw = (count) => (seed = (seed * 48271 + 11) % 2147483647) % count;
+      open = [open[0] - draw(300), open[1] + draw(300)];
+      protect(open, 3);
+      check();
+      const [all, some] = [words(), () => open[0] + draw(open[1] - open[0] - 50)];
+      for (let n = 0; n < 20; n++) {
+        const page = some();
+        libc.madvise(start + page * PAGE, 40 * PAGE, DONTNEED);
+        held.fill(0, page, page + 40);
+      }
+      for (let n = 0; n < 1500; n++) {
+        const page = some();
+        all[page * 1024 + 1023] = held[page] = draw(3) * seed;
+      }
+      // The mapping is cut in two, or joined again.
+      const cut = some();
+      if (draw(2)) protect([cut, cut + 1], 1);
+    }
+    const root = env.test("fills", () => {
+      libc = dlopen("libc.so.6", {
+        mmap: { args: ["ptr", "u64", "i32", "i32", "i32", "i64"], returns: "ptr" },
+        madvise: { args: ["ptr", "u64", "i32"], returns: "i32" },
+        mprotect: { args: ["ptr", "u64", "i32"], returns: "i32" },
+      }).symbols;
+      start = libc.mmap(null, PAGES * PAGE, 0, 0x22, -1, 0);
+      protect(open, 3);
+      for (let page = open[0], all = words(); page < open[1]; page++) all[page * 1024 + 1023] = held[page] = page;
+    });
+    // The longer goes on in live forks, and the other begins in a restored one.
+    for (const [name, links] of [["long", 11], ["short", 3]]) {
+      for (let link = 1, last = root; link <= links; link++) {
+        last = env.test(`${name} ${link}`, { dependsOn: last }, () => change(links * 100 + link));
+        env.test(`${name} ${link} is whole`, { dependsOn: last }, check);
+      }
+    }
+"#;
+
+#[test]
+fn snapshots_that_build_on_each_other_keep_their_own_memory() {
+    let project = Project::suite(CHAIN);
+    let run = project.test(&["--engine", "criu", "--verbose"]).passes(29);
+    assert_eq!((run.count("dump"), run.count("restore")), (14, 13));
+    assert!(!run.stderr.contains("gave up"), "{}", run.stderr);
+    for generation in [0, 1, 8] {
+        assert!(run.stderr.contains(&format!("generation={generation}")), "{}", run.stderr);
+    }
+    assert!(!run.stderr.contains("generation=9"));
+
+    // What is stored from such a donor needs none.
+    let stored = ["--engine", "criu", "--reuse", "--filter", "^long 5 is whole$"];
+    project.test(&stored).exits(0);
+    assert_eq!(project.test(&stored).exits(0).count("dump"), 0);
+}
+
 #[test]
 fn a_criu_that_cannot_be_a_donor_copies() {
     let project = project();

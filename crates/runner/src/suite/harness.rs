@@ -33,13 +33,17 @@ const REWRITES: &str = "rewrites";
 const DISCOVERY_LIMIT: Duration = Duration::from_secs(60);
 
 /// The suite sees these and the variables named with `--env`, whatever the host has.
-const ENV: [(&str, &str); 5] = [
+const ENV: [(&str, &str); 8] = [
     ("PATH", "/usr/local/bin:/usr/bin:/bin"),
     ("NO_COLOR", "1"),
     ("DO_NOT_TRACK", "1"),
     ("BUN_RUNTIME_TRANSPILER_CACHE_PATH", "0"),
     // A tail call would drop the frame that tells where an op was made.
     ("BUN_JSC_useTailCalls", "0"),
+    // Twenty times the usual. Each fork would optimise the same warm code, and then end.
+    ("BUN_JSC_thresholdForOptimizeAfterWarmUp", "20000"),
+    ("BUN_JSC_thresholdForOptimizeAfterLongWarmUp", "20000"),
+    ("BUN_JSC_thresholdForOptimizeSoon", "20000"),
 ];
 
 pub struct Harness {

@@ -189,7 +189,7 @@ mod tests {
             let own = processes.entry(id.into()).or_default();
             let start = own.last().map_or(UNIT, |last| last.mapping.end) + gap * UNIT;
             let mapping = DumpedMapping { start, end: start + length * UNIT, ..Default::default() };
-            own.push(SharedMapping::new(mapping, [start..mapping.end].into()));
+            own.push(SharedMapping::new(mapping, std::iter::once(start..mapping.end).collect()));
         }
         DonorPlan::new(processes, parent)
     }

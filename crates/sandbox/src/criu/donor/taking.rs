@@ -110,7 +110,10 @@ impl Donor {
         let unedited = images::ask_donor(&plan, dump, dump)?;
         let images = Images::Taken { own: dump.into(), unedited, spare, is_whole: false.into() };
         let donor = Self::start(plan, images, parent, start)?;
-        donor.fill_from_processes(withheld, parent).map(|()| Some(donor))
+        donor.fill_from_processes(withheld, parent)?;
+        let (bytes, generation) = (donor.plan.bytes(), donor.generation);
+        tracing::info!(bytes, generation, "a donor took a container's memory");
+        Ok(Some(donor))
     }
 
     fn fill_from_processes(&self, withheld: &Withheld, parent: Option<&Self>) -> io::Result<()> {

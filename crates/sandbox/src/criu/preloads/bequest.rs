@@ -8,11 +8,12 @@ use super::c::{__errno_location, madvise};
 /// Each has its opposite at the next number.
 const MADV_DONTFORK: c_int = 10;
 const MADV_WIPEONFORK: c_int = 18;
+const ROOM: usize = 256;
 
 /// Where the donor's memory starts and ends.
 static mut DONORS: [usize; 2] = [usize::MAX, 0];
 /// Where this process has put its own share of that. What the list has no room for is inherited.
-static mut MOVED: [[usize; 2]; 256] = [[0; 2]; 256];
+static mut MOVED: [[usize; 2]; ROOM] = [[0; 2]; ROOM];
 static mut COUNT: usize = 0;
 
 pub fn note_mapped(start: usize, length: usize) {
@@ -23,7 +24,7 @@ pub fn note_mapped(start: usize, length: usize) {
 pub fn note_moved(start: usize, length: usize) {
     // SAFETY: there is one thread.
     unsafe {
-        let moved = (&raw mut MOVED).as_mut_unchecked();
+        let moved = core::slice::from_raw_parts_mut((&raw mut MOVED).cast::<[usize; 2]>(), ROOM);
         if let Some([_, end]) = moved.get_mut(COUNT.wrapping_sub(1)).filter(|it| it[1] == start) {
             *end += length;
         } else if let Some(free) = moved.get_mut(COUNT) {
@@ -37,8 +38,8 @@ pub fn note_moved(start: usize, length: usize) {
 pub fn to_heir(fork: impl FnOnce() -> c_long) -> c_long {
     // SAFETY: there is one thread, and no advice changes this process's memory.
     unsafe {
-        let moved = (&raw const MOVED).as_ref_unchecked().iter().take(COUNT);
-        let advise = |advice| moved.clone().for_each(|&range| give(range, advice));
+        let moved = core::slice::from_raw_parts((&raw const MOVED).cast::<[usize; 2]>(), COUNT);
+        let advise = |advice| moved.iter().for_each(|&range| give(range, advice));
         advise(MADV_WIPEONFORK);
         let pid = fork();
         if pid == 0 {
