@@ -5,7 +5,6 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use super::donor::Donor;
 use super::images::{PAGE, PageRun, Pagemap};
 use crate::system::memory;
 
@@ -14,8 +13,13 @@ pub const CHUNK_BYTES: u64 = 256 << 10;
 /// That of one container.
 pub struct DumpedMemory<'a> {
     pub images: &'a Path,
-    /// The one that has taken what they lack.
-    pub donor: Option<&'a Donor>,
+    pub holder: Option<&'a dyn PageHolder>,
+}
+
+/// Has taken the pages that a dump's images lack.
+pub trait PageHolder {
+    /// Its memory, and where that has each run of a process.
+    fn pages_of(&self, process: i32) -> io::Result<(File, Vec<PageRun>)>;
 }
 
 /// Those of one process.
@@ -31,7 +35,7 @@ impl DumpedMemory<'_> {
         let pagemap = Pagemap::read(self.images, process)?;
         let mut files = vec![File::open(self.images.join(&pagemap.pages_file))?];
         let mut runs: Vec<_> = pagemap.runs.iter().map(|run| (0, *run)).collect();
-        if let Some((file, taken)) = self.donor.map(|it| it.pages_of(process)).transpose()? {
+        if let Some((file, taken)) = self.holder.map(|it| it.pages_of(process)).transpose()? {
             files.push(file);
             runs.extend(taken.into_iter().map(|run| (1, run)));
         }

@@ -163,7 +163,8 @@ impl Fork {
                 withheld = Withheld::default();
                 continue;
             };
-            dump.kernel_state.complete(handles, &DumpedMemory { images, donor: donor.as_ref() })?;
+            let holder = donor.as_ref().map(|donor| donor as _);
+            dump.kernel_state.complete(handles, &DumpedMemory { images, holder })?;
             return Ok((dumped.operation, dump, donor));
         }
     }

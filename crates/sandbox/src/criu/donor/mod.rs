@@ -26,7 +26,7 @@ use self::plan::DonorPlan;
 pub use self::taking::Withheld;
 use super::images::{PAGE, PageRun};
 use super::operation;
-use super::pages::DumpedMemory;
+use super::pages::{DumpedMemory, PageHolder};
 use super::preloads::order;
 use crate::disk::subvolume;
 use crate::system::{Cgroup, OwnedProcess, memory};
@@ -140,16 +140,17 @@ impl Donor {
     /// Makes a copy of the snapshot's images whole.
     pub fn complete(&self, copy: &Path) -> io::Result<()> {
         let Images::Taken { own, unedited, .. } = &self.images else { return Ok(()) };
-        images::make_whole(&DumpedMemory { images: own, donor: Some(self) }, unedited, copy)
+        images::make_whole(&DumpedMemory { images: own, holder: Some(self) }, unedited, copy)
     }
 
     /// How much it holds that the snapshot's images lack.
     pub fn bytes_taken(&self) -> u64 {
         if matches!(self.images, Images::Taken { .. }) { self.plan.bytes() } else { 0 }
     }
+}
 
-    /// Its memory, and where that has each run of a process.
-    pub(super) fn pages_of(&self, process: i32) -> io::Result<(File, Vec<PageRun>)> {
+impl PageHolder for Donor {
+    fn pages_of(&self, process: i32) -> io::Result<(File, Vec<PageRun>)> {
         let mappings = self.plan.processes.get(&process).into_iter().flatten();
         let runs = mappings.flat_map(|shared| {
             shared.runs.iter().map(|run| PageRun::new(run.clone(), shared.place(run.start)))

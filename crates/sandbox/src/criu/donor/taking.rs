@@ -30,7 +30,7 @@ const WINDOW: u64 = 8 << 20;
 #[derive(Default)]
 pub struct Withheld {
     /// In order.
-    pub(in crate::criu) mappings: Vec<Span>,
+    pub mappings: Vec<Span>,
     /// The processes' ids in the container, by the runner's.
     ids: BTreeMap<u64, i32>,
 }

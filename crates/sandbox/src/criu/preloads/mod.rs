@@ -4,6 +4,7 @@
 #[cfg(clippy)]
 mod bequest;
 #[cfg(any(test, clippy))]
+#[cfg_attr(test, allow(dead_code))]
 mod c;
 #[cfg(clippy)]
 mod conntrack;
