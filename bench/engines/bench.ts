@@ -25,6 +25,7 @@ export type ContenderName<Name extends PartName = PartName> = (typeof CONTENDERS
 /** What forks are compared with. These don't run a second time for an older binary. */
 export const YARDSTICKS: readonly ContenderName[] = [
   "boot",
+  "bare",
   "replay",
   "reload",
   "playwright",

@@ -46,7 +46,7 @@ impl Donor {
         let mut orders = self.orders.lock().unwrap();
         for (&id, mappings) in &self.plan.processes {
             let pagemap = Pagemap::read(whole, id)?;
-            orders.open(File::open(whole.join(&pagemap.pages_file))?.as_fd())?;
+            orders.open(File::open(whole.join(&pagemap.pages_file))?.as_fd(), 0)?;
             for shared in mappings {
                 for run in pagemap.runs_within(shared.mapping.start..shared.mapping.end) {
                     let into = shared.place(run.address)..shared.place(run.end());

@@ -85,9 +85,7 @@ impl Donor {
         let mut orders = Orders::new(socket);
         // All are mapped before any is touched, so that the kernel makes one mapping of neighbours.
         plan.new_rooms().try_for_each(|(room, kind)| orders.give(order::MAP, room, kind))?;
-        plan.dense_blocks()
-            .into_iter()
-            .try_for_each(|at| orders.give(order::COLLAPSE, at..at, 0))?;
+        plan.dense_ranges().into_iter().try_for_each(|it| orders.give(order::COLLAPSE, it, 0))?;
         let generation = parent.map_or(0, |parent| parent.generation + 1);
         Ok(Self { orders: orders.into(), plan, images, generation, process })
     }

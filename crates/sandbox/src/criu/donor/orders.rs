@@ -28,8 +28,9 @@ impl Orders {
         if self.waiting.len() < order::MOST { Ok(()) } else { self.flush(&[], &[]) }
     }
 
-    pub fn open(&mut self, file: BorrowedFd) -> io::Result<()> {
-        self.waiting.push([order::OPEN, 0, 0, 0]);
+    /// `process` is the one whose memory the file is, or 0.
+    pub fn open(&mut self, file: BorrowedFd, process: u64) -> io::Result<()> {
+        self.waiting.push([order::OPEN, 0, 0, process]);
         self.flush(&[file], &[])
     }
 

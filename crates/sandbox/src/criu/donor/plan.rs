@@ -97,8 +97,8 @@ impl DonorPlan {
         new.map(|it| (it.room_at..it.room_at + length(&it.room), it.kind()))
     }
 
-    /// The new addresses that are worth a huge page.
-    pub fn dense_blocks(&self) -> Vec<u64> {
+    /// The new addresses that are worth huge pages.
+    pub fn dense_ranges(&self) -> Vec<Range<u64>> {
         let mut filled = BTreeMap::<u64, u64>::new();
         let runs = self.mappings().flat_map(SharedMapping::held);
         for run in runs.filter(|run| self.added.contains(&run.start)) {
@@ -108,7 +108,9 @@ impl DonorPlan {
             }
         }
         filled.retain(|_, bytes| *bytes >= DENSE_BYTES);
-        filled.into_keys().collect()
+        let blocks = Vec::from_iter(filled.into_keys());
+        let rows = blocks.chunk_by(|a, b| a + HUGE_PAGE == *b);
+        rows.map(|row| row[0]..row[0] + row.len() as u64 * HUGE_PAGE).collect()
     }
 }
 

@@ -126,8 +126,7 @@ impl Donor {
         let parents = parent.map(|parent| frames(parent.process.pid as u64)).transpose()?;
         for (&pid, id) in &withheld.ids {
             let Some(mappings) = self.plan.processes.get(id) else { continue };
-            // Unlike `process_vm_readv`, this leaves shared pages shared.
-            orders.open(File::open(format!("/proc/{pid}/mem"))?.as_fd())?;
+            orders.open(File::open(format!("/proc/{pid}/mem"))?.as_fd(), pid)?;
             let own = frames(pid)?;
             for shared in mappings {
                 let same = parents.as_ref().filter(|_| !self.plan.is_new(shared));
@@ -148,7 +147,8 @@ fn copy(
 ) -> io::Result<()> {
     let (start, place) = (shared.mapping.start, shared.place(shared.mapping.start));
     for (piece, has_old) in shared.held().flat_map(|run| split(run, old)) {
-        let kind = if has_old { order::UPDATE } else { order::READ };
+        let fill = if old.is_empty() { order::PULL } else { order::READ };
+        let kind = if has_old { order::UPDATE } else { fill };
         let same = if has_old { same } else { &[] };
         for (into, _) in split(piece, same).into_iter().filter(|(_, is_same)| !is_same) {
             orders.read(kind, into.clone(), start + (into.start - place))?;

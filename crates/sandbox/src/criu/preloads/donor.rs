@@ -34,6 +34,14 @@ unsafe extern "C" {
     fn setns(fd: c_int, kind: c_int) -> c_int;
     fn dup2(from: c_int, to: c_int) -> c_int;
     fn setsid() -> c_int;
+    fn process_vm_readv(
+        pid: c_int,
+        to: *const [u64; 2],
+        to_count: usize,
+        from: *const [u64; 2],
+        from_count: usize,
+        flags: usize,
+    ) -> isize;
     fn memcmp(a: *const c_void, b: *const c_void, length: usize) -> c_int;
 }
 
@@ -69,7 +77,7 @@ unsafe extern "C" fn serve(_: c_int, _: *const *mut c_char, environment: *const 
     unsafe {
         // The programs that CRIU starts are not to be donors.
         **environment = b'_' as c_char;
-        let (mut file, mut message) = (-1, [[0; 4]; order::MOST]);
+        let (mut source, mut message) = ([-1; 2], [[0; 4]; order::MOST]);
         loop {
             let (count, fds) = receive(&mut message);
             if message[0][0] == order::FORK {
@@ -78,12 +86,14 @@ unsafe extern "C" fn serve(_: c_int, _: *const *mut c_char, environment: *const 
                 }
                 continue;
             }
-            message.iter().take(count).for_each(|&order| obey(order, fds[0], &mut file));
+            message.iter().take(count).for_each(|&order| obey(order, fds[0], &mut source));
         }
     }
 }
 
-unsafe fn obey([kind, address, length, detail]: [u64; 4], brought: c_int, file: &mut c_int) {
+/// `source` has the open file, and the id that came with it.
+unsafe fn obey([kind, address, length, detail]: [u64; 4], brought: c_int, source: &mut [c_int; 2]) {
+    let [file, process] = source;
     let (start, size) = (address as *mut c_void, length as usize);
     // SAFETY: the runner names only memory that it has had mapped.
     unsafe {
@@ -95,10 +105,19 @@ unsafe fn obey([kind, address, length, detail]: [u64; 4], brought: c_int, file: 
             }
             order::COLLAPSE => {
                 // The kernel collapses nothing that is wholly untouched.
-                start.cast::<u8>().write_volatile(0);
-                madvise(start, order::HUGE_PAGE as usize, MADV_COLLAPSE);
+                for block in 0..size / order::HUGE_PAGE as usize {
+                    start.cast::<u8>().add(block * order::HUGE_PAGE as usize).write_volatile(0);
+                }
+                madvise(start, size, MADV_COLLAPSE);
             }
-            order::OPEN => drop(close(core::mem::replace(file, brought))),
+            order::OPEN => {
+                close(core::mem::replace(file, brought));
+                *process = detail as c_int;
+            }
+            order::PULL => {
+                let (to, from) = ([address, length], [detail, length]);
+                require(process_vm_readv(*process, &to, 1, &from, 1, 0) == size as isize);
+            }
             order::READ => require(pread(*file, start, size, detail as i64) == size as isize),
             order::UPDATE => update(*file, start, size, detail as i64),
             order::DISCARD => require(madvise(start, size, MADV_DONTNEED) == 0),

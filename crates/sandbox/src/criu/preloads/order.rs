@@ -10,7 +10,7 @@ pub const MOST: usize = 256;
 pub const MAP: u64 = 1;
 /// Backs memory with huge pages, where the kernel can.
 pub const COLLAPSE: u64 = 2;
-/// Brings the file for the next reads.
+/// Brings the file for the next reads. If that is a process's memory, the detail is its id.
 pub const OPEN: u64 = 3;
 /// Fills memory from that file. The detail is the offset.
 pub const READ: u64 = 4;
@@ -25,6 +25,8 @@ pub const FINISH: u64 = 7;
 pub const FORK: u64 = 8;
 /// Starts another donor with the same memory. It brings that one's socket, and the answer is its id.
 pub const BRANCH: u64 = 9;
+/// As [`READ`] from a process, and faster. But the process gets its own copy of each page that it shared.
+pub const PULL: u64 = 10;
 
 pub const HUGE_PAGE: u64 = 2 << 20;
 /// Added to an address of the donor's, to stand as a mapping's offset. The kernel refuses such an
