@@ -16,8 +16,8 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags};
 use rustix::process::{self, Resource, Signal};
 use rustix::thread::{self, LinkNameSpaceType, UnshareFlags};
 
-use super::apparmor;
 use super::threads::apart;
+use super::{apparmor, memory};
 
 pub enum ProcessRole {
     Worker(Host),
@@ -74,6 +74,7 @@ fn split() -> io::Result<ProcessRole> {
     if let Some(worker) = fork()? {
         std::process::exit(signals.supervise(worker, || help_to_end(worker)).into());
     }
+    memory::keep_heap_small();
     Interrupt::catch();
     signals.mask(libc::SIG_UNBLOCK);
     // Services inherit this, and expect as many files as Docker would give them.

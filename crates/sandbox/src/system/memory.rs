@@ -27,6 +27,16 @@ pub fn page_bytes() -> u64 {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as u64 }
 }
 
+/// Has large buffers, such as replays, go back to the kernel when they are freed. Left alone, glibc
+/// soon keeps them, in a heap for each of many threads.
+pub fn keep_heap_small() {
+    // SAFETY: it takes no pointer.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20)
+    };
+}
+
 /// Whether memory can take so much for a snapshot, and then still two forks of it.
 pub fn has_room_for(bytes: u64) -> bool {
     available_memory() >= 3 * bytes + (512 << 20)
