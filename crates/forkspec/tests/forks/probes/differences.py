@@ -53,10 +53,11 @@ def _():
 @apart
 def _():
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGRTMIN])
-    start = int(time.time()) - 1
-    timer = posix_timer(time.CLOCK_REALTIME, signal.SIGRTMIN, (5000, 0, start, 0), is_absolute=True)
+    # Far from the timers of timers.py: one that is due at the very same time would lend it its own.
+    start, interval = int(time.time()) - 1, 90_000
+    timer = posix_timer(time.CLOCK_REALTIME, signal.SIGRTMIN, (interval, 0, start, 0), is_absolute=True)
     yield
-    assert time.time() + time_left(timer) < start + 5000.001
+    assert time.time() + time_left(timer) < start + interval + 0.001
 
 
 @probe("`MCL_FUTURE`, while nothing is locked yet")
