@@ -29,6 +29,9 @@ pub struct Environment {
     #[serde(default)]
     pub blocked_hosts: Vec<String>,
     pub has_setup: bool,
+    /// The time at which it boots, in milliseconds since 1970. Without one, its clock is the host's.
+    #[serde(default)]
+    pub clock_start: Option<f64>,
 }
 
 /// A name at which the gateway passes HTTP and HTTPS on to a service.

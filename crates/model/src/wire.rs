@@ -141,6 +141,15 @@ pub enum Request {
     Cuts {
         pairs: Vec<(String, String)>,
     },
+    /// Moves every clock of the fork on, and fires the timers that fall due. The harness's own
+    /// process gets only the new wall time, so that time limits and durations stay real.
+    AdvanceClock {
+        ms: f64,
+    },
+    /// Moves only the wall clock, to so many milliseconds since 1970.
+    SetClock {
+        ms: f64,
+    },
     /// Where the services' pages are, under their keys.
     Origins,
     /// Refused unless the fake is recording.

@@ -35,7 +35,9 @@ export type Environment = { name: string,
 /** In the order of their definition. */
 services: Array<Service>, fakes: Array<Fake>, allowedHosts: Array<AllowedHost>,
 /** Names that are expected to fail, written as a route's is. */
-blockedHosts: Array<string>, hasSetup: boolean, };
+blockedHosts: Array<string>, hasSetup: boolean,
+/** The time at which it boots, in milliseconds since 1970. Without one, its clock is the host's. */
+clockStart: number | null, };
 
 export type Service = {
 /** Its key in `services`, and its hostname. */
@@ -349,7 +351,7 @@ export type ShownText = { text: string,
 /** Left, top, right and bottom, as fractions of the picture. */
 area: [number, number, number, number], };
 
-export type Request = { "type": "exec", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, stdin: string | null, timeoutMs: number | null, } | { "type": "logs", service: string, } | { "type": "startService", service: Service, } | { "type": "stopService", service: string, } | { "type": "restartService", service: string, } | { "type": "cuts", pairs: Array<[string, string]>, } | { "type": "origins" } | { "type": "upstream" } & UpstreamRequest | { "type": "openTerminal", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, cols: number, rows: number, } | { "type": "useTerminal", service: string, terminal: number,
+export type Request = { "type": "exec", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, stdin: string | null, timeoutMs: number | null, } | { "type": "logs", service: string, } | { "type": "startService", service: Service, } | { "type": "stopService", service: string, } | { "type": "restartService", service: string, } | { "type": "cuts", pairs: Array<[string, string]>, } | { "type": "advanceClock", ms: number, } | { "type": "setClock", ms: number, } | { "type": "origins" } | { "type": "upstream" } & UpstreamRequest | { "type": "openTerminal", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, cols: number, rows: number, } | { "type": "useTerminal", service: string, terminal: number,
 /** Columns and rows. */
 resize: [number, number] | null, input: string | null,
 /** Hangs up, as closing a terminal's window does. */

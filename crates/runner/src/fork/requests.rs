@@ -65,6 +65,7 @@ pub fn serve(stack: &Stack, request: Request) -> Result<Reply> {
             stack.fork.set_cuts(&blueprint.cuts)?;
             gateway::publish(stack, blueprint).map(|()| Reply::Done)
         }),
+        Request::AdvanceClock { .. } | Request::SetClock { .. } => Err(Problem::new("no clock")),
         Request::Origins => Ok(Reply::Origins { origins: gateway::origins(stack) }),
         Request::Upstream(request) => match stack.recorder.get() {
             Some(recorder) => recorder.call(request).map(Reply::Upstream),

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::fork::{Blueprint, BuiltService};
 use crate::suite::{LoadedSuite, harness};
 
+const CLOCK: &str = "the clock's start";
 const DEFINITION: &str = "the definition of the environment";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -48,8 +49,16 @@ impl Inputs {
         );
 
         // Taken apart with no `..`, so that a new field can't be forgotten.
-        let Environment { name, services, fakes, allowed_hosts, blocked_hosts, has_setup } =
-            environment;
+        let Environment {
+            name,
+            services,
+            fakes,
+            allowed_hosts,
+            blocked_hosts,
+            has_setup,
+            clock_start,
+        } = environment;
+        inputs.add(CLOCK, clock_start.and(Some(DEFINITION)), clock_start);
         let (setup, names) =
             ("a `setup` or the list of migrations", services.iter().map(|it| &it.name));
         let fakes = fakes.iter().map(|fake| Fake { location: None, ..fake.clone() });
@@ -82,6 +91,7 @@ impl Inputs {
     ) -> Result<Self> {
         let mut inputs = Self::of_forkspec()?;
         let Environment { fakes, allowed_hosts, blocked_hosts, .. } = &blueprint.environment;
+        inputs.add(CLOCK, None, blueprint.environment.clock_start);
         let fakes = Vec::from_iter(fakes.iter().map(|it| Fake { location: None, ..it.clone() }));
         let (network, harness) = ("the network", &blueprint.harness_plan.network);
         inputs.add(network, None, (fakes, allowed_hosts, blocked_hosts, &harness.interface));
