@@ -118,6 +118,10 @@ fn hide_system_calls() -> io::Result<()> {
     let mut filter = vec![machine, unless(AUDIT_ARCH, rules.len())];
     filter.extend(rules);
     filter.push(op(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW, 0, 0));
+    add_filter(&mut filter)
+}
+
+pub fn add_filter(filter: &mut [sock_filter]) -> io::Result<()> {
     let program = sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
     // SAFETY: `program` describes `filter`, and both outlive the call, which copies them.
     match unsafe { libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program) } {

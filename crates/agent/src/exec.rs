@@ -3,8 +3,9 @@
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use forkspec_agent::clock;
 use forkspec_agent::options::Rights;
 use forkspec_agent::protocol::{AgentError, Exit, Finished, Process, Response};
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -18,7 +19,8 @@ const OUTPUT_LIMIT_MIB: usize = 256;
 pub struct Exec {
     pub pid: Pid,
     pub pipes: [Pipe; 2],
-    pub deadline: Option<Instant>,
+    /// By the real monotonic clock.
+    pub deadline: Option<Duration>,
     output: [Vec<u8>; 2],
     timed_out: bool,
 }
@@ -35,7 +37,7 @@ impl Exec {
         Ok(Self {
             pid: spawn(process, rights, [stdin, stdout_writer.into(), stderr_writer.into()])?,
             pipes: [stdout, stderr],
-            deadline: limit.map(|limit| Instant::now() + limit),
+            deadline: limit.map(|limit| clock::real(libc::CLOCK_MONOTONIC) + limit),
             output: Default::default(),
             timed_out: false,
         })
@@ -46,7 +48,8 @@ impl Exec {
         for (pipe, output) in self.pipes.iter_mut().zip(&mut self.output) {
             output.extend(pipe.take());
         }
-        let late = self.deadline.take_if(|deadline| *deadline <= Instant::now()).is_some();
+        let is_due = |deadline: &mut Duration| *deadline <= clock::real(libc::CLOCK_MONOTONIC);
+        let late = self.deadline.take_if(is_due).is_some();
         self.timed_out |= late;
         if late || self.overflowed() {
             let _ = kill_process_group(self.pid, Signal::KILL);

@@ -25,8 +25,8 @@ use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
-use forkspec_agent::doing;
 use forkspec_agent::protocol::{Arrival, Exit, PROGRAM};
+use forkspec_agent::{clock, doing};
 
 use crate::memo::Memo;
 use crate::streams::Streams;
@@ -45,7 +45,8 @@ fn main() -> ExitCode {
 fn arrive() -> io::Result<Infallible> {
     let mut input = Vec::new();
     io::stdin().read_to_end(&mut input)?;
-    let (streams, exit): (_, Option<Exit>) = match serde_json::from_slice(&input)? {
+    let (arrival, has_clock) = serde_json::from_slice(&input)?;
+    let (streams, exit): (_, Option<Exit>) = match arrival {
         Arrival::First(setup) => {
             root::enter(&setup)?;
             let streams = Streams::create(&setup.options).map_err(doing("make its streams"))?;
@@ -66,6 +67,9 @@ fn arrive() -> io::Result<Infallible> {
         }
     };
     let rights = Memo::load(&streams.store)?.options.rights;
+    if has_clock {
+        confine::add_filter(&mut clock::filter()).map_err(doing("take the fork's clock"))?;
+    }
     confine::confine(&rights).map_err(doing("drop privileges"))?;
     streams.bequeath()?;
     // CRIU can only restore a program whose file is on one of the container's own mounts.

@@ -5,7 +5,6 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
-use std::time::UNIX_EPOCH;
 
 use forkspec_agent::protocol::{Lines, Output};
 use rustix::fs::{FallocateFlags, fallocate};
@@ -71,7 +70,7 @@ impl Log {
     }
 
     fn note_time(&mut self) {
-        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+        let now = forkspec_agent::clock::real(libc::CLOCK_REALTIME).as_micros() as u64;
         self.put(TIMES + self.writes % KEPT_TIMES * 16, (self.written, now));
         self.writes += 1;
         self.put(COUNTS, (self.first, self.writes));

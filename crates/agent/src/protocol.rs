@@ -29,7 +29,7 @@ pub const BUNDLE: &str = "/etc/ssl/certs/ca-certificates.crt";
 /// All that a new agent prints, unless it fails.
 pub const GREETING: &str = "ready";
 
-/// Read from standard input by a new agent.
+/// Read from standard input by a new agent, in a pair with whether its fork has a clock of its own.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Arrival {
     /// It is still in the host's root.

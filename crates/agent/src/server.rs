@@ -10,7 +10,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use forkspec_agent::doing;
 use forkspec_agent::protocol::{
@@ -87,7 +87,9 @@ impl Agent {
         let mut fds: Vec<_> = fds.chain(sources).map(readable).collect();
         fds.extend(self.terminals.iter().filter_map(Terminal::interest));
         let deadline = self.waiting.iter().filter_map(|(exec, _)| exec.deadline).min();
-        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let left = deadline.map(|deadline| {
+            deadline.saturating_sub(forkspec_agent::clock::real(libc::CLOCK_MONOTONIC))
+        });
         let _ = poll(&mut fds, left.and_then(|left| Timespec::try_from(left).ok()).as_ref());
     }
 

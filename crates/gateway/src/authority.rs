@@ -21,11 +21,11 @@ pub struct Authority {
     issued: Mutex<HashMap<String, Arc<CertifiedKey>>>,
 }
 
-/// Valid for so long that a service with a faked clock accepts it too.
+/// Valid at every time that a fork's clock can be moved to.
 fn params(common_name: &str, hostnames: Vec<String>) -> Result<CertificateParams> {
     let mut params = CertificateParams::new(hostnames)?;
     params.distinguished_name.push(DnType::CommonName, common_name);
-    (params.not_before, params.not_after) = (date_time_ymd(2000, 1, 1), date_time_ymd(2100, 1, 1));
+    (params.not_before, params.not_after) = (date_time_ymd(1970, 1, 2), date_time_ymd(2201, 1, 1));
     Ok(params)
 }
 

@@ -1,9 +1,10 @@
 //! Containers, their network and disk, and snapshots of them all. Everything here needs root.
 //!
 //! Each module uses only those after it: `host_command`, `store`, `fork`, `kernel_state`, `criu`,
-//! `sandbox`, `kernel`, `container`, `disk`, `network`, `system`.
+//! `sandbox`, `kernel`, `container`, `clock`, `disk`, `network`, `system`.
 #![allow(unsafe_code)]
 
+mod clock;
 mod container;
 mod criu;
 mod disk;
@@ -16,6 +17,7 @@ mod sandbox;
 mod store;
 mod system;
 
+pub use clock::{ClockMove, ClockPlan};
 pub use container::{Agent, Attached, Container, ContainerPlan, MountPlan, MountSource, opens};
 pub use criu::Criu;
 pub use disk::Disk;

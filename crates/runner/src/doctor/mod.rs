@@ -97,7 +97,7 @@ fn describe_kernel(host: &Host) -> String {
 }
 
 fn start_counter(machine: &Machine, events: &Events) -> Result<Fork> {
-    let fork = Fork::new(&machine.sandbox, &[harness::bare(machine, events)?], |_| Ok(()))?;
+    let fork = Fork::of_one(&machine.sandbox, harness::bare(machine, events)?)?;
     let agent = &fork.containers()[0].agent;
     agent.start(harness::bun(&["--eval", COUNTER]))?;
     let start = Instant::now();

@@ -11,8 +11,11 @@ use forkspec_model::lifecycle::HealthTimes;
 use forkspec_model::shared::ENVIRONMENT_FILE;
 use forkspec_model::{Context, Problem, ProblemKind, Result};
 use forkspec_observe::coverage::install;
-use forkspec_sandbox::{ContainerPlan, FilePlan, Fork, NetworkPlan, Process, Zone, parallel};
+use forkspec_sandbox::{
+    ClockPlan, ContainerPlan, FilePlan, Fork, NetworkPlan, Process, Zone, parallel,
+};
 
+use super::clock;
 use super::image::{Unpacked, build_image};
 use super::network::Network;
 use super::trust::{self, Authority};
@@ -192,9 +195,14 @@ impl Blueprint {
     }
 
     /// Its containers, in which nothing runs yet.
+    pub fn clock(&self) -> ClockPlan {
+        let start = self.environment.clock_start.map(clock::time_at);
+        ClockPlan { start, steady: self.harness.command.clone() }
+    }
+
     pub fn make_fork(&self, Workspace { machine, project, .. }: &Workspace) -> Result<Fork> {
         let fill = |folder: &Path| self.volumes.fill(project, folder, 0);
-        Fork::new(&machine.sandbox, &self.plans(), fill).map_err(|problem| {
+        Fork::new(&machine.sandbox, (&self.plans(), &self.clock()), fill).map_err(|problem| {
             let mut services = self.environment.services.iter();
             let is_named = |service: &&Service| {
                 problem.kind == ProblemKind::Container(service.name.as_str().into())

@@ -4,6 +4,7 @@ mod attempt;
 mod blueprint;
 mod body;
 pub mod boot;
+mod clock;
 mod gateway;
 mod groups;
 mod image;

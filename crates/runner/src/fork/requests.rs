@@ -5,12 +5,12 @@ use std::time::Duration;
 use forkspec_model::environment::Service;
 use forkspec_model::wire::{Reply, Request};
 use forkspec_model::{Annotate, Problem, Result, problem};
-use forkspec_sandbox::{Container, Exit, Output, TerminalOutput, TerminalUse, parallel};
+use forkspec_sandbox::{ClockMove, Container, Exit, Output, TerminalOutput, TerminalUse, parallel};
 
 use super::lifecycle::{self, beside};
 use super::network::Network;
 use super::stack::Stack;
-use super::{blueprint, gateway, trust};
+use super::{blueprint, clock, gateway, trust};
 
 pub fn serve(stack: &Stack, request: Request) -> Result<Reply> {
     match request {
@@ -65,7 +65,12 @@ pub fn serve(stack: &Stack, request: Request) -> Result<Reply> {
             stack.fork.set_cuts(&blueprint.cuts)?;
             gateway::publish(stack, blueprint).map(|()| Reply::Done)
         }),
-        Request::AdvanceClock { .. } | Request::SetClock { .. } => Err(Problem::new("no clock")),
+        Request::AdvanceClock { ms } => {
+            clock::make(&stack.fork, ClockMove::Advance(clock::length(ms))).map(|()| Reply::Done)
+        }
+        Request::SetClock { ms } => {
+            clock::make(&stack.fork, ClockMove::Set(clock::time_at(ms))).map(|()| Reply::Done)
+        }
         Request::Origins => Ok(Reply::Origins { origins: gateway::origins(stack) }),
         Request::Upstream(request) => match stack.recorder.get() {
             Some(recorder) => recorder.call(request).map(Reply::Upstream),

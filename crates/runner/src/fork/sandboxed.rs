@@ -76,7 +76,8 @@ impl Sandboxed<'_> {
         } else {
             let fill = |folder: &Path| blueprint.volumes.fill(&workspace.project, folder, 0);
             let sandbox = &workspace.machine.sandbox;
-            match Fork::assemble(sandbox, &blueprint.plans(), fill, (criu, &parts)) {
+            let (plans, clock) = (blueprint.plans(), blueprint.clock());
+            match Fork::assemble(sandbox, (&plans, &clock), fill, (criu, &parts)) {
                 Ok(assembled) => assembled,
                 Err(problem) => return give_up(&recalled, problem),
             }

@@ -183,6 +183,10 @@ impl Stack {
     }
 
     fn first_death(&self, members: Vec<Member>) -> Option<Problem> {
+        // It spoils the fork as a death does, and may be the cause of one.
+        if let Some(fault) = self.fork.clock_fault() {
+            return Some(fault);
+        }
         members.into_iter().find_map(|(service, container)| {
             let exit = match &service {
                 Some(service) => self.death_of(service, &container),

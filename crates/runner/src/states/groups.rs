@@ -53,7 +53,8 @@ impl DiskGroups<'_> {
         let reads = new.group.reads.iter().zip(new.digests.iter().zip(&old.digests));
         let reads = reads.filter(|(_, (new, old))| new != old).map(|(read, _)| read.to_string());
         let now = std::time::SystemTime::now();
-        let expired = has_expired(new.group.booted_at, None, now, self.max_age);
+        let stands_still = self.blueprint.environment.clock_start.is_some();
+        let expired = has_expired(new.group.booted_at, None, now, (self.max_age, stands_still));
         let why = announce(reads.chain(new.inputs.changed_since(&old.inputs)))
             .or(expired.then(|| "its snapshot has expired".into()));
         why.iter().for_each(|why| tracing::info!("{head} starts afresh: {why}"));

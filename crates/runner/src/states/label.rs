@@ -35,6 +35,7 @@ pub struct Label {
     trail: Vec<Footprint>,
     booted_at: SystemTime,
     tested_at: Option<SystemTime>,
+    has_clock_start: bool,
     certificate: String,
     has_gateway: bool,
     cuts: Vec<(String, String)>,
@@ -81,6 +82,7 @@ impl Label {
             trail: history.trail.iter().map(|footprint| Footprint::clone(footprint)).collect(),
             booted_at: history.booted_at,
             tested_at: history.tested_at,
+            has_clock_start: blueprint.environment.clock_start.is_some(),
             certificate: blueprint.certificate.clone(),
             has_gateway: blueprint.has_gateway,
             cuts: blueprint.cuts.clone(),
@@ -91,7 +93,8 @@ impl Label {
 
     /// `limit` shortens both lives.
     pub fn has_expired(&self, limit: Option<Duration>) -> bool {
-        has_expired(self.booted_at, self.tested_at, SystemTime::now(), limit)
+        let (now, stands_still) = (SystemTime::now(), self.has_clock_start);
+        has_expired(self.booted_at, self.tested_at, now, (limit, stands_still))
     }
 
     /// An allowed host that the boot or one of the tests connected to.
@@ -130,14 +133,16 @@ impl Label {
     }
 }
 
+/// With a `clock.start`, a state's clock `stands_still` while it is stored.
 pub fn has_expired(
     booted_at: SystemTime,
     tested_at: Option<SystemTime>,
     now: SystemTime,
-    limit: Option<Duration>,
+    (limit, stands_still): (Option<Duration>, bool),
 ) -> bool {
     // A time in the future means that the clock was set back, by who knows how much.
     let outlives = |since: SystemTime, life: Duration| {
+        let life = if stands_still { Duration::MAX } else { life };
         !now.duration_since(since).is_ok_and(|age| age < limit.unwrap_or(life).min(life))
     };
     outlives(booted_at, BOOT_LIFE) || tested_at.is_some_and(|since| outlives(since, TEST_LIFE))
@@ -151,11 +156,20 @@ mod tests {
     fn a_boot_lives_for_a_day_and_a_test_for_half_an_hour() {
         let now = SystemTime::now();
         let ago = |minutes: u64| now - Duration::from_secs(minutes * 60);
-        let expired = |boot, test: Option<u64>| has_expired(ago(boot), test.map(ago), now, None);
+        let expired =
+            |boot, test: Option<u64>| has_expired(ago(boot), test.map(ago), now, (None, false));
         assert!(!expired(1439, None) && expired(1440, None));
         assert!(!expired(1439, Some(29)) && expired(1439, Some(30)) && expired(1440, Some(1)));
-        assert!(has_expired(now + Duration::from_secs(1), None, now, None));
-        assert!(has_expired(ago(2), None, now, Some(Duration::from_secs(60))));
-        assert!(has_expired(ago(31), Some(ago(31)), now, Some(BOOT_LIFE)));
+        assert!(has_expired(now + Duration::from_secs(1), None, now, (None, false)));
+        assert!(has_expired(ago(2), None, now, (Some(Duration::from_secs(60)), false)));
+        assert!(has_expired(ago(31), Some(ago(31)), now, (Some(BOOT_LIFE), false)));
+    }
+
+    #[test]
+    fn with_a_start_for_the_clock_only_the_users_limit_counts() {
+        let now = SystemTime::now();
+        let old = now - BOOT_LIFE * 100;
+        assert!(!has_expired(old, Some(old), now, (None, true)));
+        assert!(has_expired(old, None, now, (Some(BOOT_LIFE * 99), true)));
     }
 }

@@ -154,7 +154,7 @@ fn run(workspace: &Workspace, harness: &Harness, scope: Scope) -> Result<CheckRe
         process.env.insert("BUN_JSC_useDFGJIT".into(), "0".into());
         process.command.splice(..0, ["nice", "-n", NICENESS].map(String::from));
     }
-    let fork = Fork::new(&machine.sandbox, &[plan], |_| Ok(()))?;
+    let fork = Fork::of_one(&machine.sandbox, plan)?;
     let container = &fork.containers()[0];
     let done = container.agent.exec(process, None, Some(LIMIT))?;
     let Ok(report) = fs::read(fork.root(container).join(&REPORT_FILE[1..])) else {

@@ -165,7 +165,7 @@ impl Harness {
 
     /// Loads the whole suite in a container that is then thrown away.
     pub fn discover(&self, sandbox: &Arc<Sandbox>) -> Result<Suite> {
-        let fork = Fork::new(sandbox, std::slice::from_ref(&self.plan), |_| Ok(()))?;
+        let fork = Fork::of_one(sandbox, self.plan.clone())?;
         let container = &fork.containers()[0];
         let script = self.script("discover.ts", &[DISCOVERY_FILE]);
         let done = container.agent.exec(script, None, Some(DISCOVERY_LIMIT))?;

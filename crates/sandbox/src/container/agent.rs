@@ -18,6 +18,7 @@ use serde::de::DeserializeOwned;
 
 use super::lifecycle::Lifecycle;
 use super::{ContainerInfo, settings, stop};
+use crate::clock::Keeper;
 use crate::network::NetNamespace;
 use crate::system::{Cgroup, OwnedProcess};
 
@@ -46,11 +47,11 @@ impl Agent {
         info: &ContainerInfo,
         namespace: NetNamespace,
         init: OwnedProcess,
-        cgroup: &Cgroup,
+        (cgroup, keeper): (&Cgroup, Arc<Keeper>),
     ) -> Self {
         Self {
             namespace,
-            lifecycle: Lifecycle::new(init, cgroup).into(),
+            lifecycle: Lifecycle::new(init, cgroup, keeper).into(),
             info: info.clone().into(),
         }
     }
@@ -114,11 +115,7 @@ impl Agent {
         let (status, change) = (self.status()?, self.lifecycle.change());
         if status.is_init {
             let grace = self.info.settings.stop_grace_secs.map(Duration::try_from_secs_f64);
-            stop::ask(
-                &self.lifecycle.init(),
-                signal,
-                grace.and_then(|it| it.ok()).unwrap_or(GRACE),
-            );
+            stop::ask(&self.lifecycle, signal, grace.and_then(|it| it.ok()).unwrap_or(GRACE));
         }
         change.renew(|_| status.exit).context(STOPPED)
     }

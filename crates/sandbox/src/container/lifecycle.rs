@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use forkspec_agent::protocol::{Arrival, Exit, GREETING, LASTING, PROGRAM};
 
+use crate::clock::Keeper;
 use crate::system::{Cgroup, Launch, OwnedProcess};
 
 /// In the order in which they can be entered.
@@ -23,6 +24,7 @@ pub struct Lifecycle {
     lasting: Mutex<Option<Lasting>>,
     is_over: AtomicBool,
     cgroup: Cgroup,
+    pub keeper: Arc<Keeper>,
 }
 
 /// What outlasts a container's processes.
@@ -58,9 +60,9 @@ impl Lasting {
 
 impl Lifecycle {
     /// `init` is the runner's child.
-    pub fn new(init: OwnedProcess, cgroup: &Cgroup) -> Self {
+    pub fn new(init: OwnedProcess, cgroup: &Cgroup, keeper: Arc<Keeper>) -> Self {
         let (lasting, is_over) = Default::default();
-        Self { init: Mutex::new(init.into()), lasting, is_over, cgroup: cgroup.clone() }
+        Self { init: Mutex::new(init.into()), lasting, is_over, cgroup: cgroup.clone(), keeper }
     }
 
     pub fn keep(&self, lasting: Lasting) {
@@ -154,13 +156,18 @@ impl Change<'_> {
         }
         .start_within(&pids.into_iter().chain(namespaces).map(AsFd::as_fd).collect::<Vec<_>>())?;
         drop(theirs);
-        introduce(ours, arrival).map(|()| agent)
+        introduce((&agent, ours), arrival, &self.lifecycle.keeper).map(|()| agent)
     }
 }
 
 /// Tells a new agent what it is there for, and waits until it serves.
-pub fn introduce(mut agent: UnixStream, arrival: &Arrival) -> io::Result<()> {
-    agent.write_all(&serde_json::to_vec(arrival)?)?;
+pub fn introduce(
+    (process, mut agent): (&OwnedProcess, UnixStream),
+    arrival: &Arrival,
+    keeper: &Arc<Keeper>,
+) -> io::Result<()> {
+    let has_clock = keeper.follow(process.pid)?;
+    agent.write_all(&serde_json::to_vec(&(arrival, has_clock))?)?;
     agent.shutdown(Shutdown::Write)?;
     let mut answer = String::new();
     agent.read_to_string(&mut answer)?;

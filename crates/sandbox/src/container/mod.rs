@@ -16,12 +16,14 @@ use std::io;
 use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::agent::Agent;
 pub use self::attach::Attached;
 pub(crate) use self::plan::ContainerInfo;
 pub use self::plan::{ContainerPlan, MountPlan, MountSource};
+use crate::clock::Keeper;
 use crate::network::{NetNamespace, tcp};
 use crate::system::{Cgroup, OwnedProcess};
 
@@ -35,11 +37,33 @@ pub struct Container {
 
 impl Container {
     /// `init` has its root and its namespaces.
-    pub(crate) fn new(info: ContainerInfo, init: OwnedProcess, cgroup: Cgroup) -> io::Result<Self> {
+    pub(crate) fn new(
+        info: ContainerInfo,
+        init: OwnedProcess,
+        cgroup: Cgroup,
+        keeper: Arc<Keeper>,
+    ) -> io::Result<Self> {
         let flags = rustix::fs::OFlags::PATH | rustix::fs::OFlags::CLOEXEC;
         let root = rustix::fs::open(format!("/proc/{}/root", init.pid), flags, 0.into())?.into();
-        let agent = Agent::new(&info, NetNamespace::of(init.pid)?, init, &cgroup);
+        let agent = Agent::new(&info, NetNamespace::of(init.pid)?, init, (&cgroup, keeper));
         Ok(Self { info, root, cgroup, agent })
+    }
+
+    /// Returns when none of their processes runs, or has a tracer of the clock's.
+    pub(crate) fn freeze(all: &[Arc<Self>]) -> io::Result<()> {
+        all.iter().try_for_each(|it| it.cgroup.set_frozen(true))?;
+        all.iter().try_for_each(|it| it.cgroup.wait_until_frozen())?;
+        let mut let_go = all.iter().filter(|it| it.keeper().let_go());
+        let_go.try_for_each(|it| it.cgroup.wait_until_frozen())
+    }
+
+    pub(crate) fn thaw(&self) -> io::Result<()> {
+        self.keeper().take_up(&self.cgroup)?;
+        self.cgroup.set_frozen(false)
+    }
+
+    pub(crate) fn keeper(&self) -> &Arc<Keeper> {
+        &self.agent.lifecycle.keeper
     }
 
     /// That of its present PID 1.

@@ -5,12 +5,14 @@ use std::io;
 use std::net::IpAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use forkspec_agent::protocol::{FilePlan, MountKind};
 use forkspec_model::Problem;
 use forkspec_model::container::ContainerSettings;
 use serde::{Deserialize, Serialize};
 
+use crate::clock::{Clock, Keeper};
 use crate::disk::ForkFiles;
 use crate::network::NetworkPlan;
 
@@ -115,6 +117,10 @@ pub(crate) struct ContainerInfo {
 }
 
 impl ContainerInfo {
+    pub fn keeper(&self, clock: &Arc<Clock>) -> Arc<Keeper> {
+        Keeper::new(clock, &self.name, !self.has_service, self.settings.no_new_privileges).into()
+    }
+
     pub fn failed(&self, verb: &str, problem: Problem) -> Problem {
         problem.within(format!("service {:?} can't be {verb}", self.name))
     }

@@ -6,6 +6,7 @@ use std::net::Ipv4Addr;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 use forkspec_agent::options::Options;
@@ -15,6 +16,7 @@ use forkspec_model::{Context, Result};
 
 use super::lifecycle::{Lasting, introduce};
 use super::{Container, ContainerInfo, ContainerPlan, MountPlan, MountSource, settings};
+use crate::clock::{Clock, Keeper};
 use crate::disk::{ForkFiles, subvolume};
 use crate::network::{Bridge, NetNamespace, Topology};
 use crate::system::{Cgroup, Launch, OwnedProcess};
@@ -30,6 +32,7 @@ pub struct Starter<'a> {
     pub files: &'a ForkFiles,
     pub bridge: &'a Bridge,
     pub topology: &'a Topology,
+    pub clock: &'a Arc<Clock>,
 }
 
 impl Starter<'_> {
@@ -66,9 +69,10 @@ impl Starter<'_> {
         };
         let setup =
             info.add_scratch(files).and_then(|()| self.setup(plan, &info)).context(FAILED)?;
-        let launched = self.bridge.visit(|| self.launch(&info, setup, owner, &cgroup)).flatten();
-        let mut container =
-            launched.and_then(|init| Container::new(info, init, cgroup)).context(FAILED)?;
+        let keeper = info.keeper(self.clock);
+        let launch = || self.launch(&info, setup, owner, (&cgroup, &keeper));
+        let init = self.bridge.visit(launch).flatten().context(FAILED)?;
+        let mut container = Container::new(info, init, cgroup, keeper).context(FAILED)?;
         container.agent.lifecycle.keep(Lasting::of(container.pid()).context(FAILED)?);
         let targets = container.agent.resolve(container.info.planned.clone())?;
         for (mount, target) in container.info.mounts.iter_mut().zip(targets) {
@@ -151,7 +155,7 @@ impl Starter<'_> {
         info: &ContainerInfo,
         setup: Setup,
         owner: Option<&Container>,
-        cgroup: &Cgroup,
+        (cgroup, keeper): (&Cgroup, &Arc<Keeper>),
     ) -> io::Result<OwnedProcess> {
         let (mut ours, theirs) = UnixStream::pair()?;
         // Only the user namespace that owns a network has any rights in it.
@@ -183,7 +187,7 @@ impl Starter<'_> {
         }
         settings::raise_limits(&info.settings, init.pid);
         settings::set_network_sysctls(&info.settings, &namespace)?;
-        introduce(ours, &Arrival::First(setup.into())).map(|()| init)
+        introduce((&init, ours), &Arrival::First(setup.into()), keeper).map(|()| init)
     }
 }
 

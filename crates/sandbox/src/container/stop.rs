@@ -6,7 +6,10 @@
 
 use std::time::{Duration, Instant};
 
-use crate::system::{OwnedProcess, apart, call};
+use super::lifecycle::Lifecycle;
+use crate::system::apart;
+use crate::system::ptrace::order;
+use crate::system::status::{heeds, status_of};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(2);
 /// In the order of their numbers.
@@ -23,34 +26,25 @@ fn number(name: &str) -> i32 {
     found.filter(|number| (1..=64).contains(number)).unwrap_or(libc::SIGTERM)
 }
 
-/// Returns when `init` has ended, or nothing more is to be had from waiting.
-pub fn ask(init: &OwnedProcess, signal: &str, grace: Duration) {
-    let (signal, start, pid) = (number(signal), Instant::now(), init.pid as usize);
-    // SAFETY: these requests take no pointer.
-    let trace = |request, data| unsafe { call(libc::SYS_ptrace, [request as usize, pid, 0, data]) };
+/// Returns when PID 1 has ended, or nothing more is to be had from waiting.
+pub fn ask(lifecycle: &Lifecycle, signal: &str, grace: Duration) {
+    let (signal, start, init) = (number(signal), Instant::now(), lifecycle.init());
+    let trace = |request, data| order(request as usize, init.pid, data);
     // The end of the thread lets go of the process.
     apart(|| {
+        // Under a fork's own clock it has a tracer already.
+        let was_dropped = lifecycle.keeper.watch_for(signal);
         let is_traced = !init.has_ended() && trace(libc::PTRACE_SEIZE, 0).is_ok();
         init.signal(signal);
-        while !init.has_ended() && start.elapsed() < grace {
+        while !init.has_ended() && !was_dropped() && start.elapsed() < grace {
             match is_traced.then(|| init.next_stop()).flatten() {
-                Some(got) if got == signal && !is_heeded(init.pid, signal) => return,
+                Some(got) if got == signal && !heeds(&status_of(init.pid), signal) => return,
                 // A higher number tells of a stop, and is no signal to pass on.
-                Some(got) => _ = trace(libc::PTRACE_CONT, if got > 64 { 0 } else { got as usize }),
+                Some(got) => _ = trace(libc::PTRACE_CONT, if got > 64 { 0 } else { got }),
                 None => std::thread::sleep(LOOK_INTERVAL),
             }
         }
     });
-}
-
-/// Whether the process catches the signal, or ignores it on purpose.
-fn is_heeded(pid: i32, signal: i32) -> bool {
-    let status = std::fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
-    String::from_utf8_lossy(&status).lines().any(|line| {
-        let mask = line.strip_prefix("SigCgt:").or(line.strip_prefix("SigIgn:"));
-        let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
-        mask.is_some_and(|mask| mask >> (signal - 1) & 1 != 0)
-    })
 }
 
 #[cfg(test)]

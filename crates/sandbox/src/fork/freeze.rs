@@ -1,6 +1,5 @@
 //! Freezes a fork, or a part of it, at a moment when a snapshot would lose nothing.
 
-use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -107,7 +106,7 @@ impl<'a> Freezer<'a> {
     fn freeze_between_connections(&self) -> Result<Vec<Vec<TcpSocket>>> {
         let (start, mut tries) = (Instant::now(), 0);
         loop {
-            self.freeze().context("could not freeze the fork")?;
+            Container::freeze(self.containers).context("could not freeze the fork")?;
             let mut tcp = self.tcp_sockets();
             if tcp.iter().flatten().any(|socket| socket.unsent > BULK_BYTES) {
                 std::thread::sleep(SETTLING);
@@ -129,11 +128,6 @@ impl<'a> Freezer<'a> {
         }
     }
 
-    fn freeze(&self) -> io::Result<()> {
-        self.containers.iter().try_for_each(|container| container.cgroup.set_frozen(true))?;
-        self.containers.iter().try_for_each(|container| container.cgroup.wait_until_frozen())
-    }
-
     /// Only those that have to make progress, so that the rest start nothing new. Now and then all
     /// of them, since one may be waiting for another.
     fn thaw(&self, tries: u32, must_run: impl Fn(usize) -> bool) -> Result<()> {
@@ -145,7 +139,7 @@ impl<'a> Freezer<'a> {
 
     fn thaw_where(&self, must_run: impl Fn(usize) -> bool) -> Result<()> {
         let mut chosen = self.containers.iter().enumerate().filter(|(place, _)| must_run(*place));
-        let thawed = chosen.try_for_each(|(_, container)| container.cgroup.set_frozen(false));
+        let thawed = chosen.try_for_each(|(_, container)| container.thaw());
         thawed.context("could not thaw a container")
     }
 

@@ -1,6 +1,7 @@
 //! One live copy of an environment, its snapshots, and the forks that are made from those.
 
 mod ahead;
+mod clock;
 mod freeze;
 mod parts;
 mod restore;
@@ -15,6 +16,7 @@ use std::sync::{Arc, Mutex, RwLock};
 use forkspec_model::container::NetworkMode;
 use forkspec_model::{Context, Logged, ProblemKind, Result, problem};
 
+use crate::clock::{Clock, ClockPlan};
 use crate::container::start::Starter;
 use crate::container::{Container, ContainerInfo, ContainerPlan};
 use crate::criu::Donor;
@@ -37,6 +39,9 @@ pub struct Fork {
     resources: Arc<ForkResources>,
     /// Those of the last snapshot on its path, by their containers' names.
     donors: Mutex<HashMap<String, Arc<Donor>>>,
+    clock: Arc<Clock>,
+    /// Snapshots share it, and a move of the clock has it alone.
+    stillness: RwLock<()>,
 }
 
 /// What a fork holds besides its containers. It outlasts their processes.
@@ -68,18 +73,25 @@ impl Fork {
         bridge.open_outlet(&topology).context(NO_OUTLET)?;
         let cgroup = Cgroup::create(sandbox.cgroup.path.join(&name))?;
         let resources = Arc::new(ForkResources { bridge, files: sandbox.files_for(&name), cgroup });
-        let (sandbox, (containers, donors)) = (sandbox.clone(), Default::default());
-        Ok(Self { sandbox, containers, topology: topology.into(), resources, donors })
+        let (sandbox, topology) = (sandbox.clone(), topology.into());
+        let (containers, donors, clock, stillness) = Default::default();
+        Ok(Self { sandbox, containers, topology, resources, donors, clock, stillness })
+    }
+
+    /// One container, with no volumes and the host's clock.
+    pub fn of_one(sandbox: &Arc<Sandbox>, plan: ContainerPlan) -> Result<Self> {
+        Self::new(sandbox, (&[plan], &ClockPlan::default()), |_| Ok(()))
     }
 
     /// See [`Fork::add`].
     pub fn new(
         sandbox: &Arc<Sandbox>,
-        plans: &[ContainerPlan],
+        (plans, clock): (&[ContainerPlan], &ClockPlan),
         fill: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<Self> {
         let start = || {
             let fork = Self::empty(sandbox, Topology::default())?;
+            fork.clock.begin(clock, &[])?;
             fork.add(plans, fill)?;
             fork.start_bridge().map(|()| fork)
         };
@@ -127,7 +139,7 @@ impl Fork {
     ) -> Result<Vec<Container>> {
         let (ForkResources { bridge, files, .. }, earlier) = (&*self.resources, self.containers());
         let agent_program = &self.sandbox.agent();
-        let starter = Starter { agent_program, files, bridge, topology };
+        let starter = Starter { agent_program, files, bridge, topology, clock: &self.clock };
         let start = |(place, plan): (usize, &ContainerPlan), owner| {
             let cgroup = self.resources.cgroup_for(place);
             cgroup.and_then(|cgroup| starter.start(place, plan, owner, cgroup)).map_err(|problem| {

@@ -9,6 +9,7 @@ use forkspec_model::{Context, Logged, Result};
 use super::freeze::Freezer;
 use super::snapshot::Snapshot;
 use super::{Fork, interface};
+use crate::clock::ClockPlan;
 use crate::container::{Container, ContainerInfo, ContainerPlan};
 use crate::criu::Criu;
 use crate::network::{ContactWatch, Topology};
@@ -24,12 +25,14 @@ impl Fork {
     /// had the same plan and place. The watch has seen all that they have sent.
     pub fn assemble(
         sandbox: &Arc<Sandbox>,
-        plans: &[ContainerPlan],
+        (plans, clock): (&[ContainerPlan], &ClockPlan),
         fill: impl FnOnce(&Path) -> Result<()>,
         (criu, parts): (&Criu, &[Snapshot]),
     ) -> Result<(Self, Option<ContactWatch>)> {
         let topology = Topology { interfaces: plans.iter().map(interface).collect(), cuts: vec![] };
         let fork = Self::empty(sandbox, topology.clone())?;
+        let times = parts.iter().map(|part| (&part.contents.clock, part.contents.made));
+        fork.clock.begin(clock, &Vec::from_iter(times))?;
         let contacts = fork.watch_contacts();
         fork.fill_volumes(plans, fill)?;
         let mut others: Vec<_> = plans.iter().enumerate().collect();
@@ -41,7 +44,7 @@ impl Fork {
         })?;
         // Only now, so that no packet meets a missing peer.
         fork.start_bridge()?;
-        parallel(parts.iter().zip(held), |(part, held)| part.resume(held))?;
+        parallel(parts.iter().zip(held), |(part, held)| part.resume(&fork, held))?;
         Ok((fork, contacts))
     }
 
@@ -62,6 +65,11 @@ impl Fork {
         containers: &[Arc<Container>],
         is_apart: impl FnOnce() -> bool,
     ) -> Result<Option<Snapshot>> {
+        let _still = self.stillness.read().unwrap();
+        // A later boot would take them up before the move.
+        if self.clock.state().has_moved {
+            return Ok(None);
+        }
         let Some(files) = self.files_for_snapshot(containers).or_log(DECLINED) else {
             return Ok(None);
         };

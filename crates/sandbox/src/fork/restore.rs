@@ -15,7 +15,7 @@ use super::{Fork, ForkResources};
 use crate::container::lifecycle::Lasting;
 use crate::container::{Container, settings};
 use crate::criu::{Criu, CriuOperation, Donor, RestoreExtras};
-use crate::kernel_state::Processes;
+use crate::kernel_state::{Process, Processes};
 use crate::network::NetNamespace;
 use crate::system::{OwnedProcess, join, parallel};
 
@@ -64,7 +64,8 @@ impl Snapshot {
         let waited = held.waited;
         // Every socket is back, so no packet can meet a missing peer and draw a reset.
         fork.start_bridge()?;
-        self.resume(held)?;
+        fork.clock.go_on(&self.contents.clock, self.contents.made);
+        self.resume(&fork, held)?;
         // Without the making of disks and a network, which is not CRIU's work.
         let criu_ms = (start.elapsed() - waited).as_millis();
         tracing::info!(bytes = self.memory_bytes(), criu_ms, "brought the processes back");
@@ -86,9 +87,8 @@ impl Snapshot {
                 Some(donor) => donor.whole_images().map(|images| (images, None)),
                 None => Ok((&*own, None)),
             };
-            let restored = (from.context("could not read its memory")).and_then(|from| {
-                self.restore_container(&fork.resources, criu, dump, from, &shared)
-            });
+            let restored = (from.context("could not read its memory"))
+                .and_then(|from| self.restore_container(fork, criu, dump, from, &shared));
             // Its guests must not wait for ever.
             shared.networks[dump.info.place].get_or_init(|| None);
             restored.map_err(|problem| dump.info.failed("restored", problem))
@@ -111,12 +111,13 @@ impl Snapshot {
     /// Leaves CRIU holding the container. Also gives the time that it waited for the network.
     fn restore_container(
         &self,
-        resources @ ForkResources { bridge, files, .. }: &ForkResources,
+        Fork { resources, clock, .. }: &Fork,
         criu: &Criu,
         dump: &ContainerDump,
         from: (&Path, Option<&Donor>),
         shared: &Shared,
     ) -> Result<(CriuOperation, Container, Duration)> {
+        let ForkResources { bridge, files, .. } = &**resources;
         let (info, cgroup) = (dump.info.clone(), resources.cgroup_for(dump.info.place)?);
         let owner = info.is_guest().then(|| shared.networks[info.network_place].wait().as_ref());
         let owner = owner
@@ -152,21 +153,31 @@ impl Snapshot {
         // CRIU has started the container in its cgroup, and must not be frozen with it.
         std::thread::scope(|scope| {
             let (own, outside) = (operation.pid(), &self.sandbox.cgroup);
-            let must_leave = dump.kernel_state.may_need_freezing();
+            let must_leave =
+                dump.kernel_state.may_need_freezing() || self.contents.clock.shift.is_some();
             let left = must_leave.then(|| scope.spawn(move || outside.take(own)));
             operation.hold_at("post-restore")?;
             left.map_or(Ok(()), join).context("could not move CRIU out of its cgroup")
         })?;
-        let container = Container::new(info, init, cgroup).context("could not find its root")?;
+        let keeper = info.keeper(clock);
+        let container =
+            Container::new(info, init, cgroup, keeper).context("could not find its root")?;
         Ok((operation, container, waited))
     }
 
     /// No container runs before all are repaired, since locks and watches reach across volumes.
-    pub(super) fn resume(&self, Held { containers, operations, .. }: Held) -> Result<()> {
+    pub(super) fn resume(
+        &self,
+        fork: &Fork,
+        Held { containers, operations, .. }: Held,
+    ) -> Result<()> {
         unblock(&containers, &self.contents.dumps)?;
         let each = || containers.iter().zip(&self.contents.dumps);
+        let offsets = self.contents.clock.offset().zip(fork.clock_offset());
+        let delay = offsets.map(|(then, now)| i128::from(then) - i128::from(now));
         let repaired = parallel(each().zip(operations), |((container, dump), operation)| {
-            repair(container, dump, operation).map_err(|why| dump.info.failed("restored", why))
+            repair(container, dump, operation, delay)
+                .map_err(|why| dump.info.failed("restored", why))
         })?;
         let processes: Vec<_> = repaired.iter().map(|(processes, _)| processes).collect();
         let connected = self.contents.crossings.reconnect(&processes);
@@ -175,7 +186,7 @@ impl Snapshot {
             dump.settle(container, processes).map_err(|why| dump.info.failed("restored", why))?;
         }
         parallel(each().zip(repaired), |((container, dump), (_, operation))| {
-            let thaw = || container.cgroup.set_frozen(false).context("could not thaw it");
+            let thaw = || container.thaw().context("could not thaw it");
             let resumed = operation.map_or_else(thaw, CriuOperation::finish);
             resumed.map_err(|why| dump.info.failed("restored", why))
         })
@@ -183,20 +194,30 @@ impl Snapshot {
     }
 }
 
-/// Gives CRIU back if it still holds the container. If not, the container is frozen.
+/// Gives CRIU back if it still holds the container. If not, the container is frozen. A fork with
+/// a clock of its own has a `delay`: the nanoseconds for which that has stood still.
 fn repair(
     container: &Container,
     dump: &ContainerDump,
     mut operation: CriuOperation,
+    delay: Option<i128>,
 ) -> Result<(Processes, Option<CriuOperation>)> {
     operation.hold_at("pre-resume")?;
     let processes = Processes::of(&container.cgroup).context("could not find its processes")?;
     let lasting = processes.agent().and_then(|agent| Lasting::of(agent.pid));
     container.agent.lifecycle.keep(lasting.context("could not find its streams")?);
     let mut operation = Some(operation);
-    dump.kernel_state.repair(&processes, || {
+    let mut freeze = || {
         container.cgroup.set_frozen(true).context("could not freeze it")?;
         operation.take().map_or(Ok(()), CriuOperation::finish)
-    })?;
+    };
+    let delayed = delay.map(|delay| dump.kernel_state.delayed(delay));
+    delayed.as_ref().unwrap_or(&dump.kernel_state).repair(&processes, &mut freeze)?;
+    if delay.is_some() {
+        // CRIU has put the kernel's own vDSO back.
+        freeze()?;
+        let tell = |process: &Process| container.keeper().tell(process.pid);
+        processes.iter().try_for_each(tell).context("could not give it the fork's time")?;
+    }
     Ok((processes, operation))
 }

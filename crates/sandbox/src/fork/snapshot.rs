@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::Fork;
 use super::ahead::Ahead;
 use super::freeze::{Freezer, Frozen, FrozenContainer};
+use crate::clock::ClockState;
 use crate::container::{Container, ContainerInfo, settings};
 use crate::criu::{Criu, CriuOperation, Donor, DumpedMemory, Withheld};
 use crate::disk::ForkFiles;
@@ -45,6 +46,7 @@ pub(crate) struct SnapshotContents {
     pub topology: Topology,
     pub crossings: Crossings,
     pub made: SystemTime,
+    pub clock: ClockState,
 }
 
 /// What goes with CRIU's images of one container.
@@ -64,7 +66,7 @@ impl Fork {
     /// The fork goes on afterwards, unless this fails. Whoever connected to it from outside must
     /// have hung up.
     pub fn snapshot(&self, criu: &Criu) -> Result<Snapshot> {
-        let containers = &self.containers();
+        let (_still, containers) = (self.stillness.read().unwrap(), &self.containers());
         let files = self.files_for_snapshot(containers)?;
         let mut outlet = self.outlet().map(|outlet| outlet.pause());
         let frozen = Freezer::for_all(self, containers).freeze_when_quiet()?;
@@ -118,10 +120,11 @@ impl Fork {
             dump.settle(container, &frozen.handles.processes)
                 .map_err(|problem| dump.info.failed("snapshotted", problem))?;
         }
+        let clock = self.clock.state().clone();
         for container in containers {
-            container.cgroup.set_frozen(false).context("could not thaw a container")?;
+            container.thaw().context("could not thaw a container")?;
         }
-        let contents = SnapshotContents { dumps, topology, crossings, made };
+        let contents = SnapshotContents { dumps, topology, crossings, made, clock };
         let mut snapshot = Snapshot::new(&self.sandbox, files, contents);
         if may_share {
             snapshot.donors = donors.into_iter().map(|it| it.map(Arc::new).into()).collect();

@@ -6,6 +6,7 @@ mod events;
 mod files;
 mod inspect;
 mod ipc;
+pub mod new_time;
 pub mod obstacles;
 mod sockets;
 mod threads;
@@ -21,7 +22,7 @@ use self::events::{edges, eventfds, polls};
 pub use self::files::mapped_locks::{MappedLock, find as find_mapped_locks};
 use self::files::{locks, mapped_locks, owners, runit, sqlite, terminals, watchers};
 use self::inspect::Tracer;
-pub use self::inspect::{OpenHandles, Processes};
+pub use self::inspect::{OpenHandles, Process, Processes};
 use self::ipc::{message_queues, semaphore_undo, system_v};
 pub use self::sockets::crossings::{Crossings, Survey};
 use self::sockets::{datagrams, listeners, socket_files, socket_options};
@@ -106,6 +107,14 @@ impl KernelState {
         self.sqlite = saved("SQLite databases", sqlite::capture(handles, dumped))?;
         self.watchers = saved("file watches", watchers::capture(handles, &image))?;
         saved("open files", image.save())
+    }
+
+    /// For a restore after which the same time of day comes so many nanoseconds later.
+    pub fn delayed(&self, by: i128) -> Self {
+        let mut state = self.clone();
+        state.timers.iter_mut().for_each(|timer| timer.delay(by));
+        state.wall_timers.iter_mut().for_each(|timer| timer.delay(by));
+        state
     }
 
     /// Whether [`KernelState::repair`] may ask for the container to be frozen.

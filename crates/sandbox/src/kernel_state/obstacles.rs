@@ -102,7 +102,7 @@ fn is_error_lost(socket: &OpenSocket, handles: &OpenHandles) -> io::Result<bool>
 }
 
 /// Its parent then waits where no tracer can stop it.
-fn shares_parents_memory(process: &Process) -> bool {
+pub(super) fn shares_parents_memory(process: &Process) -> bool {
     const KCMP_VM: usize = 1;
     let arguments = [process.pid as usize, process.parent as usize, KCMP_VM];
     // SAFETY: it takes no pointer.

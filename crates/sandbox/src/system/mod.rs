@@ -7,7 +7,9 @@ mod launch;
 mod mappings;
 pub mod memory;
 mod name_service;
+pub mod ptrace;
 pub mod size;
+pub mod status;
 mod syscall;
 mod threads;
 

@@ -9,7 +9,6 @@ mod tracer;
 
 pub use self::handles::{OpenHandles, OpenSocket, count_watches, readiness};
 pub use self::posix_timers::{PosixTimer, TimerSetting};
-pub use self::processes::{
-    FdSlot, Process, Processes, field, hex_field, inner_id, read_text, unreadable,
-};
+pub use self::processes::{FdSlot, Process, Processes};
 pub use self::tracer::{Argument, LentThread, Tracer};
+pub use crate::system::status::{field, hex_field, inner_id, read_text, unreadable};

@@ -3,8 +3,9 @@
 use std::io;
 use std::time::Duration;
 
-use super::processes::{Process, field, unreadable};
+use super::processes::Process;
 use super::tracer::{Argument, LentThread};
+use crate::system::status::{field, unreadable};
 
 pub struct PosixTimer {
     pub process: i32,
@@ -61,14 +62,32 @@ impl TimerSetting {
         caller.ask(libc::SYS_timer_settime, &arguments).map(|bytes| Self::decode(&bytes))
     }
 
+    /// As a `struct itimerval`.
+    pub fn in_microseconds(self) -> Vec<u8> {
+        self.encode_in(1000)
+    }
+
+    pub fn from_microseconds(bytes: &[u8]) -> Self {
+        Self::decode_in(bytes, 1000)
+    }
+
     fn encode(self) -> Vec<u8> {
-        let words = |time: Duration| [time.as_secs(), time.subsec_nanos().into()];
-        [self.interval, self.value].into_iter().flat_map(words).flat_map(u64::to_ne_bytes).collect()
+        self.encode_in(1)
     }
 
     fn decode(bytes: &[u8]) -> Self {
+        Self::decode_in(bytes, 1)
+    }
+
+    /// `unit` is in nanoseconds.
+    fn encode_in(self, unit: u32) -> Vec<u8> {
+        let words = |time: Duration| [time.as_secs(), (time.subsec_nanos() / unit).into()];
+        [self.interval, self.value].into_iter().flat_map(words).flat_map(u64::to_ne_bytes).collect()
+    }
+
+    fn decode_in(bytes: &[u8], unit: u32) -> Self {
         let word = |place: usize| u64::from_ne_bytes(bytes.as_chunks().0[place]);
-        let time = |place| Duration::new(word(place), word(place + 1) as u32);
+        let time = |place| Duration::new(word(place), word(place + 1) as u32 * unit);
         Self { interval: time(0), value: time(2) }
     }
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::network::NetNamespace;
 use crate::system::Cgroup;
+use crate::system::status::{field, hex_field, inner_id, read_text, unreadable, user};
 
 /// Where a descriptor is, in a fork and in all its copies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,13 +51,12 @@ impl Processes {
             let status = read_text(format!("/proc/{pid}/status"))?;
             // A CRIU that restores the container is in its cgroup, but has no id in it.
             let Some(id) = inner_id(&status) else { continue };
-            let effective = |name| field(&status, name)?.split('\t').nth(1)?.parse().ok();
             all.push(Process {
                 pid,
                 id,
                 parent: field(&status, "PPid").and_then(|pid| pid.parse().ok()).unwrap_or(0),
                 name: field(&status, "Name").unwrap_or_default().into(),
-                user: effective("Uid").zip(effective("Gid")).ok_or_else(unreadable)?,
+                user: user(&status).ok_or_else(unreadable)?,
                 has_handlers: hex_field(&status, "SigCgt")? & !(3 << 31) != 0,
                 has_locked_memory: field(&status, "VmLck").is_some_and(|size| size != "0 kB"),
                 pidfd: pidfd_open(Pid::from_raw(pid).ok_or_else(unreadable)?, PidfdFlags::empty())?,
@@ -116,27 +116,4 @@ impl Process {
     pub fn memory(&self) -> io::Result<File> {
         File::options().read(true).write(true).open(self.path("mem"))
     }
-}
-
-/// Names and paths in /proc may be any bytes.
-pub fn read_text(path: impl Into<PathBuf>) -> io::Result<String> {
-    Ok(String::from_utf8_lossy(&fs::read(path.into())?).into_owned())
-}
-
-/// The value on the line `name: value`.
-pub fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    text.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim()))
-}
-
-pub fn hex_field(text: &str, name: &str) -> io::Result<u64> {
-    field(text, name).and_then(|value| u64::from_str_radix(value, 16).ok()).ok_or_else(unreadable)
-}
-
-/// A thread's id in its container, from its `status`.
-pub fn inner_id(status: &str) -> Option<i32> {
-    field(status, "NSpid")?.split('\t').nth(1)?.parse().ok()
-}
-
-pub fn unreadable() -> io::Error {
-    io::Error::other("a file in /proc has an unknown format")
 }

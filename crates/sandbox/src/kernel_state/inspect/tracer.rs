@@ -4,48 +4,16 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use self::machine::Registers;
-use super::processes::{Processes, unreadable};
-use crate::system::ProcMapping;
-use crate::system::{call, checked};
-
-#[cfg(target_arch = "x86_64")]
-mod machine {
-    pub type Registers = [u64; 27];
-    pub const INSTRUCTION: &[u8] = &[0x0f, 0x05];
-    pub const ALIGNMENT: usize = 1;
-    pub const RESULT: usize = 10;
-
-    pub fn aim(registers: &mut Registers, at: u64, number: u64, arguments: &[u64]) {
-        for (place, argument) in [14, 13, 12, 7, 9, 8].into_iter().zip(arguments) {
-            registers[place] = *argument;
-        }
-        // With no call under way, the kernel doesn't try to start one again.
-        [registers[RESULT], registers[15], registers[16]] = [number, u64::MAX, at];
-    }
-}
-
-#[cfg(target_arch = "aarch64")]
-mod machine {
-    pub type Registers = [u64; 34];
-    pub const INSTRUCTION: &[u8] = &[0x01, 0x00, 0x00, 0xd4];
-    pub const ALIGNMENT: usize = 4;
-    pub const RESULT: usize = 0;
-    /// Set between an indirect branch and its target, which this instruction can't be.
-    const BRANCH_TYPE: u64 = 3 << 10;
-
-    pub fn aim(registers: &mut Registers, at: u64, number: u64, arguments: &[u64]) {
-        registers[..arguments.len()].copy_from_slice(arguments);
-        [registers[8], registers[32]] = [number, at];
-        registers[33] &= !BRANCH_TYPE;
-    }
-}
+use super::processes::Processes;
+use crate::system::ptrace::{
+    ALIGNMENT, AT_SYSTEM_CALL, ERESTART_RESTARTBLOCK, INSTRUCTION, Registers, order,
+};
+use crate::system::status::unreadable;
+use crate::system::{ProcMapping, call, checked};
 
 const GETSIGMASK: usize = 0x420a;
 const SETSIGMASK: usize = 0x420b;
 const SUSPEND_SECCOMP: i32 = 1 << 21;
-const ERESTART_RESTARTBLOCK: i64 = -516;
-const AT_SYSTEM_CALL: i32 = libc::SIGTRAP | 0x80;
 
 /// Holds every thread of a container, so that one can run while the others don't.
 pub struct Tracer<'a> {
@@ -94,7 +62,7 @@ impl<'a> Tracer<'a> {
     /// Whether a thread is in a call that the kernel would resume from notes of its own, which
     /// don't outlast a dump.
     pub fn awaits_resumption(&self, thread: i32) -> io::Result<bool> {
-        Ok(registers_of(thread)?[machine::RESULT] as i64 == ERESTART_RESTARTBLOCK)
+        Ok(Registers::of(thread)?.result() == ERESTART_RESTARTBLOCK)
     }
 
     /// Has a thread make a call in place of the one that it is in, which returns to `next`.
@@ -105,9 +73,9 @@ impl<'a> Tracer<'a> {
         number: i64,
         arguments: &[u64],
     ) -> io::Result<()> {
-        let (mut registers, at) = (registers_of(thread)?, next - machine::INSTRUCTION.len() as u64);
-        machine::aim(&mut registers, at, number as u64, arguments);
-        set_registers(thread, registers)
+        let mut registers = Registers::of(thread)?;
+        registers.aim(next - INSTRUCTION.len() as u64, number, arguments);
+        registers.put(thread)
     }
 
     pub fn caller(&self, id: i32) -> io::Result<LentThread> {
@@ -120,8 +88,8 @@ impl<'a> Tracer<'a> {
         let vdso = find(|mapping| mapping.name == "[vdso]")?;
         let mut code = vec![0; (vdso.end - vdso.start) as usize];
         memory.read_exact_at(&mut code, vdso.start)?;
-        let mut places = (0..code.len()).step_by(machine::ALIGNMENT);
-        let place = places.find(|&place| code[place..].starts_with(machine::INSTRUCTION));
+        let mut places = (0..code.len()).step_by(ALIGNMENT);
+        let place = places.find(|&place| code[place..].starts_with(INSTRUCTION));
         Ok(LentThread {
             pid: process.pid,
             instruction: vdso.start + place.ok_or_else(unreadable)? as u64,
@@ -147,6 +115,11 @@ impl LentThread {
         Self { pid, ..self }
     }
 
+    /// Where a call finds its [`Argument::Bytes`].
+    pub fn place_of_bytes(&self) -> u64 {
+        self.scratch
+    }
+
     /// The inner result is the call's own. It must not block, and all bytes share one place.
     pub fn call(&self, number: i64, given: &[Argument]) -> io::Result<io::Result<i64>> {
         self.exchange(number, given).map(|(result, _)| result)
@@ -170,21 +143,21 @@ impl LentThread {
         let (mut old_bytes, mut old_mask) = (vec![0; bytes.len()], 0);
         self.memory.read_exact_at(&mut old_bytes, self.scratch)?;
         self.signal_mask(GETSIGMASK, &mut old_mask)?;
-        let old_registers = registers_of(self.pid)?;
+        let old_registers = Registers::of(self.pid)?;
 
         let (mut registers, mut all_signals) = (old_registers, u64::MAX);
-        machine::aim(&mut registers, self.instruction, number as u64, &arguments);
+        registers.aim(self.instruction, number, &arguments);
         self.memory.write_all_at(bytes, self.scratch)?;
         self.signal_mask(SETSIGMASK, &mut all_signals)?;
-        set_registers(self.pid, registers)?;
+        registers.put(self.pid)?;
         self.run_one_call()?;
-        let (result, mut answer) = (registers_of(self.pid)?[machine::RESULT], vec![0; bytes.len()]);
+        let (result, mut answer) = (Registers::of(self.pid)?.result(), vec![0; bytes.len()]);
         self.memory.read_exact_at(&mut answer, self.scratch)?;
 
-        set_registers(self.pid, old_registers)?;
+        old_registers.put(self.pid)?;
         self.signal_mask(SETSIGMASK, &mut old_mask)?;
         self.memory.write_all_at(&old_bytes, self.scratch)?;
-        let result = match result as i64 {
+        let result = match result {
             error @ ..0 => Err(io::Error::from_raw_os_error(-error as i32)),
             result => Ok(result),
         };
@@ -212,31 +185,6 @@ impl LentThread {
         // SAFETY: the mask has the size that is given.
         unsafe { call(libc::SYS_ptrace, [request, self.pid as usize, 8, mask]) }.map(drop)
     }
-}
-
-fn registers_of(thread: i32) -> io::Result<Registers> {
-    let mut registers = [0; size_of::<Registers>() / 8];
-    move_registers(libc::PTRACE_GETREGSET as usize, thread, &mut registers).map(|()| registers)
-}
-
-fn set_registers(thread: i32, mut registers: Registers) -> io::Result<()> {
-    move_registers(libc::PTRACE_SETREGSET as usize, thread, &mut registers)
-}
-
-fn move_registers(request: usize, thread: i32, registers: &mut Registers) -> io::Result<()> {
-    let mut vector = [registers.as_mut_ptr() as usize, size_of::<Registers>()];
-    let set = libc::NT_PRSTATUS as usize;
-    // SAFETY: the vector describes the registers, and both outlive the call.
-    unsafe { call(libc::SYS_ptrace, [request, thread as usize, set, &raw mut vector as usize]) }?;
-    match vector[1] == size_of::<Registers>() {
-        true => Ok(()),
-        false => Err(io::Error::other("a process is not a 64-bit one")),
-    }
-}
-
-fn order(request: usize, thread: i32, number: i32) -> io::Result<()> {
-    // SAFETY: none of the requests that come here takes a pointer.
-    unsafe { call(libc::SYS_ptrace, [request, thread as usize, 0, number as usize]) }.map(drop)
 }
 
 /// Gives the signal that stopped it, with any event above its eight bits.

@@ -60,7 +60,27 @@ pub fn repair(timers: &[Timer], processes: &Processes) -> io::Result<()> {
     Ok(())
 }
 
+/// Makes the timers of the chosen processes fire sooner. Each that falls due counts one tick.
+pub fn hasten(handles: &OpenHandles, by: i128, is_chosen: impl Fn(i32) -> bool) -> io::Result<()> {
+    let mut timers = capture(handles)?;
+    timers.retain(|timer| timer.due.is_some() && is_chosen(timer.slot.process));
+    for timer in &mut timers {
+        let (_, now) = timer.now(&handles.processes)?;
+        timer.due = timer.due.map(|due| (due - by).max(now));
+    }
+    repair(&timers, &handles.processes)
+}
+
 impl Timer {
+    /// Changes only one that is set to a time of day.
+    pub fn delay(&mut self, by: i128) {
+        self.due = self.due.map(|due| if self.is_set_to_a_time() { due + by } else { due });
+    }
+
+    fn is_set_to_a_time(&self) -> bool {
+        self.clock == libc::CLOCK_REALTIME && self.flags & TimerfdTimerFlags::ABSTIME.bits() != 0
+    }
+
     fn read(processes: &Processes, slot: FdSlot) -> io::Result<Self> {
         // This counts the ticks since one that is unread, and starts the timer again.
         timerfd_gettime(processes.open(slot)?)?;
@@ -104,7 +124,7 @@ impl Timer {
     fn now(&self, processes: &Processes) -> io::Result<(i128, i128)> {
         let (clock, name) = match self.clock {
             libc::CLOCK_BOOTTIME => (ClockId::Boottime, "boottime"),
-            libc::CLOCK_REALTIME if self.flags & TimerfdTimerFlags::ABSTIME.bits() != 0 => {
+            _ if self.is_set_to_a_time() => {
                 let now = nanoseconds(clock_gettime(ClockId::Realtime));
                 return Ok((now, now));
             }

@@ -20,6 +20,13 @@ pub struct WallTimer {
     interval: Duration,
 }
 
+impl WallTimer {
+    pub fn delay(&mut self, nanoseconds: i128) {
+        let due = self.due.as_nanos() as i128 + nanoseconds;
+        self.due = Duration::from_nanos(due.clamp(1, i64::MAX.into()) as u64);
+    }
+}
+
 /// The processes that have a timer which the kernel never lists.
 pub fn silent_ones(handles: &OpenHandles) -> impl Iterator<Item = i32> {
     let silent = handles.timers.iter().filter(|timer| timer.signal == 0 && now(timer).is_some());
