@@ -9,13 +9,13 @@ export const OUT = join(ROOT, "target/bench");
 
 /** The parts, and the contenders of each. */
 export const CONTENDERS = {
-  fork: ["boot", "fork", "bare"],
+  fork: ["boot", "fork", "move", "bare"],
   heap: ["100MB", "1GB"],
   edit: ["watch", "reuse", "replay"],
   vite: ["watch", "reload"],
   scale: ["small", "large"],
   light: ["criu", "replay"],
-  tree: ["criu", "stored", "playwright", "replay"],
+  tree: ["criu", "clock", "stored", "playwright", "replay"],
   run: ["forks", "reset", "restart"],
 } as const;
 

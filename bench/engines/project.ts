@@ -1,8 +1,9 @@
 /** The projects that are timed. Each is a copy, so the benchmark may edit it. */
 
-import { cpSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Bench, ROOT } from "./bench";
+import { Problem } from "./problem";
 import type { Row } from "./suite/row";
 
 export const ROOT_TEST = "^signs in$";
@@ -23,6 +24,25 @@ function copy(bench: Bench, name: string, from: string, leftOut: readonly string
 
 export function redmineProject(bench: Bench, name: string): string {
   return copy(bench, name, join(ROOT, "examples/redmine"));
+}
+
+/** It boots at a fixed time, so that every process is traced from the start. */
+export function redmineWithStart(bench: Bench): string {
+  const project = redmineProject(bench, "redmine-start");
+  const [file, name] = [join(project, "forkspec/index.ts"), 'name: "redmine",'];
+  const source = readFileSync(file, "utf8");
+  if (!source.includes(name)) throw new Problem(`examples/redmine no longer says ${name}`, `mend ${import.meta.path}`);
+  writeFileSync(file, source.replace(name, `${name} clock: { start: "2026-01-15T09:00:00Z" },`));
+  return project;
+}
+
+/** Its wiki's leaves get three siblings, each of which moves its fork's clock for the first time. */
+export function redmineWithMoves(bench: Bench): string {
+  const project = redmineProject(bench, "redmine-moves");
+  const moves = `for (const days of [1, 2, 3])
+    env.test(\`moves by \${days}d\`, { dependsOn: published }, (ctx) => ctx.clock.advance(\`\${days}d\`));`;
+  appendFileSync(join(project, "forkspec/tests/wiki.ts"), moves);
+  return project;
 }
 
 export function viteProject(bench: Bench): string {

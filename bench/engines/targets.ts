@@ -39,6 +39,20 @@ export const TARGETS: readonly Target[] = [
     atMost: 1.5,
   },
   {
+    measure: "Redmine tree: with `clock.start` against without",
+    part: "tree",
+    of: "`criu`, under `clock.start`",
+    against: "`criu`, with its boot",
+    atMost: 1.15,
+  },
+  {
+    measure: "A move of the clock against a dump and a restore",
+    part: "fork",
+    of: "A move of the clock",
+    against: "The dump and a restore before it",
+    atMost: 1,
+  },
+  {
     measure: "A fork against Redmine's boot",
     part: "fork",
     of: "A fork, until its test can start",

@@ -1,9 +1,9 @@
 /** One fork of Redmine with its browser, on an otherwise idle machine. */
 
 import { readFileSync } from "node:fs";
-import type { Bench, Prepare } from "../bench";
+import type { Bench, Contender, Prepare } from "../bench";
 import { forkTimes, prime, type Request, refusal, runTests } from "../forkspec";
-import { COLD, ROOT_TEST, redmineProject } from "../project";
+import { COLD, ROOT_TEST, redmineProject, redmineWithMoves } from "../project";
 import { median } from "../results";
 
 /** Siblings, so all but one are restored from the same snapshot. */
@@ -22,6 +22,18 @@ async function restores(bench: Bench, request: Request, stem: string) {
     throw refusal(stem, "the leaves were not all restored from one stored state");
   }
   return { bytes, criuMs: mean(logged.map((line) => Number(line[2]))), wholeMs: mean(run.step("restore")) };
+}
+
+function move(bench: Bench): Contender {
+  const project = redmineWithMoves(bench);
+  return async (stem) => {
+    const run = await runTests(bench, { project, filter: "^moves by", jobs: 1 }, stem);
+    const moves = run.tests.flatMap((test) => test.events).filter((event) => event.kind === "clock");
+    return {
+      "A move of the clock": median(moves.map((event) => event.durationMs ?? Number.NaN)),
+      "The dump and a restore before it": (run.step("dump").at(-1) ?? Number.NaN) + median(run.step("restore")),
+    };
+  };
 }
 
 export const fork: Prepare<"fork"> = async (bench) => {
@@ -49,6 +61,8 @@ export const fork: Prepare<"fork"> = async (bench) => {
           "A dump": run.step("dump").at(-1) ?? Number.NaN,
         };
       },
+
+      move: bench.isOlder ? undefined : move(bench),
 
       async bare(stem) {
         // Stores the parent's end, so that both runs restore the very same images.

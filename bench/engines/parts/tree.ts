@@ -4,7 +4,7 @@ import type { Contender, Figures, Prepare } from "../bench";
 import { agreement, forkTimes, prime, type Request, type Run, refusal, runTests } from "../forkspec";
 import { RedmineSpecs, readBodies } from "../playwright";
 import { Problem } from "../problem";
-import { COLD, ROOT_TEST, redmineProject } from "../project";
+import { COLD, ROOT_TEST, redmineProject, redmineWithStart } from "../project";
 import { median } from "../results";
 import { departure } from "../shape";
 
@@ -12,6 +12,7 @@ export const tree: Prepare<"tree"> = async (bench) => {
   const { filter, shape, jobs } = bench;
   const project = redmineProject(bench, "redmine");
   await prime(bench, { project, filter: ROOT_TEST });
+  const started = bench.isOlder || bench.roundsOf("clock") === 0 ? undefined : redmineWithStart(bench);
   const specs = bench.roundsOf("playwright") > 0 ? await RedmineSpecs.prepare(bench) : undefined;
 
   const agree = agreement();
@@ -65,6 +66,10 @@ export const tree: Prepare<"tree"> = async (bench) => {
           "`criu`: peak memory, MB": criu.machineMb,
         };
       },
+
+      clock: started === undefined ? undefined : async (stem) => ({
+        "`criu`, under `clock.start`": (await run({ project: started, fresh: true }, stem)).wallMs,
+      }),
 
       async stored(stem) {
         // The contender above drops the stored boot.
