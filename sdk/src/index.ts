@@ -14,6 +14,7 @@ export type {
   LocatorMatchers,
 } from "./api/types/browser";
 export type {
+  Clock,
   Context,
   ExecOptions,
   ExecResult,

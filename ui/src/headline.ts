@@ -1,7 +1,7 @@
 /** An op in one line. */
 
 import type { Event, JsonValue } from "./record";
-import { count, oneLine } from "./words";
+import { count, oneLine, span } from "./words";
 
 export interface Headline {
   /** A word or two for the sort of op. */
@@ -48,6 +48,10 @@ function describe(event: Event): Headline {
       return { label: "step", title: event.label };
     case "control":
       return { label: "control", title: `${event.action} ${event.services.join(", ")}` };
+    case "clock": {
+      const title = `${event.action} ${event.action === "set" ? "" : event.argument}`;
+      return { label: "clock", title, context: span(event.from, event.to) };
+    }
     case "logs":
       return { label: "logs", title: event.service };
     case "readFile":

@@ -18,6 +18,17 @@ export function moment(ms: number): string {
   return (Math.max(0, ms) / 1000).toFixed(2);
 }
 
+/** A time in ISO 8601 and UTC, to the second. */
+export function time(iso: string): string {
+  return `${iso.slice(0, 19).replace("T", " ")} UTC`;
+}
+
+/** Two such times, as briefly as tells them apart. */
+export function span(from: string, to: string): string {
+  const [start, end] = from.slice(0, 10) === to.slice(0, 10) ? [11, 19] : [0, 16];
+  return [from, to].map((iso) => iso.slice(start, end).replace("T", " ")).join(" → ");
+}
+
 export function count(amount: number, noun: string): string {
   return `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
 }

@@ -49,6 +49,7 @@ pub enum ApiRequest {
         name: Option<String>,
     },
     Status,
+    Clock,
     Check {
         #[serde(default)]
         failed: bool,
@@ -116,6 +117,16 @@ pub struct ForkStatus {
     pub uses: u32,
     /// Where connections are open that would not survive the fork, as `db:5432`.
     pub held: Vec<String>,
+}
+
+/// What a client needs to keep its browser at the fork's time. Both are in milliseconds.
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ForkClock {
+    /// The fork's wall clock minus the host's. Null while it has the host's clock.
+    pub offset: Option<f64>,
+    /// The sum of the advances that this client's calls have made, in all its forks.
+    pub slept: f64,
 }
 
 #[derive(Debug, Default, Serialize)]

@@ -55,6 +55,17 @@ pub enum Detail {
         action: String,
         services: Vec<String>,
     },
+    /// A move of the fork's clock. Its times are ISO 8601, in UTC.
+    Clock {
+        /// `advance` or `set`.
+        action: String,
+        /// The duration or the time, as it was written.
+        argument: String,
+        from: String,
+        to: String,
+        /// How far the timers have come, which is 0 for `set`.
+        slept_ms: f64,
+    },
     Browser {
         session: String,
         /// The method, such as `click`, or the retrying matcher.
@@ -145,7 +156,7 @@ pub struct Text {
 #[serde(rename_all = "camelCase")]
 pub enum AttachmentKind {
     /// One page's rrweb events, one JSON value a line, from a full snapshot on. Their timestamps
-    /// are the wall clock's.
+    /// run on in real time from the `testStart` of the first, or without one are the host's clock.
     Replay,
     /// An asciicast, version 2. Its times count from the test's start, and what the screen showed
     /// at that moment is at time 0.

@@ -102,6 +102,7 @@ fn the_sdk_has_the_current_wire_types() {
         api::Welcome,
         api::Isolation,
         api::ForkStatus,
+        api::ForkClock,
         api::Findings,
         journal::JournalLine,
         journal::OwnCode,

@@ -102,6 +102,7 @@ fn explain(failure: &Failure, events: &[Event], columns: usize) -> Vec<Line> {
         place,
         diff::compare(failure.expected.as_deref(), failure.actual.as_deref()),
         op::behind(failure, events, columns),
+        op::clock_moves(events),
     ])
 }
 

@@ -7,6 +7,7 @@ use crate::line::{self, BOLD, CYAN, DIM, Line, PLAIN};
 use crate::{text, units};
 
 const PAYLOAD_LINES: usize = 5;
+const MOVE_LINES: usize = 10;
 const LABEL_WIDTH: usize = 10;
 
 /// Follows `failure` back through the `events` of the same attempt.
@@ -36,6 +37,21 @@ pub fn behind(failure: &Failure, events: &[Event], columns: usize) -> Vec<Line> 
         }
     }
     [vec![heading], line::indent(lines, 2)].concat()
+}
+
+/// The test's moves of the clock, which explain the times in all else that is shown.
+pub fn clock_moves(events: &[Event]) -> Vec<Line> {
+    let moved = events.iter().filter(|event| event.duration_ms.is_some() && event.error.is_none());
+    let moves = Vec::from_iter(moved.filter_map(|event| {
+        let Detail::Clock { action, argument, from, to, .. } = &event.detail else { return None };
+        let times = Line::new(PLAIN, units::time(from)).add(DIM, " → ").add(BOLD, units::time(to));
+        Some(times.add(DIM, format!("  {action}({argument})")).clip(200))
+    }));
+    if moves.is_empty() {
+        return moves;
+    }
+    let heading = Line::new(BOLD, "The clock was moved");
+    [vec![heading], line::indent(line::first(moves, MOVE_LINES), 2)].concat()
 }
 
 fn is_op(event: &Event) -> bool {
@@ -85,6 +101,11 @@ impl Card<'_> {
             Detail::Control { action, services } => {
                 (format!("{action}({})", services.join(", ")), None, vec![])
             }
+            Detail::Clock { action, argument, from, to, .. } => (
+                format!("clock.{action}({argument})"),
+                None,
+                vec![self.field("from", &units::time(from)), self.field("to", &units::time(to))],
+            ),
             Detail::Browser { session, action, target, args, url, value } => (
                 format!("{}.{action}({})", target.as_ref().unwrap_or(session), values(args, ", ")),
                 None,

@@ -25,6 +25,12 @@ pub fn age(ms: u64) -> String {
     }
 }
 
+/// A time in ISO 8601 and UTC, to the second.
+pub fn time(iso: &str) -> String {
+    let seconds = iso.split(['.', 'Z']).next().unwrap_or_default();
+    format!("{} UTC", seconds.replace('T', " "))
+}
+
 /// `1 test`, `2 tests`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -289,7 +289,13 @@ module: string, location: Location | null, timeoutMs: number | null, retries: nu
 
 export type Detail = { "kind": "http", method: string, url: string, requestHeaders: Array<[string, string]>, requestBody: Text | null, status: number | null, responseHeaders: Array<[string, string]>, responseBody: Text | null, } | { "kind": "fake", fake: string,
 /** The service that called. Null for the test or its browser. */
-caller: string | null, method: string, url: string, requestHeaders: Array<[string, string]>, requestBody: Text | null, status: number | null, responseHeaders: Array<[string, string]>, responseBody: Text | null, } | { "kind": "control", action: string, services: Array<string>, } | { "kind": "browser", session: string,
+caller: string | null, method: string, url: string, requestHeaders: Array<[string, string]>, requestBody: Text | null, status: number | null, responseHeaders: Array<[string, string]>, responseBody: Text | null, } | { "kind": "control", action: string, services: Array<string>, } | { "kind": "clock",
+/** `advance` or `set`. */
+action: string,
+/** The duration or the time, as it was written. */
+argument: string, from: string, to: string,
+/** How far the timers have come, which is 0 for `set`. */
+sleptMs: number, } | { "kind": "browser", session: string,
 /** The method, such as `click`, or the retrying matcher. */
 action: string,
 /** The locator, as Playwright prints it. */
@@ -371,7 +377,7 @@ keep: boolean, inputs: HostInputs, } | { "op": "call", path: Array<string>, args
 /** The ids of the tests that share each fork, in their order. */
 groups: Array<Array<string>>,
 /** Whatever else, besides files, their verdicts depend on. */
-settings: string, } | { "op": "begin", test: string, name: string | null, } | { "op": "status" } | { "op": "check", failed: boolean,
+settings: string, } | { "op": "begin", test: string, name: string | null, } | { "op": "status" } | { "op": "clock" } | { "op": "check", failed: boolean,
 /** Whether no later test goes on in this fork. */
 last: boolean, } | { "op": "end",
 /** Null for a test that was skipped. */
@@ -404,6 +410,12 @@ export type ForkStatus = {
 uses: number,
 /** Where connections are open that would not survive the fork, as `db:5432`. */
 held: Array<string>, };
+
+export type ForkClock = {
+/** The fork's wall clock minus the host's. Null while it has the host's clock. */
+offset: number | null,
+/** The sum of the advances that this client's calls have made, in all its forks. */
+slept: number, };
 
 export type Findings = {
 /** Why the test has failed, whatever it saw itself. */

@@ -2,6 +2,7 @@
 
 import type { DefinedEnvironment } from "../api/define/environment";
 import { DefinedTest } from "../api/define/test";
+import { clock } from "../api/ops/clock";
 import { controlOps } from "../api/ops/control";
 import { wrappedFetch } from "../api/ops/fetch";
 import { poll } from "../api/ops/poll";
@@ -54,6 +55,7 @@ export class Contexts {
       poll,
       readFile: readProjectFile,
       step,
+      clock,
       svc: this.#services.helpers,
       fakes: this.fakes.helpers,
       browser: this.#sessions.open.bind(this.#sessions),

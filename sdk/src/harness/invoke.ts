@@ -9,7 +9,7 @@ import type { JsonValue } from "../core/wire";
 type Members = Record<string, unknown>;
 
 /** None of these reads the host's files or builds an image, which the runner would do as root. */
-const OFFERED = ["exec", "fakes", "logs", "network", "restartService", "sql", "stopService", "svc"];
+const OFFERED = ["clock", "exec", "fakes", "logs", "network", "restartService", "sql", "stopService", "svc"];
 
 /** A path that leads to no function gives the value there. */
 export async function invoke(ctx: Context<Members>, given: string[], args: JsonValue[]): Promise<JsonValue> {

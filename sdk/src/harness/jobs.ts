@@ -126,7 +126,7 @@ export class Jobs {
 
   async #check(): Promise<JobFailure | null> {
     try {
-      checkSameEnvironment((await this.#suite).project.environment.wire, this.environmentFile);
+      checkSameEnvironment((await this.#suite).project.environment, this.environmentFile);
       return null;
     } catch (error) {
       return problemFailure(loadProblem(error, `${this.folder}/index.ts`, this.folder));

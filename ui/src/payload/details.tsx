@@ -4,7 +4,7 @@ import type { ComponentChildren, JSX } from "preact";
 import { SourceLine } from "../failure";
 import { list } from "../headline";
 import type { Assertion, Event, EventOf, Text } from "../record";
-import { count, dedent, output, visible } from "../words";
+import { count, dedent, output, time, visible } from "../words";
 import { Body, Table } from "./body";
 import { type Mark, tone, within } from "./marks";
 
@@ -93,6 +93,8 @@ function fields(event: Event, marks: Mark[]): ComponentChildren {
       ];
     case "control":
       return plain("services", event.services.join(", "));
+    case "clock":
+      return [plain("from", time(event.from)), plain("to", time(event.to))];
     case "step":
       return null;
     default:

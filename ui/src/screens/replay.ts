@@ -9,7 +9,15 @@ import { jsonLines, register, type Screen } from "./screen";
 interface Recorded {
   type: number;
   timestamp: number;
-  data: { href?: string; source?: number; type?: number; id?: number; tag?: string; payload?: unknown };
+  data: {
+    href?: string;
+    source?: number;
+    type?: number;
+    id?: number;
+    tag?: string;
+    payload?: unknown;
+    testStart?: number;
+  };
 }
 
 const [FULL_SNAPSHOT, CHANGE, META] = [2, 3, 4];
@@ -29,7 +37,8 @@ register("replay", (root, recording, startedAt): Screen => {
   events.sort((a, b) => a.timestamp - b.timestamp);
   const first = events.find((event) => event.type === FULL_SNAPSHOT)?.timestamp;
   if (first === undefined || events.length < 2) throw new Error("it has no snapshot of the page");
-  const zero = startedAt ?? first;
+  // A fork may have a clock of its own. Older recordings are all by the host's.
+  const zero = events.find((event) => event.type === META)?.data.testStart ?? startedAt ?? first;
   const until = (ms: number): Recorded[] =>
     events.filter((event) => event.timestamp <= Math.max(first, zero + ms));
 

@@ -37,6 +37,8 @@ fn act(event: &Event) -> Option<String> {
         Detail::Assertion { .. } | Detail::Fake { .. } => return None,
         Detail::Http { method, url, .. } => json!(["http", method, url]),
         Detail::Control { action, services } => json!([action, services]),
+        // The time that a test sets may be reckoned from today's.
+        Detail::Clock { action, slept_ms, .. } => json!(["clock", action, slept_ms]),
         Detail::Browser { session, action, target, url, .. } => {
             json!([session, action, target, url])
         }

@@ -1,5 +1,6 @@
 /** `defineEnvironment`, and the tests that are defined on its result. */
 
+import { readTime } from "../../core/clock/time";
 import { acceptingWrapped } from "../../core/provenance/functions";
 import { callerLocation } from "../../core/source/frames";
 import { Input } from "../../core/source/input";
@@ -26,6 +27,8 @@ export class DefinedEnvironment {
   /** Its `services` has the members of each group in the group's place, and replicas beside their key. */
   readonly definition: Omit<AnyDefinition, "services"> & { services: Record<string, Service> };
   readonly wire: wire.Environment;
+  /** Where its clock's start is written. */
+  readonly clockStart: Input;
   /** In the order of their definition. */
   readonly tests: DefinedTest[] = [];
   readonly #groups: string[] = [];
@@ -33,7 +36,7 @@ export class DefinedEnvironment {
   constructor(definition: AnyDefinition) {
     const call = callerLocation();
     const input = Input.argument("the environment", definition, () => call);
-    input.fields(["name", "services", "fakes", "routes", "allowedHosts", "blockedHosts", "setup"]);
+    input.fields(["name", "services", "fakes", "routes", "allowedHosts", "blockedHosts", "clock", "setup"]);
     this.name = input.get("name").string();
     const services = readServices(input.get("services"));
     const byKey = Object.fromEntries(
@@ -42,6 +45,11 @@ export class DefinedEnvironment {
       ),
     );
     this.definition = { ...definition, services: byKey };
+    input.get("clock").optional((clock) => {
+      const isTime = typeof clock.value === "string" || clock.value instanceof Date;
+      return isTime ? clock.expected("an object", "write clock: { start: ... }") : clock.fields(["start"]);
+    });
+    this.clockStart = input.get("clock").get("start");
     this.wire = {
       name: this.name,
       services: services.map(({ wire }) => wire),
@@ -49,6 +57,7 @@ export class DefinedEnvironment {
       allowedHosts: input.get("allowedHosts").list(readAllowedHost),
       blockedHosts: input.get("blockedHosts").list(readHostname),
       hasSetup: input.get("setup").optional((setup) => setup.callback()) !== null,
+      clockStart: this.clockStart.optional(readTime),
     };
     addRoutes(input.get("routes"), this.wire.services);
     environments.push(this);

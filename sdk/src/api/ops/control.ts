@@ -6,13 +6,13 @@ import { callerLocation } from "../../core/source/frames";
 import { Input } from "../../core/source/input";
 import { SuiteError } from "../../core/source/problem";
 import { op, type TimelineEntry } from "../../core/timeline/entry";
-import type { Job } from "../../core/timeline/job";
 import { replicate } from "../define/network";
 import { readService } from "../define/service";
 import type { ControlContext } from "../types/context";
 import type { Service } from "../types/environment";
 import type { ServiceHelpers } from "../types/helpers";
 import type { Services } from "./services";
+import { Turns } from "./turns";
 
 type Pair = [string, string];
 
@@ -26,22 +26,18 @@ function controlOp<T>(
 
 export function controlOps(services: Services, fakes: readonly string[]): ControlContext {
   let cuts = new Map<string, Pair>();
-  let latest: { job: Job | undefined; over: Promise<unknown> } | undefined;
+  const turns = new Turns();
 
   /** Each request holds every cut, and the runner serves requests side by side, so they take turns. */
   const changeCuts = (action: string, keys: string[], edit: (next: typeof cuts) => void): Promise<void> =>
-    controlOp(action, keys, (entry) => {
-      const send = async (): Promise<void> => {
+    controlOp(action, keys, (entry) =>
+      turns.take(entry, async () => {
         const next = new Map(cuts);
         edit(next);
         await askRunner({ type: "cuts", pairs: [...next.values()] });
         cuts = next;
-      };
-      // The call of a job that has ended may never be answered.
-      const turn = latest && !latest.job?.ended ? latest.over.then(send) : send();
-      latest = { job: entry.scope?.job, over: turn.catch(() => {}) };
-      return turn;
-    });
+      }),
+    );
 
   const change = (type: "stopService" | "restartService", key: string): Promise<void> => {
     const service = services.check(key);

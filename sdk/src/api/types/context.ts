@@ -56,6 +56,15 @@ export interface ControlContext {
   };
 }
 
+/** The clock of every process in this fork. It runs on after a move, and children inherit it. */
+export interface Clock {
+  /** As if the whole stack had slept for `"14d"`, `"1h30m"` or so many milliseconds: due timers fire once. */
+  advance(duration: MaybeWrapped<string | number>): Promise<void>;
+  /** Moves only the wall clock, in either direction. A string is ISO 8601 with a zone. No timer fires. */
+  set(time: MaybeWrapped<Date | string>): Promise<void>;
+  now(): Date;
+}
+
 /** `Svc` and `Fakes` map each service's and each fake's key to its helpers. */
 export interface Context<Svc, Fakes = unknown> extends ControlContext, BrowserContext, TerminalContext {
   fetch: SpectestFetch;
@@ -77,6 +86,7 @@ export interface Context<Svc, Fakes = unknown> extends ControlContext, BrowserCo
   readFile(path: string): Promise<Carrier<string>>;
   /** Puts the ops of `body` under one row of the timeline, and returns what it returns. */
   step<T>(label: string, body: () => T | Promise<T>): Promise<T>;
+  readonly clock: Clock;
   readonly svc: { [Key in keyof Svc]: ServiceHelpers<Svc[Key]> };
   readonly fakes: FakeHelpers<Fakes>;
 }

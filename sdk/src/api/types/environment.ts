@@ -118,6 +118,10 @@ export interface EnvironmentDefinition<Svc, Fakes = unknown> {
   allowedHosts?: readonly AllowedHost[];
   /** Names that are expected to fail, so that no note tells of them. */
   blockedHosts?: readonly string[];
+  clock?: {
+    /** The time at which it boots: a fixed one, such as `"2026-01-15T09:00:00Z"`. Default: the host's. */
+    start?: Date | string;
+  };
   /** Runs last, when every service is ready. */
   setup?: (ctx: Context<NoInfer<Svc>, NoInfer<Fakes>>) => unknown;
 }

@@ -11,7 +11,7 @@ import { sourceColumn } from "./columns";
 /** Read once, so that a test which calls `process.chdir` moves nothing. */
 export const projectRoot: string = process.cwd();
 
-const SDK_ROOT = `${resolve(import.meta.dir, "../..")}/`;
+export const SDK_ROOT: string = `${resolve(import.meta.dir, "../..")}/`;
 const FRAME = /^\s+at (?:async )?(?:(.*?) \()?(?:file:\/\/)?(\/.*?):(\d+)(?::(\d+))?\)?$/;
 
 export interface StackFrame {
@@ -36,6 +36,11 @@ function userFrames(stack: unknown): StackFrame[] {
       { name, path, line: Number(line), column: sourceColumn(path, Number(line), Number(column ?? 1)) },
     ];
   });
+}
+
+/** The file of each frame that has one, the SDK's and packages' too. Innermost first. */
+export function framePaths(stack: unknown): string[] {
+  return typeof stack === "string" ? stack.split("\n").flatMap((text) => FRAME.exec(text)?.[2] ?? []) : [];
 }
 
 /** An error's message may quote another program's stack trace, which is none of ours. */

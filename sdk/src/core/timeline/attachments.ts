@@ -30,6 +30,7 @@ export class TestFiles {
   /** Those of the running test. Null during a setup. */
   static current: TestFiles | null = null;
   readonly startedAt: number = performance.now();
+  readonly wallClockAtStart: number = Date.now();
   readonly #sizes = new Map<string, number>();
   /** Where each file has each of its parts. */
   readonly #starts = new Map<string, WeakMap<Uint8Array, number>>();

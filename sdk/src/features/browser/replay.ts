@@ -1,5 +1,6 @@
 /** One page's rrweb events, written to the running test's replay as they come. */
 
+import { realMoments } from "../../core/clock/moves";
 import type { TestFiles } from "../../core/timeline/attachments";
 import type { Assets } from "./assets";
 import { type EventData, Inliner } from "./inline";
@@ -15,11 +16,13 @@ const MUTATION = 0;
 const KEPT_LIMIT = 4 * 1024 * 1024;
 /** Files come in bursts, and each late change may repeat a whole stylesheet. */
 const BURST_MS = 30;
+/** rrweb sends a pointer's positions twice a second, each with its age by the page's clock. */
+const POINTER_BATCH_MS = 2000;
 
 interface RecordedEvent {
   type: number;
   timestamp: number;
-  data: EventData & { source?: number };
+  data: EventData & { source?: number; testStart?: number; positions?: { timeOffset: number }[] };
 }
 
 export class ReplayWriter {
@@ -44,9 +47,11 @@ export class ReplayWriter {
   recordInto(files: TestFiles | null): void {
     this.#files = files;
     this.#begun = false;
+    this.#lastTimestamp = 0;
   }
 
   receive(lines: string[]): void {
+    const momentOf = realMoments();
     for (const line of lines) {
       const event: RecordedEvent = JSON.parse(line);
       if (event.type === META) {
@@ -55,14 +60,14 @@ export class ReplayWriter {
       }
       this.#keptSize += line.length;
       if (this.#keptSize <= KEPT_LIMIT) this.#kept.push(line);
-      this.#write(event);
+      this.#write(event, momentOf(event.timestamp));
     }
   }
 
   /** Begins the file from what the page sent during earlier tests. */
   repeatLastState(): void {
-    const timestamp = Date.now();
-    for (const line of this.#kept) this.#write({ ...JSON.parse(line), timestamp });
+    const moment = performance.now();
+    for (const line of this.#kept) this.#write(JSON.parse(line), moment);
   }
 
   inlineLateAssets(): void {
@@ -85,9 +90,16 @@ export class ReplayWriter {
     this.#burst ??= setTimeout(() => this.inlineLateAssets(), BURST_MS);
   };
 
-  #write(event: RecordedEvent): void {
+  /** The page's clock may jump, so the file's runs on from the test's start. `moment` is real time. */
+  #write(event: RecordedEvent, moment: number): void {
     if (!this.#files || this.#files.isFull("replay", this.name)) return;
+    const { startedAt, wallClockAtStart } = this.#files;
+    event.timestamp = Math.max(wallClockAtStart + Math.round(moment - startedAt), this.#lastTimestamp);
+    for (const position of event.data.positions ?? []) {
+      if (position.timeOffset > 0 || position.timeOffset < -POINTER_BATCH_MS) position.timeOffset = 0;
+    }
     if (event.type === META) {
+      event.data.testStart = wallClockAtStart;
       this.inlineLateAssets();
       this.#inliner = new Inliner(this.assets);
       this.#begun = true;

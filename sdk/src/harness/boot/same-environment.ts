@@ -1,13 +1,20 @@
 /** The services get what discovery read from index.ts, and the tests what the harness read. */
 
 import { existsSync, readFileSync } from "node:fs";
+import type { DefinedEnvironment } from "../../api/define/environment";
 import { SuiteError } from "../../core/source/problem";
 import type { Environment, Location } from "../../core/wire";
 
 /** `file` holds discovery's environment. No message repeats a value: it may be a secret. */
-export function checkSameEnvironment(own: Environment, file: string): void {
+export function checkSameEnvironment({ wire: own, clockStart }: DefinedEnvironment, file: string): void {
   if (!existsSync(file)) return;
   const discovered: Environment = JSON.parse(readFileSync(file, "utf8"));
+  if (!isSame(own.clockStart, discovered.clockStart ?? null)) {
+    clockStart.fail(
+      "is different each time that the suite is loaded, as new Date() and Date.now() are",
+      `write a fixed time, such as "2026-01-15T09:00:00Z"; to start at the present, leave "clock" out`,
+    );
+  }
   const compare = (owner: string, a: object, b: object | undefined, location: Location | null): void => {
     const path = difference({ ...a, location: null }, { ...b, location: null }, "");
     if (path === undefined) return;
