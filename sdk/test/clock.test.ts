@@ -51,12 +51,12 @@ test("a mistake fails at its line, and moves nothing", async () => {
     env.test("zone", (ctx) => ctx.clock.set("2026-01-15T09:00"));
     env.test("forgotten", (ctx) => { ctx.clock.advance("1h"); });`);
   const failure = async (name) => show((await harness.run(name)).failure);
-  expect(await failure("month")).toMatch(/^the duration of clock.advance has months.*\nat .*a.ts:1:/);
-  expect(await failure("far")).toMatch(/out of the clock's range\nat .*a.ts:2:.*\nhelp: .*2199/);
-  expect(await failure("huge")).toMatch(/out of the clock's range\nat .*a.ts:3:/);
-  expect(await failure("zone")).toMatch(/^the time of clock.set has no zone.*\nat .*a.ts:4:/);
+  expect(await failure("month")).toMatch(/^the duration of clock.advance has months.*\nhelp: .*\nat .*a.ts:1:/);
+  expect(await failure("far")).toMatch(/out of the clock's range\nhelp: .*2199.*\nat .*a.ts:2:/);
+  expect(await failure("huge")).toMatch(/out of the clock's range\n.*\nat .*a.ts:3:/);
+  expect(await failure("zone")).toMatch(/^the time of clock.set has no zone.*\n.*\nat .*a.ts:4:/);
   expect(harness.requests).toEqual([]);
-  expect(await failure("forgotten")).toMatch(/^clock.advance\(1h\) was not awaited\nat .*a.ts:5:/);
+  expect(await failure("forgotten")).toMatch(/^clock.advance\(1h\) was not awaited\n.*\nat .*a.ts:5:/);
 });
 
 test("moves take turns, and one that is refused fires nothing", async () => {
@@ -186,7 +186,7 @@ test("an environment's start is a fixed time", async () => {
   expect(await start("{ strat: 1 }")).toContain(`did you mean "start"?`);
   const harness = await Harness.start(withClock("{ start: new Date() }"));
   expect(show(await harness.setup())).toMatch(
-    /"clock.start" is different each time .* new Date\(\).*\nat .*index.ts:3:.*\nhelp: write a fixed time/,
+    /"clock.start" is different each time .* new Date\(\).*\nhelp: write a fixed time.*\nat .*index.ts:3:/,
   );
 });
 

@@ -281,6 +281,7 @@ impl Texts for Detail {
                 walk.payload(response_body, other);
             }
             Self::Control { action: _, services: _ } => {}
+            Self::Clock { action: _, argument: _, from: _, to: _, slept_ms: _ } => {}
             Self::Browser { session, action: _, target, args, url, value } => {
                 walk.values(args, sent);
                 walk.payload(value, other);
