@@ -26,8 +26,6 @@ export const env = defineEnvironment({
         CREATE_ADMIN: "1",
         ADMIN_USERNAME: "admin",
         ADMIN_PASSWORD: "admin-password",
-        // Feeds are refreshed only when a test asks.
-        DISABLE_SCHEDULER_SERVICE: "1",
       },
       dependsOn: ["db"],
       readyCheck: { type: "http", port: 8080, path: "/healthcheck" },

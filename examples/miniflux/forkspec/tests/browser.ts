@@ -5,9 +5,9 @@ import { env } from "../index";
 import { account } from "./accounts";
 import { COMET, METEORS, SATURN } from "./subscribing";
 
-const SITE = "http://miniflux:8080";
+export const SITE = "http://miniflux:8080";
 
-env.group("browser", () => {
+export const signedIn = env.group("browser", () => {
   const signedIn = env.test("signs in", { dependsOn: account }, async (ctx) => {
     const page = await ctx.browser();
     await page.goto(SITE);
@@ -61,4 +61,6 @@ env.group("browser", () => {
     await stranger.goto(`${SITE}/unread`);
     await expect(stranger.getByRole("button", { name: "Login" })).toBeVisible();
   });
+
+  return signedIn;
 });
