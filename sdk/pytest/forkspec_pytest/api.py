@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import socket
 import threading
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 VERSION = 1
@@ -24,9 +26,16 @@ class Api:
         self._stream = connection.makefile("rwb")
         self._lock = threading.Lock()
         self._last_id = 0
+        #: Does what must go with some requests.
+        self.watcher: Callable[[str, Mapping[str, Any]], AbstractContextManager[None]] | None = None
         self.welcome: dict[str, Any] = self.ask("hello", version=VERSION)
 
     def ask(self, op: str, **fields: object) -> Any:
+        __tracebackhide__ = True
+        with self.watcher(op, fields) if self.watcher else nullcontext():
+            return self._send(op, fields)
+
+    def _send(self, op: str, fields: Mapping[str, object]) -> Any:
         __tracebackhide__ = True
         with self._lock:
             self._last_id += 1

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Any
 
 from .api import Api
@@ -47,6 +48,35 @@ class Remote:
         return from_tagged(self._api.ask("call", path=self._path, args=to_tagged(given)))
 
 
+class Clock:
+    """The clock of the whole fork, which this test's pages follow. It runs on after a move."""
+
+    def __init__(self, api: Api) -> None:
+        self._remote = Remote(api, "clock")
+
+    def advance(self, duration: timedelta | str) -> None:
+        """As if all had slept that long, such as "14d" or "1h30m": timers that fell due fire once."""
+        __tracebackhide__ = True
+        # It would be seconds to Python, and milliseconds to Playwright and to a suite.
+        if not isinstance(duration, (timedelta, str)):
+            raise TypeError(
+                f'clock.advance: give a timedelta, or a string such as "90s" or "14d", not {duration!r}'
+            )
+        self._remote.advance(duration if isinstance(duration, str) else duration / timedelta(milliseconds=1))
+
+    def set(self, time: datetime | str) -> None:
+        """Moves only the wall clock, in either direction. The time must have a zone. No timer fires."""
+        __tracebackhide__ = True
+        if isinstance(time, datetime) and time.utcoffset() is None:
+            raise ValueError(f"clock.set: {time} has no zone: give it one, as with tzinfo=timezone.utc")
+        self._remote.set(time)
+
+    def now(self) -> datetime:
+        """In UTC. The test's own `datetime.now()` stays the host's."""
+        time: datetime = self._remote.now()
+        return time
+
+
 class Forkspec:
     def __init__(self, api: Api, saved: Callable[[int], None]) -> None:
         self._api, self._saved = api, saved
@@ -54,6 +84,7 @@ class Forkspec:
         self.svc, self.fakes = Remote(api, "svc"), Remote(api, "fakes")
         #: `cut(a, b)`, `heal(a, b)` and `heal()`.
         self.network = Remote(api, "network")
+        self.clock = Clock(api)
 
     def sql(self, query: str, *parameters: object) -> list[dict[str, Any]]:
         """On the only Postgres or MySQL. Each `%s` is bound to a parameter."""

@@ -68,7 +68,7 @@ class Inputs:
         needed = _reach(
             own | conftests | (edges.keys() - of_tests) | _files_of(set().union(*by_others)), edges
         )
-        loaded = _files_of(list(sys.modules)) - self._told
+        loaded = own_modules() - self._told
         looked = self._looked - self._told
         self._told |= loaded | looked
         return {"loaded": list(loaded), "looked": list(looked), "unused": list(of_tests - needed)}
@@ -94,6 +94,11 @@ class Inputs:
             if call in able:
                 able.add(noted)
         return noted
+
+
+def own_modules() -> set[str]:
+    """The files of those that are loaded, and are no package's."""
+    return _files_of(list(sys.modules))
 
 
 def _is_own(file: str) -> bool:

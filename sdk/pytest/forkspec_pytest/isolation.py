@@ -41,7 +41,7 @@ class Isolation:
 
     @pytest.fixture
     def forkspec(self) -> Iterator[Forkspec]:
-        """The test's fork: sql, exec, logs, svc, fakes, network and snapshot."""
+        """The test's fork: sql, exec, logs, svc, fakes, network, clock and snapshot."""
         yield Forkspec(self._api, self._note_snapshot)
         while self._snapshots:
             self._api.ask("release", snapshot=self._snapshots.pop())

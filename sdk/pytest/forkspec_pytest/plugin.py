@@ -24,6 +24,7 @@ if sys.version_info[:2] < (3, 9) or int(pytest.__version__.split(".")[0]) < 7:
     _give_up(f"pytest {pytest.__version__} on Python {sys.version.split()[0]} is too old")
 
 from .api import Api, ForkspecError
+from .browsers import Browsers
 from .inputs import Inputs
 from .isolation import Isolation
 from .own_process import VARIABLE, UnitRunner
@@ -36,6 +37,7 @@ _orders = os.environ.pop(VARIABLE, None)
 _unit_runner = UnitRunner(_api, _orders) if _orders else None
 _inputs = Inputs()
 _inputs.watch()
+_browsers = Browsers(_api)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -48,3 +50,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, None]:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Isolation(_api, _inputs, _unit_runner is not None), "forkspec")
+
+
+def pytest_collection_modifyitems() -> None:
+    _browsers.after_collection()

@@ -6,6 +6,7 @@ import {
   API_VERSION,
   type ApiRequest,
   type Findings,
+  type ForkClock,
   type ForkStatus,
   type JsonValue,
   type Welcome,
@@ -21,6 +22,7 @@ interface Results extends Record<Op, unknown> {
   call: JsonValue;
   select: (string | null)[];
   status: ForkStatus;
+  clock: ForkClock;
   check: Findings;
 }
 
@@ -30,7 +32,13 @@ interface Reply {
   error?: string;
 }
 
+/** Does what must go with some requests. */
+export interface Watcher {
+  around<T>(op: Op, fields: object, ask: () => Promise<T>): Promise<T>;
+}
+
 export class Api {
+  watcher: Watcher | undefined;
   /** Once this is there, the process's connections lead to its own forks. */
   readonly welcome: Promise<Welcome>;
   readonly #socket: Socket;
@@ -51,7 +59,12 @@ export class Api {
     this.welcome = this.ask("hello", { version: API_VERSION });
   }
 
-  async ask<Name extends Op>(op: Name, fields: Fields<Name> = {}): Promise<Results[Name]> {
+  ask<Name extends Op>(op: Name, fields: Fields<Name> = {}): Promise<Results[Name]> {
+    const send = (): Promise<Results[Name]> => this.#send(op, fields);
+    return this.watcher ? this.watcher.around(op, fields, send) : send();
+  }
+
+  async #send<Name extends Op>(op: Name, fields: Fields<Name>): Promise<Results[Name]> {
     if (this.#lost) throw new Error(this.#lost);
     const id = ++this.#lastId;
     // Only a question keeps the process alive.

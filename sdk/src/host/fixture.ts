@@ -22,6 +22,7 @@ export function makeFixture(api: Api, saved: (snapshot: number) => void): Forksp
     stopService: remote("stopService"),
     restartService: remote("restartService"),
     network: remote("network"),
+    clock: remote("clock"),
     async snapshot() {
       const { snapshot } = await api.ask("snapshot");
       saved(snapshot);

@@ -52,6 +52,15 @@ export interface Forkspec<Services = unknown, Fakes = unknown> {
     heal(): Promise<void>;
     heal(a: string, b: string): Promise<void>;
   };
+  /** The clock of the whole fork, which this test's pages follow. It runs on after a move. */
+  readonly clock: {
+    /** As if all had slept for `"14d"`, `"1h30m"` or so many milliseconds: due timers fire once. */
+    advance(duration: string | number): Promise<void>;
+    /** Moves only the wall clock, in either direction. A string is ISO 8601 with a zone. No timer fires. */
+    set(time: Date | string): Promise<void>;
+    /** The test's own `Date` stays the host's. */
+    now(): Promise<Date>;
+  };
   /** Saves the whole environment until the test ends. `restore` goes back to it, as often as you like. */
   snapshot(): Promise<{ restore(): Promise<void> }>;
 }

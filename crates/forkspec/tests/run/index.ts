@@ -22,10 +22,12 @@ export const env = defineEnvironment({
       tls: [{ hostname: "*.list.test", port: 3000 }],
       env: { API_TOKEN: "sk_live_9f8e7d6c5b4a39281706f5e4" },
       coverage: [node()],
+      helpers: (ctx) => ({ sleep: (duration: string) => ctx.clock.advance(duration) }),
     },
     ...(process.env.WITH_DATABASE && { db: postgres() }),
   },
   fakes: { rates },
+  clock: { start: process.env.START },
 });
 
 export default env.project();

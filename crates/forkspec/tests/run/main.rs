@@ -4,6 +4,7 @@ mod api;
 #[allow(dead_code)]
 #[path = "../command/background.rs"]
 mod background;
+mod clock;
 mod each;
 mod example;
 mod playwright;

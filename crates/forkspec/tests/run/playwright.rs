@@ -113,6 +113,7 @@ fn the_manuals_declaration_types_the_fixture() {
         r#"import { test } from "@playwright/test";
         test("a", async ({ forkspec }) => {
           const [row] = await forkspec.sql<{ id: number }>`select ${1}`;
+          await forkspec.clock.set(await forkspec.clock.now());
           // @ts-expect-error
           await forkspec.logs(row.id);
         });"#,

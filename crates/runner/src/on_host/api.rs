@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use forkspec_host::Caller;
-use forkspec_model::api::{ApiRequest, Findings, HostInputs, Welcome};
+use forkspec_model::api::{ApiRequest, Findings, ForkClock, HostInputs, Welcome};
 use forkspec_model::shared::API_VERSION;
 use forkspec_model::{Context, Problem, Result, problem};
 use forkspec_sandbox::Output;
@@ -121,7 +121,9 @@ impl Conversation<'_> {
                 self.snapshots.lock().unwrap().extend((!keep).then_some(id));
                 return Ok(json!({ "snapshot": id, "changed": is_new }));
             }
-            ApiRequest::Call { path, args } => return broker.lease(client)?.call(path, args),
+            ApiRequest::Call { path, args } => {
+                return broker.lease(client)?.call(path, args, &client.slept_ms);
+            }
             ApiRequest::Release { snapshot: Some(id) } => {
                 drop(broker.run.snapshots.lock().unwrap().remove(&id))
             }
@@ -134,6 +136,12 @@ impl Conversation<'_> {
             }
             ApiRequest::Status => {
                 return Ok(json!(client.lease().map(|it| it.status()).unwrap_or_default()));
+            }
+            ApiRequest::Clock => {
+                let offset = broker.lease(client)?.fork().fork.clock_offset();
+                let (offset, slept) =
+                    (offset.map(|ns| ns as f64 / 1e6), *client.slept_ms.lock().unwrap());
+                return Ok(json!(ForkClock { offset, slept }));
             }
             ApiRequest::Check { failed, last } => {
                 return Ok(json!(findings(broker.check(client, failed, last))));

@@ -31,6 +31,8 @@ pub struct Client {
     pub is_gone: AtomicBool,
     pub test: Mutex<Option<RunningTest>>,
     pub reads: Mutex<Reads>,
+    /// The sum of the advances of the clock that its calls have made.
+    pub slept_ms: Mutex<f64>,
     place: Mutex<Place>,
 }
 
@@ -70,8 +72,8 @@ impl Client {
     pub fn new(group: ProcessGroup, parent: Option<Arc<Self>>, start: State) -> Self {
         let watch = parent.as_ref().map(|parent| parent.watch.clone()).unwrap_or_default();
         let place = Place { state: start.clone(), lease: None }.into();
-        let (is_gone, test, reads) = Default::default();
-        Self { group, parent, start, watch, is_gone, test, reads, place }
+        let (is_gone, test, reads, slept_ms) = Default::default();
+        Self { group, parent, start, watch, is_gone, test, reads, slept_ms, place }
     }
 
     pub fn place(&self) -> MutexGuard<'_, Place> {

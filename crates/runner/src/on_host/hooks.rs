@@ -24,15 +24,14 @@ pub enum Runner {
 }
 
 pub fn install(machine: &Machine, to: &mut Surroundings) -> Result<()> {
-    let mut bundle = machine.toolbox.command("bun");
-    bundle.args(["build", "--target=node", "--format=cjs", "host/preload.ts"]);
-    let bundle = bundle.current_dir(machine.sandbox.memory().join("sdk")).output();
-    let bundle = bundle.context("could not run Bun")?;
-    if !bundle.status.success() {
-        let said = String::from_utf8_lossy(&bundle.stderr);
-        return Err(Problem::new("could not prepare the hook for Playwright").detail(said));
-    }
-    let preload = to.write("preload.cjs", bundle.stdout)?;
+    let (preload, page_clock) = std::thread::scope(|scope| {
+        let page_clock = scope.spawn(|| bundle(machine, &["--format=iife", "host/clock/page.ts"]));
+        let preload = bundle(machine, &["--target=node", "--format=cjs", "host/preload.ts"]);
+        (preload, page_clock.join().expect("it does not panic"))
+    });
+    // Both hooks find it beside the socket.
+    to.write("page-clock.js", page_clock?)?;
+    let preload = to.write("preload.cjs", preload?)?;
     to.append("NODE_OPTIONS", " ", &format!("--require {preload}"));
 
     let package = to.view.folder.join("python/forkspec_pytest");
@@ -43,6 +42,17 @@ pub fn install(machine: &Machine, to: &mut Surroundings) -> Result<()> {
     to.append("PYTHONPATH", ":", &format!("{}/python", View::FOLDER));
     to.append("PYTEST_PLUGINS", ",", "forkspec_pytest.plugin");
     Ok(())
+}
+
+fn bundle(machine: &Machine, arguments: &[&str]) -> Result<Vec<u8>> {
+    let mut bun = machine.toolbox.command("bun");
+    bun.arg("build").args(arguments).current_dir(machine.sandbox.memory().join("sdk"));
+    let built = bun.output().context("could not run Bun")?;
+    if !built.status.success() {
+        let said = String::from_utf8_lossy(&built.stderr);
+        return Err(Problem::new("could not prepare the hook for Playwright").detail(said));
+    }
+    Ok(built.stdout)
 }
 
 /// Fails if a runner's tests would run in this group, which has only one fork.

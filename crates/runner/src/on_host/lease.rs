@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use forkspec_model::api::ForkStatus;
+use forkspec_model::event::Detail;
 use forkspec_model::{Problem, Result};
 use serde_json::Value;
 
@@ -76,11 +77,17 @@ impl Lease {
         }
     }
 
-    pub fn call(&self, path: Vec<String>, args: Vec<Value>) -> Result<Value> {
+    /// Adds the call's advances of the clock to `slept`. A helper may make some too.
+    pub fn call(&self, path: Vec<String>, args: Vec<Value>, slept: &Mutex<f64>) -> Result<Value> {
         let _alone = self.call.lock().unwrap();
         self.note_use();
-        let Attempt { failure, value, .. } = self.fork().invoke(path, args);
+        let Attempt { failure, value, events, .. } = self.fork().invoke(path, args);
         self.note_traffic();
+        for event in events.iter().filter(|it| it.duration_ms.is_some() && it.error.is_none()) {
+            if let Detail::Clock { slept_ms, .. } = event.detail {
+                *slept.lock().unwrap() += slept_ms;
+            }
+        }
         match failure {
             Some(failure) => Err(Problem::new(failure.message)),
             None => Ok(value.unwrap_or_default().1),

@@ -2,10 +2,11 @@
 
 import { once } from "../../core/objects";
 import { Api } from "../api";
+import { Browsers } from "../clock/browsers";
 import { apart } from "../frames";
 import { watchLooks } from "../looked";
 import { Dispatch } from "./dispatch";
-import { around, giveUp, onDefinitions, type TestInfo } from "./internals";
+import { around, giveUp, onContexts, onDefinitions, type TestInfo } from "./internals";
 import { ModuleGraph } from "./modules";
 import { isAnswered, shareWebServer } from "./web-server";
 import { WorkerForks } from "./worker";
@@ -20,13 +21,20 @@ export function hookPlaywright(): void {
     return api;
   });
   const [dispatch, forks] = [once(() => new Dispatch(api())), once(() => new WorkerForks(api(), modules))];
+  let playwrightFolder: string | undefined;
+  const browsers = once(() => {
+    const browsers = new Browsers(api());
+    if (playwrightFolder) onContexts(playwrightFolder, (context) => browsers.add(context));
+    return browsers;
+  });
 
   onDefinitions({
     resolveHook(resolve) {
       modules.resolveFirst = resolve;
     },
     // Every `test` is made from this one, and its fixtures are set up first.
-    rootTestType({ fixtures }) {
+    rootTestType({ fixtures }, folder) {
+      playwrightFolder = folder;
       watchLooks();
       // biome-ignore-start lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern
       const own = {
@@ -37,7 +45,8 @@ export function hookPlaywright(): void {
           },
           { auto: true, box: true, timeout: 0, title: "forkspec" },
         ],
-        forkspec: [async ({}, use: Use) => await use(forks().fixture()), { box: true }],
+        // Playwright 1.44 takes the pair for a value unless it has an option that it knows.
+        forkspec: [async ({}, use: Use) => await use(forks().fixture()), { box: true, scope: "test" }],
       };
       // biome-ignore-end lint/correctness/noEmptyPattern: as above
       fixtures.push({ fixtures: own, location: { file: "forkspec", line: 1, column: 1 } });
@@ -46,6 +55,8 @@ export function hookPlaywright(): void {
     TaskRunner({ prototype }) {
       around(prototype, "runDeferCleanup", async (runner, run, ...args) => {
         await api().welcome;
+        // For a global setup that signs in.
+        browsers();
         const named = runner._tasks.map((it) => ("task" in it ? it : { name: it.title, task: it }));
         for (const { task } of named.filter(({ name }) => name === "load tests")) {
           around(task as Required<typeof task>, "setup", async (_, load, ...args) => {
@@ -80,6 +91,7 @@ export function hookPlaywright(): void {
 
     WorkerMain({ prototype }) {
       around(prototype, "runTestGroup", async (worker, run, payload) => {
+        browsers().mayMove = () => modules.mentionClock([payload.file]);
         await forks()
           .beginJob(worker, payload)
           .catch((error) => giveUp(error.message));

@@ -7,7 +7,8 @@
  */
 
 import { readFileSync, writeSync } from "node:fs";
-import Module from "node:module";
+import Module, { createRequire } from "node:module";
+import type { BrowserContext } from "playwright-core";
 
 const OLDEST = 44;
 const SUPPORTED = `forkspec supports Playwright Test 1.${OLDEST} or newer, on Node.js 18 or newer`;
@@ -134,7 +135,7 @@ export type Resolve = (importer: string, specifier: string) => string | undefine
 
 /** Each is called when Playwright has defined that name. */
 export type Hooks = { [Name in keyof Classes]: (defined: { prototype: Classes[Name] }) => void } & {
-  rootTestType(defined: { fixtures: unknown[] }): void;
+  rootTestType(defined: { fixtures: unknown[] }, folder: string): void;
   resolveHook(defined: Resolve): void;
 };
 
@@ -143,7 +144,7 @@ export function onDefinitions(hooks: Hooks): void {
     const { version } = JSON.parse(readFileSync(`${folder}/package.json`, "utf8"));
     const [major = 0, minor = 0] = String(version).split(".").map(Number);
     if (major < 1 || (major === 1 && minor < OLDEST)) giveUp(`Playwright ${version} is too old`);
-    for (const name of Object.keys(defined) as (keyof Hooks)[]) hooks[name](defined[name]);
+    for (const name of Object.keys(defined) as (keyof Hooks)[]) hooks[name](defined[name], folder);
   };
   Object.defineProperty(globalThis, Symbol.for(HAND_OVER), { value: handOver, configurable: true });
 
@@ -156,6 +157,17 @@ export function onDefinitions(hooks: Hooks): void {
     const names = found.filter((name) => Object.hasOwn(hooks, name)).join();
     const line = `\n;globalThis[Symbol.for("${HAND_OVER}")](${JSON.stringify(folder)}, { ${names} });`;
     return compile(names ? text + line : text, file, ...rest);
+  });
+}
+
+/** Each new context of the Playwright in `folder` waits for `listener`, whoever makes it. */
+export function onContexts(folder: string, listener: (context: BrowserContext) => Promise<void>): void {
+  const { _instrumentation } = createRequire(`${folder}/`)("playwright-core");
+  if (!_instrumentation) giveUp("this Playwright hides its browser contexts");
+  // The second is its older name.
+  _instrumentation.addListener({
+    runAfterCreateBrowserContext: listener,
+    onDidCreateBrowserContext: listener,
   });
 }
 

@@ -9,12 +9,15 @@ import type { Resolve } from "./internals";
 
 const SPECIFIER = /\b(?:from|import|require)\s*\(?\s*(["'`])([^"'`\n]+)\1/g;
 const COMPUTED = /\b(?:import|require)\s*\((?!\s*(["'])[^"'\n]*\1\s*[,)])|\bcreateRequire\b/;
+const CLOCK_WORDS = [/\bforkspec\b/, /\bclock\b/];
 const SCRIPT = /\.[cm]?[jt]sx?$/;
 
 interface Imports {
   files: string[];
   /** Whether it may load others. */
   isOpen: boolean;
+  /** Those of `CLOCK_WORDS` that it has. */
+  words: RegExp[];
 }
 
 export class ModuleGraph {
@@ -29,6 +32,12 @@ export class ModuleGraph {
     return [...(isOpen ? others : this.#reach(others))].filter((file) => !needed.has(file));
   }
 
+  /** Whether these, with all that they lead to, may use `forkspec.clock`. */
+  mentionClock(files: readonly string[]): boolean {
+    const found = [...this.#reach(files)].flatMap((file) => this.#importsOf(file).words);
+    return CLOCK_WORDS.every((word) => found.includes(word));
+  }
+
   #reach(files: readonly string[]): Set<string> {
     const found = new Set(files);
     for (const file of found) for (const next of this.#importsOf(file).files) found.add(next);
@@ -41,7 +50,12 @@ export class ModuleGraph {
       const text = SCRIPT.test(file) && existsSync(file) ? readFileSync(file, "utf8") : "";
       const found = Array.from(text.matchAll(SPECIFIER), (match) => this.#resolve(file, match[2] ?? ""));
       const files = found.flatMap((it) => it ?? []).filter((it) => !it.includes("/node_modules/"));
-      imports = { files, isOpen: COMPUTED.test(text) || found.includes(undefined) || !this.resolveFirst };
+      const words = CLOCK_WORDS.filter((word) => word.test(text));
+      imports = {
+        files,
+        words,
+        isOpen: COMPUTED.test(text) || found.includes(undefined) || !this.resolveFirst,
+      };
       this.#imports.set(file, imports);
     }
     return imports;
