@@ -9,7 +9,7 @@ const SUITE: &str = r#"
       clock: CLOCK,
       services: {
         app: { image: image(`${debian("python3")}COPY waits.py /`), command: ["sleep", "infinity"], init: true },
-        node: { image: "forkspec/node", command: ["node", "-e", "setInterval(() => {}, 1000)"], stopGraceSecs: 3600 },
+        node: { image: { type: "registry", reference: "forkspec/node" }, command: ["node", "-e", "setInterval(() => {}, 1000)"], stopGraceSecs: 3600 },
       },
     });
     const sh = async (ctx, command) => (await ctx.exec("app", command)).stdout.trim();
@@ -73,7 +73,7 @@ print({time.strftime("%F", time.gmtime(it)) for it in wall}, {int(it) // 86400 f
       })()]);
       expect(exec.exitCode).toBe(0);
       await ctx.restartService("node");
-      await ctx.startService("late", { image: "forkspec/node", command: ["sleep", "infinity"] });
+      await ctx.startService("late", { image: { type: "registry", reference: "forkspec/node" }, command: ["sleep", "infinity"] });
       for (const service of ["node", "late"]) {
         const before = Date.now(), time = Number((await ctx.exec(service, "date +%s%3N")).stdout);
         expectRaw(service, before <= time && time <= Date.now()).toBe(true);

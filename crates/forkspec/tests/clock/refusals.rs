@@ -45,14 +45,15 @@ fn run(clock: &str) -> Run {
 }
 
 fn fails(run: &Run, name: &str, words: &str) {
-    let message = run.test(name)["failure"]["message"].as_str().unwrap_or_default();
-    assert!(message.contains(words), "{name}: {message}");
+    let message = run.test(name)["error"]["message"].as_str().unwrap_or_default();
+    assert!(message.contains(words), "{name}: {}", run.output());
 }
 
 #[test]
 fn a_process_that_cant_follow_fails_the_test_by_name() {
     let run = run("undefined");
-    let narrow = r#"process "narrow" of service "app" can't run on the fork's clock: it is not a 64-bit"#;
+    let narrow =
+        r#"process "narrow" of service "app" can't run on the fork's clock: it is not a 64-bit"#;
     fails(&run, "32 bits before", narrow);
     fails(&run, "32 bits after", narrow);
     fails(&run, "setuid", r#"process "root-id" of service "app""#);

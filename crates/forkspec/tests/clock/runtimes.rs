@@ -153,7 +153,7 @@ const SUITE: &str = r#"
       const asks = {
         ...Object.fromEntries(SERVERS.map((host) => [host, () => get(`http://${host}`)])),
         "the gateway's certificate": () => get("https://node.test"),
-        mariadb: async () => [Number((await ctx.exec("mariadb", ["mariadb", "-Ne", sql])).stdout), runs],
+        mariadb: async () => [Number((await ctx.exec("mariadb", ["mariadb", "--skip-ssl", "-Ne", sql])).stdout), runs],
         postgres: async () => [Number((await ctx.svc.db.sql`select extract(epoch from clock_timestamp()) * 1000 as ms from pg_sleep(0.2)`)[0].ms), runs],
         async redis() {
           await ctx.svc.cache.command("BLPOP", "nothing", "0.2");
@@ -210,6 +210,8 @@ const SUITE: &str = r#"
       await agree(ctx, 2);
       await ctx.clock.set("1999-12-31T04:20:00Z");
       await agree(ctx, 2);
+      // It made its certificate at the boot, which now lies in the future.
+      expect((await ctx.exec("mariadb", "mariadb -e 'select 1'")).stderr).toContain("not yet valid");
       // As on any machine, cron takes so large a step for a correction, and makes up for a small one.
       await ctx.clock.advance("2m");
       await ctx.clock.advance("10m");

@@ -7,13 +7,14 @@ use crate::project::Project;
 fn suite(start: &str, word: &str) -> String {
     format!(
         r#"
-        import {{ defineEnvironment, expect, expectRaw, postgres }} from "forkspec";
+        import {{ defineEnvironment, expect, expectRaw }} from "forkspec";
+        import {{ postgres }} from "forkspec/components";
         export const env = defineEnvironment({{
           name: "start",
           clock: {{ start: "{start}" }},
           services: {{
             db: postgres(),
-            app: {{ image: "forkspec/node", command: "echo {word} >/tmp/born; exec sleep infinity", dependsOn: ["db"] }},
+            app: {{ image: {{ type: "registry", reference: "forkspec/node" }}, command: "echo {word} >/tmp/born; exec sleep infinity", dependsOn: ["db"] }},
           }},
         }});
         const parent = env.test("parent", async (ctx) => {{

@@ -123,8 +123,8 @@ impl Keeper {
         if slept == 0 || self.is_steady(thread) { 0 } else { slept }
     }
 
-    fn fail(&self, thread: i32, why: impl std::fmt::Display, help: Option<&str>) {
-        let fault = (self.blame(thread, why), help.map(Into::into));
+    fn fail(&self, thread: i32, why: impl std::fmt::Display) {
+        let fault = self.blame(thread, why);
         self.clock.state().fault.get_or_insert(fault);
     }
 
@@ -192,7 +192,7 @@ impl Tracer<'_> {
         let (request, signal) = next.unwrap_or_else(|error| {
             // Else it has been killed meanwhile.
             if is_fault(thread).is_ok() {
-                self.keeper.fail(thread, error, None);
+                self.keeper.fail(thread, error);
             }
             go_on
         });
@@ -225,8 +225,7 @@ impl Tracer<'_> {
         self.forget(thread);
         let is_late = self.keeper.clock.state().is_late;
         if is_late && !self.keeper.forgoes_rights && programs::has_lost_rights(thread) {
-            let why = "it would gain rights, which no program can once a test has moved the clock";
-            self.keeper.fail(thread, why, Some(programs::AT_THE_START));
+            self.keeper.fail(thread, programs::LOST_RIGHTS);
         }
         self.keeper.tell(thread)
     }

@@ -42,7 +42,7 @@ pub struct ClockState {
     /// Whether processes were given the filter as they ran.
     is_late: bool,
     /// Why some process disagrees with the others.
-    pub fault: Option<(String, Option<String>)>,
+    pub fault: Option<String>,
 }
 
 impl ClockState {
@@ -83,8 +83,7 @@ impl Clock {
     }
 
     pub fn fault(&self) -> Option<Problem> {
-        let (message, help) = self.state().fault.clone()?;
-        Some(help.into_iter().fold(Problem::new(message), Problem::help))
+        self.state().fault.clone().map(Problem::new)
     }
 
     /// Whether a thread of the harness's container keeps the kernel's monotonic clock.

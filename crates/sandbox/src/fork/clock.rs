@@ -57,7 +57,7 @@ impl Fork {
         });
         let mut state = self.clock.state();
         state.shift = Some(shift.into_inner().unwrap());
-        given.map(drop).inspect_err(|why| state.fault = Some((why.message.clone(), None)))
+        given.map(drop).inspect_err(|why| state.fault = Some(why.message.clone()))
     }
 }
 
