@@ -6,6 +6,7 @@ mod project;
 mod refusals;
 mod runtimes;
 mod start;
+mod suite;
 
 /// Defines `debian(packages)`, which begins a Dockerfile, and `image(content)`, which builds in src.
 const IMAGES: &str = r#"

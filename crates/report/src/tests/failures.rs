@@ -74,6 +74,20 @@ fn an_op_that_threw_or_never_ended() {
 }
 
 #[test]
+fn moves_of_the_clock() {
+    let (first, later) = ("2026-01-15T09:00:00.120Z", "2026-01-29T09:00:00.120Z");
+    let advance = json!({
+        "kind": "clock", "action": "advance", "argument": "14d", "sleptMs": 1_209_600_000,
+        "from": first, "to": later,
+    });
+    let refused = json!({
+        "kind": "clock", "action": "set", "argument": "1999-12-31T23:00-01:00", "sleptMs": 0,
+        "from": later, "to": "2000-01-01T00:00:00.000Z", "error": "no",
+    });
+    assert_snapshot!(failing_at(Some(2), "no", vec![event(1, advance), event(2, refused)]));
+}
+
+#[test]
 fn earlier_attempts_are_not_linked_to_the_last_attempts_ops() {
     let last = Failure { seq: Some(1), ..Failure::new("deadlock") };
     let other = Failure { seq: Some(1), ..Failure::new("connection refused") };
