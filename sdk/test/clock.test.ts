@@ -51,7 +51,9 @@ test("a mistake fails at its line, and moves nothing", async () => {
     env.test("zone", (ctx) => ctx.clock.set("2026-01-15T09:00"));
     env.test("forgotten", (ctx) => { ctx.clock.advance("1h"); });`);
   const failure = async (name) => show((await harness.run(name)).failure);
-  expect(await failure("month")).toMatch(/^the duration of clock.advance has months.*\nhelp: .*\nat .*a.ts:1:/);
+  expect(await failure("month")).toMatch(
+    /^the duration of clock.advance has months.*\nhelp: .*\nat .*a.ts:1:/,
+  );
   expect(await failure("far")).toMatch(/out of the clock's range\nhelp: .*2199.*\nat .*a.ts:2:/);
   expect(await failure("huge")).toMatch(/out of the clock's range\n.*\nat .*a.ts:3:/);
   expect(await failure("zone")).toMatch(/^the time of clock.set has no zone.*\n.*\nat .*a.ts:4:/);

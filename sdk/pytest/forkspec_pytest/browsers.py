@@ -85,7 +85,7 @@ class Browsers:
             # Any call may be to a helper that moves the clock, and fails afterwards.
             if matters and (self._contexts or self._has_async_pages()):
                 time = self._api.ask("clock")
-                self._for_each(lambda clock: clock.follow(time["offset"], time["slept"], op != "call"))
+                self._for_each(lambda clock: clock.follow(time["offset"], time["slept"], op == "fork"))
                 if op == "call" and time["offset"] is not None and self._has_async_pages():
                     raise ForkspecError(NO_ASYNC)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 import warnings
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ Cookie = dict[str, Any]
 
 CLOCK = 'globalThis[Symbol.for("forkspec.clock")]'
 ANSWER_MS = 10_000
+NO_ANSWER = 'it doesn\'t answer. If it opens a dialog, answer that in page.on("dialog")'
+WATCH_HELP = "To have them watched, mention forkspec.clock in a test module or a conftest."
 #: A smaller change of the offset is not worth a script.
 SLACK_MS = 5
 #: In seconds since 1970. A cookie that is set with it is deleted.
@@ -69,29 +72,38 @@ class ContextClock:
         __tracebackhide__ = True
         self._serial += 1
         script = f"{_page_script()}\n{CLOCK}.set({self._serial}, {self._offset});"
+        code = f"(() => {{ {script} if ({sleep}) {CLOCK}.sleep({sleep}); return {CLOCK}.isLate; }})()"
+
+        def tell(frame: Frame) -> None:
+            is_late = frame.locator(":root").first.evaluate(code, timeout=ANSWER_MS)
+            if sleep:
+                frame.wait_for_function(f"() => {CLOCK}?.isAwake() ?? true", polling=2, timeout=ANSWER_MS)
+            if sleep and is_late:
+                warnings.warn(
+                    f"forkspec: timers that {frame.url} set earlier were not advanced. {WATCH_HELP}",
+                    stacklevel=1,
+                )
+
+        # Adding a script has no time limit, and would wait for ever behind a dialog.
+        self._in_frames(
+            lambda frame: frame.locator(":root").first.wait_for(state="attached", timeout=ANSWER_MS)
+        )
         self._context.add_init_script(script)
+        self._in_frames(tell)
+
+    def _in_frames(self, work: Callable[[Frame], None]) -> None:
+        __tracebackhide__ = True
         # One with no address has not begun to load, and may never.
         for frame in [frame for page in self._context.pages for frame in page.frames if frame.url]:
-            _tell_frame(frame, script, sleep)
-
-
-def _tell_frame(frame: Frame, script: str, sleep: float) -> None:
-    __tracebackhide__ = True
-    code = f"(async () => {{ {script} if ({sleep}) await {CLOCK}.sleep({sleep}); return {CLOCK}.isLate; }})()"
-    try:
-        is_late = frame.locator(":root").first.evaluate(code, timeout=ANSWER_MS)
-    except Exception as error:
-        why = str(error).partition("\n")[0]
-        # The next document gets the init script.
-        if frame.is_detached() or frame.page.is_closed() or "context was destroyed" in why:
-            return
-        raise ForkspecError(f"the page {frame.url} can't be given the fork's time: {why}") from error
-    if is_late and sleep:
-        warnings.warn(
-            f"forkspec: timers that {frame.url} set earlier were not advanced. "
-            "Mention forkspec.clock in a test module or a conftest, and they are watched.",
-            stacklevel=1,
-        )
+            try:
+                work(frame)
+            except Exception as error:
+                why = NO_ANSWER if type(error).__name__ == "TimeoutError" else str(error).partition("\n")[0]
+                # The next document gets the init script.
+                if not (frame.is_detached() or frame.page.is_closed() or "context was destroyed" in why):
+                    raise ForkspecError(
+                        f"the page {frame.url} can't be given the fork's time: {why}"
+                    ) from None
 
 
 @cache

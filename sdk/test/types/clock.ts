@@ -10,7 +10,12 @@ const env = defineEnvironment({
 env.test("moves", async (ctx) => {
   const { stdout, exitCode } = await ctx.exec("app", "date");
   const clock: Clock = ctx.clock;
-  await Promise.all([clock.advance(stdout), clock.advance(exitCode), clock.set(stdout), clock.set(clock.now())]);
+  await Promise.all([
+    clock.advance(stdout),
+    clock.advance(exitCode),
+    clock.set(stdout),
+    clock.set(clock.now()),
+  ]);
   // @ts-expect-error: a number could be seconds or milliseconds
   await clock.set(0);
   // @ts-expect-error: a Date is no duration

@@ -16,7 +16,9 @@ fn browser() -> PathBuf {
     let inside = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten();
     let files = inside(tools().join("browsers")).flat_map(|it| inside(it.path()));
     let mut files = files.flat_map(|it| inside(it.path())).map(|it| it.path());
-    files.find(|it| it.ends_with("chrome-headless-shell") || it.ends_with("headless_shell")).unwrap()
+    files
+        .find(|it| it.ends_with("chrome-headless-shell") || it.ends_with("headless_shell"))
+        .unwrap()
 }
 
 fn playwright(tool: &str, config: &str) -> Project {
@@ -40,7 +42,7 @@ fn passes(project: &Project, tool: &str, line: &str, count: usize) -> String {
 fn playwrights_pages_follow_a_move_and_the_next_test_does_not() {
     for tool in ["playwright", "playwright-oldest"] {
         let project = playwright(tool, "").file("a.spec.js", include_str!("clock/moves.spec.js"));
-        let output = passes(&project, tool, "-- playwright test", 6);
+        let output = passes(&project, tool, "-- playwright test", 7);
         assert!(!output.contains("were not advanced"), "{output}");
     }
 }

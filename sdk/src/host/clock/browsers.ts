@@ -32,22 +32,35 @@ export class Browsers implements Watcher {
     if (this.#contexts.size === 0 || lazy || !["begin", "call", "fork", "snapshot"].includes(op))
       return ask();
     const isMove = path?.[0] === "clock" && path[1] !== "now";
-    const follow = async (): Promise<void> => {
-      const time = await this.api.ask("clock");
-      await this.#forEach((clock) => clock.follow(time, op !== "call"));
-    };
-    // Any call may be to a helper that moves the clock, and fails afterwards.
-    if (!isMove) return ask().finally(() => this.#inTurn(follow));
-    return this.#inTurn(async () => {
-      await this.#forEach((clock) => clock.beforeMove());
-      return ask().finally(follow);
-    });
+    // Plain `await`s, so that an error's stack leads to the test's line.
+    let endTurn = isMove ? await this.#takeTurn() : undefined;
+    try {
+      if (isMove) await this.#forEach((clock) => clock.beforeMove());
+      return await ask();
+    } finally {
+      // Any call may be to a helper that moves the clock, and fails afterwards.
+      endTurn ??= await this.#takeTurn();
+      await this.#follow(op === "fork", endTurn);
+    }
   }
 
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const turn = this.#latest.then(work);
-    this.#latest = turn.catch(() => {});
-    return turn;
+  async #follow(isNewFork: boolean, endTurn: () => void): Promise<void> {
+    try {
+      const time = await this.api.ask("clock");
+      await this.#forEach((clock) => clock.follow(time, isNewFork));
+    } finally {
+      endTurn();
+    }
+  }
+
+  async #takeTurn(): Promise<() => void> {
+    const earlier = this.#latest;
+    let end = (): void => {};
+    this.#latest = new Promise<void>((resolve) => {
+      end = resolve;
+    });
+    await earlier;
+    return end;
   }
 
   async #forEach(work: (clock: ContextClock) => Promise<void>): Promise<void> {

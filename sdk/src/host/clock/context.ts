@@ -8,6 +8,9 @@ import type { ForkClock } from "../../core/wire";
 
 const CLOCK = `globalThis[Symbol.for("forkspec.clock")]`;
 const ANSWER_MS = 10_000;
+const NO_ANSWER = `it doesn't answer. If it opens a dialog, answer that in page.on("dialog")`;
+const WATCH_HELP =
+  "  help: to have them watched, mention forkspec.clock in the spec or in a module that it imports";
 /** A smaller change of the offset is not worth a script. */
 const SLACK_MS = 5;
 /** In seconds since 1970. A cookie that is set with it is deleted. */
@@ -79,24 +82,41 @@ export class ContextClock {
 
   async #tellPages(sleep: number): Promise<void> {
     const script = `${pageScript()}\n${CLOCK}.set(${++this.#serial}, ${this.#offset});`;
+    const limit = { timeout: ANSWER_MS };
+    // Adding a script has no time limit, and would wait for ever behind a dialog.
+    await this.#inFrames((frame) =>
+      frame
+        .locator(":root")
+        .first()
+        .waitFor({ state: "attached", ...limit }),
+    );
     await this.context.addInitScript(script);
+    await this.#inFrames(async (frame) => {
+      const code = `(() => { ${script} if (${sleep}) ${CLOCK}.sleep(${sleep}); return ${CLOCK}.isLate; })()`;
+      const isLate = await frame.locator(":root").first().evaluate(code, null, limit);
+      if (sleep === 0) return;
+      await frame.waitForFunction(isAwake, null, { polling: 2, ...limit });
+      if (isLate)
+        writeSync(2, `! forkspec: timers that ${frame.url()} set earlier were not advanced\n${WATCH_HELP}\n`);
+    });
+  }
+
+  async #inFrames(work: (frame: Frame) => Promise<void>): Promise<void> {
+    const inFrame = (frame: Frame): Promise<void> =>
+      work(frame).catch((error: Error) => {
+        const [why = ""] = error.message.split("\n");
+        // The next document gets the init script.
+        if (frame.isDetached() || frame.page().isClosed() || why.includes("context was destroyed")) return;
+        const reason = error.name === "TimeoutError" ? NO_ANSWER : why;
+        throw new Error(`forkspec: the page ${frame.url()} can't be given the fork's time: ${reason}`);
+      });
     const frames = this.context.pages().flatMap((page) => page.frames());
     // One with no address has not begun to load, and may never.
-    await Promise.all(frames.filter((frame) => frame.url()).map((frame) => tellFrame(frame, script, sleep)));
+    await Promise.all(frames.filter((frame) => frame.url()).map(inFrame));
   }
 }
 
-async function tellFrame(frame: Frame, script: string, sleep: number): Promise<void> {
-  const code = `(async () => { ${script} if (${sleep}) await ${CLOCK}.sleep(${sleep}); return ${CLOCK}.isLate; })()`;
-  try {
-    const isLate = await frame.locator(":root").first().evaluate(code, null, { timeout: ANSWER_MS });
-    if (!isLate || sleep === 0) return;
-    const help = "mention forkspec.clock in the spec, or in a module that it imports, and they are watched";
-    writeSync(2, `! forkspec: timers that ${frame.url()} set earlier were not advanced\n  help: ${help}\n`);
-  } catch (error) {
-    const [why] = String((error as Error).message).split("\n");
-    // The next document gets the init script.
-    if (frame.isDetached() || frame.page().isClosed() || /context was destroyed/.test(why ?? "")) return;
-    throw new Error(`forkspec: the page ${frame.url()} can't be given the fork's time: ${why}`);
-  }
+/** It runs in the page. As a function it is compiled once, while the page's policy still allows that. */
+function isAwake(): boolean {
+  return Reflect.get(globalThis, Symbol.for("forkspec.clock"))?.isAwake() ?? true;
 }

@@ -3,6 +3,8 @@
  * Playwright's `clock`, it leaves timers to the browser, and only sets them anew on an advance.
  */
 
+import { attempt } from "../../core/objects";
+
 type Callback = (...args: unknown[]) => unknown;
 type Methods = Record<string, Callback>;
 
@@ -14,11 +16,12 @@ interface Timer {
   run(): void;
 }
 
-export interface PageClock {
+interface PageClock {
   /** Init scripts can't be taken back, so each has a `serial`, and the highest holds. */
   set(serial: number, offset: number): void;
-  /** Resolves when those that fell due have fired. */
-  sleep(ms: number): Promise<void> | undefined;
+  sleep(ms: number): void;
+  /** Whether the timers that fell due have fired. */
+  isAwake(): boolean;
   /** Whether the page's scripts had run before this one, so that their timers are unknown. */
   isLate: boolean;
 }
@@ -26,6 +29,7 @@ export interface PageClock {
 const KEY = Symbol.for("forkspec.clock");
 const page = globalThis as unknown as {
   [KEY]?: PageClock;
+  frames: ArrayLike<{ [KEY]?: PageClock }>;
   Document: { prototype: object };
   Temporal?: {
     Now: Methods;
@@ -36,7 +40,7 @@ const page = globalThis as unknown as {
 
 const realNow = Date.now;
 const realElapsed = performance.now.bind(performance);
-let [offset, slept, lastSerial] = [0, 0, 0];
+let [offset, slept, lastSerial, isAwake] = [0, 0, 0, true];
 const now = (): number => realNow() + offset;
 
 function replace(owner: object, name: string, call: (original: Callback, args: unknown[]) => unknown): void {
@@ -139,7 +143,7 @@ function watchTimers(): PageClock["sleep"] {
   }
   return (ms) => {
     slept += ms;
-    if (timers.size === 0) return undefined;
+    if (timers.size === 0) return;
     const moment = realElapsed();
     for (const timer of [...timers.values()].sort((a, b) => a.due - b.due)) {
       stop(timer.id);
@@ -150,7 +154,10 @@ function watchTimers(): PageClock["sleep"] {
       };
       timer.id = start(resume, Math.max(timer.due - moment, 0));
     }
-    return new Promise((resolve) => start(resolve, 0));
+    isAwake = false;
+    start(() => {
+      isAwake = true;
+    });
   };
 }
 
@@ -161,8 +168,12 @@ if (!page[KEY]) {
   const value: PageClock = {
     set(serial, given) {
       if (serial > lastSerial) [lastSerial, offset] = [serial, Math.round(given)];
+      // Playwright can't reach a frame that never loaded a document. One of another origin throws.
+      for (const frame of Array.from({ length: page.frames.length }, (_, index) => page.frames[index]))
+        attempt(() => frame?.[KEY]?.set(serial, given));
     },
     sleep: watchTimers(),
+    isAwake: () => isAwake,
     isLate: page.document.scripts.length > 0,
   };
   Object.defineProperty(page, KEY, { value });

@@ -38,9 +38,21 @@ test("a set fires nothing, in either direction", async ({ page, browser, forkspe
   expect(await agree(page)).toBe(1999);
 });
 
-test("bad input is refused", async ({ forkspec }) => {
-  await expect(forkspec.clock.advance(Number.NaN)).rejects.toThrow('"1h30m"');
+test("bad input is refused at its line", async ({ page, forkspec }) => {
+  await page.goto("/");
+  const advance = async () => void (await forkspec.clock.advance(Number.NaN));
+  expect(await advance().catch((error) => error.stack)).toMatch(/"1h30m".*a\.spec\.js:/s);
+  await expect(forkspec.clock.advance(-1)).rejects.toThrow("is negative");
   await expect(forkspec.clock.set("2026-01-15T09:00")).rejects.toThrow("has no zone");
+});
+
+test("a timer may open a dialog, and lead to another page", async ({ page, forkspec }) => {
+  await page.goto("/");
+  page.on("dialog", (dialog) => dialog.accept());
+  await page.evaluate(() => setTimeout(() => confirm("Sign in again?") && location.assign("/sign-in"), 60_000));
+  await forkspec.clock.advance("1w");
+  await page.waitForURL("**/sign-in");
+  await agree(page);
 });
 
 test.describe("a page that tests share", () => {
