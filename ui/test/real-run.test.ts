@@ -33,6 +33,42 @@ const suite = `import { defineEnvironment, expect } from "forkspec";
   });
   export default env.project([types, saves]);`;
 
+const travels = `import { defineEnvironment } from "forkspec";
+  const image = { type: "registry", reference: "forkspec/node" };
+  export const env = defineEnvironment({
+    name: "travels",
+    clock: { start: "2020-01-15T09:00:00Z" },
+    services: { web: { image, command: ["node", "-e", ${JSON.stringify(server)}], ports: [80] } },
+  });
+  export default env.project([env.test("travels", async (ctx) => {
+    const page = await ctx.browser();
+    await page.goto("http://web/");
+    await page.locator("input").fill("at the start");
+    await ctx.clock.advance("14d");
+    await page.locator("input").fill("later");
+    await ctx.clock.set("1999-12-31T12:00Z");
+    await page.locator("input").fill("earlier");
+    throw new Error("lost in time");
+  })]);`;
+
+test("a replay stays in step with the ops across moves of the clock", () => {
+  const root = project({ "forkspec/index.ts": travels });
+  const { stdout } = forkspec(root, "test", "--html", "run.html");
+  expect(stdout).toMatch(
+    /The clock was moved\s+2020-01-15 09:.*2020-01-29 09:.*advance\(14d\)\s+2020-01-29 .*1999-12-31/,
+  );
+  return visit(`file://${root}/run.html`, async (page) => {
+    const input = page.frameLocator(".viewport iframe").locator("input");
+    for (const text of ["earlier", "at the start", "later"]) {
+      await page.locator("[data-seq]", { hasText: `"${text}"` }).click();
+      await eventually(() => input.inputValue(), text);
+    }
+    await page.locator("[data-seq]", { hasText: /set.*2020-01-29 09:.. → 1999-12-31 12:00/ }).click();
+    await shows(page.locator(".details dd", { hasText: /^1999/ }), "1999-12-31 12:00:00 UTC");
+    expect(Number(await page.getByRole("slider").getAttribute("max"))).toBeLessThan(300_000);
+  });
+}, 300_000);
+
 test("a real failure shows its cause, and the page that the parent left", () => {
   const root = project({ "forkspec/index.ts": suite });
   expect(forkspec(root, "test", "--html", "run.html")).toMatchObject({ exitCode: 1 });
