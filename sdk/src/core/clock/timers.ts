@@ -4,7 +4,7 @@
  */
 
 import { before } from "../intercept";
-import { framePaths, SDK_ROOT } from "../source/frames";
+import { framePaths, SDK_ROOT } from "../source/stack";
 
 /** Bun moves a timer whose `_idleStart` is written. An interval's stays that of its first round. */
 interface Timer extends NodeJS.Timeout {

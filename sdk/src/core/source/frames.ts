@@ -7,12 +7,10 @@ import { attempt } from "../objects";
 import { readingCode } from "../reads/journal";
 import type { Location } from "../wire";
 import { sourceColumn } from "./columns";
+import { FRAME, SDK_ROOT } from "./stack";
 
 /** Read once, so that a test which calls `process.chdir` moves nothing. */
 export const projectRoot: string = process.cwd();
-
-export const SDK_ROOT: string = `${resolve(import.meta.dir, "../..")}/`;
-const FRAME = /^\s+at (?:async )?(?:(.*?) \()?(?:file:\/\/)?(\/.*?):(\d+)(?::(\d+))?\)?$/;
 
 export interface StackFrame {
   /** Absent at a module's top level. */
@@ -36,11 +34,6 @@ function userFrames(stack: unknown): StackFrame[] {
       { name, path, line: Number(line), column: sourceColumn(path, Number(line), Number(column ?? 1)) },
     ];
   });
-}
-
-/** The file of each frame that has one, the SDK's and packages' too. Innermost first. */
-export function framePaths(stack: unknown): string[] {
-  return typeof stack === "string" ? stack.split("\n").flatMap((text) => FRAME.exec(text)?.[2] ?? []) : [];
 }
 
 /** An error's message may quote another program's stack trace, which is none of ours. */
