@@ -48,9 +48,10 @@ test("a stylesheet is in every snapshot but is sent once, until a file in it cha
   const attributes = { rel: "stylesheet", href: "http://app/a.css", title: `é"_cssText":[0]` };
   const visit = () =>
     replay.receive(
-      [{ type: 4 }, { type: 2, data: { node: { id: 1, tagName: "link", attributes } } }].map((event) =>
-        JSON.stringify(event),
-      ),
+      [
+        { type: 4, data: {} },
+        { type: 2, data: { node: { id: 1, tagName: "link", attributes } } },
+      ].map((event) => JSON.stringify(event)),
     );
   await load(assets, "http://app/a.css", "stylesheet", `é "\\ ${"x".repeat(9000)} url(b.png)`);
   await load(assets, "http://app/b.png", "image", "old");
@@ -58,7 +59,7 @@ test("a stylesheet is in every snapshot but is sent once, until a file in it cha
   expect(file.sent).toBeLessThan(10_000);
   await load(assets, "http://app/b.png", "image", "new");
   visit();
-  expect(file.events().flatMap(({ data }) => data?.node.attributes ?? [])).toEqual(
+  expect(file.events().flatMap(({ data }) => data.node?.attributes ?? [])).toEqual(
     ["old", "old", "old", "new"].map((image) => ({ ...attributes, _cssText: css(image) })),
   );
 });

@@ -286,7 +286,12 @@ test("an environment that differs from discovery's fails the boot", async () => 
 
 test("environments are compared by what they mean", () => {
   const app = { name: "app", location: null, env: { B: "", A: "" }, ports: [1], readyTimeoutSecs: 2 };
-  const own = { name: "shop", services: [app], fakes: [{ key: "pay", hostnames: ["a.test"] }] };
+  const own = {
+    name: "shop",
+    clockStart: null,
+    services: [app],
+    fakes: [{ key: "pay", hostnames: ["a.test"] }],
+  };
   const written = `{"fakes":[{"key":"pay","hostnames":["a.test"]}],"name":"shop","services":[
     {"name":"app","location":{"line":1},"env":{"A":"","B":""},"ports":[1],"readyTimeoutSecs":2.0}]}`;
   const check = (text) => () => checkSameEnvironment(own, `${project({ file: text })}/file`);

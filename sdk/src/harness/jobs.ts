@@ -126,7 +126,8 @@ export class Jobs {
 
   async #check(): Promise<JobFailure | null> {
     try {
-      checkSameEnvironment((await this.#suite).project.environment, this.environmentFile);
+      const { wire, clockStart } = (await this.#suite).project.environment;
+      checkSameEnvironment(wire, this.environmentFile, clockStart);
       return null;
     } catch (error) {
       return problemFailure(loadProblem(error, `${this.folder}/index.ts`, this.folder));

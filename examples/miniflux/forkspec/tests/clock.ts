@@ -15,8 +15,8 @@ env.group("clock", () => {
     expect(await alice.entries()).toHaveLength(3);
 
     await ctx.clock.advance("1h");
-    const [entry] = await ctx.poll("the item arrives", () => alice.entries("search=eclipse"));
-    expect(entry?.title).toBe("An eclipse on Friday");
+    const found = await ctx.poll("the item arrives", () => alice.entries("search=eclipse"));
+    expect(found).toMatchObject([{ title: "An eclipse on Friday" }]);
   });
 
   env.test("a session lasts for 30 days", { dependsOn: signedIn }, async (ctx) => {

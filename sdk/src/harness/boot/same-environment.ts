@@ -1,12 +1,12 @@
 /** The services get what discovery read from index.ts, and the tests what the harness read. */
 
 import { existsSync, readFileSync } from "node:fs";
-import type { DefinedEnvironment } from "../../api/define/environment";
+import type { Input } from "../../core/source/input";
 import { SuiteError } from "../../core/source/problem";
 import type { Environment, Location } from "../../core/wire";
 
 /** `file` holds discovery's environment. No message repeats a value: it may be a secret. */
-export function checkSameEnvironment({ wire: own, clockStart }: DefinedEnvironment, file: string): void {
+export function checkSameEnvironment(own: Environment, file: string, clockStart: Input): void {
   if (!existsSync(file)) return;
   const discovered: Environment = JSON.parse(readFileSync(file, "utf8"));
   if (!isSame(own.clockStart, discovered.clockStart ?? null)) {
