@@ -196,8 +196,8 @@ impl Caller<'_> {
 
     fn show_file_times<const WORDS: usize>(&self, at: u64) -> io::Result<()> {
         let stored = read_words::<WORDS>(self.thread, at)?;
-        let mut shown = stored;
-        shown.as_chunks_mut().0.iter_mut().for_each(|time| *time = self.shift.shown(*time));
+        let (mut shown, now) = (stored, host_now());
+        shown.as_chunks_mut().0.iter_mut().for_each(|time| *time = self.shift.shown(*time, now));
         if shown == stored { Ok(()) } else { write_words(self.thread, at, &mut shown) }
     }
 }

@@ -14,7 +14,7 @@ use std::time::Duration;
 use rustix::process::Pid;
 
 use super::calls::{Caller, Rest};
-use super::{Clock, programs, vdso};
+use super::{Clock, handover, programs, vdso};
 use crate::system::ptrace::{AT_SYSTEM_CALL, Registers, is_fault, order};
 use crate::system::status::{field, heeds, inner_id, is_of_init, is_traced, status_of};
 use crate::system::{Cgroup, checked};
@@ -47,6 +47,7 @@ pub struct Keeper {
 /// One thread of the runner's. Its end lets go of all that it traces.
 struct Tracer<'a> {
     keeper: &'a Keeper,
+    has_precedence: bool,
     /// The threads that are in a translated call.
     rests: HashMap<i32, Rest>,
     slept: HashMap<i32, i64>,
@@ -134,8 +135,9 @@ impl Keeper {
         tracers.retain(|tracer| !tracer.is_finished());
         tracers.push(std::thread::Builder::new().name("clock".into()).spawn(move || {
             hear_nudges();
+            let has_precedence = handover::take_precedence() && std::fs::exists("/var/tmp/RT").unwrap();
             let _ = sender.send(threads.into_iter().try_for_each(seize));
-            Tracer { keeper: &keeper, rests: HashMap::new(), slept: HashMap::new() }.run();
+            Tracer { keeper: &keeper, has_precedence, rests: HashMap::new(), slept: HashMap::new() }.run();
             rustix::thread::gettid()
         })?);
         seized.recv().map_err(io::Error::other)?
@@ -196,7 +198,13 @@ impl Tracer<'_> {
             }
             go_on
         });
-        if order(request, thread, signal).is_err() {
+        let resume = || order(request, thread, signal);
+        let is_brief = stop >> 8 == libc::PTRACE_EVENT_SECCOMP || stop == AT_SYSTEM_CALL;
+        let resumed = match is_brief && self.has_precedence {
+            true => handover::on_this_processor(thread, resume),
+            false => resume(),
+        };
+        if resumed.is_err() {
             self.forget(thread);
         }
     }

@@ -3,6 +3,7 @@
 //! it exchanges with the kernel. docs/clock.md has the rules.
 
 mod calls;
+mod handover;
 mod keeper;
 mod programs;
 mod shift;

@@ -112,12 +112,16 @@ impl Shift {
         due
     }
 
-    /// A file's time as programs are to see it.
-    pub(super) fn shown(&self, [seconds, nanoseconds]: [i64; 2]) -> [i64; 2] {
+    /// A file's time as programs are to see it, when the host's is `now`.
+    pub(super) fn shown(&self, [seconds, nanoseconds]: [i64; 2], now: Nanoseconds) -> [i64; 2] {
         if seconds >= ASIDE {
             return [seconds - ASIDE, nanoseconds];
         }
         let stamp = join([seconds, nanoseconds]);
+        // A program gave it that time before the fork had a clock.
+        if stamp > now {
+            return [seconds, nanoseconds];
+        }
         let begun = self.epochs.partition_point(|&(from, _)| Nanoseconds::from(from) <= stamp);
         split(stamp + self.epochs[..begun].last().map_or(0, |&(_, ahead)| ahead.into()))
     }
@@ -182,14 +186,14 @@ mod tests {
 
     #[test]
     fn a_file_has_the_time_that_the_fork_had_when_it_was_written() {
-        let shown = [99, 100, 199, 200].map(|seconds| shift().shown([seconds, 7]));
-        assert_eq!(shown, [[99, 7], [150, 7], [249, 7], [130, 7]]);
+        let shown = [99, 100, 199, 200, 300].map(|it| shift().shown([it, 7], 300 * SECOND));
+        assert_eq!(shown, [[99, 7], [150, 7], [249, 7], [130, 7], [300, 7]]);
     }
 
     proptest! {
         #[test]
         fn a_time_that_is_given_to_a_file_comes_back(seconds in -1000i64..1000, rest in 0..S) {
-            prop_assert_eq!(shift().shown([shift().stored(seconds), rest]), [seconds, rest]);
+            prop_assert_eq!(shift().shown([shift().stored(seconds), rest], 300 * SECOND), [seconds, rest]);
         }
     }
 
