@@ -97,7 +97,7 @@ class ContextClock:
         for frame in [frame for page in self._context.pages for frame in page.frames if frame.url]:
             try:
                 work(frame)
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001
                 why = NO_ANSWER if type(error).__name__ == "TimeoutError" else str(error).partition("\n")[0]
                 # The next document gets the init script.
                 if not (frame.is_detached() or frame.page.is_closed() or "context was destroyed" in why):
