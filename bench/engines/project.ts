@@ -31,7 +31,8 @@ export function redmineWithStart(bench: Bench): string {
   const project = redmineProject(bench, "redmine-start");
   const [file, name] = [join(project, "forkspec/index.ts"), 'name: "redmine",'];
   const source = readFileSync(file, "utf8");
-  if (!source.includes(name)) throw new Problem(`examples/redmine no longer says ${name}`, `mend ${import.meta.path}`);
+  if (!source.includes(name))
+    throw new Problem(`examples/redmine no longer says ${name}`, `mend ${import.meta.path}`);
   writeFileSync(file, source.replace(name, `${name} clock: { start: "2026-01-15T09:00:00Z" },`));
   return project;
 }

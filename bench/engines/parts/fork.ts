@@ -31,7 +31,8 @@ function move(bench: Bench): Contender {
     const moves = run.tests.flatMap((test) => test.events).filter((event) => event.kind === "clock");
     return {
       "A move of the clock": median(moves.map((event) => event.durationMs ?? Number.NaN)),
-      "The dump and a restore before it": (run.step("dump").at(-1) ?? Number.NaN) + median(run.step("restore")),
+      "The dump and a restore before it":
+        (run.step("dump").at(-1) ?? Number.NaN) + median(run.step("restore")),
     };
   };
 }

@@ -13,6 +13,7 @@ export const tree: Prepare<"tree"> = async (bench) => {
   const project = redmineProject(bench, "redmine");
   await prime(bench, { project, filter: ROOT_TEST });
   const started = bench.isOlder || bench.roundsOf("clock") === 0 ? undefined : redmineWithStart(bench);
+  if (started !== undefined) await prime(bench, { project: started, filter: ROOT_TEST });
   const specs = bench.roundsOf("playwright") > 0 ? await RedmineSpecs.prepare(bench) : undefined;
 
   const agree = agreement();
@@ -67,9 +68,12 @@ export const tree: Prepare<"tree"> = async (bench) => {
         };
       },
 
-      clock: started === undefined ? undefined : async (stem) => ({
-        "`criu`, under `clock.start`": (await run({ project: started, fresh: true }, stem)).wallMs,
-      }),
+      clock:
+        started === undefined
+          ? undefined
+          : async (stem) => ({
+              "`criu`, under `clock.start`": (await run({ project: started, fresh: true }, stem)).wallMs,
+            }),
 
       async stored(stem) {
         // The contender above drops the stored boot.

@@ -27,6 +27,7 @@ fn suite(start: &str, word: &str) -> String {
           expectRaw("the order", times).toEqual(times.toSorted((a, b) => a - b));
           const day = (later) => new Date(Date.parse("{start}") + later * 86400_000).toISOString().slice(0, 10);
           expect((await ctx.exec("app", "date -r /tmp/born +%F; date -r /tmp/parent +%F")).stdout).toBe(`${{day(0)}}\n${{day(1)}}\n`);
+          expect((await ctx.exec("app", "find /usr/local /etc -type f -newer /tmp/born")).stdout).toBe("");
           expect((await ctx.svc.db.sql`select pg_postmaster_start_time()::date::text as day`)[0].day).toBe(day(0));
         }});
         export default env.project();"#

@@ -6,7 +6,7 @@ use std::io;
 use forkspec_agent::clock::FUTEX_WITH_DEADLINE;
 use forkspec_agent::clock::number::*;
 
-use super::shift::{Nanoseconds, SECOND, Shift, host_now, join, split};
+use super::shift::{Nanoseconds, SECOND, Shift, host_now, join, split, stored};
 use crate::system::ptrace::{
     ERESTART_RESTARTBLOCK, ERESTARTNOHAND, Registers, read_words, write_words,
 };
@@ -190,15 +190,15 @@ impl Caller<'_> {
         let Ok(mut times) = read_words::<WORDS>(self.thread, registers.arguments()[place]) else {
             return Ok(None);
         };
-        times.iter_mut().step_by(WORDS / 2).for_each(|it| *it = self.shift.stored(*it));
+        times.iter_mut().step_by(WORDS / 2).for_each(|it| *it = stored(*it));
         substitute(self.thread, registers, place, &mut times)
     }
 
     fn show_file_times<const WORDS: usize>(&self, at: u64) -> io::Result<()> {
-        let stored = read_words::<WORDS>(self.thread, at)?;
-        let (mut shown, now) = (stored, host_now());
+        let given = read_words::<WORDS>(self.thread, at)?;
+        let (mut shown, now) = (given, host_now());
         shown.as_chunks_mut().0.iter_mut().for_each(|time| *time = self.shift.shown(*time, now));
-        if shown == stored { Ok(()) } else { write_words(self.thread, at, &mut shown) }
+        if shown == given { Ok(()) } else { write_words(self.thread, at, &mut shown) }
     }
 }
 

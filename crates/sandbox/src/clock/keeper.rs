@@ -135,9 +135,15 @@ impl Keeper {
         tracers.retain(|tracer| !tracer.is_finished());
         tracers.push(std::thread::Builder::new().name("clock".into()).spawn(move || {
             hear_nudges();
-            let has_precedence = handover::take_precedence() && std::fs::exists("/var/tmp/RT").unwrap();
+            let has_precedence = handover::take_precedence();
             let _ = sender.send(threads.into_iter().try_for_each(seize));
-            Tracer { keeper: &keeper, has_precedence, rests: HashMap::new(), slept: HashMap::new() }.run();
+            Tracer {
+                keeper: &keeper,
+                has_precedence,
+                rests: HashMap::new(),
+                slept: HashMap::new(),
+            }
+            .run();
             rustix::thread::gettid()
         })?);
         seized.recv().map_err(io::Error::other)?

@@ -10,9 +10,13 @@ pub type Nanoseconds = i128;
 pub const SECOND: Nanoseconds = 1_000_000_000;
 /// The starts of 1971 and 2200. The kernel's times end in 2262.
 const RANGE: std::ops::Range<Nanoseconds> = 31_536_000 * SECOND..7_258_118_400 * SECOND;
-/// A time that a program gives to a file is stored this many seconds later, if it could be taken
+/// A time that a program gives to a file is stored this many seconds later, so that it isn't taken
 /// for one that the kernel has given.
 const ASIDE: i64 = 1 << 40;
+/// About 24 days. Older files are dated back by whole ones, so that boots agree on their times.
+const PERIOD: Nanoseconds = (1 << 21) * SECOND;
+/// The start of 1981. Reproducible builds give times before it, and zip files take none before 1980.
+const EARLIEST: Nanoseconds = 347_155_200 * SECOND;
 
 #[derive(Debug, Clone, Copy)]
 pub enum ClockMove {
@@ -26,6 +30,8 @@ pub enum ClockMove {
 pub struct Shift {
     /// From each of these times of the host's on, the fork's wall clock was so far ahead.
     epochs: Vec<(i64, i64)>,
+    /// How far the files from before those are dated back, and the time under which none is.
+    older_files: (i64, i64),
     /// How far its monotonic clocks are ahead.
     pub slept: i64,
     /// Deadlines that were waited for when the clock was set, each with what it stands for now.
@@ -39,14 +45,19 @@ impl Shift {
         parts: impl Iterator<Item = (&'a Self, SystemTime)>,
     ) -> Result<Self> {
         let (mut shift, mut time) = (Self::default(), in_range(since_1970(start))?);
+        // Files from the future defeat browsers' caches, PHP's and make. All go back alike, since
+        // their order must hold.
+        let now = next_tick();
+        let back = if time > now { 0 } else { (now / PERIOD + 2) * PERIOD - time } as i64;
+        shift.older_files = (back, EARLIEST.min(time - RANGE.start) as i64);
         for (part, made) in parts {
             let made = since_1970(made);
-            shift.epochs.extend(part.epochs.iter().copied().chain([(made as i64, 0)]));
+            shift.epochs.extend(part.epochs.iter().copied().chain([(made as i64, -back)]));
             time = time.max(made + Nanoseconds::from(part.wall()));
         }
         shift.epochs.sort_unstable();
         shift.epochs.dedup();
-        shift.turn_to(time, next_tick());
+        shift.turn_to(time, now);
         Ok(shift)
     }
 
@@ -114,7 +125,7 @@ impl Shift {
 
     /// A file's time as programs are to see it, when the host's is `now`.
     pub(super) fn shown(&self, [seconds, nanoseconds]: [i64; 2], now: Nanoseconds) -> [i64; 2] {
-        if seconds >= ASIDE {
+        if seconds >= ASIDE / 2 {
             return [seconds - ASIDE, nanoseconds];
         }
         let stamp = join([seconds, nanoseconds]);
@@ -123,14 +134,17 @@ impl Shift {
             return [seconds, nanoseconds];
         }
         let begun = self.epochs.partition_point(|&(from, _)| Nanoseconds::from(from) <= stamp);
-        split(stamp + self.epochs[..begun].last().map_or(0, |&(_, ahead)| ahead.into()))
+        let [back, earliest] = <[i64; 2]>::from(self.older_files).map(Nanoseconds::from);
+        split(match self.epochs[..begun].last() {
+            Some(&(_, ahead)) => stamp + Nanoseconds::from(ahead),
+            None => (stamp - back).max(stamp.min(earliest)),
+        })
     }
+}
 
-    /// The seconds to store, for a time that a program gives to a file.
-    pub(super) fn stored(&self, seconds: i64) -> i64 {
-        let first = self.epochs.first().map_or(i64::MAX, |(from, _)| from / SECOND as i64);
-        if seconds >= first { seconds.saturating_add(ASIDE) } else { seconds }
-    }
+/// The seconds to store, for a time that a program gives to a file.
+pub(super) fn stored(seconds: i64) -> i64 {
+    seconds.saturating_add(ASIDE)
 }
 
 fn in_range(time: Nanoseconds) -> Result<Nanoseconds> {
@@ -190,10 +204,22 @@ mod tests {
         assert_eq!(shown, [[99, 7], [150, 7], [249, 7], [130, 7], [300, 7]]);
     }
 
+    #[test]
+    fn older_files_keep_their_order_and_none_lies_after_an_early_start() {
+        let (now, start) = ((host_now() / SECOND) as i64, 1_000_000_000);
+        let shown = |start: i64, stamp| {
+            let start = UNIX_EPOCH + Duration::from_secs(start as u64);
+            Shift::begin(start, [].into_iter()).unwrap().shown([stamp, 0], host_now())[0]
+        };
+        let [first, second, placeholder] = [now - 11, now - 10, 1].map(|it| shown(start, it));
+        assert!(second < start && (second - first, placeholder) == (1, 1));
+        assert_eq!(shown(now + 1000, now - 10), now - 10);
+    }
+
     proptest! {
         #[test]
         fn a_time_that_is_given_to_a_file_comes_back(seconds in -1000i64..1000, rest in 0..S) {
-            prop_assert_eq!(shift().shown([shift().stored(seconds), rest], 300 * SECOND), [seconds, rest]);
+            prop_assert_eq!(shift().shown([stored(seconds), rest], 300 * SECOND), [seconds, rest]);
         }
     }
 
