@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::mem::MaybeUninit;
+use std::ops::Bound::{Excluded, Unbounded};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -35,6 +36,8 @@ pub struct Watcher {
     folders: HashMap<i32, PathBuf>,
     /// The paths that have changed, each with whether it began by being made.
     pending: BTreeMap<PathBuf, bool>,
+    /// Those of them that are folders which were made or deleted.
+    pending_folders: BTreeSet<PathBuf>,
 }
 
 impl Watcher {
@@ -44,10 +47,12 @@ impl Watcher {
             .context("could not watch the project")
             .help("raise the sysctl fs.inotify.max_user_instances")?;
         ignored.retain(|path| !root.starts_with(path));
-        let (folders, pending) = Default::default();
-        let mut changes = Self { inotify, root: root.into(), ignored, folders, pending };
+        let (folders, pending, pending_folders) = Default::default();
+        let mut changes =
+            Self { inotify, root: root.into(), ignored, folders, pending, pending_folders };
         changes.add_folder(root)?;
         changes.pending.clear();
+        changes.pending_folders.clear();
         Ok(changes)
     }
 
@@ -72,6 +77,17 @@ impl Watcher {
         let mut changed = std::mem::take(&mut self.pending);
         // What came and went was somebody's temporary file.
         changed.retain(|path, is_new| !*is_new || path.symlink_metadata().is_ok());
+        // Such a folder is named only if it is empty, and so nothing in it tells of it.
+        for folder in std::mem::take(&mut self.pending_folders) {
+            let mut below = changed.range::<Path, _>((Excluded(&*folder), Unbounded));
+            let is_told = match folder.read_dir() {
+                Ok(mut entries) => entries.next().is_some() && changed.get(&folder) == Some(&true),
+                Err(_) => below.next().is_some_and(|(path, _)| path.starts_with(&folder)),
+            };
+            if is_told {
+                changed.remove(&folder);
+            }
+        }
         let changed = changed.keys().filter(|path| !self.is_ignored(path));
         Ok(changed.filter_map(|path| path.strip_prefix(&self.root).ok()).map(Into::into).collect())
     }
@@ -107,8 +123,10 @@ impl Watcher {
         if self.is_ignored(&path) {
             return Ok(false);
         }
-        if !what.contains(ReadFlags::ISDIR) {
+        if !what.contains(ReadFlags::ISDIR) || what.contains(ReadFlags::ATTRIB) {
             self.pending.entry(path).or_insert(what.contains(ReadFlags::CREATE));
+        } else if what.contains(ReadFlags::DELETE) {
+            self.note_folder(path, false);
         } else if what.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO) {
             self.add_folder(&path)?;
         } else if what.contains(ReadFlags::MOVED_FROM) {
@@ -118,6 +136,11 @@ impl Watcher {
             self.pending.insert(path, false);
         }
         Ok(true)
+    }
+
+    fn note_folder(&mut self, path: PathBuf, is_new: bool) {
+        self.pending.entry(path.clone()).or_insert(is_new);
+        self.pending_folders.insert(path);
     }
 
     /// Its files count as changed, since they may have come before the watch.
@@ -144,6 +167,7 @@ impl Watcher {
                     folders.push(entry.path());
                 }
             }
+            self.note_folder(folder.clone(), true);
             self.folders.insert(watch, folder);
         }
         Ok(())
@@ -203,6 +227,10 @@ mod tests {
             ("echo 5 >../away/new/1.sql", ""),
             ("rm -r src", "src/a.ts"),
             ("mkdir src; touch src/b.ts", "src/b.ts"),
+            ("chmod 700 src", "src"),
+            ("mkdir -p src/empty/inner", "src/empty/inner"),
+            ("rmdir src/empty/inner", "src/empty/inner"),
+            ("mkdir src/brief; rmdir src/brief", ""),
         ];
         for (script, expected) in cases {
             run(script);
