@@ -42,12 +42,12 @@ pub fn last_attempt(outcome: &Outcome, columns: usize) -> Vec<Line> {
     )
 }
 
-/// Time has passed outside a stored state, which may be the failure's whole cause.
+/// Time has passed outside a stored state, which may be the failure's whole cause. It may be
+/// no more than one service that the boot kept.
 fn stored_state(outcome: &Outcome) -> Vec<Line> {
     let age = outcome.state_age_ms.filter(|_| outcome.status == Status::Failed).map(units::age);
-    let words = |age| {
-        format!("It ran on a state that was stored {age} ago. --no-cache=snapshots boots afresh.")
-    };
+    let words =
+        |age| format!("Some of its state was stored {age} ago. --no-cache=snapshots boots afresh.");
     age.map(|age| Line::new(YELLOW, words(age))).into_iter().collect()
 }
 

@@ -171,3 +171,37 @@ fn an_edit_to_any_input_is_seen_and_redoes_no_more_than_it_must() {
         assert!(cached.output().contains(why), "{kind}\n{}", cached.output());
     }
 }
+
+#[test]
+fn a_note_names_what_was_edited_and_nothing_that_follows_from_it() {
+    let index = |others: &str, word: &str| {
+        let app = format!(
+            r#"{{ image: {{ type: "dockerfile", path: "Dockerfile" }}, env: {{ OWN: "{word}" }},
+            command: ["sh", "-c", "echo up; exec sleep infinity"], readyCheck: {{ type: "log", pattern: "up" }} }}"#
+        );
+        format!(
+            r#"import {{ defineEnvironment }} from "forkspec";
+            const app = {app};
+            const env = defineEnvironment({{ name: "notes", services: {{ app, {others} }} }});
+            env.test("passes", () => {{}});
+            export default env.project();"#
+        )
+    };
+    let project = Project::empty().file("Dockerfile", "FROM forkspec/debian\nENV WORD=old\n");
+    project.write("forkspec/index.ts", &index("other: { ...app, setup() {} }", "old"));
+    project.test(&[]).passes(1);
+    let edits = [
+        ("forkspec/index.ts", index("", "old"), "the list of services"),
+        (
+            "Dockerfile",
+            "FROM forkspec/debian\nENV WORD=new\n".into(),
+            r#"the image of service "app""#,
+        ),
+        ("forkspec/index.ts", index("", "new"), r#"the definition of service "app""#),
+    ];
+    for (path, text, what) in edits {
+        project.write(path, &text);
+        let output = project.test(&[]).passes(1).output();
+        assert!(output.contains(&format!("booting again: {what} changed\n")), "{output}");
+    }
+}

@@ -16,6 +16,7 @@ use crate::fork::{Blueprint, BuiltService};
 use crate::suite::{LoadedSuite, harness};
 
 const DEFINITION: &str = "the definition of the environment";
+const SERVICES: &str = "the list of services";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Inputs(Vec<Input>);
@@ -27,6 +28,8 @@ struct Input {
     /// None for what is another on each machine, or what selection follows file by file.
     for_selection: Option<String>,
     digest: String,
+    /// The name of an input that this is partly made from. If that has changed, this goes unsaid.
+    follows: Option<String>,
 }
 
 impl Inputs {
@@ -53,10 +56,10 @@ impl Inputs {
         let (setup, names) =
             ("a `setup` or the list of migrations", services.iter().map(|it| &it.name));
         let fakes = fakes.iter().map(|fake| Fake { location: None, ..fake.clone() });
-        inputs.add(setup, None, setup_code);
+        inputs.add(setup, None, setup_code).follows = Some(SERVICES.into());
         inputs.add(setup, Some(DEFINITION), has_setup);
         inputs.add("the environment's name", Some(DEFINITION), name);
-        inputs.add("the list of services", Some(DEFINITION), Vec::from_iter(names));
+        inputs.add(SERVICES, Some(DEFINITION), Vec::from_iter(names));
         inputs.add("a fake's settings", Some(DEFINITION), Vec::from_iter(fakes));
         let hosts = (allowed_hosts, blocked_hosts);
         inputs.add("the list of allowed or blocked hosts", Some(DEFINITION), hosts);
@@ -115,7 +118,7 @@ impl Inputs {
             self.add_definition(definition);
         }
         self.add(&image, None, &plan.image);
-        self.add(&definition_of(definition), None, (process, &plan.files));
+        self.add(&image, None, (process, &plan.files)).follows = Some(definition_of(definition));
         for source in definition.volumes.iter().filter_map(|volume| volume.source.as_ref()) {
             let volume = format!("the volume {source:?}");
             if !self.has(&volume) {
@@ -127,8 +130,14 @@ impl Inputs {
 
     /// Those of ours that `earlier` had otherwise, or not at all.
     pub fn changed_since(&self, earlier: &Self) -> Vec<String> {
-        let [ours, theirs] =
-            [self, earlier].map(|inputs| inputs.by_name(|input| Some(&input.for_states)));
+        self.changed_apart_from(earlier, &self.changed_apart_from(earlier, &[]))
+    }
+
+    /// Leaves out the inputs that follow one of these `causes`.
+    fn changed_apart_from(&self, earlier: &Self, causes: &[String]) -> Vec<String> {
+        let counts = |input: &Input| input.follows.as_ref().is_none_or(|it| !causes.contains(it));
+        let [ours, theirs] = [self, earlier]
+            .map(|inputs| inputs.by_name(|input| counts(input).then_some(&input.for_states)));
         ours.into_iter()
             .filter(|(name, digest)| theirs.get(name) != Some(digest))
             .map(|(name, _)| name)
@@ -162,9 +171,16 @@ impl Inputs {
         self.add(&name, Some(&name), Service { location: None, ..service.clone() });
     }
 
-    fn add(&mut self, for_states: &str, for_selection: Option<&str>, value: impl Serialize) {
+    fn add(
+        &mut self,
+        for_states: &str,
+        for_selection: Option<&str>,
+        value: impl Serialize,
+    ) -> &mut Input {
         let (for_states, for_selection) = (for_states.into(), for_selection.map(Into::into));
-        self.0.push(Input { for_states, for_selection, digest: digest::of_value(&value) });
+        let digest = digest::of_value(&value);
+        self.0.push(Input { for_states, for_selection, digest, follows: None });
+        self.0.last_mut().expect("it has just been added")
     }
 }
 
