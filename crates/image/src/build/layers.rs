@@ -55,7 +55,8 @@ pub struct WrittenFile {
 pub struct Layer {
     /// Stands for its content and that of the layers below.
     pub id: String,
-    folder: PathBuf,
+    /// Has its files.
+    pub folder: PathBuf,
 }
 
 /// A COPY or an ADD of a build.

@@ -58,16 +58,20 @@ impl Machine {
             layers.split_last().map_or(Ok(None), |(_, below)| self.stack(below))
         };
         self.disk.image_root_over(&image.id, below, |folder| match layers.last() {
-            Some(top) => self.images.apply(top, folder),
-            None => self.images.unpack(image, folder),
+            Some(top) => self.apply(top, folder),
+            None => self.images.unpack(image, folder).map(|()| None),
         })
     }
 
     /// The root that these layers make. Each is kept, so a rebuilt image costs only its new ones.
     fn stack(&self, layers: &[Layer]) -> Result<Option<PathBuf>> {
         let Some((top, below)) = layers.split_last() else { return Ok(None) };
-        let apply = |folder: &Path| self.images.apply(top, folder);
+        let apply = |folder: &Path| self.apply(top, folder);
         self.disk.image_root_over(&top.id, || self.stack(below), apply).map(Some)
+    }
+
+    fn apply(&self, layer: &Layer, root: &Path) -> Result<Option<PathBuf>> {
+        self.images.apply(layer, root).map(|()| Some(layer.folder.clone()))
     }
 }
 

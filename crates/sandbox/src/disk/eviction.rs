@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use forkspec_host::settings::CACHE_LIMIT;
 use forkspec_model::{Context, Logged, Result};
@@ -115,12 +115,9 @@ pub(crate) struct ImageNote {
 }
 
 impl ImageNote {
-    /// `copied` is the root that it is a copy of, and when that was made.
-    pub fn of(root: &Path, copied: Option<(PathBuf, SystemTime)>) -> Self {
-        let since = copied.as_ref().and_then(|(_, time)| time.duration_since(UNIX_EPOCH).ok());
-        // A file's clock lags by up to a tick.
-        let since = since.map_or(i64::MIN, |since| since.as_secs() as i64 - 1);
-        Self { bytes: size::taken_since(root, since), parent: copied.map(|(parent, _)| parent) }
+    /// `files` has all that the image adds to its `parent`.
+    pub fn of(files: &Path, parent: Option<PathBuf>) -> Self {
+        Self { bytes: size::taken_by(files), parent }
     }
 
     pub fn write(&self, root: &Path) {

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use forkspec_model::{Context, Result};
 use rustix::fs::{CWD, FileType, Mode, makedev, mknodat};
@@ -17,12 +16,13 @@ const ROOT_VERSION: u32 = 1;
 
 impl Disk {
     /// The root of an image, ready for containers. `unpack` fills a folder with it, once. That
-    /// folder starts as a copy of the root that `parent` gives, if any.
+    /// folder starts as a copy of the root that `parent` gives, if any. `unpack` may name a folder
+    /// with all that it has added, which is measured sooner than the root.
     pub fn image_root_over(
         &self,
         id: &str,
         parent: impl FnOnce() -> Result<Option<PathBuf>>,
-        unpack: impl FnOnce(&Path) -> Result<()>,
+        unpack: impl FnOnce(&Path) -> Result<Option<PathBuf>>,
     ) -> Result<PathBuf> {
         let root = self.path.join(IMAGES).join(format!("{id}-{ROOT_VERSION}"));
         let partial = root.with_extension("partial");
@@ -40,10 +40,9 @@ impl Disk {
                 None => subvolume::create(&partial),
             }
             .context(failed)?;
-            let start = SystemTime::now();
-            unpack(&partial).map_err(|problem| self.explain(problem))?;
+            let added = unpack(&partial).map_err(|problem| self.explain(problem))?;
             add_devices(&partial).context(failed)?;
-            ImageNote::of(&partial, parent.map(|parent| (parent, start))).write(&root);
+            ImageNote::of(added.as_ref().unwrap_or(&partial), parent).write(&root);
             fs::rename(&partial, &root).context(failed)?;
         }
         let held = File::open(&root).context(failed)?;

@@ -8,17 +8,12 @@ use forkspec_host::settings::Setting;
 use forkspec_model::{Result, problem};
 
 pub fn taken_by(path: &Path) -> u64 {
-    taken_since(path, i64::MIN)
-}
-
-/// By the files that were changed in this second or later.
-pub fn taken_since(path: &Path, since: i64) -> u64 {
     let Ok(meta) = path.symlink_metadata() else { return 0 };
     if !meta.is_dir() {
-        return if meta.ctime() >= since { meta.blocks() * 512 } else { 0 };
+        return meta.blocks() * 512;
     }
     let entries = fs::read_dir(path).into_iter().flatten().flatten();
-    entries.map(|entry| taken_since(&entry.path(), since)).sum()
+    entries.map(|entry| taken_by(&entry.path())).sum()
 }
 
 /// The size that a variable gives, if it is set.
