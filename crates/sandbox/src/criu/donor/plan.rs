@@ -60,13 +60,20 @@ impl DonorPlan {
             }
         }
         // Side by side and the fullest first, small mappings share huge pages. Every process that
-        // CRIU makes inherits all of them, which is nearly free only for huge pages.
-        unplaced.sort_by_cached_key(|it| (it.kind(), length(&it.room) * 64 / it.bytes()));
-        let start = parent.map_or(BASE, |it| (it.added.end + 1).next_multiple_of(HUGE_PAGE));
-        let mut added = start..start;
-        for shared in unplaced {
-            shared.room_at = added.end;
-            added.end += length(&shared.room);
+        // CRIU makes inherits all of them, which is nearly free only for huge pages. Those that
+        // are about as full stay in order, so that they can be moved as one.
+        unplaced.sort_by_cached_key(|it| (it.kind(), length(&it.room) * 8 / it.bytes()));
+        // No move may reach across a seam, such as that between two kinds. So a gap lies at each.
+        let after_gap = |end: u64| (end + 1).next_multiple_of(HUGE_PAGE);
+        let start = parent.map_or(BASE, |it| after_gap(it.added.end));
+        let (mut added, mut next) = (start..start, start);
+        for row in unplaced.chunk_by_mut(|a, b| a.kind() == b.kind()) {
+            added.end = next;
+            for shared in row {
+                shared.room_at = added.end;
+                added.end += length(&shared.room);
+            }
+            next = after_gap(added.end);
         }
         Self { processes, added }
     }
@@ -202,6 +209,18 @@ mod tests {
         let place = |plan: &DonorPlan| plan.processes[&1][0].place(25 * UNIT);
         assert_eq!(place(&plan(&[(true, 18, 14)], Some(&first))), place(&first));
         assert_ne!(place(&plan(&[(true, 20, 40)], Some(&first))), place(&first));
+    }
+
+    #[test]
+    fn only_mappings_of_one_kind_lie_side_by_side() {
+        let full = |(unit, protection): (u64, u32)| {
+            let (start, end) = (unit * UNIT, (unit + 1) * UNIT);
+            let mapping = DumpedMapping { start, end, protection, ..Default::default() };
+            SharedMapping::new(mapping, std::iter::once(start..end).collect())
+        };
+        let plan = DonorPlan::new([(1, [(9, 3), (20, 3), (40, 7)].map(full).into())].into(), None);
+        let places = Vec::from_iter(plan.mappings().map(|it| it.place(it.mapping.start) - BASE));
+        assert_eq!(places, [0, UNIT, HUGE_PAGE]);
     }
 
     #[test]

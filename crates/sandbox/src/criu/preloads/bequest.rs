@@ -4,6 +4,7 @@
 use core::ffi::{c_int, c_long};
 
 use super::c::{__errno_location, madvise};
+use super::moves;
 
 /// Each has its opposite at the next number.
 const MADV_DONTFORK: c_int = 10;
@@ -36,6 +37,7 @@ pub fn note_moved(start: usize, length: usize) {
 /// Calls `fork` for a process that is to be restored. It gets this one's share empty, and not as a
 /// hole: CRIU later unmaps all of that place, with whatever has been put there.
 pub fn to_heir(fork: impl FnOnce() -> c_long) -> c_long {
+    moves::finish();
     // SAFETY: there is one thread, and no advice changes this process's memory.
     unsafe {
         let moved = core::slice::from_raw_parts((&raw const MOVED).cast::<[usize; 2]>(), COUNT);
@@ -53,6 +55,7 @@ pub fn to_heir(fork: impl FnOnce() -> c_long) -> c_long {
 
 /// Calls `fork` for a helper, which restores no memory.
 pub fn to_helper(fork: impl FnOnce() -> c_long) -> c_long {
+    moves::finish();
     // SAFETY: as above.
     unsafe {
         give(DONORS, MADV_DONTFORK);

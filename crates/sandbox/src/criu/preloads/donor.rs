@@ -4,12 +4,11 @@ use core::ffi::{c_char, c_int, c_long, c_void};
 use core::ptr::null;
 
 use super::c::{_exit, IS_ARM, close, madvise, pread, syscall, write};
-use super::{bequest, lineage, order};
+use super::{bequest, lineage, moves, order};
 
 const SYS_MMAP: c_long = if IS_ARM { 222 } else { 9 };
 const SYS_CLONE3: c_long = 435;
 const MAP_FIXED_NOREPLACE: c_int = 0x10_0000;
-const MREMAP_TO_FIXED_PLACE: c_int = 3;
 const MADV_DONTNEED: c_int = 4;
 const MADV_COLLAPSE: c_int = 25;
 const MS_BIND: u64 = 0x1000;
@@ -21,7 +20,6 @@ const PAGE: usize = 4096;
 const BUFFER: usize = 16 * PAGE;
 
 unsafe extern "C" {
-    fn mremap(from: *mut c_void, old: usize, new: usize, flags: c_int, ...) -> *mut c_void;
     fn dlsym(handle: isize, name: *const c_char) -> Option<unsafe extern "C" fn() -> c_int>;
     fn recvmsg(fd: c_int, header: *mut Header, flags: c_int) -> isize;
     fn mount(
@@ -235,10 +233,11 @@ unsafe extern "C" fn mmap(
     // SAFETY: the caller gives up what is at `at`. Nothing in CRIU refers to the donor's memory.
     unsafe {
         if fd == -1 && offset % 4096 == order::MARK && !at.is_null() {
-            let from = (offset - order::MARK) as *mut c_void;
             bequest::note_moved(at as usize, length);
-            return mremap(from, length, length, MREMAP_TO_FIXED_PLACE, at);
+            moves::begin((offset - order::MARK) as usize, at as usize, length);
+            return at;
         }
+        moves::finish();
         let [protection, flags, fd] = [protection, flags, fd].map(c_long::from);
         syscall(SYS_MMAP, at, length, protection, flags, fd, offset) as *mut c_void
     }

@@ -15,6 +15,8 @@ mod eventfd;
 mod hidden_sockets;
 #[cfg(any(library = "donor", library = "restore"))]
 mod lineage;
+#[cfg(any(library = "donor", library = "restore"))]
+mod moves;
 #[cfg(library = "dump")]
 mod namespace_check;
 mod noted;

@@ -17,6 +17,8 @@ mod hidden_sockets;
 #[cfg(clippy)]
 mod lineage;
 #[cfg(clippy)]
+mod moves;
+#[cfg(clippy)]
 mod namespace_check;
 #[cfg(clippy)]
 mod noted;
