@@ -10,16 +10,26 @@ use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps, mknodat, ut
 
 /// Makes `to`, a folder that is empty or missing, a copy of the folder `from`.
 pub fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
-    copy(&from.canonicalize()?, to, &mut HashMap::new())
+    copy_folder_but(from, to, &|_| false)
 }
 
-fn copy(from: &Path, to: &Path, linked: &mut HashMap<u64, PathBuf>) -> io::Result<()> {
+/// The same, but for the paths in `to` that it `has` already.
+pub fn copy_folder_but(from: &Path, to: &Path, has: Has) -> io::Result<()> {
+    copy(&from.canonicalize()?, to, has, &mut HashMap::new())
+}
+
+type Has<'a> = &'a dyn Fn(&Path) -> bool;
+
+fn copy(from: &Path, to: &Path, has: Has, linked: &mut HashMap<u64, PathBuf>) -> io::Result<()> {
+    if has(to) {
+        return Ok(());
+    }
     let meta = from.symlink_metadata()?;
     if meta.is_dir() {
         fs::create_dir_all(to)?;
         for entry in fs::read_dir(from)? {
             let entry = entry?;
-            copy(&entry.path(), &to.join(entry.file_name()), linked)?;
+            copy(&entry.path(), &to.join(entry.file_name()), has, linked)?;
         }
     } else if let Some(first) = linked.get(&meta.ino()) {
         return fs::hard_link(first, to);

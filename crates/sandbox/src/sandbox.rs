@@ -66,17 +66,18 @@ impl Sandbox {
         ForkFiles { disk: self.folder.join(name), memory: self.memory().join(name), stored: None }
     }
 
-    /// Memory images of about `bytes` go to the disk if memory is short.
-    pub(crate) fn files_for_snapshot(&self, bytes: u64) -> Result<ForkFiles> {
+    /// Memory images of about `bytes` go to the disk if memory is short. Also says whether there is
+    /// room for donors.
+    pub(crate) fn files_for_snapshot(&self, bytes: u64) -> Result<(ForkFiles, bool)> {
         let name = self.new_name();
-        let mut files = self.files_for(&name);
-        if !memory::has_room_for(bytes) {
+        let (mut files, has_room) = (self.files_for(&name), memory::has_room_for(bytes));
+        if !has_room {
             let size = bytes >> 20;
             tracing::warn!("memory is short, so a snapshot of {size} MiB goes to the disk");
             self.disk.make_room(bytes)?;
             files.memory = self.folder.join("spilled").join(name);
         }
-        Ok(files)
+        Ok((files, has_room))
     }
 
     /// A user namespace may mount sysfs only like one that is there already, with nothing hidden

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use forkspec_host::settings::CRIU_DEBUG;
 use forkspec_model::{Annotate, Context, Logged, Result};
 
-pub use self::donor::{Donor, Withheld};
+pub use self::donor::{Content, Donor, Withheld};
 use self::extras::DumpNotes;
 pub use self::extras::RestoreExtras;
 pub use self::files::{FilesImage, UnixSocket};

@@ -1,14 +1,14 @@
 //! Reads the memory that a dump holds.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use super::images::{PAGE, PageRun, Pagemap};
 use crate::system::memory;
 
-pub const CHUNK_BYTES: u64 = 256 << 10;
+const CHUNK_BYTES: u64 = 256 << 10;
 
 /// That of one container.
 pub struct DumpedMemory<'a> {
@@ -45,26 +45,44 @@ impl DumpedMemory<'_> {
 
     /// Every aligned address at which a process has one of these words.
     pub fn find_words(&self, process: i32, words: &[u32]) -> io::Result<Vec<u64>> {
-        let scale = memory::page_bytes() / PAGE;
-        let (mut buffer, mut found) = (vec![0u32; CHUNK_BYTES as usize / 4], Vec::new());
-        for (file, run) in self.of(process)?.runs() {
-            for at in (0..run.length * scale).step_by(CHUNK_BYTES as usize) {
-                let chunk = &mut buffer[..CHUNK_BYTES.min(run.length * scale - at) as usize / 4];
-                // SAFETY: any bytes make words, and bytes need no alignment.
-                let (_, bytes, _) = unsafe { chunk.align_to_mut::<u8>() };
-                file.read_exact_at(bytes, run.offset * scale + at)?;
-                let address = |place: usize| run.address + at + place as u64 * 4;
-                found.extend(words.iter().flat_map(|&word| places(chunk, word)).map(address));
-            }
-        }
+        let mut found = Vec::new();
+        self.of(process)?.read(|start, chunk| {
+            let address = |place: usize| start + place as u64 * 4;
+            found.extend(words.iter().flat_map(|&word| places(chunk, word)).map(address));
+            Ok(())
+        })?;
         Ok(found)
     }
 }
 
 impl Pages {
-    /// In the order of their addresses, each with the file that it is in.
-    pub fn runs(&self) -> impl Iterator<Item = (&File, PageRun)> {
-        self.runs.iter().map(|&(file, run)| (&self.files[file], run))
+    /// In the order of their addresses.
+    pub fn runs(&self) -> impl Iterator<Item = PageRun> {
+        self.runs.iter().map(|&(_, run)| run)
+    }
+
+    /// As a file of pages has them.
+    pub fn write_to(&self, file: &mut dyn Write) -> io::Result<()> {
+        let mut file = io::BufWriter::with_capacity(CHUNK_BYTES as usize, file);
+        // SAFETY: bytes need no alignment.
+        self.read(|_, chunk| file.write_all(unsafe { chunk.align_to().1 }))?;
+        file.flush()
+    }
+
+    /// Gives `take` all of them in order, a chunk at a time, with its address.
+    fn read(&self, mut take: impl FnMut(u64, &[u32]) -> io::Result<()>) -> io::Result<()> {
+        let scale = memory::page_bytes() / PAGE;
+        let mut buffer = vec![0u32; CHUNK_BYTES as usize / 4];
+        for &(file, run) in &self.runs {
+            for at in (0..run.length * scale).step_by(CHUNK_BYTES as usize) {
+                let chunk = &mut buffer[..CHUNK_BYTES.min(run.length * scale - at) as usize / 4];
+                // SAFETY: any bytes make words, and bytes need no alignment.
+                let (_, bytes, _) = unsafe { chunk.align_to_mut::<u8>() };
+                self.files[file].read_exact_at(bytes, run.offset * scale + at)?;
+                take(run.address + at, chunk)?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -94,7 +94,8 @@ impl ForkFiles {
 
     /// Takes a copy of every root, volume, tmpfs and /dev/shm of `other`.
     pub fn copy(&self, other: &Self) -> Result<()> {
-        self.copy_disks(other).and_then(|()| self.copy_scratch(other))
+        let roots = other.roots().context(NOT_COPIED)?;
+        self.copy_roots(other, roots.iter().map(|name| (name.as_str(), name.as_str())))
     }
 
     /// Only of the roots and volumes.
@@ -106,7 +107,7 @@ impl ForkFiles {
     /// Only of the rest.
     pub fn copy_scratch(&self, other: &Self) -> Result<()> {
         let roots = other.roots().context(NOT_COPIED)?;
-        roots.iter().try_for_each(|name| self.copy_scratch_of(other, name, name))
+        parallel(&roots, |name| self.copy_scratch_of(other, name, name)).map(drop)
     }
 
     /// As [`ForkFiles::copy`], of these containers and volumes.

@@ -13,15 +13,29 @@ const AT_ONCE: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Ahead {
-    /// Forks that are expected, and not yet begun.
+    /// How many forks the snapshot has been told to expect, and how many it has been asked for.
+    expected: usize,
+    asked: usize,
+    /// Forks that are to be made ahead, and not yet begun.
     wanted: usize,
-    /// Forks that were asked for though not expected.
-    surprises: usize,
     begun: VecDeque<JoinHandle<Result<Fork>>>,
 }
 
 impl Snapshot {
-    pub(super) fn make_ahead(&self, count: usize) {
+    /// Says how many forks will be made of it. If several, even the first shares its memory.
+    pub fn expect_forks(&self, count: usize) {
+        self.ahead.lock().unwrap().expected += count;
+        self.make_ahead(count);
+    }
+
+    /// Notes that a fork is asked for. Gives how many it is known to have in all.
+    pub(super) fn count_fork(&self) -> usize {
+        let mut ahead = self.ahead.lock().unwrap();
+        ahead.asked += 1;
+        ahead.asked.max(ahead.expected)
+    }
+
+    fn make_ahead(&self, count: usize) {
         let mut ahead = self.ahead.lock().unwrap();
         ahead.wanted += count;
         if !ahead.begun.is_empty() {
@@ -37,9 +51,9 @@ impl Snapshot {
     pub(super) fn empty_fork(&self) -> Result<Fork> {
         let mut ahead = self.ahead.lock().unwrap();
         let begun = ahead.begun.pop_front();
-        ahead.surprises += usize::from(begun.is_none());
         // Another runner's tests don't say how many they are.
-        let goes_on = ahead.surprises > 1 && ahead.wanted == 0 && ahead.begun.is_empty();
+        let goes_on =
+            ahead.asked > ahead.expected + 1 && ahead.wanted == 0 && ahead.begun.is_empty();
         drop(ahead);
         self.make_ahead(if goes_on { AT_ONCE } else { 0 });
         let made = begun.and_then(|thread| thread.join().ok());

@@ -62,7 +62,7 @@ impl Fork {
         containers: &[Arc<Container>],
         is_apart: impl FnOnce() -> bool,
     ) -> Result<Option<Snapshot>> {
-        let Some(files) = self.files_for_snapshot(containers).or_log(DECLINED) else {
+        let Some((files, _)) = self.files_for_snapshot(containers).or_log(DECLINED) else {
             return Ok(None);
         };
         let plug = |is_in: bool| {

@@ -37,15 +37,9 @@ pub(super) struct Held {
 }
 
 impl Snapshot {
-    /// Says how many forks will be made of it. If several, even the first shares its memory.
-    pub fn expect_forks(&self, count: usize) {
-        self.forks.fetch_add(count.saturating_sub(1), Relaxed);
-        self.make_ahead(count);
-    }
-
     pub fn restore(&self, criu: &Criu) -> Result<Fork> {
         // Loading donors costs about one plain restore, so it pays from the second fork on.
-        let is_worth_it = self.forks.fetch_add(1, Relaxed) > 0 || self.made().next().is_some();
+        let is_worth_it = self.count_fork() > 1 || self.made().next().is_some();
         if is_worth_it && Donor::is_allowed() && !self.have_donors_failed.load(Relaxed) {
             let gave_up = "gave up on the donors, so each fork copies its memory";
             if let Some(fork) = self.revive(self.empty_fork()?, criu, true).or_log(gave_up) {

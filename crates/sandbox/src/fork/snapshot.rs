@@ -2,9 +2,8 @@
 //! any order. A busy one survives only this order: see docs/forks.md.
 
 use std::fs;
-use std::io;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
@@ -29,8 +28,6 @@ pub struct Snapshot {
     pub(super) sandbox: Arc<Sandbox>,
     pub(crate) files: Arc<ForkFiles>,
     pub(crate) contents: SnapshotContents,
-    /// How many forks have been made of it, or are expected.
-    pub(super) forks: AtomicUsize,
     /// For each container, through whom its forks share memory. If the dump has made none, one is
     /// loaded when it is needed.
     pub(super) donors: Vec<OnceLock<Option<Arc<Donor>>>>,
@@ -64,20 +61,32 @@ impl Fork {
     /// The fork goes on afterwards, unless this fails. Whoever connected to it from outside must
     /// have hung up.
     pub fn snapshot(&self, criu: &Criu) -> Result<Snapshot> {
+        self.snapshot_all(criu, true)
+    }
+
+    /// For one that is only to be stored, and so has no use for donors.
+    pub fn snapshot_whole(&self, criu: &Criu) -> Result<Snapshot> {
+        self.snapshot_all(criu, false)
+    }
+
+    fn snapshot_all(&self, criu: &Criu, wants_donors: bool) -> Result<Snapshot> {
         let containers = &self.containers();
-        let files = self.files_for_snapshot(containers)?;
+        let (files, has_room) = self.files_for_snapshot(containers)?;
         let mut outlet = self.outlet().map(|outlet| outlet.pause());
         let frozen = Freezer::for_all(self, containers).freeze_when_quiet()?;
         outlet.iter_mut().for_each(|outlet| outlet.reset_all());
         self.resources.bridge.set_up(false).context("could not stop the bridge")?;
-        let may_share = Donor::is_allowed() && files.memory.starts_with(self.sandbox.memory());
+        let may_share = wants_donors && has_room && Donor::is_allowed();
         self.dump_frozen(criu, containers, frozen, (files, may_share), |files| {
             files.copy(&self.resources.files)?;
             self.start_bridge()
         })
     }
 
-    pub(super) fn files_for_snapshot(&self, containers: &[Arc<Container>]) -> Result<ForkFiles> {
+    pub(super) fn files_for_snapshot(
+        &self,
+        containers: &[Arc<Container>],
+    ) -> Result<(ForkFiles, bool)> {
         containers.iter().try_for_each(|container| check_rights(&container.info))?;
         let expected = containers.iter().map(|each| memory::held_by(&each.cgroup)).sum();
         self.sandbox.files_for_snapshot(expected)
@@ -220,9 +229,9 @@ impl Snapshot {
         contents: SnapshotContents,
     ) -> Self {
         let donors = contents.dumps.iter().map(|_| OnceLock::new()).collect();
-        let (forks, have_donors_failed, ahead) = Default::default();
+        let (have_donors_failed, ahead) = Default::default();
         let (sandbox, files) = (sandbox.clone(), files.into());
-        Self { sandbox, files, contents, forks, donors, have_donors_failed, ahead }
+        Self { sandbox, files, contents, donors, have_donors_failed, ahead }
     }
 
     /// The size of its memory, which is about what a fork of it takes.
@@ -230,13 +239,8 @@ impl Snapshot {
         size::taken_by(&self.files.memory) + self.made().map(|it| it.1.bytes_taken()).sum::<u64>()
     }
 
-    /// Makes a copy of its folder in memory stand without donors.
-    pub(crate) fn complete(&self, copy: &ForkFiles) -> io::Result<()> {
-        self.made().try_for_each(|(name, donor)| donor.complete(&copy.criu_folder(name)))
-    }
-
     /// The donors that it has so far, with their containers' names.
-    pub(super) fn made(&self) -> impl Iterator<Item = (&str, &Arc<Donor>)> {
+    pub(crate) fn made(&self) -> impl Iterator<Item = (&str, &Arc<Donor>)> {
         let each = self.contents.dumps.iter().zip(&self.donors);
         each.filter_map(|(dump, donor)| Some((dump.info.name.as_str(), donor.get()?.as_ref()?)))
     }

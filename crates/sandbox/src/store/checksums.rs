@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use forkspec_model::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::criu::Content;
 use crate::system::on_all_cores;
 
 /// Each has a checksum of its own, so that all cores can work on one file.
@@ -21,18 +22,31 @@ const BUFFER: usize = 128 << 10;
 pub struct Checksums(BTreeMap<String, FileSums>);
 
 #[derive(PartialEq, Serialize, Deserialize)]
-struct FileSums {
+pub struct FileSums {
     mode: u32,
     owner: (u32, u32),
     length: u64,
     sums: Vec<u32>,
 }
 
+/// Sums what goes into a file.
+struct Summing {
+    file: File,
+    length: u64,
+    pieces: Vec<crc32fast::Hasher>,
+}
+
 impl Checksums {
     pub fn of(folder: &Path) -> Result<Self> {
+        Self::replacing(folder, BTreeMap::new())
+    }
+
+    /// As if some of its files had been replaced by these `others`.
+    pub fn replacing(folder: &Path, others: BTreeMap<PathBuf, FileSums>) -> Result<Self> {
         let failed = "could not read its memory";
         let mut files = Vec::new();
         walk(folder, &mut files).context(failed)?;
+        files.retain(|(path, _)| !others.contains_key(path));
         let starts = |listed: &FileSums| (0..listed.length).step_by(PIECE as usize);
         let pieces: Vec<_> = (files.iter().enumerate())
             .flat_map(|(file, (_, listed))| starts(listed).map(move |start| (file, start)))
@@ -44,6 +58,7 @@ impl Checksums {
         for ((file, _), sum) in pieces.into_iter().zip(sums) {
             files[file].1.sums.push(sum);
         }
+        files.extend(others);
         let name = |path: &Path| {
             let inner = path.strip_prefix(folder).unwrap_or(path);
             inner.as_os_str().as_bytes().escape_ascii().to_string()
@@ -54,6 +69,39 @@ impl Checksums {
     /// The first file that is changed, missing or new.
     pub fn difference<'a>(&'a self, other: &'a Self) -> Option<&'a String> {
         self.0.keys().chain(other.0.keys()).find(|name| self.0.get(*name) != other.0.get(*name))
+    }
+}
+
+impl FileSums {
+    /// Makes a file, and gives the sums of what it was to get.
+    pub fn write(path: &Path, content: Content) -> io::Result<Self> {
+        let mut summing = Summing { file: File::create(path)?, length: 0, pieces: Vec::new() };
+        content(&mut summing)?;
+        let Summing { file, length, pieces } = summing;
+        let (meta, sums) = (file.metadata()?, pieces.into_iter().map(crc32fast::Hasher::finalize));
+        Ok(Self {
+            mode: meta.mode(),
+            owner: (meta.uid(), meta.gid()),
+            length,
+            sums: sums.collect(),
+        })
+    }
+}
+
+impl Write for Summing {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let (piece, room) = ((self.length / PIECE) as usize, PIECE - self.length % PIECE);
+        let count = self.file.write(&bytes[..bytes.len().min(room as usize)])?;
+        if count > 0 {
+            self.pieces.resize_with(piece + 1, Default::default);
+            self.pieces[piece].update(&bytes[..count]);
+            self.length += count as u64;
+        }
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -87,6 +135,21 @@ fn sum(path: &Path, start: u64, end: u64) -> io::Result<u32> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_replaced_file_has_the_sums_of_what_it_was_to_get() {
+        let [source, copy] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let (old, new) = (source.path().join("pages"), copy.path().join("pages"));
+        fs::write(&old, "stripped").unwrap();
+        let bytes = Vec::from_iter((0..PIECE + 5).map(|at| (at % 251) as u8));
+        let content: Content = &|file| bytes.chunks(3 << 20).try_for_each(|it| file.write_all(it));
+        let whole = [(old, FileSums::write(&new, content).unwrap())];
+        let expected = Checksums::replacing(source.path(), whole.into()).unwrap();
+        let difference = || expected.difference(&Checksums::of(copy.path()).unwrap()).cloned();
+        assert_eq!(difference(), None);
+        File::options().write(true).open(new).unwrap().write_all_at(b"x", PIECE).unwrap();
+        assert_eq!(difference().unwrap(), "pages");
+    }
 
     #[test]
     fn any_change_is_found_and_named() {

@@ -3,6 +3,7 @@
 
 mod checksums;
 mod manifest;
+mod memory;
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
@@ -10,12 +11,12 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use forkspec_agent::copy::copy_folder;
 use forkspec_agent::protocol::PROGRAM;
 use forkspec_model::{Context, Logged, Problem, Result, problem};
 
 use self::checksums::Checksums;
 use self::manifest::{Manifest, Provenance, damaged, foreign};
+use self::memory::NOT_STORED;
 use crate::container::{MountPlan, MountSource};
 use crate::disk::ForkFiles;
 use crate::disk::snapshot_folders::SnapshotFolders;
@@ -25,7 +26,6 @@ use crate::sandbox::Sandbox;
 use crate::system::parallel;
 
 const MANIFEST: &str = "manifest";
-const NOT_STORED: &str = "could not store a snapshot";
 
 #[derive(Clone)]
 pub struct SnapshotStore {
@@ -74,14 +74,12 @@ impl SnapshotStore {
                 .map(|seal| (name, seal))
                 .context(NOT_STORED)
         })?;
-        copy_folder(&from.memory, &into.memory).context(NOT_STORED)?;
-        snapshot.complete(&into).context(NOT_STORED)?;
         let manifest = Manifest {
             id: id.into(),
             provenance: self.provenance.clone(),
             criu: self.sandbox.criu.get().cloned(),
             contents: snapshot.contents.clone(),
-            memory: Checksums::of(&into.memory)?,
+            memory: memory::copy(snapshot, &into)?,
             disks: BTreeMap::from_iter(disks),
         };
         let json = serde_json::to_vec(&manifest).context(NOT_STORED)?;

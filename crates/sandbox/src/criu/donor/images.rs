@@ -3,16 +3,21 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use super::plan::{DonorPlan, SharedMapping};
 use crate::criu::images::{DumpedMapping, Pagemap, edit_mappings};
-use crate::criu::pages::{CHUNK_BYTES, DumpedMemory};
+use crate::criu::pages::DumpedMemory;
 use crate::criu::preloads::order::MARK;
 
 /// Images of processes' mappings, by their ids.
 pub type Unedited = BTreeMap<i32, Vec<u8>>;
+
+/// Writes an image's content.
+pub type Content<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
+/// Is given an image's name and content.
+pub trait SaveImage: FnMut(&Path, Content) -> io::Result<()> {}
+impl<F: FnMut(&Path, Content) -> io::Result<()>> SaveImage for F {}
 
 pub fn mappings_file(images: &Path, process: i32) -> PathBuf {
     images.join(format!("mm-{process}.img"))
@@ -65,24 +70,19 @@ pub fn strip(plan: &DonorPlan, whole: &Path, into: &Path) -> io::Result<()> {
     link_the_rest(whole, into)
 }
 
-/// Writes the images of those processes as they would be without a donor.
-pub fn make_whole(memory: &DumpedMemory, unedited: &Unedited, into: &Path) -> io::Result<()> {
-    let mut buffer = vec![0; CHUNK_BYTES as usize];
+/// Gives the images of those processes as they would be without a donor.
+pub fn make_whole(
+    memory: &DumpedMemory,
+    unedited: &Unedited,
+    mut save: impl SaveImage,
+) -> io::Result<()> {
+    let here = Path::new("");
     for (&id, mappings) in unedited {
-        fs::write(mappings_file(into, id), mappings)?;
         let pages = memory.of(id)?;
-        let runs: Vec<_> = pages.runs().map(|(_, run)| run).collect();
-        fs::write(Pagemap::file(into, id), pages.pagemap.encode(&runs))?;
-        let file = File::create(into.join(&pages.pagemap.pages_file))?;
-        let mut to = io::BufWriter::with_capacity(buffer.len(), file);
-        for (file, run) in pages.runs() {
-            for at in (0..run.length).step_by(buffer.len()) {
-                let chunk = &mut buffer[..CHUNK_BYTES.min(run.length - at) as usize];
-                file.read_exact_at(chunk, run.offset + at)?;
-                to.write_all(chunk)?;
-            }
-        }
-        to.flush()?;
+        let pagemap = pages.pagemap.encode(&Vec::from_iter(pages.runs()));
+        save(&mappings_file(here, id), &|file| file.write_all(mappings))?;
+        save(&Pagemap::file(here, id), &|file| file.write_all(&pagemap))?;
+        save(pages.pagemap.pages_file.as_ref(), &|file| pages.write_to(file))?;
     }
     Ok(())
 }

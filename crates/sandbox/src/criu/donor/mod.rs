@@ -16,11 +16,13 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 
 use forkspec_host::settings::CRIU_PLAIN;
 use forkspec_model::Logged;
 
+pub use self::images::Content;
+use self::images::SaveImage;
 use self::orders::Orders;
 use self::plan::DonorPlan;
 pub use self::taking::Withheld;
@@ -65,8 +67,14 @@ impl<F: FnOnce(&File, BorrowedFd) -> io::Result<OwnedProcess>> Start for F {}
 
 impl Donor {
     pub fn is_allowed() -> bool {
+        static WARNING: Once = Once::new();
         // Some Arm kernels have larger pages, which the plan would misread.
-        !CRIU_PLAIN.is_set() && memory::page_bytes() == PAGE
+        let has_usual_pages = memory::page_bytes() == PAGE;
+        if !has_usual_pages {
+            let why = "this kernel's pages are not of 4 KiB";
+            WARNING.call_once(|| tracing::warn!("no memory is shared: {why}"));
+        }
+        has_usual_pages && !CRIU_PLAIN.is_set()
     }
 
     /// It has room for its memory, and whatever its parent has.
@@ -126,7 +134,9 @@ impl Donor {
                 let mut is_whole = is_whole.lock().unwrap();
                 if !*is_whole {
                     fs::create_dir_all(spare)?;
-                    self.complete(spare)?;
+                    self.complete(|name: &Path, write: Content| {
+                        write(&mut File::create(spare.join(name))?)
+                    })?;
                     images::link_the_rest(own, spare)?;
                     *is_whole = true;
                 }
@@ -135,10 +145,10 @@ impl Donor {
         }
     }
 
-    /// Makes a copy of the snapshot's images whole.
-    pub fn complete(&self, copy: &Path) -> io::Result<()> {
+    /// Gives `save` the images that a whole copy has in the place of the snapshot's.
+    pub fn complete(&self, save: impl SaveImage) -> io::Result<()> {
         let Images::Taken { own, unedited, .. } = &self.images else { return Ok(()) };
-        images::make_whole(&DumpedMemory { images: own, holder: Some(self) }, unedited, copy)
+        images::make_whole(&DumpedMemory { images: own, holder: Some(self) }, unedited, save)
     }
 
     /// How much it holds that the snapshot's images lack.
