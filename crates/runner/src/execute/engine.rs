@@ -111,9 +111,11 @@ impl<'a, R: Runtime> Engine<'a, R> {
     }
 
     /// Makes later starts at `state`, which `fork` is in, quick. A failure spoils the fork.
-    pub fn snapshot(&self, fork: &R::Fork, state: &mut State<R>) -> Result<()> {
+    /// Unless it `is_forked` in this run, the snapshot is only to be stored.
+    pub fn snapshot(&self, fork: &R::Fork, state: &mut State<R>, is_forked: bool) -> Result<()> {
         if self.takes_snapshots() {
-            let snapshot = self.events.timed(Step::Dump, || self.runtime.snapshot(fork))?;
+            let take = if is_forked { R::snapshot } else { R::snapshot_to_store };
+            let snapshot = self.events.timed(Step::Dump, || take(&self.runtime, fork))?;
             *state = State::snapshotted(&state.path, snapshot, false);
         }
         Ok(())

@@ -138,7 +138,7 @@ impl<'a, R: Runtime> StateCache<'a, R> {
         let wanted = wanted && self.is_on();
         if (needed || wanted)
             && state.own().is_none()
-            && let Err(problem) = self.engine.snapshot(&fork, state)
+            && let Err(problem) = self.engine.snapshot(&fork, state, needed)
         {
             if needed {
                 self.engine.give_up(problem)?;
@@ -170,7 +170,7 @@ impl<'a, R: Runtime> StateCache<'a, R> {
         {
             self.store.store_end(last, nearest.snapshot.clone());
         }
-        match self.engine.runtime.snapshot(fork) {
+        match self.engine.runtime.snapshot_to_store(fork) {
             Ok(snapshot) => self.store.store_failure(test, snapshot),
             Err(problem) => {
                 self.note(&format!("the end of {:?} is not kept", self.tree.name(test)), problem)

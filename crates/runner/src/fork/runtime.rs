@@ -26,6 +26,10 @@ pub trait Runtime: Sync {
     fn takes_snapshots(&self) -> bool;
     /// A failure spoils the fork.
     fn snapshot(&self, fork: &Self::Fork) -> Result<Self::Snapshot>;
+    /// The same, for one that is only to be stored.
+    fn snapshot_to_store(&self, fork: &Self::Fork) -> Result<Self::Snapshot> {
+        self.snapshot(fork)
+    }
     fn restore(&self, snapshot: &Self::Snapshot) -> Result<Self::Fork>;
     /// Whether memory is likely to do for one more fork.
     fn has_room(&self) -> bool;

@@ -43,6 +43,17 @@ impl Sandboxed<'_> {
         self.criu.ok_or_else(|| Problem::new("there is no CRIU"))
     }
 
+    fn snapshot_by(
+        &self,
+        fork: &RunningFork,
+        take: fn(&Fork, &Criu) -> Result<Snapshot>,
+    ) -> Result<ForkSnapshot> {
+        fork.let_go();
+        let snapshot = take(&fork.fork, self.criu()?)?;
+        fork.amend_footprint();
+        Ok(ForkSnapshot { snapshot, blueprint: fork.blueprint(), history: fork.history() })
+    }
+
     fn boot_in(&self, fork: Fork, groups: &Groups) -> Result<RunningFork> {
         let mut history = History::begin();
         history.recalled_from = groups.recalled.iter().map(|group| group.booted_at).min();
@@ -115,10 +126,11 @@ impl Runtime for Sandboxed<'_> {
     }
 
     fn snapshot(&self, fork: &RunningFork) -> Result<ForkSnapshot> {
-        fork.let_go();
-        let snapshot = fork.fork.snapshot(self.criu()?)?;
-        fork.amend_footprint();
-        Ok(ForkSnapshot { snapshot, blueprint: fork.blueprint(), history: fork.history() })
+        self.snapshot_by(fork, Fork::snapshot)
+    }
+
+    fn snapshot_to_store(&self, fork: &RunningFork) -> Result<ForkSnapshot> {
+        self.snapshot_by(fork, Fork::snapshot_whole)
     }
 
     fn restore(
