@@ -27,6 +27,7 @@ pub const LIFELINE: Setting = Setting("FORKSPEC_LIFELINE");
 pub const WATCH_BROKEN: Setting = Setting("FORKSPEC_WATCH_BROKEN");
 pub const WATCH_EDIT: Setting = Setting("FORKSPEC_WATCH_EDIT");
 pub const WATCH_JOB: Setting = Setting("FORKSPEC_WATCH_JOB");
+pub const WATCH_PACE: Setting = Setting("FORKSPEC_WATCH_PACE");
 
 // Other programs' variables.
 pub const CI: Setting = Setting("CI");

@@ -26,6 +26,8 @@ pub enum ToHarness {
     Eval { job: u32, code: String },
     /// Calls a function of `ctx`, or reads a field, for a test on the host. Gives its value.
     Invoke { job: u32, path: Vec<String>, args: Vec<serde_json::Value> },
+    /// Waits for the open pages to get over a restart of services, at which some reload.
+    Settle { job: u32 },
     /// From now on these fakes, given by their keys, record instead of replaying.
     Record { job: u32, fakes: Vec<String> },
     /// Answers a [`FromHarness::Call`].

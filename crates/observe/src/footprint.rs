@@ -1,6 +1,6 @@
 //! What a boot or a test has used of the project.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -17,6 +17,16 @@ pub struct Footprint {
     pub started: Vec<Service>,
     /// The allowed hosts that it connected to. What they will answer next time isn't known.
     pub outside: BTreeSet<String>,
+    /// By service. Of one that is missing, nothing is known.
+    pub opened: BTreeMap<String, Opened>,
+}
+
+/// The files that a service's processes opened during one step.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Opened {
+    pub files: BTreeSet<String>,
+    /// Whether it was watched before it started, which one from an earlier boot wasn't.
+    pub saw_start: bool,
 }
 
 /// The footprints of a boot, and then of each test down to one.

@@ -3,6 +3,7 @@
 pub mod coverage;
 mod footprint;
 mod observer;
+mod opened;
 mod outside;
 pub mod reads;
 mod started;
@@ -11,13 +12,21 @@ use std::sync::Arc;
 
 pub use footprint::{Footprint, History, Trail};
 pub use observer::{Observer, Scene, ServiceView};
+pub use opened::may_have_opened;
 
 /// The observers of a fork that has just been made or restored. They watch from now on.
-pub fn observers(scene: &Scene, cache: Arc<coverage::Cache>) -> Vec<Box<dyn Observer>> {
-    vec![
+/// `expects_edits` says whether a later state will be given edited files.
+pub fn observers(
+    scene: &Scene,
+    cache: Arc<coverage::Cache>,
+    expects_edits: bool,
+) -> Vec<Box<dyn Observer>> {
+    let mut all: Vec<Box<dyn Observer>> = vec![
         Box::new(coverage::CoverageObserver::start(scene, cache)),
         Box::new(reads::ReadsObserver::start(scene)),
         Box::new(started::StartedObserver::default()),
         Box::new(outside::OutsideObserver),
-    ]
+    ];
+    all.extend(expects_edits.then(|| Box::new(opened::OpenedObserver::start(scene)) as _));
+    all
 }

@@ -46,6 +46,10 @@ export class Contexts {
     TestFiles.current?.close();
   }
 
+  settlePages(): Promise<void> {
+    return this.#sessions.settle();
+  }
+
   forEnvironment(): Context<Helpers> {
     const context = {
       fetch: wrappedFetch,

@@ -96,6 +96,9 @@ export class Jobs {
         return this.#evaluate(job.code);
       case "invoke":
         return this.#invoke(job);
+      case "settle":
+        await (await this.#suite).contexts.settlePages();
+        return null;
       case "record":
         (await this.#suite).fakes.record(job.fakes);
         return null;

@@ -25,8 +25,10 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<u8> {
     let (root, suite) = args.project.find()?;
-    let (host, source) =
-        (worker::enter()?, SuiteSource { root, suite, made_up: None, env: [].into() });
+    let (host, source) = (
+        worker::enter()?,
+        SuiteSource { root, suite, made_up: None, env: [].into(), is_watched: false },
+    );
     let checked =
         output::with_progress(move |events| forkspec_runner::check(&host, &source, events))?;
     let CheckReport { files, findings, .. } = &checked;

@@ -140,7 +140,7 @@ impl Args {
     ) -> Result<SuiteSource> {
         let env = self.variables()?;
         env.iter().for_each(|(name, value)| mask::shared().give(name, value));
-        Ok(SuiteSource { root, suite, made_up, env })
+        Ok(SuiteSource { root, suite, made_up, env, is_watched: false })
     }
 
     fn variables(&self) -> Result<BTreeMap<String, String>> {

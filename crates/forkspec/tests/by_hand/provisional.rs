@@ -46,7 +46,16 @@ env.test("leaf", { dependsOn: root }, async () => {
 fn an_edit_gets_a_provisional_answer_and_then_the_exact_one() {
     let project = Project::suite(SUITE).file("compose.yaml", COMPOSE).file("server.js", SERVER);
     ["built/a", "synced/a", "mounted/a"].into_iter().for_each(|path| project.write(path, "a"));
-    let flags = ["test", "--watch", "--no-check", "--filter", "leaf", "--json", "out/run.json"];
+    let flags = [
+        "test",
+        "--watch",
+        "--first-answer",
+        "--no-check",
+        "--filter",
+        "leaf",
+        "--json",
+        "out/run.json",
+    ];
     let mut window = Window::open(&project, &flags);
     assert!(!window.until(WATCHING).contains("PROVISIONAL"));
     let record = || -> Value {
@@ -84,4 +93,139 @@ fn an_edit_gets_a_provisional_answer_and_then_the_exact_one() {
     for (index, test) in uncached.tests().iter().enumerate() {
         assert_eq!(exact["tests"][index]["status"], test["status"]);
     }
+}
+
+/// Gives what the round after `edit` printed for its first answer.
+fn first_answer(window: &mut Window, edit: impl FnOnce()) -> String {
+    edit();
+    let text = window.until(WATCHING);
+    text.split_once("The exact run follows.").unwrap_or_else(|| panic!("{text}")).0.into()
+}
+
+/// Its page reloads a while after it has lost its stream, as that of a development server does.
+const RELOADING: &str = r#"const word = require("fs").readFileSync("/word", "utf8");
+const page = (open) => `<p>${word}</p><script>
+  const stream = ${open};
+  stream.onopen = () => (document.title = "connected");
+  stream.onclose = stream.onerror = () => (stream.close(), setTimeout(() => location.reload(), 2000));
+</script>`;
+const pages = { "/socket": page('new WebSocket("ws://web")'), "/events": page('new EventSource("/")') };
+require("http")
+  .createServer(({ url }, response) => {
+    response.setHeader("content-type", pages[url] ? "text/html" : "text/event-stream");
+    if (url === "/") response.write(":\n\n");
+    else response.end(pages[url]);
+  })
+  .on("upgrade", ({ headers }, socket) => {
+    const key = `${headers["sec-websocket-key"]}258EAFA5-E914-47DA-95CA-C5AB0DC85B11`;
+    const accept = require("crypto").createHash("sha1").update(key).digest("base64");
+    socket.on("error", () => {});
+    socket.write(`HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: ${accept}\r\n\r\n`);
+  })
+  .listen(80);"#;
+
+const BROWSING: &str = r#"const image = { type: "dockerfile", content: "FROM forkspec/node\nCOPY server.js word /" };
+export const env = defineEnvironment({ name: "reloading", services: { web: { image, command: ["node", "/server.js"], ports: [80] } } });
+const root = env.test("root", async (ctx) => {
+  const page = await ctx.browser();
+  await page.goto(`http://web/${process.env.STREAM}`);
+  await expect(page).toHaveTitle("connected");
+});
+env.test("leaf", { dependsOn: root }, async (ctx) => {
+  throw new Error(`the page has ${(await ctx.browser().locator("p").textContent()).unwrap()}.`);
+});"#;
+
+#[test]
+fn a_page_that_reloads_after_a_restart_has_done_so_before_the_test() {
+    for stream in ["STREAM=socket", "STREAM=events"] {
+        let project = Project::suite(BROWSING).file("server.js", RELOADING).file("word", "old");
+        let flags = [
+            "test",
+            "--watch",
+            "--first-answer",
+            "--no-check",
+            "--filter",
+            "leaf",
+            "--env",
+            stream,
+        ];
+        let mut window = Window::open(&project, &flags);
+        assert!(window.until(WATCHING).contains("the page has old."));
+        let first = first_answer(&mut window, || project.write("word", "new"));
+        assert!(first.contains("web restarted") && first.contains("the page has new."), "{first}");
+    }
+}
+
+/// Answers with its own word as it first read it, the names that it found, and its starts.
+const READER: &str = r#"const fs = require("fs");
+fs.appendFileSync("/starts", "x");
+const [path, names] = [process.argv[2], fs.readdirSync("/words").length];
+const read = () => fs.readFileSync(path, "utf8");
+let word = path.endsWith("late") ? undefined : read();
+require("http").createServer((_, response) => response.end(`${(word ??= read())},${names},${fs.statSync("/starts").size}`)).listen(80);"#;
+
+const READERS: &str = r#"const image = { type: "dockerfile", content: "FROM forkspec/node\nCOPY server.js /\nCOPY words /words\nCOPY link /link" };
+const reader = (path) => ({ image, command: ["node", "/server.js", path], ports: [80] });
+const volumes = [{ source: "words", target: "/words" }, { source: "server.js", target: "/server.js" }];
+const mounted = { ...reader("/words/a"), image: { type: "registry", reference: "forkspec/node" }, volumes };
+const services = { a: reader("/link/a"), late: reader("/words/late"), mounted };
+export const env = defineEnvironment({ name: "readers", services });
+const ask = async (name) => `${name}[${await (await fetch(`http://${name}`)).text()}]`;
+const root = env.test("root", async () => void (await ask("late")));
+env.test("leaf", { dependsOn: root }, async () => {
+  throw new Error((await Promise.all(Object.keys(services).map(ask))).join(" "));
+});"#;
+
+#[test]
+fn only_a_service_that_may_hold_the_old_file_is_restarted() {
+    let project = Project::suite(READERS).file("server.js", READER);
+    ["words/a", "words/late"].into_iter().for_each(|path| project.write(path, "old"));
+    fs::create_dir(project.path().join("link")).unwrap();
+    std::os::unix::fs::symlink("../words/a", project.path().join("link/a")).unwrap();
+    let mut window = Window::open(
+        &project,
+        &["test", "--watch", "--first-answer", "--no-check", "--filter", "leaf"],
+    );
+    window.resize(400, 50);
+    window.until(WATCHING);
+    let edits = [
+        (
+            "a",
+            "a restarted, late synced, mounted restarted",
+            "a[new,2,2] late[old,2,1] mounted[new,2,2]",
+        ),
+        (
+            "late",
+            "a synced, late restarted, mounted synced",
+            "a[new,2,1] late[new,2,2] mounted[new,2,1]",
+        ),
+        (
+            "added",
+            "a restarted, late restarted, mounted restarted",
+            "a[new,3,2] late[new,3,2] mounted[new,3,2]",
+        ),
+    ];
+    for (name, how, seen) in edits {
+        let first = first_answer(&mut window, || project.write(&format!("words/{name}"), "new"));
+        assert!(first.contains(how) && first.contains(seen), "{first}");
+    }
+}
+
+const SLOW: &str = r#"const image = { type: "dockerfile", content: "FROM forkspec/node\nCOPY server.js /\nCOPY words /words" };
+const services = { web: { image, command: ["node", "/server.js"], ports: [80] } };
+export const env = defineEnvironment({ name: "slow", services, setup: () => Bun.sleep(8000) });
+env.test("asks", async () => {
+  throw new Error(`saw ${await (await fetch("http://web")).text()}`);
+});"#;
+
+#[test]
+fn a_slow_suite_gets_a_first_answer_unasked_and_boots_meanwhile() {
+    let project = Project::suite(SLOW).file("server.js", SERVER).file("words/a", "old");
+    let mut window = Window::open(&project, &["test", "--watch", "--no-check"]);
+    window.until(WATCHING);
+    project.write("words/a", "new");
+    let first = window.until("The exact run follows.");
+    assert!(first.contains("booting again") && first.contains("saw new/2"), "{first}");
+    let exact = window.until(WATCHING);
+    assert!(exact.contains("saw new/1") && !exact.contains("booting again"), "{exact}");
 }

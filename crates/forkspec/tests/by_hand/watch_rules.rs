@@ -35,7 +35,8 @@ struct Watch {
 
 impl Watch {
     fn start(project: Project) -> Self {
-        let mut window = Window::open(&project, &["test", "--watch", "--no-check"]);
+        let mut window =
+            Window::open(&project, &["test", "--watch", "--first-answer", "--no-check"]);
         window.resize(400, 50);
         window.until(WATCHING);
         Self { window, project }

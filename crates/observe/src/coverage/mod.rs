@@ -20,5 +20,6 @@ mod texts;
 mod usage;
 
 pub use cache::Cache;
+pub(crate) use opens::code_of;
 pub(crate) use take::CoverageObserver;
 pub use take::before_stop;

@@ -51,8 +51,8 @@ impl Stack {
             (workspace.clone(), blueprint.clone().into(), history.into());
         let stack =
             Self { workspace, fork, recorder, blueprint, changing, history, observers: none };
-        let observers =
-            stack.with_scene(|scene| observers(scene, stack.workspace.coverage.clone()));
+        let Workspace { coverage, source, .. } = &*stack.workspace;
+        let observers = stack.with_scene(|it| observers(it, coverage.clone(), source.is_watched));
         Self { observers, ..stack }
     }
 

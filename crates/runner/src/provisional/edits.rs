@@ -39,7 +39,7 @@ impl<'a> ServiceEdit<'a> {
                 let destination = Destination::Volume(volume.target.clone().into(), rest.into());
                 edit.update.files.push((path.clone(), destination));
                 let rules = edit.rules_for(&path);
-                edit.update.restarts |= rules.is_empty();
+                edit.update.restarts_reader |= rules.is_empty();
                 rules.into_iter().for_each(|rule| edit.follow(rule));
                 mounted.insert(path);
             }
@@ -92,9 +92,11 @@ impl<'a> ServiceEdit<'a> {
             let ids = state.image_of(&service.name).zip(images.made(&service.image));
             let (old, new) = ids.ok_or_else(|| Problem::new("an image is not known"))?;
             update.image_paths = images.differences(&old.id, &new.id)?;
-            update.restarts |= !update.image_paths.is_empty() || old.config != new.config;
+            update.restarts_reader |= !update.image_paths.is_empty();
+            update.restarts |= old.config != new.config;
         }
-        Ok((update.restarts || !update.files.is_empty()).then_some(update))
+        let has_changed = update.restarts || update.restarts_reader || !update.files.is_empty();
+        Ok(has_changed.then_some(update))
     }
 }
 

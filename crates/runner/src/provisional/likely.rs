@@ -19,7 +19,7 @@ pub fn test(
     suite: &LoadedSuite,
     filtered: &Filtered,
     index: Option<&Path>,
-    Edit { paths, failed }: &Edit,
+    Edit { paths, failed, .. }: &Edit,
 ) -> Result<Option<usize>> {
     let (tree, settings) = (&suite.tree, Inputs::defined(suite)?.for_selection());
     let selection = Selection::open(suite.view(), index, settings, None)?;

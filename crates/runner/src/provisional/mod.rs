@@ -35,23 +35,37 @@ pub struct Edit {
     pub paths: Vec<PathBuf>,
     /// The ids of the tests that have not passed since they failed.
     pub failed: BTreeSet<String>,
+    /// Whether the exact run waits for the answer. If not, it boots meanwhile.
+    pub answer_comes_first: bool,
 }
 
-/// Sends the answer, if one is to be had. The only error is a build's, which the exact run would
-/// meet as well.
-pub fn answer(
-    Session { suite, criu, .. }: &Session,
+/// All that an answer takes. The exact run may replace its state in the store meanwhile.
+pub struct Question<'a> {
+    suite: &'a LoadedSuite,
+    criu: &'a Criu,
+    state: EarlierState<'a>,
+    blueprint: Blueprint,
+    updates: Vec<Update>,
+    /// Each is the next one's parent.
+    tests: Vec<usize>,
+    pub comes_first: bool,
+}
+
+/// None if no answer is to be had. The only error is a build's, which the exact run would meet as
+/// well.
+pub fn prepare<'a>(
+    Session { suite, criu, .. }: &'a Session,
     filtered: &Filtered,
     index: Option<&Path>,
     edit: &Edit,
-) -> Result<()> {
+) -> Result<Option<Question<'a>>> {
     let LoadedSuite { workspace, harness, environment, tree, .. } = suite;
     let edits = edits::by_service(suite, &edit.paths);
-    let Some(criu) = criu.as_ref().filter(|_| !edits.is_empty()) else { return Ok(()) };
+    let Some(criu) = criu.as_ref().filter(|_| !edits.is_empty()) else { return Ok(None) };
     let test = likely::test(suite, filtered, index, edit).or_log(NO_ANSWER).flatten();
     let Some((test, state)) = test.and_then(|it| Some((it, EarlierState::before(suite, it)?)))
     else {
-        return Ok(());
+        return Ok(None);
     };
     let image = |service: &Service| {
         let is_needed = edits.iter().any(|it| it.needs_image && it.service.image == service.image);
@@ -65,28 +79,37 @@ pub fn answer(
     let updates = updates.collect::<Result<Vec<_>>>().or_log(NO_ANSWER).unwrap_or_default();
     let updates: Vec<_> = updates.into_iter().flatten().collect();
     if updates.is_empty() || updates.iter().any(|it| it.touches(FIRST_START_SCRIPTS.as_ref())) {
-        return Ok(());
+        return Ok(None);
     }
     let tests = tree.path(test).split_off(state.depth());
-    let attempt = workspace.events.task("get a provisional answer", |progress| {
-        progress("");
-        let attempt =
-            state.open(&blueprint).and_then(|it| try_on(suite, criu, it, &updates, &tests));
-        let tell = |why: &Problem| workspace.events.note(format!("{NO_ANSWER}: {}", why.message));
-        Ok(attempt.inspect_err(tell).ok())
-    })?;
-    if let Some(Trial { test, attempt, is_broken }) = attempt {
-        let Attempt { failure, duration, events, .. } = attempt;
+    let comes_first = edit.answer_comes_first;
+    Ok(Some(Question { suite, criu, state, blueprint, updates, tests, comes_first }))
+}
+
+impl Question<'_> {
+    /// Sends the answer, or else says why there is none.
+    pub fn answer(self) {
+        let Self { suite, criu, state, blueprint, mut updates, tests, .. } = self;
+        let events = &suite.workspace.events;
+        let trial = events.task("get a provisional answer", |progress| {
+            progress("");
+            let opened = state.open(&blueprint);
+            let trial = opened.and_then(|it| try_on(suite, criu, it, &mut updates, &tests));
+            let tell = |why: &Problem| events.note(format!("{NO_ANSWER}: {}", why.message));
+            Ok(trial.inspect_err(tell).ok())
+        });
+        let Ok(Some(Trial { test, attempt, is_broken, fork })) = trial else { return };
+        let Attempt { failure, duration, events: ops, .. } = attempt;
         let status = if failure.is_some() { Status::Failed } else { Status::Passed };
         let how: Vec<_> = updates.iter().map(Update::describe).collect();
         let (duration_ms, outcome) =
             (milliseconds(duration), Outcome::not_run(status, how.join(", ")));
-        let outcome = Box::new(Outcome { duration_ms, error: failure, events, ..outcome });
-        let own = &tree.tests()[test];
+        let outcome = Box::new(Outcome { duration_ms, error: failure, events: ops, ..outcome });
+        let own = &suite.tree.tests()[test];
         let title = test_title(&own.group, &own.name);
-        workspace.events.send(RunEvent::Provisional(Provisional { title, outcome, is_broken }));
+        events.send(RunEvent::Provisional(Provisional { title, outcome, is_broken }));
+        drop(fork);
     }
-    Ok(())
 }
 
 /// The last test that ran, or the one that was to run if a service didn't come back.
@@ -94,6 +117,8 @@ struct Trial {
     test: usize,
     attempt: Attempt,
     is_broken: bool,
+    /// The answer doesn't wait for this to be taken down.
+    fork: RunningFork,
 }
 
 /// Runs `tests`, each of which is the next one's parent, until one fails.
@@ -101,7 +126,7 @@ fn try_on(
     LoadedSuite { workspace, tree, .. }: &LoadedSuite,
     criu: &Criu,
     ForkSnapshot { snapshot, blueprint, history }: ForkSnapshot,
-    updates: &[Update],
+    updates: &mut [Update],
     tests: &[usize],
 ) -> Result<Trial> {
     let fork =
@@ -116,5 +141,5 @@ fn try_on(
             last = (test, fork.run(&tree.tests()[test], &mut |_| ()));
         }
     }
-    Ok(Trial { test: last.0, attempt: last.1, is_broken })
+    Ok(Trial { test: last.0, attempt: last.1, is_broken, fork })
 }

@@ -9,12 +9,15 @@ use forkspec_select::{Selection, write_coverage};
 use super::options::Options;
 use super::reporter::Reporter;
 use super::shard_files;
-use crate::execute::Executor;
+use crate::execute::{Executor, StateCache};
+use crate::fork::Sandboxed;
 use crate::machine::Machine;
-use crate::provisional;
+use crate::provisional::{self, Question};
 use crate::session::Session;
 use crate::states::Inputs;
 use crate::suite::{LoadedSuite, SuiteSource, check_beside};
+
+type States<'a> = StateCache<'a, Sandboxed<'a>>;
 
 struct Run<'a> {
     session: &'a Session,
@@ -48,17 +51,32 @@ pub fn test_on(
             refuse_only(tree)?;
         }
         let filtered = Filtered::new(tree, &options.selecting.filter)?;
-        if let Some(edit) = &options.edit {
-            provisional::answer(session, &filtered, options.selecting.index.as_deref(), edit)?;
+        let index = options.selecting.index.as_deref();
+        let prepare = |edit| provisional::prepare(session, &filtered, index, edit).transpose();
+        let mut built = None;
+        match options.edit.as_ref().and_then(prepare).transpose()? {
+            Some(question) if question.comes_first => question.answer(),
+            Some(question) => built = Some(boot_beside(session, question)?),
+            None => {}
         }
         let run = Run { session, options, filtered, reporter: Reporter { suite, options } };
         // Only the build shows which tests are affected. Any other plan is known now.
         let known = || run.plan(options.selecting.changed_modules(suite));
         match (!options.selecting.affected).then(known) {
             Some(plan) if !plan.has_work => Ok(()),
-            plan if options.check => check_beside(workspace, harness, || run.execute(plan)),
-            plan => run.execute(plan),
+            plan if options.check => check_beside(workspace, harness, || run.execute(plan, built)),
+            plan => run.execute(plan, built),
         }
+    })
+}
+
+/// Gives the provisional answer while the exact run boots. No exact result comes before it.
+fn boot_beside<'a>(session: &'a Session, question: Question) -> Result<States<'a>> {
+    std::thread::scope(|scope| {
+        scope.spawn(|| question.answer());
+        let states = session.build(None)?;
+        states.boot_early();
+        Ok(states)
     })
 }
 
@@ -75,10 +93,10 @@ impl<'a> Run<'a> {
         plan
     }
 
-    fn execute(&self, known: Option<Plan>) -> Result<()> {
+    fn execute(&self, known: Option<Plan>, built: Option<States<'a>>) -> Result<()> {
         let (suite, Options { pace, selecting, coverage, outputs, .. }) =
             (&self.session.suite, self.options);
-        let states = self.session.build(None)?;
+        let states = built.map_or_else(|| self.session.build(None), Ok)?;
         let roots = states.engine.runtime.blueprint.image_roots();
         let settings = Inputs::defined(suite)?.for_selection();
         let selection =

@@ -24,6 +24,8 @@ pub struct SuiteSource {
     pub made_up: Option<String>,
     /// The variables named with `--env`.
     pub env: BTreeMap<String, String>,
+    /// Whether an edit will bring another run, as under `--watch`.
+    pub is_watched: bool,
 }
 
 /// All that it takes to build a project's services, at the boot or in a test.

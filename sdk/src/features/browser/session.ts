@@ -107,6 +107,12 @@ export class Session {
     // A page goes on running in tests that don't use it.
     const canAnswer = !this.main?.crash && !this.main?.dialog;
     await Promise.allSettled(this.#scripts.map((scripts) => scripts.take(canAnswer)));
+    for (const tab of this.#tabs.values()) tab.streams.endTest();
+  }
+
+  async settle(): Promise<void> {
+    const running = [...this.#tabs.values()].filter((tab) => !tab.crash && !tab.dialog);
+    await Promise.all(running.map((tab) => tab.streams.settle()));
   }
 
   #abortWaits(): void {

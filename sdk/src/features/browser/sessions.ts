@@ -43,6 +43,11 @@ export class Sessions {
     for (const session of this.#byName.values()) if (session.isHandedOut) session.use();
   }
 
+  /** Waits for the pages that have lost their connections since the last test. */
+  async settle(): Promise<void> {
+    await Promise.all([...this.#byName.values()].map((session) => session.settle()));
+  }
+
   async endTest(failed: boolean): Promise<void> {
     await Promise.allSettled([...this.#byName.values()].map((session) => session.endTest(failed)));
   }

@@ -13,6 +13,7 @@ import { noteCookies, noteHeaders } from "./credentials";
 import { askRecorder } from "./recorder";
 import { ReplayWriter } from "./replay";
 import { readShownText } from "./shown-text";
+import { Streams } from "./streams";
 
 /** How long a failed test waits for its screenshot and accessibility tree. */
 const EVIDENCE_MS = 5000;
@@ -23,6 +24,7 @@ const TREE_PIECE = 8192;
 
 export class Tab {
   readonly replay: ReplayWriter;
+  readonly streams: Streams;
   /** `reported` says whether it has failed a test. */
   crash: { what: string; reported: boolean } | undefined;
   /** The default wait, where this page has its own. */
@@ -41,6 +43,7 @@ export class Tab {
     this.#files = files;
     this.replay = new ReplayWriter(name, assets);
     this.replay.recordInto(files);
+    this.streams = new Streams(page);
     page.on("close", () => this.replay.stopInlining());
     page.on("request", noteHeaders);
     page.on("response", (response) => {

@@ -34,6 +34,9 @@ pub struct Args {
     /// Run again after each change to the project: the tests that it can affect
     #[arg(long, conflicts_with = "shard")]
     pub watch: bool,
+    /// Give each edit to a service a provisional answer first, however quick the exact run is
+    #[arg(long, requires = "watch")]
+    pub first_answer: bool,
     /// Only the I-th of N parts of the tree; `forkspec merge` joins their records
     #[arg(long, value_name = "I/N")]
     pub shard: Option<ShardNumber>,

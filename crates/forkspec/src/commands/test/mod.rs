@@ -2,21 +2,24 @@
 
 mod args;
 mod preexisting;
+mod round;
 mod run;
 mod watch;
 
 use forkspec_model::Result;
 
 pub use self::args::Args;
-use self::watch::{Job, LaterRound};
+use self::round::Round;
+use self::watch::Job;
 
 pub fn run(mut args: Args) -> Result<u8> {
     match args.watch.then(Job::of_this_process) {
-        None | Some(Some(Job::FirstRound)) => run::once(&args, None),
+        None => run::once(&args, None),
+        Some(Some(Job::FirstRound)) => run::once(&args, Round::of_this_process()),
         Some(Some(Job::LaterRound)) => {
             (args.affected, args.changed_only) = (true, false);
             (args.last_failed, args.cache) = Default::default();
-            run::once(&args, LaterRound::of_this_process())
+            run::once(&args, Round::of_this_process())
         }
         Some(Some(Job::Check)) => watch::check(&args),
         Some(None) => watch::watch(&args),

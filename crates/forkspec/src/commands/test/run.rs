@@ -8,17 +8,17 @@ use forkspec_model::run::{End, RunEvent, Shard, ShardFiles};
 use forkspec_model::{Annotate, Problem, Result};
 use forkspec_plan::{LastFailed, ShardNumber, Sharding, Times};
 use forkspec_report::{RecordBuilder, Terminal};
-use forkspec_runner::Edit;
+use forkspec_runner::{Edit, SuiteSource};
 
 use super::args::Args;
 use super::preexisting::Base;
-use super::watch::LaterRound;
+use super::round::Round;
 use crate::flags::reports;
 use crate::output;
 use crate::privilege::worker;
 
-/// An error is one that no report file can tell of. A `round` gets a provisional answer first.
-pub fn once(args: &Args, round: Option<LaterRound>) -> Result<u8> {
+/// An error is one that no report file can tell of. A `round` may get a provisional answer.
+pub fn once(args: &Args, mut round: Option<Round>) -> Result<u8> {
     let start = Instant::now();
     let entered = args.suite.source().and_then(|source| Ok((source, worker::enter()?)));
     // Before the reports' files are emptied, since it may be one of them.
@@ -31,16 +31,20 @@ pub fn once(args: &Args, round: Option<LaterRound>) -> Result<u8> {
 
     // Before this run has a folder, which would look like that of a killed one.
     let failed = root.as_ref().filter(|_| args.last_failed).map(|root| last_failed(root, caller));
-    let edit = round.as_ref().zip(root.as_ref()).map(|(round, root)| Edit {
-        paths: round.edited.clone(),
-        failed: History::new(root, caller).failed().into_iter().flatten().collect(),
-    });
+    let answered = round.as_ref().filter(|it| args.first_answer || !it.is_quick());
+    let edit = answered.filter(|round| !round.edited.is_empty()).zip(root.as_ref()).map(
+        |(round, root)| Edit {
+            paths: round.edited.clone(),
+            failed: History::new(root, caller).failed().into_iter().flatten().collect(),
+            answer_comes_first: args.first_answer,
+        },
+    );
 
     let (mut terminal, mut recorder) = (Terminal::stdout(), RecordBuilder::default());
     let mut listen = |event: &RunEvent| {
         terminal.event(event);
         recorder.event(event);
-        round.iter().for_each(|round| round.event(event));
+        round.iter_mut().for_each(|round| round.event(event));
     };
     if let Some(ShardNumber { index, count }) = args.shard {
         listen(&RunEvent::Shard(Shard {
@@ -61,7 +65,7 @@ pub fn once(args: &Args, round: Option<LaterRound>) -> Result<u8> {
         options.edit = edit;
         options.sharding = args.shard.map(|number| Sharding { number, times });
         options.pace.folder.clone_from(&folder);
-        Ok((host, source, options))
+        Ok((host, SuiteSource { is_watched: args.watch, ..source }, options))
     });
     let work = move |events: &_| {
         let (host, source, options) = prepared?;

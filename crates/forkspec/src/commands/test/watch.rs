@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use forkspec_host::settings::{LIFELINE, WATCH_BROKEN, WATCH_EDIT, WATCH_JOB};
+use forkspec_host::settings::{LIFELINE, WATCH_BROKEN, WATCH_EDIT, WATCH_JOB, WATCH_PACE};
 use forkspec_host::{Home, Watcher};
 use forkspec_model::run::RunEvent;
 use forkspec_model::{Context, Result, exit_code};
@@ -22,6 +22,7 @@ use crate::output;
 use crate::privilege::root::{self, Lifeline};
 use crate::privilege::worker;
 
+const NOT_STARTED: &str = "could not start a round";
 const INTERRUPT_LATENCY: Duration = Duration::from_millis(50);
 const EXIT_LATENCY: Duration = Duration::from_millis(5);
 /// A job that has not stopped by then is killed, and the next one removes what it leaves.
@@ -48,27 +49,6 @@ impl Job {
     }
 }
 
-/// A later round's ties to the watch.
-pub struct LaterRound {
-    /// What has changed since the last round that ran its tests.
-    pub edited: Vec<PathBuf>,
-    broken: File,
-}
-
-impl LaterRound {
-    /// To be called while the host's /proc is there.
-    pub fn of_this_process() -> Option<Self> {
-        let broken = File::options().write(true).open(WATCH_BROKEN.get()?).ok()?;
-        Some(Self { edited: serde_json::from_str(&WATCH_EDIT.text()?).ok()?, broken })
-    }
-
-    pub fn event(&self, event: &RunEvent) {
-        if matches!(event, RunEvent::Provisional(answer) if answer.is_broken) {
-            let _ = self.broken.set_len(1);
-        }
-    }
-}
-
 pub fn watch(args: &Args) -> Result<u8> {
     let source = args.suite.source()?;
     worker::become_root()?;
@@ -78,8 +58,10 @@ pub fn watch(args: &Args) -> Result<u8> {
     let ignored = args.outputs().into_iter().chain(resolve(&Home::location()));
     let mut changes = Watcher::watch(&source.root, ignored.collect())?;
     let (mut job, mut edited) = (Job::FirstRound, BTreeSet::new());
+    // Each round leaves it for the next.
+    let pace = memory_file("pace")?;
     loop {
-        let (code, early) = Running::start(job, &edited)?.wait(&mut changes)?;
+        let (code, early) = Running::start(job, &edited, Some(&pace))?.wait(&mut changes)?;
         let has_run = code.is_some_and(|code| code <= 1);
         if has_run {
             edited.clear();
@@ -103,12 +85,16 @@ fn wait_for_change(
     let mut check = None;
     if changed.is_empty() && !Interrupt::is_raised() {
         print_watching();
-        check = checks.then(|| Running::start(Job::Check, &BTreeSet::new())).transpose()?;
+        check = checks.then(|| Running::start(Job::Check, &[].into(), None)).transpose()?;
     }
     while changed.is_empty() && !Interrupt::is_raised() {
         changed = changes.take(INTERRUPT_LATENCY, || check.iter_mut().for_each(Running::stop))?;
     }
     Ok(Some(changed).filter(|_| !Interrupt::is_raised()))
+}
+
+fn memory_file(name: &str) -> Result<File> {
+    memfd_create(name, MemfdFlags::CLOEXEC).map(File::from).context(NOT_STARTED)
 }
 
 /// A job's process. Dropping it stops it and waits.
@@ -121,9 +107,8 @@ struct Running {
 }
 
 impl Running {
-    fn start(job: Job, edited: &BTreeSet<PathBuf>) -> Result<Self> {
-        let failed = "could not start a round";
-        let (lifeline, held) = std::io::pipe().context(failed)?;
+    fn start(job: Job, edited: &BTreeSet<PathBuf>, pace: Option<&File>) -> Result<Self> {
+        let (lifeline, held) = std::io::pipe().context(NOT_STARTED)?;
         let mut args = std::env::args_os();
         // This path still leads to the program after an upgrade has replaced its file.
         let mut command = Command::new("/proc/self/exe");
@@ -131,8 +116,10 @@ impl Running {
         command.env(WATCH_JOB.0, job.name()).env(LIFELINE.0, root::in_proc(&lifeline));
         let edit = serde_json::to_string(edited).ok().filter(|it| it.len() <= LARGEST_EDIT_BYTES);
         command.env(WATCH_EDIT.0, edit.unwrap_or_default());
-        let broken = File::from(memfd_create("broken", MemfdFlags::CLOEXEC).context(failed)?);
-        let child = command.env(WATCH_BROKEN.0, root::in_proc(&broken)).spawn().context(failed)?;
+        command.envs(pace.map(|pace| (WATCH_PACE.0, root::in_proc(pace))));
+        let broken = memory_file("broken")?;
+        let child =
+            command.env(WATCH_BROKEN.0, root::in_proc(&broken)).spawn().context(NOT_STARTED)?;
         Ok(Self { child, held: Some(held), _lifeline: lifeline, broken })
     }
 

@@ -1,6 +1,6 @@
 //! A container's files, changed from the host. No symbolic link leads out of them.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown, symlink};
@@ -76,6 +76,13 @@ impl Folder {
         files::remove(&target.path)?;
         symlink(leads_to, &target.path)?;
         lchown(&target.path, Some(like.uid()), Some(like.gid()))
+    }
+
+    /// What is at `path`, unless that is or goes through a symbolic link.
+    pub fn real(&self, path: &Path) -> Option<Metadata> {
+        let (flags, resolve) =
+            (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::IN_ROOT | ResolveFlags::NO_SYMLINKS);
+        File::from(openat2(&self.0, path, flags, Mode::empty(), resolve).ok()?).metadata().ok()
     }
 
     /// Whether it was an empty folder.

@@ -1,18 +1,22 @@
 //! Gives the services of a running fork newer files, as a developer's tools would.
 
 mod folder;
+mod readers;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use forkspec_model::lifecycle::Hook;
+use forkspec_model::wire::ToHarness;
 use forkspec_model::{Context, Problem, Result};
 use forkspec_sandbox::{Container, parallel};
 
 use self::folder::Folder;
 use super::blueprint::BuiltService;
 use super::lifecycle;
+use super::link::Link;
 use super::ports::{Idleness, is_serving};
 use super::ready::{self, LatestStart, Waiter};
 use super::stack::Stack;
@@ -30,6 +34,8 @@ pub struct Update {
     /// Files of the project, each with where it goes. One that is gone is removed there.
     pub files: Vec<(PathBuf, Destination)>,
     pub restarts: bool,
+    /// Whether it is also restarted if it may have read the old files.
+    pub restarts_reader: bool,
     /// They run once it has the files.
     pub hooks: Vec<Hook>,
 }
@@ -40,10 +46,22 @@ pub enum Destination {
     Container(PathBuf),
 }
 
+impl Destination {
+    fn in_container(&self) -> PathBuf {
+        match self {
+            Self::Volume(target, rest) => target.iter().chain(rest).collect(),
+            Self::Container(path) => path.clone(),
+        }
+    }
+}
+
 /// Updates each service after those that it depends on. Gives the fault of one that doesn't come
 /// back, which says something about the new files. An error says nothing about them.
-pub fn update(stack: &Stack, updates: &[Update]) -> Result<Option<Problem>> {
-    let (blueprint, mut rest) = (stack.blueprint(), Vec::from_iter(updates));
+pub fn update(stack: &Arc<Stack>, updates: &mut [Update]) -> Result<Option<Problem>> {
+    for update in updates.iter_mut().filter(|it| it.restarts_reader && !it.restarts) {
+        update.restarts = readers::may_hold_old_files(stack, update)?;
+    }
+    let (blueprint, mut rest) = (stack.blueprint(), Vec::from_iter(&*updates));
     while !rest.is_empty() {
         let waits = |own: &&Update| {
             let needs = blueprint.environment.service(&own.service).map(|it| &it.depends_on);
@@ -56,7 +74,10 @@ pub fn update(stack: &Stack, updates: &[Update]) -> Result<Option<Problem>> {
         }
         rest = later;
     }
-    Ok(None)
+    // Or a page could reload in the middle of the test.
+    let link = Link::connect(stack)?;
+    link.ask("the open pages did not settle", stack, |job| ToHarness::Settle { job })?;
+    link.hang_up().map(|()| None)
 }
 
 impl Update {
@@ -70,10 +91,7 @@ impl Update {
 
     /// Whether it changes anything in this folder of the container.
     pub fn touches(&self, folder: &Path) -> bool {
-        let files = self.files.iter().map(|(_, destination)| match destination {
-            Destination::Volume(target, rest) => target.join(rest),
-            Destination::Container(path) => path.clone(),
-        });
+        let files = self.files.iter().map(|(_, destination)| destination.in_container());
         files.chain(self.image_paths.iter().cloned()).any(|path| path.starts_with(folder))
     }
 
