@@ -12,7 +12,7 @@ export const CONTENDERS = {
   fork: ["boot", "fork", "bare"],
   heap: ["100MB", "1GB"],
   edit: ["watch", "reuse", "replay"],
-  vite: ["watch", "reload"],
+  vite: ["watch", "first", "reload"],
   scale: ["small", "large"],
   light: ["criu", "replay"],
   tree: ["criu", "stored", "playwright", "replay"],

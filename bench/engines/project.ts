@@ -25,8 +25,8 @@ export function redmineProject(bench: Bench, name: string): string {
   return copy(bench, name, join(ROOT, "examples/redmine"));
 }
 
-export function viteProject(bench: Bench): string {
-  return copy(bench, "vite", join(ROOT, "bench/vite"));
+export function viteProject(bench: Bench, name: string): string {
+  return copy(bench, name, join(ROOT, "bench/vite"));
 }
 
 export function heapProject(bench: Bench, megabytes: number): string {

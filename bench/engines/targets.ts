@@ -115,6 +115,13 @@ export const TARGETS: readonly Target[] = [
     atMost: 1,
   },
   {
+    measure: "The same, with `--first-answer`",
+    part: "vite",
+    of: "`--first-answer`, to the first answer",
+    against: "Hot reload and Playwright Test",
+    atMost: 1,
+  },
+  {
     measure: "Flat specs: `forkspec run` against a database reset",
     part: "run",
     of: "`forkspec run`, with its boot",

@@ -41,10 +41,10 @@ export class Watch {
   readonly #lines: AsyncIterator<string>;
 
   /** Only `test` is selected. */
-  constructor(bench: Bench, part: string, project: string, test: string) {
+  constructor(bench: Bench, part: string, project: string, test: string, more: readonly string[] = []) {
     this.stem = join(bench.out, "logs", `${part}-watch`);
     this.#test = test;
-    const flags = ["--watch", "--json", `${this.stem}.json`];
+    const flags = ["--watch", "--json", `${this.stem}.json`, ...more];
     for (const end of [".log", ".json", "-errors.log"]) writeFileSync(this.stem + end, "");
     this.#child = Bun.spawn(commandLine(bench, { project, filter: `^${test}$`, flags }), {
       stdout: "pipe",
