@@ -128,6 +128,8 @@ impl Watcher {
         } else if what.contains(ReadFlags::DELETE) {
             self.note_folder(path, false);
         } else if what.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO) {
+            // It may be gone again before it can be watched.
+            self.note_folder(path.clone(), true);
             self.add_folder(&path)?;
         } else if what.contains(ReadFlags::MOVED_FROM) {
             for (watch, _) in self.folders.extract_if(|_, folder| folder.starts_with(&path)) {
