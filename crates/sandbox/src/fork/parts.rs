@@ -70,7 +70,7 @@ impl Fork {
         if self.clock.state().has_moved {
             return Ok(None);
         }
-        let Some(files) = self.files_for_snapshot(containers).or_log(DECLINED) else {
+        let Some((files, _)) = self.files_for_snapshot(containers).or_log(DECLINED) else {
             return Ok(None);
         };
         let plug = |is_in: bool| {
