@@ -63,7 +63,7 @@ pub fn passing(handles: &OpenHandles) -> io::Result<Vec<Obstacle>> {
             found.push(Obstacle { patience: NOTICING, reason: None });
         } else if let Some((patience, what)) = unread(socket, handles)? {
             found.push(Obstacle { patience, reason: blame(socket.slot, what) });
-        } else if peers::is_unheard(socket, handles)? {
+        } else if peers::is_unheard(socket, handles)? || awaits_descriptors(socket, handles)? {
             found.push(Obstacle { patience: ACCEPTING, reason: None });
         }
     }
@@ -83,6 +83,12 @@ pub fn lasting(own: &OpenHandles) -> io::Result<Vec<String>> {
         reasons.push(own.blame(process, "it has a wall-clock timer that sends no signal"));
     }
     Ok(reasons)
+}
+
+/// CRIU can't always send those again, and they get none of the repairs.
+fn awaits_descriptors(socket: &OpenSocket, handles: &OpenHandles) -> io::Result<bool> {
+    let may = socket.family == libc::AF_UNIX && socket.is_readable();
+    Ok(may && handles.processes.has_descriptors(socket.slot)?)
 }
 
 /// Whether a fork would have no sign of it. A connection that was reset is at least closed.

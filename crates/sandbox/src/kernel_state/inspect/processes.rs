@@ -93,6 +93,11 @@ impl Processes {
     pub fn fdinfo(&self, slot: FdSlot) -> io::Result<String> {
         self.get(slot.process)?.read(&format!("fdinfo/{}", slot.fd))
     }
+
+    /// Whether descriptors wait to be read from a Unix socket.
+    pub fn has_descriptors(&self, socket: FdSlot) -> io::Result<bool> {
+        Ok(field(&self.fdinfo(socket)?, "scm_fds").is_some_and(|count| count != "0"))
+    }
 }
 
 impl Process {

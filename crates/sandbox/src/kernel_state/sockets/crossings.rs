@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::diagnosis::{Diagnoser, Diagnosis};
 use super::peek::{self, Peeked};
 use super::socket_files;
-use crate::kernel_state::inspect::{FdSlot, OpenHandles, OpenSocket, Processes, field, sockopt};
+use crate::kernel_state::inspect::{FdSlot, OpenHandles, OpenSocket, Processes, sockopt};
 use crate::network::NetNamespace;
 
 /// Those that CRIU would have put back, but for the sizes of the buffers.
@@ -146,8 +146,7 @@ impl<'a> Survey<'a> {
     }
 
     fn has_descriptors(&self, own: &Surveyed) -> io::Result<bool> {
-        let fdinfo = self.handles[own.holder.place].processes.fdinfo(own.holder.slot)?;
-        Ok(field(&fdinfo, "scm_fds").is_some_and(|count| count != "0"))
+        self.handles[own.holder.place].processes.has_descriptors(own.holder.slot)
     }
 
     fn open(&self, own: &Surveyed) -> io::Result<File> {
