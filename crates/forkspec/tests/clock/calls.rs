@@ -4,9 +4,11 @@ use crate::IMAGES;
 use crate::project::Project;
 
 const SUITE: &str = r#"
+    let driftAtBoot;
     export const env = defineEnvironment({
       name: "calls",
       clock: CLOCK,
+      setup: async (ctx) => void (driftAtBoot = await drift(ctx)),
       services: {
         app: { image: image(`${debian("python3")}COPY waits.py /`), command: ["sleep", "infinity"], init: true },
         node: { image: { type: "registry", reference: "forkspec/node" }, command: ["node", "-e", "setInterval(() => {}, 1000)"], stopGraceSecs: 3600 },
@@ -18,7 +20,7 @@ const SUITE: &str = r#"
       await ctx.poll("all wait", async () => (await sh(ctx, "cat /proc/[0-9]*/stat | grep -c '(\\(python3\\|sleep\\)) R'")) == "0");
     };
     const ended = (ctx, name) => sh(ctx, `ls /tmp/${name} | sort -n | xargs`);
-    const ALL = [...Array(24).keys()].join(" ");
+    const ALL = [...Array(25).keys()].join(" ");
     const allEnd = (ctx, name) => ctx.poll("all end", async () => expect(await ended(ctx, name)).toBe(ALL) ?? true);
     const twice = (name, dependsOn, body) => ["live", "restored"].map((how) => env.test(`${name}, ${how}`, { dependsOn }, body));
 
@@ -37,6 +39,13 @@ const SUITE: &str = r#"
       for (const name of ["first", "second"]) expect(await ended(ctx, name), name).toBe("");
       await ctx.clock.advance("10m");
       for (const name of ["first", "second"]) await allEnd(ctx, name);
+    });
+
+    const drift = async (ctx) => Number(await sh(ctx, "python3 -c 'import time; print(sorted(time.time() - time.monotonic() for _ in range(9))[4])'"));
+    // A restore leaves the monotonic clock behind by its own first moments, and the next one makes up for that.
+    const steady = env.test("the clocks are compared", async (ctx) => (await ctx.clock.advance("1d"), drift(ctx)));
+    twice("the monotonic one doesn't run ahead", steady, async (ctx) => {
+      expectRaw("the lag", (await drift(ctx)) - (CLOCK ? driftAtBoot : ctx.parent)).toBeGreaterThan(-0.02);
     });
 
     const written = env.test("files are written", async (ctx) => {
@@ -85,7 +94,7 @@ fn passes(clock: &str, engine: &str) {
     let host = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + 600;
     let suite = format!("{IMAGES}const CLOCK = {clock}, HOST = {host};{SUITE}");
     let project = Project::suite(&suite).file("src/waits.py", include_str!("waits.py"));
-    let run = project.test(&["--engine", engine, "--jobs=1"]).passes(8);
+    let run = project.test(&["--engine", engine, "--jobs=1"]).passes(11);
     assert!(run.tests().iter().all(|test| test["durationMs"].as_f64().unwrap() < 3.6e6));
 }
 

@@ -44,6 +44,7 @@ way(lambda: os.system(f"sleep {SECONDS}"))
 way(lambda: libc.select(0, None, None, None, ctypes.create_string_buffer(LEFT)))
 way(lambda: libc.ppoll(None, 0, LEFT, None))
 way(on_poll)
+way(lambda: select.poll().poll(SECONDS * 1000))
 way(lambda: select.epoll().poll(SECONDS))
 way(lambda: signal.sigtimedwait([signal.SIGUSR1], SECONDS))
 way(lambda: (signal.alarm(SECONDS), signal.sigwait([signal.SIGALRM])))
@@ -54,7 +55,7 @@ for clock in [REALTIME, MONOTONIC, BOOTTIME]:
         way(lambda clock=clock, on=on: on(clock, 0, LEFT))
         way(lambda clock=clock, on=on: on(clock, 1, due(clock)))
 
-assert len(ways) == 24
+assert len(ways) == 25
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
 os.makedirs(folder := sys.argv[2])
 for number, wait in enumerate(ways):

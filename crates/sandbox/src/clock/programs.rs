@@ -6,8 +6,8 @@ use std::os::unix::fs::MetadataExt;
 
 use crate::system::status::{field, status_of, user};
 
-pub const LOST_RIGHTS: &str = "it is set to gain rights, which no program can once a test has \
-    moved the clock\nhelp: that doesn't hold in an environment that has a `clock.start`";
+pub const LOST_RIGHTS: &str = "it is setuid or setgid, or has file capabilities, and no program \
+    gains rights after a test has moved the clock\nhelp: give the environment a `clock.start`";
 
 pub fn check_width(thread: i32) -> io::Result<()> {
     let mut head = [0; 5];

@@ -128,14 +128,17 @@ fn shorten(thread: i32, number: i64, given: [u64; 6], step: &Step) -> io::Result
 fn resumed_call(thread: i32, [first, second, third, fourth, _, sixth]: [u64; 6]) -> i64 {
     let is_time = |at: u64| read_time(thread, at).is_some();
     let is_futex = match second as i32 & libc::FUTEX_CMD_MASK {
-        libc::FUTEX_WAIT => is_time(fourth),
+        libc::FUTEX_WAIT => first != 0 && is_time(fourth),
         libc::FUTEX_WAIT_BITSET => is_time(fourth) && sixth as u32 == u32::MAX,
         _ => false,
     };
-    match (first as u32, second) {
-        (..16, _) if second as u32 == 0 && is_time(third) => CLOCK_NANOSLEEP,
-        _ if is_time(first) && (second == 0 || is_time(second)) => NANOSLEEP,
+    // A `poll` of no descriptors has a zero in second place too, but then its limit.
+    let has_limit = (1..=u32::MAX.into()).contains(&third) || third == u64::MAX;
+    match second {
+        _ if (first as u32) < 16 && second as u32 == 0 && is_time(third) => CLOCK_NANOSLEEP,
+        1.. if is_time(first) && is_time(second) => NANOSLEEP,
         _ if is_futex => FUTEX,
+        0 if is_time(first) && !has_limit => NANOSLEEP,
         _ => POLL,
     }
 }

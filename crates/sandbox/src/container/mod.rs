@@ -16,7 +16,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use self::agent::Agent;
@@ -33,6 +33,8 @@ pub struct Container {
     root: File,
     pub(crate) cgroup: Cgroup,
     pub agent: Agent,
+    /// In nanoseconds, what its monotonic clocks lost against its fork's own in its restore.
+    pub(crate) lag: OnceLock<i128>,
 }
 
 impl Container {
@@ -46,7 +48,7 @@ impl Container {
         let flags = rustix::fs::OFlags::PATH | rustix::fs::OFlags::CLOEXEC;
         let root = rustix::fs::open(format!("/proc/{}/root", init.pid), flags, 0.into())?.into();
         let agent = Agent::new(&info, NetNamespace::of(init.pid)?, init, (&cgroup, keeper));
-        Ok(Self { info, root, cgroup, agent })
+        Ok(Self { info, root, cgroup, agent, lag: OnceLock::new() })
     }
 
     /// Returns when none of their processes runs, or has a tracer of the clock's.

@@ -25,6 +25,7 @@ pub use self::donor::{Content, Donor, Withheld};
 use self::extras::DumpNotes;
 pub use self::extras::RestoreExtras;
 pub use self::files::{FilesImage, UnixSocket};
+pub use self::images::{HEADER, put};
 use self::messages::{DUMP, FEATURE_CHECK, Options, RESTORE, Request};
 pub use self::operation::CriuOperation;
 pub use self::pages::DumpedMemory;

@@ -54,11 +54,11 @@ impl Snapshot {
 
     fn revive(&self, fork: Fork, criu: &Criu, is_shared: bool) -> Result<Fork> {
         let start = Instant::now();
+        fork.clock.go_on(&self.contents.clock, self.contents.made);
         let held = self.hold(&fork, criu, is_shared)?;
         let waited = held.waited;
         // Every socket is back, so no packet can meet a missing peer and draw a reset.
         fork.start_bridge()?;
-        fork.clock.go_on(&self.contents.clock, self.contents.made);
         self.resume(&fork, held)?;
         // Without the making of disks and a network, which is not CRIU's work.
         let criu_ms = (start.elapsed() - waited).as_millis();
@@ -207,7 +207,9 @@ fn repair(
     };
     let delayed = delay.map(|delay| dump.kernel_state.delayed(delay));
     delayed.as_ref().unwrap_or(&dump.kernel_state).repair(&processes, &mut freeze)?;
-    if delay.is_some() {
+    if let Some((delay, uptime)) = delay.zip(dump.uptime) {
+        let lag = uptime.lag(&processes, delay).context("could not read its clocks")?;
+        container.lag.get_or_init(|| lag);
         // CRIU has put the kernel's own vDSO back.
         freeze()?;
         let tell = |process: &Process| container.keeper().tell(process.pid);

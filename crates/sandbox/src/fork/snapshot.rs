@@ -18,7 +18,7 @@ use crate::container::{Container, ContainerInfo, settings};
 use crate::criu::{Criu, CriuOperation, Donor, DumpedMemory, Withheld};
 use crate::disk::ForkFiles;
 use crate::kernel_state::{
-    Crossings, Description, KernelState, OpenHandles, Processes, TimerWatch, compare,
+    Crossings, Description, KernelState, OpenHandles, Processes, TimerWatch, Uptime, compare,
 };
 use crate::network::{NetNamespace, Topology, block_loopback};
 use crate::sandbox::Sandbox;
@@ -55,6 +55,8 @@ pub(crate) struct ContainerDump {
     /// Whether its own network has connections to itself, which the bridge can't hold back.
     talks_to_itself: bool,
     pub kernel_state: KernelState,
+    /// Only if its fork has a clock of its own.
+    pub uptime: Option<Uptime>,
     /// Only in the test mode that compares.
     description: Option<Description>,
 }
@@ -107,7 +109,8 @@ impl Fork {
         let (topology, made) = (self.topology.lock().unwrap().clone(), SystemTime::now());
         let each = || containers.iter().zip(&frozen);
         let read = parallel(each(), |(container, frozen)| {
-            read(container, frozen).map_err(|problem| container.info.failed("snapshotted", problem))
+            read(container, frozen, self.clock.is_own())
+                .map_err(|problem| container.info.failed("snapshotted", problem))
         })?;
         // Between the two, since a guest's sockets are in there too.
         let looping = containers.iter().zip(&read).filter(|(_, dump)| dump.talks_to_itself);
@@ -115,8 +118,14 @@ impl Fork {
         let dumped =
             parallel(each().zip(read).enumerate(), |(index, ((container, frozen), read))| {
                 let hidden = crossings.hidden(index);
-                self.dump(criu, (container, &frozen.handles), read, &hidden, (&files, may_share))
-                    .map_err(|problem| container.info.failed("snapshotted", problem))
+                self.dump(
+                    criu,
+                    (container, &frozen.handles),
+                    read,
+                    &hidden,
+                    (&files, may_share, made),
+                )
+                .map_err(|problem| container.info.failed("snapshotted", problem))
             })?;
         let (operations, dumps, donors): (Vec<_>, Vec<_>, Vec<_>) = dumped.into_iter().collect();
         // All memory is dumped and nothing has run since, so the disks agree with it.
@@ -149,7 +158,7 @@ impl Fork {
         (container, handles): (&Container, &OpenHandles),
         mut dump: ContainerDump,
         hidden: &[[u32; 2]],
-        (files, may_share): (&ForkFiles, bool),
+        (files, may_share, made): (&ForkFiles, bool, SystemTime),
     ) -> Result<(CriuOperation, ContainerDump, Option<Donor>)> {
         let (name, failed) = (container.name(), "could not read its timers");
         let images = &files.criu_folder(name);
@@ -168,6 +177,8 @@ impl Fork {
                 undo(dumped.operation, container, images)?;
                 continue;
             }
+            let saved = dump.uptime.map_or(Ok(()), |uptime| uptime.save(images, made));
+            saved.context("could not save its clocks")?;
             let spare = self.sandbox.memory().join(self.sandbox.new_name());
             let Some(donor) = criu.take_donor(&dumped, spare, parent.as_deref()).or_log(gave_up)
             else {
@@ -215,11 +226,15 @@ fn check_rights(info: &ContainerInfo) -> Result<()> {
 fn read(
     container: &Container,
     FrozenContainer { tcp, handles, locks }: &FrozenContainer,
+    has_clock: bool,
 ) -> Result<ContainerDump> {
+    let lag = container.lag.get().copied().unwrap_or(0);
+    let uptime = has_clock.then(|| Uptime::of(&handles.processes, lag)).transpose();
     Ok(ContainerDump {
         info: container.info.clone(),
         agent: handles.processes.agent().context("could not find its processes")?.id,
         talks_to_itself: !container.info.is_guest() && tcp.iter().any(|it| it.is_internal()),
+        uptime: uptime.context("could not read its clocks")?,
         description: compare::describe(container)?,
         kernel_state: KernelState::capture(handles, locks)?,
     })

@@ -28,6 +28,7 @@ pub use self::sockets::crossings::{Crossings, Survey};
 use self::sockets::{datagrams, listeners, socket_files, socket_options};
 use self::threads::{last_pid, memory_locks, personalities, scheduling};
 pub use self::timers::timer_signals::TimerWatch;
+pub use self::timers::uptime::Uptime;
 use self::timers::{timerfds, wall_timers};
 use crate::criu::{DumpedMemory, FilesImage};
 

@@ -18,6 +18,7 @@ const PART = /(\d+(?:\.\d+)?|\.\d+)\s*([a-z]+)(?:(?:,?\s+and\s|,)?\s*(?=[\d.])|$
 /** In milliseconds. */
 export function readDuration(input: Input): number {
   const { value } = input;
+  if (value instanceof Date) input.fail("is a date", `to go to a time, use clock.set; else ${FORMS}`);
   if (typeof value !== "number" && typeof value !== "string") return input.expected("a duration", FORMS);
   if (typeof value === "number" ? value < 0 : /^\s*-\s*[\d.]/.test(value))
     input.fail(`is negative: ${describeValue(value)}`, `to go back, use clock.set; else ${FORMS}`);

@@ -2,4 +2,5 @@
 
 pub mod timer_signals;
 pub mod timerfds;
+pub mod uptime;
 pub mod wall_timers;

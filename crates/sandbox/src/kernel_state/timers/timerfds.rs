@@ -5,13 +5,12 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
-use rustix::time::{
-    ClockId, Itimerspec, TimerfdTimerFlags, Timespec, clock_gettime, timerfd_gettime,
-    timerfd_settime,
-};
+use rustix::time::{Itimerspec, TimerfdTimerFlags, Timespec, timerfd_gettime, timerfd_settime};
 use serde::{Deserialize, Serialize};
 
-use crate::kernel_state::inspect::{FdSlot, OpenHandles, Processes, field, read_text, unreadable};
+use super::uptime;
+use crate::clock::host_now;
+use crate::kernel_state::inspect::{FdSlot, OpenHandles, Processes, field, unreadable};
 use crate::system::call;
 
 const SET_TICKS: usize = 0x4008_5400;
@@ -122,28 +121,11 @@ impl Timer {
 
     /// The time by the clock that it follows, for the runner and for the container.
     fn now(&self, processes: &Processes) -> io::Result<(i128, i128)> {
-        let (clock, name) = match self.clock {
-            libc::CLOCK_BOOTTIME => (ClockId::Boottime, "boottime"),
-            _ if self.is_set_to_a_time() => {
-                let now = nanoseconds(clock_gettime(ClockId::Realtime));
-                return Ok((now, now));
-            }
-            _ => (ClockId::Monotonic, "monotonic"),
-        };
-        let offset = |offsets: String| {
-            let line = offsets.lines().find_map(|line| line.strip_prefix(name))?;
-            let mut numbers = line.split_whitespace().map(|word| word.parse::<i128>().ok());
-            Some(numbers.next()?? * SECOND + numbers.next()??)
-        };
-        let now = nanoseconds(clock_gettime(clock));
-        let ours = offset(read_text("/proc/self/timens_offsets")?);
-        let theirs = offset(processes.agent()?.read("timens_offsets")?);
-        ours.zip(theirs).map(|(ours, theirs)| (now, now - ours + theirs)).ok_or_else(unreadable)
+        if self.is_set_to_a_time() {
+            return Ok([host_now(); 2].into());
+        }
+        uptime::now(processes, self.clock == libc::CLOCK_BOOTTIME)
     }
-}
-
-fn nanoseconds(time: Timespec) -> i128 {
-    i128::from(time.tv_sec) * SECOND + i128::from(time.tv_nsec)
 }
 
 fn timespec(nanoseconds: i128) -> Timespec {
