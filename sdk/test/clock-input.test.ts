@@ -66,8 +66,9 @@ test("a bad duration is refused with the accepted forms", () => {
     expect(refusal(duration, text), text).toMatch(/^it can't be read: .*"1h30m"/);
   for (const value of [-1, "-1h", "- 2 days", Number.NEGATIVE_INFINITY])
     expect(refusal(duration, value)).toMatch(/^it is negative: .*clock\.set.*"1h30m"/);
-  for (const value of [Number.NaN, Number.POSITIVE_INFINITY, null, undefined, 5n, new Date(), { days: 1 }])
+  for (const value of [Number.NaN, Number.POSITIVE_INFINITY, null, undefined, 5n, { days: 1 }])
     expect(refusal(duration, value)).toMatch(/^it (must be a duration|is undefined).*"1h30m"/);
+  expect(refusal(duration, new Date())).toContain("is a date");
   for (const text of ["1 month", "3mo", "1M", "1y", "2 Years", "1d 1yr"])
     expect(refusal(duration, text), text).toMatch(/no fixed length.*"30d".*clock\.set/);
 });
