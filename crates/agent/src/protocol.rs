@@ -154,7 +154,7 @@ pub enum Request {
     Output {
         since: u64,
     },
-    /// Hangs up on every `Exec` that still waits. The commands go on.
+    /// Fails every `Exec` that still waits. The commands go on.
     HangUp,
 }
 

@@ -245,7 +245,12 @@ impl Agent {
             }
             Request::Output { since } => return answer(caller, self.log.since(since)),
             Request::HangUp => {
-                self.logged.extend(self.waiting.drain(..).flat_map(|(exec, _)| exec.pipes));
+                for (exec, stream) in self.waiting.drain(..) {
+                    // After silence its caller would look for the agent, in the midst of the snapshot.
+                    let why = io::Error::other("a snapshot was taken before the command ended");
+                    respond(&stream, Err::<(), _>(why.into()));
+                    self.logged.extend(exec.pipes);
+                }
             }
         }
         answer(caller, ())

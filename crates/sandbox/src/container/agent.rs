@@ -184,7 +184,6 @@ impl Agent {
             match self.try_ask(&request) {
                 Ok(response) => return response.map_err(as_problem),
                 Err(Silence::Unanswered) if lost.is_some() => {
-                    // Else the agent has hung up, for a snapshot.
                     let is_new = self.mend()? || !Arc::ptr_eq(&init, &self.lifecycle.init());
                     return lost.filter(|_| is_new).ok_or_else(|| Problem::new(STOPPED));
                 }
