@@ -1,6 +1,6 @@
 // Generated from crates/model by `UPDATE_WIRE=1 cargo test -p forkspec-model`.
 
-import type { AttachmentKind, Event, Failure, Location, Problem } from "../../sdk/src/core/wire";
+import type { AttachmentKind, Event, Failure, Location, Problem, Traffic } from "../../sdk/src/core/wire";
 
 export const EVENT_LIMIT = 2000;
 
@@ -32,7 +32,7 @@ reason: string | null, durationMs: number,
 /** From the start of its restore until the test could start; null without a restore. */
 forkMs: number | null, error: Failure | null,
 /** The failures of the attempts before the last one. */
-earlierErrors: Array<Failure>, events: Array<Event>,
+earlierErrors: Array<Failure>, events: Array<Event>, traffic?: Traffic,
 /** What was written during a failed test, for each service that wrote anything. */
 logs: Array<ServiceLog>,
 /** The wall clock at the test's start, in milliseconds since 1970. */

@@ -111,6 +111,13 @@ pub enum Detail {
     Step {
         label: String,
     },
+    /// A call of `ctx.traffic`. The ops of its body are its children.
+    Traffic {
+        /// What it found, in a few words.
+        counts: Option<String>,
+        /// A line for each sort of call, the most frequent first.
+        summary: Option<Text>,
+    },
     Logs {
         service: String,
         output: Option<Text>,

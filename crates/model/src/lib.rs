@@ -18,6 +18,7 @@ pub mod problem;
 pub mod run;
 pub mod shared;
 pub mod suite;
+pub mod traffic;
 pub mod tree;
 mod validate;
 pub mod wire;

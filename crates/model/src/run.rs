@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::event::{AttachmentKind, Event, Failure};
+use crate::traffic::Traffic;
 use crate::{Location, Problem};
 
 /// The format version of [`RunRecord`].
@@ -180,6 +181,9 @@ pub struct Outcome {
     /// The failures of the attempts before the last one.
     pub earlier_errors: Vec<Failure>,
     pub events: Vec<Event>,
+    #[serde(default, skip_serializing_if = "Traffic::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<Traffic>", optional))]
+    pub traffic: Traffic,
     /// What was written during a failed test, for each service that wrote anything.
     pub logs: Vec<ServiceLog>,
     /// The wall clock at the test's start, in milliseconds since 1970.
@@ -239,6 +243,7 @@ impl Outcome {
             error: None,
             earlier_errors: Vec::new(),
             events: Vec::new(),
+            traffic: Traffic::default(),
             logs: Vec::new(),
             started_at: None,
             lines: Vec::new(),

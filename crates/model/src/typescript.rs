@@ -5,7 +5,7 @@ use ts_rs::TS;
 
 use crate::{
     Location, Problem, api, check, container, coverage, environment, event, fake, journal,
-    lifecycle, network, run, shared, suite, wire,
+    lifecycle, network, run, shared, suite, traffic, wire,
 };
 
 const COMMAND: &str = "UPDATE_WIRE=1 cargo test -p forkspec-model";
@@ -90,6 +90,10 @@ fn the_sdk_has_the_current_wire_types() {
         event::Detail,
         event::Text,
         event::Failure,
+        traffic::Traffic,
+        traffic::Call,
+        traffic::Unread,
+        traffic::WhyUnread,
         wire::ToHarness,
         wire::FromHarness,
         wire::JobFailure,
@@ -128,13 +132,14 @@ fn the_sdk_has_the_current_wire_types() {
         CASSETTE_DEEPEST,
     ];
     let event = extending::<event::Event, event::Detail>();
-    check_current("sdk/src/core/wire.ts", &[&constants, &types, &event]);
+    let exchange = extending::<traffic::Exchange, traffic::Call>();
+    check_current("sdk/src/core/wire.ts", &[&constants, &types, &event, &exchange]);
 }
 
 /// The viewer is bundled without the SDK, so it can take only types from there.
 #[test]
 fn the_viewer_and_the_benchmarks_have_the_current_record_types() {
-    let imports = "import type { AttachmentKind, Event, Failure, Location, Problem } \
+    let imports = "import type { AttachmentKind, Event, Failure, Location, Problem, Traffic } \
         from \"../../sdk/src/core/wire\";\n";
     let types = declarations![
         run::RunRecord,

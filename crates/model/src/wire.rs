@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::environment::Service;
 use crate::event::{AttachmentKind, Event, Failure};
 use crate::fake::{UpstreamRequest, UpstreamResponse};
+use crate::traffic::Traffic;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -152,6 +153,15 @@ pub enum Request {
     SetClock {
         ms: f64,
     },
+    /// Gives a number that stands for this moment in the fork's traffic.
+    MarkTraffic,
+    /// What has passed since a mark, or since the test began. Answered once the stack is at rest.
+    Traffic {
+        since: Option<u32>,
+        from: Option<String>,
+        to: Option<String>,
+        allow_gaps: bool,
+    },
     /// Where the services' pages are, under their keys.
     Origins,
     /// Refused unless the fake is recording.
@@ -192,6 +202,13 @@ pub enum Reply {
     },
     Origins {
         origins: Vec<String>,
+    },
+    MarkTraffic {
+        mark: u32,
+    },
+    Traffic {
+        traffic: Traffic,
+        summary: String,
     },
     Done,
     Upstream(UpstreamResponse),

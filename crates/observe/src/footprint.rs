@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use forkspec_context::Read;
 use forkspec_coverage::Coverage;
 use forkspec_model::environment::Service;
+use forkspec_traffic::Connections;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -41,6 +42,8 @@ pub struct History {
     pub tested_at: Option<SystemTime>,
     /// For a state from an earlier run: when its first test began, or else its boot.
     pub recalled_from: Option<SystemTime>,
+    /// Those that were open when it was snapshotted.
+    pub connections: Arc<Connections>,
 }
 
 impl History {
@@ -50,6 +53,7 @@ impl History {
             booted_at: SystemTime::now(),
             tested_at: None,
             recalled_from: None,
+            connections: Arc::default(),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Watches what a boot and each test use of the project, and gives that as a [`Footprint`].
+//! A [`Capture`] reads what the services say to each other meanwhile.
 
+mod capture;
 pub mod coverage;
 mod footprint;
 mod observer;
@@ -10,6 +12,7 @@ mod started;
 
 use std::sync::Arc;
 
+pub use capture::Capture;
 pub use footprint::{Footprint, History, Trail};
 pub use observer::{Observer, Scene, ServiceView};
 pub use opened::may_have_opened;

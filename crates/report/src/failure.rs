@@ -1,8 +1,11 @@
 //! Why a test failed, from the message down to the logs.
 
+mod traffic;
+
 use forkspec_model::event::{AttachmentKind, Detail, Event, Failure};
 use forkspec_model::run::{Attachment, Outcome, ServiceLog, Status, UnknownHost};
 
+use self::traffic::faults;
 use crate::line::{self, BOLD, CYAN, DIM, EVIDENCE_WIDTH, Line, PLAIN, RED, YELLOW};
 use crate::{diff, op, source, units};
 
@@ -35,7 +38,7 @@ pub fn last_attempt(outcome: &Outcome, columns: usize) -> Vec<Line> {
     };
     let logs = outcome.logs.iter().map(log);
     line::paragraphs(
-        [cause, unknown_hosts(&outcome.unknown_hosts)]
+        [faults(outcome, columns), cause, unknown_hosts(&outcome.unknown_hosts)]
             .into_iter()
             .chain(logs)
             .chain([files(outcome), stored_state(outcome)]),

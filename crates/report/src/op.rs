@@ -27,7 +27,7 @@ pub fn behind(failure: &Failure, events: &[Event], columns: usize) -> Vec<Line> 
     };
     let Some(op) = op else { return Vec::new() };
 
-    let card = Card { failure, columns: columns.saturating_sub(LABEL_WIDTH + 4).clamp(20, 120) };
+    let card = Card::new(failure, columns);
     let mut lines = card.describe(op);
     if matches!(op.detail, Detail::Poll { .. } | Detail::Step { .. }) {
         let inner = events.iter().rfind(|event| event.parent_seq == Some(op.seq) && is_op(event));
@@ -73,13 +73,17 @@ fn access(path: &[String]) -> String {
     access
 }
 
-struct Card<'a> {
+pub struct Card<'a> {
     failure: &'a Failure,
     /// The room for a payload, beside its label.
     columns: usize,
 }
 
-impl Card<'_> {
+impl<'a> Card<'a> {
+    pub fn new(failure: &'a Failure, columns: usize) -> Self {
+        Self { failure, columns: columns.saturating_sub(LABEL_WIDTH + 4).clamp(20, 120) }
+    }
+
     // Headers are left out: they are where credentials travel, and CI logs are widely read.
     fn describe(&self, op: &Event) -> Vec<Line> {
         let (title, result, fields) = match &op.detail {
@@ -140,6 +144,16 @@ impl Card<'_> {
                 vec![self.text("value", value)],
             ),
             Detail::Step { label } => (format!("step \"{label}\""), None, vec![]),
+            Detail::Traffic { counts, summary } => {
+                let lines = summary.iter().flat_map(|it| it.text.lines());
+                let lines =
+                    lines.map(|line| Line::new(PLAIN, line).clip(self.columns + LABEL_WIDTH));
+                (
+                    "traffic".into(),
+                    counts.clone(),
+                    vec![line::first(lines.collect(), PAYLOAD_LINES)],
+                )
+            }
             Detail::Logs { service, output } => {
                 (format!("logs of {service}"), None, vec![self.text("output", output)])
             }
@@ -172,7 +186,7 @@ impl Card<'_> {
         lines
     }
 
-    fn text(&self, label: &str, payload: &Option<Text>) -> Vec<Line> {
+    pub fn text(&self, label: &str, payload: &Option<Text>) -> Vec<Line> {
         match payload {
             Some(Text { text, truncated: true }) => self.field(label, &format!("{text}…")),
             Some(Text { text, .. }) => self.field(label, text),
@@ -184,7 +198,7 @@ impl Card<'_> {
         self.field(label, payload.as_deref().unwrap_or_default())
     }
 
-    fn field(&self, label: &str, payload: &str) -> Vec<Line> {
+    pub fn field(&self, label: &str, payload: &str) -> Vec<Line> {
         let mut source = text::output_lines(payload);
         source.retain(|line| !line.trim().is_empty());
         // A query in a template literal carries the indentation of the code around it.

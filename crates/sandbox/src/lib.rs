@@ -32,6 +32,7 @@ pub use forkspec_agent::protocol::{
     TerminalOutput, TerminalUse,
 };
 pub use network::outlet::{Outlet, reset};
+pub use network::tap::Tap;
 pub use network::{Contact, ContactWatch, Interface, NetworkPlan, OutletPlan, is_for_many};
 pub use sandbox::{Sandbox, sweep};
 pub use store::{SnapshotStore, StoredSnapshot};

@@ -6,5 +6,6 @@ pub mod mask;
 pub mod name;
 pub mod replace;
 pub mod shape;
+pub mod sql;
 pub mod texts;
 pub mod view;

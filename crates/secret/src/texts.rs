@@ -1,6 +1,8 @@
 //! Every text of a run's events that can hold a secret. Ids, paths and the names of services can't,
 //! and other things depend on them.
 
+mod traffic;
+
 use std::collections::BTreeMap;
 
 use forkspec_model::event::{Detail, Event, Failure, Text};
@@ -207,6 +209,7 @@ impl Texts for Outcome {
     fn walk(&mut self, walk: &mut Walk) {
         // Events first: a message has only the beginning of a long value.
         self.events.walk(walk);
+        self.traffic.walk(walk);
         self.lines.walk(walk);
         for log in &mut self.logs {
             walk.lines(log.errors.iter_mut().map(|(_, line)| line).chain(&mut log.lines).collect());
@@ -295,8 +298,10 @@ impl Texts for Detail {
             }
             Self::Sql { service: _, query, params, rows, row_count: _ } => {
                 walk.values(rows, other);
-                walk.values(params, other);
-                walk.each([query], other);
+                let names = walk.query(query);
+                for (index, param) in params.iter_mut().enumerate() {
+                    walk.json(names.get(&index).map(String::as_str), param, other);
+                }
             }
             Self::Exec { service: _, command, exit_code: _, stdout, stderr } => {
                 walk.each([command], sent);
@@ -308,6 +313,7 @@ impl Texts for Detail {
                 walk.each([label], other);
             }
             Self::Step { label } => walk.each([label], other),
+            Self::Traffic { counts: _, summary } => walk.payload(summary, other),
             Self::Logs { service: _, output } => walk.payload(output, other),
             Self::ReadFile { path, content } => {
                 walk.payload(content, other);

@@ -307,7 +307,11 @@ terminal: string,
 /** `run`, `open`, `type`, `press`, `screen`, `waitFor` and the like. */
 action: string, input: string | null, screen: Text | null, exitCode: number | null, } | { "kind": "sql", service: string, query: string, params: Array<JsonValue>,
 /** The first rows; `rowCount` counts all that were returned or changed. */
-rows: Array<JsonValue>, rowCount: number | null, } | { "kind": "exec", service: string, command: string, exitCode: number | null, stdout: Text | null, stderr: Text | null, } | { "kind": "poll", label: string, attempts: number, value: Text | null, } | { "kind": "step", label: string, } | { "kind": "logs", service: string, output: Text | null, } | { "kind": "readFile", path: string, content: Text | null, } | { "kind": "helper", service: string, name: string, args: Array<JsonValue>, value: Text | null, } | { "kind": "assertion",
+rows: Array<JsonValue>, rowCount: number | null, } | { "kind": "exec", service: string, command: string, exitCode: number | null, stdout: Text | null, stderr: Text | null, } | { "kind": "poll", label: string, attempts: number, value: Text | null, } | { "kind": "step", label: string, } | { "kind": "traffic",
+/** What it found, in a few words. */
+counts: string | null,
+/** A line for each sort of call, the most frequent first. */
+summary: Text | null, } | { "kind": "logs", service: string, output: Text | null, } | { "kind": "readFile", path: string, content: Text | null, } | { "kind": "helper", service: string, name: string, args: Array<JsonValue>, value: Text | null, } | { "kind": "assertion",
 /** As written: `toBe`, `not.toContain`, `assert.equal`. */
 matcher: string, passed: boolean,
 /** The user's own words, from `expect(value, message)` or `expectRaw`. */
@@ -333,6 +337,24 @@ expected: string | null, actual: string | null,
 /** The failed assertion, or the op that threw or never ended. */
 seq: number | null, };
 
+export type Traffic = {
+/** In the order in which they began. */
+exchanges: Array<Exchange>, unread: Array<Unread>,
+/** Each says which limit was reached, and so what is missing. */
+gaps: Array<string>, };
+
+export type Call = { "kind": "http", method: string, url: string, requestBody: Text | null, status: number | null, responseBody: Text | null, } | { "kind": "sql", query: string, params: Array<string | null>,
+/** How many were returned or changed. */
+rows: number | null, } | { "kind": "redis",
+/** Its name, in capitals, and its arguments. */
+command: Array<string>, reply: string | null,
+/** How many items the reply has, if it is a list. */
+rows: number | null, } | { "kind": "connect", port: number, };
+
+export type Unread = { from: string | null, to: string, port: number, why: WhyUnread, bytes: number, };
+
+export type WhyUnread = "encrypted" | "encryptedSql" | "compressedSql" | "http2" | "garbled" | "webSocket" | "udp" | "unknown";
+
 export type ToHarness = { "type": "setup", job: number, service: string | null, } | { "type": "load", job: number, } | { "type": "test", job: number, module: string, group: Array<string>, name: string, fails: boolean, } | { "type": "eval", job: number, code: string, } | { "type": "invoke", job: number, path: Array<string>, args: Array<JsonValue>, } | { "type": "settle", job: number, } | { "type": "record", job: number, fakes: Array<string>, } | { "type": "reply", call: number, reply: Reply, };
 
 export type FromHarness = { "type": "event", event: Event, } | { "type": "attachment", kind: AttachmentKind, name: string, base64: string, } | { "type": "repetition", kind: AttachmentKind, name: string, start: number, length: number, } | { "type": "credential", name: string, value: string, } | { "type": "shown", name: string, texts: [Array<ShownText>, Array<ShownText>], } | { "type": "value", printed: string, json: JsonValue, } | { "type": "call", call: number, request: Request, } | { "type": "done", job: number, failure: JobFailure | null, };
@@ -357,13 +379,13 @@ export type ShownText = { text: string,
 /** Left, top, right and bottom, as fractions of the picture. */
 area: [number, number, number, number], };
 
-export type Request = { "type": "exec", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, stdin: string | null, timeoutMs: number | null, } | { "type": "logs", service: string, } | { "type": "startService", service: Service, } | { "type": "stopService", service: string, } | { "type": "restartService", service: string, } | { "type": "cuts", pairs: Array<[string, string]>, } | { "type": "advanceClock", ms: number, } | { "type": "setClock", ms: number, } | { "type": "origins" } | { "type": "upstream" } & UpstreamRequest | { "type": "openTerminal", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, cols: number, rows: number, } | { "type": "useTerminal", service: string, terminal: number,
+export type Request = { "type": "exec", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, stdin: string | null, timeoutMs: number | null, } | { "type": "logs", service: string, } | { "type": "startService", service: Service, } | { "type": "stopService", service: string, } | { "type": "restartService", service: string, } | { "type": "cuts", pairs: Array<[string, string]>, } | { "type": "advanceClock", ms: number, } | { "type": "setClock", ms: number, } | { "type": "markTraffic" } | { "type": "traffic", since: number | null, from: string | null, to: string | null, allowGaps: boolean, } | { "type": "origins" } | { "type": "upstream" } & UpstreamRequest | { "type": "openTerminal", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, cols: number, rows: number, } | { "type": "useTerminal", service: string, terminal: number,
 /** Columns and rows. */
 resize: [number, number] | null, input: string | null,
 /** Hangs up, as closing a terminal's window does. */
 close: boolean, };
 
-export type Reply = { "type": "exec", stdout: string, stderr: string, exitCode: number, } | { "type": "logs", output: string, } | { "type": "origins", origins: Array<string>, } | { "type": "done" } | { "type": "upstream" } & UpstreamResponse | { "type": "terminal", terminal: number, outputBase64: string, exitCode: number | null, } | { "type": "error", message: string, };
+export type Reply = { "type": "exec", stdout: string, stderr: string, exitCode: number, } | { "type": "logs", output: string, } | { "type": "origins", origins: Array<string>, } | { "type": "markTraffic", mark: number, } | { "type": "traffic", traffic: Traffic, summary: string, } | { "type": "done" } | { "type": "upstream" } & UpstreamResponse | { "type": "terminal", terminal: number, outputBase64: string, exitCode: number | null, } | { "type": "error", message: string, };
 
 export type ApiRequest = { "op": "hello", version: number,
 /** Whether to act on the fork that the process has, instead of getting forks of its own. */
@@ -490,3 +512,21 @@ startMs: number,
 durationMs: number | null, location: Location | null,
 /** Why the op threw. */
 error: string | null, } & Detail;
+
+export type Exchange = { id: number,
+/** The `seq` of the op that it goes under. */
+op: number | null,
+/** Whether it is that op's own request, as `ctx.fetch` makes one. */
+isOp: boolean,
+/** The request that its sender was answering, if that can be told. */
+parent: number | null,
+/** The first of its siblings that differs from it only in values, if that is another. */
+like: number | null,
+/** Null for the test or its browser. */
+from: string | null, to: string,
+/** Since the test began. */
+startMs: number,
+/** Null if it had not ended when the test did. */
+durationMs: number | null, error: string | null,
+/** Whether it has failed in a way that may explain a failed test. */
+isFault: boolean, } & Call;

@@ -8,6 +8,7 @@ import { wrappedFetch } from "../api/ops/fetch";
 import { poll } from "../api/ops/poll";
 import { Services } from "../api/ops/services";
 import { exec, logs, readProjectFile, step } from "../api/ops/simple";
+import { traffic } from "../api/ops/traffic";
 import type { Context, ControlContext, ServiceContext, TestContext } from "../api/types/context";
 import { acceptingWrapped } from "../core/provenance/functions";
 import { Input } from "../core/source/input";
@@ -56,6 +57,7 @@ export class Contexts {
       fetch: wrappedFetch,
       exec: exec.bind(null, this.#services),
       logs: logs.bind(null, this.#services),
+      traffic: traffic.bind(null, this.#services),
       poll,
       readFile: readProjectFile,
       step,
@@ -67,7 +69,7 @@ export class Contexts {
       openTerminal: this.#terminals.open.bind(this.#terminals),
       ...this.#control,
     };
-    for (const takesCallback of [poll, step, context.startService]) acceptingWrapped(takesCallback);
+    for (const takesCallback of [poll, step, context.traffic, context.startService]) acceptingWrapped(takesCallback);
     return context as Context<Helpers>;
   }
 

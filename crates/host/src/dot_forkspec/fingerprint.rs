@@ -46,6 +46,7 @@ fn act(event: &Event) -> Option<String> {
         Detail::Sql { service, query, .. } => json!([service, query]),
         Detail::Exec { service, command, .. } => json!([service, command]),
         Detail::Poll { label, .. } | Detail::Step { label } => json!(label),
+        Detail::Traffic { .. } => json!("traffic"),
         Detail::Logs { service, .. } => json!(["logs", service]),
         Detail::ReadFile { path, .. } => json!(["read", path]),
         Detail::Helper { service, name, args, .. } => json!([service, name, args]),

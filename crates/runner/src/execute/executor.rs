@@ -137,6 +137,7 @@ impl<R: Runtime> Executor<'_, R> {
             error: attempt.failure,
             earlier_errors,
             events: attempt.events,
+            traffic: attempt.traffic,
             logs: logs.map(|(service, text)| evidence::keep(id, service, &text, folder)).collect(),
             started_at: Some(milliseconds(attempt.started_at)),
             lines: attempt.lines,

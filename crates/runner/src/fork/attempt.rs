@@ -7,6 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use forkspec_model::Logged;
 use forkspec_model::event::{AttachmentKind, Event, Failure};
 use forkspec_model::run::{LogLine, UnknownHost};
+use forkspec_model::traffic::Traffic;
 use forkspec_model::wire::ShownText;
 use forkspec_sandbox::Container;
 use forkspec_secret::files::screenshot;
@@ -25,6 +26,7 @@ pub struct Attempt {
     pub body_failed: bool,
     pub duration: Duration,
     pub events: Vec<Event>,
+    pub traffic: Traffic,
     /// After a failure: what each service, and with no name the test, wrote meanwhile.
     pub output: Vec<(Option<String>, String)>,
     /// Since 1970.
@@ -101,6 +103,7 @@ fn tell_masker(attempt: &mut Attempt) {
         masker.learn_file(*kind, file);
     }
     masker.learn_all(&mut attempt.events[..]);
+    masker.learn_all(&mut attempt.traffic);
     attempt.output.iter().for_each(|(_, text)| masker.learn(None, text, Place::Text));
     masker.learn_all(&mut attempt.lines);
     masker.learn_all(&mut attempt.failure);

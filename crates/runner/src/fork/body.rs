@@ -14,6 +14,7 @@ use super::attempt::Attempt;
 use super::link::Link;
 use super::runtime::Survived;
 use super::stack::Stack;
+use super::traffic;
 
 const DEFAULT_LIMIT_MS: u32 = 300_000;
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
@@ -71,6 +72,7 @@ pub fn perform(
         events: running.events.into_values().collect(),
         ..running.attempt
     };
+    attempt.traffic = traffic::gather(stack, attempt.started_at, &attempt.events);
     attempt.gather_output(stack);
     (attempt, running.link)
 }
@@ -90,7 +92,11 @@ impl Running<'_> {
                 .recv_timeout(deadline.min(next_watch).saturating_duration_since(Instant::now()))
             {
                 Ok(report) => match report? {
-                    FromHarness::Event { event } => drop(self.events.insert(event.seq, *event)),
+                    FromHarness::Event { event } => {
+                        let origin = self.link.as_ref().and_then(Link::origin);
+                        self.attempt.started_at = origin.unwrap_or(self.attempt.started_at);
+                        self.events.insert(event.seq, *event);
+                    }
                     FromHarness::Done { failure: Some(failure), .. } => return Ok(Some(*failure)),
                     FromHarness::Done { failure: None, .. } => {
                         return self.link.take().map_or(Ok(()), Link::hang_up).map(|()| None);

@@ -7,9 +7,10 @@ use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex, Weak};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use forkspec_cassette::CassetteRecorder;
+use forkspec_model::event::Event;
 use forkspec_model::wire::{FromHarness, Reply, ToHarness};
 use forkspec_model::{Context, Logged, Problem, Result, problem};
 use forkspec_secret::mask::{self, Place};
@@ -36,6 +37,7 @@ struct Shared {
     /// Gone once the harness has closed the connection.
     jobs: Mutex<Option<HashMap<u32, Sender<Report>>>>,
     stack: Weak<Stack>,
+    origin: Mutex<Option<Duration>>,
 }
 
 impl Link {
@@ -62,6 +64,7 @@ impl Link {
             writer: Mutex::new(copy()?),
             jobs: Mutex::new(Some(HashMap::new())),
             stack: Arc::downgrade(stack),
+            origin: Mutex::default(),
         });
         let (listener, reader) = (shared.clone(), copy()?);
         std::thread::spawn(move || listener.listen(reader));
@@ -73,6 +76,12 @@ impl Link {
         let (job, reports) = self.subscribe();
         self.shared.send(&message(job));
         reports
+    }
+
+    /// The moment from which the times of the events count, since 1970 by the host's clock. The
+    /// harness can't say, since its fork may have a clock of its own.
+    pub fn origin(&self) -> Option<Duration> {
+        *self.shared.origin.lock().unwrap()
     }
 
     /// Waits until the fakes are served. With a recorder, those that it names record from now on.
@@ -137,9 +146,21 @@ impl Shared {
         self.writer.lock().unwrap().write_all(&line).or_log("could not write to the harness");
     }
 
+    /// The event that was quickest to arrive tells best.
+    fn note_arrival(&self, Event { start_ms, duration_ms, .. }: &Event) {
+        let age = Duration::try_from_secs_f64((start_ms + duration_ms.unwrap_or(0.0)) / 1000.0);
+        let began =
+            UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(age.unwrap_or_default());
+        let mut origin = self.origin.lock().unwrap();
+        *origin = Some(origin.map_or(began, |earlier| earlier.min(began)));
+    }
+
     fn listen(self: Arc<Self>, stream: UnixStream) {
         for line in BufReader::new(stream).split(b'\n').map_while(std::io::Result::ok) {
             let report = serde_json::from_slice(&line).context("could not understand the harness");
+            if let Ok(FromHarness::Event { event }) = &report {
+                self.note_arrival(event);
+            }
             if let Ok(FromHarness::Credential { name, value }) = &report {
                 mask::shared().learn(Some(name), value, Place::Request);
                 continue;

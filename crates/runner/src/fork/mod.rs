@@ -20,6 +20,7 @@ mod running;
 mod runtime;
 mod sandboxed;
 mod stack;
+pub(crate) mod traffic;
 mod trust;
 mod update;
 mod volumes;

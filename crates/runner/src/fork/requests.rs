@@ -10,7 +10,7 @@ use forkspec_sandbox::{ClockMove, Container, Exit, Output, TerminalOutput, Termi
 use super::lifecycle::{self, beside};
 use super::network::Network;
 use super::stack::Stack;
-use super::{blueprint, clock, gateway, trust};
+use super::{blueprint, clock, gateway, traffic, trust};
 
 pub fn serve(stack: &Stack, request: Request) -> Result<Reply> {
     match request {
@@ -71,6 +71,10 @@ pub fn serve(stack: &Stack, request: Request) -> Result<Reply> {
         Request::SetClock { ms } => {
             clock::make(&stack.fork, ClockMove::Set(clock::time_at(ms))).map(|()| Reply::Done)
         }
+        Request::MarkTraffic => traffic::mark(stack),
+        Request::Traffic { since, from, to, allow_gaps } => {
+            traffic::answer(stack, traffic::Question { since, from, to, allow_gaps })
+        }
         Request::Origins => Ok(Reply::Origins { origins: gateway::origins(stack) }),
         Request::Upstream(request) => match stack.recorder.get() {
             Some(recorder) => recorder.call(request).map(Reply::Upstream),
@@ -122,6 +126,7 @@ fn add_service(stack: &Stack, service: Service) -> Result<()> {
         })?;
         gateway::publish(stack, blueprint)
     })?;
+    stack.capture.iter().for_each(|capture| capture.follow(&stack.fork, &stack.harness()));
     let (service, container) = stack.service(&name)?;
     trust::install(&container, &service.process, &stack.blueprint().certificate)?;
     lifecycle::start(stack, &service, &container)

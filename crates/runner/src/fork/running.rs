@@ -17,6 +17,7 @@ use super::link::Link;
 use super::network::outside;
 use super::runtime::{Survived, TestFork};
 use super::stack::Stack;
+use super::traffic;
 
 /// How long a failed test's harness may take to let go, before it is left out of the snapshot.
 const LETTING_GO: Duration = Duration::from_secs(1);
@@ -38,6 +39,7 @@ impl RunningFork {
     }
 
     pub fn eval(&self, code: String) -> Attempt {
+        traffic::begin(self);
         perform(self, |job| ToHarness::Eval { job, code }, None, None, &mut |_| ()).0
     }
 
@@ -93,6 +95,7 @@ impl TestFork for RunningFork {
         let TestDefinition { module, group, name, timeout_ms, location, fails, .. } = test.clone();
         self.history.lock().unwrap().tested_at.get_or_insert_with(SystemTime::now);
         self.observe(|observer, scene| observer.before(scene));
+        traffic::begin(self);
         let job = |job| ToHarness::Test { job, module, group, name, fails };
         let (attempt, link) = perform(self, job, timeout_ms, location, survived);
         *self.link.lock().unwrap() = link;

@@ -15,6 +15,7 @@ use super::groups::{Group, GroupStore, Groups};
 use super::running::RunningFork;
 use super::runtime::{Runtime, TestFork, TestSnapshot};
 use super::stack::Stack;
+use super::traffic;
 use crate::suite::Workspace;
 
 /// A fork grows beyond its snapshot, and its own snapshot needs as much again.
@@ -51,13 +52,17 @@ impl Sandboxed<'_> {
         fork.let_go();
         let snapshot = take(&fork.fork, self.criu()?)?;
         fork.amend_footprint();
-        Ok(ForkSnapshot { snapshot, blueprint: fork.blueprint(), history: fork.history() })
+        let history = History { connections: traffic::connections(fork).into(), ..fork.history() };
+        Ok(ForkSnapshot { snapshot, blueprint: fork.blueprint(), history })
     }
 
     fn boot_in(&self, fork: Fork, groups: &Groups) -> Result<RunningFork> {
         let mut history = History::begin();
         history.recalled_from = groups.recalled.iter().map(|group| group.booted_at).min();
         history.booted_at = history.recalled_from.unwrap_or(history.booted_at);
+        for group in &groups.recalled {
+            Arc::make_mut(&mut history.connections).add(&group.connections);
+        }
         let fork = RunningFork::new(Stack::new(&self.workspace, fork, &self.blueprint, history));
         fork.observe(|observer, scene| observer.before(scene));
         boot(&fork, groups, self.recorder.clone())?;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use forkspec_cassette::CassetteRecorder;
 use forkspec_model::problem::closest;
 use forkspec_model::{Problem, Result, problem};
-use forkspec_observe::{History, Observer, Scene, ServiceView, observers};
+use forkspec_observe::{Capture, History, Observer, Scene, ServiceView, observers};
 use forkspec_sandbox::{Container, Exit, Fork};
 
 use super::blueprint::{Blueprint, BuiltService};
@@ -26,6 +26,7 @@ pub struct Stack {
     changing: Mutex<()>,
     pub history: Mutex<History>,
     observers: Vec<Box<dyn Observer>>,
+    pub(super) capture: Option<Capture>,
 }
 
 /// A container, and its service. The harness has none.
@@ -46,14 +47,24 @@ impl Stack {
         blueprint: &Arc<Blueprint>,
         history: History,
     ) -> Self {
-        let (recorder, changing, none) = Default::default();
+        let (recorder, changing, none, capture) = Default::default();
+        let inherited = history.connections.clone();
         let (workspace, blueprint, history) =
             (workspace.clone(), blueprint.clone().into(), history.into());
-        let stack =
-            Self { workspace, fork, recorder, blueprint, changing, history, observers: none };
+        let stack = Self {
+            workspace,
+            fork,
+            recorder,
+            blueprint,
+            changing,
+            history,
+            observers: none,
+            capture,
+        };
+        let capture = Capture::start(&stack.fork, &stack.harness(), &inherited);
         let Workspace { coverage, source, .. } = &*stack.workspace;
         let observers = stack.with_scene(|it| observers(it, coverage.clone(), source.is_watched));
-        Self { observers, ..stack }
+        Self { observers, capture, ..stack }
     }
 
     pub fn blueprint(&self) -> Arc<Blueprint> {

@@ -15,6 +15,7 @@ use forkspec_model::{Context, Problem, Result, problem};
 use forkspec_sandbox::Output;
 use forkspec_sandbox::host_command::View;
 use forkspec_secret::mask::{self, Place};
+use forkspec_traffic::listing;
 use serde_json::{Value, json};
 
 use super::addresses::Surroundings;
@@ -208,7 +209,11 @@ impl Conversation<'_> {
 }
 
 /// They go into the runner's own reports, so secrets are masked here.
-fn findings(Checked { death, attempt, kept }: Checked) -> Findings {
+fn findings(Checked { death, mut attempt, kept }: Checked) -> Findings {
+    if attempt.failure.is_some() && !attempt.traffic.is_empty() {
+        mask::shared().mask_all(&mut attempt.traffic);
+        attempt.output.push((Some("forkspec-traffic".into()), listing(&attempt.traffic)));
+    }
     let masked = |text: &str| mask::shared().mask(text, Place::Text);
     let named = |(service, text): &(Option<String>, String)| {
         let (text, name) = (masked(text), service.clone().unwrap_or_else(|| "forkspec".into()));

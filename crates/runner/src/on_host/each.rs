@@ -175,6 +175,7 @@ impl Run<'_> {
             error: message.map(Failure::new),
             logs: logs.map(|(service, text)| evidence::keep(&id, service, &text, folder)).collect(),
             started_at: Some(milliseconds(attempt.started_at)),
+            traffic: attempt.traffic,
             lines: attempt.lines,
             omitted_lines: attempt.omitted_lines,
             unknown_hosts: attempt.unknown_hosts,

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::connection::Connection;
 use super::spares::{Spare, Spares};
-use crate::fork::{Attempt, RunningFork, TestFork};
+use crate::fork::{Attempt, RunningFork, TestFork, traffic};
 
 /// How long a connection that its client has just closed may take to go.
 const CLOSING: Duration = Duration::from_millis(100);
@@ -40,6 +40,7 @@ pub struct Lease {
 impl Lease {
     pub fn new(spare: Spare) -> Self {
         spare.fork.observe(|observer, scene| observer.before(scene));
+        traffic::begin(&spare.fork);
         let (uses, is_spent, last_traffic, connections, http, call) = Default::default();
         let (attempt, since) = (Attempt::begin(&spare.fork).into(), Instant::now());
         Self { spare, since, uses, is_spent, last_traffic, connections, http, attempt, call }

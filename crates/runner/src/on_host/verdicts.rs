@@ -14,7 +14,7 @@ use forkspec_select::{Digest, HostRead, HostUse};
 use super::broker::Broker;
 use super::client::{Client, RunningTest};
 use crate::execute::LATE_CRASH_WINDOW;
-use crate::fork::{Attempt, TestFork};
+use crate::fork::{Attempt, TestFork, traffic};
 
 /// A dying service's connections close a moment before its parent learns of its end.
 const LAST_BREATH: Duration = Duration::from_millis(30);
@@ -63,6 +63,7 @@ impl Broker<'_> {
         self.begin_reads(client);
         if let Some(lease) = client.lease() {
             lease.is_spent.store(false, SeqCst);
+            traffic::begin(lease.fork());
             *lease.attempt.lock().unwrap() = Attempt::begin(lease.fork());
         }
         let test = RunningTest { id, name, trail: Trail::new(), death: None, is_kept: false };
@@ -86,6 +87,7 @@ impl Broker<'_> {
         let has_failed = failed || death.is_some();
         let mut attempt = lease.attempt.lock().unwrap().restart();
         attempt.failure = has_failed.then(Failure::default);
+        attempt.traffic = traffic::gather(lease.fork(), attempt.started_at, &[]);
         lease.fork().gather_output(&mut attempt);
 
         let mut test = client.test.lock().unwrap();

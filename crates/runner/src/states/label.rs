@@ -10,6 +10,7 @@ use forkspec_model::Result;
 use forkspec_observe::reads::BootUse;
 use forkspec_observe::{Footprint, History};
 use forkspec_sandbox::Process;
+use forkspec_traffic::Connections;
 use serde::{Deserialize, Serialize};
 
 use super::inputs::Inputs;
@@ -35,6 +36,7 @@ pub struct Label {
     trail: Vec<Footprint>,
     booted_at: SystemTime,
     tested_at: Option<SystemTime>,
+    connections: Connections,
     has_clock_start: bool,
     certificate: String,
     has_gateway: bool,
@@ -82,6 +84,7 @@ impl Label {
             trail: history.trail.iter().map(|footprint| Footprint::clone(footprint)).collect(),
             booted_at: history.booted_at,
             tested_at: history.tested_at,
+            connections: Connections::clone(&history.connections),
             has_clock_start: blueprint.environment.clock_start.is_some(),
             certificate: blueprint.certificate.clone(),
             has_gateway: blueprint.has_gateway,
@@ -129,6 +132,7 @@ impl Label {
             booted_at: self.booted_at,
             tested_at: self.tested_at,
             recalled_from: Some(self.tested_at.unwrap_or(self.booted_at)),
+            connections: self.connections.clone().into(),
         }
     }
 }

@@ -23,6 +23,7 @@ use crate::criu::Donor;
 use crate::disk::ForkFiles;
 use crate::kernel;
 use crate::network::outlet::Outlet;
+use crate::network::tap::{Tap, Wire};
 use crate::network::{Bridge, Interface, Topology};
 use crate::sandbox::Sandbox;
 use crate::system::{Cgroup, parallel};
@@ -190,6 +191,16 @@ impl Fork {
     /// Where connections to the allowed hosts arrive, if there are any such hosts.
     pub fn outlet(&self) -> Option<&Arc<Outlet>> {
         self.resources.bridge.outlet()
+    }
+
+    /// All that passes between its containers from now on.
+    pub fn tap_bridge(&self) -> io::Result<Tap> {
+        self.resources.bridge.tap()
+    }
+
+    /// All that a container sends to itself from now on. A guest has no loopback of its own.
+    pub fn tap_loopback(container: &Container) -> Option<io::Result<Tap>> {
+        (!container.info.is_guest()).then(|| Tap::open(&container.agent.namespace, Wire::Loopback))
     }
 
     /// In the order in which they were added.

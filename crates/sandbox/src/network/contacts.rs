@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::net::IpAddr;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::sync::Mutex;
 
 use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_B, BPF_IND, BPF_JEQ, BPF_JMP, BPF_LD, BPF_LDX};
 use libc::{BPF_MSH, BPF_RET, BPF_W, SKF_AD_OFF, SKF_AD_PROTOCOL, sock_filter};
-use rustix::net::{self, AddressFamily, RecvFlags, SocketFlags, SocketType};
+use rustix::net::{self, RecvFlags};
 
 use super::namespace::NetNamespace;
-use crate::system::call;
+use super::tap::{attach_filter, dropped, packet_socket, step};
 
 /// An IPv4 header, as far as its addresses.
 const HEADER: usize = 20;
@@ -33,18 +33,9 @@ pub struct ContactWatch {
 
 impl ContactWatch {
     pub(super) fn start(bridge: &NetNamespace) -> io::Result<Self> {
-        let (family, every_protocol) = (AddressFamily::PACKET, Some(net::eth::ALL));
-        let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-        let socket = bridge
-            .visit(|| Ok(net::socket_with(family, SocketType::DGRAM, flags, every_protocol)?))?;
+        let socket = packet_socket(bridge)?;
         net::sockopt::set_socket_recv_buffer_size_force(&socket, BUFFER_BYTES)?;
-        let mut steps = filter();
-        let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
-        let [fd, level, name] =
-            [socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_ATTACH_FILTER].map(|it| it as usize);
-        let (address, size) = ((&raw const program).expose_provenance(), size_of_val(&program));
-        // SAFETY: the option takes such a program, which the kernel copies.
-        unsafe { call(libc::SYS_setsockopt, [fd, level, name, address, size]) }?;
+        attach_filter(&socket, &filter())?;
         Ok(Self { socket: Some(socket), seen: Some(BTreeSet::new()).into() })
     }
 
@@ -79,7 +70,6 @@ impl Drop for ContactWatch {
 
 /// Passes the header of every IPv4 packet, but of TCP only of those that accept a connection.
 fn filter() -> [sock_filter; 10] {
-    let step = |code: u32, k: u32| sock_filter { code: code as u16, jt: 0, jf: 0, k };
     let unless = |k: i32, skip: u8| sock_filter { jf: skip, ..step(BPF_JMP | BPF_JEQ, k as u32) };
     [
         step(BPF_LD | BPF_W | BPF_ABS, (SKF_AD_OFF + SKF_AD_PROTOCOL) as u32),
@@ -94,16 +84,4 @@ fn filter() -> [sock_filter; 10] {
         step(BPF_RET, HEADER as u32),
         step(BPF_RET, 0),
     ]
-}
-
-/// How many packets found the buffer full, since the last call.
-fn dropped(socket: &OwnedFd) -> io::Result<u32> {
-    let mut counts = libc::tpacket_stats { tp_packets: 0, tp_drops: 0 };
-    let mut size = size_of_val(&counts) as libc::socklen_t;
-    let [fd, level, name] =
-        [socket.as_raw_fd(), libc::SOL_PACKET, libc::PACKET_STATISTICS].map(|it| it as usize);
-    let (into, size) = ((&raw mut counts).expose_provenance(), (&raw mut size).expose_provenance());
-    // SAFETY: the kernel writes no more than `size` says.
-    unsafe { call(libc::SYS_getsockopt, [fd, level, name, into, size]) }?;
-    Ok(counts.tp_drops)
 }

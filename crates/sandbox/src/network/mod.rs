@@ -5,6 +5,7 @@ mod contacts;
 mod namespace;
 mod netlink;
 pub mod outlet;
+pub mod tap;
 pub mod tcp;
 mod topology;
 
@@ -22,6 +23,7 @@ pub use self::contacts::{Contact, ContactWatch};
 pub use self::namespace::NetNamespace;
 pub use self::netlink::{Body, Netlink};
 use self::outlet::Outlet;
+use self::tap::{Tap, Wire};
 pub use self::topology::{Interface, NetworkPlan, OutletPlan, Topology};
 
 const BRIDGE_HARDWARE: [u8; 6] = [0x02, 0x44, 0, 0, 0, 1];
@@ -115,6 +117,10 @@ impl Bridge {
 
     pub fn watch_contacts(&self) -> io::Result<ContactWatch> {
         ContactWatch::start(&self.namespace)
+    }
+
+    pub fn tap(&self) -> io::Result<Tap> {
+        Tap::open(&self.namespace, Wire::Bridge)
     }
 
     /// Takes a container's port out of the bridge, or puts it back. Its link stays up, so nothing

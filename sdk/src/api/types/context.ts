@@ -6,6 +6,7 @@ import type { Service, Test } from "./environment";
 import type { FakeHelpers } from "./fakes";
 import type { ServiceHelpers } from "./helpers";
 import type { TerminalContext } from "./terminal";
+import type { TrafficContext } from "./traffic";
 
 export interface FetchInit extends Omit<RequestInit, "headers" | "body"> {
   headers?: RequestInit["headers"] | Record<string, MaybeWrapped<string>>;
@@ -66,7 +67,7 @@ export interface Clock {
 }
 
 /** `Svc` and `Fakes` map each service's and each fake's key to its helpers. */
-export interface Context<Svc, Fakes = unknown> extends ControlContext, BrowserContext, TerminalContext {
+export interface Context<Svc, Fakes = unknown> extends ControlContext, BrowserContext, TerminalContext, TrafficContext {
   fetch: SpectestFetch;
   /** Runs a command in a service. An exit code other than 0 is a result, not an error. */
   exec(

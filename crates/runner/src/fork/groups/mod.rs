@@ -14,6 +14,7 @@ use std::time::SystemTime;
 
 use forkspec_context::Read;
 use forkspec_sandbox::Snapshot;
+use forkspec_traffic::Connections;
 use serde::{Deserialize, Serialize};
 
 use super::trust::Authority;
@@ -36,6 +37,7 @@ pub struct Group {
     /// The CA that they trust.
     pub authority: Authority,
     pub booted_at: SystemTime,
+    pub connections: Connections,
 }
 
 /// Where groups stay between runs.

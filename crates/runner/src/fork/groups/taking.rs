@@ -15,6 +15,7 @@ use forkspec_sandbox::{ContactWatch, Container, Criu, Snapshot, is_for_many};
 use super::rules::{self, Party};
 use super::{Group, GroupStore};
 use crate::fork::stack::Stack;
+use crate::fork::traffic;
 use crate::fork::trust::Authority;
 
 /// A service that starts in less time isn't worth a snapshot: the first if others wait for it.
@@ -164,7 +165,8 @@ impl<'a> Groups<'a> {
         let authority = Authority::of(stack).or_log("a service is not snapshotted by itself")?;
         let (finishing, booted_at) =
             (&blueprint.finishing & &members, stack.history.lock().unwrap().booted_at);
-        Some(Group { head: head.into(), members, set_up, reads, finishing, authority, booted_at })
+        let (head, connections) = (head.into(), traffic::connections(stack));
+        Some(Group { head, members, set_up, reads, finishing, authority, booted_at, connections })
     }
 }
 
