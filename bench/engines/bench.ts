@@ -15,7 +15,7 @@ export const CONTENDERS = {
   vite: ["watch", "first", "reload"],
   scale: ["small", "large"],
   light: ["criu", "replay"],
-  tree: ["criu", "clock", "stored", "playwright", "replay"],
+  tree: ["criu", "no-traffic", "clock", "stored", "playwright", "replay"],
   run: ["forks", "reset", "restart"],
 } as const;
 

@@ -39,6 +39,13 @@ export const TARGETS: readonly Target[] = [
     atMost: 1.5,
   },
   {
+    measure: "Redmine tree: reading traffic against not",
+    part: "tree",
+    of: "`criu`, with its boot",
+    against: "`criu`, reading no traffic",
+    atMost: 1.05,
+  },
+  {
     measure: "Redmine tree: with `clock.start` against without",
     part: "tree",
     of: "`criu`, under `clock.start`",

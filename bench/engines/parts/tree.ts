@@ -68,6 +68,12 @@ export const tree: Prepare<"tree"> = async (bench) => {
         };
       },
 
+      "no-traffic": bench.isOlder
+        ? undefined
+        : async (stem) => ({
+            "`criu`, reading no traffic": (await run({ fresh: true, env: { FORKSPEC_NO_TRAFFIC: "1" } }, stem)).wallMs,
+          }),
+
       clock:
         started === undefined
           ? undefined

@@ -73,7 +73,6 @@ impl Capture {
     pub fn mark(&self) -> Mark {
         let mut state = self.drained();
         if std::mem::take(&mut state.spent) >= BUDGET {
-            state.reader.start_over();
             state.set_open(true);
         }
         let mark = state.reader.mark();
@@ -148,8 +147,7 @@ impl State {
                 if catch_unwind(AssertUnwindSafe(|| self.reader.read(*network, packet, at)))
                     .is_err()
                 {
-                    self.reader.start_over();
-                    self.reader.miss(READER_FAILED);
+                    self.reader.start_over(READER_FAILED);
                 }
                 if self.spent >= BUDGET {
                     self.set_open(false);
@@ -160,7 +158,7 @@ impl State {
             }
         }
         if had_budget && self.spent >= BUDGET {
-            self.reader.miss(OVER_BUDGET);
+            self.reader.start_over(OVER_BUDGET);
         }
     }
 }

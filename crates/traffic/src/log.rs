@@ -51,8 +51,8 @@ pub struct Clues {
     pub trace: Option<String>,
     /// Whom the gateway has passed it on for.
     pub forwarded_for: Option<IpAddr>,
-    /// For an answer that goes on for ever, when it began.
-    pub streaming_since: Option<Duration>,
+    /// For an answer whose end will never be seen, such as an event stream's.
+    pub awaited_until: Option<Duration>,
 }
 
 #[derive(Debug, Clone)]
@@ -102,6 +102,13 @@ impl Log {
         self.gaps.insert(why, self.mark);
     }
 
+    /// What has not ended by now will not be seen to.
+    pub fn abandon(&mut self) {
+        for entry in self.entries.iter_mut().filter(|entry| entry.ended.is_none()) {
+            entry.clues.awaited_until.get_or_insert(entry.began);
+        }
+    }
+
     pub fn count(&self) -> Id {
         self.next
     }
@@ -133,7 +140,7 @@ impl Log {
             let Some((from, to)) = ends.filter(|(from, _)| from.is_some() || !is_stored) else {
                 continue;
             };
-            let until = clues.streaming_since.or(*ended).map_or(f64::INFINITY, |at| ms(at, origin));
+            let until = clues.awaited_until.or(*ended).map_or(f64::INFINITY, |at| ms(at, origin));
             found.clues.push((clues.trace.clone(), until));
             found.traffic.exchanges.push(Exchange {
                 id: found.clues.len() as u32,

@@ -153,8 +153,10 @@ impl Reader {
         self.log.gap(why);
     }
 
-    /// Takes up each connection at its next request, after a time in which nothing was read.
-    pub fn start_over(&mut self) {
+    /// Takes up each connection at its next request, since some packets are not read.
+    pub fn start_over(&mut self, why: &'static str) {
+        self.log.gap(why);
+        self.log.abandon();
         self.connections = Self::new(&self.connections()).connections;
     }
 

@@ -2,6 +2,7 @@
 
 #[path = "../project/mod.rs"]
 mod project;
+mod shop;
 
 use project::{Project, Run};
 use serde_json::Value;

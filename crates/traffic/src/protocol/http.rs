@@ -118,7 +118,7 @@ fn request(bytes: &[u8], pending: &mut VecDeque<(Id, String)>, sink: &mut Sink) 
         entry.clues = Clues {
             trace: trace.or(headers.text("x-request-id")).map(|it| shorten(it.as_bytes(), LONG)),
             forwarded_for: last_hop.and_then(|it| it.trim().parse().ok()),
-            streaming_since: None,
+            awaited_until: None,
         };
     }
     headers.note_credentials(true, sink);
@@ -142,7 +142,7 @@ fn response(bytes: &[u8], pending: &mut VecDeque<(Id, String)>, sink: &mut Sink)
     let at = sink.at;
     if let Some(Entry { call: Call::Http { status, .. }, clues, .. }) = sink.entry(id) {
         *status = Some(code);
-        clues.streaming_since = headers.get("content-type").contains("event-stream").then_some(at);
+        clues.awaited_until = headers.get("content-type").contains("event-stream").then_some(at);
     }
     headers.note_credentials(false, sink);
     let body = match (code, &*method) {

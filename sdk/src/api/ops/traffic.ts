@@ -26,7 +26,7 @@ export function traffic(services: Services, first?: unknown, second?: unknown): 
     const reply = await askRunner({ type: "traffic", since, ...question });
     const found = byKind(reply.traffic);
     Object.assign(entry.detail, { counts: count(found), summary: recordText(reply.summary) });
-    return wrap(found, entry);
+    return wrap(found, Object.assign(entry, { isCounted: true }));
   });
 }
 
