@@ -5,6 +5,7 @@ import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { Help } from "./help";
 import { useKeys, useSetting } from "./hooks";
 import { IconButton, StatusIcon } from "./icon";
+import { usePaging } from "./paging";
 import type { Run } from "./record";
 import { goToTest, useRoute } from "./route";
 import { Summary, verdict } from "./summary";
@@ -33,6 +34,7 @@ export function App({ run }: { run: Run }): JSX.Element {
     document.title = `${words} · ${name}`;
   }, [isDark, words, name]);
 
+  usePaging();
   useKeys({
     t: switchTheme,
     "?": () => setHelping(true),

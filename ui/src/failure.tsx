@@ -1,11 +1,16 @@
 /** A failure: its message, the difference, the line of the test, and the op behind it. */
 
 import type { JSX } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { diffLines } from "./diff";
 import { headline } from "./headline";
 import type { Event, Failure, Location } from "./record";
 import { linkTo } from "./route";
 import { access, output, place, visible } from "./words";
+
+/** Characters that are shown on each side of a change in a long line. */
+const AROUND_CHANGE = 16;
+const LONG_LINE = 100;
 
 interface Props {
   failure: Failure;
@@ -73,8 +78,10 @@ function Origin({ failure, testId, events }: Props): JSX.Element | null {
 function Difference({ expected, actual }: { expected: string; actual: string }): JSX.Element {
   const isShort = !expected.includes("\n") && !actual.includes("\n");
   const signs = isShort ? { expected: "expected", actual: "actual" } : { expected: "−", actual: "+" };
+  const box = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => (box.current ? showFirstChange(box.current) : undefined), []);
   return (
-    <div class={`diff ${isShort ? "short" : ""}`}>
+    <div ref={box} class={`diff ${isShort ? "short" : ""}`}>
       {!isShort && (
         <p class="legend">
           <span class="expected">− expected</span> <span class="actual">+ actual</span>
@@ -83,13 +90,45 @@ function Difference({ expected, actual }: { expected: string; actual: string }):
       {diffLines(visible(expected), visible(actual)).map(({ side, text, changed }, index) => (
         <div key={index} class={side}>
           <span>{(side === "expected" || side === "actual") && signs[side]}</span>
-          <code>
-            {text.slice(0, changed?.[0])}
-            {changed && <em>{text.slice(...changed)}</em>}
-            {changed && text.slice(changed[1])}
-          </code>
+          <code>{changed ? <ChangedLine text={text} changed={changed} /> : text}</code>
         </div>
       ))}
     </div>
   );
+}
+
+/** A long line would wrap, and push its counterpart out of view. */
+function ChangedLine({ text, changed }: { text: string; changed: [number, number] }): JSX.Element {
+  const [isWhole, setWhole] = useState(text.length <= LONG_LINE);
+  const [head, tail] = [[...text.slice(0, changed[0])], [...text.slice(changed[1])]];
+  const kept = isWhole ? Infinity : AROUND_CHANGE;
+  const more = (
+    <button type="button" class="link" title="Show the whole line" onClick={() => setWhole(true)}>
+      …
+    </button>
+  );
+  return (
+    <>
+      {head.length > kept && more}
+      {head.slice(-kept).join("")}
+      <em>{text.slice(...changed)}</em>
+      {tail.slice(0, kept).join("")}
+      {tail.length > kept && more}
+    </>
+  );
+}
+
+/** Scrolls a diff past its context. It may be folded away at first, so this waits for its size. */
+function showFirstChange(box: HTMLElement): () => void {
+  const observer = new ResizeObserver(() => {
+    const first = box.querySelector(":scope > .expected, :scope > .actual");
+    if (!first) return;
+    const last = first.nextElementSibling?.matches(".actual") ? first.nextElementSibling : first;
+    const { top, bottom } = box.getBoundingClientRect();
+    const below = last.getBoundingClientRect().bottom - bottom;
+    const room = first.getBoundingClientRect().top - top - (box.querySelector(".legend")?.clientHeight ?? 0);
+    if (below > 0) box.scrollTop += Math.min(below + box.clientHeight / 4, room);
+  });
+  observer.observe(box);
+  return () => observer.disconnect();
 }

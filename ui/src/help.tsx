@@ -12,6 +12,7 @@ const KEYS: [string[], string][] = [
   [["/"], "Search the tests"],
   [["Space"], "Play the event's part of the replay"],
   [["b"], "The replay before or after the event"],
+  [["z"], "The replay or screenshot at full size"],
   [["l"], "Show or hide log lines"],
   [["c"], "Copy a link to the event"],
   [["t"], "Light or dark"],

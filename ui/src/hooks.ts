@@ -41,7 +41,10 @@ export function useKeys(actions: Record<string, () => void>): void {
 }
 
 function controlsThatUse(key: string): string {
-  if (key === "Enter" || key === " ") return "input, dialog, a, button, summary";
+  if (key === "Enter") return "input[type=search], dialog, a, button, summary";
+  if (key === " ") return "input[type=search], dialog, button, summary";
+  if (key === "Home" || key === "End") return "input, dialog";
+  if (key.startsWith("Page")) return "dialog";
   return key.startsWith("Arrow") ? "input, dialog, .scrolls" : "input[type=search], dialog";
 }
 

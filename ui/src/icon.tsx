@@ -15,6 +15,7 @@ const PATHS: Record<string, string> = {
   keys: "M1.75 4h12.5v8h-12.5zM4.5 6.75h.1M8 6.75h.1M11.5 6.75h.1M5.5 9.5h5",
   play: "M5 3.25v9.5l7.5-4.75z",
   pause: "M5.5 3.5v9M10.5 3.5v9",
+  widen: "M2 8h12M5 5l-3 3l3 3M11 5l3 3l-3 3",
   enlarge: "M9.5 2.5h4v4M6.5 13.5h-4v-4M13.5 2.5l-4 4M2.5 13.5l4-4",
 };
 

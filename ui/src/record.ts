@@ -1,13 +1,16 @@
 /** The page's data, as `crates/timeline` stores it, and the way to read it. */
 
-import type { AttachmentKind, Event } from "../../sdk/src/core/wire";
+import type { AttachmentKind, Event, Failure } from "../../sdk/src/core/wire";
 import type * as record from "./generated";
 
 export type { Event, Failure, JsonValue, Location, Problem, Text } from "../../sdk/src/core/wire";
 export type { CoveredFile, LogLine } from "./generated";
 
 export type EventOf<Kind extends Event["kind"]> = Extract<Event, { kind: Kind }>;
-export type Assertion = EventOf<"assertion">;
+export type Assertion = EventOf<"assertion"> & {
+  /** The failure that it caused, which has its two values unabridged. */
+  failure?: Failure;
+};
 
 /** An older record may lack any field. */
 export interface Run extends Partial<Omit<record.RunRecord, "tests">> {
@@ -32,6 +35,8 @@ export interface TestEntry
   /** The first line of its failure. */
   headline: string | null;
   file: string | null;
+  /** By file: the lines of the test itself, of its failures, and of its ops and assertions. */
+  lines: Record<string, number[]>;
   block: string;
 }
 
@@ -71,5 +76,8 @@ export async function readRun(): Promise<Run> {
 
 export async function readTest(entry: TestEntry): Promise<Test> {
   const lists = { earlierErrors: [], events: [], logs: [], lines: [], attachments: [], unknownHosts: [] };
-  return { ...lists, durationMs: 0, omittedLines: 0, ...JSON.parse(await readText(entry.block)) };
+  const test: Test = { ...lists, durationMs: 0, omittedLines: 0, ...JSON.parse(await readText(entry.block)) };
+  const culprit = test.events.find((event) => event.seq === test.error?.seq);
+  if (culprit?.kind === "assertion") Object.assign(culprit, { failure: test.error });
+  return test;
 }

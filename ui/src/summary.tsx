@@ -3,7 +3,9 @@
 import type { JSX } from "preact";
 import { Coverage } from "./coverage";
 import { SourceLine } from "./failure";
+import { useKeys } from "./hooks";
 import { StatusIcon } from "./icon";
+import { LINE, PAGE, scrollPane } from "./paging";
 import type { Problem, Run, TestEntry } from "./record";
 import { linkTo } from "./route";
 import { countByStatus, hasRun } from "./tree";
@@ -26,6 +28,11 @@ export function verdict(run: Run): { status: string; words: string } {
 }
 
 export function Summary({ run, missing }: { run: Run; missing: string | null }): JSX.Element {
+  useKeys({
+    ArrowDown: () => scrollPane(LINE),
+    ArrowUp: () => scrollPane(-LINE),
+    " ": () => scrollPane(PAGE),
+  });
   const { status, words } = verdict(run);
   const troubled = run.tests.filter((test) => test.status === "failed" || test.status === "flaky");
   const slowest = run.tests.filter(hasRun).sort((a, b) => (b.durationMs ?? 0) - (a.durationMs ?? 0));

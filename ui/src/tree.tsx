@@ -6,6 +6,7 @@ import { useKeys } from "./hooks";
 import { StatusIcon } from "./icon";
 import type { TestEntry } from "./record";
 import { goToTest, linkTo } from "./route";
+import { searchFor } from "./search";
 import { duration, visible } from "./words";
 
 export interface Branch {
@@ -51,9 +52,12 @@ export function Tree({ branches, open }: { branches: Branch[]; open: TestEntry |
   const counts = useMemo(() => countByStatus(branches.map((branch) => branch.test)), [branches]);
   const { matches, shown } = useMemo(() => filter(branches, query, status), [branches, query, status]);
 
-  const move = (step: number): void => {
-    const stops = branches.filter((branch) => matches.has(branch) || branch.test === open);
-    const next = stops[stops.findIndex((branch) => branch.test === open) + step];
+  const [first] = matches;
+  const entry = [...matches].find((branch) => branch.test === open) ?? first;
+
+  const move = (step: number, from = open): void => {
+    const stops = branches.filter((branch) => matches.has(branch) || branch.test === from);
+    const next = stops[stops.findIndex((branch) => branch.test === from) + step];
     if (next) goToTest(next.test.id);
   };
   useKeys({ J: () => move(1), K: () => move(-1), "/": () => search.current?.select() });
@@ -64,7 +68,11 @@ export function Tree({ branches, open }: { branches: Branch[]; open: TestEntry |
   }, [open]);
 
   const onSearchKey = (event: KeyboardEvent): void => {
-    const [first] = matches;
+    const entersList = event.key === "ArrowDown" || (event.key === "Tab" && !event.shiftKey && query !== "");
+    if (entersList && entry) {
+      event.preventDefault();
+      list.current?.querySelector<HTMLElement>('[tabindex="0"]')?.focus();
+    }
     if (event.key === "Enter" && first) goToTest(first.test.id);
     if (event.key === "Escape") setQuery("");
     if (event.key === "Enter" || event.key === "Escape") search.current?.blur();
@@ -79,7 +87,7 @@ export function Tree({ branches, open }: { branches: Branch[]; open: TestEntry |
           above={shown[index - 1]}
           isOpen={branch.test === open}
           isMatch={matches.has(branch)}
-          isEntry={open ? branch.test === open : index === 0}
+          isEntry={branch === entry}
           move={move}
         />
       )),
@@ -108,7 +116,7 @@ export function Tree({ branches, open }: { branches: Branch[]; open: TestEntry |
           </button>
         ))}
       </div>
-      <ul ref={list} class="tree">
+      <ul ref={list} class="tree" tabIndex={-1}>
         {items}
         {shown.length === 0 && branches.length > 0 && <li class="note">No test matches.</li>}
       </ul>
@@ -123,7 +131,7 @@ interface ItemProps {
   isMatch: boolean;
   /** Tab stops at one test, and the arrows reach the others. */
   isEntry: boolean;
-  move: (step: number) => void;
+  move: (step: number, from: TestEntry) => void;
 }
 
 function Item({ branch, above, isOpen, isMatch, isEntry, move }: ItemProps): JSX.Element {
@@ -133,11 +141,7 @@ function Item({ branch, above, isOpen, isMatch, isEntry, move }: ItemProps): JSX
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (!step) return;
     event.preventDefault();
-    move(step);
-  };
-  // After a click, the arrows are for the test's events.
-  const onClick = (event: MouseEvent): void => {
-    if (event.detail > 0) (event.currentTarget as HTMLElement).blur();
+    move(step, test);
   };
   return (
     <li style={{ "--depth": Math.min(depth, DEEPEST_INDENT) }}>
@@ -151,7 +155,6 @@ function Item({ branch, above, isOpen, isMatch, isEntry, move }: ItemProps): JSX
         tabIndex={isEntry ? 0 : -1}
         title={visible(test.name)}
         onKeyDown={onKeyDown}
-        onClick={onClick}
       >
         <StatusIcon status={test.status} />
         <span class="name">{visible(test.name)}</span>
@@ -167,13 +170,8 @@ function filter(
   query: string,
   status: string | null,
 ): { matches: Set<Branch>; shown: Branch[] } {
-  const words = query.toLowerCase().split(/\s+/);
-  const matches = branches.filter(({ test }) => {
-    const text = [test.name, test.id, test.file, test.headline, test.group, test.tags]
-      .join(" ")
-      .toLowerCase();
-    return (!status || test.status === status) && words.every((word) => text.includes(word));
-  });
+  const isFound = searchFor(query);
+  const matches = branches.filter(({ test }) => (!status || test.status === status) && isFound(test));
   const kept = new Set<Branch>();
   for (const match of matches) {
     for (let branch: Branch | null = match; branch && !kept.has(branch); branch = branch.parent)

@@ -1,53 +1,24 @@
 import { expect, test } from "bun:test";
+import { linkTo, web } from "./recording";
 import { eventually, forkspec, projects, shows, viewer } from "./viewer";
 
 const { visit } = await viewer();
 const project = projects();
 
-const server = `require("http").createServer((request, response) => {
-  if (request.url === "/style.css") return response.setHeader("content-type", "text/css").end("p { color: teal }");
-  if (request.url === "/") return response.setHeader("content-type", "text/html").end(
-    \`<link rel=stylesheet href=style.css><input><p>draft</p><button onclick="fetch('/save')">Save</button>\`);
-  if (request.url === "/save") console.error("Error: the disk is full");
-  response.writeHead(request.url === "/save" ? 500 : 200).end('{"notes":[{"title":"old"}]}');
-}).listen(80)`;
-
-const suite = `import { defineEnvironment, expect } from "forkspec";
-  const image = { type: "registry", reference: "forkspec/node" };
-  export const env = defineEnvironment({
-    name: "notes",
-    services: { web: { image, command: ["node", "-e", ${JSON.stringify(server)}], ports: [80] } },
-  });
-  const types = env.test("types", async (ctx) => {
-    const page = await ctx.browser();
-    await page.goto("http://web/");
-    await page.locator("input").fill("from the parent");
-  });
-  const saves = env.test("saves", { dependsOn: types }, async (ctx) => {
-    await ctx.terminal("web", "echo on a terminal");
-    const page = await ctx.browser();
-    await Promise.all([page.waitForResponse("**/save"), page.getByRole("button").click()]);
-    await expect(page.locator("p")).toHaveText("draft");
-    const { notes } = await (await ctx.fetch("http://web/notes")).json();
-    expect(notes[0].title).toBe("new");
-  });
-  export default env.project([types, saves]);`;
-
 const travels = `import { defineEnvironment } from "forkspec";
-  const image = { type: "registry", reference: "forkspec/node" };
   export const env = defineEnvironment({
     name: "travels",
     clock: { start: "2020-01-15T09:00:00Z" },
-    services: { web: { image, command: ["node", "-e", ${JSON.stringify(server)}], ports: [80] } },
+    services: { web: ${web} },
   });
   export default env.project([env.test("travels", async (ctx) => {
     const page = await ctx.browser();
     await page.goto("http://web/");
-    await page.locator("input").fill("at the start");
+    await page.locator("#body").fill("at the start");
     await ctx.clock.advance("14d");
-    await page.locator("input").fill("later");
+    await page.locator("#body").fill("later");
     await ctx.clock.set("1999-12-31T12:00Z");
-    await page.locator("input").fill("earlier");
+    await page.locator("#body").fill("earlier");
     throw new Error("lost in time");
   })]);`;
 
@@ -58,7 +29,7 @@ test("a replay stays in step with the ops across moves of the clock", () => {
     /The clock was moved\s+2020-01-15 09:.*2020-01-29 09:.*advance\(14d\)\s+2020-01-29 .*1999-12-31/,
   );
   return visit(`file://${root}/run.html`, async (page) => {
-    const input = page.frameLocator(".viewport iframe").locator("input");
+    const input = page.frameLocator(".viewport iframe").locator("#body");
     for (const text of ["earlier", "at the start", "later"]) {
       await page.locator("[data-seq]", { hasText: `"${text}"` }).click();
       await eventually(() => input.inputValue(), text);
@@ -70,14 +41,12 @@ test("a replay stays in step with the ops across moves of the clock", () => {
 }, 300_000);
 
 test("a real failure shows its cause, and the page that the parent left", () => {
-  const root = project({ "forkspec/index.ts": suite });
-  expect(forkspec(root, "test", "--html", "run.html")).toMatchObject({ exitCode: 1 });
-  return visit(`file://${root}/run.html`, async (page) => {
+  return visit(linkTo("saves"), async (page) => {
     await shows(page.locator(".mark-failed"), '"title": "old"');
     await shows(page.locator(".leads dt"), "web logged", "Failed requests", "Console errors");
     await shows(page.locator(".lines .alarming span"), "Error: the disk is full");
     const replayed = page.frameLocator(".viewport iframe");
-    await eventually(() => replayed.locator("input").inputValue(), "from the parent");
+    await eventually(() => replayed.locator("#author").inputValue(), "from the parent");
     await eventually(
       () => replayed.locator("p").evaluate((p) => getComputedStyle(p).color),
       "rgb(0, 128, 128)",

@@ -67,7 +67,7 @@ test("a link leads to one event, even in a folded poll", () =>
   }));
 
 test("works by keyboard, in light and dark", () =>
-  visit(url, async (page) => {
+  visit(url, async (page, browser) => {
     const press = (key) => page.keyboard.press(key);
     for (const [key, seq] of [
       ["j", "2"],
@@ -95,7 +95,8 @@ test("works by keyboard, in light and dark", () =>
 
     const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     expect(await background()).toBe("rgb(255, 255, 255)");
-    await page.emulateMedia({ colorScheme: "dark" });
+    // Firefox can't be told of a change in the system's colours.
+    await (browser === "firefox" ? press("t") : page.emulateMedia({ colorScheme: "dark" }));
     await eventually(background, "rgb(22, 24, 30)");
     await press("t");
     await eventually(background, "rgb(255, 255, 255)");

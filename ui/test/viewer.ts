@@ -1,10 +1,11 @@
-/** Makes timelines with the real command, and opens them from disk in Chromium. */
+/** Makes timelines with the real command, and opens them from disk in Chromium and in Firefox. */
 
-import { afterAll, expect } from "bun:test";
+import { expect } from "bun:test";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
+import { atEnd } from "./teardown";
 
 // The one folder that Chromium shares with the host.
 process.env.TMPDIR = "/tmp";
@@ -20,10 +21,10 @@ export function forkspec(cwd, ...args) {
   return { exitCode, stdout: clean(stdout), stderr: clean(stderr) };
 }
 
-/** Call it at the top of a test file: what it makes is removed after that file's tests. */
+/** What it makes is removed after the last test. */
 export function projects() {
   const all = mkdtempSync(join(tmpdir(), "timeline-"));
-  afterAll(() => rmSync(all, { recursive: true }));
+  atEnd(() => rmSync(all, { recursive: true }));
   return (files) => {
     const root = mkdtempSync(join(all, "project-"));
     for (const [path, content] of Object.entries(files)) {
@@ -34,13 +35,15 @@ export function projects() {
   };
 }
 
+const project = projects();
+
 const SUITE = `import { defineEnvironment } from "forkspec";
   const web = { image: { type: "registry", reference: "forkspec/node" }, command: "sleep infinity" };
   export const env = defineEnvironment({ name: "empty", services: { web } });
   export default env.project([env.test("one", () => {})]);`;
 
 /** Not every host has a Chromium, so this is the one that forkspec keeps in its cache. */
-function cachedChromium(project) {
+function cachedChromium() {
   // Loading any suite installs it.
   expect(forkspec(project({ "forkspec/index.ts": SUITE }), "list")).toMatchObject({ exitCode: 0 });
   const home = process.env.FORKSPEC_HOME || "/var/cache/forkspec";
@@ -55,12 +58,45 @@ function cachedChromium(project) {
   return script;
 }
 
+/** It leads to loopback, but a browser treats it as any host on plain HTTP. */
+export const PLAIN_HOST = "artifacts.test";
+
+function launchChromium() {
+  const executablePath = process.env.CHROMIUM ?? cachedChromium();
+  return chromium.launch({ executablePath, args: [`--host-resolver-rules=MAP ${PLAIN_HOST} 127.0.0.1`] });
+}
+
+/** A release of Firefox, which Playwright drives by WebDriver BiDi. `scripts/setup` installs it. */
+function launchFirefox() {
+  return firefox.launch({
+    channel: "moz-firefox",
+    executablePath: process.env.FIREFOX ?? join(import.meta.dir, "../../target/tools/firefox/bin/firefox"),
+    env: { ...process.env, HOME: project({}) },
+    firefoxUserPrefs: {
+      "network.dns.disabled": true,
+      "network.dns.localDomains": PLAIN_HOST,
+      "network.proxy.type": 0,
+      // Processes that it would start ahead of need only slow the tests down.
+      "dom.ipc.processPrelaunch.enabled": false,
+    },
+  });
+}
+
+async function launch(start) {
+  const browser = await start();
+  atEnd(() => browser.close());
+  return browser;
+}
+
+let launching = null;
+
+/** All the files of a run share the two browsers. */
 export async function viewer() {
-  const project = projects();
-  const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? cachedChromium(project) });
-  afterAll(() => browser.close());
+  launching ??= Promise.all([launchFirefox, launchChromium].map(launch));
+  const browsers = await launching;
   return {
-    browser,
+    /** Chromium. */
+    browser: browsers[1],
     /** Gives the timeline's address. `files` are attachments, by name. */
     write(record, files = {}) {
       const entries = Object.entries({ ...files, "run.json": JSON.stringify(record) });
@@ -70,23 +106,35 @@ export async function viewer() {
       expect(forkspec(root, "report")).toMatchObject({ exitCode: 0 });
       return `file://${root}/.forkspec/runs/1/timeline.html`;
     },
-    /** Fails if the page throws. */
-    async visit(url, body, { before, ...options } = {}) {
-      const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, ...options });
-      const errors = [];
-      page.on("pageerror", (error) => errors.push(error.stack || error.message));
-      page.setDefaultTimeout(20_000);
-      try {
-        await before?.(page);
-        await page.goto(url);
-        await page.locator("main h1").waitFor();
-        await body(page);
-        expect(errors).toEqual([]);
-      } finally {
-        await page.close();
-      }
+    /** Runs `body` in each browser at once, with the page and the browser's name. Fails if a page throws. */
+    async visit(url, body, options = {}) {
+      const visits = await Promise.allSettled(
+        browsers.map((browser) => visitIn(browser, url, body, options)),
+      );
+      const failed = visits.find((visit) => visit.status === "rejected");
+      if (failed) throw failed.reason;
     },
   };
+}
+
+async function visitIn(browser, url, body, { before, ...options }) {
+  const name = browser.browserType().name();
+  const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, ...options });
+  const errors = [];
+  page.on("pageerror", (error) => errors.push(error.stack || error.message));
+  page.setDefaultTimeout(20_000);
+  try {
+    await before?.(page);
+    await page.goto(url);
+    await page.locator("main h1").waitFor();
+    await body(page, name);
+    expect(errors).toEqual([]);
+  } catch (error) {
+    console.error(`In ${name}: ${error.message}`);
+    throw error;
+  } finally {
+    await page.close();
+  }
 }
 
 /** Waits until `read` gives `expected`. */
@@ -100,4 +148,32 @@ export async function eventually(read, expected) {
 export function shows(locator, ...expected) {
   const read = async () => (await locator.allInnerTexts()).map((text) => text.replace(/\s+/g, " ").trim());
   return eventually(read, expected);
+}
+
+/** Waits for the page to be drawn a few times. */
+export function frames(page) {
+  return page.evaluate(async () => {
+    for (let frame = 0; frame < 4; frame++) await new Promise(requestAnimationFrame);
+  });
+}
+
+/** Waits until the elements have such texts, and nothing hides the top or the bottom of any. */
+export async function inView(locator, ...patterns) {
+  const look = (elements) =>
+    elements.map((element) => {
+      const { left, top, bottom } = element.getBoundingClientRect();
+      const isSeen = [top + 2, bottom - 2].every((y) =>
+        element.contains(document.elementFromPoint(left + 12, y)),
+      );
+      return [element.textContent, isSeen];
+    });
+  const read = async () => {
+    await frames(locator.page());
+    const looks = await locator.evaluateAll(look);
+    return looks.map(([text, isSeen], index) => (isSeen && patterns[index]?.test(text)) || { text, isSeen });
+  };
+  await eventually(
+    read,
+    patterns.map(() => true),
+  );
 }

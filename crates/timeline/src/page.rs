@@ -2,7 +2,7 @@
 //!
 //! `ui/src/record.ts` describes the index and the blocks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use base64::Engine;
@@ -91,8 +91,22 @@ fn store_test(
     let headline = headline.map(|line| line.chars().take(HEADLINE_CHARACTERS).collect::<String>());
     entry.insert("headline".into(), headline.into());
     entry.insert("file".into(), test["location"]["file"].clone());
+    entry.insert("lines".into(), json!(source_lines(test)));
     entry.insert("block".into(), blocks.add(details.to_string().as_bytes()).into());
     entry.into()
+}
+
+/// By file: the lines of the test itself, of its failures, and of its ops and assertions.
+fn source_lines(test: &Value) -> BTreeMap<&str, BTreeSet<u64>> {
+    let lists = ["earlierErrors", "events"].into_iter().filter_map(|key| test[key].as_array());
+    let mut lines = BTreeMap::<_, BTreeSet<_>>::new();
+    for item in [test, &test["error"]].into_iter().chain(lists.flatten()) {
+        let location = &item["location"];
+        if let (Some(file), Some(line)) = (location["file"].as_str(), location["line"].as_u64()) {
+            lines.entry(file).or_default().insert(line);
+        }
+    }
+    lines
 }
 
 /// These two would change where a `<script>` ends. Minified code has them only in literals.

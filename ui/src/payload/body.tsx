@@ -4,8 +4,9 @@ import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { EventOf, Text } from "../record";
 import { access, count, output, visible } from "../words";
-import { type Line, layOut, unquote } from "./layout";
-import { type Found, locate, type Mark, type Place, startsWith, tone } from "./marks";
+import { type Line, layOut } from "./layout";
+import { CHOSEN_MARKS, type Found, locate, type Mark, type Place, startsWith, tone } from "./marks";
+import { isSearch, type Passages, passagesOf } from "./passages";
 
 interface BodyProps {
   payload: Text;
@@ -18,9 +19,16 @@ export function Body({ payload, marks = [], verbatim = false }: BodyProps): JSX.
   const { text, truncated } = payload;
   const isText =
     verbatim ||
-    marks.some((mark) => mark.path.length === 0 && needle(mark) !== "" && mark.check.actual?.startsWith('"'));
+    marks.some(
+      (mark) => mark.path.length === 0 && isSearch(mark.check) && mark.check.actual?.startsWith('"'),
+    );
   const lines = useMemo(() => (isText ? null : layOut(text, truncated)), [text, truncated, isText]);
   const found = locate(lines?.filter((line) => !line.closes) ?? [], marks, !truncated);
+  const shown = lines ? "" : output(text).replace(/\n$/, "");
+  const finds = (lines ? [] : marks).map((mark): [Mark, Passages | null] => [
+    mark,
+    passagesOf(mark.check, shown, !truncated),
+  ]);
   const isBlock = lines ? lines.length > 1 : text.length > 80 || text.trim().includes("\n");
   return (
     <>
@@ -28,10 +36,19 @@ export function Body({ payload, marks = [], verbatim = false }: BodyProps): JSX.
         {lines ? (
           lines.map((line, index) => <Member key={index} line={line} found={found} />)
         ) : (
-          <Plain text={text} marks={marks} />
+          <Plain text={shown} finds={finds} />
         )}
       </Scroller>
       {lines && <Missing found={found} isWhole={!truncated} />}
+      {finds.map(
+        ([{ check, isChosen }, passages]) =>
+          passages?.note &&
+          (isChosen || !check.passed) && (
+            <p key={check.seq} class={`note ${isChosen ? "chosen" : ""}`}>
+              {passages.note}
+            </p>
+          ),
+      )}
       {truncated && (
         <p class="note cut">Cut after {count(text.length, "character")}. The test got the whole value.</p>
       )}
@@ -54,30 +71,25 @@ function Member({ line, found }: { line: Line; found: Found[] }): JSX.Element {
   );
 }
 
-function needle({ check: { matcher, expected } }: Mark): string {
-  return /toContain|toMatch/.test(matcher) && expected ? output(unquote(expected)) : "";
-}
-
-/** Text has no paths, but what `toContain` looked for can be found in it. */
-function Plain({ text, marks }: { text: string; marks: Mark[] }): JSX.Element {
-  const shown = output(text).replace(/\n$/, "");
-  const hits = marks.flatMap((mark) => {
-    const wanted = needle(mark);
-    const start = wanted ? shown.indexOf(wanted) : -1;
-    return start < 0 ? [] : [{ mark, start, end: start + wanted.length }];
-  });
+/** `finds` has the passages that each mark is about, or null for all of the text. */
+function Plain({ text, finds }: { text: string; finds: [Mark, Passages | null][] }): JSX.Element {
+  // Where passages overlap, the chosen one is shown, or else a failure.
+  const rank = ({ isChosen, check }: Mark): number => (isChosen ? 0 : check.passed ? 2 : 1);
+  const hits: { mark: Mark; start: number; end: number }[] = [];
+  for (const [mark, passages] of finds.toSorted(([a], [b]) => rank(a) - rank(b))) {
+    for (const [start, end] of passages?.ranges ?? [])
+      if (hits.every((hit) => hit.end <= start || hit.start >= end)) hits.push({ mark, start, end });
+  }
   const parts: ComponentChildren[] = [];
   let done = 0;
   for (const { mark, start, end } of hits.sort((a, b) => a.start - b.start)) {
-    if (start < done) continue;
-    parts.push(shown.slice(done, start), <mark class={tone([mark])}>{shown.slice(start, end)}</mark>);
+    parts.push(text.slice(done, start), <mark class={tone([mark])}>{text.slice(start, end)}</mark>);
     done = end;
   }
-  const ofTheWhole = marks.filter((mark) => !hits.some((hit) => hit.mark === mark));
   return (
-    <div class={`plain ${tone(ofTheWhole)}`}>
+    <div class={`plain ${tone(finds.flatMap(([mark, passages]) => (passages ? [] : [mark])))}`}>
       {parts}
-      {shown.slice(done)}
+      {text.slice(done)}
       {text === "" && <i>empty</i>}
     </div>
   );
@@ -170,7 +182,7 @@ function Scroller({
   const chosen = marks.find((mark) => mark.isChosen)?.check;
   useLayoutEffect(() => {
     const element = box.current;
-    const ranks = [".mark.chosen", ".mark.mark-failed", ".mark"];
+    const ranks = [...CHOSEN_MARKS, ".mark.mark-failed", ".mark"];
     const target = ranks.map((rank) => element?.querySelector(rank)).find(Boolean);
     if (!element || !target) return;
     const [outer, inner] = [element.getBoundingClientRect(), target.getBoundingClientRect()];

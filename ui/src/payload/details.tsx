@@ -6,7 +6,7 @@ import { list } from "../headline";
 import type { Assertion, Event, EventOf, Text } from "../record";
 import { count, dedent, output, time, visible } from "../words";
 import { Body, Table } from "./body";
-import { type Mark, tone, within } from "./marks";
+import { type Mark, marksOf, tone, within } from "./marks";
 
 interface Props {
   event: Event;
@@ -15,7 +15,7 @@ interface Props {
 }
 
 export function Details({ event, checks, selected }: Props): JSX.Element {
-  const marks = checks.map((check) => ({ path: check.path, check, isChosen: check === selected }));
+  const marks = checks.flatMap((check) => marksOf(check, check === selected));
   const chosen = checks.find((check) => check === selected);
   return (
     <dl class="details">

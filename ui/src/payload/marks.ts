@@ -1,6 +1,7 @@
 /** Finds the part of a payload that an assertion checked. */
 
 import type { Assertion } from "../record";
+import { type Difference, differencesOf } from "./differences";
 import { layOut, unquote } from "./layout";
 
 /** A value in a payload. */
@@ -15,6 +16,8 @@ export interface Mark {
   path: string[];
   check: Assertion;
   isChosen: boolean;
+  /** The member that made a comparison fail. `path` leads on to it, unless an array method is in the way. */
+  difference?: Difference;
 }
 
 export interface Found extends Mark {
@@ -22,8 +25,24 @@ export interface Found extends Mark {
   missing: string | null;
 }
 
+/** Selectors, the best first. A bracket may stand for a missing member, which says less than one that differs. */
+export const CHOSEN_MARKS = [".mark.chosen:not(:has(.bracket))", ".mark.chosen"];
+
 const PICKS_AN_ITEM = ["<find>", "<findLast>", "<at>"];
 const KEEPS_ITEMS = ["<filter>", "<slice>"];
+
+/** A failed comparison has a mark for each member that differs. */
+export function marksOf(check: Assertion, isChosen: boolean): Mark[] {
+  const marks = differencesOf(check).map((difference) => {
+    const path = isDerived(check.path) ? check.path : [...check.path, ...difference.path];
+    return { path, check, isChosen, difference };
+  });
+  return marks.length > 0 ? marks : [{ path: check.path, check, isChosen }];
+}
+
+function isDerived(path: string[]): boolean {
+  return path.some((key) => key.startsWith("<"));
+}
 
 /** The marks in the member `key` of an op's result. */
 export function within(marks: Mark[], ...keys: string[]): Mark[] {
@@ -38,16 +57,19 @@ export function startsWith(path: string[], head: string[]): boolean {
 /** `isWhole` says that nothing was cut from the payload. */
 export function locate(places: Place[], marks: Mark[], isWhole: boolean): Found[] {
   const known = new Set(places.map((place) => JSON.stringify(place.path)));
-  return marks.map((mark) => {
-    const { path } = mark;
+  const follow = (path: string[]): [head: string[], rest: string[]] => {
     let length = 0;
     while (length < path.length && known.has(JSON.stringify(path.slice(0, length + 1)))) length++;
-    const [head, rest] = [path.slice(0, length), path.slice(length)];
-    const item = isWhole ? onlyItem(places, head, rest, mark.check) : undefined;
-    const next = rest[0] ?? "<none>";
-    const isMissing =
-      !next.startsWith("<") && (isWhole ? mark.check.actual === "undefined" : next !== "length");
-    return { ...mark, path: item ?? head, missing: isMissing ? next : null };
+    return [path.slice(0, length), path.slice(length)];
+  };
+  return marks.map((mark) => {
+    const { check, difference } = mark;
+    const way = follow(mark.path);
+    const item = isWhole ? onlyItem(places, ...way, check) : undefined;
+    const [path, [next = "<none>"]] = item ? follow([...item, ...(difference?.path ?? [])]) : way;
+    const isAbsent = difference?.isAbsent ?? check.actual === "undefined";
+    const isMissing = !next.startsWith("<") && (isWhole ? isAbsent : next !== "length");
+    return { ...mark, path, missing: isMissing ? next : null };
   });
 }
 

@@ -14,6 +14,7 @@ interface Recorded {
     source?: number;
     type?: number;
     id?: number;
+    userTriggered?: boolean;
     tag?: string;
     payload?: unknown;
     testStart?: number;
@@ -70,9 +71,9 @@ register("replay", (root, recording, startedAt): Screen => {
         replayer.pause((shown?.timestamp ?? first) - replayer.getMetaData().startTime + 0.5);
       }
       target?.removeAttribute(TARGET);
-      const action = past.findLast((event) => event.type === FULL_SNAPSHOT || isAction(event));
-      const node =
-        action && action.timestamp >= zero + sinceMs && replayer.getMirror().getNode(action.data.id ?? -1);
+      const ofThisPage = past.slice(past.findLastIndex((event) => event.type === FULL_SNAPSHOT));
+      const action = actionAmong(ofThisPage.filter((event) => event.timestamp >= zero + sinceMs));
+      const node = action && replayer.getMirror().getNode(action.data.id ?? -1);
       target = node && node.nodeType === Node.ELEMENT_NODE ? (node as Element) : undefined;
       target?.setAttribute(TARGET, "");
     },
@@ -81,8 +82,12 @@ register("replay", (root, recording, startedAt): Screen => {
   };
 });
 
-function isAction({ type, data }: Recorded): boolean {
-  return type === CHANGE && (data.source === INPUT || (data.source === POINTER && data.type === CLICK));
+/** What the test itself did. The page may then fill other fields, and a radio button clears its group. */
+function actionAmong(events: Recorded[]): Recorded | undefined {
+  const changes = events.filter((event) => event.type === CHANGE);
+  const inputs = changes.filter(({ data }) => data.source === INPUT);
+  const click = changes.find(({ data }) => data.source === POINTER && data.type === CLICK);
+  return click ?? inputs.find(({ data }) => data.userTriggered) ?? inputs[0];
 }
 
 /** A policy doesn't stop a browser from connecting ahead to a link or a frame, so none is left. */

@@ -40,6 +40,14 @@ export function cutOf(test: Test, op: Event | undefined): Cut {
   return { from: op.startMs, to: next?.startMs ?? Infinity };
 }
 
+/** A step or a poll holds many ops, and the page outlines the target of the latest. */
+export function lastActionStart(test: Test, file: Attachment, from: number, ms: number): number {
+  const latest = test.events.findLast(
+    (event) => event.kind === "browser" && event.session === file.name && event.startMs < ms,
+  );
+  return Math.max(from, latest?.startMs ?? from);
+}
+
 function endOf(test: Test, op: Event): number {
   return op.durationMs === null ? test.durationMs : op.startMs + op.durationMs;
 }

@@ -1,14 +1,15 @@
 /** Plays a page or a terminal, cut to the chosen op. */
 
 import type { JSX, RefObject } from "preact";
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { headline } from "../headline";
 import { useKeys, useLoaded } from "../hooks";
 import { IconButton } from "../icon";
 import { type Attachment, type Event, type Run, readText, type Test } from "../record";
 import type { OpenScreen, Screen } from "../screens/screen";
 import { moment, visible } from "../words";
-import { cutOf } from "./cut";
+import { cutOf, lastActionStart } from "./cut";
+import { usePlayhead } from "./playhead";
 
 interface Props {
   run: Run;
@@ -16,9 +17,6 @@ interface Props {
   file: Attachment;
   op: Event | undefined;
 }
-
-/** Most ops are over too soon to be seen, so a cut is slowed down to last this long. */
-const SHORTEST_PLAY_MS = 900;
 
 export function Player({ run, test, file, op }: Props): JSX.Element {
   const root = useRef<HTMLDivElement>(null);
@@ -32,26 +30,14 @@ export function Player({ run, test, file, op }: Props): JSX.Element {
   const total = Math.max(test.durationMs, screen?.span[1] ?? 0, 1);
   const cut = cutOf(test, op);
   const [from, to] = [Math.min(cut.from, total), Math.min(cut.to, total)];
-  /** Where the user has moved to. Choosing another op leaves it behind. */
-  const [moved, setMoved] = useState<{ op: Event | undefined; ms: number; until?: number }>();
-  const { ms, until } = moved && moved.op === op ? moved : { ms: to, until: undefined };
-  const seek = (target: number): void => setMoved({ op, ms: target });
-  useLayoutEffect(() => screen?.show(ms, op ? from : Infinity), [screen, ms, from, op]);
-  useEffect(() => {
-    if (until === undefined) return;
-    const [start, speed] = [performance.now(), Math.min(1, (until - ms) / SHORTEST_PLAY_MS)];
-    let frame = requestAnimationFrame(function tick() {
-      const now = ms + (performance.now() - start) * speed;
-      setMoved(now < until ? { op, ms: now, until } : { op, ms: until });
-      if (now < until) frame = requestAnimationFrame(tick);
-    });
-    return () => cancelAnimationFrame(frame);
-  }, [until, op]);
+  const { ms, isPlaying, seek, run: playPart } = usePlayhead(op, to);
+  const since = op ? lastActionStart(test, file, from, ms) : Infinity;
+  useLayoutEffect(() => screen?.show(ms, since), [screen, ms, since]);
 
   const play = (): void => {
-    if (until !== undefined) seek(ms);
-    else if (ms === to || ms >= total) setMoved({ op, ms: from, until: to });
-    else setMoved({ op, ms, until: ms >= from && ms < to ? to : total });
+    if (isPlaying) seek(ms);
+    else if (ms === to || ms >= total) playPart(from, to);
+    else playPart(ms, ms >= from && ms < to ? to : total);
   };
   useKeys({ " ": play, b: () => seek(ms === from ? to : from) });
 
@@ -68,14 +54,14 @@ export function Player({ run, test, file, op }: Props): JSX.Element {
       <div class="window">
         {address && <p class="address one-line">{isEarly ? "No page yet" : visible(address)}</p>}
         <div class={`viewport ${isEarly ? "early" : ""}`}>
-          <div ref={root} />
+          <div ref={root} class="screen" />
         </div>
       </div>
       <div class="controls">
         <IconButton
-          icon={until === undefined ? "play" : "pause"}
-          label={until === undefined ? "Play" : "Pause"}
-          title="Play (Space)"
+          icon={isPlaying ? "pause" : "play"}
+          label={isPlaying ? "Pause" : "Play"}
+          title="Play or pause (Space)"
           onClick={play}
         />
         <div class="scrubber">
@@ -87,6 +73,7 @@ export function Player({ run, test, file, op }: Props): JSX.Element {
             max={total}
             step="any"
             value={ms}
+            onPointerDown={() => seek(ms)}
             onInput={(event) => seek(event.currentTarget.valueAsNumber)}
           />
         </div>
@@ -108,7 +95,7 @@ export function Player({ run, test, file, op }: Props): JSX.Element {
   );
 }
 
-/** Scales a screen down to the room that it has. */
+/** Scales a screen down to the room that it has. At full size, the styles overrule this. */
 function useFit(root: RefObject<HTMLDivElement | null>): void {
   useLayoutEffect(() => {
     const screen = root.current;

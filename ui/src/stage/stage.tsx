@@ -1,12 +1,13 @@
 /** Beside the timeline: what the browser and the terminals showed. */
 
 import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { useLoaded } from "../hooks";
-import { IconButton } from "../icon";
+import { Icon, IconButton } from "../icon";
 import { type Attachment, type Event, type Run, readBytes, readText, type Test } from "../record";
 import { visible } from "../words";
 import { opOf, recordingOf } from "./cut";
+import { useFullSize } from "./full-size";
 import { Player } from "./player";
 
 interface Props {
@@ -20,6 +21,8 @@ const NOUNS: Record<string, string> = { replay: "Browser", cast: "Terminal", scr
 export function Stage({ run, test, selected }: Props): JSX.Element | null {
   const [picked, setPicked] = useState<{ file: Attachment; at: Event | undefined }>();
   const [isLarge, setLarge] = useState(false);
+  const stage = useRef<HTMLElement>(null);
+  const [isFull, switchFull] = useFullSize(stage);
   const of = (...kinds: string[]): Attachment[] =>
     test.attachments.filter(({ kind }) => kinds.includes(kind));
   const [recordings, pictures, trees] = [of("replay", "cast"), of("screenshot"), of("accessibility")];
@@ -39,7 +42,7 @@ export function Stage({ run, test, selected }: Props): JSX.Element | null {
     return visible(needsName ? `${NOUNS[kind]}: ${name}` : (NOUNS[kind] ?? kind));
   };
   return (
-    <aside class={`stage ${isLarge ? "large" : ""}`} aria-label="Screens">
+    <aside ref={stage} class={`stage ${isLarge ? "large" : ""} ${isFull ? "full" : ""}`} aria-label="Screens">
       <header>
         <div class="tabs">
           {files.map((file) => (
@@ -54,12 +57,15 @@ export function Stage({ run, test, selected }: Props): JSX.Element | null {
           ))}
         </div>
         <IconButton
-          icon="enlarge"
-          label="Enlarge"
-          title="Enlarge"
+          icon="widen"
+          label="Widen"
+          title="Widen"
           pressed={isLarge}
           onClick={() => setLarge(!isLarge)}
         />
+        <button type="button" aria-pressed={isFull} title="Full size (z)" onClick={switchFull}>
+          <Icon name="enlarge" /> Full size
+        </button>
       </header>
       {shown?.block && shown.kind === "screenshot" && <Picture key={shown.path} block={shown.block} />}
       {shown?.block && shown.kind !== "screenshot" && (

@@ -149,8 +149,6 @@ function Frame({ event, row, view, isWrong, children }: FrameProps): JSX.Element
   const isChosen = view.selected === event;
   const open = view.isOpen(row);
   const onClick = (click: MouseEvent): void => {
-    // After a click, Space and Enter are the page's shortcuts again.
-    if (click.detail > 0) (click.currentTarget as HTMLElement).blur();
     const onChevron = (click.target as Element).closest(".chevron") !== null;
     view.setOpen([row], isOwn && (isChosen || onChevron) ? !open : true);
     view.choose(event.seq, "click");

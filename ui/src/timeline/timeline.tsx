@@ -2,12 +2,14 @@
 
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { copy } from "../clipboard";
 import { EVENT_LIMIT } from "../generated";
 import { useKeys, useSetting } from "../hooks";
 import type { Event, Test } from "../record";
 import { goToEvent, linkTo, type Route } from "../route";
 import { count, output, visible } from "../words";
 import { arrange, type Row } from "./arrange";
+import { holdInView, revealHighlight } from "./reveal";
 import { Items, type View } from "./rows";
 
 interface Props {
@@ -26,7 +28,7 @@ export function Timeline({ test, testId, route, selected, culprit }: Props): JSX
     [test, logs],
   );
   const [folds, setFolds] = useState(new Map<number, boolean>());
-  const [copied, setCopied] = useState(false);
+  const [copied, setCopied] = useState<{ seq: number | undefined; link: string; isDone: boolean }>();
   const list = useRef<HTMLDivElement>(null);
   /** How the chosen event was reached. A link or a failure unfolds all that it takes to see it. */
   const cause = useRef<"link" | "key" | "click">("link");
@@ -44,8 +46,8 @@ export function Timeline({ test, testId, route, selected, culprit }: Props): JSX
   useLayoutEffect(() => {
     const by = cause.current;
     cause.current = "link";
-    setCopied(false);
-    if (by === "key") list.current?.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+    setCopied((old) => (old?.seq === selected?.seq ? old : undefined));
+    if (by !== "link" && list.current) revealHighlight(list.current);
     if (by !== "link" || !current) return;
     const last = current.event.kind === "poll" ? current.inner.at(-1) : undefined;
     const path = last && !Array.isArray(last) ? [last] : [];
@@ -54,14 +56,9 @@ export function Timeline({ test, testId, route, selected, culprit }: Props): JSX
     mustScroll.current = true;
   }, [route]);
   useLayoutEffect(() => {
-    const row = list.current?.querySelector("[aria-current]");
-    if (!mustScroll.current || !row || !list.current) return;
+    if (!mustScroll.current || !list.current) return;
     mustScroll.current = false;
-    // The verdict above may still grow, so the op is put near the top rather than just in view.
-    const top =
-      (row.closest(".op") ?? row).getBoundingClientRect().top - list.current.getBoundingClientRect().top;
-    list.current.scrollTop += top - list.current.clientHeight / 4;
-    row.scrollIntoView({ block: "nearest" });
+    return holdInView(list.current);
   }, [folds]);
 
   const move = (step: number): void => {
@@ -74,9 +71,9 @@ export function Timeline({ test, testId, route, selected, culprit }: Props): JSX
     if (current && isOpen(current)) setOpen([current], false);
     else if (current?.parent) choose(current.parent.event.seq, "key");
   };
-  const copyLink = (seq: number | undefined): void => {
+  const copyLink = async (seq: number | undefined): Promise<void> => {
     const link = new URL(linkTo(testId, seq), location.href).href;
-    navigator.clipboard?.writeText(link).then(() => setCopied(true), console.warn);
+    setCopied({ seq, link, isDone: await copy(link) });
   };
   useKeys({
     j: () => move(1),
@@ -100,7 +97,7 @@ export function Timeline({ test, testId, route, selected, culprit }: Props): JSX
         <span class="facts">
           {count(test.events.length - assertions, "op")} · {count(assertions, "assertion")}
         </span>
-        <output>{copied && "Link copied"}</output>
+        <output>{copied?.isDone && "Link copied"}</output>
         {test.lines.length > 0 && (
           <button
             type="button"
@@ -112,6 +109,11 @@ export function Timeline({ test, testId, route, selected, culprit }: Props): JSX
           </button>
         )}
       </header>
+      {copied && !copied.isDone && (
+        <p class="notice uncopied" role="alert">
+          The browser refused to copy the link. Copy it from here: <code>{copied.link}</code>
+        </p>
+      )}
       <div class="rows" ref={list}>
         {route.event !== null && !rows.has(route.event) && (
           <p class="notice">The link names event {route.event}, which this test doesn't have.</p>

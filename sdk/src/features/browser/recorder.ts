@@ -71,6 +71,7 @@ function pageScript(): string {
         if (lines.push(stringify({ ...event, timestamp: now() })) === 1) later(flush);
       },
       recordAfter: "DOMContentLoaded",
+      userTriggeredOnInput: true,
       maskInputOptions: { password: true },
       maskInputFn(text, field) {
         if (text !== "" && !passwords.has(field)) send("password", text);

@@ -94,7 +94,9 @@ export class ReplayWriter {
   #write(event: RecordedEvent, moment: number): void {
     if (!this.#files || this.#files.isFull("replay", this.name)) return;
     const { startedAt, wallClockAtStart } = this.#files;
-    event.timestamp = Math.max(wallClockAtStart + Math.round(moment - startedAt), this.#lastTimestamp);
+    // Rounding must not date an event after its arrival: the op that caused it may end just then.
+    const sinceStart = Math.min(Math.round(moment - startedAt), Math.floor(performance.now() - startedAt));
+    event.timestamp = Math.max(wallClockAtStart + sinceStart, this.#lastTimestamp);
     for (const position of event.data.positions ?? []) {
       if (position.timeOffset > 0 || position.timeOffset < -POINTER_BATCH_MS) position.timeOffset = 0;
     }
