@@ -45,7 +45,7 @@ export function App({ run }: { run: Run }): JSX.Element {
     },
   });
 
-  const facts = [words, duration(run.durationMs ?? 0)];
+  const facts = [words, duration(run.durationMs ?? 0).replace(" ", "\u00a0")];
   if (run.warnings?.length) facts.push(count(run.warnings.length, "warning"));
   return (
     <>

@@ -45,7 +45,7 @@ function context(texts: string[], followsChange: boolean, precedesChange: boolea
   return lines;
 }
 
-function changedRange(text: string, other: string): [number, number] | undefined {
+export function changedRange(text: string, other: string): [number, number] | undefined {
   const [own, theirs] = [[...text], [...other]];
   const shortest = Math.min(own.length, theirs.length);
   let [head, tail] = [0, 0];

@@ -122,12 +122,15 @@ function ChangedLine({ text, changed }: { text: string; changed: [number, number
 function showFirstChange(box: HTMLElement): () => void {
   const observer = new ResizeObserver(() => {
     const first = box.querySelector(":scope > .expected, :scope > .actual");
-    if (!first) return;
+    if (!first || box.clientHeight === 0) return;
+    observer.disconnect();
     const last = first.nextElementSibling?.matches(".actual") ? first.nextElementSibling : first;
     const { top, bottom } = box.getBoundingClientRect();
     const below = last.getBoundingClientRect().bottom - bottom;
     const room = first.getBoundingClientRect().top - top - (box.querySelector(".legend")?.clientHeight ?? 0);
     if (below > 0) box.scrollTop += Math.min(below + box.clientHeight / 4, room);
+    // A long message may have pushed the diff itself out of view.
+    (below > room ? first : last).scrollIntoView({ block: "nearest" });
   });
   observer.observe(box);
   return () => observer.disconnect();

@@ -28,6 +28,7 @@ test.each([LAPTOP, SMALL])("a late failure, a link and a diff are in view at %j"
       await inView(changes, /total: 1350/, /total: 1305/);
       await page.goto(linkTo("long"));
       await inView(changes, /play rum all/, /play tea all/);
+      await inView(chosen(page), /^tea$/);
       await changes.getByRole("button").first().click();
       expect((await changes.first().innerText()).match(/all work/g)).toHaveLength(40);
     },

@@ -48,15 +48,15 @@ test("the search finds a line of a test, and Tab leads to what it found", () =>
       [placeOf('env.test("long"'), "long"],
       [placeOf("echo one"), "subset"],
       [failure.slice(0, -1)],
-      [placeOf("const read ="), "late", "equal", "subset"],
+      [placeOf("const read ="), "equal", "subset", "late"],
     ]) {
       await page.getByRole("searchbox").fill(query);
       await shows(found, ...names);
     }
     await page.keyboard.press("Tab");
-    await shows(page.locator(":focus .name"), "late");
+    await shows(page.locator(":focus .name"), "equal");
     await page.keyboard.press("ArrowDown");
-    await shows(page.locator("h1, :focus .name"), "equal", "equal");
+    await shows(page.locator("h1, :focus .name"), "subset", "subset");
     await page.getByRole("searchbox").fill("fills");
     await shows(found, "fills");
     await page.keyboard.press("Tab");

@@ -117,31 +117,52 @@ export async function viewer() {
   };
 }
 
-async function visitIn(browser, url, body, { before, ...options }) {
+/** By browser. Opening a page takes longer than most tests, so one that a test didn't set up is used again. */
+const sparePages = new Map();
+
+async function visitIn(browser, url, body, { before, viewport = { width: 1440, height: 900 }, ...options }) {
   const name = browser.browserType().name();
-  const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, ...options });
+  const isPlain = !before && Object.keys(options).length === 0;
+  const spare = isPlain && sparePages.get(browser);
+  const page = spare || (await browser.newPage({ viewport, ...options }));
   const errors = [];
-  page.on("pageerror", (error) => errors.push(error.stack || error.message));
-  page.setDefaultTimeout(20_000);
+  // Firefox counts what the page's policy blocks among its errors.
+  const onError = (error) => {
+    const text = error.stack || error.message;
+    if (!text.startsWith("Content-Security-Policy:")) errors.push(text);
+  };
+  page.on("pageerror", onError).setDefaultTimeout(20_000);
   try {
+    if (spare) sparePages.delete(browser);
     await before?.(page);
-    await page.goto(url);
+    await (spare ? startOver(page, url, viewport) : page.goto(url));
     await page.locator("main h1").waitFor();
     await body(page, name);
     expect(errors).toEqual([]);
+    if (isPlain) sparePages.set(browser, page.off("pageerror", onError));
   } catch (error) {
-    console.error(`In ${name}: ${error.message}`);
+    console.error(`This failed in ${name}:`);
     throw error;
   } finally {
-    await page.close();
+    if (sparePages.get(browser) !== page) await page.close();
   }
+}
+
+async function startOver(page, url, viewport) {
+  await Promise.all([page.evaluate("localStorage.clear()"), page.emulateMedia({ colorScheme: "light" })]);
+  if (!Bun.deepEquals(page.viewportSize(), viewport)) await page.setViewportSize(viewport);
+  if (page.url().split("#")[0] !== url.split("#")[0]) return page.goto(url);
+  // Going to another part of the same file would not load it anew.
+  await page.evaluate((url) => history.replaceState(null, "", url), url);
+  return page.reload();
 }
 
 /** Waits until `read` gives `expected`. */
 export async function eventually(read, expected) {
   const deadline = Date.now() + 15_000;
-  while (Date.now() < deadline && !Bun.deepEquals(await read(), expected)) await Bun.sleep(25);
-  expect(await read()).toEqual(expected);
+  let value = await read();
+  while (Date.now() < deadline && !Bun.deepEquals(value, expected)) value = await Bun.sleep(25).then(read);
+  expect(value).toEqual(expected);
 }
 
 /** Waits until the elements have these texts, whatever their spacing. */

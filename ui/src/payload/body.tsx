@@ -6,7 +6,7 @@ import type { EventOf, Text } from "../record";
 import { access, count, output, visible } from "../words";
 import { type Line, layOut } from "./layout";
 import { CHOSEN_MARKS, type Found, locate, type Mark, type Place, startsWith, tone } from "./marks";
-import { isSearch, type Passages, passagesOf } from "./passages";
+import { isSearch, isShort, type Passages, passagesOf } from "./passages";
 
 interface BodyProps {
   payload: Text;
@@ -29,7 +29,7 @@ export function Body({ payload, marks = [], verbatim = false }: BodyProps): JSX.
     mark,
     passagesOf(mark.check, shown, !truncated),
   ]);
-  const isBlock = lines ? lines.length > 1 : text.length > 80 || text.trim().includes("\n");
+  const isBlock = lines ? lines.length > 1 : !isShort(text);
   return (
     <>
       <Scroller marks={marks} kind={isBlock ? "block" : "inline"}>

@@ -15,6 +15,8 @@ export interface Line {
 }
 
 const DEEPEST = 64;
+const ESCAPE = /\\(?:(u\{[\da-f]{1,5}\}|u[\da-fA-F]{4}|x[\da-fA-F]{2})|(.))/gs;
+const CONTROLS: Record<string, string> = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" };
 const TOKEN =
   /\s*("(?:[^"\\]|\\.?)*"?|'(?:[^'\\]|\\.?)*'?|`(?:[^`\\]|\\.?)*`?|\[(?:Object|Array|Function|Circular)[^\]]*\]|\{\s*\}|\[\s*\]|[{}[\],:]|\d{4}-[\d-]+T[\d:.]+Z|[^\s{}[\],:"'`][^{}[\],:"'`]*)/gsy;
 
@@ -56,9 +58,8 @@ export function layOut(text: string, isCut: boolean): Line[] | null {
 /** The text of a string literal. Anything else is given back. */
 export function unquote(literal: string): string {
   if (!/^(["'`]).*\1$/s.test(literal)) return literal;
-  try {
-    return JSON.parse(literal);
-  } catch {
-    return literal.slice(1, -1);
-  }
+  return literal.slice(1, -1).replace(ESCAPE, (_, digits: string | undefined, character: string) => {
+    if (digits) return String.fromCodePoint(Number.parseInt(digits.replace(/[ux{}]/g, ""), 16));
+    return CONTROLS[character] ?? character;
+  });
 }

@@ -1,8 +1,10 @@
 /** Finds the part of a text that an assertion is about. Text has no paths. */
 
 import { diffArrays } from "diff";
+import { changedRange } from "../diff";
 import type { Assertion } from "../record";
 import { oneLine, output } from "../words";
+import { unquote } from "./layout";
 
 type Range = [start: number, end: number];
 
@@ -16,11 +18,16 @@ const SEARCHES = /(^|\.)(toContain|toContainText|toMatch|match|doesNotMatch)$/;
 const COMPARES = /^(toBe|toEqual|toStrictEqual|assert\.(equal|strictEqual|deepEqual|deepStrictEqual))$/;
 const NEGATED = /(^|\.)(not\.|doesNot)/;
 /** The first argument, as it was printed. */
-const STRING = /^"((?:[^"\\]|\\.)*)"(?:$|\.\.\.|,)/s;
+const STRING = /^("(?:[^"\\]|\\.)*")(?:$|\.\.\.|,)/s;
 const PATTERN = /^\/(.+)\/([a-z]*)(?:$|, \{)/s;
 /** Characters that must match for text to count as close, and how many of a pattern's are tried. */
 const [CLOSE, LONGEST_TRY] = [4, 200];
 const MOST_EDITS = 500;
+
+/** Such a text is shown in line, and may be highlighted as a whole. */
+export function isShort(text: string): boolean {
+  return text.length <= 80 && !text.trim().includes("\n");
+}
 
 export function isSearch(check: Assertion): boolean {
   return SEARCHES.test(check.matcher) && soughtBy(check) !== null;
@@ -28,7 +35,7 @@ export function isSearch(check: Assertion): boolean {
 
 /** Null if the assertion is about all of it. `text` is as shown, and `isWhole` says that nothing was cut. */
 export function passagesOf(check: Assertion, text: string, isWhole: boolean): Passages | null {
-  if (!check.passed && COMPARES.test(check.matcher)) return changedLines(check, text, isWhole);
+  if (!check.passed && COMPARES.test(check.matcher)) return changedParts(check, text, isWhole);
   const sought = SEARCHES.test(check.matcher) ? soughtBy(check) : null;
   if (!sought) return null;
   const match = find(text, sought);
@@ -40,6 +47,7 @@ export function passagesOf(check: Assertion, text: string, isWhole: boolean): Pa
     return isWhole ? null : { ranges: [], note: `What was recorded has no match for ${what}.` };
   }
   const closest = isNegated ? null : findStart(text, sought);
+  if (!closest && isShort(text)) return null;
   const note = `Nothing matches ${what}.${closest ? " The closest text is highlighted." : ""}`;
   return { ranges: closest ? [closest] : [], note };
 }
@@ -50,12 +58,8 @@ function soughtBy({ expected }: Assertion): string | RegExp | null {
 }
 
 function stringIn(printed: string | null): string | null {
-  const [, body] = STRING.exec(printed ?? "") ?? [];
-  if (body === undefined) return null;
-  const unescaped = body.replace(/\\(?:u\{([\da-f]{1,5})\}|u[\da-f]{4}|["\\bfnrt])/g, (sequence, code) =>
-    code ? String.fromCodePoint(Number.parseInt(code, 16)) : JSON.parse(`"${sequence}"`),
-  );
-  return output(unescaped);
+  const [, literal] = STRING.exec(printed ?? "") ?? [];
+  return literal === undefined ? null : output(unquote(literal));
 }
 
 function compile(source: string, flags: string): RegExp | null {
@@ -87,14 +91,18 @@ function findStart(text: string, sought: string | RegExp): Range | null {
   return null;
 }
 
-/** The lines of `text` that the expected text doesn't have. */
-function changedLines(check: Assertion, text: string, isWhole: boolean): Passages | null {
+/** The lines of `text`, or the part of its only line, that the expected text doesn't have. */
+function changedParts(check: Assertion, text: string, isWhole: boolean): Passages | null {
   const values = check.failure?.expected != null ? check.failure : check;
   const [expected, actual] = [values.expected, values.actual].map((printed) =>
     printed?.endsWith('"') ? stringIn(printed) : null,
   );
   const isThisText = isWhole ? actual?.trim() === text.trim() : actual?.startsWith(text);
-  if (expected == null || !isThisText || !text.includes("\n")) return null;
+  if (expected == null || !isThisText || isShort(text)) return null;
+  if (!text.includes("\n")) {
+    const range = changedRange(text, expected.replace(/\n$/, ""));
+    return range && range[1] > range[0] ? { ranges: [range] } : null;
+  }
   const ranges: Range[] = [];
   let start = 0;
   const parts = diffArrays(expected.split("\n"), text.split("\n"), { maxEditLength: MOST_EDITS }) ?? [];

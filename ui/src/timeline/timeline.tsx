@@ -32,7 +32,8 @@ export function Timeline({ test, testId, route, selected, culprit }: Props): JSX
   const list = useRef<HTMLDivElement>(null);
   /** How the chosen event was reached. A link or a failure unfolds all that it takes to see it. */
   const cause = useRef<"link" | "key" | "click">("link");
-  const mustScroll = useRef(false);
+  /** The last link whose event has been unfolded. Only then is it known how far to scroll. */
+  const [unfolded, setUnfolded] = useState<Route>();
 
   const isOpen = ({ event }: Row): boolean => folds.get(event.seq) ?? event.kind === "step";
   const setOpen = (changed: Row[], open: boolean): void =>
@@ -53,13 +54,9 @@ export function Timeline({ test, testId, route, selected, culprit }: Props): JSX
     const path = last && !Array.isArray(last) ? [last] : [];
     for (let row: Row | null = current; row; row = row.parent) path.push(row);
     setOpen(path, true);
-    mustScroll.current = true;
+    setUnfolded(route);
   }, [route]);
-  useLayoutEffect(() => {
-    if (!mustScroll.current || !list.current) return;
-    mustScroll.current = false;
-    return holdInView(list.current);
-  }, [folds]);
+  useLayoutEffect(() => (unfolded && list.current ? holdInView(list.current) : undefined), [unfolded]);
 
   const move = (step: number): void => {
     const shown = [...(list.current?.querySelectorAll<HTMLElement>("[data-seq]") ?? [])];
