@@ -5,6 +5,7 @@ import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { Help } from "./help";
 import { useKeys, useSetting } from "./hooks";
 import { IconButton, StatusIcon } from "./icon";
+import { usePaging } from "./paging";
 import type { Run } from "./record";
 import { goToTest, useRoute } from "./route";
 import { Summary, verdict } from "./summary";
@@ -33,6 +34,7 @@ export function App({ run }: { run: Run }): JSX.Element {
     document.title = `${words} · ${name}`;
   }, [isDark, words, name]);
 
+  usePaging();
   useKeys({
     t: switchTheme,
     "?": () => setHelping(true),
@@ -43,7 +45,7 @@ export function App({ run }: { run: Run }): JSX.Element {
     },
   });
 
-  const facts = [words, duration(run.durationMs ?? 0)];
+  const facts = [words, duration(run.durationMs ?? 0).replace(" ", "\u00a0")];
   if (run.warnings?.length) facts.push(count(run.warnings.length, "warning"));
   return (
     <>

@@ -151,12 +151,13 @@ export class Jobs {
         new SuiteError(`${module} did not define "${name}" this time`, SAME_EVERY_TIME, null),
       );
     }
+    // Ops and recordings count from one moment, and waking a page takes a while.
+    const job = new Job(sendEvent);
     suite.contexts.beforeTest((kind, name, bytes) => {
       if (typeof bytes === "object" && "start" in bytes)
         runner.send({ type: "repetition", kind, name, ...bytes });
       else runner.send({ type: "attachment", kind, name, base64: toBase64(bytes) });
     });
-    const job = new Job(sendEvent);
     const runBody = async (): Promise<void> => {
       if (test.parent && !this.#results.has(test.parent)) {
         throw new SuiteError(
