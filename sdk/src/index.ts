@@ -45,7 +45,13 @@ export type { BuildSecret, Image } from "./api/types/image";
 export type { Lifecycle } from "./api/types/lifecycle";
 export type { AllowedHost, NetworkMembership, PublishedPort } from "./api/types/network";
 export type { OpenTerminalOptions, Terminal, TerminalOptions, TerminalResult } from "./api/types/terminal";
-export type { Traffic, TrafficCommand, TrafficOptions, TrafficQuery, TrafficRequest } from "./api/types/traffic";
+export type {
+  Traffic,
+  TrafficCommand,
+  TrafficOptions,
+  TrafficQuery,
+  TrafficRequest,
+} from "./api/types/traffic";
 export type {
   Carrier,
   Provenanced,

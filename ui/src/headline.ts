@@ -52,6 +52,8 @@ function describe(event: Event): Headline {
       const title = `${event.action} ${event.action === "set" ? "" : event.argument}`;
       return { label: "clock", title, context: span(event.from, event.to) };
     }
+    case "traffic":
+      return { label: "traffic", title: event.counts ?? "" };
     case "logs":
       return { label: "logs", title: event.service };
     case "readFile":

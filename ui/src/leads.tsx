@@ -4,6 +4,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { useLoaded } from "./hooks";
 import { type Attachment, readText, type Test } from "./record";
+import { faultLines } from "./traffic/rows";
 import { count, isAlarming, output, visible } from "./words";
 
 const FIRST_LINES = 3;
@@ -20,6 +21,7 @@ export function Leads({ test }: { test: Test }): JSX.Element {
   );
   return (
     <dl class="leads">
+      <Lead title="Failed inside" lines={test.error && test.traffic ? faultLines(test.traffic) : []} />
       <Lead
         title="Unknown hosts"
         lines={hosts}

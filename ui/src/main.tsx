@@ -10,6 +10,7 @@ import "./styles/test.css";
 import "./styles/coverage.css";
 import "./styles/timeline.css";
 import "./styles/payload.css";
+import "./styles/traffic.css";
 import "./styles/stage.css";
 
 const root = document.getElementById("app") as HTMLElement;

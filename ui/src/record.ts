@@ -43,7 +43,7 @@ export interface TestEntry
 export interface Test
   extends Fields<
     "durationMs" | "earlierErrors" | "events" | "logs" | "lines" | "omittedLines" | "unknownHosts",
-    "location" | "reason" | "because" | "error" | "startedAt"
+    "location" | "reason" | "because" | "error" | "startedAt" | "traffic"
   > {
   attachments: Attachment[];
 }

@@ -15,7 +15,13 @@ test.each([LAPTOP, SMALL])("a late failure, a link and a diff are in view at %j"
     linkTo("late"),
     async (page) => {
       // These arrive after the timeline, and take some of its room.
-      await shows(page.locator(".leads dt"), "web logged", "Failed requests", "Console errors");
+      await shows(
+        page.locator(".leads dt"),
+        "Failed inside",
+        "web logged",
+        "Failed requests",
+        "Console errors",
+      );
       const highlightAndRow = page.locator(".mark.chosen, .row[aria-current]");
       await inView(highlightAndRow, /toEqual/, /"price": 128/);
       await page.goto(linkTo("late", checksOf("late")[30]));

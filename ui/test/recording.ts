@@ -22,6 +22,7 @@ require("http").createServer((request, response) => {
   if (request.url === "/style.css") return response.setHeader("content-type", "text/css").end("p { color: teal }");
   if (request.url === "/") return response.setHeader("content-type", "text/html").end(${JSON.stringify(form)});
   if (request.url === "/order") return response.end(${JSON.stringify(JSON.stringify(order))});
+  if (request.url === "/relay") return fetch("http://web/save?<i>x</i>", { method: "POST", body: "<b>note</b>" }).then(() => response.end());
   if (request.url === "/save") console.error("Error: the disk is full");
   response.writeHead(request.url === "/save" ? 500 : 200).end('{"notes":[{"title":"old"}]}');
 }).listen(80)`;
@@ -102,7 +103,11 @@ const suite = `import { expect } from "forkspec";
     await page.locator("#public").check();
     await page.locator("#body").fill("five");
   });
-  export default env.project([types, saves, fills, late(types), equal, subset, logs, long]);`;
+  const relays = env.test("relays", async (ctx) => {
+    const { requests } = await ctx.traffic(() => ctx.fetch("http://web/relay"));
+    expect(requests.length).toBe(1);
+  });
+  export default env.project([types, saves, fills, relays, late(types), equal, subset, logs, long]);`;
 
 const environment = `import { defineEnvironment } from "forkspec";
   export const env = defineEnvironment({ name: "notes", services: { web: ${web} } });`;

@@ -71,7 +71,9 @@ export const tree: Prepare<"tree"> = async (bench) => {
       "no-traffic": bench.isOlder
         ? undefined
         : async (stem) => ({
-            "`criu`, reading no traffic": (await run({ fresh: true, env: { FORKSPEC_NO_TRAFFIC: "1" } }, stem)).wallMs,
+            "`criu`, reading no traffic": (
+              await run({ fresh: true, env: { FORKSPEC_NO_TRAFFIC: "1" } }, stem)
+            ).wallMs,
           }),
 
       clock:

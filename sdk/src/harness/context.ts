@@ -69,7 +69,8 @@ export class Contexts {
       openTerminal: this.#terminals.open.bind(this.#terminals),
       ...this.#control,
     };
-    for (const takesCallback of [poll, step, context.traffic, context.startService]) acceptingWrapped(takesCallback);
+    for (const takesCallback of [poll, step, context.traffic, context.startService])
+      acceptingWrapped(takesCallback);
     return context as Context<Helpers>;
   }
 

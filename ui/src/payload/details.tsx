@@ -3,9 +3,10 @@
 import type { ComponentChildren, JSX } from "preact";
 import { SourceLine } from "../failure";
 import { list } from "../headline";
-import type { Assertion, Event, EventOf, Text } from "../record";
+import type { Assertion, Event, EventOf } from "../record";
 import { count, dedent, output, time, visible } from "../words";
 import { Body, Table } from "./body";
+import { body, Field, plain } from "./fields";
 import { type Mark, marksOf, tone, within } from "./marks";
 
 interface Props {
@@ -81,6 +82,8 @@ function fields(event: Event, marks: Mark[]): ComponentChildren {
       return [plain("given", list(event.args)), body("value", event.value, marks)];
     case "poll":
       return body("value", event.value, marks);
+    case "traffic":
+      return plain("found", event.summary?.text ?? null);
     case "logs":
       return body("output", event.output, marks, { verbatim: true });
     case "readFile":
@@ -132,40 +135,5 @@ function Headers({ headers }: { headers: [string, string][] }): JSX.Element | nu
         </div>
       ))}
     </details>
-  );
-}
-
-function Field({ name, children }: { name: string; children: ComponentChildren }): JSX.Element {
-  return (
-    <div class="field">
-      <dt>{name}</dt>
-      <dd>{children}</dd>
-    </div>
-  );
-}
-
-function plain(name: string, value: string | number | null, marks: Mark[] = []): JSX.Element | null {
-  if (value === null || value === "") return null;
-  return (
-    <Field name={name}>
-      <div class={`plain scrolls ${typeof value === "number" ? "code" : ""} ${tone(marks)}`}>
-        {visible(String(value))}
-      </div>
-    </Field>
-  );
-}
-
-/** An empty payload is worth a line only if it was checked. */
-function body(
-  name: string,
-  payload: Text | null,
-  marks: Mark[],
-  { verbatim = false } = {},
-): JSX.Element | null {
-  if (!payload || (payload.text === "" && marks.length === 0)) return null;
-  return (
-    <Field name={name}>
-      <Body payload={payload} marks={marks} verbatim={verbatim} />
-    </Field>
   );
 }

@@ -50,7 +50,7 @@ function interleave(rows: Row[], lines: LogLine[]): Item[] {
   for (const row of rows) {
     const { kind, startMs, durationMs } = row.event;
     items.push(until(startMs), row);
-    if (kind === "step")
+    if (kind === "step" || kind === "traffic")
       row.inner = interleave(row.inner as Row[], until(startMs + (durationMs ?? Infinity)));
   }
   items.push(until(Infinity));

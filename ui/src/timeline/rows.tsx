@@ -7,6 +7,8 @@ import { Icon, StatusIcon } from "../icon";
 import { Details } from "../payload/details";
 import type { Assertion, Event, LogLine } from "../record";
 import { linkTo } from "../route";
+import type { Call } from "../traffic/calls";
+import { OpTraffic } from "../traffic/rows";
 import { access, count, duration, isAlarming, moment, oneLine, output, visible } from "../words";
 import type { Item, Row } from "./arrange";
 
@@ -14,6 +16,8 @@ export interface View {
   testId: string;
   totalMs: number;
   selected: Event | undefined;
+  /** By the `seq` of their op. */
+  calls: Map<number, Call[]>;
   isOpen(row: Row): boolean;
   setOpen(rows: Row[], open: boolean): void;
   choose(seq: number, by: "click"): void;
@@ -52,6 +56,7 @@ function OpContent({ row, view }: { row: Row; view: View }): JSX.Element {
   const [allChecks, setAllChecks] = useState(false);
   const { event, checks, inner } = row;
   const open = view.isOpen(row);
+  const calls = view.calls.get(event.seq) ?? [];
   const shown = checks.filter(
     (check, index) => allChecks || index < FIRST_CHECKS || !check.passed || check === view.selected,
   );
@@ -73,6 +78,7 @@ function OpContent({ row, view }: { row: Row; view: View }): JSX.Element {
       {open && (event.kind !== "step" || (event.error && inner.length === 0)) && (
         <Details event={event} checks={checks} selected={view.selected} />
       )}
+      {calls.length > 0 && <OpTraffic calls={calls} isOpOpen={open} />}
       {open && inner.length > 0 && (
         <div class="inner">
           {event.kind === "poll" && <p class="note">The last attempt</p>}

@@ -7,6 +7,8 @@ import { EVENT_LIMIT } from "../generated";
 import { useKeys, useSetting } from "../hooks";
 import type { Event, Test } from "../record";
 import { goToEvent, linkTo, type Route } from "../route";
+import { callsByOp } from "../traffic/calls";
+import { OpTraffic, TrafficNotes } from "../traffic/rows";
 import { count, output, visible } from "../words";
 import { arrange, type Row } from "./arrange";
 import { holdInView, revealHighlight } from "./reveal";
@@ -27,6 +29,8 @@ export function Timeline({ test, testId, route, selected, culprit }: Props): JSX
     () => arrange(test.events, logs === "shown" ? test.lines : []),
     [test, logs],
   );
+  const calls = useMemo(() => callsByOp(test.traffic?.exchanges ?? []), [test]);
+  const early = calls.get(0) ?? [];
   const [folds, setFolds] = useState(new Map<number, boolean>());
   const [copied, setCopied] = useState<{ seq: number | undefined; link: string; isDone: boolean }>();
   const list = useRef<HTMLDivElement>(null);
@@ -35,7 +39,8 @@ export function Timeline({ test, testId, route, selected, culprit }: Props): JSX
   /** The last link whose event has been unfolded. Only then is it known how far to scroll. */
   const [unfolded, setUnfolded] = useState<Route>();
 
-  const isOpen = ({ event }: Row): boolean => folds.get(event.seq) ?? event.kind === "step";
+  const isOpen = ({ event }: Row): boolean =>
+    folds.get(event.seq) ?? (event.kind === "step" || event.kind === "traffic");
   const setOpen = (changed: Row[], open: boolean): void =>
     setFolds((old) => new Map([...old, ...changed.map(({ event }) => [event.seq, open] as const)]));
   const choose = (seq: number, by: "key" | "click"): void => {
@@ -85,7 +90,7 @@ export function Timeline({ test, testId, route, selected, culprit }: Props): JSX
     l: switchLogs,
   });
 
-  const view: View = { testId, totalMs: test.durationMs, selected, isOpen, setOpen, choose, copyLink };
+  const view: View = { testId, totalMs: test.durationMs, selected, calls, isOpen, setOpen, choose, copyLink };
   const assertions = test.events.filter((event) => event.kind === "assertion").length;
   return (
     <section class="timeline" aria-label="Timeline">
@@ -126,7 +131,9 @@ export function Timeline({ test, testId, route, selected, culprit }: Props): JSX
           </p>
         )}
         {test.events.length === 0 && <p class="note">This test made no ops and no assertions.</p>}
+        {early.length > 0 && <OpTraffic calls={early} isOpOpen={test.events.length === 0} />}
         <Items items={items} view={view} />
+        {test.traffic && <TrafficNotes traffic={test.traffic} />}
         {test.logs.map(({ service, lines, omitted, path }) => (
           <details key={service} class="service-log">
             <summary>

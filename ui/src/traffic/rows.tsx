@@ -28,7 +28,7 @@ export function OpTraffic({ calls, isOpOpen }: { calls: Call[]; isOpOpen: boolea
   const [chosen, setChosen] = useState<boolean>();
   const open = chosen ?? (isOpOpen || faults > 0);
   return (
-    <div class="traffic">
+    <div class="op-traffic">
       <button type="button" class="call tally" aria-expanded={open} onClick={() => setChosen(!open)}>
         <Icon name="chevron" />
         {tally(all)}

@@ -67,7 +67,11 @@ export interface Clock {
 }
 
 /** `Svc` and `Fakes` map each service's and each fake's key to its helpers. */
-export interface Context<Svc, Fakes = unknown> extends ControlContext, BrowserContext, TerminalContext, TrafficContext {
+export interface Context<Svc, Fakes = unknown>
+  extends ControlContext,
+    BrowserContext,
+    TerminalContext,
+    TrafficContext {
   fetch: SpectestFetch;
   /** Runs a command in a service. An exit code other than 0 is a result, not an error. */
   exec(
