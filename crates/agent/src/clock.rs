@@ -3,7 +3,9 @@
 
 use std::time::Duration;
 
-use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
+use libc::{BPF_JMP, BPF_JSET, sock_filter};
+
+use crate::bpf::{equals, give, jump, load, step};
 
 /// As the sixth argument, it lets `clock_gettime` through to the kernel's own time.
 pub const PASS: u32 = 0x666f_726b;
@@ -56,24 +58,15 @@ pub fn real(clock: libc::clockid_t) -> Duration {
 /// While no tracer is there, the calls that it stops fail with `ENOSYS`.
 pub fn filter() -> Vec<sock_filter> {
     use number::*;
-    let op = |code: u32, k: u32, jt: usize, jf: usize| sock_filter {
-        code: code as u16,
-        jt: jt as u8,
-        jf: jf as u8,
-        k,
-    };
-    let load = |offset: usize| op(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
     let half = |place: usize, half: usize| {
         load(std::mem::offset_of!(libc::seccomp_data, args) + 8 * place + 4 * half)
     };
-    let equals = |value: u32, yes, no| op(BPF_JMP | BPF_JEQ | BPF_K, value, yes, no);
-    let [allow, stop] =
-        [libc::SECCOMP_RET_ALLOW, libc::SECCOMP_RET_TRACE].map(|it| op(BPF_RET | BPF_K, it, 0, 0));
+    let [allow, stop] = [libc::SECCOMP_RET_ALLOW, libc::SECCOMP_RET_TRACE].map(give);
 
     let if_given =
         |place| vec![half(place, 0), equals(0, 0, 3), half(place, 1), equals(0, 0, 1), allow, stop];
-    let if_absolute = vec![half(1, 0), op(BPF_JMP | BPF_JSET | BPF_K, 1, 1, 0), allow, stop];
-    let command = op(libc::BPF_ALU | libc::BPF_AND | BPF_K, libc::FUTEX_CMD_MASK as u32, 0, 0);
+    let if_absolute = vec![half(1, 0), jump(BPF_JMP | BPF_JSET, 1, 1, 0), allow, stop];
+    let command = step(libc::BPF_ALU | libc::BPF_AND, libc::FUTEX_CMD_MASK as u32);
     let commands = FUTEX_WITH_DEADLINE.iter().zip((1..=FUTEX_WITH_DEADLINE.len()).rev());
     let commands = commands.map(|(&command, skipped)| equals(command as u32, skipped, 0));
     let futex = [half(1, 0), command].into_iter().chain(commands).chain([allow]).chain(if_given(3));

@@ -2,8 +2,9 @@
 
 use std::io;
 
+use forkspec_agent::bpf::{equals, give, load};
 use forkspec_agent::options::{DEFAULT_CAPABILITIES, Rights};
-use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter, sock_fprog};
+use libc::sock_filter;
 use rustix::thread::{
     CapabilitySet, CpuSet, remove_capability_from_bounding_set, sched_setaffinity, set_no_new_privs,
 };
@@ -90,15 +91,8 @@ fn keep_capabilities(kept: u64) -> io::Result<()> {
 }
 
 fn hide_system_calls() -> io::Result<()> {
-    let op = |code: u32, k: u32, jt: usize, jf: usize| sock_filter {
-        code: code as u16,
-        jt: jt as u8,
-        jf: jf as u8,
-        k,
-    };
-    let load = |offset: usize| op(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
-    let unless = |value: u32, skipped: usize| op(BPF_JMP | BPF_JEQ | BPF_K, value, 0, skipped);
-    let fail = |error: i32| op(BPF_RET | BPF_K, libc::SECCOMP_RET_ERRNO | error as u32, 0, 0);
+    let unless = |value: u32, skipped: usize| equals(value, 0, skipped);
+    let fail = |error: i32| give(libc::SECCOMP_RET_ERRNO | error as u32);
     let number = load(std::mem::offset_of!(libc::seccomp_data, nr));
     let mut rules = vec![number];
     for call in ABSENT {
@@ -117,7 +111,7 @@ fn hide_system_calls() -> io::Result<()> {
     let machine = load(std::mem::offset_of!(libc::seccomp_data, arch));
     let mut filter = vec![machine, unless(AUDIT_ARCH, rules.len())];
     filter.extend(rules);
-    filter.push(op(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW, 0, 0));
+    filter.push(give(libc::SECCOMP_RET_ALLOW));
     add_filter(&mut filter)
 }
 

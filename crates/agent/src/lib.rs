@@ -1,5 +1,6 @@
 //! What the agent, forkspec's process in every container, shares with the runner.
 
+pub mod bpf;
 pub mod clock;
 pub mod copy;
 pub mod dns;

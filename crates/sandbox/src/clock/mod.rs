@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::keeper::Keeper;
 pub use self::programs::check_width;
-pub use self::shift::{ClockMove, Nanoseconds, Shift, host_now};
+pub use self::shift::{ClockMove, Nanoseconds, SECOND, Shift, host_now, since_1970};
 use crate::system::status::read_text;
 
 /// What a new fork is told.

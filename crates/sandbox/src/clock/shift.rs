@@ -173,7 +173,7 @@ fn host_time(clock: libc::clockid_t) -> Nanoseconds {
     forkspec_agent::clock::real(clock).as_nanos() as Nanoseconds
 }
 
-fn since_1970(time: SystemTime) -> Nanoseconds {
+pub fn since_1970(time: SystemTime) -> Nanoseconds {
     time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as Nanoseconds
 }
 

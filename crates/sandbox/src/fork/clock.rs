@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use forkspec_model::{Context, Problem, Result};
 
 use super::Fork;
+use super::freeze::UNREADABLE;
 use crate::clock::{ClockMove, check_machine};
 use crate::container::Container;
 use crate::kernel_state::OpenHandles;
@@ -13,7 +14,6 @@ use crate::kernel_state::new_time::{Hindrance, NewTime, hindrance};
 use crate::system::parallel;
 
 const PATIENCE: Duration = Duration::from_secs(5);
-const UNREADABLE: &str = "could not see what a container has open";
 
 impl Fork {
     /// After an error, either nothing has changed or [`Fork::clock_fault`] says what has.

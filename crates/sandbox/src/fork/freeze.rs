@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(15);
 /// Frozen processes send nothing new, but the kernel goes on with a transfer for about this long.
 const SETTLING: Duration = Duration::from_millis(20);
 const BULK_BYTES: u32 = 16 << 10;
-const UNREADABLE: &str = "could not see what a container has open";
+pub(super) const UNREADABLE: &str = "could not see what a container has open";
 
 /// What a container of a frozen fork has.
 pub(super) struct FrozenContainer {

@@ -6,12 +6,12 @@ use std::net::IpAddr;
 use std::os::fd::OwnedFd;
 use std::sync::Mutex;
 
-use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_B, BPF_IND, BPF_JEQ, BPF_JMP, BPF_LD, BPF_LDX};
-use libc::{BPF_MSH, BPF_RET, BPF_W, SKF_AD_OFF, SKF_AD_PROTOCOL, sock_filter};
+use forkspec_agent::bpf::{equals, give, load_fact, step};
+use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_B, BPF_IND, BPF_LD, BPF_LDX, BPF_MSH, sock_filter};
 use rustix::net::{self, RecvFlags};
 
 use super::namespace::NetNamespace;
-use super::tap::{attach_filter, dropped, packet_socket, step};
+use super::tap::{attach_filter, dropped, packet_socket};
 
 /// An IPv4 header, as far as its addresses.
 const HEADER: usize = 20;
@@ -70,9 +70,9 @@ impl Drop for ContactWatch {
 
 /// Passes the header of every IPv4 packet, but of TCP only of those that accept a connection.
 fn filter() -> [sock_filter; 10] {
-    let unless = |k: i32, skip: u8| sock_filter { jf: skip, ..step(BPF_JMP | BPF_JEQ, k as u32) };
+    let unless = |value: i32, skipped| equals(value as u32, 0, skipped);
     [
-        step(BPF_LD | BPF_W | BPF_ABS, (SKF_AD_OFF + SKF_AD_PROTOCOL) as u32),
+        load_fact(libc::SKF_AD_PROTOCOL),
         unless(libc::ETH_P_IP, 7),
         step(BPF_LD | BPF_B | BPF_ABS, 9),
         unless(libc::IPPROTO_TCP, 4),
@@ -81,7 +81,7 @@ fn filter() -> [sock_filter; 10] {
         step(BPF_LD | BPF_B | BPF_IND, 13),
         step(BPF_ALU | BPF_AND, SYN_ACK),
         unless(SYN_ACK as i32, 1),
-        step(BPF_RET, HEADER as u32),
-        step(BPF_RET, 0),
+        give(HEADER as u32),
+        give(0),
     ]
 }

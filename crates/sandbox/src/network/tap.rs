@@ -4,8 +4,8 @@ use std::io::{self, IoSliceMut};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, UNIX_EPOCH};
 
-use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W, sock_filter};
-use libc::{SKF_AD_HATYPE, SKF_AD_IFINDEX, SKF_AD_OFF, SKF_AD_PKTTYPE};
+use forkspec_agent::bpf::{equals, give, load_fact};
+use libc::{SKF_AD_HATYPE, SKF_AD_IFINDEX, SKF_AD_PKTTYPE, sock_filter};
 use nix::errno::Errno;
 use nix::sys::socket::{self, ControlMessageOwned, MsgFlags, sockopt};
 use nix::sys::time::TimeSpec;
@@ -41,27 +41,25 @@ impl Tap {
 
     /// While it is shut, the kernel copies nothing for it.
     pub fn set_open(&self, is_open: bool) -> io::Result<()> {
-        let load = |field: i32| step(BPF_LD | BPF_W | BPF_ABS, (SKF_AD_OFF + field) as u32);
-        let jump = |k: u32, jt: u8, jf: u8| sock_filter { jt, jf, ..step(BPF_JMP | BPF_JEQ, k) };
-        let (pass, drop) = (step(BPF_RET, u32::MAX), step(BPF_RET, 0));
+        let (pass, drop) = (give(u32::MAX), give(0));
         let outgoing = libc::PACKET_OUTGOING.into();
         // A packet is taken where it comes in, which is before anyone can answer it. Only the
         // outlet's never come in: the bridge itself sends them.
         let program: &[_] = match self.wire {
             _ if !is_open => &[drop],
             Wire::Bridge => &[
-                load(SKF_AD_PKTTYPE),
-                jump(outgoing, 0, 2),
-                load(SKF_AD_IFINDEX),
-                jump(BRIDGE, 0, 1),
+                load_fact(SKF_AD_PKTTYPE),
+                equals(outgoing, 0, 2),
+                load_fact(SKF_AD_IFINDEX),
+                equals(BRIDGE, 0, 1),
                 pass,
                 drop,
             ],
             Wire::Loopback => &[
-                load(SKF_AD_HATYPE),
-                jump(libc::ARPHRD_LOOPBACK.into(), 0, 3),
-                load(SKF_AD_PKTTYPE),
-                jump(outgoing, 1, 0),
+                load_fact(SKF_AD_HATYPE),
+                equals(libc::ARPHRD_LOOPBACK.into(), 0, 3),
+                load_fact(SKF_AD_PKTTYPE),
+                equals(outgoing, 1, 0),
                 pass,
                 drop,
             ],
@@ -101,10 +99,6 @@ pub(super) fn packet_socket(namespace: &NetNamespace) -> io::Result<OwnedFd> {
     let (family, every_protocol) = (AddressFamily::PACKET, Some(net::eth::ALL));
     let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
     namespace.visit(|| Ok(net::socket_with(family, SocketType::DGRAM, flags, every_protocol)?))
-}
-
-pub(super) fn step(code: u32, k: u32) -> sock_filter {
-    sock_filter { code: code as u16, jt: 0, jf: 0, k }
 }
 
 pub(super) fn attach_filter(socket: &OwnedFd, steps: &[sock_filter]) -> io::Result<()> {

@@ -9,12 +9,11 @@ use rustix::time::{Itimerspec, TimerfdTimerFlags, Timespec, timerfd_gettime, tim
 use serde::{Deserialize, Serialize};
 
 use super::uptime;
-use crate::clock::host_now;
+use crate::clock::{SECOND, host_now};
 use crate::kernel_state::inspect::{FdSlot, OpenHandles, Processes, field, unreadable};
 use crate::system::call;
 
 const SET_TICKS: usize = 0x4008_5400;
-const SECOND: i128 = 1_000_000_000;
 /// A timer that is due looks like a stopped one until the kernel gets to it.
 const LATENCY: Duration = Duration::from_micros(200);
 

@@ -3,17 +3,15 @@
 //! Erlang reckon it from a monotonic one, so the two must not drift apart.
 
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 use std::{fs, io};
 
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
-use crate::clock::{Nanoseconds, host_now};
+use crate::clock::{Nanoseconds, SECOND, host_now, since_1970};
 use crate::criu::{HEADER, put};
 use crate::kernel_state::inspect::{Processes, read_text, unreadable};
-
-const SECOND: Nanoseconds = 1_000_000_000;
 
 /// How far its monotonic clock, and then that of its boot, are ahead of the host's wall clock.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -61,9 +59,9 @@ impl Uptime {
 
     /// Has each restore start from the time that it was when the container was frozen.
     pub fn save(self, images: &Path, frozen: SystemTime) -> io::Result<()> {
-        let frozen = frozen.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+        let frozen = since_1970(frozen);
         let [monotonic, boot] = self.0.map(|ahead| {
-            let time = frozen as Nanoseconds + ahead;
+            let time = frozen + ahead;
             DumpedTime { seconds: (time / SECOND) as u64, nanoseconds: (time % SECOND) as u64 }
         });
         let mut files = fs::read_dir(images)?.flatten();
