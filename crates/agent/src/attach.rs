@@ -7,8 +7,9 @@ use std::os::unix::net::UnixStream;
 
 use forkspec_agent::options::Rights;
 use forkspec_agent::protocol::{Process, Response};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
-use rustix::process::Pid;
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::process::{pipe, spawn};
 use crate::terminal;
@@ -36,4 +37,14 @@ pub fn start(
     control.push(SendAncillaryMessage::ScmRights(&ends));
     sendmsg(caller, &[IoSlice::new(b" ")], &mut control, SendFlags::NOSIGNAL)?;
     Ok(pid)
+}
+
+/// Kills a command whose caller has hung up, and says whether it has.
+pub fn end_if_deserted(pid: Pid, caller: &UnixStream) -> bool {
+    let hang_up = &mut [PollFd::new(caller, PollFlags::empty())];
+    let is_deserted = poll(hang_up, Some(&Timespec::default())) == Ok(1);
+    if is_deserted {
+        let _ = kill_process_group(pid, Signal::KILL);
+    }
+    is_deserted
 }

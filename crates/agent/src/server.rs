@@ -86,6 +86,7 @@ impl Agent {
         let readable = |fd| PollFd::from_borrowed_fd(fd, PollFlags::IN);
         let mut fds: Vec<_> = fds.chain(sources).map(readable).collect();
         fds.extend(self.terminals.iter().filter_map(Terminal::interest));
+        fds.extend(self.attached.iter().map(|(_, caller)| PollFd::new(caller, PollFlags::empty())));
         let deadline = self.waiting.iter().filter_map(|(exec, _)| exec.deadline).min();
         let left = deadline.map(|deadline| {
             deadline.saturating_sub(forkspec_agent::clock::real(libc::CLOCK_MONOTONIC))
@@ -130,6 +131,7 @@ impl Agent {
             let code = Exit::Code(status.exit_status().unwrap_or_default());
             self.reaped(pid, status.terminating_signal().map_or(code, Exit::Signal));
         }
+        self.attached.retain(|(pid, caller)| !attach::end_if_deserted(*pid, caller));
         // A terminal gives 4 KiB at a time, and holds no more than this many.
         for _ in 0..32 {
             let has_more = self.memo.options.tty && self.streams.drain_terminal();

@@ -11,6 +11,8 @@ use crate::Cli;
 
 /// The name of a case in the JUnit report.
 const NO_COMMAND: &str = "forkspec run";
+/// What `init --agents` writes.
+const FOR_AGENTS: &str = "crates/forkspec/src/commands/init/agents-index.md";
 
 /// A line of a code block, or a span of code in prose.
 struct Code<'a> {
@@ -74,7 +76,7 @@ fn the_manual_s_command_lines_parse() {
     let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let pages = docs.filter(|path| path.extension() == Some("md".as_ref()));
     let (mut total, mut all) = (0, Vec::new());
-    for page in pages.chain([root.join("README.md")]) {
+    for page in pages.chain(["README.md", FOR_AGENTS].map(|page| root.join(page))) {
         let (count, mistakes) = check(&fs::read_to_string(&page).unwrap());
         total += count;
         all.extend(mistakes.iter().map(|mistake| format!("{}: {mistake}", page.display())));

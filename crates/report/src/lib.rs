@@ -1,6 +1,7 @@
 //! Everything that a user reads about a run: the terminal, JSON and JUnit.
 //! All of it is made from [`RunEvent`](forkspec_model::run::RunEvent)s alone.
 
+mod console;
 mod diff;
 mod failure;
 mod json;
@@ -31,5 +32,5 @@ pub use problem::{print_failure, print_problem, render_problem};
 pub use recorder::RecordBuilder;
 pub use rounds::{print_round, print_watching};
 pub use summary::print_total;
-pub use terminal::{Terminal, print_record};
+pub use terminal::{Showing, Terminal, print_record};
 pub use tree::title;

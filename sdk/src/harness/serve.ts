@@ -32,13 +32,20 @@ export function serve(folder: string, socketName: string, environmentFile: strin
     throw error;
   };
 
-  const run = async (message: JobMessage): Promise<void> =>
-    sendAfterFacts({
-      type: "done",
-      job: message.job,
-      failure: await jobs.perform(message).catch(errorFailure),
-    });
+  let connections = 0;
+  const underWay = new Set<Promise<unknown>>();
+  const run = async (message: JobMessage): Promise<void> => {
+    const [connection, earlier] = [connections, [...underWay]];
+    const work = jobs.perform(message).catch(errorFailure);
+    underWay.add(work);
+    const failure = await work;
+    underWay.delete(work);
+    if (message.type === "abandon") await Promise.all(earlier);
+    // On a later connection its number would be another job's.
+    if (connection === connections) sendAfterFacts({ type: "done", job: message.job, failure });
+  };
   const connected = (): void => {
+    connections++;
     reseed();
     distrustListings();
   };

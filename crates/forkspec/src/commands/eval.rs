@@ -1,77 +1,93 @@
 //! `forkspec eval`
 
-use forkspec_model::run::{Outcome, Status};
+use forkspec_model::run::Outcome;
 use forkspec_model::{Result, exit_code};
 use forkspec_report::print_failure;
-use forkspec_runner::{Attempt, excerpt};
-use serde_json::json;
+use forkspec_runner::{Evaluated, Recorded, Snippet};
+use serde_json::{Value, json};
 
+use crate::control::{self, Call};
 use crate::flags::hold;
 use crate::output;
 use crate::privilege::worker;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Run it in the fork that `up` holds, and keep what it does there
+    #[arg(long, conflicts_with_all = ["after", "env", "caching", "record"])]
+    up: bool,
     #[command(flatten)]
     fork: hold::Args,
-    /// Print JSON
+    /// How long the snippet may take
+    #[arg(long, value_name = "SECONDS", default_value_t = 300)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=86_400))]
+    timeout: u32,
+    /// Print JSON, with the services' logs and the paths of screenshots
     #[arg(long)]
     json: bool,
     /// TypeScript with ctx, expect and assert in scope. Its last expression is its value
     code: String,
 }
 
+/// With the notes about its fork, and the cassettes that it recorded.
+type Evaluation = (Evaluated, Vec<String>, Recorded);
+
 pub fn run(args: &Args) -> Result<u8> {
-    let (attempt, printed, cassettes) = evaluate(args).inspect_err(|problem| {
+    let snippet = Snippet { code: args.code.clone(), limit_ms: args.timeout * 1000 };
+    let evaluation = if args.up { in_up(args, snippet) } else { in_own_fork(args, snippet) };
+    let evaluation = evaluation.inspect_err(|problem| {
         if args.json {
             let error = output::masked(problem.clone());
             output::print_json(json!({ "version": 1, "ok": false, "value": null, "error": error }));
         }
     })?;
-    let Attempt { failure, value, events, unknown_hosts, output, .. } = attempt;
-    // The value and what the snippet printed were asked for. All else is a report.
-    let of_services = output.into_iter().filter(|(service, _)| service.is_some());
-    let outcome = output::masked(Outcome {
-        error: failure,
-        events,
-        unknown_hosts,
-        logs: of_services.map(|(service, text)| excerpt(service, &output::masked(text))).collect(),
-        ..Outcome::not_run(Status::Failed, "")
-    });
-    let Outcome { error: failure, events, unknown_hosts, .. } = &outcome;
-    let code = if failure.is_some() { exit_code::TEST_FAILED } else { exit_code::OK };
-    let (text, value) = value.filter(|_| failure.is_none()).unzip();
-    output::note(&printed);
-    hold::announce(&cassettes);
+    let (Evaluated { value, console, outcome, .. }, _, cassettes) = &evaluation;
+    output::note(console);
+    hold::announce(cassettes);
     if args.json {
-        output::print_json(json!({
-            "version": 1,
-            "ok": failure.is_none(),
-            "value": value,
-            "error": failure,
-            "events": events,
-            "unknownHosts": unknown_hosts,
-            "cassettes": cassettes.cassettes,
-            "replaced": cassettes.replaced,
-        }));
-    } else if let Some(text) = text {
-        output::print(&format!("{}\n", text.strip_suffix('\n').unwrap_or(&text)));
+        output::print_json(as_json(&evaluation));
+    } else if let Some((text, _)) = value {
+        output::print(&format!("{}\n", text.strip_suffix('\n').unwrap_or(text)));
     } else {
-        print_failure(&outcome);
+        // The snippet's own are above.
+        let logs = outcome.logs.iter().filter(|log| log.service.is_some()).cloned().collect();
+        print_failure(&Outcome { logs, ..outcome.clone() });
     }
-    Ok(code)
+    Ok(if outcome.error.is_some() { exit_code::TEST_FAILED } else { exit_code::OK })
 }
 
-/// Also gives what the snippet printed, and the cassettes that it recorded.
-fn evaluate(args: &Args) -> Result<(Attempt, String, forkspec_runner::Recorded)> {
+fn as_json((evaluated, notes, recorded): &Evaluation) -> Value {
+    let Evaluated { value, outcome, failed_test, .. } = evaluated;
+    json!({
+        "version": 1,
+        "ok": outcome.error.is_none(),
+        "value": value.as_ref().map(|(_, json)| json),
+        "error": outcome.error,
+        "events": outcome.events,
+        "logs": outcome.logs,
+        "attachments": outcome.attachments,
+        "unknownHosts": outcome.unknown_hosts,
+        "failedTest": failed_test,
+        "notes": notes,
+        "cassettes": recorded.cassettes,
+        "replaced": recorded.replaced,
+    })
+}
+
+/// If that fork records, `up` writes the cassettes.
+fn in_up(args: &Args, snippet: Snippet) -> Result<Evaluation> {
+    let (evaluated, notes) = control::call(&args.fork.suite.root()?, Call::Eval(snippet))?;
+    Ok((evaluated, notes, Recorded::default()))
+}
+
+fn in_own_fork(args: &Args, snippet: Snippet) -> Result<Evaluation> {
     let source = args.fork.suite.source_or_compose()?;
-    let (mut held, code) =
-        (args.fork.hold(worker::enter()?, source, args.fork.record.clone())?, args.code.clone());
-    let (held, attempt, printed) = output::with_progress(move |_| {
-        let attempt = held.eval(code);
-        let printed = held.take_output();
-        Ok((held, attempt, printed))
+    let (mut held, notes) = args.fork.hold(worker::enter()?, source, args.fork.record.clone())?;
+    let (held, evaluated) = output::with_progress(move |_| {
+        let evaluated = held.eval(snippet, || false);
+        Ok((held, evaluated))
     })?;
-    let cassettes = if attempt.failure.is_none() { held.finish()? } else { Default::default() };
-    Ok((attempt, printed, cassettes))
+    let has_passed = evaluated.outcome.error.is_none();
+    let recorded = if has_passed { held.recording.finish()? } else { Recorded::default() };
+    Ok((evaluated, notes, recorded))
 }

@@ -8,14 +8,14 @@ use std::time::Duration;
 use forkspec_host::settings::{DETACHED, LIFELINE};
 use forkspec_host::{Caller, UpFile, UpFolder};
 use forkspec_model::{Context, Result, exit_code};
-use forkspec_runner::{ForwardedPort, Host, Interrupt, SuiteSource};
+use forkspec_runner::{ForwardedPort, Host, Interrupt, SuiteSource, UpFork};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::flags::hold;
-use crate::output;
 use crate::privilege::root::Lifeline;
 use crate::privilege::worker;
+use crate::{control, output};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -54,11 +54,17 @@ fn serve(
     source: SuiteSource,
     folder: &UpFolder,
 ) -> Result<forkspec_runner::Recorded> {
-    let mut held = args.fork.hold(host, source, args.fork.record.clone().on_request())?;
-    let (ports, certificate) = (held.open()?, folder.path(UpFile::Certificate));
+    let (held, _) = args.fork.hold(host, source, args.fork.record.clone().on_request())?;
+    let (recording, failed_test) = (held.recording.clone(), held.failed_test.clone());
+    let certificate = folder.path(UpFile::Certificate);
     folder.write(UpFile::Certificate, &held.certificate())?;
+    let (fork, ports) = UpFork::open(held)?;
+    let fork = control::serve(fork, folder)?;
     let text = match args.json {
-        true => format!("{:#}\n", json!({ "version": 1, "ports": ports, "ca": certificate })),
+        true => {
+            let json = json!({ "version": 1, "ports": ports, "ca": certificate, "failedTest": failed_test });
+            format!("{json:#}\n")
+        }
         false => describe(&ports, &certificate.to_string_lossy(), args.detach),
     };
     if !args.detach {
@@ -66,11 +72,15 @@ fn serve(
     }
     folder.write(UpFile::Ready, &text)?;
     while !Interrupt::is_raised() && !folder.path(UpFile::Stop).exists() {
-        output::note(&output::masked(held.take_output()));
-        held.check_alive()?;
+        if let Some(mut fork) = fork.if_free() {
+            output::note(&output::masked(fork.held.take_output()));
+            for death in fork.watch()? {
+                output::note(&output::masked(format!("{death}\n")));
+            }
+        }
         std::thread::sleep(WATCH_INTERVAL);
     }
-    held.finish()
+    recording.finish()
 }
 
 fn describe(ports: &[ForwardedPort], certificate: &str, detached: bool) -> String {

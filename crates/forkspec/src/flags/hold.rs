@@ -12,7 +12,7 @@ use crate::output;
 pub struct Args {
     #[command(flatten)]
     pub suite: suite::Args,
-    /// Start where this test ends, given by its name or id
+    /// Start where this test ends, passed or failed, given by its name or id
     #[arg(long, value_name = "TEST")]
     after: Option<String>,
     #[command(flatten)]
@@ -22,10 +22,20 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn hold(&self, host: Host, source: SuiteSource, flags: Flags) -> Result<Held> {
+    /// Also gives the notes that it has shown about the fork's state.
+    pub fn hold(
+        &self,
+        host: Host,
+        source: SuiteSource,
+        flags: Flags,
+    ) -> Result<(Held, Vec<String>)> {
         let (after, setup) = (self.after.clone(), self.cache.setup());
         output::with_progress(move |events| {
-            forkspec_runner::hold(&host, &source, after.as_deref(), &flags, setup, events)
+            let mut held =
+                forkspec_runner::hold(&host, &source, after.as_deref(), &flags, setup, events)?;
+            let notes = held.take_notes();
+            notes.iter().for_each(|note| events.note(note.clone()));
+            Ok((held, notes))
         })
     }
 }

@@ -6,3 +6,4 @@ pub mod hold;
 pub mod numbers;
 pub mod reports;
 pub mod suite;
+pub mod terminal;

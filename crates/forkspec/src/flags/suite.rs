@@ -118,6 +118,11 @@ impl Selection {
 }
 
 impl Args {
+    /// That of a project with a suite or a compose file.
+    pub fn root(&self) -> Result<PathBuf> {
+        self.project.find_or_compose().map(|(root, _)| root)
+    }
+
     pub fn source(&self) -> Result<SuiteSource> {
         self.source_of(self.project.find()?, None)
     }

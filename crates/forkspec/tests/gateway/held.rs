@@ -23,7 +23,8 @@ fn project() -> Project {
         });
         const first = env.test("first", async (ctx) => void (await ctx.fetch("http://app/")));
         env.test("second", { dependsOn: first }, async (ctx) => (await (await fetch("http://app/")).text()));
-        env.test("broken", () => expectRaw("one", 1).toBe(2));
+        const broken = env.test("broken", () => expectRaw("one", 1).toBe(2));
+        env.test("blocked", { dependsOn: broken }, () => {});
         "#,
     )
 }
@@ -62,7 +63,7 @@ fn eval_prints_a_snippets_value_or_its_failure() {
     );
     assert!(
         project
-            .run(&["eval", "--after", "broken", "1"])
+            .run(&["eval", "--after", "blocked", "1"])
             .exits(2)
             .stderr
             .contains("test \"broken\" failed")
@@ -110,7 +111,7 @@ fn a_detached_up_lasts_until_down() {
     assert_eq!(project.run(&["down"]).exits(0).stderr, "nothing was up\n");
     assert!(
         project
-            .run(&["up", "--detach", "--after", "broken"])
+            .run(&["up", "--detach", "--after", "blocked"])
             .exits(2)
             .stderr
             .contains("test \"broken\" failed")

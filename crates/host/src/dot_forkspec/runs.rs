@@ -1,4 +1,5 @@
 //! `.forkspec/runs/<number>/` in a project: one run's record, and its failed tests' logs.
+//! `.forkspec/snippets/<number>/` is the same for the files of one `eval`.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -25,11 +26,20 @@ pub struct RunFolder {
 impl RunFolder {
     /// Takes the next number, and deletes the oldest runs.
     pub fn create(project: &Path, caller: Caller) -> Result<Self> {
+        Self::create_in("runs", project, caller)
+    }
+
+    /// Snippets have numbers of their own, since a run's folder with no record means a killed run.
+    pub fn for_snippet(project: &Path, caller: Caller) -> Result<Self> {
+        Self::create_in("snippets", project, caller)
+    }
+
+    fn create_in(kind: &str, project: &Path, caller: Caller) -> Result<Self> {
         let own = project.join(FOLDER);
         let number = own_folder(project, caller)
-            .and_then(|own| take_number(&own, caller))
+            .and_then(|own| take_number(&own.join(kind), caller))
             .path_context("could not keep this run's record in", &own)?;
-        Ok(Self { project: project.into(), folder: format!("{FOLDER}/runs/{number}"), caller })
+        Ok(Self { project: project.into(), folder: format!("{FOLDER}/{kind}/{number}"), caller })
     }
 
     /// Gives the file's path, relative to the project. It appears whole or not at all.
@@ -76,10 +86,9 @@ fn numbers(runs: &Path) -> io::Result<BTreeSet<u64>> {
     Ok(names.filter_map(|name| name.to_str()?.parse().ok()).collect())
 }
 
-fn take_number(own: &Path, caller: Caller) -> io::Result<u64> {
-    let runs = own.join("runs");
-    caller.create_folders(&runs)?;
-    let earlier = numbers(&runs)?;
+fn take_number(runs: &Path, caller: Caller) -> io::Result<u64> {
+    caller.create_folders(runs)?;
+    let earlier = numbers(runs)?;
     let mut number = earlier.last().map_or(1, |last| last + 1);
     loop {
         match caller.create_folder(&runs.join(number.to_string())) {

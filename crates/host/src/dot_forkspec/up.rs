@@ -13,6 +13,7 @@ use crate::files::{self, StagedFile};
 /// Held by `up` for as long as it runs.
 const LOCK: &str = "lock";
 
+#[derive(Clone)]
 pub struct UpFolder {
     project: PathBuf,
     caller: Caller,
@@ -21,6 +22,8 @@ pub struct UpFolder {
 #[derive(Clone, Copy)]
 pub enum UpFile {
     Certificate,
+    /// Where `up` takes calls, and the token that they need.
+    Control,
     /// What a detached `up` writes to its standard error.
     Log,
     /// The addresses, once they answer.
@@ -43,6 +46,7 @@ impl UpFolder {
     pub fn path(&self, file: UpFile) -> PathBuf {
         self.folder().join(match file {
             UpFile::Certificate => "ca.pem",
+            UpFile::Control => "control",
             UpFile::Log => "log",
             UpFile::Ready => "ready",
             UpFile::Stop => "stop",
@@ -62,7 +66,7 @@ impl UpFolder {
         lock.try_lock().map_err(|_| {
             Problem::new("this project is already up").help("end it with `forkspec down`")
         })?;
-        for file in [UpFile::Ready, UpFile::Stop, UpFile::Result] {
+        for file in [UpFile::Control, UpFile::Ready, UpFile::Stop, UpFile::Result] {
             let _ = fs::remove_file(self.path(file));
         }
         files::sweep(&self.folder());

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use forkspec_model::run::{RunEvent, RunRecord};
 
 use crate::stream::{self, Sink};
+pub use view::Showing;
 pub(crate) use view::View;
 
 /// Shows events, and keeps the clocks ticking between them on a thread of its own.
@@ -49,6 +50,12 @@ impl Terminal {
         });
         // Without the thread, the results are still printed.
         Self { view, began, ticker: thread.ok().map(|thread| (stop, thread)) }
+    }
+
+    #[must_use]
+    pub fn showing(self, showing: Showing) -> Self {
+        lock(&self.view).showing = showing;
+        self
     }
 
     pub fn event(&mut self, event: &RunEvent) {

@@ -1,5 +1,7 @@
 //! Decides what each event prints. It is given the time, so that tests can choose it.
 
+use std::collections::BTreeMap;
+
 use forkspec_model::exit_code;
 use forkspec_model::run::{Outcome, RunEvent, RunRecord, Status};
 
@@ -10,9 +12,19 @@ use crate::line::{self, BOLD, DIM, Line, PLAIN, YELLOW};
 use crate::recorder::RecordBuilder;
 use crate::stream::{PLAIN_COLUMNS, Sink};
 use crate::tree::{Tree, title};
-use crate::{problem, provisional, summary, units};
+use crate::{console, problem, provisional, summary, units};
+
+/// How a report differs from the usual one.
+#[derive(Default, Clone, Copy)]
+pub struct Showing {
+    /// Leaves no line for a task, a note or a result: only the failures' reports and the totals.
+    pub only_failures: bool,
+    /// Adds what passing tests wrote to their console.
+    pub console: bool,
+}
 
 pub struct View {
+    pub showing: Showing,
     out: Canvas,
     errors: Box<dyn Sink>,
     is_live: bool,
@@ -20,11 +32,15 @@ pub struct View {
     progress: Progress,
     /// The summary comes from a record, so that it can't disagree with the exit code.
     recorder: RecordBuilder,
+    /// By row.
+    consoles: BTreeMap<usize, Vec<Line>>,
 }
 
 impl View {
     pub fn new(out: Box<dyn Sink>, errors: Box<dyn Sink>) -> Self {
         Self {
+            showing: Showing::default(),
+            consoles: BTreeMap::new(),
             is_live: out.size().is_some(),
             out: Canvas::new(out),
             errors,
@@ -70,7 +86,11 @@ impl View {
             }
             RunEvent::Note(note) => self.print(&[plain::remark(note)], now),
             RunEvent::Provisional(answer) => {
-                self.print(&provisional::lines(answer, self.columns()), now)
+                let lines = provisional::lines(answer, self.columns());
+                match self.showing.only_failures && answer.outcome.error.is_some() {
+                    true => self.out.print(&lines),
+                    false => self.print(&lines, now),
+                }
             }
             RunEvent::TestStarted { id } => {
                 if let Some(row) = self.progress.tree.find(id) {
@@ -110,7 +130,7 @@ impl View {
             let rows = self.progress.tree.rows.iter();
             let outcomes: Vec<_> = rows.map(|row| self.recorder.outcome(&row.test.id)).collect();
             self.out.draw(live::frame(&self.progress, &outcomes, room, now), room);
-        } else {
+        } else if !self.showing.only_failures {
             self.out.print(&plain::reminders(&mut self.progress, now));
         }
     }
@@ -124,8 +144,10 @@ impl View {
     }
 
     fn print(&mut self, lines: &[Line], now: u64) {
-        self.has_printed = true;
-        self.out.print(lines);
+        if !self.showing.only_failures {
+            self.has_printed = true;
+            self.out.print(lines);
+        }
         if self.is_live {
             self.tick(now);
         }
@@ -138,8 +160,12 @@ impl View {
         if !matches!(outcome.status, Status::Skipped | Status::Unaffected | Status::Reused) {
             self.progress.latest = Some(row);
         }
+        let title = title(&self.progress.tree.rows[row].test);
+        if self.showing.console {
+            self.consoles.insert(row, console::of_pass(&title, outcome));
+        }
         if !self.is_live {
-            self.print(&[plain::result(&title(&self.progress.tree.rows[row].test), outcome)], now);
+            self.print(&[plain::result(&title, outcome)], now);
         }
     }
 
@@ -149,11 +175,12 @@ impl View {
         let mut blocks = Vec::new();
         // A run that ended before its first test has only its error to show.
         if latest.is_some() || exit_code::is_verdict(record.exit_code) {
-            if self.is_live {
+            if self.is_live && !self.showing.only_failures {
                 let selected = record.tests.iter().filter(|test| test.test.selected);
                 let outcomes: Vec<_> = selected.map(|test| &test.outcome).collect();
                 blocks.push(live::final_tree(&tree, &outcomes, columns));
             }
+            blocks.extend(std::mem::take(&mut self.consoles).into_values());
             blocks.push(summary::failures(record, &tree, columns));
             blocks.push(summary::totals(record));
         }

@@ -1,15 +1,15 @@
 //! A fork's ports on the host's loopback. Connections only ever go in.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, RwLock, RwLockWriteGuard, Weak};
 use std::time::Duration;
 
 use forkspec_model::addressing::Binding;
 use forkspec_model::environment::ReadyCheck;
 use forkspec_model::{Context, Logged, Result};
-use forkspec_sandbox::Container;
+use forkspec_sandbox::{Container, reset};
 use serde::Serialize;
 
 use crate::fork::Stack;
@@ -27,7 +27,23 @@ pub struct ForwardedPort {
     pub address: SocketAddr,
 }
 
-pub fn open(stack: &Stack) -> Result<Vec<ForwardedPort>> {
+/// The ports stay open until the process ends.
+pub struct Forwarder(Arc<Routes>);
+
+pub struct PausedForwarder<'a>(RwLockWriteGuard<'a, Containers>);
+
+/// By name.
+type Containers = HashMap<String, Weak<Container>>;
+
+#[derive(Default)]
+struct Routes {
+    /// Whoever makes a connection reads it until that is among the `open` ones.
+    containers: RwLock<Containers>,
+    /// Both ends of each. A caller's comes first, so that it never sees an orderly end.
+    open: Mutex<Vec<Weak<TcpStream>>>,
+}
+
+fn open_all(forwarder: &Forwarder, stack: &Stack) -> Result<Vec<ForwardedPort>> {
     let mut forwarded = Vec::new();
     let mut hostnames = BTreeSet::new();
     // These come first, so that no other port takes the number of one.
@@ -37,7 +53,7 @@ pub fn open(stack: &Stack) -> Result<Vec<ForwardedPort>> {
             (*name, *own) != (&service.name, (port, target))
         };
         if published.iter().all(is_new) {
-            let address = listen(&stack.service(&service.name)?.1, target, port)?;
+            let address = forwarder.listen(&stack.service(&service.name)?.1, target, port)?;
             published.push((&service.name, (port, target), address));
         }
     }
@@ -53,7 +69,7 @@ pub fn open(stack: &Stack) -> Result<Vec<ForwardedPort>> {
         let mut open = Vec::from_iter(own.map(|(_, (_, target), address)| (*target, *address)));
         ports.retain(|port| open.iter().all(|(target, _)| target != port));
         for port in ports {
-            open.push((port, listen(&container, port, port)?));
+            open.push((port, forwarder.listen(&container, port, port)?));
         }
         open.sort();
         forwarded.extend(open.into_iter().map(|(port, address)| ForwardedPort {
@@ -66,7 +82,7 @@ pub fn open(stack: &Stack) -> Result<Vec<ForwardedPort>> {
     hostnames
         .extend(stack.blueprint().environment.fakes.iter().flat_map(|fake| fake.hostnames.clone()));
     for port in [80, 443].into_iter().filter(|_| !hostnames.is_empty()) {
-        let address = listen(&stack.harness(), port, port)?;
+        let address = forwarder.listen(&stack.harness(), port, port)?;
         forwarded.push(ForwardedPort {
             service: None,
             hostnames: hostnames.iter().cloned().collect(),
@@ -77,29 +93,66 @@ pub fn open(stack: &Stack) -> Result<Vec<ForwardedPort>> {
     Ok(forwarded)
 }
 
-/// On the `wanted` number where that is free, and is one that the caller could have had without root.
-fn listen(container: &Arc<Container>, port: u16, wanted: u16) -> Result<SocketAddr> {
-    let bind = |port: u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-    let failed = "could not listen on loopback";
-    let listener = bind(if wanted < FIRST_UNPRIVILEGED_PORT { 0 } else { wanted })
-        .or_else(|_| bind(0))
-        .context(failed)?;
-    let (address, container) = (listener.local_addr().context(failed)?, Arc::downgrade(container));
-    std::thread::spawn(move || {
-        for caller in listener.incoming().flatten() {
-            let container = container.clone();
-            std::thread::spawn(move || {
-                join(&caller, &container, port)
-                    .or_log(format_args!("could not forward to port {port}"))
-            });
-        }
-    });
-    Ok(address)
+impl Forwarder {
+    pub fn open(stack: &Stack) -> Result<(Self, Vec<ForwardedPort>)> {
+        let forwarder = Self(Arc::default());
+        forwarder.pause().lead_to(stack);
+        open_all(&forwarder, stack).map(|ports| (forwarder, ports))
+    }
+
+    /// Breaks the open connections, since no snapshot can hold one. New ones wait for its end.
+    pub fn pause(&self) -> PausedForwarder<'_> {
+        let paused = PausedForwarder(self.0.containers.write().unwrap());
+        let open = std::mem::take(&mut *self.0.open.lock().unwrap());
+        open.iter().filter_map(Weak::upgrade).for_each(|stream| reset(&stream));
+        paused
+    }
+
+    /// On the `wanted` number where that is free, and is one that the caller could have had without root.
+    fn listen(&self, container: &Container, port: u16, wanted: u16) -> Result<SocketAddr> {
+        let bind = |port: u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+        let failed = "could not listen on loopback";
+        let listener = bind(if wanted < FIRST_UNPRIVILEGED_PORT { 0 } else { wanted })
+            .or_else(|_| bind(0))
+            .context(failed)?;
+        let address = listener.local_addr().context(failed)?;
+        let (routes, name) = (self.0.clone(), container.name().to_owned());
+        std::thread::spawn(move || {
+            for caller in listener.incoming().flatten() {
+                let (routes, name) = (routes.clone(), name.clone());
+                std::thread::spawn(move || {
+                    let joined = routes.connect(caller, &name, port).map(join);
+                    joined.or_log(format_args!("could not forward to port {port}"))
+                });
+            }
+        });
+        Ok(address)
+    }
 }
 
-fn join(caller: &TcpStream, container: &Weak<Container>, port: u16) -> io::Result<()> {
-    let service =
-        container.upgrade().ok_or(io::ErrorKind::NotFound)?.connect(port, CONNECT_LIMIT)?;
+impl PausedForwarder<'_> {
+    /// The ports keep their numbers, and lead to this fork's containers of the same names.
+    pub fn lead_to(&mut self, stack: &Stack) {
+        let named =
+            |container: &Arc<Container>| (container.name().into(), Arc::downgrade(container));
+        *self.0 = stack.fork.containers().iter().map(named).collect();
+    }
+}
+
+impl Routes {
+    fn connect(&self, caller: TcpStream, name: &str, port: u16) -> io::Result<[Arc<TcpStream>; 2]> {
+        let containers = self.containers.read().unwrap();
+        let container =
+            containers.get(name).and_then(Weak::upgrade).ok_or(io::ErrorKind::NotFound)?;
+        let ends = [caller, container.connect(port, CONNECT_LIMIT)?].map(Arc::new);
+        let mut open = self.open.lock().unwrap();
+        open.retain(|stream| stream.strong_count() > 0);
+        open.extend(ends.iter().map(Arc::downgrade));
+        Ok(ends)
+    }
+}
+
+fn join([caller, service]: [Arc<TcpStream>; 2]) {
     let pass = |mut from: &TcpStream, mut to: &TcpStream| {
         to.set_nodelay(true).or_log("a forwarded port may lag");
         let how =
@@ -107,8 +160,7 @@ fn join(caller: &TcpStream, container: &Weak<Container>, port: u16) -> io::Resul
         let _ = to.shutdown(how);
     };
     std::thread::scope(|scope| {
-        scope.spawn(|| pass(caller, &service));
-        pass(&service, caller);
+        scope.spawn(|| pass(&caller, &service));
+        pass(&service, &caller);
     });
-    Ok(())
 }

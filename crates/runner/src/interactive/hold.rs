@@ -7,10 +7,11 @@ use forkspec_host::Events;
 use forkspec_model::{Annotate, Logged, Result};
 use forkspec_plan::find_test;
 use forkspec_sandbox::Host;
+use forkspec_secret::mask::{self, Place};
 
-use super::forward::{self, ForwardedPort};
 use super::reach::reach;
-use crate::fork::{Attempt, RunningFork};
+use super::visit::where_it_failed;
+use crate::fork::{RunningFork, free_harness, take_deaths};
 use crate::machine::Machine;
 use crate::session::{Session, Setup};
 use crate::suite::{LoadedSuite, SuiteSource};
@@ -23,14 +24,25 @@ pub struct Recorded {
     pub replaced: Vec<String>,
 }
 
+/// The calls that a fork's fakes have recorded, if any do.
+#[derive(Clone)]
+pub struct Recording(Arc<CassetteRecorder>);
+
 pub struct Held {
-    fork: RunningFork,
-    recorder: Arc<CassetteRecorder>,
+    pub(super) fork: RunningFork,
+    pub(super) session: Session,
+    /// The test at whose end it starts.
+    last: Option<usize>,
+    /// That test's name, if it has failed.
+    pub failed_test: Option<String>,
+    pub recording: Recording,
     /// How much of the harness's output has been handed on.
     shown: u64,
+    /// What its user has yet to be told.
+    pub(super) notes: Vec<String>,
 }
 
-/// A fork in the state in which the test `after` ends, or else the boot.
+/// A fork in the state in which the test `after` ends, passed or failed, or else the boot.
 pub fn hold(
     host: &Host,
     source: &SuiteSource,
@@ -40,33 +52,70 @@ pub fn hold(
     events: &Events,
 ) -> Result<Held> {
     flags.check_hidden(source.env.keys().map(String::as_str))?;
-    Session::run(Machine::prepare(host, events)?, source, setup, events, |session| {
-        let LoadedSuite { environment, tree, .. } = &session.suite;
-        let last = after.map(|wanted| find_test(tree, wanted)).transpose();
-        let last = last.within("--after")?;
-        let recorder = Arc::new(CassetteRecorder::start(flags, &environment.fakes, &source.root)?);
-        // Tests always replay. With none to run, what the boot asks of the outside is recorded too.
-        let records_boot = last.is_none() && !recorder.recording().is_empty();
-        let (fork, failed) = reach(session, last, records_boot.then(|| recorder.clone()))?;
-        if let Some(problem) = failed {
-            return Err(problem.help("name its parent with --after, and do its steps by hand"));
+    let session = Session::open(Machine::prepare(host, events)?, source, setup, events)?;
+    let LoadedSuite { environment, tree, .. } = &session.suite;
+    let last = after.map(|wanted| find_test(tree, wanted)).transpose().within("--after")?;
+    let recorder = Arc::new(CassetteRecorder::start(flags, &environment.fakes, &source.root)?);
+    let records = !recorder.recording().is_empty();
+    // Tests always replay. With none to run, what the boot asks of the outside is recorded too.
+    let (fork, failure) =
+        arrive(&session, last, (records && last.is_none()).then(|| recorder.clone()))?;
+    let (recording, shown) = (Recording(recorder.clone()), fork.harness().agent.status()?.written);
+    let mut held =
+        Held { fork, session, last, failed_test: None, recording, shown, notes: Vec::new() };
+    held.begin(failure)?;
+    if !records || last.is_some() {
+        held.fork.record(recorder)?;
+    }
+    Ok(held)
+}
+
+/// If `last` has failed, it also gives the words for that.
+fn arrive(
+    session: &Session,
+    last: Option<usize>,
+    recorder: Option<Arc<CassetteRecorder>>,
+) -> Result<(RunningFork, Option<String>)> {
+    let name = last.map_or("", |test| session.suite.tree.name(test));
+    let arrive = || {
+        if let Some((fork, age)) = last.map(|test| session.failure(test)).transpose()?.flatten() {
+            return Ok((fork, Some(where_it_failed(name, age))));
         }
-        if !records_boot {
-            fork.record(recorder.clone())?;
-        }
-        Ok(Held { shown: fork.harness().agent.status()?.written, fork, recorder })
-    })
+        let (fork, failed) = reach(session, last, recorder)?;
+        let words = |why: Vec<String>| format!("this is where {name:?} failed: {}", why.concat());
+        Ok((fork, failed.map(|problem| words(problem.details))))
+    };
+    arrive().map_err(|problem| session.explain(problem))
 }
 
 impl Held {
-    pub fn eval(&self, code: String) -> Attempt {
-        self.fork.eval(code)
+    fn begin(&mut self, failure: Option<String>) -> Result<()> {
+        let failed = self.last.filter(|_| failure.is_some());
+        self.failed_test = failed.map(|test| self.session.suite.tree.name(test).into());
+        self.notes.extend(failure);
+        if failed.is_some() {
+            self.notes.extend(take_deaths(&self.fork)?);
+            self.notes.extend(free_harness(&self.fork)?);
+            self.take_output();
+        }
+        Ok(())
     }
 
-    /// Opens the services' ports, and the gateway's, on the host's loopback.
-    pub fn open(&self) -> Result<Vec<ForwardedPort>> {
-        self.fork.stay_connected()?;
-        forward::open(&self.fork)
+    /// A new fork of the state that this one started from, for [`Self::begin_again`].
+    pub(super) fn fork_of_start(&self) -> Result<(RunningFork, Option<String>)> {
+        arrive(&self.session, self.last, None)
+    }
+
+    pub(super) fn begin_again(&mut self, start: (RunningFork, Option<String>)) -> Result<()> {
+        self.replace(start.0)?;
+        self.begin(start.1)
+    }
+
+    /// Ends the fork, and holds another.
+    pub(super) fn replace(&mut self, fork: RunningFork) -> Result<()> {
+        self.shown = fork.harness().agent.status()?.written;
+        (self.fork, self.notes) = (fork, Vec::new());
+        Ok(())
     }
 
     /// The environment's CA, as PEM.
@@ -86,12 +135,20 @@ impl Held {
         output.text
     }
 
-    pub fn check_alive(&self) -> Result<()> {
-        self.fork.death().map_or(Ok(()), Err)
+    /// What has happened to the fork since the last call, masked.
+    pub fn take_notes(&mut self) -> Vec<String> {
+        self.notes.drain(..).map(|note| mask::shared().mask(&note, Place::Text)).collect()
+    }
+}
+
+impl Recording {
+    /// The keys of the fakes that record.
+    pub(super) fn fakes(&self) -> Vec<String> {
+        self.0.recording()
     }
 
     /// Writes what was recorded.
     pub fn finish(&self) -> Result<Recorded> {
-        Ok(Recorded { cassettes: self.recorder.finish()?, replaced: self.recorder.replaced() })
+        Ok(Recorded { cassettes: self.0.finish()?, replaced: self.0.replaced() })
     }
 }

@@ -1,6 +1,7 @@
 //! A fork of the state in which a test ended, passed or failed, to look around in.
 
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use forkspec_host::Events;
 use forkspec_model::environment::Environment;
@@ -9,7 +10,7 @@ use forkspec_plan::find_test;
 use forkspec_sandbox::{Agent, Criu, Fork, Host, Process};
 
 use super::reach::reach;
-use crate::fork::{RunningFork, no_such_service, outside};
+use crate::fork::{RunningFork, Stack, no_such_service, outside};
 use crate::machine::Machine;
 use crate::session::{Session, Setup};
 use crate::states::{self, FailureLabel, HostFailures};
@@ -27,6 +28,8 @@ pub struct Visit {
 enum Place {
     Failure(Fork),
     Reached(RunningFork),
+    /// Somebody else keeps it running.
+    Held(Arc<Stack>),
 }
 
 /// `test` is a name or an id. It is run unless a stored state of it may be used.
@@ -97,14 +100,30 @@ fn failure(
     let containers = Vec::from_iter(fork.containers().iter().map(Arc::downgrade));
     let containers = move || containers.iter().filter_map(Weak::upgrade).collect();
     outside::serve(&fork, &suite.environment.allowed_hosts, events, containers);
-    events.note(match age.as_secs() {
-        seconds @ ..120 => format!("this is where {name:?} failed {seconds} s ago"),
-        seconds => format!("this is where {name:?} failed {} min ago", seconds / 60),
-    });
+    events.note(where_it_failed(name, age));
     Ok(Some((Place::Failure(fork), label)))
 }
 
+pub(super) fn where_it_failed(name: &str, age: Duration) -> String {
+    match age.as_secs() {
+        seconds @ ..120 => format!("this is where {name:?} failed {seconds} s ago"),
+        seconds => format!("this is where {name:?} failed {} min ago", seconds / 60),
+    }
+}
+
 impl Visit {
+    /// It has no `test`.
+    pub(super) fn to_held(stack: &Arc<Stack>) -> Self {
+        let blueprint = stack.blueprint();
+        Self {
+            environment: blueprint.environment.clone(),
+            test: String::new(),
+            services: FailureLabel::new(&blueprint).services,
+            place: Place::Held(stack.clone()),
+            _machine: stack.workspace.machine.clone(),
+        }
+    }
+
     /// In the order of their definition.
     pub fn services(&self) -> Vec<String> {
         self.services.iter().map(|(name, _)| name.clone()).collect()
@@ -118,6 +137,7 @@ impl Visit {
         let containers = match &self.place {
             Place::Failure(fork) => fork.containers(),
             Place::Reached(running) => running.fork.containers(),
+            Place::Held(stack) => stack.fork.containers(),
         };
         let container = containers.iter().find(|container| container.name() == service);
         let process = self.services.iter().find(|(name, _)| name == service);

@@ -13,7 +13,7 @@ pub use earlier::EarlierState;
 pub use host_failures::HostFailures;
 pub use inputs::Inputs;
 pub use label::FailureLabel;
-pub use on_disk::{DiskStates, failure};
+pub use on_disk::{DiskStates, failure, has_failure};
 #[cfg(test)]
 pub use store::Opener;
 pub use store::{StateStore, StoredBoot};

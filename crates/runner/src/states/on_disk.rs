@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use forkspec_host::settings::MAX_AGE;
-use forkspec_model::{Problem, Result, problem};
+use forkspec_model::{Logged, Problem, Result, problem};
 use forkspec_observe::reads::BootUse;
 use forkspec_sandbox::{Snapshot, SnapshotStore, StoredSnapshot};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::groups::DiskGroups;
 use super::inputs::Inputs;
@@ -39,6 +39,15 @@ pub struct Found {
     pub stored: StoredSnapshot,
     pub label: Label,
     pub blueprint: Blueprint,
+}
+
+/// The label of a suite's test's failure. It can also be read as its first part alone.
+#[derive(Serialize, Deserialize)]
+struct TestFailureLabel {
+    #[serde(flatten)]
+    for_shell: FailureLabel,
+    /// A snippet runs only in a failure that today's project could have led to.
+    state: Option<Label>,
 }
 
 pub fn state_name(suite: &LoadedSuite, state: Option<usize>) -> String {
@@ -75,6 +84,12 @@ pub fn failure(
     Ok(Some((stored.open(&suite.harness.plan.mounts)?, label, age)))
 }
 
+pub fn has_failure(suite: &LoadedSuite, test: usize) -> Result<bool> {
+    let (store, name) =
+        (&suite.workspace.machine.sandbox, failure_name(suite, suite.tree.id(test)));
+    Ok(SnapshotStore::open(store)?.names(&name).contains(&name))
+}
+
 impl<'a> DiskStates<'a> {
     pub fn open(suite: &'a LoadedSuite, blueprint: Arc<Blueprint>, expire: bool) -> Result<Self> {
         let store = Arc::new(SnapshotStore::open(&suite.workspace.machine.sandbox)?);
@@ -107,12 +122,33 @@ impl<'a> DiskStates<'a> {
             .for_each(|name| self.store.remove(name));
     }
 
+    /// The state in which `test` last failed, and its age, by the rules for the end of a pass.
+    pub fn failed(&self, test: usize) -> Result<Option<(ForkSnapshot, Duration)>, String> {
+        let name = failure_name(self.suite, self.suite.tree.id(test));
+        let Some(stored) = self.store.find(&name).map_err(|problem| problem.message)? else {
+            return Ok(None);
+        };
+        let Some(label) = read_label::<TestFailureLabel>(&stored)?.state else { return Ok(None) };
+        let (age, found) = (stored.age(), self.check(Some(test), stored, label)?);
+        announce(found.label.changed_reads(&self.suite.workspace.project)).map_or(Ok(()), Err)?;
+        Ok(Some((found.open()?, age)))
+    }
+
     fn find(&self, state: Option<usize>) -> Result<Option<Found>, String> {
-        let workspace = &self.suite.workspace;
         let stored =
             self.store.find(&state_name(self.suite, state)).map_err(|problem| problem.message)?;
         let Some(stored) = stored else { return Ok(None) };
-        let label: Label = read_label(&stored)?;
+        let label = read_label(&stored)?;
+        self.check(state, stored, label).map(Some)
+    }
+
+    fn check(
+        &self,
+        state: Option<usize>,
+        stored: StoredSnapshot,
+        label: Label,
+    ) -> Result<Found, String> {
+        let workspace = &self.suite.workspace;
         let same =
             |inputs: &Inputs| announce(inputs.changed_since(&label.inputs)).map_or(Ok(()), Err);
         same(&self.inputs)?;
@@ -130,7 +166,7 @@ impl<'a> DiskStates<'a> {
         });
         let (inputs, blueprint) = with_started.map_err(|problem| problem.message)?;
         same(&inputs)?;
-        Ok(Some(Found { stored, label, blueprint }))
+        Ok(Found { stored, label, blueprint })
     }
 
     fn store_state(
@@ -139,12 +175,19 @@ impl<'a> DiskStates<'a> {
         snapshot: Arc<ForkSnapshot>,
         boot_use: Option<BootUse>,
     ) {
-        let workspace = &self.suite.workspace;
-        let inputs = self.inputs.clone().with_built(&snapshot.blueprint, &workspace.project);
-        let label = inputs.map(|inputs| {
-            Label::new(lineage(self.suite, state), inputs, &snapshot, boot_use, workspace)
-        });
+        let label = self.label(state, &snapshot, boot_use);
         self.put(state_name(self.suite, state), snapshot, label);
+    }
+
+    fn label(
+        &self,
+        state: Option<usize>,
+        snapshot: &ForkSnapshot,
+        boot_use: Option<BootUse>,
+    ) -> Result<Label> {
+        let workspace = &self.suite.workspace;
+        let inputs = self.inputs.clone().with_built(&snapshot.blueprint, &workspace.project)?;
+        Ok(Label::new(lineage(self.suite, state), inputs, snapshot, boot_use, workspace))
     }
 
     /// Stores in the background.
@@ -198,7 +241,10 @@ impl StateStore<Sandboxed<'_>> for DiskStates<'_> {
     }
 
     fn store_failure(&self, test: usize, snapshot: ForkSnapshot) {
-        let label = FailureLabel::new(&snapshot.blueprint);
+        let label = TestFailureLabel {
+            for_shell: FailureLabel::new(&snapshot.blueprint),
+            state: self.label(Some(test), &snapshot, None).or_log("only a shell can enter it"),
+        };
         self.put(failure_name(self.suite, self.suite.tree.id(test)), snapshot.into(), Ok(label));
     }
 

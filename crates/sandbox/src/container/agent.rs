@@ -120,6 +120,11 @@ impl Agent {
         change.renew(|_| status.exit).context(STOPPED)
     }
 
+    /// Makes a service that has ended like one that was stopped.
+    pub fn forget_exit(&self) -> Result<()> {
+        self.lifecycle.change().renew(|_| None).context(STOPPED)
+    }
+
     pub fn trust(&self, pem: &str, bundles: Vec<PathBuf>, service: Process) -> Result<()> {
         self.ask(Request::Trust { pem: pem.into(), bundles, service })
     }

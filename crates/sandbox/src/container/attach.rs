@@ -1,16 +1,19 @@
-//! A command in a container whose streams the runner holds. Its fork can't be snapshotted.
+//! A command in a container whose streams the runner holds. Meanwhile its fork can't be snapshotted.
 
 use std::io::{IoSliceMut, Read};
 use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use forkspec_agent::protocol::{Exit, Process, Request, Response};
 use forkspec_model::{Context, Problem, Result};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
 
 use super::agent::{Agent, KILLED, STOPPED, as_problem};
 
+/// Dropping it kills the command.
 pub struct Attached {
     /// A terminal's master, or the pipes of standard input, output and error.
     pub ends: Vec<OwnedFd>,
@@ -38,6 +41,14 @@ impl Agent {
 impl Attached {
     pub fn wait(self) -> Result<Exit> {
         exit(self.answer)
+    }
+
+    /// The same, but if the peer of the socket `caller` hangs up first, the command is killed.
+    pub fn wait_for(self, caller: BorrowedFd) -> Result<Exit> {
+        let mut fds =
+            [PollFd::new(&self.answer, PollFlags::IN), PollFd::new(&caller, PollFlags::empty())];
+        while poll(&mut fds, None) == Err(Errno::INTR) {}
+        if fds[0].revents().is_empty() { Ok(KILLED) } else { self.wait() }
     }
 }
 

@@ -73,6 +73,15 @@ impl Fork {
         self.snapshot_all(criu, false)
     }
 
+    /// Says why a snapshot would be refused just now. Unlike a refusal, it leaves the fork running.
+    pub fn check_snapshot(&self) -> Result<()> {
+        let (_still, containers) = (self.stillness.read().unwrap(), &self.containers());
+        self.files_for_snapshot(containers)?;
+        let freezer = Freezer::for_all(self, containers);
+        let frozen = freezer.freeze_when_quiet().map(drop);
+        freezer.thaw_all().and(frozen)
+    }
+
     fn snapshot_all(&self, criu: &Criu, wants_donors: bool) -> Result<Snapshot> {
         let (_still, containers) = (self.stillness.read().unwrap(), &self.containers());
         let (files, has_room) = self.files_for_snapshot(containers)?;

@@ -1,5 +1,6 @@
 //! `forkspec init`
 
+mod agents;
 mod runners;
 mod types;
 
@@ -27,11 +28,17 @@ pub struct Args {
     /// Only write the editor's types again, and nothing else
     #[arg(long, conflicts_with = "from")]
     types: bool,
+    /// Only put a short index for coding agents into AGENTS.md, whose other text stays
+    #[arg(long, conflicts_with_all = ["from", "types"])]
+    agents: bool,
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    if args.types {
-        match (suite::Project { project: args.project.clone() }).find_or_compose()? {
+    let project = suite::Project { project: args.project.clone() };
+    if args.agents {
+        output::print(&format!("{}\n", agents::write(&project.find_or_compose()?.0)?));
+    } else if args.types {
+        match project.find_or_compose()? {
             (root, Source::Suite(suite)) => give_types(&root, suite)?,
             (root, Source::Compose(_)) => write_types(&root)?,
         }
@@ -67,6 +74,11 @@ fn start(args: &Args) -> Result<()> {
         create(&root, path, text)?;
     }
     give_types(&root, "forkspec")?;
+    if !agents::is_there(&root) {
+        output::print(
+            "\nTo give coding agents a short index in AGENTS.md, run: forkspec init --agents\n",
+        );
+    }
     let runners = runners::find(&root);
     for runner in &runners {
         let command = runner.command_line();

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use forkspec_model::{Context, Problem, Result};
-use forkspec_runner::{Attached, Exit};
+use forkspec_runner::Exit;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::stdio::{dup2_stdin, stderr, stdout};
@@ -63,8 +63,13 @@ pub fn window_size() -> (u16, u16) {
 }
 
 /// Returns when the command has ended, or with nothing if this process is interrupted.
-pub fn relay(mut attached: Attached, Keyboard(keyboard): Keyboard) -> Result<Option<Exit>> {
-    let mut ends = std::mem::take(&mut attached.ends).into_iter().map(Arc::new);
+/// `ends` are a terminal's master, or the pipes of standard input, output and error.
+pub fn relay(
+    ends: Vec<OwnedFd>,
+    wait: impl FnOnce() -> Result<Exit> + Send + 'static,
+    Keyboard(keyboard): Keyboard,
+) -> Result<Option<Exit>> {
+    let mut ends = ends.into_iter().map(Arc::new);
     let input = ends.next().expect("an attached command has streams");
     let mut outputs: Vec<_> = ends.zip([stdout(), stderr()]).collect();
     let master = outputs.is_empty().then(|| input.clone());
@@ -74,7 +79,7 @@ pub fn relay(mut attached: Attached, Keyboard(keyboard): Keyboard) -> Result<Opt
 
     // Its end closes the command's input.
     std::thread::spawn(move || while carry(&keyboard, input.as_fd()).is_ok_and(|n| n > 0) {});
-    let ending = std::thread::spawn(move || attached.wait());
+    let ending = std::thread::spawn(wait);
     let work = move |_: &_| {
         let (mut left_over, mut size) = (0, None);
         loop {

@@ -40,7 +40,8 @@ pub fn once(args: &Args, mut round: Option<Round>) -> Result<u8> {
         },
     );
 
-    let (mut terminal, mut recorder) = (Terminal::stdout(), RecordBuilder::default());
+    let mut terminal = Terminal::stdout().showing(args.terminal.showing());
+    let mut recorder = RecordBuilder::default();
     let mut listen = |event: &RunEvent| {
         terminal.event(event);
         recorder.event(event);
