@@ -9,19 +9,30 @@ import type { JsonValue } from "../core/wire";
 export async function runSnippet(code: string, scope: Record<string, unknown>): Promise<unknown> {
   const run = (script: string): unknown =>
     new Function(...Object.keys(scope), "script", "return eval(script)")(...Object.values(scope), script);
-  const compile = (source: string): string =>
-    new Bun.Transpiler({ loader: "ts", replMode: true }).transformSync(source);
-  let compiled: string;
-  try {
-    compiled = compile(code);
-  } catch {
-    // A REPL takes `await` or `return`, but only a function takes both.
-    compiled = compile(`(async () => {${code}\n})()`);
-  }
   // A `return` gives its value as it is, and a last expression gives `{ value }`.
-  const result = await run(rewrite(compiled, "jsx", null));
+  const result = await run(rewrite(compile(code), "jsx", null));
   const isBoxed = typeof result === "object" && result !== null && Object.getPrototypeOf(result) === null;
   return isBoxed && "value" in result ? await result.value : result;
+}
+
+function compile(code: string): string {
+  const transform = (source: string): string =>
+    new Bun.Transpiler({ loader: "ts", replMode: true }).transformSync(source);
+  try {
+    return transform(code);
+  } catch {
+    try {
+      // A REPL takes `await` or `return`, but only a function takes both.
+      return transform(`(async () => {${code}\n})()`);
+    } catch (error) {
+      // Of several mistakes, Bun says only "Parse error".
+      const { message, position } = (
+        error instanceof AggregateError ? error.errors[0] : error
+      ) as BuildMessage;
+      const line = Math.min(position?.line ?? 1, code.split("\n").length);
+      throw new SyntaxError(`line ${line} of the snippet: ${message}`);
+    }
+  }
 }
 
 export async function describeSnippetValue(given: unknown): Promise<{ printed: string; json: JsonValue }> {

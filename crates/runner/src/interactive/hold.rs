@@ -42,6 +42,19 @@ pub struct Held {
     pub(super) notes: Vec<String>,
 }
 
+/// Where a fork comes from.
+pub(super) enum Origin {
+    /// Or the boot.
+    Pass,
+    Failure {
+        test: String,
+        words: String,
+    },
+    Snapshot {
+        failed_test: Option<String>,
+    },
+}
+
 /// A fork in the state in which the test `after` ends, passed or failed, or else the boot.
 pub fn hold(
     host: &Host,
@@ -58,64 +71,62 @@ pub fn hold(
     let recorder = Arc::new(CassetteRecorder::start(flags, &environment.fakes, &source.root)?);
     let records = !recorder.recording().is_empty();
     // Tests always replay. With none to run, what the boot asks of the outside is recorded too.
-    let (fork, failure) =
+    let (fork, origin) =
         arrive(&session, last, (records && last.is_none()).then(|| recorder.clone()))?;
-    let (recording, shown) = (Recording(recorder.clone()), fork.harness().agent.status()?.written);
+    let recording = Recording(recorder.clone());
     let mut held =
-        Held { fork, session, last, failed_test: None, recording, shown, notes: Vec::new() };
-    held.begin(failure)?;
+        Held { fork, session, last, failed_test: None, recording, shown: 0, notes: Vec::new() };
+    held.begin(origin)?;
     if !records || last.is_some() {
         held.fork.record(recorder)?;
     }
     Ok(held)
 }
 
-/// If `last` has failed, it also gives the words for that.
 fn arrive(
     session: &Session,
     last: Option<usize>,
     recorder: Option<Arc<CassetteRecorder>>,
-) -> Result<(RunningFork, Option<String>)> {
+) -> Result<(RunningFork, Origin)> {
     let name = last.map_or("", |test| session.suite.tree.name(test));
+    let failure = |words| Origin::Failure { test: name.into(), words };
     let arrive = || {
         if let Some((fork, age)) = last.map(|test| session.failure(test)).transpose()?.flatten() {
-            return Ok((fork, Some(where_it_failed(name, age))));
+            return Ok((fork, failure(where_it_failed(name, age))));
         }
         let (fork, failed) = reach(session, last, recorder)?;
-        let words = |why: Vec<String>| format!("this is where {name:?} failed: {}", why.concat());
-        Ok((fork, failed.map(|problem| words(problem.details))))
+        let words =
+            failed.map(|why| format!("this is where {name:?} failed: {}", why.details.concat()));
+        Ok((fork, words.map_or(Origin::Pass, failure)))
     };
     arrive().map_err(|problem| session.explain(problem))
 }
 
 impl Held {
-    fn begin(&mut self, failure: Option<String>) -> Result<()> {
-        let failed = self.last.filter(|_| failure.is_some());
-        self.failed_test = failed.map(|test| self.session.suite.tree.name(test).into());
-        self.notes.extend(failure);
-        if failed.is_some() {
-            self.notes.extend(take_deaths(&self.fork)?);
-            self.notes.extend(free_harness(&self.fork)?);
-            self.take_output();
-        }
+    fn begin(&mut self, origin: Origin) -> Result<()> {
+        self.failed_test = match origin {
+            Origin::Pass => None,
+            Origin::Snapshot { failed_test } => failed_test,
+            Origin::Failure { test, words } => {
+                self.notes.push(words);
+                self.notes.extend(take_deaths(&self.fork)?);
+                self.notes.extend(free_harness(&self.fork)?);
+                Some(test)
+            }
+        };
+        self.shown = self.fork.harness().agent.status()?.written;
         Ok(())
     }
 
-    /// A new fork of the state that this one started from, for [`Self::begin_again`].
-    pub(super) fn fork_of_start(&self) -> Result<(RunningFork, Option<String>)> {
+    /// A new fork of the state that this one started from.
+    pub(super) fn fork_of_start(&self) -> Result<(RunningFork, Origin)> {
         arrive(&self.session, self.last, None)
     }
 
-    pub(super) fn begin_again(&mut self, start: (RunningFork, Option<String>)) -> Result<()> {
-        self.replace(start.0)?;
-        self.begin(start.1)
-    }
-
     /// Ends the fork, and holds another.
-    pub(super) fn replace(&mut self, fork: RunningFork) -> Result<()> {
-        self.shown = fork.harness().agent.status()?.written;
+    pub(super) fn replace(&mut self, fork: RunningFork, origin: Origin) -> Result<()> {
         (self.fork, self.notes) = (fork, Vec::new());
-        Ok(())
+        self.begin(origin)
     }
 
     /// The environment's CA, as PEM.
