@@ -7,7 +7,7 @@ use rmcp::ServiceExt;
 use rmcp::model::{CallToolRequestParams, CallToolResult};
 use serde_json::{Value, json};
 
-use crate::up::counter;
+use crate::up::{Down, counter};
 
 const KEY: &str = "k8Jq2LmZx7Vb4NcR9tYw";
 
@@ -28,6 +28,7 @@ fn middle(base64: &str) -> [u8; 3] {
 #[tokio::test]
 async fn an_agent_works_in_a_fork_and_sees_no_secret() {
     let project = counter("");
+    let _down = Down(&project);
     let root = project.path().to_str().unwrap();
     let mut command = project.command(&["mcp", "--project", root, "--env", "KEY"]);
     command.current_dir("/").env("KEY", KEY).stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -88,6 +89,7 @@ async fn an_agent_works_in_a_fork_and_sees_no_secret() {
     while project.run(&["snapshot"]).code == Some(0) {}
     project.run(&["down"]).exits(0);
 
+    assert_eq!(tools.len(), 10);
     for tool in tools {
         project.run(&[&tool.name, "--help"]).exits(0);
     }

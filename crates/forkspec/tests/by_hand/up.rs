@@ -33,9 +33,12 @@ pub fn counter(more: &str) -> Project {
     ))
 }
 
-/// Ends the fork however the test ends.
+/// Ends the project's fork however the test ends.
+pub struct Down<'a>(pub &'a Project);
+
 struct Up<'a> {
     project: &'a Project,
+    _down: Down<'a>,
     address: String,
 }
 
@@ -43,7 +46,11 @@ impl<'a> Up<'a> {
     fn start(project: &'a Project, mut command: Command) -> Self {
         let run = Run::from(command.args(["--detach", "--json"]).output().unwrap()).exits(0);
         let json: Value = serde_json::from_str(&run.stdout).unwrap();
-        Self { project, address: json["ports"][0]["address"].as_str().unwrap().into() }
+        Self {
+            project,
+            _down: Down(project),
+            address: json["ports"][0]["address"].as_str().unwrap().into(),
+        }
     }
 
     #[track_caller]
@@ -75,9 +82,9 @@ impl<'a> Up<'a> {
     }
 }
 
-impl Drop for Up<'_> {
+impl Drop for Down<'_> {
     fn drop(&mut self) {
-        self.project.run(&["down"]);
+        self.0.run(&["down"]);
     }
 }
 
@@ -119,6 +126,8 @@ fn the_fork_that_is_up_is_entered_snapshotted_and_rewound() {
 
     // Neither a throw nor a crash ends it.
     project.run(&["eval", "--up", "kept = 0; throw new Error('no')"]).exits(1);
+    let mistyped = project.run(&["eval", "--up", "1;\nkept kept ("]).exits(1);
+    assert!(mistyped.stderr.contains("line 2 of the snippet: Expected"), "{}", mistyped.stderr);
     let crash = project.run(&["eval", "--up", "await ctx.fetch('http://app/crash')"]).exits(1);
     assert!(crash.stderr.contains("service \"app\" exited with code 3"), "{}", crash.stderr);
     assert_eq!(up.eval(&format!("await ctx.restartService('app'); kept + ({CALL})")), "0call 1");

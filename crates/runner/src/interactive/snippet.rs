@@ -8,7 +8,7 @@ use forkspec_host::{Caller, RunFolder, milliseconds};
 use forkspec_model::Logged;
 use forkspec_model::event::AttachmentKind;
 use forkspec_model::run::{Outcome, Status};
-use forkspec_secret::mask;
+use forkspec_secret::mask::{self, Place};
 use serde::{Deserialize, Serialize};
 
 use super::hold::Held;
@@ -43,7 +43,7 @@ impl Held {
     pub fn eval(&mut self, snippet: Snippet, is_unwanted: impl Fn() -> bool) -> Evaluated {
         let (fork, notes, (sender, ended)) = (&self.fork, &mut self.notes, channel());
         let attempt = std::thread::scope(|scope| {
-            scope.spawn(move || sender.send(fork.eval(snippet.code, snippet.limit_ms)));
+            scope.spawn(move || sender.send(fork.eval(snippet.code, snippet.limit_ms)).is_ok());
             loop {
                 match ended.recv_timeout(LOOK_INTERVAL) {
                     Err(RecvTimeoutError::Timeout) if is_unwanted() => {
@@ -66,13 +66,16 @@ fn outcome(mut attempt: Attempt, stack: &Stack) -> Outcome {
     let root = &stack.workspace.source.root;
     let folder =
         LazyCell::new(|| RunFolder::for_snippet(root, Caller::find()).or_log("no file is kept"));
-    let logs = stack.members().into_iter().filter_map(|(service, container)| {
+    let texts = stack.members().into_iter().filter_map(|(service, container)| {
         let mark = attempt.marks.get(container.name()).copied().unwrap_or(0);
         let text = logs::whole(container.agent.output(mark).unwrap_or_default());
-        let service = service.map(|service| service.name().to_owned());
-        (!text.trim().is_empty()).then(|| evidence::keep(FILES, service, &text, folder.as_ref()))
+        mask::shared().learn(None, &text, Place::Text);
+        (!text.trim().is_empty()).then(|| (service.map(|it| it.name().to_owned()), text))
     });
-    let logs = logs.collect();
+    // All are read first, since one may give away a secret that another holds.
+    let keep =
+        |(service, text): (_, String)| evidence::keep(FILES, service, &text, folder.as_ref());
+    let logs = Vec::from_iter(texts).into_iter().map(keep).collect();
     // Only the timeline plays a replay, and a snippet has none.
     attempt.attachments.retain(|(kind, _), _| *kind != AttachmentKind::Replay);
     let folder = if attempt.attachments.is_empty() { None } else { folder.as_ref() };

@@ -8,7 +8,7 @@ use forkspec_model::{Annotate, Problem, Result, problem};
 use serde::{Deserialize, Serialize};
 
 use super::forward::{ForwardedPort, Forwarder};
-use super::hold::Held;
+use super::hold::{Held, Origin};
 use super::snippet::{Evaluated, Snippet};
 use super::visit::Visit;
 use crate::fork::{ForkSnapshot, Runtime, free_harness, take_deaths};
@@ -135,21 +135,21 @@ impl UpFork {
     pub fn rewind(&mut self, name: Option<&str>) -> Result<String> {
         self.refuse_recording("rewound")?;
         let name = name.unwrap_or(&self.latest).to_owned();
-        let arrived = if name == START {
-            let start = self.held.fork_of_start()?;
-            self.held.begin_again(start)
+        let (fork, origin) = if name == START {
+            self.held.fork_of_start()?
         } else {
             let NamedSnapshot { snapshot, failed_test, .. } = &self.snapshots[self.find(&name)?];
             let session = &self.held.session;
             let fork = session.runtime(snapshot.blueprint.clone()).restore(snapshot);
-            let fork = fork.map_err(|problem| session.explain(problem))?;
-            self.held.failed_test.clone_from(failed_test);
-            self.held.replace(fork)
+            let origin = Origin::Snapshot { failed_test: failed_test.clone() };
+            (fork.map_err(|problem| session.explain(problem))?, origin)
         };
-        self.forwarder.pause().lead_to(&self.held.fork);
+        // First, or the old fork's end would close its connections as if their answers were whole.
+        self.forwarder.pause().lead_to(&fork);
         (self.shells, self.is_entered, self.is_lost) = (Arc::default(), true, false);
         self.latest.clone_from(&name);
-        arrived.and_then(|()| self.held.fork.stay_connected()).map(|()| name)
+        self.held.replace(fork, origin)?;
+        self.held.fork.stay_connected().map(|()| name)
     }
 
     fn enter(&mut self) -> Result<()> {
