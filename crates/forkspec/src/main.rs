@@ -1,6 +1,8 @@
 //! The `forkspec` command.
 
+mod attach;
 mod commands;
+mod control;
 mod flags;
 #[cfg(test)]
 mod manual;
@@ -44,12 +46,20 @@ enum Command {
     Merge(commands::merge::Args),
     /// Open a shell in a fork of the state in which a test ended, passed or failed
     Shell(commands::shell::Args),
-    /// Run a snippet in a throwaway fork, and print its value
+    /// Run a snippet in a throwaway fork or in that of `up`, and print its value
     Eval(commands::eval::Args),
     /// Keep a fork running, with its ports on loopback
     Up(commands::up::Args),
+    /// Save the fork that `up` keeps running under a name, or list those snapshots
+    Snapshot(commands::snapshot::Args),
+    /// Put the fork that `up` keeps running back to a snapshot
+    Rewind(commands::rewind::Args),
     /// End the fork that `up` keeps running
     Down(commands::down::Args),
+    /// Print this version's manual: its index, a page, or the sections that have some words
+    Docs(commands::docs::Args),
+    /// Serve these commands to a coding agent, by the Model Context Protocol on standard streams
+    Mcp(commands::mcp::Args),
     /// Run a small suite with a browser and forks, and say what this machine lacks
     Doctor(commands::doctor::Args),
     /// Show the cache's size, or free it
@@ -81,7 +91,11 @@ fn main() -> ExitCode {
         Command::Shell(args) => commands::shell::run(&args),
         Command::Eval(args) => commands::eval::run(&args),
         Command::Up(args) => commands::up::run(&args),
+        Command::Snapshot(args) => commands::snapshot::run(&args),
+        Command::Rewind(args) => commands::rewind::run(&args),
         Command::Down(args) => commands::down::run(&args),
+        Command::Docs(args) => commands::docs::run(&args),
+        Command::Mcp(args) => commands::mcp::run(args),
         Command::Doctor(args) => commands::doctor::run(&args),
         Command::Cache(args) => commands::cache::run(&args),
         Command::Toolbox(args) => commands::toolbox::run(args),

@@ -25,6 +25,9 @@ pub enum ToHarness {
     Test { job: u32, module: String, group: Vec<String>, name: String, fails: bool },
     /// Runs a snippet with `ctx`, after the test that ran last, and prints its value.
     Eval { job: u32, code: String },
+    /// Fails the test or snippet that an earlier connection left running, and waits for its end.
+    /// Its own failure is an error that came while no job ran.
+    Abandon { job: u32 },
     /// Calls a function of `ctx`, or reads a field, for a test on the host. Gives its value.
     Invoke { job: u32, path: Vec<String>, args: Vec<serde_json::Value> },
     /// Waits for the open pages to get over a restart of services, at which some reload.

@@ -25,7 +25,10 @@ pub use forkspec_sandbox::{
     Agent, Attached, Exit, Host, Interrupt, Process, ProcessRole, isolate,
     use_built_in_name_services,
 };
-pub use interactive::{ForwardedPort, Held, Recorded, Visit, hold, visit};
+pub use interactive::{
+    Evaluated, ForwardedPort, Held, Recorded, Recording, SnapshotSummary, Snippet, UpFork, Visit,
+    hold, visit,
+};
 pub use logs::excerpt;
 pub use machine::cache;
 pub use on_host::{Each, HostOptions, run_command, run_each};

@@ -8,6 +8,7 @@ import { bufferBodies } from "../api/ops/unread";
 import { beginBoot } from "../core/reads/journal";
 import { type JobMessage, runner } from "../core/runner";
 import { SuiteError } from "../core/source/problem";
+import type { Attach } from "../core/timeline/attachments";
 import { handOn } from "../core/timeline/awaiting";
 import { sendAfterFacts } from "../core/timeline/for-masking";
 import { Job } from "../core/timeline/job";
@@ -43,6 +44,12 @@ const sendEvent = (event: Event): void => sendAfterFacts({ type: "event", event 
 
 const toBase64 = (bytes: Uint8Array | string): string =>
   (typeof bytes === "string" ? Buffer.from(bytes) : bytes).toBase64();
+
+const sendAttachment: Attach = (kind, name, bytes) => {
+  if (typeof bytes === "object" && "start" in bytes)
+    runner.send({ type: "repetition", kind, name, ...bytes });
+  else runner.send({ type: "attachment", kind, name, base64: toBase64(bytes) });
+};
 
 export class Jobs {
   readonly #suite: Promise<LoadedSuite>;
@@ -94,6 +101,12 @@ export class Jobs {
       }
       case "eval":
         return this.#evaluate(job.code);
+      case "abandon": {
+        for (const fail of this.#running) fail(errorFailure(new Error("it was abandoned")));
+        const unclaimed = this.#unclaimed;
+        this.#unclaimed = null;
+        return unclaimed;
+      }
       case "invoke":
         return this.#invoke(job);
       case "settle":
@@ -153,11 +166,7 @@ export class Jobs {
     }
     // Ops and recordings count from one moment, and waking a page takes a while.
     const job = new Job(sendEvent);
-    suite.contexts.beforeTest((kind, name, bytes) => {
-      if (typeof bytes === "object" && "start" in bytes)
-        runner.send({ type: "repetition", kind, name, ...bytes });
-      else runner.send({ type: "attachment", kind, name, base64: toBase64(bytes) });
-    });
+    suite.contexts.beforeTest(sendAttachment);
     const runBody = async (): Promise<void> => {
       if (test.parent && !this.#results.has(test.parent)) {
         throw new SuiteError(
@@ -172,18 +181,24 @@ export class Jobs {
       if (job.obligations.size > 0) handOn(this.#results.get(test));
     };
     const failure = await this.#run(job, test.location, runBody, test.settings.fails);
+    if (failure && !test.settings.fails) this.#results.delete(test);
     await suite.contexts.afterTest(failure !== null);
     return failure;
   }
 
-  /** `ctx.parent` is what the last test in this fork returned. */
+  /** `ctx.parent` is what the last test that passed in this fork returned. */
   async #evaluate(code: string): Promise<JobFailure | null> {
     const { contexts } = await this.#suite;
     const ctx = Object.assign(contexts.forEnvironment(), { parent: [...this.#results.values()].at(-1) });
-    return this.#run(new Job(sendEvent), null, async () => {
-      const value = await runSnippet(code, { ctx, assert, expect, expectRaw });
-      runner.send({ type: "value", ...(await describeSnippetValue(value)) });
+    contexts.beforeTest(sendAttachment);
+    const job = new Job(sendEvent);
+    const failure = await this.#run(job, null, async () => {
+      const value = await describeSnippetValue(await runSnippet(code, { ctx, assert, expect, expectRaw }));
+      if (!job.ended) runner.send({ type: "value", ...value });
     });
+    // Its pages are wanted whether it has failed or not.
+    await contexts.afterTest(true);
+    return failure;
   }
 
   async #invoke({ path, args }: Extract<ToHarness, { type: "invoke" }>): Promise<JobFailure | null> {

@@ -38,9 +38,9 @@ impl RunningFork {
         Self { stack, link: Mutex::default() }
     }
 
-    pub fn eval(&self, code: String) -> Attempt {
+    pub fn eval(&self, code: String, limit_ms: u32) -> Attempt {
         traffic::begin(self);
-        perform(self, |job| ToHarness::Eval { job, code }, None, None, &mut |_| ()).0
+        perform(self, |job| ToHarness::Eval { job, code }, Some(limit_ms), None, &mut |_| ()).0
     }
 
     /// Calls one of the functions of `ctx` that a test on the host may use.

@@ -3,8 +3,12 @@
 mod forward;
 mod hold;
 mod reach;
+mod snippet;
+mod up;
 mod visit;
 
 pub use forward::ForwardedPort;
-pub use hold::{Held, Recorded, hold};
+pub use hold::{Held, Recorded, Recording, hold};
+pub use snippet::{Evaluated, Snippet};
+pub use up::{SnapshotSummary, UpFork};
 pub use visit::{Visit, visit};

@@ -8,7 +8,7 @@ use forkspec_plan::ShardNumber;
 use forkspec_runner::{Options, Pace, Selecting, Setup};
 
 use crate::flags::numbers::{parse_count, parse_retries};
-use crate::flags::{cache, engine, reports, suite};
+use crate::flags::{cache, engine, reports, suite, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -69,6 +69,8 @@ pub struct Args {
     /// Don't look for missing awaits
     #[arg(long)]
     pub no_check: bool,
+    #[command(flatten)]
+    pub terminal: terminal::Args,
     #[command(flatten)]
     pub reports: reports::Args,
 }
