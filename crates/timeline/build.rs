@@ -11,7 +11,8 @@ use std::{env, fs};
 const UI: &str = "../../ui";
 const LOCKFILE: &str = "package-lock.json";
 const INPUTS: [&str; 5] = ["src", "package.json", LOCKFILE, ".npmrc", "tsconfig.json"];
-const ENTRIES: [&str; 3] = ["src/main.tsx", "src/screens/replay.ts", "src/screens/cast.ts"];
+const ENTRIES: [&str; 4] =
+    ["src/main.tsx", "src/screens/replay.ts", "src/screens/cast.ts", "src/debug/debug.tsx"];
 
 type Result = std::result::Result<(), Box<dyn std::error::Error>>;
 

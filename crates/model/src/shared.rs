@@ -18,5 +18,11 @@ pub const CASSETTE_DEEPEST: usize = 120;
 /// The container in which the tests run.
 pub const HARNESS: &str = "forkspec-harness";
 
+/// The harness's abstract sockets under `forkspec debug`: for stops, for the view of its pages, and for
+/// its inspector.
+pub const DEBUG_CONTROL: &str = "forkspec-debug-control";
+pub const DEBUG_VIEW: &str = "forkspec-debug-view";
+pub const DEBUG_INSPECTOR: &str = "forkspec-debug-inspector";
+
 /// Of what `forkspec run` offers to test runners. It is raised only by a change that breaks them.
 pub const API_VERSION: u32 = 1;

@@ -1,7 +1,7 @@
 /** The socket that the runner connects to: one JSON value a line, one connection at a time. */
 
 import type { Socket } from "bun";
-import type { CheckReport, Discovery, FromHarness, Reply, Request, ToHarness } from "./wire";
+import type { CheckReport, Discovery, FromDebugged, FromHarness, Reply, Request, ToHarness } from "./wire";
 
 export type JobMessage = Exclude<ToHarness, { type: "reply" }>;
 
@@ -108,7 +108,7 @@ export async function askRunner<Type extends Request["type"]>(
 }
 
 /** One line of JSON. The runner's parser refuses half a surrogate pair, which a cut can leave. */
-export function encodeLine(message: CheckReport | Discovery | FromHarness): string {
+export function encodeLine(message: CheckReport | Discovery | FromDebugged | FromHarness): string {
   const json = JSON.stringify(message);
   if (!json.includes("\\ud")) return `${json}\n`;
   const whole = json.replace(/\\(?:\\|ud[89a-f][\da-f]{2})/g, (sequence) =>

@@ -17,6 +17,18 @@ pub fn reach(
     last: Option<usize>,
     recorder: Option<Arc<CassetteRecorder>>,
 ) -> Result<(RunningFork, Option<Problem>)> {
+    match reach_or_fail(session, last, recorder)? {
+        (_, Some((test, problem))) if Some(test) != last => Err(problem),
+        (fork, failed) => Ok((fork, failed.map(|(_, problem)| problem))),
+    }
+}
+
+/// As [`reach`], but if any test on the way fails, it gives that one's fork and its index.
+pub fn reach_or_fail(
+    session: &Session,
+    last: Option<usize>,
+    recorder: Option<Arc<CassetteRecorder>>,
+) -> Result<(RunningFork, Option<(usize, Problem)>)> {
     let (tree, events, failed) =
         (&session.suite.tree, &session.suite.workspace.events, OnceLock::new());
     let task = |test| format!("run {:?}", tree.name(test));
@@ -35,8 +47,5 @@ pub fn reach(
     };
     let pace = &Pace { jobs: 1, reuse: true, ..Pace::default() };
     let fork = Executor { states: &session.build(recorder)?, pace }.hold(last, &listen)?;
-    match failed.into_inner() {
-        Some((test, problem)) if Some(test) != last => Err(problem),
-        failed => Ok((fork, failed.map(|(_, problem)| problem))),
-    }
+    Ok((fork, failed.into_inner()))
 }

@@ -7,6 +7,7 @@ pub mod limits;
 pub mod opens;
 mod plan;
 pub mod settings;
+mod signal;
 pub mod start;
 mod stop;
 
@@ -132,10 +133,18 @@ impl Container {
     }
 
     fn open_files(&self) -> HashSet<PathBuf> {
-        let pids = self.cgroup.read("cgroup.procs").unwrap_or_default();
-        let fds = pids.lines().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/fd"))).flatten();
-        fds.flatten().flat_map(|fd| fs::read_link(fd.path())).collect()
+        self.pids().into_iter().flat_map(files_of).collect()
     }
+
+    fn pids(&self) -> Vec<i32> {
+        let pids = self.cgroup.read("cgroup.procs").unwrap_or_default();
+        pids.lines().flat_map(str::parse).collect()
+    }
+}
+
+fn files_of(pid: i32) -> impl Iterator<Item = PathBuf> {
+    let fds = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten();
+    fds.flatten().flat_map(|fd| fs::read_link(fd.path()))
 }
 
 impl Drop for Container {

@@ -1,6 +1,6 @@
 //! A container's TCP sockets, as /proc lists them.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, SocketAddr, TcpStream};
 
 use forkspec_model::network::OUTSIDE;
 
@@ -20,6 +20,7 @@ pub struct TcpSocket {
     /// Whether a process holds it. CRIU finds sockets through their holders.
     held: bool,
     pub inode: u64,
+    uid: u32,
 }
 
 pub fn list(pid: i32) -> Vec<TcpSocket> {
@@ -28,10 +29,18 @@ pub fn list(pid: i32) -> Vec<TcpSocket> {
     tables.iter().flatten().flat_map(|table| table.lines().filter_map(TcpSocket::parse)).collect()
 }
 
+/// Whose socket the other end is, if that is still open in this thread's network.
+pub fn peer_uid(stream: &TcpStream) -> Option<u32> {
+    let ends = (stream.peer_addr().ok()?, stream.local_addr().ok()?);
+    let sockets = list(rustix::thread::gettid().as_raw_pid());
+    // One that has been closed may be listed as root's.
+    sockets.iter().find(|it| it.held && (it.local, it.remote) == ends).map(|it| it.uid)
+}
+
 impl TcpSocket {
     fn parse(line: &str) -> Option<Self> {
         let fields: Vec<_> = line.split_whitespace().collect();
-        let [_, local, remote, state, queues, _, _, _, _, inode, ..] = fields[..] else {
+        let [_, local, remote, state, queues, _, _, uid, _, inode, ..] = fields[..] else {
             return None;
         };
         let (unsent, unread) = queues.split_once(':')?;
@@ -43,6 +52,7 @@ impl TcpSocket {
             unread: u32::from_str_radix(unread, 16).ok()?,
             held: inode != "0",
             inode: inode.parse().ok()?,
+            uid: uid.parse().ok()?,
         })
     }
 
@@ -118,6 +128,16 @@ mod tests {
         assert!(at(sender).iter().any(|socket| socket.is_internal() && !socket.is_leaving()));
         drop(client);
         assert!(at(sender).iter().any(TcpSocket::is_leaving));
+    }
+
+    #[test]
+    fn a_peer_has_an_owner_only_while_it_is_open() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let (accepted, _) = listener.accept().unwrap();
+        assert_eq!(peer_uid(&accepted), Some(rustix::process::geteuid().as_raw()));
+        drop(client);
+        assert_eq!(peer_uid(&accepted), None);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 /** `ctx.fetch`, and the global `fetch` that shows in the timeline. */
 
+import { debugging } from "../../core/debugging";
 import { bytesOf, isBinary, isObjectLiteral } from "../../core/objects";
 import { unwrapDeep, unwrapShallow } from "../../core/provenance/unwrap";
 import { noteUrl } from "../../core/reads/calls";
@@ -59,7 +60,8 @@ function request<T>(
     }
     noteUrl(base?.url ?? String(input));
     if (!entry.scope) attach("the suite made a request outside any setup");
-    const response = await nativeFetch(input, init);
+    // Bun gives up after five minutes, and a service may stand at a breakpoint for longer.
+    const response = await nativeFetch(input, debugging.pause ? { ...init, timeout: false } : init);
     detail.status = response.status;
     detail.responseHeaders = recordHeaders(response.headers);
     const endless = response.headers.get("content-type")?.startsWith("text/event-stream");

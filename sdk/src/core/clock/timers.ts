@@ -7,8 +7,9 @@ import { before } from "../intercept";
 import { framePaths, SDK_ROOT } from "../source/stack";
 
 /** Bun moves a timer whose `_idleStart` is written. An interval's stays that of its first round. */
-interface Timer extends NodeJS.Timeout {
+export interface Timer extends NodeJS.Timeout {
   _idleStart: number;
+  _onTimeout: (...args: unknown[]) => void;
   readonly _idleTimeout: number;
   readonly _repeat: number | null;
   readonly _destroyed: boolean;
@@ -25,6 +26,7 @@ const realSetTimeout = setTimeout;
 const origins = new WeakMap<Timer, Error>();
 const listed = new Set<Timer>();
 let tidyAt = 0;
+let watcher: ((timer: Timer, origin: Error) => void) | undefined;
 
 /** Call it before `node:timers` and `node:timers/promises` are loaded, which keep the globals that they find. */
 export function watchTimers(): void {
@@ -47,6 +49,11 @@ export function watchTimers(): void {
     start(abort, args[0]).unref();
     return controller.signal;
   });
+}
+
+/** Shows `listener` each timer that is set from now on, and where. */
+export function watchNewTimers(listener: typeof watcher): void {
+  watcher = listener;
 }
 
 /** Those that are set now. `advance` makes it as if they had slept. */
@@ -105,9 +112,11 @@ function sample(): Timer {
 function note(given: unknown): Timer {
   const [timer, limit] = [given as Timer, Error.stackTraceLimit];
   Error.stackTraceLimit = STACK_DEPTH;
-  origins.set(timer, new Error());
+  const origin = new Error();
   Error.stackTraceLimit = limit;
+  origins.set(timer, origin);
   list(timer);
+  watcher?.(timer, origin);
   return timer;
 }
 

@@ -3,7 +3,8 @@
 import { createHash, X509Certificate } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import type { Browser } from "playwright-core";
+import type { Browser, Page } from "playwright-core";
+import { debugging } from "../../core/debugging";
 import { CHROMIUM } from "../../core/reads/calls";
 import { askRunner } from "../../core/runner";
 
@@ -44,12 +45,18 @@ export function sharedChromium(): Promise<Browser> {
   return running;
 }
 
+/** As `sharedChromium`, but it starts none. */
+export async function runningChromium(): Promise<Browser | undefined> {
+  return running?.catch(() => undefined);
+}
+
 async function launch(): Promise<Browser> {
   if (!existsSync(CHROMIUM)) throw new Error(`Chromium is missing: there is no ${CHROMIUM}`);
   const { chromium } = await import("playwright-core");
-  return chromium.launch({
+  const port = debugging.chromiumPort ? [`--remote-debugging-port=${debugging.chromiumPort}`] : [];
+  const browser = await chromium.launch({
     executablePath: CHROMIUM,
-    args: [...FEW_PROCESSES, ...NO_LOOKUPS, ...trustedKey(), ...(await secureOrigins())],
+    args: [...FEW_PROCESSES, ...NO_LOOKUPS, ...trustedKey(), ...(await secureOrigins()), ...port],
     // The variables named with --env are the suite's, not the browser's.
     // Without TZ it watches the zone's folder in the cache, which CRIU can't dump on an overlay.
     env: { HOME: tmpdir(), TMPDIR: tmpdir(), LANG: "C.UTF-8", TZ: "UTC" },
@@ -58,6 +65,12 @@ async function launch(): Promise<Browser> {
     handleSIGTERM: false,
     timeout: 60_000,
   });
+  return browser.on("context", (context) => context.on("page", replacePause));
+}
+
+/** Playwright's own would look for its inspector's window, and change the session's time limits. */
+function replacePause(page: Page): void {
+  page.pause = async () => debugging.pause?.(page);
 }
 
 /**

@@ -1,0 +1,55 @@
+/** A page's pictures as they change, and its dialog, which is in none of them. */
+
+import type { CDPSession, Page } from "playwright-core";
+import type { FromView, ShownDialog } from "./messages";
+
+const QUALITY = 85;
+const DRAIN_INTERVAL_MS = 20;
+
+export class Screencast {
+  /** What the latest picture shows, in the page's own pixels. A phone zooms out of a wide page. */
+  size = { width: 0, height: 0 };
+  dialog: ShownDialog | null = null;
+  readonly #session: Promise<CDPSession>;
+  #isStopped = false;
+
+  /** `isBehind` says whether earlier pictures are still on their way. */
+  constructor(
+    page: Page,
+    private readonly send: (message: FromView) => void,
+    private readonly isBehind: () => boolean,
+  ) {
+    this.#session = page.context().newCDPSession(page);
+    // The page may close at any moment.
+    this.#session.then((session) => this.#start(session)).catch(() => {});
+  }
+
+  async answer(accept: boolean, promptText: string): Promise<void> {
+    await (await this.#session).send("Page.handleJavaScriptDialog", { accept, promptText });
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+    this.#session.then((session) => session.detach()).catch(() => {});
+  }
+
+  #start(session: CDPSession): Promise<unknown> {
+    session.on("Page.javascriptDialogOpening", ({ type, message, defaultPrompt = "" }) => {
+      const text = type === "beforeunload" ? "Leave this page?" : message;
+      this.dialog = { text, answer: type === "prompt" ? defaultPrompt : null };
+    });
+    session.on("Page.javascriptDialogClosed", () => {
+      this.dialog = null;
+    });
+    session.on("Page.screencastFrame", async ({ data, metadata, sessionId }) => {
+      if (this.#isStopped) return;
+      const { deviceWidth: width, deviceHeight: height, pageScaleFactor } = metadata;
+      this.size = { width: width / pageScaleFactor, height: height / pageScaleFactor };
+      this.send({ type: "picture", jpeg: data, width, height });
+      while (this.isBehind() && !this.#isStopped) await Bun.sleep(DRAIN_INTERVAL_MS);
+      await session.send("Page.screencastFrameAck", { sessionId }).catch(() => {});
+    });
+    const casting = session.send("Page.startScreencast", { format: "jpeg", quality: QUALITY });
+    return Promise.all([casting, session.send("Page.enable")]);
+  }
+}
