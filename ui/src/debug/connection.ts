@@ -61,8 +61,12 @@ export function useView(): View {
 
 function hear(before: Heard, message: FromView): Heard {
   switch (message.type) {
-    case "tabs":
-      return { ...before, tabs: message.tabs, shown: message.shown, dialog: message.dialog };
+    case "tabs": {
+      const { tabs, shown, dialog } = message;
+      const stale =
+        shown === before.shown ? {} : { located: undefined, choices: undefined, error: undefined };
+      return { ...before, ...stale, tabs, shown, dialog };
+    }
     case "located": {
       const others = before.picked.filter((code) => code !== message.code);
       return {

@@ -17,6 +17,7 @@ function App() {
   useEffect(() => {
     if (state) document.title = `${state.test} · forkspec debug`;
   }, [state?.test]);
+  useEffect(() => addEventListener("keydown", ({ key }) => key === "Escape" && setPicking(false)), []);
   if (!state) return <p class="empty">{isLost ? "This debug run has ended." : "Connecting…"}</p>;
 
   const isOver = isLost || state.phase === "ended";

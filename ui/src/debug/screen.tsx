@@ -47,10 +47,7 @@ export function Screen({ view, isPicking, setPicking }: PickingProps) {
   const keyDown = (event: KeyboardEvent): void => {
     if (isLeftAlone(event)) return;
     event.preventDefault();
-    if (isPicking && event.key === "Escape") {
-      setPicking(false);
-      return;
-    }
+    if (isPicking) return;
     held.current.set(event.code, keyOf(event));
     send({ type: "keyDown", key: keyOf(event) });
   };
@@ -64,7 +61,7 @@ export function Screen({ view, isPicking, setPicking }: PickingProps) {
   return (
     <div class="stage">
       {view.dialog && <Dialog view={view} />}
-      {picture && (
+      {picture?.id === view.shown && (
         <div class="screen" style={{ "--width": picture.width, "--height": picture.height }}>
           <img src={`data:image/jpeg;base64,${picture.jpeg}`} alt="" />
           <textarea
@@ -132,10 +129,12 @@ function Dialog({ view: { dialog, send } }: { view: View }) {
   const field = useRef<HTMLInputElement>(null);
   const answer = (accept: boolean): void =>
     send({ type: "answer", accept, text: field.current?.value ?? "" });
+  if (!dialog?.isAnswerable)
+    return <p class="dialog">The page waits until the test answers {dialog?.text}.</p>;
   return (
     <div class="dialog" role="alertdialog" aria-label="The page's dialog">
-      <p>{dialog?.text}</p>
-      {dialog?.answer !== null && <input ref={field} aria-label="Answer" defaultValue={dialog?.answer} />}
+      <p>{dialog.text}</p>
+      {dialog.answer !== null && <input ref={field} aria-label="Answer" defaultValue={dialog.answer} />}
       <div>
         <button type="button" onClick={() => answer(false)}>
           Cancel

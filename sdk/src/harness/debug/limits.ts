@@ -10,11 +10,10 @@ import { within } from "../../core/waiting";
 const BEAT_MS = 50;
 /** A longer gap between two beats is taken for a stop at a breakpoint, of which this thread isn't told. */
 const LONGEST_STEP_MS = 250;
-/** The frame that sets a limit's timer: `within`, or those of Playwright's server and client. */
-const SETS_LIMIT = /\/core\/waiting\.ts:|at (run|waitForTimeout|raceAgainstDeadline) \(.*\/playwright-core\//;
-/** Frames that come before the one that sets a timer. */
-const PASSES_ON =
-  /^Error|\/core\/clock\/timers\.ts:|at (<anonymous>|new Promise) |at \/.*\/playwright-core\/|\(native:|\(unknown\)/;
+/** The functions that set the timer of a limit: the SDK's, and those of Playwright's server and client. */
+const SETS_LIMIT = /at within \(.*\/core\/waiting\.ts:|at (run|waitForTimeout) \(.*\/playwright-core\//;
+/** The frame of a function that has a name, and doesn't only pass the call on. */
+const SETTER = /^ +at \w+ \(\/(?!.*\/core\/(clock\/timers|intercept)\.ts:).*/m;
 
 export class Limits {
   readonly #real = performance.now.bind(performance);
@@ -26,8 +25,8 @@ export class Limits {
     performance.now = () => this.#read();
     setInterval(() => this.#read(), BEAT_MS);
     watchNewTimers((timer, origin) => {
-      const setter = origin.stack?.split("\n").find((frame) => !PASSES_ON.test(frame));
-      if (SETS_LIMIT.test(setter ?? "")) this.#follow(timer);
+      const [setter = ""] = SETTER.exec(origin.stack ?? "") ?? [];
+      if (SETS_LIMIT.test(setter)) this.#follow(timer);
     });
     limitCommandsHere();
   }

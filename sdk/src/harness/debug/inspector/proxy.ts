@@ -16,7 +16,7 @@ interface Message {
 /** The id of the proxy's own commands. A debugger counts up from 0 or 1. */
 const OWN_ID = 2 ** 31 - 1;
 /** What a rewritten call passes through on its way to the function that it names. */
-const WRAPPING = new RegExp(`^${RegExp.escape(SDK_ROOT)}core/(wrapping|rewrite|objects)`);
+const WRAPPING = new RegExp(`^${RegExp.escape(SDK_ROOT)}core/wrapping/(runtime|through|invoke)`);
 
 const pathOf = (url = ""): string => (url.startsWith("file://") ? fileURLToPath(url) : "");
 

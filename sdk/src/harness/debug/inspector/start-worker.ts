@@ -2,7 +2,11 @@
 
 import inspector from "node:inspector";
 import { debugging } from "../../../core/debugging";
+import { attempt } from "../../../core/objects";
+import { loadedUserFiles } from "../../../core/source/frames";
 import type { PageFacts } from "../view/page-ids";
+
+const REVEAL_INTERVAL_MS = 500;
 
 export type ToWorker =
   | { type: "start"; inspector: string; chromium: string; project: string }
@@ -19,5 +23,16 @@ export async function startWorker(project: string): Promise<(facts: PageFacts[])
     worker.onerror = ({ message }) => reject(new Error(message));
   });
   worker.onerror = ({ message }) => console.error(`the debugger's thread has failed: ${message}`);
+  revealModules();
+  setInterval(revealModules, REVEAL_INTERVAL_MS);
   return (facts) => send({ type: "facts", facts });
+}
+
+/**
+ * A debugger that attaches is told only of the modules that have a live function, and the engine makes
+ * an exported one when it is first read.
+ */
+function revealModules(): void {
+  for (const file of loadedUserFiles())
+    attempt(() => Object.getOwnPropertyDescriptors(require.cache[file]?.exports));
 }

@@ -18,6 +18,8 @@ export interface ShownTab {
 
 export interface ShownDialog {
   text: string;
+  /** Only a dialog whose opening the view has seen can be answered through it. */
+  isAnswerable: boolean;
   /** For a `prompt`, its default answer. */
   answer: string | null;
 }
@@ -48,7 +50,7 @@ export type ToView =
 export type FromView =
   | { type: "tabs"; tabs: ShownTab[]; shown: string | null; dialog: ShownDialog | null }
   /** `width` and `height` are in CSS pixels. */
-  | { type: "picture"; jpeg: string; width: number; height: number }
+  | { type: "picture"; id: string; jpeg: string; width: number; height: number }
   | { type: "located"; code: string; box: Box | null; isPicked: boolean }
   /** Those of a `<select>` that was clicked. Chromium draws them outside the picture. */
   | { type: "choices"; choices: Choice[]; box: Box | null }

@@ -16,6 +16,7 @@ export class Screencast {
   /** `isBehind` says whether earlier pictures are still on their way. */
   constructor(
     page: Page,
+    private readonly id: string,
     private readonly send: (message: FromView) => void,
     private readonly isBehind: () => boolean,
   ) {
@@ -36,7 +37,7 @@ export class Screencast {
   #start(session: CDPSession): Promise<unknown> {
     session.on("Page.javascriptDialogOpening", ({ type, message, defaultPrompt = "" }) => {
       const text = type === "beforeunload" ? "Leave this page?" : message;
-      this.dialog = { text, answer: type === "prompt" ? defaultPrompt : null };
+      this.dialog = { text, isAnswerable: true, answer: type === "prompt" ? defaultPrompt : null };
     });
     session.on("Page.javascriptDialogClosed", () => {
       this.dialog = null;
@@ -45,7 +46,7 @@ export class Screencast {
       if (this.#isStopped) return;
       const { deviceWidth: width, deviceHeight: height, pageScaleFactor } = metadata;
       this.size = { width: width / pageScaleFactor, height: height / pageScaleFactor };
-      this.send({ type: "picture", jpeg: data, width, height });
+      this.send({ type: "picture", id: this.id, jpeg: data, width, height });
       while (this.isBehind() && !this.#isStopped) await Bun.sleep(DRAIN_INTERVAL_MS);
       await session.send("Page.screencastFrameAck", { sessionId }).catch(() => {});
     });

@@ -27,7 +27,9 @@ export class Viewer {
     const factsOf = (id: string | undefined): PageFacts | undefined => facts.find((each) => each.id === id);
     const tabs = [...pages].map(([id, page]) => ({ id, name: factsOf(id)?.name ?? "page", url: page.url() }));
     const inherited = factsOf(this.#shown?.id)?.dialog;
-    const dialog = this.#shown?.screencast.dialog ?? (inherited ? { text: inherited, answer: null } : null);
+    const dialog =
+      this.#shown?.screencast.dialog ??
+      (inherited ? { text: inherited, isAnswerable: false, answer: null } : null);
     const text = JSON.stringify({
       type: "tabs",
       tabs,
@@ -62,7 +64,7 @@ export class Viewer {
     const page = id === undefined ? undefined : this.#pages.get(id);
     if (id === undefined || !page) return;
     const send = (message: FromView): void => void this.socket.send(JSON.stringify(message));
-    const screencast = new Screencast(page, send, () => this.socket.getBufferedAmount() > 0);
+    const screencast = new Screencast(page, id, send, () => this.socket.getBufferedAmount() > 0);
     this.#shown = { id, screencast, controls: new Controls(page, screencast, send) };
   }
 
