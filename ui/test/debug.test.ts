@@ -106,10 +106,10 @@ test("a person works in the page at each stop, and in a service's debugger", asy
   await page.getByRole("button", { name: "OK" }).click();
   await page.getByRole("alertdialog").waitFor({ state: "hidden" });
   const picture = () => page.locator(".screen img").getAttribute("src");
-  await page.getByLabel("The test's page").hover();
-  await page.mouse.wheel(0, 2000);
   // Below the fold the page is blank, and so its picture is small.
   const whole = (await picture()).length;
+  await page.getByLabel("The test's page").hover();
+  await page.mouse.wheel(0, 2000);
   await until(async () => (await picture()).length < whole * 0.8);
 
   const node = await attach(await run.says(/^app +(ws:\S+)$/m));
@@ -188,7 +188,7 @@ test("what can't be debugged is named, and no debug run is a verdict", async () 
   }
   expect(existsSync(`${root}/.forkspec`) ? readdirSync(`${root}/.forkspec`) : []).toEqual([]);
 
-  // It pauses, and the page is as that left it, with none of the typing of the other tests.
+  // The parent's pause returns at once, and its state has none of what was typed above.
   const read = `(await ctx.browser()).locator("input").inputValue().then((name) => "name: " + name)`;
   expect(forkspec(root, "eval", "--after", "opens", read)).toMatchObject({ exitCode: 0, stdout: "name:" });
 }, 300_000);

@@ -1,8 +1,8 @@
 /** A project to debug, the real command as it runs on it, and a client for inspectors. */
 
 import { expect } from "bun:test";
+import { SourceMap } from "node:module";
 import { join, resolve } from "node:path";
-import { SourceMapConsumer } from "source-map-js";
 
 const command = resolve(process.env.FORKSPEC ?? join(import.meta.dir, "../../target/debug/forkspec"));
 
@@ -153,7 +153,7 @@ export async function attach(url) {
     return result;
   };
   const mapOf = ({ sourceMapURL }) =>
-    new SourceMapConsumer(JSON.parse(Buffer.from(sourceMapURL.split(",")[1], "base64").toString()));
+    new SourceMap(JSON.parse(Buffer.from(sourceMapURL.split(",")[1], "base64").toString()));
   await send("Debugger.enable");
   return {
     send,
@@ -163,19 +163,27 @@ export async function attach(url) {
       const script = scripts.findLast((it) =>
         it.url.endsWith(source.slice(source.lastIndexOf("/forkspec/"))),
       );
-      const place = mapOf(script).generatedPositionFor({ source, line, column: 0, bias: 2 });
-      const location = { lineNumber: place.line - 1, columnNumber: place.column };
-      await send("Debugger.setBreakpointByUrl", { url: script.url, ...location });
-      return mapOf(script).sourceContentFor(source);
+      const map = mapOf(script);
+      const lines = Array.from({ length: script.endLine }, (_, index) => map.findEntry(index, 9999));
+      const lineNumber = lines.findIndex(
+        (it) => it.originalSource === source && it.originalLine === line - 1,
+      );
+      await send("Debugger.setBreakpointByUrl", { url: script.url, lineNumber });
+      return map.payload.sourcesContent[0];
     },
     async nextStop() {
       const [{ location, callFrameId }] = (await until(() => pauses.shift())).callFrames;
       const script = scripts.find(({ scriptId }) => scriptId === location.scriptId);
-      const place = { line: location.lineNumber + 1, column: location.columnNumber };
       const evaluate = async (expression) =>
         (await send("Debugger.evaluateOnCallFrame", { callFrameId, expression })).result.value;
-      if (!script.sourceMapURL) return { source: script.url, ...place, evaluate };
-      return { ...mapOf(script).originalPositionFor(place), evaluate };
+      if (!script.sourceMapURL) return { source: script.url, line: location.lineNumber + 1, evaluate };
+      const entry = mapOf(script).findEntry(location.lineNumber, location.columnNumber);
+      return {
+        source: entry.originalSource,
+        line: entry.originalLine + 1,
+        column: entry.originalColumn,
+        evaluate,
+      };
     },
   };
 }

@@ -61,7 +61,8 @@ function request<T>(
     noteUrl(base?.url ?? String(input));
     if (!entry.scope) attach("the suite made a request outside any setup");
     // Bun gives up after five minutes, and a service may stand at a breakpoint for longer.
-    const response = await nativeFetch(input, debugging.pause ? { ...init, timeout: false } : init);
+    const isPatient = debugging.pause && isObjectLiteral(init ?? {});
+    const response = await nativeFetch(input, isPatient ? { ...init, timeout: false } : init);
     detail.status = response.status;
     detail.responseHeaders = recordHeaders(response.headers);
     const endless = response.headers.get("content-type")?.startsWith("text/event-stream");

@@ -4,7 +4,7 @@ import type { CDPSession, Page } from "playwright-core";
 import type { FromView, ShownDialog } from "./messages";
 
 const QUALITY = 85;
-const DRAIN_INTERVAL_MS = 20;
+const RETRY_MS = 20;
 
 export class Screencast {
   /** What the latest picture shows, in the page's own pixels. A phone zooms out of a wide page. */
@@ -34,7 +34,7 @@ export class Screencast {
     this.#session.then((session) => session.detach()).catch(() => {});
   }
 
-  #start(session: CDPSession): Promise<unknown> {
+  async #start(session: CDPSession): Promise<void> {
     session.on("Page.javascriptDialogOpening", ({ type, message, defaultPrompt = "" }) => {
       const text = type === "beforeunload" ? "Leave this page?" : message;
       this.dialog = { text, isAnswerable: true, answer: type === "prompt" ? defaultPrompt : null };
@@ -47,10 +47,14 @@ export class Screencast {
       const { deviceWidth: width, deviceHeight: height, pageScaleFactor } = metadata;
       this.size = { width: width / pageScaleFactor, height: height / pageScaleFactor };
       this.send({ type: "picture", id: this.id, jpeg: data, width, height });
-      while (this.isBehind() && !this.#isStopped) await Bun.sleep(DRAIN_INTERVAL_MS);
+      while (this.isBehind() && !this.#isStopped) await Bun.sleep(RETRY_MS);
       await session.send("Page.screencastFrameAck", { sessionId }).catch(() => {});
     });
-    const casting = session.send("Page.startScreencast", { format: "jpeg", quality: QUALITY });
-    return Promise.all([casting, session.send("Page.enable")]);
+    // Chromium refuses while the page is between two documents.
+    while (!this.#isStopped) {
+      const casting = session.send("Page.startScreencast", { format: "jpeg", quality: QUALITY });
+      if (await Promise.all([casting, session.send("Page.enable")]).catch(() => null)) return;
+      await Bun.sleep(RETRY_MS);
+    }
   }
 }
