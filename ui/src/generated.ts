@@ -111,3 +111,21 @@ paths: Array<string>, };
 export type CoveredFile = { path: string, boot: boolean, tests: Array<string>, functions: Array<CoveredFunction>, };
 
 export type CoveredFunction = { name: string, line: number, boot: boolean, tests: Array<string>, };
+
+export type DebugState = { test: string, phase: DebugPhase,
+/** Where the test stands, while it does. */
+location: Location | null,
+/** The message of its failure. */
+failure: string | null, hasPage: boolean, targets: Array<DebugTarget>, };
+
+export type DebugPhase = "before" | "running" | "paused" | "failed" | "ended";
+
+export type DebugTarget = {
+/** "the test", a service, or a service and its port. */
+name: string, address: DebugAddress,
+/** How many debuggers are attached. */
+attached: number,
+/** How many of those have stopped it, or may have. */
+stopping: number, };
+
+export type DebugAddress = { "type": "inspector", path: string, } | { "type": "port", port: number, };

@@ -44,6 +44,8 @@ enum Command {
     Report(commands::report::Args),
     /// Join the records of shards into one report and one exit code
     Merge(commands::merge::Args),
+    /// Stop in a test, to work in its page and attach a debugger
+    Debug(commands::debug::Args),
     /// Open a shell in a fork of the state in which a test ended, passed or failed
     Shell(commands::shell::Args),
     /// Run a snippet in a throwaway fork or in that of `up`, and print its value
@@ -88,6 +90,7 @@ fn main() -> ExitCode {
         Command::Check(args) => commands::check::run(&args),
         Command::Report(args) => commands::report::run(&args),
         Command::Merge(args) => commands::merge::run(&args),
+        Command::Debug(args) => commands::debug::run(&args),
         Command::Shell(args) => commands::shell::run(&args),
         Command::Eval(args) => commands::eval::run(&args),
         Command::Up(args) => commands::up::run(&args),

@@ -5,6 +5,7 @@ pub mod api;
 pub mod check;
 pub mod container;
 pub mod coverage;
+pub mod debug;
 pub mod environment;
 pub mod event;
 pub mod exit_code;

@@ -4,7 +4,7 @@ use regex::Regex;
 use ts_rs::TS;
 
 use crate::{
-    Location, Problem, api, check, container, coverage, environment, event, fake, journal,
+    Location, Problem, api, check, container, coverage, debug, environment, event, fake, journal,
     lifecycle, network, run, shared, suite, traffic, wire,
 };
 
@@ -118,6 +118,8 @@ fn the_sdk_has_the_current_wire_types() {
         coverage::ScriptRun,
         coverage::V8Function,
         coverage::V8Range,
+        debug::ToDebugged,
+        debug::FromDebugged,
     ];
     let constants = constants![
         API_VERSION,
@@ -130,6 +132,9 @@ fn the_sdk_has_the_current_wire_types() {
         CASSETTE_VERSION,
         CASSETTE_LARGEST_MB,
         CASSETTE_DEEPEST,
+        DEBUG_CONTROL,
+        DEBUG_VIEW,
+        DEBUG_INSPECTOR,
     ];
     let event = extending::<event::Event, event::Detail>();
     let exchange = extending::<traffic::Exchange, traffic::Call>();
@@ -158,6 +163,10 @@ fn the_viewer_and_the_benchmarks_have_the_current_record_types() {
         run::Reach,
         run::CoveredFile,
         run::CoveredFunction,
+        debug::DebugState,
+        debug::DebugPhase,
+        debug::DebugTarget,
+        debug::DebugAddress,
     ];
     check_current("ui/src/generated.ts", &[imports, &constants![EVENT_LIMIT], &types]);
 }

@@ -34,6 +34,8 @@ pub enum ToHarness {
     Settle { job: u32 },
     /// From now on these fakes, given by their keys, record instead of replaying.
     Record { job: u32, fakes: Vec<String> },
+    /// Imports `module`, and opens the sockets of `forkspec debug`. `project` is its root on the host.
+    Debug { job: u32, module: String, project: String },
     /// Answers a [`FromHarness::Call`].
     Reply { call: u32, reply: Reply },
 }

@@ -27,7 +27,7 @@ pub use forkspec_sandbox::{
 };
 pub use interactive::{
     Evaluated, ForwardedPort, Held, Recorded, Recording, SnapshotSummary, Snippet, UpFork, Visit,
-    hold, visit,
+    debug, hold, visit,
 };
 pub use logs::excerpt;
 pub use machine::cache;

@@ -33,6 +33,7 @@ pub use forkspec_agent::protocol::{
 };
 pub use network::outlet::{Outlet, reset};
 pub use network::tap::Tap;
+pub use network::tcp::peer_uid;
 pub use network::{Contact, ContactWatch, Interface, NetworkPlan, OutletPlan, is_for_many};
 pub use sandbox::{Sandbox, sweep};
 pub use store::{SnapshotStore, StoredSnapshot};

@@ -112,6 +112,9 @@ export class Jobs {
       case "settle":
         await (await this.#suite).contexts.settlePages();
         return null;
+      case "debug":
+        await (await import("./debug/start")).startDebugging(job);
+        return null;
       case "record":
         (await this.#suite).fakes.record(job.fakes);
         return null;

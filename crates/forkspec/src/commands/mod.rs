@@ -3,6 +3,7 @@
 pub mod cache;
 pub mod check;
 pub mod completions;
+pub mod debug;
 pub mod docs;
 pub mod doctor;
 pub mod down;

@@ -58,6 +58,18 @@ impl RunningFork {
         link.hang_up()
     }
 
+    /// Has the harness open the sockets of `forkspec debug`. The fork is then never snapshotted.
+    pub fn start_debugging(&self, test: &TestDefinition) -> Result<()> {
+        let (link, module) = (Link::connect(self)?, test.module.clone());
+        let project = self.workspace.source.root.to_string_lossy().into();
+        link.ask("the debugger did not start", self, |job| ToHarness::Debug {
+            job,
+            module,
+            project,
+        })?;
+        link.hang_up()
+    }
+
     /// Lets fakes reach the recorder while no test runs.
     pub fn stay_connected(&self) -> Result<()> {
         *self.link.lock().unwrap() = Some(Link::connect(self)?);

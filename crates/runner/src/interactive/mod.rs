@@ -1,5 +1,6 @@
 //! `shell`, `eval` and `up`: the executor runs a test's path, and hands its fork over.
 
+pub mod debug;
 mod forward;
 mod hold;
 mod reach;
