@@ -4,7 +4,7 @@ use std::io;
 
 use forkspec_agent::bpf::{equals, give, load};
 use forkspec_agent::options::{DEFAULT_CAPABILITIES, Rights};
-use libc::sock_filter;
+use libc::{sock_filter, sock_fprog};
 use rustix::thread::{
     CapabilitySet, CpuSet, remove_capability_from_bounding_set, sched_setaffinity, set_no_new_privs,
 };

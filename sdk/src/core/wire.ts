@@ -10,6 +10,9 @@ export const EVENT_LIMIT = 2000;
 export const CASSETTE_VERSION = 1;
 export const CASSETTE_LARGEST_MB = 50;
 export const CASSETTE_DEEPEST = 120;
+export const DEBUG_CONTROL = "forkspec-debug-control";
+export const DEBUG_VIEW = "forkspec-debug-view";
+export const DEBUG_INSPECTOR = "forkspec-debug-inspector";
 
 export type JsonValue = number | string | boolean | Array<JsonValue> | { [key in string]?: JsonValue } | null;
 
@@ -355,7 +358,7 @@ export type Unread = { from: string | null, to: string, port: number, why: WhyUn
 
 export type WhyUnread = "encrypted" | "encryptedSql" | "compressedSql" | "http2" | "garbled" | "webSocket" | "udp" | "unknown";
 
-export type ToHarness = { "type": "setup", job: number, service: string | null, } | { "type": "load", job: number, } | { "type": "test", job: number, module: string, group: Array<string>, name: string, fails: boolean, } | { "type": "eval", job: number, code: string, } | { "type": "invoke", job: number, path: Array<string>, args: Array<JsonValue>, } | { "type": "settle", job: number, } | { "type": "record", job: number, fakes: Array<string>, } | { "type": "reply", call: number, reply: Reply, };
+export type ToHarness = { "type": "setup", job: number, service: string | null, } | { "type": "load", job: number, } | { "type": "test", job: number, module: string, group: Array<string>, name: string, fails: boolean, } | { "type": "eval", job: number, code: string, } | { "type": "abandon", job: number, } | { "type": "invoke", job: number, path: Array<string>, args: Array<JsonValue>, } | { "type": "settle", job: number, } | { "type": "record", job: number, fakes: Array<string>, } | { "type": "debug", job: number, module: string, project: string, } | { "type": "reply", call: number, reply: Reply, };
 
 export type FromHarness = { "type": "event", event: Event, } | { "type": "attachment", kind: AttachmentKind, name: string, base64: string, } | { "type": "repetition", kind: AttachmentKind, name: string, start: number, length: number, } | { "type": "credential", name: string, value: string, } | { "type": "shown", name: string, texts: [Array<ShownText>, Array<ShownText>], } | { "type": "value", printed: string, json: JsonValue, } | { "type": "call", call: number, request: Request, } | { "type": "done", job: number, failure: JobFailure | null, };
 
@@ -500,6 +503,10 @@ export type V8Function = { functionName: string,
 ranges: Array<V8Range>, };
 
 export type V8Range = { startOffset: number, endOffset: number, count: number, };
+
+export type ToDebugged = { "type": "stop" } | { "type": "resume" } | { "type": "holdLimits", held: boolean, };
+
+export type FromDebugged = { "type": "paused", location: Location | null, } | { "type": "hasPage", value: boolean, };
 
 export type Event = {
 /** From 1 in each test, in the order in which the events began. */
