@@ -14,7 +14,8 @@ pub struct Attachment {
 }
 
 pub fn load(project_root: &Path, kind: &str, path: &str) -> Attachment {
-    let limit = if matches!(kind, "replay" | "cast" | "screenshot") { 32 } else { 1 };
+    let is_whole = matches!(kind, "screenshot" | "comparison" | "attached");
+    let limit = if is_whole || matches!(kind, "replay" | "cast") { 32 } else { 1 };
     let mut content = match read(project_root, path, limit * MIB + 1) {
         Ok(content) => content,
         Err(why) => return Attachment { content: None, note: Some(format!("{path} {why}.")) },
@@ -22,7 +23,7 @@ pub fn load(project_root: &Path, kind: &str, path: &str) -> Attachment {
     if content.len() as u64 <= limit * MIB {
         return Attachment { content: Some(content), note: None };
     }
-    if kind == "screenshot" {
+    if is_whole {
         let note = format!("{path} is left out: it is over {limit} MiB.");
         return Attachment { content: None, note: Some(note) };
     }

@@ -16,7 +16,7 @@ const PREDICATES = /^(filter|find|findLast|findIndex|findLastIndex|some|every)$/
 /** Calls that are known to give no promise. One that is missing here only costs time. */
 const SYNCHRONOUS = new RegExp(
   "^(env\\.(test|group)|console\\.\\w+|set(Timeout|Interval)|assert(\\.(ok|fail|\\w*[eE]qual|match))?|" +
-    "expect(Raw)?(\\.not|\\.base64Decoded)*\\.(toBe|to(Strict)?Equal|toMatch(Object)?|toContain(Equal)?|" +
+    "expect(Raw)?(\\.soft|\\.not|\\.base64Decoded)*\\.(toBe|to(Strict)?Equal|toMatch(Object)?|toContain(Equal)?|" +
     "toHave(Length|Property)|toThrow|toBe(Greater|Less)Than(OrEqual)?|" +
     "toBe(CloseTo|InstanceOf|Truthy|Falsy|Null|Undefined|Defined|NaN)))$",
 );

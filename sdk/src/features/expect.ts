@@ -11,6 +11,7 @@ import {
   UnawaitedValue,
 } from "../api/expect/matchers";
 import { AssertionError, assertionFailures, recordAssertion } from "../api/expect/record";
+import { raise } from "../api/expect/soft";
 import type { Expect, ExpectRaw } from "../api/types/expect";
 import { acceptingWrapped } from "../core/provenance/functions";
 import { extend, type Link, linkOf, takeLink } from "../core/provenance/link";
@@ -22,6 +23,8 @@ import { formatBlock, formatInline } from "../core/timeline/format";
 import { errorSources, oblige } from "../core/timeline/job";
 import { everyPassword } from "../core/timeline/passwords";
 import { isRetried, RETRYING_MATCHERS, retry } from "./browser/expect";
+import { matchAriaSnapshot } from "./goldens/aria";
+import { haveScreenshot } from "./goldens/screenshot";
 
 /** All that was written before the matcher. */
 interface Subject {
@@ -29,6 +32,7 @@ interface Subject {
   link: Link | undefined;
   message: string | undefined;
   negated: boolean;
+  isSoft: boolean;
   settling?: "resolves" | "rejects";
   /** How often `base64Decoded` was called. */
   decodings: number;
@@ -74,6 +78,8 @@ class Expectation {
     for (const [name, matcher] of Object.entries(matchers))
       define(name, (subject, args) => match(subject, name, matcher, args));
     for (const name of RETRYING_MATCHERS) define(name, (subject, args) => retry(name, subject, args));
+    define("toHaveScreenshot", haveScreenshot);
+    define("toMatchAriaSnapshot", matchAriaSnapshot);
   }
 }
 
@@ -177,7 +183,7 @@ function judge(subject: Subject, call: Call): void {
     expected: diff ? formatBlock(diff.expected) : null,
     actual: diff ? formatBlock(diff.actual) : abridged ? formatBlock(shown) : null,
   });
-  throw error;
+  raise(error, subject.isSoft);
 }
 
 function explain(result: MatchResult, actual: unknown, negated: boolean): string {
@@ -194,25 +200,30 @@ function decodeBase64(value: unknown): string {
   return Buffer.from(text, "base64").toString();
 }
 
-function begin(value: unknown, link: Link | undefined, message: unknown): Expectation {
+function begin(value: unknown, link: Link | undefined, message: unknown, isSoft: boolean): Expectation {
   const used = oblige({
     complaint: "expect(...) has no matcher, so it checks nothing",
     help: "call one, such as .toBe(true)",
     frames: callerFrames(),
   });
   const words = message === undefined ? undefined : String(message);
-  return new Expectation({ value, link, message: words, negated: false, decodings: 0, used });
+  return new Expectation({ value, link, message: words, negated: false, isSoft, decodings: 0, used });
 }
 
-export const expect: Expect = Object.assign(
-  (value: unknown, message?: unknown) => begin(value, takeLink(value), message),
-  asymmetricMatchers,
-) as unknown as Expect;
-
-export const expectRaw: ExpectRaw = ((...args: unknown[]) => {
+function beginRaw(args: unknown[], isSoft: boolean): Expectation {
   const [message, value] = args;
   if (args.length < 2 || typeof unwrapShallow(message) !== "string") {
     throw new SuiteError("expectRaw takes a message, then the value", `write expectRaw("what it is", value)`);
   }
-  return begin(value, linkOf(value), message);
+  return begin(value, linkOf(value), message, isSoft);
+}
+
+export const expect: Expect = Object.assign(
+  (value: unknown, message?: unknown) => begin(value, takeLink(value), message, false),
+  asymmetricMatchers,
+  { soft: (value: unknown, message?: unknown) => begin(value, takeLink(value), message, true) },
+) as unknown as Expect;
+
+export const expectRaw: ExpectRaw = Object.assign((...args: unknown[]) => beginRaw(args, false), {
+  soft: (...args: unknown[]) => beginRaw(args, true),
 }) as unknown as ExpectRaw;

@@ -1,10 +1,10 @@
 import type * as pw from "playwright-core";
-import type { Context } from "../../src";
+import type { TestContext } from "../../src";
 import type { Browser, Locator } from "../../src/api/types/browser";
 import { type Carrier, expect, type WrappedArray } from "../../src/index";
 import { typeOf } from "./same";
 
-declare const ctx: Context<unknown>;
+declare const ctx: TestContext<unknown, undefined>;
 
 const page = await ctx.browser();
 typeOf(page).is<Browser>();
@@ -38,6 +38,13 @@ await expect((await items.all())[0]).toBeVisible();
 await expect(ctx.browser()).toHaveURL(/a/);
 expect(await items.count()).toBe(1);
 
+await expect.soft(page).toHaveScreenshot("a.png", { fullPage: true, mask: [items] });
+await expect(items).toMatchAriaSnapshot({ name: "a.aria.yml" });
+await ctx.attach("page", { body: await page.screenshot(), contentType: "image/png" });
+await ctx.attach("text", { body: await items.innerText() });
+
+// @ts-expect-error only a page has a full page
+expect(items).toHaveScreenshot({ fullPage: true });
 // @ts-expect-error a locator is not a value
 expect(items).toBeTruthy();
 // @ts-expect-error a value is not a locator

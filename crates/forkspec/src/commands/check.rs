@@ -27,7 +27,14 @@ pub fn run(args: &Args) -> Result<u8> {
     let (root, suite) = args.project.find()?;
     let (host, source) = (
         worker::enter()?,
-        SuiteSource { root, suite, made_up: None, env: [].into(), is_watched: false },
+        SuiteSource {
+            root,
+            suite,
+            made_up: None,
+            env: [].into(),
+            is_watched: false,
+            update_snapshots: None,
+        },
     );
     let checked =
         output::with_progress(move |events| forkspec_runner::check(&host, &source, events))?;

@@ -2,6 +2,7 @@
 
 mod attachments;
 mod outcomes;
+mod pages;
 #[path = "../project/mod.rs"]
 mod project;
 

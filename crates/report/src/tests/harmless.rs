@@ -38,6 +38,7 @@ fn run_with(s: &str, column: u32) -> Vec<RunEvent> {
         location: place,
         stack: Some(s.into()),
         callers: Some(vec![s.into()]),
+        others: vec![Failure::new(s)],
         expected: Some(s.into()),
         actual: Some(s.chars().rev().collect()),
         seq: Some(2),

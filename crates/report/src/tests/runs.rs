@@ -118,6 +118,7 @@ fn wrong_entry() -> Outcome {
         location: at(31, 27, "  expect(body.entries[0]).toEqual({ id: 4, status: \"read\" });"),
         stack: Some("at isRead (forkspec/feeds.ts:31:27)\nat forkspec/feeds.ts:52:9".into()),
         callers: None,
+        others: Vec::new(),
         expected: Some("{\n  id: 4,\n  status: \"read\",\n}".into()),
         actual: Some("{\n  id: 4,\n  status: \"unread\",\n}".into()),
         seq: Some(2),

@@ -18,8 +18,14 @@ const SUITE: &str = include_str!("suite.ts");
 
 pub fn run(machine: Machine, events: &Events) -> Result<()> {
     let root = machine.sandbox.memory().join("project");
-    let source =
-        SuiteSource { root, suite: "forkspec", made_up: None, env: [].into(), is_watched: false };
+    let source = SuiteSource {
+        root,
+        suite: "forkspec",
+        made_up: None,
+        env: [].into(),
+        is_watched: false,
+        update_snapshots: None,
+    };
     let folder = source.root.join(source.suite);
     fs::create_dir_all(&folder)
         .and_then(|()| fs::write(folder.join("index.ts"), SUITE))

@@ -34,6 +34,12 @@ pub fn attach(
     let write = |((kind, name), bytes): ((AttachmentKind, String), Vec<u8>)| {
         let name = mask::shared().mask(&name, Place::Name);
         let bytes = mask::shared().mask_file(kind, bytes);
+        let is_ending = |text: &str| {
+            (1..=10).contains(&text.len()) && text.bytes().all(|it| it.is_ascii_alphanumeric())
+        };
+        let is_file = matches!(kind, AttachmentKind::Comparison | AttachmentKind::Attached);
+        let split = name.rsplit_once('.').filter(|(_, ending)| is_file && is_ending(ending));
+        let (own_stem, own_ending) = split.unwrap_or((&name, "bin"));
         let ending = match kind {
             AttachmentKind::Replay => "replay.jsonl",
             AttachmentKind::Cast => "cast",
@@ -41,23 +47,21 @@ pub fn attach(
             AttachmentKind::Accessibility => "accessibility.txt",
             AttachmentKind::Console => "console.txt",
             AttachmentKind::Requests => "requests.txt",
+            AttachmentKind::Comparison | AttachmentKind::Attached => own_ending,
         };
         // The suite chose the name, so it must not choose the path.
-        let mut stem: String = name
+        let mut stem: String = own_stem
             .chars()
             .take(60)
             .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
             .collect();
-        while !taken.insert((kind, stem.clone())) {
+        // Apart from the logs, whose names they could have.
+        let inner = if kind == AttachmentKind::Attached { "attached/" } else { "" };
+        while !taken.insert(format!("{inner}{stem}.{ending}")) {
             stem.push('_');
         }
-        Some(Attachment {
-            kind,
-            name,
-            path: folder?
-                .write(&format!("{test}/{stem}.{ending}"), bytes)
-                .or_log("an attachment is not kept")?,
-        })
+        let path = folder?.write(&format!("{test}/{inner}{stem}.{ending}"), bytes);
+        Some(Attachment { kind, name, path: path.or_log("an attachment is not kept")? })
     };
     files.into_iter().filter_map(write).collect()
 }

@@ -75,7 +75,10 @@ impl Reporter<'_> {
                 );
                 let _reporting = REPORTING.read();
                 // After a signal the record may be written without it, and then the index must lack it too.
-                let counts = outcome.status != Status::Passed || !Interrupt::is_raised();
+                // Nor does a pass vouch for the golden files that it has replaced.
+                let has_updates = |test| self.options.pace.goldens.has_any(test);
+                let counts = outcome.status != Status::Passed
+                    || !(Interrupt::is_raised() || tree.path(test).into_iter().any(has_updates));
                 if let Some(trail) = trail.filter(|_| counts) {
                     selection.record(Some(test), outcome.status, &trail);
                 }

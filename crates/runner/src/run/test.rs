@@ -138,6 +138,11 @@ impl<'a> Run<'a> {
         }
         drop(states);
         let used = selection.finish(pace.folder.as_ref(), coverage.as_deref());
-        ran.and(used.map(|used| self.reporter.shard(&plan, || describe(&used))))
+        ran.and(used.map(|used| self.reporter.shard(&plan, || describe(&used))))?;
+        if Interrupt::is_raised() {
+            Ok(())
+        } else {
+            pace.goldens.write(&suite.workspace, &suite.tree)
+        }
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use forkspec_context::{Filler, Project};
 use forkspec_host::{Events, digest};
+use forkspec_model::golden::UpdateMode;
 use forkspec_model::{Logged, Result};
 use forkspec_observe::coverage;
 
@@ -26,6 +27,8 @@ pub struct SuiteSource {
     pub env: BTreeMap<String, String>,
     /// Whether an edit will bring another run, as under `--watch`.
     pub is_watched: bool,
+    /// Which golden files its tests may replace.
+    pub update_snapshots: Option<UpdateMode>,
 }
 
 /// All that it takes to build a project's services, at the boot or in a test.

@@ -5,7 +5,7 @@ use std::io::Cursor;
 use forkspec_model::wire::ShownText;
 
 use super::pieces;
-use crate::mask::Masker;
+use crate::mask::{Edit, Masker, apply};
 
 const GREY: u8 = 0x40;
 /// In pixels. Letters reach a little beyond their box.
@@ -29,10 +29,27 @@ pub fn cover(
     if areas.is_empty() { Some(png) } else { paint(&png, &areas) }
 }
 
+/// The first text inside the picture that holds a secret, masked.
+pub fn secret_in_view(masker: &mut Masker, shown: &[ShownText]) -> Option<String> {
+    let is_in_view = |[left, top, right, bottom]: Area| {
+        left.max(0.0) < right.min(1.0) && top.max(0.0) < bottom.min(1.0)
+    };
+    let (shown, edits) = secrets(masker, shown).find(|(shown, _)| is_in_view(shown.area))?;
+    Some(apply(&shown.text, &edits))
+}
+
 fn secret_areas(masker: &mut Masker, shown: &[ShownText]) -> Vec<Area> {
+    secrets(masker, shown).map(|(shown, _)| shown.area).collect()
+}
+
+fn secrets<'a>(
+    masker: &mut Masker,
+    shown: &'a [ShownText],
+) -> impl Iterator<Item = (&'a ShownText, Vec<Edit>)> {
     let texts: Vec<_> = shown.iter().map(|shown| shown.text.as_str()).collect();
     let shares = shown.iter().zip(pieces::edits(masker, &texts, "\n"));
-    shares.filter(|(_, share)| !share.is_empty()).map(|(shown, _)| shown.area).collect()
+    let secret = shares.filter(|(_, share)| !share.is_empty());
+    secret.map(|(shown, share)| (shown, share.into_iter().map(|(edit, _)| edit).collect()))
 }
 
 fn paint(png: &[u8], areas: &[Area]) -> Option<Vec<u8>> {

@@ -1,4 +1,4 @@
-//! `--changed-only`: the tests whose own file or imports differ from the branch's base.
+//! `--changed-only`: the tests whose own file, imports or golden files differ from the branch's base.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -41,9 +41,17 @@ fn compare(suite: SuiteView) -> Result<Vec<Option<String>>> {
         let mut paths = folders.chain([module.as_str()]).map(str::as_bytes);
         !paths.any(|path| tracked.contains(path) && !changed.contains(path))
     };
+    let mut touched = names(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+    touched.extend(changed.iter().cloned());
+    let golden_file = |module: &str| {
+        let folder = format!("{module}-snapshots/");
+        let first = touched.iter().filter(|path| path.starts_with(folder.as_bytes())).min()?;
+        Some(String::from_utf8_lossy(first).into_owned())
+    };
     Ok(Vec::from_iter(suite.tree.tests().iter().enumerate().map(|(index, test)| {
         let found =
             [test.module.clone()].into_iter().chain(suite.modules(Some(index))).find(differs);
-        found.map(|module| format!("{module} differs from the branch's base"))
+        let found = found.or_else(|| golden_file(&test.module));
+        found.map(|file| format!("{file} differs from the branch's base"))
     })))
 }

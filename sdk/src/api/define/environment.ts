@@ -8,6 +8,7 @@ import { SuiteError } from "../../core/source/problem";
 import { insideJobBody } from "../../core/timeline/job";
 import type * as wire from "../../core/wire";
 import type { Env, EnvironmentDefinition, Service } from "../types/environment";
+import { checkBrowserDefaults } from "./browser";
 import { readFakes } from "./fakes";
 import { readServices } from "./group";
 import { readAllowedHost } from "./network";
@@ -36,7 +37,17 @@ export class DefinedEnvironment {
   constructor(definition: AnyDefinition) {
     const call = callerLocation();
     const input = Input.argument("the environment", definition, () => call);
-    input.fields(["name", "services", "fakes", "routes", "allowedHosts", "blockedHosts", "clock", "setup"]);
+    input.fields([
+      "name",
+      "services",
+      "fakes",
+      "routes",
+      "allowedHosts",
+      "blockedHosts",
+      "clock",
+      "browser",
+      "setup",
+    ]);
     this.name = input.get("name").string();
     const services = readServices(input.get("services"));
     const byKey = Object.fromEntries(
@@ -49,6 +60,7 @@ export class DefinedEnvironment {
       const isTime = typeof clock.value === "string" || clock.value instanceof Date;
       return isTime ? clock.expected("an object", "write clock: { start: ... }") : clock.fields(["start"]);
     });
+    input.get("browser").optional(checkBrowserDefaults);
     this.clockStart = input.get("clock").get("start");
     this.wire = {
       name: this.name,

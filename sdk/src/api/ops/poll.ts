@@ -3,6 +3,7 @@
 import { unwrapDeep } from "../../core/provenance/unwrap";
 import { Input } from "../../core/source/input";
 import { errorsWithHelp, SuiteError } from "../../core/source/problem";
+import { keepEffects } from "../../core/timeline/effects";
 import { type DetailOf, errorMessage, op, type TimelineEntry } from "../../core/timeline/entry";
 import { formatInline } from "../../core/timeline/format";
 import { type Attempt, runInScope } from "../../core/timeline/job";
@@ -32,7 +33,7 @@ export function poll(label: string, probe: () => unknown, options: unknown = {})
     const deadline = performance.now() + timeout;
     let last: { attempt: Attempt; outcome: Outcome } | undefined;
     for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
-      const attempt: Attempt = { entries: [], obligations: new Set() };
+      const attempt = newAttempt(entry);
       entry.detail.attempts++;
       const probing = tryProbe(entry, attempt, probe);
       const outcome = await within(Math.max(0, deadline - performance.now()), probing);
@@ -64,10 +65,17 @@ export function poll(label: string, probe: () => unknown, options: unknown = {})
   });
 }
 
+function newAttempt(entry: PollEntry): Attempt {
+  const outer = entry.scope?.attempt ?? null;
+  return { entries: [], obligations: new Set(), effects: [], isKept: false, outer, softErrors: [] };
+}
+
 async function tryProbe(entry: PollEntry, attempt: Attempt, probe: () => unknown): Promise<Outcome> {
   try {
     const scope = entry.scope && { job: entry.scope.job, parent: entry, attempt };
-    return { value: unwrapDeep(await runInScope(scope, probe)) };
+    const value = unwrapDeep(await runInScope(scope, probe));
+    const [error] = attempt.softErrors;
+    return error ? { error } : { value };
   } catch (error) {
     return { error };
   }
@@ -80,6 +88,7 @@ function keep(entry: PollEntry, attempt: Attempt): void {
     if (outer) outer.entries.push(child);
     else child.release();
   }
+  keepEffects(attempt, entry.scope);
 }
 
 function timedOut(entry: PollEntry, timeout: number, last: Outcome | undefined): PollTimeout {

@@ -164,6 +164,7 @@ export const BROWSER_OPTIONS = [
   "baseURL",
   "bypassCSP",
   "colorScheme",
+  "defaultBrowserType",
   "deviceScaleFactor",
   "extraHTTPHeaders",
   "geolocation",
@@ -176,6 +177,7 @@ export const BROWSER_OPTIONS = [
   "offline",
   "permissions",
   "reducedMotion",
+  "screen",
   "serviceWorkers",
   "storageState",
   "timezoneId",
@@ -185,9 +187,17 @@ export const BROWSER_OPTIONS = [
 
 type OptionName = (typeof BROWSER_OPTIONS)[number];
 
-export interface BrowserOptions extends Pick<pw.BrowserContextOptions, Exclude<OptionName, "timeout">> {
+export interface BrowserOptions
+  extends Pick<pw.BrowserContextOptions, Exclude<OptionName, "timeout" | "defaultBrowserType">> {
+  /** Each of `devices` has one. The browser is Chromium all the same. */
+  defaultBrowserType?: string;
   /** How long actions, matchers and navigations wait, in ms. Default: 5,000, and 30,000 for navigations. */
   timeout?: number;
+}
+
+export interface BrowserDefaults extends BrowserOptions {
+  /** What `getByTestId` looks at. Default: `data-testid`. */
+  testIdAttribute?: string;
 }
 
 export interface BrowserContext {
@@ -200,7 +210,32 @@ type Patterns = readonly Pattern[] | WrappedArray<string>;
 type Wait<More = unknown> = { timeout?: number } & More;
 type TextWait = Wait<{ ignoreCase?: boolean }>;
 
-export interface LocatorMatchers {
+export interface ScreenshotOptions
+  extends Pick<
+    pw.LocatorScreenshotOptions,
+    "animations" | "caret" | "maskColor" | "omitBackground" | "scale" | "timeout"
+  > {
+  /** Elements to cover with a box. */
+  mask?: readonly (Locator | pw.Locator)[];
+  /** How many pixels may differ. Default: none. */
+  maxDiffPixels?: number;
+  /** The same, as a share from 0 to 1. */
+  maxDiffPixelRatio?: number;
+  /** How far a pixel's colour may be off and still count as the same, from 0 to 1. Default: 0.2. */
+  threshold?: number;
+  /** Stylesheets of the project that hold while the picture is taken. */
+  stylePath?: string | readonly string[];
+}
+
+/** `Options` are those of a screenshot. */
+interface GoldenMatchers<Options> {
+  toHaveScreenshot(name: string | readonly string[], options?: Options): Promise<void>;
+  toHaveScreenshot(options?: Options): Promise<void>;
+  toMatchAriaSnapshot(tree: MaybeWrapped<string>, options?: Wait): Promise<void>;
+  toMatchAriaSnapshot(options?: Wait<{ name?: string }>): Promise<void>;
+}
+
+export interface LocatorMatchers extends GoldenMatchers<ScreenshotOptions> {
   readonly not: LocatorMatchers;
   toBeAttached(options?: Wait<{ attached?: boolean }>): Promise<void>;
   toBeChecked(options?: Wait<{ checked?: boolean; indeterminate?: boolean }>): Promise<void>;
@@ -230,7 +265,8 @@ export interface LocatorMatchers {
   toHaveValues(values: Patterns, options?: Wait): Promise<void>;
 }
 
-export interface BrowserMatchers {
+export interface BrowserMatchers
+  extends GoldenMatchers<ScreenshotOptions & Pick<pw.PageScreenshotOptions, "clip" | "fullPage">> {
   readonly not: BrowserMatchers;
   toHaveTitle(title: Pattern, options?: TextWait): Promise<void>;
   toHaveURL(url: Pattern | ((url: URL) => MaybeWrapped<boolean>), options?: TextWait): Promise<void>;

@@ -1,5 +1,6 @@
 /** What a suite can say, as types. */
 
+import type { BrowserDefaults } from "./browser";
 import type { ContainerOptions } from "./container";
 import type { Context, ServiceContext, TestContext } from "./context";
 import type { Fake } from "./fakes";
@@ -122,6 +123,8 @@ export interface EnvironmentDefinition<Svc, Fakes = unknown> {
     /** The time at which it boots: a fixed one, such as `"2026-01-15T09:00:00Z"`. Default: the host's. */
     start?: Date | string;
   };
+  /** The defaults of every browser session, as Playwright's `use`. */
+  browser?: BrowserDefaults;
   /** Runs last, when every service is ready. */
   setup?: (ctx: Context<NoInfer<Svc>, NoInfer<Fakes>>) => unknown;
 }

@@ -65,7 +65,12 @@ export interface AsymmetricMatchers extends InvertibleMatchers {
   any(type: Class | BigIntConstructor | SymbolConstructor): Asymmetric;
 }
 
-export interface Expect extends AsymmetricMatchers {
+export interface Expect extends ExpectCall, AsymmetricMatchers {
+  /** A failure lets the test go on, and fails it at its end. */
+  readonly soft: ExpectCall;
+}
+
+export interface ExpectCall {
   /** A value of type `any` may be any of those below. */
   <T>(value: 0 extends 1 & T ? T : never, message?: string): Expectation & LocatorMatchers & BrowserMatchers;
   (locator: Locator | pw.Locator, message?: string): LocatorMatchers;
@@ -77,4 +82,8 @@ export interface Expect extends AsymmetricMatchers {
 }
 
 /** No op explains a plain value, so `message` says what it is. */
-export type ExpectRaw = (message: string, value: unknown) => Expectation;
+export interface ExpectRaw {
+  (message: string, value: unknown): Expectation;
+  /** A failure lets the test go on, and fails it at its end. */
+  soft(message: string, value: unknown): Expectation;
+}

@@ -19,7 +19,7 @@ const DIALECTS: Record<Dialect, ParserPlugin[]> = {
 };
 
 /** Whether the code is valid is for Bun to say, so this forgives all that it can. */
-function read(source: string, dialect: Dialect): t.Program {
+export function read(source: string, dialect: Dialect): t.Program {
   return parse(source, {
     sourceType: "unambiguous",
     plugins: [

@@ -47,7 +47,7 @@ export function suggest(word: string, names: readonly string[], plural: string):
 }
 
 /** Counts insertions, deletions, replacements and swaps of neighbours. */
-function editDistance(a: string, b: string): number {
+export function editDistance(a: string, b: string): number {
   const table: number[][] = [];
   const cell = (i: number, j: number): number => table[i]?.[j] ?? Number.POSITIVE_INFINITY;
   for (let i = 0; i <= a.length; i++) {

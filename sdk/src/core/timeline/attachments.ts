@@ -1,12 +1,16 @@
 /** The attachments of the running test. */
 
-import type { AttachmentKind } from "../wire";
+import { runner } from "../runner";
+import type { AttachmentKind, ShownText } from "../wire";
 
 /** Bytes that a file has already. */
 export interface Repetition {
   start: number;
   length: number;
 }
+
+/** The texts on a picture of a page, just before and just after it was taken. */
+export type Shown = [ShownText[], ShownText[]];
 
 type Bytes = Uint8Array | string;
 
@@ -16,11 +20,16 @@ export type Attach = (kind: AttachmentKind, name: string, bytes: Bytes | Repetit
 const KIB = 1024;
 const MIB = 1024 * KIB;
 
+/** Bytes of a picture, or of a file that a test attaches. */
+export const FILE_LIMIT: number = 8 * MIB;
+
 /** Bytes of one file. */
 const LIMITS: Record<AttachmentKind, number> = {
   replay: 16 * MIB,
   cast: 2 * MIB,
-  screenshot: 8 * MIB,
+  screenshot: FILE_LIMIT,
+  comparison: FILE_LIMIT,
+  attached: FILE_LIMIT,
   accessibility: 256 * KIB,
   console: 64 * KIB,
   requests: 64 * KIB,
@@ -42,6 +51,21 @@ export class TestFiles {
 
   isFull(kind: AttachmentKind, name: string): boolean {
     return (this.#sizes.get(`${kind} ${name}`) ?? 0) > LIMITS[kind];
+  }
+
+  /** `name`, with a number before its `ending` if the test has such a file already. */
+  freeName(kind: AttachmentKind, name: string, ending: string = name.slice(name.lastIndexOf("."))): string {
+    let free = name;
+    for (let number = 2; this.#sizes.has(`${kind} ${free}`); number++)
+      free = `${name.slice(0, -ending.length)} (${number})${ending}`;
+    return free;
+  }
+
+  /** A whole file. A picture of a page comes with its texts. */
+  add(kind: AttachmentKind, name: string, bytes: Uint8Array, texts?: Shown): void {
+    if (!this.#attach) return;
+    if (texts) runner.send({ type: "shown", name, texts });
+    this.append(kind, name, bytes, () => null);
   }
 
   /**

@@ -21,7 +21,9 @@ export function notePassword(text: string): void {
 }
 
 /** Sends the facts first. A fork may be restored by a runner that never heard the passwords. */
-export function sendAfterFacts(message: Extract<FromHarness, { type: "event" | "done" }>): void {
+export function sendAfterFacts(
+  message: Extract<FromHarness, { type: "event" | "softFailure" | "golden" | "done" }>,
+): void {
   const typed = passwords.slice(message.type === "done" ? 0 : passwordsTold);
   passwordsTold = passwords.length;
   for (const value of typed) runner.send({ type: "credential", name: "password", value });

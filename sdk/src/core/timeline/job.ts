@@ -21,6 +21,13 @@ export interface Obligation {
 export interface Attempt {
   entries: TimelineEntry[];
   obligations: Set<Obligation>;
+  /** See effects.ts. */
+  effects: (() => void)[];
+  isKept: boolean;
+  /** The attempt of an enclosing poll. */
+  outer: Attempt | null;
+  /** From `expect.soft`. With any, the probe is tried again. */
+  softErrors: Error[];
 }
 
 export interface JobScope {
@@ -48,6 +55,8 @@ export class Job {
   published = 0;
   ended = false;
   failed = false;
+  /** Fails the job at its end, and lets it go on until then. */
+  failSoftly: ((error: Error) => void) | null = null;
 
   /** Only a test has a timeline: for a setup, `send` is null. */
   constructor(readonly send: ((event: Event) => void) | null) {}

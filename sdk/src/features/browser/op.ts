@@ -13,8 +13,10 @@ import { within } from "../../core/waiting";
 import type { Text } from "../../core/wire";
 import { recordArguments } from "./arguments";
 import { withNavigationWait } from "./navigation";
+import { listNearMisses } from "./near-misses";
+import { rememberPicture } from "./pictures";
 import { askRecorder } from "./recorder";
-import { describeTarget, isPlaywrightObject, type Target, typeOf } from "./target";
+import { describeTarget, isPlaywrightObject, rawArgument, type Target, typeOf } from "./target";
 
 export type BrowserEntry = TimelineEntry<DetailOf<"browser">>;
 
@@ -72,14 +74,17 @@ export function browserOp({ target, action, args, start, present }: PlaywrightCa
       await ready(target, detail);
       const hasOwnLimit =
         action.startsWith("waitFor") || args.some((arg) => Object.hasOwn(Object(arg), "timeout"));
+      const isPicture = action === "screenshot" && /^(Page|Locator)$/.test(target.type);
+      const started = isPicture ? rememberPicture(target, rawArgument(args[0]) ?? {}, start()) : start();
       const value = await (hasOwnLimit
-        ? start()
-        : unlessBlocked(target, withNavigationWait(target.tab()?.page, start())));
+        ? started
+        : unlessBlocked(target, withNavigationWait(target.tab()?.page, started)));
       if (typed && (await wasPlainText(target, typed, changes))) detail.args = recordArguments(args);
       detail.value = recordValue(target, value);
       return present(value, entry);
     } catch (error) {
-      throw reword(error, target, typed);
+      const hasWaited = error instanceof Error && error.name === "TimeoutError";
+      throw reword(error, target, typed, hasWaited ? await listNearMisses(target) : undefined);
     } finally {
       detail.url = pageUrl(target);
     }
@@ -166,7 +171,12 @@ export function obstacle(target: Target): string | undefined {
 }
 
 /** Keeps the error's class, so that a test can still tell a `TimeoutError`. */
-export function reword(error: unknown, target: Target, typed: string | undefined): unknown {
+export function reword(
+  error: unknown,
+  target: Target,
+  typed: string | undefined,
+  nearMisses?: string,
+): unknown {
   if (!(error instanceof Error)) return error;
   const [head = "", log] = stripVTControlCharacters(errorMessage(error)).split(/\n+Call log:\n/);
   const reason = head.replace(/^[\w$.]+: (Error: )?/, "").replace(/\n+Browser logs:.*/s, "");
@@ -176,7 +186,7 @@ export function reword(error: unknown, target: Target, typed: string | undefined
   const inTheWay = obstacle(target);
   const [listed, help] = [listMatches(reason), navigationHelp(reason)];
   const hasCrashed = target.tab()?.crash;
-  const lines = hasCrashed ? [inTheWay] : [inTheWay, listed ?? reason, ...steps, help];
+  const lines = hasCrashed ? [inTheWay] : [inTheWay, listed ?? reason, ...steps, nearMisses, help];
   if (!hasCrashed && (listed || help)) errorsWithHelp.add(error);
   error.message = target.session.passwords.hideInMarkup(lines.filter(Boolean).join("\n").trimEnd());
   return error;

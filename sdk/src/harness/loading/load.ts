@@ -27,6 +27,8 @@ export function serveSdk(): void {
   Error.stackTraceLimit = 100;
   installHelpers();
   for (const exported of [sdk, components, coverage].flatMap(Object.values)) {
+    // Listing them would load Playwright.
+    if (exported === sdk.devices) continue;
     for (const code of [exported, ...Object.values(exported)])
       if (typeof code === "function") acceptingWrapped(code);
   }

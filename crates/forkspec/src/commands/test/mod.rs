@@ -18,7 +18,8 @@ pub fn run(mut args: Args) -> Result<u8> {
         Some(Some(Job::FirstRound)) => run::once(&args, Round::of_this_process()),
         Some(Some(Job::LaterRound)) => {
             (args.affected, args.changed_only) = (true, false);
-            (args.last_failed, args.cache) = Default::default();
+            // A round that wrote golden files would start the next, perhaps for ever.
+            (args.last_failed, args.cache, args.update_snapshots) = Default::default();
             run::once(&args, Round::of_this_process())
         }
         Some(Some(Job::Check)) => watch::check(&args),
