@@ -1,5 +1,5 @@
 import type * as pw from "playwright-core";
-import type { TestContext } from "../../src";
+import type { Context, TestContext } from "../../src";
 import type { Browser, Locator } from "../../src/api/types/browser";
 import { type Carrier, expect, type WrappedArray } from "../../src/index";
 import { typeOf } from "./same";
