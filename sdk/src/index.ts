@@ -12,6 +12,7 @@ export type {
   Frame,
   Locator,
   LocatorMatchers,
+  ScreenshotOptions,
 } from "./api/types/browser";
 export type {
   Clock,
@@ -62,4 +63,5 @@ export type {
   WrappedResponse,
 } from "./core/provenance/types";
 export { field } from "./core/wrapping/wrap";
+export { devices } from "./features/browser/devices";
 export { expect, expectRaw } from "./features/expect";

@@ -2,6 +2,8 @@
 
 import type { JSX } from "preact";
 import { useErrorBoundary } from "preact/hooks";
+import { AttachedFiles } from "./attached";
+import { Comparisons } from "./comparison";
 import { FailureCard } from "./failure";
 import { useLoaded } from "./hooks";
 import { StatusIcon } from "./icon";
@@ -44,11 +46,18 @@ export function TestPage({ run, entry, route }: Props): JSX.Element {
             </p>
           )}
           {test.error && <FailureCard failure={test.error} testId={entry.id} events={test.events} />}
+          <Comparisons test={test} />
+          {test.error?.others?.map((failure, index) => (
+            <FailureCard key={index} failure={failure} testId={entry.id} events={test.events} />
+          ))}
+          <AttachedFiles test={test} />
           <Leads test={test} />
           {test.earlierErrors.map((failure, index) => (
             <details key={index} class="earlier" open={!test.error}>
               <summary>Attempt {index + 1} failed. The timeline is the last attempt's.</summary>
-              <FailureCard failure={failure} testId={entry.id} events={[]} />
+              {[failure, ...(failure.others ?? [])].map((each, at) => (
+                <FailureCard key={at} failure={each} testId={entry.id} events={[]} />
+              ))}
             </details>
           ))}
         </div>

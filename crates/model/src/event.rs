@@ -176,6 +176,10 @@ pub enum AttachmentKind {
     Console,
     /// The page's failed requests, as text.
     Requests,
+    /// A PNG from `toHaveScreenshot`. Its name ends in `-expected.png`, `-actual.png` or `-diff.png`.
+    Comparison,
+    /// Any file, from `ctx.attach`.
+    Attached,
 }
 
 /// Why a test failed.
@@ -197,6 +201,10 @@ pub struct Failure {
     pub actual: Option<String>,
     /// The failed assertion, or the op that threw or never ended.
     pub seq: Option<u32>,
+    /// The attempt's other failures, which are those of `expect.soft`, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(test, ts(as = "Option<Vec<Failure>>", optional))]
+    pub others: Vec<Failure>,
 }
 
 impl Failure {

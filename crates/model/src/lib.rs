@@ -10,6 +10,7 @@ pub mod environment;
 pub mod event;
 pub mod exit_code;
 pub mod fake;
+pub mod golden;
 pub mod journal;
 pub mod lifecycle;
 mod log;

@@ -4,8 +4,8 @@ use regex::Regex;
 use ts_rs::TS;
 
 use crate::{
-    Location, Problem, api, check, container, coverage, debug, environment, event, fake, journal,
-    lifecycle, network, run, shared, suite, traffic, wire,
+    Location, Problem, api, check, container, coverage, debug, environment, event, fake, golden,
+    journal, lifecycle, network, run, shared, suite, traffic, wire,
 };
 
 const COMMAND: &str = "UPDATE_WIRE=1 cargo test -p forkspec-model";
@@ -99,6 +99,9 @@ fn the_sdk_has_the_current_wire_types() {
         wire::JobFailure,
         wire::FailureKind,
         wire::ShownText,
+        golden::UpdateMode,
+        golden::GoldenUpdate,
+        golden::GoldenContent,
         wire::Request,
         wire::Reply,
         api::ApiRequest,

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::environment::Service;
 use crate::event::{AttachmentKind, Event, Failure};
 use crate::fake::{UpstreamRequest, UpstreamResponse};
+use crate::golden::{GoldenUpdate, UpdateMode};
 use crate::traffic::Traffic;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -22,7 +23,14 @@ pub enum ToHarness {
     /// the one that ran the suite's own setups imports the fakes' files again.
     Load { job: u32 },
     /// Imports `module` and runs the test that it defines under this group and name.
-    Test { job: u32, module: String, group: Vec<String>, name: String, fails: bool },
+    Test {
+        job: u32,
+        module: String,
+        group: Vec<String>,
+        name: String,
+        fails: bool,
+        update: Option<UpdateMode>,
+    },
     /// Runs a snippet with `ctx`, after the test that ran last, and prints its value.
     Eval { job: u32, code: String },
     /// Fails the test or snippet that an earlier connection left running, and waits for its end.
@@ -71,6 +79,13 @@ pub enum FromHarness {
     Shown {
         name: String,
         texts: [Vec<ShownText>; 2],
+    },
+    /// One of `expect.soft`, sent at once, since a test that runs out of time gets no last word.
+    SoftFailure {
+        failure: Box<Failure>,
+    },
+    Golden {
+        update: Box<GoldenUpdate>,
     },
     /// The value of a snippet, sent before its job is done.
     Value {

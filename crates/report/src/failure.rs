@@ -83,6 +83,8 @@ fn files(outcome: &Outcome) -> Vec<Line> {
             AttachmentKind::Accessibility => "accessibility tree",
             AttachmentKind::Console => "console errors",
             AttachmentKind::Requests => "failed requests",
+            AttachmentKind::Comparison => "picture",
+            AttachmentKind::Attached => "attached",
         };
         Some(Line::new(DIM, label).pad(20).add(CYAN, &attachment.path))
     };
@@ -95,6 +97,15 @@ pub fn earlier_attempt(error: &Failure, columns: usize) -> Vec<Line> {
 }
 
 fn explain(failure: &Failure, events: &[Event], columns: usize) -> Vec<Line> {
+    let others = failure.others.iter().map(|other| {
+        let inner = explain_one(other, events, columns.saturating_sub(2));
+        [vec![Line::new(BOLD, "Also failed")], line::indent(inner, 2)].concat()
+    });
+    let own = explain_one(failure, events, columns);
+    line::paragraphs([own].into_iter().chain(others).chain([op::clock_moves(events)]))
+}
+
+fn explain_one(failure: &Failure, events: &[Event], columns: usize) -> Vec<Line> {
     let mut message = line::first(line::block(RED, &failure.message), MESSAGE_LINES);
     message.extend(circumstances(failure, events));
     let mut place =
@@ -105,7 +116,6 @@ fn explain(failure: &Failure, events: &[Event], columns: usize) -> Vec<Line> {
         place,
         diff::compare(failure.expected.as_deref(), failure.actual.as_deref()),
         op::behind(failure, events, columns),
-        op::clock_moves(events),
     ])
 }
 

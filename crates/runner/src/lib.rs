@@ -1,14 +1,15 @@
 //! Loads a suite, builds and boots its environment, and runs its tests on forks. Each module uses
 //! only those below it here:
 //!
-//! `doctor`, `run`, `interactive`, `on_host`, `provisional`, `session`, `execute`, `states`, `fork`,
-//! `suite`, `machine`, `logs`.
+//! `doctor`, `run`, `interactive`, `on_host`, `provisional`, `session`, `execute`, `goldens`, `states`,
+//! `fork`, `suite`, `machine`, `logs`.
 //!
 //! Every entry point must be called in the worker of [`isolate`].
 
 pub mod doctor;
 mod execute;
 mod fork;
+mod goldens;
 mod interactive;
 mod logs;
 mod machine;

@@ -234,7 +234,8 @@ impl Texts for Vec<LogLine> {
 
 impl Texts for Failure {
     fn walk(&mut self, walk: &mut Walk) {
-        let Self { message, location, stack, callers, expected, actual, seq: _ } = self;
+        let Self { message, location, stack, callers, expected, actual, seq: _, others } = self;
+        others.iter_mut().for_each(|other| other.walk(walk));
         let is_typed = expected.as_ref().is_some_and(|value| value.contains(TYPED));
         let may_differ = expected != actual || is_typed;
         walk.each(expected.iter_mut().chain(&mut *actual).chain([&mut *message]), Place::Text);

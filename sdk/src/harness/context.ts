@@ -14,6 +14,7 @@ import { acceptingWrapped } from "../core/provenance/functions";
 import { Input } from "../core/source/input";
 import { SuiteError } from "../core/source/problem";
 import { type Attach, TestFiles } from "../core/timeline/attachments";
+import { attach } from "../features/attach";
 import { Sessions } from "../features/browser/sessions";
 import type { Fakes } from "../features/fakes/fakes";
 import { Terminals } from "../features/terminal";
@@ -22,7 +23,7 @@ type Helpers = Record<string, unknown>;
 
 /** Ops find their test by async context, so a `ctx` that a parent kept works in its children. */
 export class Contexts {
-  readonly #sessions = new Sessions();
+  readonly #sessions: Sessions;
   readonly #terminals = new Terminals();
   readonly #services = new Services((key) => this.forService(key));
   readonly #control: ControlContext;
@@ -31,6 +32,7 @@ export class Contexts {
     environment: DefinedEnvironment,
     private readonly fakes: Fakes,
   ) {
+    this.#sessions = new Sessions(environment.definition.browser);
     for (const [key, service] of Object.entries(environment.definition.services))
       this.#services.add(key, service);
     this.#control = controlOps(this.#services, Object.keys(fakes.helpers));
@@ -87,6 +89,6 @@ export class Contexts {
       throw new SuiteError(`"${ancestor.name}" is not an ancestor of "${test.name}"`, help);
     };
     const parent = test.parent ? results.get(test.parent) : undefined;
-    return Object.assign(this.forEnvironment(), { parent, of }) as TestContext<unknown, unknown>;
+    return Object.assign(this.forEnvironment(), { parent, of, attach }) as TestContext<unknown, unknown>;
   }
 }

@@ -16,6 +16,7 @@ import { lateCheck } from "../core/timeline/late-checks";
 import type { Event, JobFailure, Location, ToHarness } from "../core/wire";
 import { expect, expectRaw } from "../features/expect";
 import { Fakes } from "../features/fakes/fakes";
+import { beginGoldens } from "../features/goldens/files";
 import { finishBoot, renewBoot } from "./boot/renewal";
 import { checkSameEnvironment } from "./boot/same-environment";
 import { Contexts } from "./context";
@@ -24,6 +25,7 @@ import { invoke } from "./invoke";
 import { importModule, loadProject } from "./loading/load";
 import { loadProblem } from "./loading/problem";
 import { describeSnippetValue, runSnippet } from "./snippet";
+import { collectSoftFailures } from "./soft-failures";
 
 /** How long a failed test waits for response bodies that its report should show. */
 const BODY_GRACE_MS = 100;
@@ -153,7 +155,7 @@ export class Jobs {
     }
   }
 
-  async #test({ module, group, name }: TestJob): Promise<JobFailure | null> {
+  async #test({ module, group, name, update }: TestJob): Promise<JobFailure | null> {
     let suite: LoadedSuite;
     try {
       suite = await this.#suite;
@@ -170,6 +172,7 @@ export class Jobs {
     // Ops and recordings count from one moment, and waking a page takes a while.
     const job = new Job(sendEvent);
     suite.contexts.beforeTest(sendAttachment);
+    beginGoldens(job, { module, group, name, update });
     const runBody = async (): Promise<void> => {
       if (test.parent && !this.#results.has(test.parent)) {
         throw new SuiteError(
@@ -220,6 +223,7 @@ export class Jobs {
   ): Promise<JobFailure | null> {
     const failures: JobFailure[] = this.#unclaimed ? [this.#unclaimed] : [];
     this.#unclaimed = null;
+    const soft = collectSoftFailures(job, place);
     const over = Promise.withResolvers<void>();
     const fail = (failure: JobFailure): void => {
       failures.push(failure);
@@ -260,8 +264,8 @@ export class Jobs {
     loading.lateTest = undefined;
     await waitWhile(() => failures.length > 0 && job.recordings.size > 0, BODY_GRACE_MS);
     this.#running.delete(fail);
-    job.end(failures.length > 0);
-    const first = fails ? (findMisuse(job, failures) ?? failures[0]) : failures[0];
+    job.end(failures.length + soft.length > 0);
+    const first = (fails ? findMisuse(job, failures) : undefined) ?? failures[0] ?? soft[0];
     return first ? { ...first, location: first.location ?? place } : null;
   }
 }

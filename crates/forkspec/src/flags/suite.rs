@@ -145,7 +145,7 @@ impl Args {
     ) -> Result<SuiteSource> {
         let env = self.variables()?;
         env.iter().for_each(|(name, value)| mask::shared().give(name, value));
-        Ok(SuiteSource { root, suite, made_up, env, is_watched: false })
+        Ok(SuiteSource { root, suite, made_up, env, is_watched: false, update_snapshots: None })
     }
 
     fn variables(&self) -> Result<BTreeMap<String, String>> {

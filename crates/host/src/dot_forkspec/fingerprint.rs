@@ -28,7 +28,11 @@ pub fn fingerprint(outcome: &Outcome) -> Option<String> {
     // A message alone won't do, since it abridges long values.
     let said = (&failure.message, &failure.expected, &failure.actual);
     let facts = json!([said, line, callers, path, op.and_then(act), alike.count()]);
-    Some(digest::of(facts.to_string()))
+    let others = failure.others.iter().map(|other| {
+        let line = other.location.as_ref().and_then(|at| at.text.as_deref()).map(str::trim);
+        json!([other.message, other.expected, other.actual, line]).to_string()
+    });
+    Some(digest::of(facts.to_string() + &others.collect::<String>()))
 }
 
 /// What the test asked for, and not what it got. A call to a fake is the service's doing.
@@ -110,6 +114,15 @@ mod tests {
         };
         assert_ne!(called_by("must(a);"), called_by("must(b);"));
         assert_eq!(called_by("must(a);"), called_by("  must(a);"));
+    }
+
+    #[test]
+    fn one_more_soft_failure_makes_another_failure() {
+        let with = |others| {
+            let error = Some(Failure { others, ..Failure::new("no") });
+            fingerprint(&Outcome { error, ..Outcome::not_run(Status::Failed, "") })
+        };
+        assert_ne!(with(vec![]), with(vec![Failure::new("nor this")]));
     }
 
     #[test]

@@ -13,6 +13,7 @@ use super::evidence;
 use super::late_crash::WINDOW;
 use super::state_cache::StateCache;
 use crate::fork::{Attempt, Runtime, Survived, TestFork};
+use crate::goldens::GoldenUpdates;
 
 /// How the tests of a plan are run.
 #[derive(Default)]
@@ -29,6 +30,8 @@ pub struct Pace {
     pub reuse: bool,
     /// Where the logs of failed tests go.
     pub folder: Option<RunFolder>,
+    /// Where the golden files of reported tests go.
+    pub goldens: GoldenUpdates,
 }
 
 pub struct Executor<'a, R: Runtime> {
@@ -128,6 +131,7 @@ impl<R: Runtime> Executor<'_, R> {
     ) -> Outcome {
         let Trial { attempt, reason, restored_in, state_age } = trial;
         let (id, folder) = (self.states.tree.id(test), self.pace.folder.as_ref());
+        self.pace.goldens.add(test, attempt.failure.is_none(), attempt.goldens);
         let logs = attempt.output.into_iter();
         Outcome {
             status: if attempt.failure.is_some() { Status::Failed } else { Status::Passed },

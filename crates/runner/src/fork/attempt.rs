@@ -6,6 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use forkspec_model::Logged;
 use forkspec_model::event::{AttachmentKind, Event, Failure};
+use forkspec_model::golden::GoldenUpdate;
 use forkspec_model::run::{LogLine, UnknownHost};
 use forkspec_model::traffic::Traffic;
 use forkspec_model::wire::ShownText;
@@ -18,6 +19,7 @@ use super::stack::Stack;
 use crate::logs;
 
 const KEPT_LINES: usize = 200;
+const NOT_COVERED: &str = "(left out: a secret on its page could not be painted over)\n";
 
 #[derive(Default)]
 pub struct Attempt {
@@ -36,6 +38,9 @@ pub struct Attempt {
     pub attachments: BTreeMap<(AttachmentKind, String), Vec<u8>>,
     /// The texts on each screenshot.
     pub(crate) shown: BTreeMap<String, [Vec<ShownText>; 2]>,
+    /// The failures of `expect.soft`, until the body has ended.
+    pub(crate) soft: Vec<Failure>,
+    pub(crate) goldens: Vec<GoldenUpdate>,
     pub unknown_hosts: Vec<UnknownHost>,
     /// A snippet's value, as printed and as JSON.
     pub value: Option<(String, serde_json::Value)>,
@@ -57,6 +62,15 @@ impl Attempt {
     /// One that began when this did, and has gathered nothing.
     pub(crate) fn restart(&self) -> Self {
         Self { started_at: self.started_at, marks: self.marks.clone(), ..Self::default() }
+    }
+
+    /// If nothing else has failed, the body's own failure is the first soft one.
+    pub(super) fn join_soft_failures(&mut self) {
+        let mut others = std::mem::take(&mut self.soft);
+        if self.failure.as_ref().is_none_or(|own| others.first() == Some(own)) {
+            self.failure = (!others.is_empty()).then(|| others.remove(0));
+        }
+        self.failure = self.failure.take().map(|own| Failure { others, ..own });
     }
 
     /// Takes what the containers wrote since its start, and what they looked up in vain.
@@ -108,12 +122,18 @@ fn tell_masker(attempt: &mut Attempt) {
     masker.learn_all(&mut attempt.lines);
     masker.learn_all(&mut attempt.failure);
     attempt.attachments.retain(|(kind, name), file| {
-        if *kind != AttachmentKind::Screenshot {
+        let is_of_page = match kind {
+            AttachmentKind::Screenshot | AttachmentKind::Comparison => true,
+            AttachmentKind::Attached => attempt.shown.contains_key(name),
+            _ => false,
+        };
+        if !is_of_page {
             return true;
         }
         let cover = |[before, after]: &[Vec<_>; 2]| {
             screenshot::cover(&mut masker, std::mem::take(file), before, after)
         };
-        attempt.shown.get(name).and_then(cover).map(|covered| *file = covered).is_some()
+        let notice = (*kind == AttachmentKind::Attached).then(|| NOT_COVERED.into());
+        attempt.shown.get(name).and_then(cover).or(notice).map(|covered| *file = covered).is_some()
     });
 }

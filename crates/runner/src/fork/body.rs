@@ -73,6 +73,7 @@ pub fn perform(
         ..running.attempt
     };
     attempt.traffic = traffic::gather(stack, attempt.started_at, &attempt.events);
+    attempt.join_soft_failures();
     attempt.gather_output(stack);
     (attempt, running.link)
 }
@@ -116,6 +117,8 @@ impl Running<'_> {
                     FromHarness::Shown { name, texts } => {
                         self.attempt.shown.insert(name, texts);
                     }
+                    FromHarness::SoftFailure { failure } => self.attempt.soft.push(*failure),
+                    FromHarness::Golden { update } => self.attempt.goldens.push(*update),
                     FromHarness::Call { .. } | FromHarness::Credential { .. } => {}
                 },
                 Err(RecvTimeoutError::Timeout) => {}

@@ -108,7 +108,8 @@ impl TestFork for RunningFork {
         self.history.lock().unwrap().tested_at.get_or_insert_with(SystemTime::now);
         self.observe(|observer, scene| observer.before(scene));
         traffic::begin(self);
-        let job = |job| ToHarness::Test { job, module, group, name, fails };
+        let update = self.workspace.source.update_snapshots.filter(|_| !fails);
+        let job = |job| ToHarness::Test { job, module, group, name, fails, update };
         let (attempt, link) = perform(self, job, timeout_ms, location, survived);
         *self.link.lock().unwrap() = link;
         attempt

@@ -33,6 +33,11 @@ export interface ExecResult {
   exitCode: number;
 }
 
+export type AttachOptions = (
+  | { body: MaybeWrapped<string> | MaybeWrapped<Uint8Array> | Wrapped<Buffer> }
+  | { path: MaybeWrapped<string> }
+) & { contentType?: string };
+
 export interface PollOptions {
   /** In milliseconds. Default: 30,000. */
   timeout?: number;
@@ -107,4 +112,6 @@ export interface TestContext<Svc, Parent, Fakes = unknown> extends Context<Svc, 
   readonly parent: Parent;
   /** What an ancestor returned. */
   of<Result>(ancestor: Test<Result>): Result;
+  /** Puts a file in this test's report. */
+  attach(name: MaybeWrapped<string>, options: AttachOptions): Promise<void>;
 }

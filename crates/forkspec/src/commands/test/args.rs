@@ -4,6 +4,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use forkspec_host::settings::CI;
+use forkspec_model::golden::UpdateMode;
 use forkspec_plan::ShardNumber;
 use forkspec_runner::{Options, Pace, Selecting, Setup};
 
@@ -61,6 +62,10 @@ pub struct Args {
     /// Run each test N times, to find those that fail now and then
     #[arg(long, value_name = "N", value_parser = parse_count::<NonZeroU32>)]
     repeat: Option<NonZeroU32>,
+    /// Write the golden files of the tests that pass: the changed ones, only missing ones, or all
+    #[arg(long, short, value_name = "MODE", num_args = 0..=1, default_missing_value = "changed")]
+    #[arg(conflicts_with_all = ["repeat", "reuse"])]
+    pub update_snapshots: Option<UpdateMode>,
     /// Start from the stored states of the selected tests' ancestors, instead of running those
     #[arg(long, conflicts_with = "no_cache")]
     reuse: bool,
@@ -94,7 +99,10 @@ impl Args {
                 fail_fast: self.fail_fast,
                 retries: self.retries,
                 repeat: self.repeat.map_or(1, NonZeroU32::get),
-                reuse: self.reuse || self.watch || self.last_failed,
+                // A stored end state would vouch for the golden files that its test has replaced.
+                reuse: (self.reuse || self.watch || self.last_failed)
+                    && self.update_snapshots.is_none(),
+                goldens: Default::default(),
                 folder: None,
             },
             refuse_only: CI.text().is_some_and(is_on),

@@ -66,7 +66,8 @@ pub fn once(args: &Args, mut round: Option<Round>) -> Result<u8> {
         options.edit = edit;
         options.sharding = args.shard.map(|number| Sharding { number, times });
         options.pace.folder.clone_from(&folder);
-        Ok((host, SuiteSource { is_watched: args.watch, ..source }, options))
+        let update_snapshots = args.update_snapshots;
+        Ok((host, SuiteSource { is_watched: args.watch, update_snapshots, ..source }, options))
     });
     let work = move |events: &_| {
         let (host, source, options) = prepared?;
