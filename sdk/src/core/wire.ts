@@ -266,7 +266,7 @@ position: number, };
 
 export type UpstreamResponse = { status: number, headers: Array<[string, string]>, bodyBase64: string, };
 
-export type AttachmentKind = "replay" | "cast" | "screenshot" | "accessibility" | "console" | "requests";
+export type AttachmentKind = "replay" | "cast" | "screenshot" | "accessibility" | "console" | "requests" | "comparison" | "attached";
 
 export type Discovery = { "suite": Suite } | { "problem": Problem };
 
@@ -338,7 +338,9 @@ callers?: Array<string>,
 /** Printed values, laid out over lines so that they can be compared. */
 expected: string | null, actual: string | null,
 /** The failed assertion, or the op that threw or never ended. */
-seq: number | null, };
+seq: number | null,
+/** The attempt's other failures, which are those of `expect.soft`, in order. */
+others?: Array<Failure>, };
 
 export type Traffic = {
 /** In the order in which they began. */
@@ -358,9 +360,9 @@ export type Unread = { from: string | null, to: string, port: number, why: WhyUn
 
 export type WhyUnread = "encrypted" | "encryptedSql" | "compressedSql" | "http2" | "garbled" | "webSocket" | "udp" | "unknown";
 
-export type ToHarness = { "type": "setup", job: number, service: string | null, } | { "type": "load", job: number, } | { "type": "test", job: number, module: string, group: Array<string>, name: string, fails: boolean, } | { "type": "eval", job: number, code: string, } | { "type": "abandon", job: number, } | { "type": "invoke", job: number, path: Array<string>, args: Array<JsonValue>, } | { "type": "settle", job: number, } | { "type": "record", job: number, fakes: Array<string>, } | { "type": "debug", job: number, module: string, project: string, } | { "type": "reply", call: number, reply: Reply, };
+export type ToHarness = { "type": "setup", job: number, service: string | null, } | { "type": "load", job: number, } | { "type": "test", job: number, module: string, group: Array<string>, name: string, fails: boolean, update: UpdateMode | null, } | { "type": "eval", job: number, code: string, } | { "type": "abandon", job: number, } | { "type": "invoke", job: number, path: Array<string>, args: Array<JsonValue>, } | { "type": "settle", job: number, } | { "type": "record", job: number, fakes: Array<string>, } | { "type": "debug", job: number, module: string, project: string, } | { "type": "reply", call: number, reply: Reply, };
 
-export type FromHarness = { "type": "event", event: Event, } | { "type": "attachment", kind: AttachmentKind, name: string, base64: string, } | { "type": "repetition", kind: AttachmentKind, name: string, start: number, length: number, } | { "type": "credential", name: string, value: string, } | { "type": "shown", name: string, texts: [Array<ShownText>, Array<ShownText>], } | { "type": "value", printed: string, json: JsonValue, } | { "type": "call", call: number, request: Request, } | { "type": "done", job: number, failure: JobFailure | null, };
+export type FromHarness = { "type": "event", event: Event, } | { "type": "attachment", kind: AttachmentKind, name: string, base64: string, } | { "type": "repetition", kind: AttachmentKind, name: string, start: number, length: number, } | { "type": "credential", name: string, value: string, } | { "type": "shown", name: string, texts: [Array<ShownText>, Array<ShownText>], } | { "type": "softFailure", failure: Failure, } | { "type": "golden", update: GoldenUpdate, } | { "type": "value", printed: string, json: JsonValue, } | { "type": "call", call: number, request: Request, } | { "type": "done", job: number, failure: JobFailure | null, };
 
 export type JobFailure = { kind: FailureKind,
 /** Whether its message already says how to fix it. */
@@ -374,13 +376,29 @@ callers?: Array<string>,
 /** Printed values, laid out over lines so that they can be compared. */
 expected: string | null, actual: string | null,
 /** The failed assertion, or the op that threw or never ended. */
-seq: number | null, };
+seq: number | null,
+/** The attempt's other failures, which are those of `expect.soft`, in order. */
+others?: Array<Failure>, };
 
 export type FailureKind = "ordinary" | "misuse";
 
 export type ShownText = { text: string,
 /** Left, top, right and bottom, as fractions of the picture. */
 area: [number, number, number, number], };
+
+export type UpdateMode = "missing" | "changed" | "all";
+
+export type GoldenUpdate = {
+/** Relative to the project's root. */
+path: string,
+/** The matcher's. */
+location: Location | null, content: GoldenContent, };
+
+export type GoldenContent = { "type": "picture", base64: string, shown: [Array<ShownText>, Array<ShownText>], } | { "type": "tree", yaml: string,
+/** The same without patterns, whose escapes could hide a secret from the search. */
+plain: string,
+/** If `path` is a module: the first byte of the string to replace, and the one after its last. */
+inline: [number, number] | null, };
 
 export type Request = { "type": "exec", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, stdin: string | null, timeoutMs: number | null, } | { "type": "logs", service: string, } | { "type": "startService", service: Service, } | { "type": "stopService", service: string, } | { "type": "restartService", service: string, } | { "type": "cuts", pairs: Array<[string, string]>, } | { "type": "advanceClock", ms: number, } | { "type": "setClock", ms: number, } | { "type": "markTraffic" } | { "type": "traffic", since: number | null, from: string | null, to: string | null, allowGaps: boolean, } | { "type": "origins" } | { "type": "upstream" } & UpstreamRequest | { "type": "openTerminal", service: string, command: Array<string>, env: { [key in string]?: string }, user: string | null, workdir: string | null, cols: number, rows: number, } | { "type": "useTerminal", service: string, terminal: number,
 /** Columns and rows. */
