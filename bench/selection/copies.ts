@@ -21,6 +21,8 @@ export interface Run {
   exitCode: number;
   /** From the start of the process to its exit, so builds count. */
   wallMs: number;
+  /** From the same start to the end of the first test that failed. */
+  failureMs: number | null;
   /** The status of each test, by its groups and name. */
   statuses: Map<string, string>;
   /** Whether it built, booted or restored anything. */
@@ -63,7 +65,7 @@ export class Copy {
     mkdirSync(join(this.root, ".forkspec"), { recursive: true });
     const args = ["test", "--project", this.root, "--engine", "criu", "--no-check", "--json", json, ...flags];
     const output = openSync(log, "w");
-    const start = performance.now();
+    const [start, startedAt] = [performance.now(), Date.now()];
     const { status, signal } = spawnSync(this.binary, args, { stdio: ["inherit", output, output] });
     const wallMs = performance.now() - start;
     closeSync(output);
@@ -71,9 +73,12 @@ export class Copy {
       throw new Problem(`forkspec ended with ${signal ?? `exit code ${status}`}`, `see ${log}`);
     }
     const { tests, timings }: RunRecord = JSON.parse(readFileSync(json, "utf8"));
+    const failed = tests.filter((test) => test.status === "failed");
+    const ends = failed.map((test) => (test.startedAt ?? startedAt) + test.durationMs - startedAt);
     return {
       exitCode: status,
       wallMs,
+      failureMs: ends.length > 0 ? Math.min(...ends) : null,
       statuses: new Map(tests.map((test) => [[...test.group, test.name].join(" / "), test.status])),
       started: timings.length > 0 || /^START +(build|start) /m.test(readFileSync(log, "utf8")),
     };

@@ -72,6 +72,18 @@ function outsideRows(outside: readonly Trial[]): string[][] {
   ];
 }
 
+function failureRows(trials: readonly Trial[]): string[][] {
+  const shares = trials.flatMap((trial) => trial.failureShare ?? []);
+  if (shares.length === 0) return [];
+  return [
+    [
+      `Time to the first failure against a full run's, on ${shares.length} changes that skipped a test`,
+      `median ${percent(median(shares))}, rebuilds included`,
+      `at most a third: ${verdict(median(shares) <= 1 / 3)}`,
+    ],
+  ];
+}
+
 function costRows(rounds: readonly Round[]): string[][] {
   if (rounds.length === 0) return [];
   const covered = median(rounds.map((round) => round.coveredMs));
@@ -102,6 +114,7 @@ export function tables(trials: readonly Trial[], rounds: readonly Round[]): stri
       ],
       ["Changes on which a test ran in both, with different results", String(differing), ""],
       ...bodyRows(thatBoot(ofKind(BODY))),
+      ...failureRows(trials),
       ...outsideRows(ofKind(OUTSIDE)),
       ...costRows(rounds),
     ],

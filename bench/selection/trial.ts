@@ -16,6 +16,8 @@ export interface Trial {
   affectedMs: number;
   /** Null where `--affected` skipped no test, and so was the full run. */
   fullMs: number | null;
+  /** The time to the first failure, over a full run's. Null unless both ran, and had one. */
+  failureShare: number | null;
   /** Tests that failed or were blocked in the full run, and that `--affected` skipped. */
   missed: string[];
   /** Tests that both ran, with different results. */
@@ -58,6 +60,8 @@ export function judge({ number, kind, label }: Change, affected: Run, full: Run)
     started: affected.started,
     affectedMs: Math.round(affected.wallMs),
     fullMs: full === affected ? null : Math.round(full.wallMs),
+    failureShare:
+      full !== affected && affected.failureMs && full.failureMs ? affected.failureMs / full.failureMs : null,
     missed: stopped ? [] : broken.map(([test]) => test).filter((test) => !isSelected(test)),
     differed: stopped
       ? []

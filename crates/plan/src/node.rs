@@ -12,6 +12,8 @@ pub struct Node {
     pub prerequisite: bool,
     /// Whether a stored state may stand in for it.
     pub reusable: bool,
+    /// The likelier it is to fail, the higher. 0 if nothing points at it.
+    pub suspicion: u8,
 }
 
 /// The way to the end of `last`, or else of the boot. Whoever wants that state is one more node,
@@ -23,6 +25,7 @@ pub fn path_to(tree: &Tree, last: Option<usize>) -> Vec<Node> {
         runs: path.contains(&index),
         prerequisite: true,
         reusable: true,
+        suspicion: 0,
     });
     tests.chain([Node { parent: last, runs: true, ..Node::default() }]).collect()
 }

@@ -69,8 +69,10 @@ impl<'a> Plan<'a> {
     }
 
     /// As the executor needs them. With `reuse`, stored states may stand in for prerequisites.
-    pub fn nodes(&self, reuse: bool) -> Vec<Node> {
-        Vec::from_iter(self.tree.tests().iter().zip(&self.choices).map(|(test, choice)| Node {
+    pub fn nodes(&self, reuse: bool, suspicion: impl Fn(usize) -> u8) -> Vec<Node> {
+        let tests = self.tree.tests().iter().zip(&self.choices).enumerate();
+        Vec::from_iter(tests.map(|(index, (test, choice))| Node {
+            suspicion: suspicion(index),
             parent: test.parent,
             runs: choice.runs(),
             prerequisite: choice.prerequisite,

@@ -1,5 +1,6 @@
 //! Which test runs next, and which states are worth keeping.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use crate::node::Node;
@@ -12,6 +13,8 @@ pub struct Schedule<S> {
     nodes: Vec<Node>,
     /// The number of tests on the longest path down from each test, and in all below it.
     sizes: Vec<(usize, usize)>,
+    /// The highest suspicion at or below each test, and how many tests lead down to the nearest such.
+    leads: Vec<(Reverse<u8>, usize)>,
     waiting: Vec<(usize, S)>,
     one_at_a_time: bool,
 }
@@ -27,13 +30,15 @@ pub struct Branch {
 impl<S> Schedule<S> {
     pub fn new(nodes: Vec<Node>, jobs: usize) -> Self {
         let mut sizes = vec![(1, 1); nodes.len()];
+        let mut leads = Vec::from_iter(nodes.iter().map(|node| (Reverse(node.suspicion), 0)));
         for (index, node) in nodes.iter().enumerate().rev().filter(|(_, node)| node.runs) {
             if let Some(parent) = node.parent {
                 let ((height, count), above) = (sizes[index], sizes[parent]);
                 sizes[parent] = (above.0.max(height + 1), above.1 + count);
+                leads[parent] = leads[parent].min((leads[index].0, leads[index].1 + 1));
             }
         }
-        Self { nodes, sizes, waiting: Vec::new(), one_at_a_time: jobs == 1 }
+        Self { nodes, sizes, leads, waiting: Vec::new(), one_at_a_time: jobs == 1 }
     }
 
     /// Nothing follows a leaf.
@@ -62,10 +67,10 @@ impl<S> Schedule<S> {
         let states: HashSet<_> =
             self.waiting.iter().map(|(test, _)| self.nodes[*test].parent).collect();
         let rank = |test: usize| match self.sizes[test] {
-            (_, count) if states.len() >= CROWDED => count,
+            (_, count) if states.len() >= CROWDED => (Default::default(), count),
             // The order can't shorten the run, so it is the one that the user reads.
-            _ if self.one_at_a_time => 0,
-            (height, _) => usize::MAX - height,
+            _ if self.one_at_a_time => Default::default(),
+            (height, _) => (self.leads[test], usize::MAX - height),
         };
         tests.enumerate().min_by_key(|&(_, test)| (rank(test), test)).map(|(place, _)| place)
     }
@@ -122,6 +127,21 @@ mod tests {
         let parents = [None, None, Some(1), Some(1), Some(3)];
         assert_eq!(simulate(&parents, 2).order, [1, 3, 4, 0, 2]);
         assert_eq!(simulate(&parents, 1).order, [0, 1, 2, 3, 4]);
+    }
+
+    #[test]
+    fn the_way_to_the_likeliest_failure_goes_first_and_then_the_shortest() {
+        let parents = [None, Some(0), Some(1), None, Some(3), None, Some(5), Some(6), None];
+        let order = |suspicions: [u8; 9], jobs| {
+            let node =
+                |(parent, suspicion)| Node { parent, runs: true, suspicion, ..Node::default() };
+            let mut schedule =
+                Schedule::new(parents.into_iter().zip(suspicions).map(node).collect(), jobs);
+            [0, 3, 5, 8].into_iter().for_each(|root| schedule.offer(root, ()));
+            Vec::from_iter(std::iter::from_fn(|| schedule.take()).map(|(test, ())| test))
+        };
+        assert_eq!(order([0, 0, 1, 0, 1, 0, 0, 2, 0], 2), [5, 3, 0, 8]);
+        assert_eq!(order([0, 0, 1, 0, 1, 0, 0, 2, 0], 1), [0, 3, 5, 8]);
     }
 
     #[test]

@@ -15,6 +15,7 @@ mod index;
 mod outline;
 mod present;
 mod run;
+mod suspicion;
 mod table;
 mod world;
 
@@ -31,5 +32,6 @@ pub use run::{
     HOST_INDEX, HostSelection, HostUse, OWN_INDEX, Selection, SuiteView, changed_modules,
     merge_indexes, system_packages, write_coverage,
 };
+pub use suspicion::Suspicion;
 pub use table::{FileFacts, Files, Table};
 pub use world::{Given, Image, World, files_of, is_by_product, output_key};

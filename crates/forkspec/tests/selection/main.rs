@@ -4,6 +4,7 @@ mod changed_only;
 mod editing;
 mod functions;
 mod lazy;
+mod order;
 #[path = "../project/mod.rs"]
 mod project;
 mod reach;

@@ -23,10 +23,10 @@ pub fn test(
 ) -> Result<Option<usize>> {
     let (tree, settings) = (&suite.tree, Inputs::defined(suite)?.for_selection());
     let selection = Selection::open(suite.view(), index, settings, None)?;
-    let reasons = selection.decide(|test| filtered.runs(test), || None).reasons;
+    let reasons = selection.decide(|test| filtered.runs(test), || None).0.reasons;
     let changes = Changes { reasons, others: Skip::Unaffected, boot: None };
     let criteria = Criteria { changes: Some(&changes), ..Criteria::default() };
-    let nodes = Plan::new(tree, filtered, criteria).nodes(false);
+    let nodes = Plan::new(tree, filtered, criteria).nodes(false, |_| 0);
 
     let stems = paths.iter().filter_map(|path| path.file_stem()?.to_str());
     let edited: Vec<_> = stems.flat_map(words).collect();

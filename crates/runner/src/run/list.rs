@@ -29,7 +29,7 @@ pub fn list(
             let settings = Inputs::defined(suite)?.for_selection();
             let selection =
                 Selection::open(suite.view(), selecting.index.as_deref(), settings, None)?;
-            let reasons = selection.decide(|test| filtered.runs(test), || None).reasons;
+            let reasons = selection.decide(|test| filtered.runs(test), || None).0.reasons;
             changes = Some(Changes { reasons, others: Skip::Unaffected, boot: None });
         }
         let criteria = Criteria { changes: changes.as_ref(), ..Criteria::default() };

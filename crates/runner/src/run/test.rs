@@ -4,7 +4,7 @@ use forkspec_host::Events;
 use forkspec_model::{Result, problem};
 use forkspec_plan::{Changes, Criteria, Filtered, Plan, Skip, refuse_only};
 use forkspec_sandbox::{Host, Interrupt};
-use forkspec_select::{Selection, write_coverage};
+use forkspec_select::{Selection, Suspicion, write_coverage};
 
 use super::options::Options;
 use super::reporter::Reporter;
@@ -101,9 +101,10 @@ impl<'a> Run<'a> {
         let settings = Inputs::defined(suite)?.for_selection();
         let selection =
             Selection::open(suite.view(), selecting.index.as_deref(), settings, Some(roots))?;
-        let decision = known
+        let (decision, suspicions) = known
             .is_none()
-            .then(|| selection.decide(|test| self.filtered.runs(test), || states.boot_early()));
+            .then(|| selection.decide(|test| self.filtered.runs(test), || states.boot_early()))
+            .unzip();
         let affected = |reasons, boot| Changes { reasons, others: Skip::Unaffected, boot };
         let plan = known.unwrap_or_else(|| {
             self.plan(decision.as_ref().map(|it| affected(it.reasons.clone(), it.boot.clone())))
@@ -119,7 +120,9 @@ impl<'a> Run<'a> {
         self.reporter.shard(&plan, || describe(&[]));
 
         let execute = |plan: &Plan| {
-            let nodes = plan.nodes(pace.reuse && pace.repeat <= 1);
+            let suspicion = |test| suspicions.as_ref().and_then(|all| all.get(test).copied());
+            let rank = |test| suspicion(test).unwrap_or(Suspicion::None) as u8;
+            let nodes = plan.nodes(pace.reuse && pace.repeat <= 1, rank);
             Executor { states: &states, pace }
                 .run(nodes, &|progress| self.reporter.progress(progress, &selection))
         };

@@ -8,15 +8,16 @@ use forkspec_observe::Footprint;
 use super::selection::Selection;
 use crate::baseline::Known;
 use crate::decide::{Candidate, Decision, decide};
+use crate::suspicion::{Suspicion, suspicions};
 
 impl Selection<'_> {
     /// Decides about the tests that may run. `boot` gives the footprint of a boot, and is called if
-    /// the decision rests on what that loads.
+    /// the decision rests on what that loads. It also gives how likely each test is to fail.
     pub fn decide(
         &self,
         may_run: impl Fn(usize) -> bool,
         boot: impl FnOnce() -> Option<Arc<Footprint>>,
-    ) -> Decision {
+    ) -> (Decision, Vec<Suspicion>) {
         let tree = self.suite.tree;
         let candidates =
             Vec::from_iter(tree.tests().iter().enumerate().map(|(index, test)| Candidate {
@@ -27,7 +28,11 @@ impl Selection<'_> {
                 always: test.always,
                 skipped: !may_run(index),
             }));
-        self.decide_about(&candidates, self.known().as_ref(), boot)
+        let known = self.known();
+        // The decision deals with an index that is damaged.
+        let judge = |known| suspicions(&candidates, known, &self.world, &self.present).ok();
+        let suspicions = known.as_ref().ok().and_then(judge).unwrap_or_default();
+        (self.decide_about(&candidates, known.as_ref(), boot), suspicions)
     }
 
     /// It is given once.

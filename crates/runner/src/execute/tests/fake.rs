@@ -68,7 +68,7 @@ impl World {
     pub fn run(&self, filter: Option<&str>, pace: Pace) -> Run {
         let filter = Filter { pattern: filter.map(String::from), ..Filter::default() };
         let filtered = Filtered::new(&self.tree, &filter).unwrap();
-        let nodes = Plan::new(&self.tree, &filtered, Criteria::default()).nodes(pace.reuse);
+        let nodes = Plan::new(&self.tree, &filtered, Criteria::default()).nodes(pace.reuse, |_| 0);
         self.execute(pace, |executor, listener| executor.run(nodes, listener).map(|()| "".into()))
     }
 
