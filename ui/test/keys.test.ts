@@ -20,7 +20,7 @@ test("the keys that scroll work on a fresh page, and after a click", () =>
         await page.keyboard.press(key);
         return Math.sign((await scrolled(selector)) - before);
       };
-      await page.locator(".details").waitFor();
+      await page.locator(".op > .details").waitFor();
       expect(await moves("PageDown", ".rows")).toBe(1);
       await page.keyboard.press("End");
       await inView(page.locator(".service-log summary").last(), /Log of/);

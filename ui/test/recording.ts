@@ -24,7 +24,7 @@ require("http").createServer((request, response) => {
   if (request.url === "/order") return response.end(${JSON.stringify(JSON.stringify(order))});
   if (request.url === "/relay") return fetch("http://web/save?<i>x</i>", { method: "POST", body: "<b>note</b>" }).then(() => response.end());
   if (request.url === "/save") console.error("Error: the disk is full");
-  response.writeHead(request.url === "/save" ? 500 : 200).end('{"notes":[{"title":"old"}]}');
+  response.writeHead(request.url.startsWith("/save") ? 500 : 200).end('{"notes":[{"title":"old"}]}');
 }).listen(80)`;
 
 export const web = JSON.stringify({
