@@ -1,6 +1,7 @@
 //! The components, on their real programs. Each suite is a tree whose siblings check that they
 //! see their parent's state and not each other's.
 
+mod changes;
 mod mediawiki;
 mod mysql;
 #[path = "../project/mod.rs"]

@@ -33,8 +33,19 @@ impl Process<'_> {
         Some(self.path()?.rsplit('/').next()?.to_owned())
     }
 
-    fn path(&self) -> Option<String> {
+    /// The path of its executable.
+    pub fn path(&self) -> Option<String> {
         Some(readlinkat(self.folder()?, "exe", Vec::new()).ok()?.to_string_lossy().into())
+    }
+
+    /// The inodes of the sockets that it holds.
+    pub fn sockets(&self) -> Vec<String> {
+        let folder = PathBuf::from(format!("/proc/{}/fd", self.pid));
+        let Ok((_open, entries)) = self.root.list(&folder) else { return Vec::new() };
+        let inode = |target: PathBuf| {
+            Some(target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.to_owned())
+        };
+        entries.flatten().flat_map(|fd| fd.path().read_link()).filter_map(inode).collect()
     }
 
     pub fn read(&self, name: &str) -> String {

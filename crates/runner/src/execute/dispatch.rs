@@ -14,6 +14,7 @@ use forkspec_plan::node::Node;
 use forkspec_plan::{Branch, Schedule};
 use forkspec_sandbox::Interrupt;
 
+use super::changes::{Allowance, FailedAttempt};
 use super::engine::{Start, State};
 use super::executor::{Executor, Trial};
 use super::late_crash::{Suspects, WINDOW};
@@ -37,6 +38,7 @@ struct Dispatcher<'a, R: Runtime> {
     holder: Option<usize>,
     /// Only the first round uses stored states, and stores them.
     is_first_round: bool,
+    for_changes: Allowance,
     board: Mutex<Board<'a, R>>,
     changed: Condvar,
 }
@@ -108,6 +110,7 @@ pub fn run<'a, R: Runtime>(
         nodes,
         holder,
         is_first_round,
+        for_changes: Allowance::new(executor.pace.changes_time),
         board,
         changed: Condvar::new(),
     };
@@ -345,6 +348,7 @@ impl<'a, R: Runtime> Dispatcher<'a, R> {
             self.changed.notify_all();
             return;
         }
+        let failed = FailedAttempt::new(test, &ended.trial, !ended.turn.earlier_errors.is_empty());
         let mut ticket = self.report(ended, fork.history().trail);
         if self.holder.is_some() {
             self.board().end.get_or_insert(Ok(End::Held(fork)));
@@ -361,6 +365,7 @@ impl<'a, R: Runtime> Dispatcher<'a, R> {
         if pace.fail_fast {
             self.board().end.get_or_insert(Ok(End::FailedFast));
         }
-        states.keep_failure(test, &state, &fork);
+        let fork = states.keep_failure(test, &state, fork);
+        self.executor.report_changes(&failed, (&state, fork), &self.for_changes);
     }
 }

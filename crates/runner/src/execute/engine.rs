@@ -54,7 +54,7 @@ impl<R: Runtime> State<R> {
         self.usable().filter(|checkpoint| checkpoint.path == self.path)
     }
 
-    fn usable(&self) -> Option<&Checkpoint<R>> {
+    pub fn usable(&self) -> Option<&Checkpoint<R>> {
         self.nearest.as_deref().filter(|checkpoint| !checkpoint.is_broken.load(Ordering::SeqCst))
     }
 }

@@ -1,5 +1,6 @@
 //! The one executor: it takes planned tests through the tree, on any [`Runtime`](crate::fork::Runtime).
 
+mod changes;
 mod dispatch;
 mod engine;
 pub mod evidence;

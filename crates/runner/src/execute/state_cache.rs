@@ -160,9 +160,10 @@ impl<'a, R: Runtime> StateCache<'a, R> {
     }
 
     /// Stores the fork in which `test` has just failed, and the snapshot that is nearest to its start.
-    pub fn keep_failure(&self, test: usize, start: &State<R>, fork: &R::Fork) {
+    /// Gives the fork back, unless a failed snapshot has spoilt it.
+    pub fn keep_failure(&self, test: usize, start: &State<R>, fork: R::Fork) -> Option<R::Fork> {
         if !self.engine.takes_snapshots() {
-            return;
+            return Some(fork);
         }
         if let Some(nearest) = start.nearest.as_ref().filter(|_| self.is_on())
             && let Some(&last) = nearest.path.last()
@@ -170,12 +171,14 @@ impl<'a, R: Runtime> StateCache<'a, R> {
         {
             self.store.store_end(last, nearest.snapshot.clone());
         }
-        match self.engine.runtime.snapshot_to_store(fork) {
+        match self.engine.runtime.snapshot_to_store(&fork) {
             Ok(snapshot) => self.store.store_failure(test, snapshot),
             Err(problem) => {
-                self.note(&format!("the end of {:?} is not kept", self.tree.name(test)), problem)
+                self.note(&format!("the end of {:?} is not kept", self.tree.name(test)), problem);
+                return None;
             }
         }
+        Some(fork)
     }
 
     fn is_on(&self) -> bool {

@@ -1,7 +1,8 @@
 //! The seam between the executor and the kernel. Behind it, tests of the executor need no root.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use forkspec_changes::Inventory;
 use forkspec_model::suite::TestDefinition;
 use forkspec_model::{Problem, Result};
 use forkspec_observe::History;
@@ -31,6 +32,8 @@ pub trait Runtime: Sync {
         self.snapshot(fork)
     }
     fn restore(&self, snapshot: &Self::Snapshot) -> Result<Self::Fork>;
+    /// What the services have stored, as far as it can be read by the deadline.
+    fn inventory(&self, fork: &Self::Fork, deadline: Instant) -> Result<Inventory>;
     /// Whether memory is likely to do for one more fork.
     fn has_room(&self) -> bool;
     /// Fails if a fork could not get a file of the project as it was when the run began.

@@ -1,7 +1,9 @@
 //! btrfs subvolumes, by ioctl.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
+use std::ops::RangeInclusive;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -22,6 +24,14 @@ const TRIM: libc::Ioctl = 0xc018_5879;
 const DEVICE_STATS: libc::Ioctl = 0xc408_9434;
 /// The inode number of every subvolume's top folder.
 const TOP_INODE: u64 = 256;
+
+/// An item's place in a tree: its object, its kind and its offset.
+type Key = [u64; 3];
+const LAST_KEY: Key = [u64::MAX, 255, u64::MAX];
+/// Kinds of item. The offset of an inode's name is its folder.
+const INODE: u64 = 1;
+const NAME: u64 = 12;
+const EXTENT: u64 = 108;
 
 /// The kernel's `struct btrfs_ioctl_vol_args`.
 #[repr(C)]
@@ -75,40 +85,68 @@ pub fn birth(path: &Path) -> io::Result<u64> {
     Ok(query(INFO, path, [0; 63])?[44])
 }
 
-/// The bytes of a snapshot's files that were written after that transaction. The kernel passes
-/// over all older parts of the tree, so this is quick however large the image is.
+/// The bytes of a snapshot's files that were written after that transaction.
 pub fn written_since(path: &Path, birth: u64) -> io::Result<u64> {
-    const EXTENT: u64 = 108;
-    const KEY_WORDS: usize = 13;
-    let (mut total, mut from) = (0, [0; 3]);
-    loop {
-        // The kernel's `struct btrfs_ioctl_search_args`, for a little-endian machine.
-        let (mut args, [object, kind, offset]) = ([0; 512], from);
-        let (last_kind, most) = (255 << 32, 4096);
-        let key = [object, u64::MAX, offset, u64::MAX, birth + 1, u64::MAX, kind | last_kind, most];
-        args[1..9].copy_from_slice(&key);
-        let args = query(SEARCH, path, args)?;
-        let found: Vec<_> = args[KEY_WORDS..].iter().flat_map(|word| word.to_le_bytes()).collect();
-        let word =
-            |at: usize| found[at..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
-        if args[8] == 0 {
-            return Ok(total);
+    let mut total = 0;
+    search(path, [0; 3]..=LAST_KEY, birth + 1, |[_, kind, _], item| {
+        // Neither old, nor kept in the tree itself, nor a hole.
+        if kind == EXTENT && word(item, 0) > birth && item[20] != 0 && word(item, 21) != 0 {
+            total += word(item, 45);
         }
-        let mut at = 0;
-        for _ in 0..args[8] {
-            let (kind, length, item) = (word(at + 24) & 0xff, word(at + 24) >> 32, at + 32);
-            // Neither old, nor kept in the tree itself, nor a hole.
-            if kind == EXTENT && word(item) > birth && found[item + 20] != 0 && word(item + 21) != 0
-            {
-                total += word(item + 45);
-            }
-            from = match word(at + 16).checked_add(1) {
-                Some(offset) => [word(at + 8), kind, offset],
-                None => [word(at + 8), kind + 1, 0],
-            };
-            at = item + length as usize;
+    })?;
+    Ok(total)
+}
+
+/// The inodes of a snapshot that changed after that transaction, and the folders above them.
+pub fn touched_since(path: &Path, birth: u64) -> io::Result<HashSet<u64>> {
+    let (mut touched, mut found) = (HashSet::new(), Vec::new());
+    search(path, [0; 3]..=LAST_KEY, birth + 1, |[inode, kind, _], item| {
+        if kind == INODE && word(item, 8) > birth {
+            found.push(inode);
+        }
+    })?;
+    while let Some(inode) = found.pop() {
+        if touched.insert(inode) {
+            let names = [inode, NAME, 0]..=[inode, NAME, u64::MAX];
+            search(path, names, 0, |[_, _, folder], _| found.push(folder))?;
         }
     }
+    Ok(touched)
+}
+
+/// Visits the items in those parts of the tree that were written in transaction `since` or later.
+/// The kernel passes over all older parts, so this is quick however large the image is.
+fn search(
+    path: &Path,
+    keys: RangeInclusive<Key>,
+    since: u64,
+    mut visit: impl FnMut(Key, &[u8]),
+) -> io::Result<()> {
+    const KEY_WORDS: usize = 13;
+    let (mut from, to) = keys.into_inner();
+    while from <= to {
+        // The kernel's `struct btrfs_ioctl_search_args`, for a little-endian machine.
+        let (mut args, kinds, most) = ([0; 512], from[1] | to[1] << 32, 4096);
+        args[1..9].copy_from_slice(&[from[0], to[0], from[2], to[2], since, u64::MAX, kinds, most]);
+        let args = query(SEARCH, path, args)?;
+        let found: Vec<_> = args[KEY_WORDS..].iter().flat_map(|word| word.to_le_bytes()).collect();
+        if args[8] == 0 {
+            break;
+        }
+        let mut rest = &found[..];
+        for _ in 0..args[8] {
+            let (object, offset, kind) = (word(rest, 8), word(rest, 16), word(rest, 24) & 0xff);
+            let (item, next) = rest[32..].split_at((word(rest, 24) >> 32) as usize);
+            visit([object, kind, offset], item);
+            from = offset.checked_add(1).map_or([object, kind + 1, 0], |it| [object, kind, it]);
+            rest = next;
+        }
+    }
+    Ok(())
+}
+
+fn word(bytes: &[u8], at: usize) -> u64 {
+    bytes.get(at..).and_then(<[u8]>::first_chunk).map_or(0, |word| u64::from_le_bytes(*word))
 }
 
 /// Hands freed space back to the host now, rather than in minutes. It also sets btrfs to work on

@@ -4,8 +4,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::mpsc::channel;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use forkspec_changes::Inventory;
 use forkspec_host::Events;
 use forkspec_model::event::Failure;
 use forkspec_model::run::{EngineKind, RunEvent};
@@ -99,6 +100,9 @@ impl World {
             RunEvent::Warning(problem) => Some(format!("warning: {}", problem.message)),
             RunEvent::Note(note) => Some(note),
             RunEvent::Engine(engine) => Some(format!("engine: {engine}")),
+            RunEvent::TestChanged { changes, .. } => {
+                changes.basis.map(|basis| format!("{basis:?}")).or(changes.caveat)
+            }
             _ => None,
         });
         Run {
@@ -156,6 +160,10 @@ impl<'a> Runtime for &'a World {
 
     fn restore(&self, saved: &Saved) -> Result<Fork<'a>> {
         self.step(format!("restore {}", saved.0)).map(|()| Fork(self, saved.clone().into()))
+    }
+
+    fn inventory(&self, fork: &Fork, _: Instant) -> Result<Inventory> {
+        self.step(format!("read {}", fork.state())).map(|()| Inventory::default())
     }
 
     fn has_room(&self) -> bool {

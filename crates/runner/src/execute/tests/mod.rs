@@ -1,5 +1,7 @@
 mod fake;
 
+use std::time::Duration;
+
 use forkspec_model::run::EngineKind;
 
 use self::fake::World;
@@ -137,4 +139,39 @@ fn a_held_fork_is_reached_with_retries_and_then_from_its_stored_state() {
     assert_eq!(world.hold("").steps, "restore");
     let run = world.plant("run ab", 2).hold("ab");
     assert_eq!((run.result.unwrap(), run.statuses), ("ab".into(), "a Passed, ab Failed".into()));
+}
+
+fn comparing() -> Pace {
+    Pace { changes_time: Duration::from_secs(60), ..Pace::default() }
+}
+
+#[test]
+fn only_a_failure_is_compared_and_only_after_its_end_is_stored() {
+    let run = world("a aa ab").run(None, comparing());
+    assert_eq!(run.steps, "boot, dump, run a, dump a, run aa, restore a, run ab");
+    let run = world("a aa ab").plant("run aa", ALWAYS).run(None, comparing());
+    assert!(run.steps.ends_with("run aa, dump aa, read aa, restore a, read a, restore a, run ab"));
+    assert_eq!(run.remarks, ["Exact"]);
+}
+
+#[test]
+fn a_comparison_is_exact_only_with_the_snapshot_that_the_attempt_came_from() {
+    let heir = world("a aa").plant("run aa", ALWAYS).run(None, comparing());
+    assert!(heir.steps.ends_with("read aa, restore, run a, read a"));
+    let retry = world("a").plant("run a", ALWAYS).run(None, Pace { retries: 1, ..comparing() });
+    let mut replay = world("a");
+    replay.engine = Some(EngineKind::Replay);
+    let replay = replay.plant("run a", ALWAYS).run(None, comparing());
+    assert_eq!(replay.steps, "boot, run a, read a, boot, read");
+    assert_eq!([heir.remarks, retry.remarks, replay.remarks], [["RemadeParent"]; 3]);
+}
+
+#[test]
+fn a_comparison_that_goes_wrong_says_so_and_leaves_the_run_alone() {
+    for (fault, why) in [("restore", "no restore"), ("dump a", "the fork was lost")] {
+        let run = world("a b").plant("run a", 1).plant(fault, 1).run(None, comparing());
+        assert_eq!(run.statuses, "a Failed, b Passed");
+        assert!(run.steps.ends_with("restore, run b"), "{}", run.steps);
+        assert!(run.remarks.last().unwrap().starts_with(&format!("Not compared, since {why}")));
+    }
 }
