@@ -1,6 +1,5 @@
 //! `forkspec diff`
 
-use forkspec_model::changes::Changes;
 use forkspec_model::{Result, exit_code};
 use forkspec_report::print_changes;
 use forkspec_runner::{Setup, TestDiff};
@@ -30,16 +29,19 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<u8> {
-    let TestDiff { id, name, error, age_ms, mut changes } =
+    let TestDiff { id, name, mut error, age_ms, mut changes } =
         compare(args).inspect_err(|problem| {
             if args.json {
                 let error = output::masked(problem.clone());
                 output::print_json(json!({ "version": 1, "ok": false, "error": error }));
             }
         })?;
-    // Each may give away a secret that the other holds.
-    mask::shared().learn_all(&mut changes);
-    let (error, changes): (_, Changes) = (output::masked(error), output::masked(changes));
+    // A record is masked already, and the marks of another run would be taken for secrets.
+    if age_ms.is_none() {
+        // Each may give away a secret that the other holds.
+        mask::shared().learn_all(&mut changes);
+        (error, changes) = (output::masked(error), output::masked(changes));
+    }
     let name = mask::shared().mask(&name, Place::Name);
     if args.json {
         let status = if error.is_some() { "failed" } else { "passed" };

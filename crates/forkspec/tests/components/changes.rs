@@ -11,19 +11,20 @@ const KEY: &str = "KEY=given-to-the-run";
 const CHAIN: &str = r#"
 const app = {
   image: { type: "registry", reference: "forkspec/debian" },
-  command: "stat -c %d / >/tmp/device; exec sleep infinity",
-  readyCheck: { type: "exec", command: "test -s /tmp/device" },
+  command: "cut -d' ' -f22 /proc/1/stat >/tmp/start; exec sleep infinity",
+  readyCheck: { type: "exec", command: "test -s /tmp/start" },
 };
 export const env = defineEnvironment({ name: "chain", services: { app } });
 const parent = env.test("parent", (ctx) => ctx.exec("app", "cp /proc/sys/kernel/random/uuid /tmp/id"));
 env.test("heir", { dependsOn: parent }, async (ctx) => {
-  // Only a restored fork has another device.
-  const { exitCode } = await ctx.exec("app", "echo own >/tmp/own; stat -c %d / | cmp /tmp/device");
+  // Only in a restored fork has the service another start time.
+  const { exitCode } = await ctx.exec("app", "echo own >/tmp/own; cut -d' ' -f22 /proc/1/stat | cmp /tmp/start");
   if (!process.env.ONCE || exitCode === 0) throw new Error("planted");
 });"#;
 
 fn diff_json(project: &Project, args: &[&str]) -> Value {
-    serde_json::from_str(&project.run(&[&["diff", "--json"], args].concat()).exits(0).stdout).unwrap()
+    serde_json::from_str(&project.run(&[&["diff", "--json"], args].concat()).exits(0).stdout)
+        .unwrap()
 }
 
 #[test]
@@ -32,10 +33,16 @@ fn every_store_is_compared_or_said_to_be_unread() {
     let run = project.test(&["--env", KEY, "--changes-time", "300"]).exits(1);
     assert_eq!(run.test("changes all")["changes"]["basis"], "exact");
     assert!(run.test("changes nothing").get("changes").is_none());
-    for secret in ["given-to-the-run", "hunter2!x", "plum-42-tart", "k3y-of-the", "pear-17-cake"] {
-        assert!(!run.record["tests"].as_array().unwrap().iter().any(|test| {
-            test["changes"].to_string().contains(secret)
-        }));
+    for secret in
+        ["given-to-the-run", "my dog", "Zk3Jd82hs", "plum-42-tart", "k3y-of-the", "pear-17-cake"]
+    {
+        assert!(
+            !run.record["tests"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|test| { test["changes"].to_string().contains(secret) })
+        );
     }
 
     let varying = Regex::new(r"(secret:)[0-9a-f]{10}|\d+ \w+ ago|(/usr/bin/yes ).*").unwrap();
@@ -60,7 +67,10 @@ fn a_parent_that_is_run_again_never_passes_for_the_real_one() {
     assert_eq!(summary(&diff["changes"]), json!(["exact", ["/tmp/own"]]));
     assert_eq!((&diff["test"]["status"], &diff["test"]["ageMs"]), (&json!("failed"), &Value::Null));
 
-    assert_eq!(failure(&["--engine", "replay", "--retries", "1"]), json!(["secondRun", ["/tmp/own"]]));
+    assert_eq!(
+        failure(&["--engine", "replay", "--retries", "1"]),
+        json!(["secondRun", ["/tmp/own"]])
+    );
     assert!(diff_json(&project, &["heir"])["test"]["ageMs"].is_u64());
 
     let refusal = project.run(&["diff", "hair", "--json"]).exits(2);

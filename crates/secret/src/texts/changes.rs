@@ -4,6 +4,7 @@ use forkspec_model::changes::{Changes, FileChange, KeyChange, Row, RowChange, Ta
 
 use super::{Texts, Walk};
 use crate::mask::Place;
+use crate::name;
 
 /// In a table of settings, one of these columns says what the `value` is.
 const LABELS: [&str; 2] = ["name", "key"];
@@ -24,6 +25,11 @@ impl Texts for Changes {
 impl Texts for TableChanges {
     fn walk(&mut self, walk: &mut Walk) {
         for RowChange { before, after, .. } in &mut self.rows {
+            // The key of a table of sessions is what their cookies hold.
+            for column in self.key.iter().filter(|_| self.name.to_lowercase().contains("session")) {
+                let ids = before.get(column).into_iter().chain(after.get(column)).flatten();
+                ids.for_each(|id| walk.masker.learn(Some("key"), id, Place::Text));
+            }
             let named = |label: &&str| after.get(*label).or(before.get(*label))?.clone();
             let label = LABELS.iter().find_map(named);
             row(before, label.as_deref(), walk);
@@ -41,16 +47,25 @@ impl Texts for TableChanges {
 fn row(row: &mut Row, label: Option<&str>, walk: &mut Walk) {
     for (mut column, mut value) in std::mem::take(row) {
         let name = label.filter(|_| column.ends_with("value")).unwrap_or(&column);
-        value.iter_mut().for_each(|value| walk.field(Some(name), value, Place::Text));
+        value.iter_mut().for_each(|value| walk.field(Some(name), value, place_of(name)));
         walk.each([&mut column], Place::Name);
         row.insert(column, value);
     }
 }
 
+/// What is stored as a password is one, even if it reads like a message.
+fn place_of(name: &str) -> Place {
+    if name::is_surely_credential(name) { Place::Request } else { Place::Text }
+}
+
 impl Texts for KeyChange {
     fn walk(&mut self, walk: &mut Walk) {
         for state in self.before.iter_mut().chain(&mut self.after) {
-            walk.json(Some(&self.key), &mut state.value, Place::Text);
+            walk.json(Some(&self.key), &mut state.value, place_of(&self.key));
+        }
+        // As in `sess:ID`.
+        if let Some((_, id)) = self.key.rsplit_once(':').filter(|it| it.0.contains("sess")) {
+            walk.masker.learn(Some("key"), id, Place::Text);
         }
         walk.each([&mut self.key], Place::Text);
     }

@@ -15,7 +15,7 @@ create table still as select * from huge;
 create database other;`;
 
 const POSTGRES_TEST = `
-insert into users values (10, 'it''s <b>', 'hunter2!x', '\\x00ff', '');
+insert into users values (10, 'it''s <b>', 'my dog is great', '\\x00ff', '');
 update users set name = 'Ada L', bio = bio || 'y' where id = 1;
 delete from users where id = 2;
 update visits set page = '/b' where page = '/a';
@@ -43,6 +43,7 @@ insert into \`a\`\`b; \\q\` values (1), (1);
 alter table posts modify title varchar(20), add unique (title);
 delete from huge where seq = 7;
 create database other;
+create table other.sessions (id char(20) primary key) select 'Pq0LmN7vXy1Zk3Jd82hs' as id;
 create table other.settings (name varchar(20) primary key, value text);
 insert into other.settings values ('smtp_password', 'plum-42-tart'), ('theme', 'dark');`;
 
@@ -55,6 +56,7 @@ sadd tags a b`;
 const REDIS_TEST = `
 incr count
 del gone
+set sess:Zk3Jd82hsPq0LmN7vXy1 ada
 hset user:1 city oslo api_key k3y-of-the-user
 lpop queue
 rpush queue d
@@ -103,7 +105,9 @@ export const env = defineEnvironment({
     cache: {
       image: redis().image,
       command: "redis-server /etc/own.conf",
-      files: [{ path: "/etc/own.conf", content: 'port 7000\nappendonly yes\nrequirepass "a cache password"' }],
+      files: [
+        { path: "/etc/own.conf", content: 'port 7000\nappendonly yes\nrequirepass "a cache password"' },
+      ],
       ports: [7000],
     },
     app: {
