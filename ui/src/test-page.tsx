@@ -4,6 +4,7 @@ import type { JSX } from "preact";
 import { useErrorBoundary } from "preact/hooks";
 import { AttachedFiles } from "./attached";
 import { Comparisons } from "./comparison";
+import { ChangesPanel } from "./changes";
 import { FailureCard } from "./failure";
 import { useLoaded } from "./hooks";
 import { StatusIcon } from "./icon";
@@ -61,6 +62,7 @@ export function TestPage({ run, entry, route }: Props): JSX.Element {
             </details>
           ))}
         </div>
+        {test.changes && <ChangesPanel changes={test.changes} />}
         {(hasRun(entry) || test.events.length > 0) && (
           <Timeline test={test} testId={entry.id} route={route} selected={selected} culprit={culprit} />
         )}

@@ -48,6 +48,8 @@ enum Command {
     Debug(commands::debug::Args),
     /// Open a shell in a fork of the state in which a test ended, passed or failed
     Shell(commands::shell::Args),
+    /// Show the rows, keys and files that a test changed
+    Diff(commands::diff::Args),
     /// Run a snippet in a throwaway fork or in that of `up`, and print its value
     Eval(commands::eval::Args),
     /// Keep a fork running, with its ports on loopback
@@ -92,6 +94,7 @@ fn main() -> ExitCode {
         Command::Merge(args) => commands::merge::run(&args),
         Command::Debug(args) => commands::debug::run(&args),
         Command::Shell(args) => commands::shell::run(&args),
+        Command::Diff(args) => commands::diff::run(&args),
         Command::Eval(args) => commands::eval::run(&args),
         Command::Up(args) => commands::up::run(&args),
         Command::Snapshot(args) => commands::snapshot::run(&args),

@@ -15,7 +15,7 @@ mod watcher;
 pub use caller::Caller;
 pub use dot_forkspec::fingerprint::fingerprint;
 pub use dot_forkspec::history::{Failures, History};
-pub use dot_forkspec::runs::{RunFolder, own_folder};
+pub use dot_forkspec::runs::{RunFolder, own_folder, records};
 pub use dot_forkspec::up::{UpFile, UpFolder};
 pub use events::{Events, Progress, milliseconds};
 pub use home::{Home, Part};

@@ -2,6 +2,7 @@
 
 pub mod addressing;
 pub mod api;
+pub mod changes;
 pub mod check;
 pub mod container;
 pub mod coverage;

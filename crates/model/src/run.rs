@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::changes::Changes;
 use crate::event::{AttachmentKind, Event, Failure};
 use crate::traffic::Traffic;
 use crate::{Location, Problem};
@@ -72,6 +73,11 @@ pub enum RunEvent {
     TestFinished {
         id: String,
         outcome: Box<Outcome>,
+    },
+    /// What a failed test changed. It may come before that test's result or after it.
+    TestChanged {
+        id: String,
+        changes: Box<Changes>,
     },
     /// It is shown, and never recorded.
     Provisional(Provisional),
@@ -197,6 +203,9 @@ pub struct Outcome {
     pub unknown_hosts: Vec<UnknownHost>,
     /// The age of the stored state that its fork goes back to, if an earlier run made that.
     pub state_age_ms: Option<u64>,
+    /// What a failed test changed in the services' databases and files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Box<Changes>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -251,6 +260,7 @@ impl Outcome {
             attachments: Vec::new(),
             unknown_hosts: Vec::new(),
             state_age_ms: None,
+            changes: None,
         }
     }
 }

@@ -4,8 +4,8 @@ use regex::Regex;
 use ts_rs::TS;
 
 use crate::{
-    Location, Problem, api, check, container, coverage, debug, environment, event, fake, golden,
-    journal, lifecycle, network, run, shared, suite, traffic, wire,
+    Location, Problem, api, changes, check, container, coverage, debug, environment, event, fake,
+    golden, journal, lifecycle, network, run, shared, suite, traffic, wire,
 };
 
 const COMMAND: &str = "UPDATE_WIRE=1 cargo test -p forkspec-model";
@@ -147,7 +147,7 @@ fn the_sdk_has_the_current_wire_types() {
 /// The viewer is bundled without the SDK, so it can take only types from there.
 #[test]
 fn the_viewer_and_the_benchmarks_have_the_current_record_types() {
-    let imports = "import type { AttachmentKind, Event, Failure, Location, Problem, Traffic } \
+    let imports = "import type { AttachmentKind, Event, Failure, JsonValue, Location, Problem, Traffic } \
         from \"../../sdk/src/core/wire\";\n";
     let types = declarations![
         run::RunRecord,
@@ -170,6 +170,18 @@ fn the_viewer_and_the_benchmarks_have_the_current_record_types() {
         debug::DebugPhase,
         debug::DebugTarget,
         debug::DebugAddress,
+        changes::Changes,
+        changes::ChangesBasis,
+        changes::Change,
+        changes::StoreKind,
+        changes::StoreChanges,
+        changes::TableChanges,
+        changes::SchemaChange,
+        changes::RowChange,
+        changes::KeyChange,
+        changes::KeyState,
+        changes::FileChange,
+        changes::LineChange,
     ];
     check_current("ui/src/generated.ts", &[imports, &constants![EVENT_LIMIT], &types]);
 }

@@ -1,6 +1,7 @@
 //! Everything that a user reads about a run: the terminal, JSON and JUnit.
 //! All of it is made from [`RunEvent`](forkspec_model::run::RunEvent)s alone.
 
+mod changes;
 mod console;
 mod diff;
 mod failure;
@@ -24,6 +25,7 @@ mod text;
 mod tree;
 mod units;
 
+pub use changes::print_changes;
 pub use json::{list_json, write_json};
 pub use junit::junit;
 pub use list::print_list;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use forkspec_model::changes::Changes;
 use forkspec_model::run::{
     Checkout, CoveredFile, End, EngineKind, Outcome, PlannedTest, RECORD_VERSION, Reach, RunEvent,
     RunRecord, Shard, Status, TestRecord, Timing,
@@ -18,6 +19,7 @@ pub struct RecordBuilder {
     environment: Option<String>,
     planned: Vec<PlannedTest>,
     outcomes: HashMap<String, Outcome>,
+    changes: HashMap<String, Box<Changes>>,
     warnings: Vec<Problem>,
     notes: Vec<String>,
     reach: Option<Reach>,
@@ -64,6 +66,9 @@ impl RecordBuilder {
                     self.outcomes.insert(id.clone(), outcome);
                 }
             }
+            RunEvent::TestChanged { id, changes } => {
+                self.changes.entry(id.clone()).or_insert_with(|| changes.clone());
+            }
             RunEvent::Finished { end, duration_ms } => {
                 self.end = Some(end.clone());
                 self.duration_ms = *duration_ms;
@@ -102,7 +107,8 @@ impl RecordBuilder {
                 let reason = if test.selected { unfinished } else { "not selected" };
                 Outcome::not_run(Status::Skipped, test.skip.as_deref().unwrap_or(reason))
             });
-            TestRecord { test, outcome }
+            let changes = self.changes.remove(&test.id);
+            TestRecord { test, outcome: Outcome { changes, ..outcome } }
         });
         let tests: Vec<_> = tests.collect();
         RunRecord {

@@ -27,8 +27,8 @@ pub use forkspec_sandbox::{
     use_built_in_name_services,
 };
 pub use interactive::{
-    Evaluated, ForwardedPort, Held, Recorded, Recording, SnapshotSummary, Snippet, UpFork, Visit,
-    debug, hold, visit,
+    Evaluated, ForwardedPort, Held, Recorded, Recording, SnapshotSummary, Snippet, TestDiff,
+    UpFork, Visit, debug, diff, hold, visit,
 };
 pub use logs::excerpt;
 pub use machine::cache;

@@ -1,6 +1,7 @@
 //! Every text of a run's events that can hold a secret. Ids, paths and the names of services can't,
 //! and other things depend on them.
 
+mod changes;
 mod traffic;
 
 use std::collections::BTreeMap;
@@ -148,6 +149,7 @@ impl Texts for RunEvent {
             }
             Self::Note(note) => walk.each([note], Place::Text),
             Self::TestFinished { outcome, .. } => outcome.walk(walk),
+            Self::TestChanged { changes, .. } => changes.walk(walk),
             Self::Provisional(answer) => {
                 walk.each([&mut answer.title], Place::Name);
                 answer.outcome.walk(walk);

@@ -110,6 +110,7 @@ impl View {
             | RunEvent::Shard(_)
             | RunEvent::Preexisting(_)
             | RunEvent::Covered(_)
+            | RunEvent::TestChanged { .. }
             | RunEvent::Timed(_) => {}
         }
     }

@@ -28,6 +28,8 @@ pub struct Pace {
     pub repeat: u32,
     /// Whether the end states of prerequisites are stored, and stand in for running them.
     pub reuse: bool,
+    /// How long a round may spend in all on finding out what its failed tests changed.
+    pub changes_time: Duration,
     /// Where the logs of failed tests go.
     pub folder: Option<RunFolder>,
     /// Where the golden files of reported tests go.
@@ -42,6 +44,8 @@ pub struct Executor<'a, R: Runtime> {
 /// An attempt, and what the executor knows of it.
 pub struct Trial {
     pub attempt: Attempt,
+    /// False if an ancestor failed when it was replayed.
+    pub has_run: bool,
     /// Why a test marked `fails` has passed.
     reason: Option<String>,
     restored_in: Option<Duration>,
@@ -63,12 +67,12 @@ impl<R: Runtime> Executor<'_, R> {
         survived: Survived,
     ) -> Result<(R::Fork, Trial)> {
         let (Start { fork, restored_in, .. }, replayed) = self.reach(state, first)?;
-        let attempt = match replayed.filter(|ancestor| ancestor.failure.is_some()) {
-            Some(failed) => failed,
-            None => fork.run(&self.states.tree.tests()[test], survived),
+        let (attempt, has_run) = match replayed.filter(|ancestor| ancestor.failure.is_some()) {
+            Some(failed) => (failed, false),
+            None => (fork.run(&self.states.tree.tests()[test], survived), true),
         };
         let state_age = fork.history().recalled_from.and_then(|since| since.elapsed().ok());
-        Ok((fork, Trial { attempt, reason: None, restored_in, state_age }))
+        Ok((fork, Trial { attempt, has_run, reason: None, restored_in, state_age }))
     }
 
     /// Turns the result of a test marked `fails` around.
@@ -129,7 +133,7 @@ impl<R: Runtime> Executor<'_, R> {
         trial: Trial,
         earlier_errors: Vec<Failure>,
     ) -> Outcome {
-        let Trial { attempt, reason, restored_in, state_age } = trial;
+        let Trial { attempt, reason, restored_in, state_age, .. } = trial;
         let (id, folder) = (self.states.tree.id(test), self.pace.folder.as_ref());
         self.pace.goldens.add(test, attempt.failure.is_none(), attempt.goldens);
         let logs = attempt.output.into_iter();
@@ -149,6 +153,7 @@ impl<R: Runtime> Executor<'_, R> {
             attachments: evidence::attach(id, attempt.attachments, folder),
             unknown_hosts: attempt.unknown_hosts,
             state_age_ms: state_age.map(milliseconds),
+            changes: None,
         }
     }
 

@@ -8,6 +8,7 @@ mod clock;
 mod gateway;
 mod groups;
 mod image;
+mod inventory;
 mod lifecycle;
 mod link;
 pub(crate) mod network;

@@ -3,8 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 use forkspec_cassette::CassetteRecorder;
+use forkspec_changes::Inventory;
 use forkspec_model::{Problem, Result};
 use forkspec_observe::History;
 use forkspec_sandbox::{Criu, Fork, Snapshot, available_memory};
@@ -146,6 +148,10 @@ impl Runtime for Sandboxed<'_> {
         self.largest_snapshot.fetch_max(snapshot.memory_bytes(), Ordering::Relaxed);
         let fork = snapshot.restore(self.criu()?)?;
         Ok(RunningFork::new(Stack::new(&self.workspace, fork, blueprint, history.clone())))
+    }
+
+    fn inventory(&self, fork: &RunningFork, deadline: Instant) -> Result<Inventory> {
+        fork.inventory(deadline)
     }
 
     fn has_room(&self) -> bool {

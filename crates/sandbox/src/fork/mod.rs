@@ -2,6 +2,7 @@
 
 mod ahead;
 mod clock;
+pub mod file_copy;
 mod freeze;
 mod parts;
 mod restore;

@@ -2,6 +2,7 @@
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use forkspec_host::settings::CI;
 use forkspec_model::golden::UpdateMode;
@@ -71,6 +72,10 @@ pub struct Args {
     reuse: bool,
     #[command(flatten)]
     pub cache: cache::Args,
+    /// Spend at most this long on finding out what the failed tests changed; 0 turns that off
+    #[arg(long, value_name = "SECONDS", default_value_t = 30)]
+    #[arg(value_parser = parse_retries, allow_negative_numbers = true)]
+    changes_time: u32,
     /// Don't look for missing awaits
     #[arg(long)]
     pub no_check: bool,
@@ -103,6 +108,7 @@ impl Args {
                 reuse: (self.reuse || self.watch || self.last_failed)
                     && self.update_snapshots.is_none(),
                 goldens: Default::default(),
+                changes_time: Duration::from_secs(self.changes_time.into()),
                 folder: None,
             },
             refuse_only: CI.text().is_some_and(is_on),
