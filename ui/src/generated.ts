@@ -1,6 +1,6 @@
 // Generated from crates/model by `UPDATE_WIRE=1 cargo test -p forkspec-model`.
 
-import type { AttachmentKind, Event, Failure, Location, Problem, Traffic } from "../../sdk/src/core/wire";
+import type { AttachmentKind, Event, Failure, JsonValue, Location, Problem, Traffic } from "../../sdk/src/core/wire";
 
 export const EVENT_LIMIT = 2000;
 
@@ -44,7 +44,9 @@ omittedLines: number, attachments: Array<Attachment>,
 /** Names that were looked up during the test, and that nothing answers to. */
 unknownHosts: Array<UnknownHost>,
 /** The age of the stored state that its fork goes back to, if an earlier run made that. */
-stateAgeMs: number | null, };
+stateAgeMs: number | null,
+/** What a failed test changed in the services' databases and files. */
+changes?: Changes | null, };
 
 export type EngineKind = "criu" | "replay";
 
@@ -129,3 +131,69 @@ attached: number,
 stopping: number, };
 
 export type DebugAddress = { "type": "inspector", path: string, } | { "type": "port", port: number, };
+
+export type Changes = {
+/** Null if nothing was compared. */
+basis: ChangesBasis | null,
+/** What a reader must know of the basis, or why there is none. */
+caveat: string | null,
+/** Whether every store was read and compared in full. */
+complete: boolean,
+/** Whether more time would have given more. */
+outOfTime: boolean,
+/** All that were found, changed or not. */
+stores: Array<StoreChanges>, };
+
+export type ChangesBasis = "exact" | "secondRun" | "remadeParent";
+
+export type Change = "inserted" | "updated" | "deleted";
+
+export type StoreKind = "postgres" | "mysql" | "sqlite" | "redis" | "other" | "files";
+
+export type StoreChanges = { service: string, kind: StoreKind,
+/** A database's name, number or path. Empty for files, and for a server as a whole. */
+name: string,
+/** Set if the database itself was made or dropped. */
+change: Change | null, tables: Array<TableChanges>, keys: Array<KeyChange>, files: Array<FileChange>,
+/** How many more keys or files have changed. */
+omitted: number,
+/** What was not compared, and why. */
+unread: Array<string>, };
+
+export type TableChanges = { name: string,
+/** Set if the table itself was made or dropped. */
+change: Change | null, schema: Array<SchemaChange>, columns: Array<string>,
+/** The primary key. Without one, an update is a deletion and an insertion. */
+key: Array<string>, inserted: number, updated: number, deleted: number,
+/** The first of each of the three. */
+rows: Array<RowChange>, };
+
+export type SchemaChange = {
+/** Such as `column email` or `index users_email`. */
+name: string, before: string | null, after: string | null, };
+
+export type RowChange = { change: Change,
+/** Of an updated row, only the columns that changed. */
+before: { [key in string]?: string | null }, after: { [key in string]?: string | null }, };
+
+export type KeyChange = { change: Change, key: string, before: KeyState | null, after: KeyState | null, };
+
+export type KeyState = {
+/** As Redis's `TYPE` gives it. */
+kind: string,
+/** Of an updated collection, only the members that changed. */
+value: JsonValue,
+/** How many more members there are to show. */
+omitted: number, expiresInMs: number | null, };
+
+export type FileChange = { change: Change, path: string,
+/** Such as `12 bytes, mode 644` or `link to /tmp`. */
+before: string | null, after: string | null,
+/** Those that differ, if it is text. */
+lines: Array<LineChange>,
+/** Why lines are missing. */
+note: string | null, };
+
+export type LineChange = { change: Change,
+/** From 1, in the file that has the line. */
+number: number, text: string, };

@@ -3,8 +3,8 @@
 import type { JSX } from "preact";
 import { useErrorBoundary } from "preact/hooks";
 import { AttachedFiles } from "./attached";
-import { Comparisons } from "./comparison";
 import { ChangesPanel } from "./changes";
+import { Comparisons } from "./comparison";
 import { FailureCard } from "./failure";
 import { useLoaded } from "./hooks";
 import { StatusIcon } from "./icon";
