@@ -17,6 +17,7 @@ const run = (exitCode: number, statuses: Record<string, string>, started = true)
   started,
   statuses: new Map(Object.entries(statuses)),
   wallMs: 1000,
+  failureMs: null,
 });
 
 test("a skipped test that the full run fails or blocks is a miss", () => {

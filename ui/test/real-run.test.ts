@@ -43,7 +43,13 @@ test("a replay stays in step with the ops across moves of the clock", () => {
 test("a real failure shows its cause, and the page that the parent left", () => {
   return visit(linkTo("saves"), async (page) => {
     await shows(page.locator(".mark-failed"), '"title": "old"');
-    await shows(page.locator(".leads dt"), "Failed inside", "web logged", "Failed requests", "Console errors");
+    await shows(
+      page.locator(".leads dt"),
+      "Failed inside",
+      "web logged",
+      "Failed requests",
+      "Console errors",
+    );
     await shows(page.locator(".lines .alarming span"), "Error: the disk is full");
     const replayed = page.frameLocator(".viewport iframe");
     await eventually(() => replayed.locator("#author").inputValue(), "from the parent");

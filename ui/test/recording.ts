@@ -104,8 +104,8 @@ const suite = `import { expect } from "forkspec";
     await page.locator("#body").fill("five");
   });
   const relays = env.test("relays", async (ctx) => {
-    const { requests } = await ctx.traffic(() => ctx.fetch("http://web/relay"));
-    expect(requests.length).toBe(1);
+    const { counts } = await ctx.traffic(() => ctx.fetch("http://web/relay"));
+    expect(counts.requests).toBe(1);
   });
   export default env.project([types, saves, fills, relays, late(types), equal, subset, logs, long]);`;
 

@@ -3,7 +3,7 @@
 use forkspec_model::traffic::WhyUnread;
 
 use crate::log::Sink;
-use crate::protocol::{self, Known, Protocol, Side};
+use crate::protocol::{self, Decoder, Known, Side};
 use crate::stream::Piece;
 
 /// So many first bytes tell any protocol.
@@ -16,7 +16,7 @@ pub enum Talk {
     Opening(Vec<u8>),
     /// It is somewhere in the middle, and waits for a packet that begins a request.
     Lost(Option<Known>),
-    Read(Box<dyn Protocol>),
+    Read(Box<Decoder>),
     Unread(WhyUnread),
 }
 
@@ -33,7 +33,7 @@ impl Talk {
         match self {
             Self::Opening(_) => None,
             Self::Lost(known) => known.clone(),
-            Self::Read(protocol) => Some(protocol.known()),
+            Self::Read(decoder) => Some(decoder.known()),
             Self::Unread(why) => Some(Known::Unread(*why)),
         }
     }
@@ -44,8 +44,8 @@ impl Talk {
             (Self::Unread(why), Piece::Bytes(bytes)) => sink.unread(*why, bytes.len()),
             (Self::Unread(why), Piece::Hole(length)) => sink.unread(*why, *length),
             (_, Piece::Hole(length)) => self.stop(WhyUnread::Garbled, *length, sink),
-            (Self::Read(protocol), Piece::Bytes(bytes)) => {
-                if let Err(why) = protocol.read(side, bytes, sink) {
+            (Self::Read(decoder), Piece::Bytes(bytes)) => {
+                if let Err(why) = decoder.protocol().read(side, bytes, sink) {
                     self.stop(why, bytes.len(), sink);
                 }
             }
@@ -82,10 +82,14 @@ impl Talk {
     /// `by` is the side that hung up first.
     pub fn close(&mut self, by: Side, sink: &mut Sink) {
         match self {
-            Self::Read(protocol) => {
+            Self::Read(decoder) => {
                 let error =
                     (by == Side::Server).then_some("the connection closed before its answer");
-                protocol.close(sink).into_iter().for_each(|id| sink.end(id, error.map(Into::into)));
+                decoder
+                    .protocol()
+                    .close(sink)
+                    .into_iter()
+                    .for_each(|id| sink.end(id, error.map(Into::into)));
             }
             Self::Opening(first) if !first.is_empty() => sink.unread(unknown(sink), first.len()),
             _ => {}
@@ -95,8 +99,8 @@ impl Talk {
     fn stop(&mut self, why: WhyUnread, length: usize, sink: &mut Sink) {
         sink.unread(why, length);
         let known = self.known();
-        if let Self::Read(protocol) = self {
-            protocol.close(sink).into_iter().for_each(|id| sink.end(id, None));
+        if let Self::Read(decoder) = self {
+            decoder.protocol().close(sink).into_iter().for_each(|id| sink.end(id, None));
         }
         *self = if why == WhyUnread::Garbled { Self::Lost(known) } else { Self::Unread(why) };
     }
@@ -104,7 +108,7 @@ impl Talk {
 
 impl From<Known> for Talk {
     fn from(known: Known) -> Self {
-        known.start().map_or_else(Self::Unread, Self::Read)
+        known.start().map_or_else(Self::Unread, |decoder| Self::Read(decoder.into()))
     }
 }
 

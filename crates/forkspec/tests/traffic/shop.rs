@@ -11,8 +11,8 @@ const COUNTING: &str = r#"import { expect } from "forkspec";
 import { env } from "../index";
 
 env.test("lists products in few queries", async (ctx) => {
-  const { queries } = await ctx.traffic(() => ctx.fetch("http://api:3000/api/products"));
-  expect(queries.length).toBeLessThanOrEqual(5);
+  const { counts } = await ctx.traffic(() => ctx.fetch("http://api:3000/api/products"));
+  expect(counts.queries).toBeLessThanOrEqual(5);
 });
 "#;
 

@@ -120,7 +120,7 @@ impl Bridge {
     }
 
     pub fn tap(&self) -> io::Result<Tap> {
-        Tap::open(&self.namespace, Wire::Bridge)
+        Tap::open(&self.namespace, Wire::Bridge(BRIDGE))
     }
 
     /// Takes a container's port out of the bridge, or puts it back. Its link stays up, so nothing

@@ -11,7 +11,6 @@ use nix::sys::socket::{self, ControlMessageOwned, MsgFlags, sockopt};
 use nix::sys::time::TimeSpec;
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
 
-use super::BRIDGE;
 use super::namespace::NetNamespace;
 use crate::system::call;
 
@@ -20,7 +19,8 @@ const BUFFER_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Wire {
-    Bridge,
+    /// With the index of its own link.
+    Bridge(u32),
     Loopback,
 }
 
@@ -47,11 +47,11 @@ impl Tap {
         // outlet's never come in: the bridge itself sends them.
         let program: &[_] = match self.wire {
             _ if !is_open => &[drop],
-            Wire::Bridge => &[
+            Wire::Bridge(own) => &[
                 load_fact(SKF_AD_PKTTYPE),
                 equals(outgoing, 0, 2),
                 load_fact(SKF_AD_IFINDEX),
-                equals(BRIDGE, 0, 1),
+                equals(own, 0, 1),
                 pass,
                 drop,
             ],

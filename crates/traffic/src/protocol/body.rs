@@ -7,8 +7,8 @@ use forkspec_model::event::Text;
 use forkspec_model::traffic::WhyUnread;
 use httparse::Status;
 
+use super::common::{Reading, garbled};
 use super::inbox::Inbox;
-use super::{Reading, garbled};
 use crate::text::LONG;
 
 const LONGEST_LINE: usize = 4096;

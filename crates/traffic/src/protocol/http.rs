@@ -7,8 +7,8 @@ use forkspec_secret::name::is_credential_if_random;
 use httparse::{EMPTY_HEADER, Header, ParserConfig, Request, Response, Status};
 
 use super::body::{Body, Framing};
+use super::common::{Protocol, Reading, Side, check_pending, garbled};
 use super::inbox::Inbox;
-use super::{Known, Protocol, Reading, Side, check_pending, garbled};
 use crate::log::{Clues, Credential, Entry, Id, Sink};
 use crate::text::{LONG, shorten};
 
@@ -78,10 +78,6 @@ impl Protocol for Http {
             body => open.extend(body.map(|(id, _)| id)),
         }
         open
-    }
-
-    fn known(&self) -> Known {
-        Known::Http
     }
 }
 

@@ -1,6 +1,7 @@
 //! The protocols that are read, and how each is recognised.
 
 mod body;
+mod common;
 mod http;
 mod inbox;
 mod mysql;
@@ -10,38 +11,11 @@ mod postgres_values;
 mod redis;
 mod resp;
 
-use forkspec_model::traffic::{Call, WhyUnread};
+use forkspec_model::traffic::WhyUnread;
 use serde::{Deserialize, Serialize};
 
-use crate::log::{Id, Sink};
-
-/// How many calls may wait for their answers on one connection.
-const PENDING: usize = 100_000;
-/// How many prepared statements of one connection are remembered.
-const STATEMENTS: usize = 2000;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Side {
-    Client,
-    Server,
-}
-
-impl Side {
-    pub fn other(self) -> Self {
-        if self == Self::Client { Self::Server } else { Self::Client }
-    }
-}
-
-/// An error says why the rest of the connection can't be read.
-pub type Reading<T = ()> = Result<T, WhyUnread>;
-
-pub trait Protocol: Send {
-    /// Takes the next bytes of one side, cut anywhere.
-    fn read(&mut self, side: Side, bytes: &[u8], sink: &mut Sink) -> Reading;
-    /// Nothing more will be read. Gives the calls that still wait for an answer.
-    fn close(&mut self, sink: &mut Sink) -> Vec<Id>;
-    fn known(&self) -> Known;
-}
+use self::common::Reading;
+pub use self::common::{Protocol, Side};
 
 /// What holds for a connection between any two of its calls.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -53,13 +27,40 @@ pub enum Known {
     Unread(WhyUnread),
 }
 
+pub enum Decoder {
+    Http(http::Http),
+    Postgres(postgres::Postgres),
+    Mysql(mysql::Mysql),
+    Redis(redis::Redis),
+}
+
+impl Decoder {
+    pub fn protocol(&mut self) -> &mut dyn Protocol {
+        match self {
+            Self::Http(it) => it,
+            Self::Postgres(it) => it,
+            Self::Mysql(it) => it,
+            Self::Redis(it) => it,
+        }
+    }
+
+    pub fn known(&self) -> Known {
+        match self {
+            Self::Http(_) => Known::Http,
+            Self::Postgres(it) => Known::Postgres(it.session()),
+            Self::Mysql(it) => Known::Mysql(it.session()),
+            Self::Redis(it) => Known::Redis(it.session()),
+        }
+    }
+}
+
 impl Known {
-    pub fn start(self) -> Reading<Box<dyn Protocol>> {
+    pub fn start(self) -> Reading<Decoder> {
         Ok(match self {
-            Self::Http => Box::new(http::Http::default()),
-            Self::Postgres(session) => Box::new(postgres::Postgres::new(session)),
-            Self::Mysql(session) => Box::new(mysql::Mysql::new(session)),
-            Self::Redis(session) => Box::new(redis::Redis::new(session)),
+            Self::Http => Decoder::Http(http::Http::default()),
+            Self::Postgres(session) => Decoder::Postgres(postgres::Postgres::new(session)),
+            Self::Mysql(session) => Decoder::Mysql(mysql::Mysql::new(session)),
+            Self::Redis(session) => Decoder::Redis(redis::Redis::new(session)),
             Self::Unread(why) => return Err(why),
         })
     }
@@ -99,23 +100,4 @@ pub fn opened_by(side: Side, bytes: &[u8]) -> Option<Known> {
             of_request(bytes).filter(|it| !matches!(it, Known::Postgres(_) | Known::Mysql(_)))
         }),
     }
-}
-
-/// For what a library has refused.
-fn garbled<E>(_: E) -> WhyUnread {
-    WhyUnread::Garbled
-}
-
-fn check_pending(count: usize) -> Reading {
-    if count > PENDING { Err(WhyUnread::Garbled) } else { Ok(()) }
-}
-
-fn query(query: String, params: Vec<Option<String>>) -> Call {
-    Call::Sql { query, params, rows: None }
-}
-
-/// The text of a statement whose preparation was not seen, or is no longer remembered.
-fn unknown_statement(sink: &mut Sink) -> String {
-    sink.log.gap("the text of a prepared statement is not known");
-    "(a statement that was prepared earlier)".into()
 }

@@ -10,10 +10,10 @@ use mysql_common::packets::{CommonOkPacket, ErrPacket, OkPacket, OkPacketDeseria
 use mysql_common::packets::{OkPacketKind, OldEofPacket, ResultSetTerminator, StmtPacket};
 use serde::{Deserialize, Serialize};
 
+use super::common::{Protocol, Reading, STATEMENTS, Side};
+use super::common::{check_pending, garbled, query, unknown_statement};
 use super::inbox::Inbox;
 use super::mysql_values::{self, Type};
-use super::{Known, Protocol, Reading, STATEMENTS, Side};
-use super::{check_pending, garbled, query, unknown_statement};
 use crate::log::{Id, Sink};
 use crate::text::{LONG, shorten};
 
@@ -135,10 +135,6 @@ impl Protocol for Mysql {
         let id = |pending| if let Pending::Call(id) = pending { Some(id) } else { None };
         self.pending.drain(..).filter_map(id).collect()
     }
-
-    fn known(&self) -> Known {
-        Known::Mysql(Session { is_logging_in: false, ..self.session.clone() })
-    }
 }
 
 /// Only the fields that every server sends are wanted, and a long packet may be cut after them.
@@ -169,6 +165,10 @@ fn error(body: &[u8]) -> Reading<Option<String>> {
 impl Mysql {
     pub fn new(session: Session) -> Self {
         Self { session, ..Self::default() }
+    }
+
+    pub fn session(&self) -> Session {
+        Session { is_logging_in: false, ..self.session.clone() }
     }
 
     fn flags(&self) -> Option<CapabilityFlags> {

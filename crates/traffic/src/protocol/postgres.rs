@@ -12,9 +12,10 @@ use pgwire::messages::simplequery::Query;
 use pgwire::messages::{DecodeContext, Message};
 use serde::{Deserialize, Serialize};
 
+use super::common::{Protocol, Reading, STATEMENTS, Side};
+use super::common::{check_pending, garbled, query, unknown_statement};
 use super::inbox::Inbox;
-use super::{Known, Protocol, Reading, STATEMENTS, Side, postgres_values};
-use super::{check_pending, garbled, query, unknown_statement};
+use super::postgres_values;
 use crate::log::{Id, Sink};
 use crate::text::{LONG, shorten};
 
@@ -130,10 +131,6 @@ impl Protocol for Postgres {
     fn close(&mut self, _: &mut Sink) -> Vec<Id> {
         self.pending.drain(..).filter_map(|it| it.id()).collect()
     }
-
-    fn known(&self) -> Known {
-        Known::Postgres(Session { phase: Phase::Ready, ..self.session.clone() })
-    }
 }
 
 impl Pending {
@@ -164,6 +161,10 @@ fn decode<M: Message>(mut body: BytesMut) -> Reading<M> {
 impl Postgres {
     pub fn new(session: Session) -> Self {
         Self { session, ..Self::default() }
+    }
+
+    pub fn session(&self) -> Session {
+        Session { phase: Phase::Ready, ..self.session.clone() }
     }
 
     /// Gets past the first bytes, which have no type. Says whether typed messages follow.

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use forkspec_model::traffic::{Call, WhyUnread};
 use serde::{Deserialize, Serialize};
 
+use super::common::{Protocol, Reading, Side, check_pending};
 use super::resp::{Value, Values};
-use super::{Known, Protocol, Reading, Side, check_pending};
 use crate::log::{Entry, Id, Sink};
 use crate::text::{SHORT, shorten};
 
@@ -46,15 +46,15 @@ impl Protocol for Redis {
     fn close(&mut self, _: &mut Sink) -> Vec<Id> {
         self.pending.drain(..).collect()
     }
-
-    fn known(&self) -> Known {
-        Known::Redis(self.session.clone())
-    }
 }
 
 impl Redis {
     pub fn new(session: Session) -> Self {
         Self { session, ..Self::default() }
+    }
+
+    pub fn session(&self) -> Session {
+        self.session.clone()
     }
 
     fn asked(&mut self, mut command: Vec<String>, sink: &mut Sink) -> Reading {

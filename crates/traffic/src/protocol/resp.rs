@@ -5,8 +5,8 @@ use forkspec_model::traffic::WhyUnread;
 use redis_protocol::resp3::decode::complete::decode;
 use redis_protocol::resp3::types::{FrameKind, OwnedFrame, Resp3Frame};
 
+use super::common::{Reading, garbled};
 use super::inbox::Inbox;
-use super::{Reading, garbled};
 use crate::text::{self, SHORT, VALUES};
 
 const LONGEST_LINE: usize = 64 << 10;

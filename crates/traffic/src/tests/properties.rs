@@ -2,21 +2,10 @@
 
 use proptest::prelude::*;
 use proptest::sample::Index;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
-fn seeded() -> ProptestConfig {
-    let mut config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
-    if config.rng_seed == RngSeed::Random {
-        config.rng_seed = RngSeed::Fixed(19);
-    }
-    config
-}
-
 proptest! {
-    #![proptest_config(seeded())]
-
     #[test]
     fn cuts_repeats_and_reordering_change_nothing(
         which in 0..4_usize,

@@ -25,13 +25,13 @@ export function traffic(services: Services, first?: unknown, second?: unknown): 
     if (hasBody) await entry.enclose(first as () => unknown);
     const reply = await askRunner({ type: "traffic", since, ...question });
     const found = byKind(reply.traffic);
-    Object.assign(entry.detail, { counts: count(found), summary: recordText(reply.summary) });
-    return wrap(found, Object.assign(entry, { isCounted: true }));
+    Object.assign(entry.detail, { counts: inWords(found.counts), summary: recordText(reply.summary) });
+    return wrap(found, entry);
   });
 }
 
 function byKind({ exchanges, unread }: WireTraffic): Traffic {
-  const found: Traffic = { requests: [], queries: [], commands: [], unread };
+  const found: Omit<Traffic, "counts"> = { requests: [], queries: [], commands: [], unread };
   for (const exchange of exchanges) {
     const { from, to, durationMs, error } = exchange;
     if (exchange.kind === "http") {
@@ -46,14 +46,18 @@ function byKind({ exchanges, unread }: WireTraffic): Traffic {
       found.commands.push({ from, to, name, args, durationMs, error });
     }
   }
-  return found;
+  const { requests, queries, commands } = found;
+  return {
+    ...found,
+    counts: { requests: requests.length, queries: queries.length, commands: commands.length },
+  };
 }
 
-function count({ requests, queries, commands }: Traffic): string {
+function inWords({ requests, queries, commands }: Traffic["counts"]): string {
   const kinds = [
-    [requests.length, "request", "requests"],
-    [queries.length, "query", "queries"],
-    [commands.length, "command", "commands"],
+    [requests, "request", "requests"],
+    [queries, "query", "queries"],
+    [commands, "command", "commands"],
   ] as const;
   const words = kinds.flatMap(([n, one, many]) => (n === 0 ? [] : `${n} ${n === 1 ? one : many}`));
   return words.join(", ") || "nothing";

@@ -50,6 +50,8 @@ export interface Traffic {
   queries: TrafficQuery[];
   /** The services' own commands to Redis. */
   commands: TrafficCommand[];
+  /** The lengths of those three. Unlike a `length`, each is wrapped, so `expect` takes it. */
+  counts: { requests: number; queries: number; commands: number };
   /** What was only counted. */
   unread: Unread[];
 }

@@ -6,8 +6,6 @@ export interface Origin {
   readonly seq: number | null;
   /** Its result is the suite's own object, which a test may change. */
   readonly isWritable?: boolean;
-  /** Its lists are there to be counted, so the last `length` that was read keeps its link. */
-  readonly isCounted?: boolean;
 }
 
 export interface Link {

@@ -167,7 +167,6 @@ function read(raw: object, link: Link, key: string | symbol): unknown {
   if (typeof value === "function") return method(raw, link, key, value as Method);
   // A helper's result may hold those of ops, which keep their links.
   if (linkOf(value)) return value;
-  if (key === "length" && link.origin?.isCounted) setNote(extend(link, value, key));
   const staysRaw =
     typeof key === "symbol" ||
     (Array.isArray(raw) && key === "length") ||

@@ -71,8 +71,8 @@ env.test("a swallowed error", async (ctx) => {
 });
 
 env.test("a loop", async (ctx) => {
-  const { queries } = await ctx.traffic(() => ctx.fetch("http://app:3000/loop"));
-  expect(queries.length).toBeLessThanOrEqual(5);
+  const { counts } = await ctx.traffic(() => ctx.fetch("http://app:3000/loop"));
+  expect(counts.queries).toBeLessThanOrEqual(5);
 });
 
 export default env.project();
