@@ -8,6 +8,7 @@ use forkspec_model::run::{
     RunRecord, Shard, Status, TestRecord, Timing,
 };
 use forkspec_model::{Problem, exit_code};
+use forkspec_secret::mask;
 
 use crate::tree::title;
 use crate::units;
@@ -107,8 +108,12 @@ impl RecordBuilder {
                 let reason = if test.selected { unfinished } else { "not selected" };
                 Outcome::not_run(Status::Skipped, test.skip.as_deref().unwrap_or(reason))
             });
-            let changes = self.changes.remove(&test.id);
-            TestRecord { test, outcome: Outcome { changes, ..outcome } }
+            let mut outcome = Outcome { changes: self.changes.remove(&test.id), ..outcome };
+            // They came later, and a column's name may have given away what the rest has too.
+            if outcome.changes.is_some() {
+                mask::shared().mask_all(&mut outcome);
+            }
+            TestRecord { test, outcome }
         });
         let tests: Vec<_> = tests.collect();
         RunRecord {

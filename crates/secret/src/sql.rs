@@ -77,8 +77,9 @@ fn end_of_text(bytes: &[u8], mut at: usize) -> usize {
     }
 }
 
-/// The values that are compared with a column, assigned to one, or inserted into one.
-pub fn named_values(query: &str) -> Vec<(&str, Slot)> {
+/// Each value, with the column that it is compared with, assigned to or inserted into. An insert
+/// need not name its columns.
+pub fn named_values(query: &str) -> Vec<(Option<&str>, Slot)> {
     let (mut found, mut marks) = (Vec::new(), 0..);
     // The last name, and the names in the last list before `values`.
     let (mut name, mut list) = (None, Vec::new());
@@ -100,6 +101,9 @@ pub fn named_values(query: &str) -> Vec<(&str, Slot)> {
             }
             Token::Number => Some(Slot::Literal(range)),
             Token::Word if is("values") || is("value") && is_call => {
+                if !query[..range.start].trim_end().ends_with(')') {
+                    list.clear();
+                }
                 row = Some((depth + 1, 0));
                 None
             }
@@ -126,7 +130,7 @@ pub fn named_values(query: &str) -> Vec<(&str, Slot)> {
             }
         };
         let column = row.map_or(name, |(_, place)| list.get(place).copied());
-        found.extend(column.zip(slot));
+        found.extend(slot.map(|slot| (column, slot)));
     }
     found
 }
@@ -152,12 +156,13 @@ mod tests {
             ),
             ("insert into u(a, secret) values (now(), E'x\\'y') -- 'no'", "secret=x\\'y"),
             ("create user a identified by 'cut sho", "password=cut sho"),
+            ("insert into u values (1, $1)", "=1 =#0"),
             ("alter role a with password 'x'", "password=x"),
         ];
         for (query, expected) in cases {
-            let show = |(name, slot)| match slot {
-                Slot::Parameter(index) => format!("{name}=#{index}"),
-                Slot::Literal(range) => format!("{name}={}", &query[range]),
+            let show = |(name, slot): (Option<&str>, _)| match (name.unwrap_or_default(), slot) {
+                (name, Slot::Parameter(index)) => format!("{name}=#{index}"),
+                (name, Slot::Literal(range)) => format!("{name}={}", &query[range]),
             };
             assert_eq!(
                 Vec::from_iter(named_values(query).into_iter().map(show)).join(" "),

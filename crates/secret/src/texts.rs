@@ -101,6 +101,15 @@ impl Walk<'_> {
         }
     }
 
+    /// The id in a key such as `sess:ID`, or Django's `sessions.cacheID`.
+    fn learn_session(&mut self, key: &str) {
+        let Some(at) = key.to_ascii_lowercase().find("sess") else { return };
+        for part in key[at..].split([':', '.']).skip(1) {
+            let id = part.strip_prefix("cached_db").or(part.strip_prefix("cache")).unwrap_or(part);
+            self.masker.learn(Some("key"), id, Place::Text);
+        }
+    }
+
     fn values(&mut self, values: &mut [Value], place: Place) {
         values.iter_mut().for_each(|value| self.json(None, value, place));
     }
@@ -303,7 +312,8 @@ impl Texts for Detail {
                 walk.values(rows, other);
                 let names = walk.query(query);
                 for (index, param) in params.iter_mut().enumerate() {
-                    walk.json(names.get(&index).map(String::as_str), param, other);
+                    let name = names.get(&index).map(String::as_str);
+                    walk.json(name.filter(|it| *it != traffic::NAMELESS), param, other);
                 }
             }
             Self::Exec { service: _, command, exit_code: _, stdout, stderr } => {

@@ -25,7 +25,17 @@ pub fn shape(call: &Call) -> String {
             }
             shape
         }
-        Call::Redis { command, .. } => command.first().cloned().unwrap_or_default(),
+        Call::Redis { command, .. } => match &command[..] {
+            [name, key, ..] if !["AUTH", "HELLO"].contains(&&**name) => {
+                let is_word = |part: &str| part.len() < 20 && !part.contains(char::is_numeric);
+                let (kind, own) =
+                    key.rsplit_once(':').map_or((&**key, ""), |(kind, _)| (kind, ":?"));
+                let kind =
+                    Vec::from_iter(kind.split(':').map(|it| if is_word(it) { it } else { "?" }));
+                format!("{name} {}{own}", kind.join(":"))
+            }
+            _ => command.first().cloned().unwrap_or_default(),
+        },
         Call::Connect { port } => format!("connect to port {port}"),
     }
 }

@@ -142,11 +142,11 @@ export function TrafficNotes({ traffic }: { traffic: Traffic }): JSX.Element {
   );
 }
 
-/** A line for each call that failed, and that no call under it explains. */
+/** A line for each call that failed, and that no call under it explains. The latest comes first. */
 export function faultLines({ exchanges }: Traffic): string[] {
   const faults = exchanges.filter((exchange) => exchange.isFault);
   const explained = new Set(faults.map((exchange) => exchange.parent));
-  const lines = faults.flatMap((exchange) => {
+  const lines = faults.toReversed().flatMap((exchange) => {
     const { label, title, result } = describe(exchange);
     const what = exchange.error === null ? `${label} ${title} → ${result}` : oneLine(exchange.error);
     return explained.has(exchange.id) ? [] : `${route(exchange)}: ${what}`;

@@ -32,8 +32,8 @@ pub fn compare(
         if store.keys.len() == SHOWN_KEYS {
             store.omitted += 1;
         } else if let Some(change) = Change::between(&before, &after) {
-            let [before, after] = [(before, after), (after, before)]
-                .map(|(own, other)| own.map(|own| state(own, other, deadline)));
+            let [before, after] = [(before, after, true), (after, before, false)]
+                .map(|(own, other, is_old)| own.map(|own| state(own, other, is_old, deadline)));
             store.keys.push(KeyChange { change, key, before, after });
         }
     }
@@ -47,16 +47,21 @@ fn is_same(before: &Key, after: &Key) -> bool {
 }
 
 /// Without the members that `other` has too.
-fn state(own: &Key, other: Option<&Key>, deadline: Instant) -> KeyState {
+fn state(own: &Key, other: Option<&Key>, is_old: bool, deadline: Instant) -> KeyState {
     let other = other.filter(|it| it.kind == own.kind).and_then(|it| it.content.as_ref().ok());
     let (value, count) = match &own.content {
         Err(_) => (Value::Null, 0),
         Ok(Content::Single(value)) => (show(value).into(), 0),
         Ok(Content::Members(all)) => {
             let others = if let Some(Content::Members(others)) = other { &others[..] } else { &[] };
-            let steps = capture_diff_slices_deadline(Algorithm::Myers, others, all, Some(deadline));
+            // Both sides must tell of the same steps.
+            let (old, new) = if is_old { (&all[..], others) } else { (others, &all[..]) };
+            let steps = capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(deadline));
             let changed = steps.iter().filter(|step| step.tag() != DiffTag::Equal);
-            let members = Vec::from_iter(changed.flat_map(|step| &all[step.new_range()]));
+            let members =
+                Vec::from_iter(changed.flat_map(|step| {
+                    &all[if is_old { step.old_range() } else { step.new_range() }]
+                }));
             (members.iter().take(SHOWN_MEMBERS).map(|it| show(it)).collect(), members.len())
         }
         Ok(Content::Named(all)) => {

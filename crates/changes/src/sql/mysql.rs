@@ -112,7 +112,12 @@ impl Client<'_> {
 fn select(index: usize, Listed { schema, name, table, is_binary, .. }: &Listed) -> String {
     let from = format!("{}.{}", quote(schema), quote(name));
     let cell = |(column, is_binary): (&String, &bool)| {
+        let kind = table.schema.as_ref().and_then(|it| it.get(&format!("column {column}")));
         let value = match is_binary {
+            // As text it would have only six digits.
+            _ if kind.is_some_and(|it| it.starts_with("float")) => {
+                format!("cast({} + 0e0 as binary)", quote(column))
+            }
             true => format!("cast({} as binary)", quote(column)),
             false => format!("cast(convert({} using utf8mb4) as binary)", quote(column)),
         };

@@ -45,6 +45,13 @@ fn every_store_is_compared_or_said_to_be_unread() {
         );
     }
 
+    let failure = run.test("changes all");
+    let own = failure["logs"].as_array().unwrap().iter().find(|log| log["service"].is_null());
+    let file = project.path().join(own.unwrap()["path"].as_str().unwrap());
+    for shown in [run.output(), failure.to_string(), std::fs::read_to_string(file).unwrap()] {
+        assert!(shown.contains("tells that [secret:") && !shown.contains("plum-42"), "{shown}");
+    }
+
     let varying = Regex::new(r"(secret:)[0-9a-f]{10}|\d+ \w+ ago|(/usr/bin/yes ).*").unwrap();
     let shown = ["changes all", "hides all", "changes nothing"].map(|test| {
         let Run { stdout, .. } = project.run(&["diff", test, "--env", KEY]).exits(0);

@@ -47,7 +47,15 @@ impl RunFolder {
         self.write_with(name, |file| file.write_all(content.as_ref()))
     }
 
-    /// The same, for content that is made as it is written.
+    /// The files in one of its folders, by the names that [`write`](Self::write) takes.
+    pub fn files(&self, folder: &str) -> Vec<(String, PathBuf)> {
+        let all = fs::read_dir(self.project.join(&self.folder).join(folder));
+        let named =
+            |it: fs::DirEntry| (format!("{folder}/{}", it.file_name().display()), it.path());
+        all.into_iter().flatten().flatten().map(named).collect()
+    }
+
+    /// As `write`, for content that is made as it is written.
     pub fn write_with(
         &self,
         name: &str,

@@ -1,5 +1,7 @@
 //! The calls inside the stack that failed during a test, each under the requests that led to it.
 
+use std::cmp::Reverse;
+
 use forkspec_model::event::{Detail, Event, Failure};
 use forkspec_model::run::Outcome;
 use forkspec_model::traffic::{Call, Exchange};
@@ -10,6 +12,8 @@ use crate::units;
 
 const FAULTS: usize = 3;
 const CAUSES: usize = 4;
+/// Postgres gives this for each query that follows a failed one in its transaction.
+const ABORTED: &str = "(25P02)";
 
 pub fn faults(outcome: &Outcome, columns: usize) -> Vec<Line> {
     let (Some(failure), all) = (&outcome.error, &outcome.traffic.exchanges) else {
@@ -21,10 +25,10 @@ pub fn faults(outcome: &Outcome, columns: usize) -> Vec<Line> {
     // A 500 that a failed query explains is shown above that query.
     let explained = Vec::from_iter(faults.iter().filter_map(|it| it.parent));
     faults.retain(|it| !explained.contains(&it.id));
-    // The failure's own op comes first, and then the latest. In each op, the first fault is the
-    // likeliest cause of the others.
+    // Those of the failure's own op come first, and then the latest: the stack got over the others.
     let own = source(failure, &outcome.events);
-    faults.sort_by_key(|it| (own.is_none() || it.op != own, std::cmp::Reverse(it.op), it.id));
+    let is_effect = |it: &Exchange| it.error.as_ref().is_some_and(|error| error.ends_with(ABORTED));
+    faults.sort_by_key(|it| (is_effect(it), own.is_none() || it.op != own, Reverse(it.id)));
     let mut distinct = Vec::<(&Exchange, usize)>::new();
     for fault in faults {
         let is_same = |it: &Exchange| {

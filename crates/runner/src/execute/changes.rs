@@ -11,6 +11,7 @@ use forkspec_model::{Annotate, Location, Problem, Result, problem};
 use forkspec_observe::History;
 
 use super::engine::State;
+use super::evidence;
 use super::executor::{Executor, Trial};
 use super::late_crash::WINDOW;
 use crate::fork::{Attempt, Runtime, TestFork};
@@ -93,6 +94,7 @@ impl<R: Runtime> Executor<'_, R> {
         };
         if let Some(changes) = compared.unwrap_or_else(why_not) {
             events.send(RunEvent::TestChanged { id: id.into(), changes: changes.into() });
+            self.pace.folder.iter().for_each(|folder| evidence::mask_again(id, folder));
         }
     }
 

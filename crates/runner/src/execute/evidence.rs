@@ -24,6 +24,19 @@ pub fn keep(
     ServiceLog { path, ..excerpt(service, &text) }
 }
 
+/// Masks a test's logs again, for the secrets that have turned up since they were written.
+pub fn mask_again(test: &str, folder: &RunFolder) {
+    for (name, path) in folder.files(test).into_iter().filter(|(name, _)| name.ends_with(".log")) {
+        let Some(text) = std::fs::read_to_string(path).or_log("a log is unreadable") else {
+            continue;
+        };
+        let masked = mask::shared().mask(&text, Place::Text);
+        if masked != text {
+            folder.write(&name, masked).or_log("a log is not masked again");
+        }
+    }
+}
+
 /// Writes a test's attachments beside its logs.
 pub fn attach(
     test: &str,

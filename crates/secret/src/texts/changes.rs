@@ -63,10 +63,7 @@ impl Texts for KeyChange {
         for state in self.before.iter_mut().chain(&mut self.after) {
             walk.json(Some(&self.key), &mut state.value, place_of(&self.key));
         }
-        // As in `sess:ID`.
-        if let Some((_, id)) = self.key.rsplit_once(':').filter(|it| it.0.contains("sess")) {
-            walk.masker.learn(Some("key"), id, Place::Text);
-        }
+        walk.learn_session(&self.key);
         walk.each([&mut self.key], Place::Text);
     }
 }

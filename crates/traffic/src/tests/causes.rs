@@ -19,7 +19,10 @@ fn answer(stack: &mut Stack, mut wire: Wire) {
 
 fn get(stack: &mut Stack, key: &str) {
     let mut wire = stack.open(2, 3);
-    stack.play(&mut wire, &[(Client, command(&format!("get {key}"))), (Server, b":1\r\n".into())]);
+    stack.play(
+        &mut wire,
+        &[(Client, command(&format!("get item:{key}"))), (Server, b":1\r\n".into())],
+    );
 }
 
 fn op(seq: u32, start_ms: u64, detail: Detail) -> Event {

@@ -11,6 +11,7 @@ create schema "o'dd";
 create table "o'dd"."a""b :c \\q
 d" ("x y" int, t text, primary key ("x y", t));
 create table huge as select generate_series(1, 50001) as n;
+create table prices (id int key, price float) select 1 as id, 12345.67 as price;
 create table still as select * from huge;
 create database other;`;
 
@@ -42,6 +43,7 @@ delete from posts where id = 0x0002;
 insert into \`a\`\`b; \\q\` values (1), (1);
 alter table posts modify title varchar(20), add unique (title);
 delete from huge where seq = 7;
+update prices set price = 12345.71;
 create database other;
 create table other.sessions (id char(20) primary key) select 'Pq0LmN7vXy1Zk3Jd82hs' as id;
 create table other.settings (name varchar(20) primary key, value text);
@@ -51,6 +53,7 @@ const REDIS = `
 mset count 1 gone x same x
 hset user:1 name ada city rome
 rpush queue a b c
+rpush ring a b
 sadd tags a b`;
 
 const REDIS_TEST = `
@@ -60,6 +63,7 @@ set sess:Zk3Jd82hsPq0LmN7vXy1 ada
 hset user:1 city oslo api_key k3y-of-the-user
 lpop queue
 rpush queue d
+rpoplpush ring ring
 expire tags 5400
 select 3
 zadd scores 1.5 ada
@@ -124,6 +128,7 @@ export const env = defineEnvironment({
 const seeds = env.test("seeds", (ctx) => feed(ctx, { pg: POSTGRES, my: MYSQL, cache: REDIS, app: FILES }));
 
 env.test("changes all", { dependsOn: seeds }, async (ctx) => {
+  console.log("only a column tells that plum-42-tart is a secret");
   await feed(ctx, { pg: POSTGRES_TEST, my: MYSQL_TEST, cache: REDIS_TEST, app: FILES_TEST });
   throw new Error("planted");
 });

@@ -29,6 +29,9 @@ def each():
 
 
 def swallow():
+    for table in ["a", "b", "c"]:
+        with contextlib.suppress(psycopg.Error):
+            pg.execute(f"drop table {table}")
     with contextlib.suppress(psycopg.Error):
         pg.execute("insert into users (id, nickname) values (%s, %s)", [1, "<b>ada</b>"])
 
