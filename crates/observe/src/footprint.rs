@@ -10,6 +10,8 @@ use forkspec_model::environment::Service;
 use forkspec_traffic::Connections;
 use serde::{Deserialize, Serialize};
 
+use crate::touched::Touched;
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Footprint {
     pub reads: Vec<Read>,
@@ -20,6 +22,7 @@ pub struct Footprint {
     pub outside: BTreeSet<String>,
     /// By service. Of one that is missing, nothing is known.
     pub opened: BTreeMap<String, Opened>,
+    pub touched: Touched,
 }
 
 /// The files that a service's processes opened during one step.

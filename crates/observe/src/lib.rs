@@ -9,6 +9,7 @@ mod opened;
 mod outside;
 pub mod reads;
 mod started;
+mod touched;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ pub use capture::Capture;
 pub use footprint::{Footprint, History, Trail};
 pub use observer::{Observer, Scene, ServiceView};
 pub use opened::may_have_opened;
+pub use touched::{Mark, Marks, Touched};
 
 /// The observers of a fork that has just been made or restored. They watch from now on.
 /// `expects_edits` says whether a later state will be given edited files.
@@ -29,6 +31,7 @@ pub fn observers(
         Box::new(reads::ReadsObserver::start(scene)),
         Box::new(started::StartedObserver::default()),
         Box::new(outside::OutsideObserver),
+        Box::new(touched::TouchedObserver::start(scene)),
     ];
     all.extend(expects_edits.then(|| Box::new(opened::OpenedObserver::start(scene)) as _));
     all

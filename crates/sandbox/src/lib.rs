@@ -23,6 +23,7 @@ pub use criu::Criu;
 pub use disk::Disk;
 pub use disk::runs::remove_own_cgroups;
 pub use fork::Fork;
+pub use fork::opens::{ForkOpens, ServiceFile};
 pub use fork::snapshot::Snapshot;
 pub use forkspec_agent::dns;
 pub use forkspec_agent::names::{Answer, Zone, specificity};

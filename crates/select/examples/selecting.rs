@@ -120,8 +120,14 @@ fn record(project: &Project, index: &Path, version: usize) -> Result<()> {
     let world = world(project, blobs)?.store(blobs);
     let step = |service, reads, blobs: &mut Blobs| {
         let coverage = Coverage { services: [("app".into(), service)].into() };
-        Taken { reads, coverage: &coverage, started: Vec::new(), outside: None }
-            .store(&present, blobs)
+        Taken {
+            reads,
+            coverage: &coverage,
+            opens: Default::default(),
+            started: Vec::new(),
+            outside: None,
+        }
+        .store(&present, blobs)
     };
     let file = |file, ran| FileCoverage { path: source(file), ran, ..FileCoverage::default() };
     let boot = ServiceCoverage {

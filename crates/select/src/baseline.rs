@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::blobs::Blobs;
 use crate::digest::Digest;
 use crate::host::HostRead;
+use crate::opens::Opens;
 use crate::present::Present;
 use crate::table::Table;
 use crate::world::output_key;
@@ -53,6 +54,7 @@ pub struct StepChain {
 pub struct Taken<'a> {
     pub reads: BTreeSet<Read>,
     pub coverage: &'a Coverage,
+    pub opens: Opens,
     pub started: Vec<Started>,
     /// An allowed host that it connected to.
     pub outside: Option<String>,
@@ -75,6 +77,7 @@ pub(crate) struct Step {
     pub files: Vec<Use>,
     /// The files that a service used as text.
     pub texts: BTreeSet<String>,
+    pub opens: Opens,
     /// For each service, the outputs that coverage maps back.
     pub outputs: Vec<(String, Vec<Output>)>,
     /// Names a [`Holders`].
@@ -139,13 +142,14 @@ impl Step {
 
 impl Taken<'_> {
     pub fn store(self, present: &dyn Present, blobs: &mut Blobs) -> Digest {
-        let Self { reads, coverage, started, outside } = self;
+        let Self { reads, coverage, opens, started, outside } = self;
         let mut step = Step {
             reads: reads.into_iter().map(|read| (read.clone(), present.digest_of(&read))).collect(),
             files: coverage.files().map(|file| Use::new(file, present, blobs)).collect(),
             texts: coverage.services.values().flat_map(|service| keys(&service.texts)).collect(),
             holders: holders(coverage).map(|holders| blobs.put(&holders, &[])),
             unknown: coverage.unknown().map(|(service, _)| service.into()),
+            opens,
             outside,
             ..Step::default()
         };

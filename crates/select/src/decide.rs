@@ -306,7 +306,7 @@ impl Judge<'_> {
         let place = if is_boot { ", and the boot depends on it" } else { "" };
         finding.reason = match finding.reason {
             Some(reason) => Some(reason + place),
-            None => self.beyond_coverage(step)?,
+            None => step.opens.reason(&edits.by_opens, is_boot).or(self.beyond_coverage(step)?),
         };
         Ok(finding)
     }

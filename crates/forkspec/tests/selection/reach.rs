@@ -65,7 +65,8 @@ fn a_change_selects_by_the_way_in_which_it_reaches_a_test() {
     assert!(!run.has_booted());
 
     for path in ["api/app.rb", "data/a.json", "sql/1.sql", "v1/a"] {
-        assert_eq!(project.trying(path, "one", "two"), each(ALL, &format!("{path} changed")));
+        let reason = format!("{path} changed, and nothing was seen to open it");
+        assert_eq!(project.trying(path, "one", "two"), each(ALL, &reason));
     }
     let cases = [
         ("api/Dockerfile", "/app", "/srv", ALL, "api/Dockerfile changed"),
@@ -133,7 +134,7 @@ fn no_filter_failure_or_kill_hides_a_change() {
 
     project.write("mode", "new");
     project.test(&["--affected", "--filter", "first"]).exits(0);
-    let rest = each("second third", "mode changed");
+    let rest = each("second third", "mode changed, and nothing was seen to open it");
     assert_eq!(
         project.listed(&["--affected"]),
         format!("first: a descendant needs it\n{rest}\n{always}")

@@ -5,37 +5,28 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use forkspec_model::environment::{Service, Volume};
 use forkspec_sandbox::opens::{FileWatcher, OpenedFile};
 
 use super::log::LOG;
 use crate::observer::ServiceView;
+use crate::touched::shares_volume;
 
 /// By the service's name.
 #[derive(Default)]
 pub struct ServiceOpens(HashMap<String, io::Result<FileWatcher>>);
 
 impl ServiceOpens {
-    /// Any change to a file of a service with no coverage selects every test. So such a service is
+    /// The files of a service with no coverage are not judged by coverage. So such a service is
     /// watched only where another can hand it a file.
     pub fn watch(views: &[ServiceView]) -> Self {
         let services: Vec<_> = views.iter().map(|view| view.definition).collect();
         if services.iter().all(|service| service.coverage.is_empty()) {
             return Self::default();
         }
-        let shares = |service: &Service| {
-            let others = services.iter().filter(|other| other.name != service.name);
-            let is_own = |other: &Volume| service.volumes.iter().any(|own| own.name == other.name);
-            let mut borrowed = services.iter().flat_map(|other| &other.container.volumes_from);
-            others.flat_map(|other| &other.volumes).any(|it| it.name.is_some() && is_own(it))
-                || !service.container.volumes_from.is_empty()
-                || borrowed
-                    .any(|from| from.service == service.name || from.service == service.key())
-        };
         let watches =
             views.iter().filter_map(|ServiceView { definition: service, container, .. }| {
                 let opts_in = !service.coverage.is_empty();
-                (opts_in || shares(service))
+                (opts_in || shares_volume(service, &services))
                     .then(|| (service.name.clone(), FileWatcher::watch_volumes(container, opts_in)))
             });
         Self(watches.collect())

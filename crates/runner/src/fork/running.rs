@@ -90,9 +90,10 @@ impl RunningFork {
         if let Some(last) = self.history.lock().unwrap().trail.last_mut() {
             let mut late = Footprint::default();
             self.observe(|observer, scene| observer.amend(scene, &mut late));
-            if !late.reads.is_empty() || !late.outside.is_empty() {
+            if !late.reads.is_empty() || !late.outside.is_empty() || !late.touched.is_empty() {
                 Arc::make_mut(last).reads.extend(late.reads);
                 Arc::make_mut(last).outside.extend(late.outside);
+                Arc::make_mut(last).touched.add(late.touched);
             }
         }
     }

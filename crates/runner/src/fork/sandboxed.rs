@@ -67,6 +67,10 @@ impl Sandboxed<'_> {
         fork.observe(|observer, scene| observer.before(scene));
         boot(&fork, groups, self.recorder.clone())?;
         fork.leave_footprint();
+        for boot in &mut fork.history.lock().unwrap().trail {
+            let kept = groups.recalled.iter().map(|group| group.touched.clone());
+            kept.for_each(|touched| Arc::make_mut(boot).touched.add(touched));
+        }
         Ok(fork)
     }
 
@@ -107,7 +111,11 @@ impl Sandboxed<'_> {
             Err(problem) if groups.is_to_blame() => give_up(&groups.recalled, problem),
             Err(problem) => Err(problem),
             Ok(fork) => {
-                groups.into_taken().into_iter().for_each(|(group, it)| store.store(group, it));
+                let boot = fork.history().trail.remove(0);
+                for (group, snapshot) in groups.into_taken() {
+                    let touched = boot.touched.by(&group.members);
+                    store.store(Group { touched, ..group }, snapshot);
+                }
                 Ok(Some(fork))
             }
         }

@@ -3,12 +3,14 @@
 use std::ffi::CString;
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use forkspec_agent::protocol::OWN_FOLDER;
 use libc::fanotify_event_metadata as Event;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{Container, MountSource};
 use crate::system::checked;
@@ -40,17 +42,19 @@ impl FileWatcher {
 
     /// Watches its volumes, and perhaps its root.
     pub fn watch_volumes(container: &Container, with_root: bool) -> io::Result<Self> {
-        let mounts = container.info.mounts.iter();
-        let volumes = mounts.filter(|mount| matches!(mount.source, MountSource::Volume(_)));
-        let own = container.info.settings.read_only.then_some(OWN_FOLDER);
-        let root = ["/"].into_iter().chain(own).filter(|_| with_root).map(Path::new);
-        Self::watch_each(container, volumes.map(|mount| mount.target.as_path()).chain(root))
+        Self::watch_each(container, container.mounts_of_files(with_root))
     }
 
     fn watch_each<'a>(
         container: &Container,
         mounts: impl IntoIterator<Item = &'a Path>,
     ) -> io::Result<Self> {
+        let watcher = Self::new()?;
+        mounts.into_iter().try_for_each(|mount| watcher.add(&container.mount_point(mount)))?;
+        Ok(watcher)
+    }
+
+    pub(crate) fn new() -> io::Result<Self> {
         let flags = libc::FAN_CLASS_NOTIF
             | libc::FAN_CLOEXEC
             | libc::FAN_NONBLOCK
@@ -60,25 +64,53 @@ impl FileWatcher {
         // SAFETY: it takes no pointer.
         let fd = checked(unsafe { libc::fanotify_init(flags, reopen as u32) })?;
         // SAFETY: the descriptor is new, so nothing else owns it.
-        let opens = Self(Some(unsafe { File::from_raw_fd(fd) }));
-        let how = libc::FAN_MARK_ADD | libc::FAN_MARK_MOUNT;
+        Ok(Self(Some(unsafe { File::from_raw_fd(fd) })))
+    }
+
+    pub(crate) fn add(&self, mount_point: &Path) -> io::Result<()> {
+        let (fd, how) = (self.group().as_raw_fd(), libc::FAN_MARK_ADD | libc::FAN_MARK_MOUNT);
         let events = libc::FAN_OPEN | libc::FAN_OPEN_EXEC;
-        for mount in mounts {
-            let mut path = container.root().into_os_string();
-            path.push(mount);
-            let path = CString::new(path.as_bytes())?;
-            // SAFETY: `path` ends in a NUL and outlives the call.
-            checked(unsafe {
-                libc::fanotify_mark(fd, how, events, libc::AT_FDCWD, path.as_ptr())
-            })?;
+        let path = CString::new(mount_point.as_os_str().as_bytes())?;
+        // SAFETY: `path` ends in a NUL and outlives the call.
+        checked(unsafe { libc::fanotify_mark(fd, how, events, libc::AT_FDCWD, path.as_ptr()) })
+            .map(drop)
+    }
+
+    fn group(&self) -> &File {
+        self.0.as_ref().expect("it is taken only when dropped")
+    }
+
+    pub(crate) fn wait(&self, limit: Duration) {
+        let limit = Timespec::try_from(limit).ok();
+        let _ = poll(&mut [PollFd::new(self.group(), PollFlags::IN)], limit.as_ref());
+    }
+
+    /// Gives the process and the file of each open that waits now. It goes on after an error, which
+    /// means that one is lost.
+    pub(crate) fn read_each(
+        &self,
+        mut each: impl FnMut(u32, File) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let waiting = rustix::io::ioctl_fionread(self.group())? as usize / size_of::<Event>();
+        // One at a time, since the kernel hides the failure of any but a read's first event.
+        let mut read_one = || {
+            let mut bytes = [0; size_of::<Event>()];
+            self.group().read_exact(&mut bytes)?;
+            // SAFETY: these are an event's bytes, since no flag asked for longer events.
+            let event = unsafe { bytes.as_ptr().cast::<Event>().read_unaligned() };
+            each(event.pid as u32, file_of(&event)?)
+        };
+        let mut outcome = Ok(());
+        for _ in 0..waiting {
+            outcome = outcome.and(read_one());
         }
-        Ok(opens)
+        outcome
     }
 
     /// The opens since the last call, in the order in which each first came. An error means that
     /// some are not known.
     pub fn take(&self) -> io::Result<Vec<OpenedFile>> {
-        let mut group = self.0.as_ref().expect("it is taken only when dropped");
+        let mut group = self.group();
         let mut buffer = [0; EVENTS_AT_ONCE * size_of::<Event>()];
         let (mut opens, mut lost) = (Vec::new(), None);
         // Only those that wait now, or a reader in a loop would keep this from ending.
@@ -111,13 +143,35 @@ impl FileWatcher {
     }
 }
 
+impl Container {
+    /// The mounts at which it may find files of the project's: its volumes, and perhaps its root.
+    pub(crate) fn mounts_of_files(&self, with_root: bool) -> impl Iterator<Item = &Path> {
+        let mounts = self.info.mounts.iter();
+        let volumes = mounts.filter(|mount| matches!(mount.source, MountSource::Volume(_)));
+        let own = self.info.settings.read_only.then_some(OWN_FOLDER);
+        let root = ["/"].into_iter().chain(own).filter(move |_| with_root).map(Path::new);
+        volumes.map(|mount| mount.target.as_path()).chain(root)
+    }
+
+    /// Where the runner finds one of its mounts.
+    pub(crate) fn mount_point(&self, mount: &Path) -> PathBuf {
+        let mut path = self.root().into_os_string();
+        path.push(mount);
+        path.into()
+    }
+}
+
 fn path_of(event: &Event) -> io::Result<PathBuf> {
+    let file = file_of(event)?;
+    fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))
+}
+
+fn file_of(event: &Event) -> io::Result<File> {
     if event.fd < 0 {
         return Err(io::Error::other("too many files were opened"));
     }
     // SAFETY: the kernel opened it for this event's reader.
-    let file = unsafe { OwnedFd::from_raw_fd(event.fd) };
-    fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))
+    Ok(unsafe { File::from_raw_fd(event.fd) })
 }
 
 impl Drop for FileWatcher {

@@ -3,6 +3,7 @@
 mod ahead;
 mod clock;
 mod freeze;
+pub mod opens;
 mod parts;
 mod restore;
 pub mod snapshot;
@@ -16,6 +17,7 @@ use std::sync::{Arc, Mutex, RwLock};
 use forkspec_model::container::NetworkMode;
 use forkspec_model::{Context, Logged, ProblemKind, Result, problem};
 
+use self::opens::ForkOpens;
 use crate::clock::{Clock, ClockPlan};
 use crate::container::start::Starter;
 use crate::container::{Container, ContainerInfo, ContainerPlan};
@@ -43,6 +45,7 @@ pub struct Fork {
     clock: Arc<Clock>,
     /// Snapshots share it, and a move of the clock has it alone.
     stillness: RwLock<()>,
+    opens: Arc<ForkOpens>,
 }
 
 /// What a fork holds besides its containers. It outlasts their processes.
@@ -75,8 +78,8 @@ impl Fork {
         let cgroup = Cgroup::create(sandbox.cgroup.path.join(&name))?;
         let resources = Arc::new(ForkResources { bridge, files: sandbox.files_for(&name), cgroup });
         let (sandbox, topology) = (sandbox.clone(), topology.into());
-        let (containers, donors, clock, stillness) = Default::default();
-        Ok(Self { sandbox, containers, topology, resources, donors, clock, stillness })
+        let (containers, donors, clock, stillness, opens) = Default::default();
+        Ok(Self { sandbox, containers, topology, resources, donors, clock, stillness, opens })
     }
 
     /// One container, with no volumes and the host's clock.
@@ -161,11 +164,16 @@ impl Fork {
 
     /// Gives them in the same order.
     fn adopt(&self, containers: Vec<Container>) -> Vec<Arc<Container>> {
+        containers.iter().for_each(|container| self.opens.add(container));
         let watched = containers.into_iter().map(|container| self.sandbox.limits.watch(container));
         let (watched, mut all) = (Vec::from_iter(watched), self.containers.write().unwrap());
         all.extend(watched.iter().cloned());
         all.sort_by_key(|container| container.info.place);
         watched
+    }
+
+    pub fn opens(&self) -> Arc<ForkOpens> {
+        self.opens.clone()
     }
 
     fn start_bridge(&self) -> Result<()> {

@@ -18,6 +18,7 @@ use crate::baseline::{Baseline, LastResult, StepChain, Taken};
 use crate::blobs::Blobs;
 use crate::digest::Digest;
 use crate::index::BOOT;
+use crate::opens::FileFinder;
 use crate::present::{FrozenPresent, Present};
 use crate::world::World;
 
@@ -30,6 +31,7 @@ pub struct Selection<'a> {
     pub(super) lineages: Vec<Digest>,
     /// The project's files that every test depends on.
     pub common_files: BTreeSet<String>,
+    finder: FileFinder,
     gathered: Mutex<Gathered>,
 }
 
@@ -47,6 +49,8 @@ pub(super) struct Gathered {
     /// Files that the harness read, and those of services that tests started.
     reads: BTreeSet<Read>,
     started: BTreeSet<String>,
+    /// The reasons that were given for opens that are not known.
+    unseen: HashSet<String>,
 }
 
 impl<'a> Selection<'a> {
@@ -60,7 +64,7 @@ impl<'a> Selection<'a> {
     ) -> Result<Self> {
         let index = IndexFile::open(suite.project.root(), index, roots.is_some(), suite.events);
         let catalogue = ImageCatalogue::new(suite, roots);
-        let Survey { world, mut blobs, paths: mut common_files } =
+        let Survey { world, mut blobs, finder, paths: mut common_files } =
             Survey::take(&catalogue, settings)?;
         common_files.extend(suite.imports.keys().chain(suite.imports.values().flatten()).cloned());
         suite.events.send(RunEvent::Reach(common_files.iter().cloned().collect()));
@@ -72,6 +76,7 @@ impl<'a> Selection<'a> {
             suite,
             index,
             world,
+            finder,
             common_files,
         })
     }
@@ -183,7 +188,12 @@ impl<'a> Selection<'a> {
         gathered.started.extend(given.map(|path| String::from_utf8_lossy(&path).into_owned()));
 
         let outside = footprint.outside.first().cloned();
-        let taken = Taken { reads, coverage: &footprint.coverage, started, outside };
+        let opens = self.finder.opens(&footprint.touched);
+        if let Some(why) = opens.unknown.clone().filter(|it| gathered.unseen.insert(it.clone())) {
+            let who = if owner.is_some() { "a test" } else { "the boot" };
+            self.suite.events.note(format!("The files that {who} opened are not known: {why}."));
+        }
+        let taken = Taken { reads, coverage: &footprint.coverage, opens, started, outside };
         let step = taken.store(&self.present, &mut gathered.blobs);
         gathered.steps.insert(address, (step, footprint.clone()));
         gathered.takes.insert(owner, footprint.clone());

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use forkspec_context::{Reached, Rule};
 use forkspec_coverage::Script;
@@ -16,6 +17,7 @@ use super::suite::SuiteView;
 use crate::baseline::Started;
 use crate::blobs::Blobs;
 use crate::digest::Digest;
+use crate::opens::FileFinder;
 use crate::present::Registry;
 use crate::table::{FileFacts, Table};
 use crate::world::{Given, Image, World, files_of, is_by_product, output_key};
@@ -28,6 +30,7 @@ pub struct Survey {
     pub blobs: Blobs,
     /// The files in the world, by name.
     pub paths: BTreeSet<String>,
+    pub finder: FileFinder,
 }
 
 /// Answers for the images of a run.
@@ -36,13 +39,16 @@ pub struct ImageCatalogue<'a> {
     images: Images,
     /// The root of each service's image, if they are built.
     roots: HashMap<String, PathBuf>,
+    /// For each service that was asked about, the paths that its build wrote, by their keys.
+    outputs: Mutex<HashMap<String, HashMap<Vec<u8>, PathBuf>>>,
 }
 
 impl Survey {
     pub fn take(catalogue: &ImageCatalogue, settings: BTreeMap<String, Digest>) -> Result<Self> {
         let SuiteView { project, environment, .. } = catalogue.suite;
         let world = World { settings, ..World::default() };
-        let mut survey = Self { world, blobs: Blobs::default(), paths: BTreeSet::new() };
+        let (blobs, paths, finder) = Default::default();
+        let mut survey = Self { world, blobs, paths, finder };
 
         let manifests = ["package.json"]
             .iter()
@@ -60,7 +66,7 @@ impl Survey {
                 fixed.extend(inputs.rules.iter().flat_map(|rule| project.recipe(rule)));
                 let built = inputs.rules.iter().map(|rule| project.reach(rule));
                 let built = survey.table(built.collect::<Result<Vec<_>>>()?.concat());
-                let image = catalogue.image(service, &inputs, !built.is_empty(), &mut survey.blobs);
+                let image = catalogue.image(service, &inputs, !built.is_empty(), &mut survey);
                 builds.insert(&service.image, (built, image));
             }
             let (built, image) = builds[&service.image].clone();
@@ -75,6 +81,7 @@ impl Survey {
     fn table(&mut self, reached: Vec<Reached>) -> Table {
         let files = reached.iter().filter(|file| !file.is_folder);
         self.paths.extend(files.map(|file| file.path.to_string_lossy().into_owned()));
+        self.finder.add_sources(&reached);
         Table::new(&files_of(reached), &mut self.blobs)
     }
 }
@@ -84,7 +91,7 @@ impl<'a> ImageCatalogue<'a> {
     pub fn new(suite: SuiteView<'a>, roots: Option<HashMap<String, PathBuf>>) -> Self {
         let images =
             if roots.is_some() { suite.images.clone() } else { suite.images.cached_only() };
-        Self { suite, images, roots: roots.unwrap_or_default() }
+        Self { suite, images, roots: roots.unwrap_or_default(), outputs: Mutex::default() }
     }
 
     pub fn started(&self, service: &Service) -> Started {
@@ -98,19 +105,27 @@ impl<'a> ImageCatalogue<'a> {
         service: &Service,
         inputs: &ImageInputs,
         has_files: bool,
-        blobs: &mut Blobs,
+        survey: &mut Survey,
     ) -> Option<Image> {
         let (root, made) = (self.roots.get(&service.name)?, self.images.made(&service.image)?);
-        let is_covered = self.suite.environment.services.iter().any(|it| !it.coverage.is_empty());
-        let written = (is_covered && has_files).then(|| self.written(service)).flatten();
+        let written = has_files.then(|| self.written(service)).flatten();
         let outputs = written.map(|written| {
             let files = written.iter().map(|(path, file)| (as_path(path), file));
             let files = files.filter(|(path, _)| !is_by_product(path)).map(|(path, file)| {
                 let (user, group) = (u64::from(file.owner.0), u64::from(file.owner.1));
                 let mode = u64::from(file.mode & !0o020) | user << 16 | group << 40;
-                (output_key(path), FileFacts { content: Digest::from_sha256(file.hash), mode })
+                (
+                    path,
+                    output_key(path),
+                    FileFacts { content: Digest::from_sha256(file.hash), mode },
+                )
             });
-            Table::new(&files.collect(), blobs)
+            let files = Vec::from_iter(files);
+            let services = self.suite.environment.services.iter();
+            let users = services.filter(|it| it.image == service.image).map(|it| &it.name);
+            survey.finder.add_image(users, &files);
+            let files = files.into_iter().map(|(_, key, facts)| (key, facts));
+            Table::new(&files.collect(), &mut survey.blobs)
         });
         Some(Image {
             bases: self.bases(&inputs.bases).unwrap_or(Digest::of(&made.id)),
@@ -142,12 +157,12 @@ impl Registry for ImageCatalogue<'_> {
 
     fn output(&self, service: &str, key: &[u8]) -> Option<PathBuf> {
         let service = self.suite.environment.service(service)?;
-        let written = self.written(service)?;
-        written
-            .keys()
-            .map(|path| as_path(path))
-            .find(|path| output_key(path) == key)
-            .map(Into::into)
+        let list = || {
+            let written = self.written(service).unwrap_or_default();
+            written.keys().map(|path| (output_key(as_path(path)), as_path(path).into())).collect()
+        };
+        let mut outputs = self.outputs.lock().unwrap();
+        outputs.entry(service.name.clone()).or_insert_with(list).get(key).cloned()
     }
 }
 

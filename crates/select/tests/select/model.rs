@@ -131,6 +131,7 @@ impl Program {
             let taken = Taken {
                 reads: BTreeSet::from_iter(reads),
                 coverage: &coverage,
+                opens: Default::default(),
                 started: Vec::new(),
                 outside: None,
             };

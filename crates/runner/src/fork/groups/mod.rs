@@ -13,6 +13,7 @@ use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use forkspec_context::Read;
+use forkspec_observe::Touched;
 use forkspec_sandbox::Snapshot;
 use forkspec_traffic::Connections;
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,8 @@ pub struct Group {
     pub set_up: BTreeSet<String>,
     /// What those read.
     pub reads: Vec<Read>,
+    /// What the members had opened when their boot ended, which was after the snapshot.
+    pub touched: Touched,
     /// The members that may end with 0.
     pub finishing: BTreeSet<String>,
     /// The CA that they trust.

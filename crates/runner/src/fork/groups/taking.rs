@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use forkspec_model::environment::Service;
 use forkspec_model::{Logged, Problem, Result};
+use forkspec_observe::Touched;
 use forkspec_observe::reads;
 use forkspec_sandbox::{ContactWatch, Container, Criu, Snapshot, is_for_many};
 
@@ -166,7 +167,18 @@ impl<'a> Groups<'a> {
         let (finishing, booted_at) =
             (&blueprint.finishing & &members, stack.history.lock().unwrap().booted_at);
         let (head, connections) = (head.into(), traffic::connections(stack));
-        Some(Group { head, members, set_up, reads, finishing, authority, booted_at, connections })
+        let touched = Touched::default();
+        Some(Group {
+            head,
+            members,
+            set_up,
+            reads,
+            touched,
+            finishing,
+            authority,
+            booted_at,
+            connections,
+        })
     }
 }
 

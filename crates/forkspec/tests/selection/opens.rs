@@ -1,0 +1,217 @@
+//! Selection by the files that services open, in a project with no coverage.
+
+use crate::editing::each;
+use crate::project::{Project, Run};
+
+const DOCKERFILE: &str = r#"FROM forkspec/debian AS base
+RUN apt-get update && apt-get install -y --no-install-recommends supervisor php-fpm nginx
+FROM base AS builder
+COPY motto.src /
+RUN rev /motto.src > /motto
+FROM base
+COPY . /app
+COPY --from=builder /motto /built/motto
+RUN rm /app/motto.src && ln /app/hard /built/hard && ln -s /app/soft /built/soft
+"#;
+
+/// Only one worker, which keeps what it has opened.
+const NGINX: &str = r#"daemon off; user root; events {}
+http {
+    open_file_cache max=100 inactive=1h;
+    server {
+        root /app;
+        location ~ \.php$ { include /etc/nginx/fastcgi.conf; fastcgi_pass 127.0.0.1:9000; }
+    }
+}"#;
+
+const FPM: &str = "[www]\nuser = root\nlisten = 127.0.0.1:9000\npm = static\npm.max_children = 2\n";
+
+/// It answers only if opcache holds the file.
+const INDEX: &str = r#"<?php
+$file = "/app/$_GET[page].php";
+$text = require $file;
+echo opcache_is_script_cached($file) ? $text : "not cached";"#;
+
+const SUITE: &str = r#"
+    const image = { type: "registry", reference: "forkspec/debian" };
+    const idle = { image, command: "sleep infinity" };
+    const seeded = (target) => ({ name: "seeded", target });
+    export const env = defineEnvironment({
+      name: "opens",
+      services: {
+        web: {
+          image: { type: "dockerfile", path: "Dockerfile", context: "app" },
+          command: "cp /app/copied /tmp/copy && /usr/sbin/php-fpm* -DR -y /app/fpm.conf -d opcache.file_update_protection=0 && exec nginx -c /app/nginx.conf",
+          volumes: [seeded("/app/seeds")],
+          readyCheck: { type: "http", port: 80, path: "/index.php?page=health" },
+        },
+        tools: {
+          ...idle,
+          volumes: [seeded("/shared"), { source: "data", target: "/data" }, { source: "single", target: "/etc/other-name" }],
+          stopSignal: "SIGKILL",
+          command: "test -e /tmp/started && cp /data/restarted /tmp/read; touch /tmp/started; exec sleep infinity",
+          readyCheck: { type: "exec", command: "test -e /tmp/started" },
+        },
+        store: {
+          image,
+          volumes: [{ source: "store", target: "/store" }],
+          command: "read -r word < /store/early; echo $word > /tmp/word; exec sleep infinity",
+          readyCheck: { type: "exec", command: "test -s /tmp/word" },
+        },
+      },
+    });
+    const gets = (path) => async (ctx) => {
+      expect(await (await ctx.fetch(`http://web/${path}`)).text()).toContain("one");
+    };
+    const runs = (service, command) => async (ctx) => {
+      expect((await ctx.exec(service, command)).stdout).toContain("one");
+    };
+    // These parents pass either way, and their children get the file from a cache.
+    const warms = (path) => async (ctx) => void (await ctx.fetch(`http://web/${path}`));
+    const compiles = env.test("compiles", warms("index.php?page=cart"));
+    env.test("opcache", { dependsOn: compiles }, gets("index.php?page=cart"));
+    env.test("php", gets("index.php?page=cart"));
+    env.test("other-page", gets("index.php?page=other"));
+    const serves = env.test("serves", warms("style.css"));
+    env.test("file-cache", { dependsOn: serves }, gets("style.css"));
+
+    env.test("built", runs("web", "rev /built/motto"));
+    env.test("hard", runs("web", "cat /built/hard"));
+    env.test("soft", runs("web", "cat /built/soft"));
+    env.test("moved", runs("web", "mv /app/moved /app/other.php && cat /app/other.php"));
+    env.test("seeded", runs("tools", "cat /shared/seed"));
+    env.test("reads", runs("tools", "cat /data/log /etc/other-name"));
+    env.test("appends", runs("tools", "echo more >> /data/log && cat /data/log"));
+    env.test("single", runs("tools", "echo more >> /etc/other-name && cat /etc/other-name"));
+    env.test("restarts", async (ctx) => {
+      await ctx.restartService("tools");
+      await runs("tools", "cat /tmp/read")(ctx);
+    });
+    env.test("starts", async (ctx) => {
+      await ctx.startService("late", { image, command: "cp /in/for-late /tmp/read; exec sleep infinity", volumes: [seeded("/in")], readyCheck: { type: "exec", command: "test -s /tmp/read" } });
+      await runs("late", "cat /tmp/read")(ctx);
+    });
+    env.test("store", runs("store", "cat /store/late"));"#;
+
+/// Each of these holds the word that the tests expect.
+const EDITED: &str = "app/cart.php app/style.css app/motto.src app/hard app/soft app/moved \
+    app/seeds/seed app/seeds/for-late data/log data/restarted single";
+const OTHERS: &str = "app/health.php app/other.php app/copied app/unused store/early store/late";
+
+fn project() -> Project {
+    let project = Project::suite(SUITE)
+        .file("Dockerfile", DOCKERFILE)
+        .file("app/nginx.conf", NGINX)
+        .file("app/fpm.conf", FPM)
+        .file("app/index.php", INDEX);
+    for path in EDITED.split(' ').chain(OTHERS.split(' ')) {
+        let code = path.ends_with(".php").then(|| format!("<?php return 'one {path}';"));
+        project.write(path, &code.unwrap_or(format!("one {path}\n")));
+    }
+    project
+}
+
+fn failures(run: &Run) -> Vec<&str> {
+    let statuses = run.statuses().into_iter();
+    statuses.filter(|(_, status)| *status == "failed").map(|(name, _)| name).collect()
+}
+
+fn selects_those_that_opened(engine: &str) {
+    let project = project();
+    let test = |flags: &[&str]| project.test(&[&["--engine", engine], flags].concat());
+    let first = test(&[]).passes(17);
+    let all = Vec::from_iter(first.statuses().into_iter().map(|(name, _)| name)).join(" ");
+    let selects_all = |path: &str, why: &str| {
+        assert_eq!(project.trying(path, "one", "two"), each(&all, &format!("{path} changed{why}")));
+    };
+    selects_all("app/copied", ", and the boot opened that");
+    selects_all("app/unused", ", and nothing was seen to open it");
+    let emptied = project.trying("store/late", "one store/late\n", "");
+    assert_eq!(emptied, each(&all, "store/late changed"));
+
+    EDITED.split(' ').for_each(|path| project.edit(path, "one", "two"));
+    let affected = test(&["--affected"]).exits(1);
+    // Whether a write comes before the file's content is taken is a matter of timing.
+    let selected = affected.selected().replace("a file of that name", "that");
+    insta::allow_duplicates!(insta::assert_snapshot!(selected, @r#"
+    compiles: app/cart.php changed, and it opened that
+    opcache: app/cart.php changed, and it opened that
+    php: app/cart.php changed, and it opened that
+    serves: app/style.css changed, and it opened that
+    file-cache: app/style.css changed, and it opened that
+    built: the build of service "web" changed /built/motto, and it opened that
+    hard: app/hard changed, and it opened that
+    soft: app/soft changed, and it opened that
+    moved: app/moved changed, and it opened that
+    seeded: app/seeds/seed changed, and it opened that
+    reads: data/log changed, and it opened that
+    appends: data/log changed, and it opened that
+    single: single changed, and it opened that
+    restarts: data/restarted changed, and it opened that
+    starts: app/seeds/for-late changed, and it opened that
+    "#));
+    // The passes of this run rest on a service whose start an earlier run saw.
+    assert_eq!(affected.output().contains("kept from an earlier boot: store"), engine == "criu");
+    let early = project.trying("store/early", "one", "two");
+    assert!(early.contains("compiles: store/early changed, and the boot opened that"), "{early}");
+
+    let full = test(&["--no-cache=snapshots", "--index", ".forkspec/other.sqlite"]).exits(1);
+    assert_eq!(failures(&affected), failures(&full));
+    assert_eq!(failures(&full).len(), 13);
+}
+
+#[test]
+fn an_edit_selects_the_tests_that_opened_the_file_by_any_way() {
+    selects_those_that_opened("criu");
+}
+
+#[test]
+fn stress_opens_are_seen_when_ancestors_are_replayed() {
+    selects_those_that_opened("replay");
+}
+
+/// `test -nt` stands for any cache that only compares the times of files.
+#[test]
+fn stress_a_file_behind_a_cache_or_a_flood_of_opens_hides_no_failure() {
+    let project = Project::suite(
+        r#"const app = { image: { type: "registry", reference: "forkspec/debian" }, command: "sleep infinity", volumes: [{ source: "app", target: "/app" }] };
+        export const env = defineEnvironment({ name: "unseen", services: { app } });
+        const runs = (command) => async (ctx) => expect((await ctx.exec("app", command)).stdout).toContain("one");
+        env.test("cached", runs("cd /app; test view -nt cache && cp view cache; cat cache"));
+        env.test("reads", runs("cat /app/data"));
+        env.test("floods", runs("mkdir /tmp/many && cd /tmp/many && seq 100001 | xargs touch && echo one"));"#,
+    )
+    .file("app/view", "one view")
+    .file("app/cache", "one, compiled")
+    .file("app/data", "one datum");
+    let why = "opened are not known: more than 100000 were opened";
+    let output = project.test(&[]).passes(3).output();
+    assert!(output.contains(why), "{output}");
+    let flood = format!("floods: app/data changed, and the files that it {why}");
+    let reads = "reads: app/data changed, and it opened that";
+    assert_eq!(project.trying("app/data", "one", "two"), format!("{reads}\n{flood}"));
+
+    project.edit("app/view", "one", "two");
+    assert_eq!(failures(&project.test(&["--affected"]).exits(1)), ["cached"]);
+}
+
+#[test]
+fn another_runners_tests_are_selected_by_what_their_forks_opened() {
+    let project = Project::suite(
+        r#"const serve = `require("http").createServer((q, a) => a.end(require("fs").readFileSync("/app" + q.url))).listen(3000)`;
+        const web = { image: { type: "registry", reference: "forkspec/node" }, command: ["node", "-e", serve], ports: [3000], volumes: [{ source: "app", target: "/app" }] };
+        export const env = defineEnvironment({ name: "on-host", services: { web } });"#,
+    );
+    for name in ["a", "b"] {
+        project.write(&format!("app/{name}"), &format!("one {name}"));
+        project.write(
+            &format!("e2e/{name}.sh"),
+            &format!("curl -sS web:3000/{name} | grep one"),
+        );
+    }
+    let run = || project.run(&["run", "--each", "e2e/*.sh", "--affected", "--", "sh", "{}"]);
+    run().exits(0);
+    project.edit("app/b", "one", "two");
+    let output = run().exits(1).output();
+    assert!(output.contains("1 failed") && output.contains("1 unaffected"), "{output}");
+}

@@ -1,0 +1,245 @@
+//! What the files are that services open, in any language and with no adapter.
+//!
+//! A path says little about which of the project's files was opened: a service may have linked or
+//! moved it, or have it from another through a volume. So a file is known by its content, unless it
+//! still is where its image has it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ffi::OsStr;
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use forkspec_host::digest;
+use forkspec_model::environment::{ImageSource, Service};
+use forkspec_sandbox::{ForkOpens, ServiceFile};
+use rustix::fs::{AtFlags, StatxAttributes, StatxFlags, statx};
+use serde::{Deserialize, Serialize};
+
+use crate::coverage::code_of;
+use crate::footprint::Footprint;
+use crate::observer::{Observer, Scene, ServiceView};
+
+/// In one step.
+const MOST_FILES: usize = 100_000;
+/// A larger file is not read.
+const MOST_BYTES: u64 = 16 << 20;
+/// How long the reader may outlive its observer.
+const IDLE: Duration = Duration::from_millis(100);
+/// The kernel joins the events that wait, so a pause saves work.
+const PAUSE: Duration = Duration::from_millis(10);
+
+/// Stands for a file's content, path or name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Mark(u64);
+
+/// The files that services opened during one step.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Touched {
+    pub services: BTreeMap<String, Marks>,
+    /// Why there may be more.
+    pub unknown: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Marks {
+    /// Real paths in the container, outside its volumes.
+    pub paths: BTreeSet<Mark>,
+    pub contents: BTreeSet<Mark>,
+    /// Of files whose first content isn't known, as when the step has written to them.
+    pub names: BTreeSet<Mark>,
+}
+
+impl Mark {
+    /// `hash` begins as the content's SHA-256 does.
+    pub fn of_hash(hash: &[u8; 8]) -> Self {
+        Self(u64::from_be_bytes(*hash))
+    }
+
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(u64::from_str_radix(&digest::of(bytes)[..16], 16).expect("a digest is in hex"))
+    }
+
+    pub fn of_path(path: &Path) -> Self {
+        Self::of(path.as_os_str().as_bytes())
+    }
+
+    pub fn of_name(path: &Path) -> Self {
+        Self::of(path.file_name().unwrap_or_default().as_bytes())
+    }
+}
+
+impl Touched {
+    pub fn is_empty(&self) -> bool {
+        self.services.is_empty() && self.unknown.is_none()
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.unknown = self.unknown.take().or(other.unknown);
+        for (service, Marks { paths, contents, names }) in other.services {
+            let own = self.services.entry(service).or_default();
+            own.paths.extend(paths);
+            own.contents.extend(contents);
+            own.names.extend(names);
+        }
+    }
+
+    #[must_use]
+    pub fn by(&self, services: &BTreeSet<String>) -> Self {
+        let mut own = self.clone();
+        own.services.retain(|name, _| services.contains(name));
+        own
+    }
+}
+
+/// Opens are read as they come, since one that waits keeps a deleted file alive.
+pub struct TouchedObserver(Arc<Mutex<Reader>>);
+
+/// Seconds and nanoseconds, on the clock that stamps files.
+type Time = (i64, i64);
+
+struct Reader {
+    opens: Arc<ForkOpens>,
+    /// The root of each service's image. One that a test adds is not among them.
+    images: HashMap<String, PathBuf>,
+    /// The services that no file of the project can reach.
+    ignored: HashSet<String>,
+    /// The names that volumes' sources have in the project.
+    sources: Vec<Mark>,
+    step_start: Time,
+    /// The service, the path and the inode of each file of this step.
+    noted: HashSet<(String, PathBuf, u64)>,
+    touched: Touched,
+}
+
+impl TouchedObserver {
+    pub fn start(scene: &Scene) -> Self {
+        let all = Vec::from_iter(scene.services.iter().map(|view| view.definition));
+        let is_reached = |service: &Service| {
+            matches!(service.image, ImageSource::Dockerfile(_))
+                || service.volumes.iter().any(|volume| volume.source.is_some())
+                || shares_volume(service, &all)
+        };
+        let ignored = all.iter().filter(|it| !is_reached(it)).map(|it| it.name.clone());
+        let image = |view: &ServiceView| (view.name().into(), view.image.into());
+        let sources = all.iter().flat_map(|it| &it.volumes).filter_map(|it| it.source.as_ref());
+        let sources = sources.flat_map(|source| scene.project.reach_file(source.as_ref()));
+        let opens = scene.fork.opens();
+        let reader = Arc::new(Mutex::new(Reader {
+            opens: opens.clone(),
+            images: scene.services.iter().map(image).collect(),
+            ignored: ignored.collect(),
+            sources: sources.map(|file| Mark::of_name(&file.path)).collect(),
+            step_start: opens.since(),
+            noted: HashSet::new(),
+            touched: Touched::default(),
+        }));
+        let alive = Arc::downgrade(&reader);
+        std::thread::spawn(move || {
+            while alive.upgrade().map(|reader| reader.lock().unwrap().read()).is_some() {
+                opens.wait(IDLE);
+                std::thread::sleep(PAUSE);
+            }
+        });
+        Self(reader)
+    }
+}
+
+impl Observer for TouchedObserver {
+    fn after(&self, _: &Scene, footprint: &mut Footprint) {
+        let (mut reader, end) = (self.0.lock().unwrap(), ForkOpens::now());
+        reader.read();
+        reader.step_start = end;
+        reader.noted.clear();
+        footprint.touched.add(std::mem::take(&mut reader.touched));
+    }
+
+    fn amend(&self, scene: &Scene, footprint: &mut Footprint) {
+        self.after(scene, footprint);
+    }
+}
+
+impl Reader {
+    fn read(&mut self) {
+        if let Err(error) = self.opens.clone().read(|opened| self.note(opened)) {
+            self.touched.unknown.get_or_insert(error.to_string());
+        }
+    }
+
+    fn note(&mut self, ServiceFile { service, is_in_root, file }: ServiceFile) -> io::Result<()> {
+        if self.ignored.contains(&service) || self.touched.unknown.is_some() {
+            return Ok(());
+        }
+        let link = fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
+        let (link, found) = (link.as_os_str().as_bytes(), file.metadata()?);
+        let kept = link.strip_suffix(b" (deleted)").unwrap_or(link);
+        let path = Path::new(OsStr::from_bytes(kept));
+        if !self.noted.insert((service.clone(), path.into(), found.ino())) {
+            return Ok(());
+        }
+        if self.noted.len() > MOST_FILES {
+            return Err(io::Error::other(format!("more than {MOST_FILES} were opened")));
+        }
+        // Python runs bytecode after a mere `stat` of its source.
+        let source = path.extension().is_some_and(|it| it == "pyc").then(|| code_of(path));
+        let image = self.images.get(&service).filter(|_| is_in_root);
+        let is_in_image = image.is_some_and(|it| is_at(it, path, &found));
+        let marks = self.touched.services.entry(service).or_default();
+        let paths = source.as_deref().into_iter().chain([path]).filter(|_| is_in_root);
+        marks.paths.extend(paths.map(Mark::of_path));
+        if is_in_image {
+            return Ok(());
+        }
+        marks.names.extend(source.as_deref().map(Mark::of_name));
+        let is_read = found.len() <= MOST_BYTES && modified(&found) < self.step_start;
+        if is_read {
+            marks.contents.insert(content(&file)?);
+        }
+        // Only now, since it may have been written while it was read.
+        let found = file.metadata()?;
+        if !is_read || (found.ctime(), found.ctime_nsec()) >= self.step_start {
+            marks.names.insert(Mark::of_name(path));
+        }
+        // A file that is a volume by itself may have another name in the project.
+        if (!is_read || modified(&found) >= self.step_start) && is_mount(&file)? {
+            marks.names.extend(&self.sources);
+        }
+        Ok(())
+    }
+}
+
+/// Whether another service may hand it a file through a volume.
+pub(crate) fn shares_volume(service: &Service, all: &[&Service]) -> bool {
+    let others = all.iter().filter(|other| other.name != service.name);
+    let is_own = |name: &String| service.volumes.iter().any(|own| own.name.as_ref() == Some(name));
+    let mut borrowed = all.iter().flat_map(|other| &other.container.volumes_from);
+    others.flat_map(|other| &other.volumes).filter_map(|it| it.name.as_ref()).any(is_own)
+        || !service.container.volumes_from.is_empty()
+        || borrowed.any(|from| from.service == service.name || from.service == service.key())
+}
+
+/// A container's root is a snapshot of its image, in which each file keeps its inode's number.
+fn is_at(image: &Path, path: &Path, found: &Metadata) -> bool {
+    let own = image.join(path.strip_prefix("/").unwrap_or(path)).symlink_metadata();
+    own.is_ok_and(|own| own.ino() == found.ino() && modified(&own) == modified(found))
+}
+
+fn content(file: &File) -> io::Result<Mark> {
+    let mut bytes = Vec::new();
+    file.take(MOST_BYTES).read_to_end(&mut bytes)?;
+    Ok(Mark::of(&bytes))
+}
+
+fn is_mount(file: &File) -> io::Result<bool> {
+    let found = statx(file, "", AtFlags::EMPTY_PATH, StatxFlags::empty())?;
+    Ok(found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
+}
+
+fn modified(found: &Metadata) -> Time {
+    (found.mtime(), found.mtime_nsec())
+}

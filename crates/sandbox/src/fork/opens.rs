@@ -1,0 +1,91 @@
+//! The files that a fork's services open. Each container is watched before any of its processes
+//! runs, or goes on from a snapshot, so that no open is missed.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
+
+use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::container::Container;
+use crate::container::opens::FileWatcher;
+
+/// There is one for a whole fork, since the kernel gives a user only 128 watchers.
+#[derive(Default)]
+pub struct ForkOpens {
+    watcher: OnceLock<io::Result<FileWatcher>>,
+    /// The name of the service that has each mount, and whether as its root, by the mount's id.
+    owners: Mutex<HashMap<u64, (String, bool)>>,
+    /// Why a container is not watched.
+    fault: OnceLock<String>,
+    since: OnceLock<(i64, i64)>,
+}
+
+pub struct ServiceFile {
+    pub service: String,
+    /// Or else in a volume.
+    pub is_in_root: bool,
+    /// Open for reading, even if it has been renamed or deleted since.
+    pub file: File,
+}
+
+impl ForkOpens {
+    pub(super) fn add(&self, container: &Container) {
+        self.since();
+        let add = || {
+            let watcher = self.watcher.get_or_init(FileWatcher::new).as_ref();
+            let watcher = watcher.map_err(|error| io::Error::other(error.to_string()))?;
+            for mount in container.mounts_of_files(true) {
+                let path = container.mount_point(mount);
+                let id = statx(CWD, &path, AtFlags::empty(), StatxFlags::MNT_ID)?.stx_mnt_id;
+                let owner = (container.name().into(), mount.parent().is_none());
+                self.owners.lock().unwrap().insert(id, owner);
+                watcher.add(&path)?;
+            }
+            io::Result::Ok(())
+        };
+        if let Some(Err(error)) = container.info.has_service.then(add) {
+            let name = container.name();
+            self.fault.get_or_init(|| format!("the kernel won't watch service {name:?}: {error}"));
+        }
+    }
+
+    /// When the watch began, as [`Self::now`] gives it.
+    pub fn since(&self) -> (i64, i64) {
+        *self.since.get_or_init(Self::now)
+    }
+
+    /// Seconds and nanoseconds. No file that changes from now on gets an earlier time.
+    pub fn now() -> (i64, i64) {
+        let now = clock_gettime(ClockId::RealtimeCoarse);
+        (now.tv_sec, now.tv_nsec)
+    }
+
+    /// Returns when an open waits to be read, or after `limit`.
+    pub fn wait(&self, limit: Duration) {
+        match self.watcher.get() {
+            Some(Ok(watcher)) => watcher.wait(limit),
+            _ => std::thread::sleep(limit),
+        }
+    }
+
+    /// Gives the opens that wait now, but not the runner's own. An error means that some are lost.
+    pub fn read(&self, mut each: impl FnMut(ServiceFile) -> io::Result<()>) -> io::Result<()> {
+        if let Some(Ok(watcher)) = self.watcher.get() {
+            watcher.read_each(|pid, file| {
+                if pid == std::process::id() {
+                    return Ok(());
+                }
+                let id = statx(&file, "", AtFlags::EMPTY_PATH, StatxFlags::MNT_ID)?.stx_mnt_id;
+                let owner = self.owners.lock().unwrap().get(&id).cloned();
+                let (service, is_in_root) =
+                    owner.ok_or_else(|| io::Error::other("a file is in no service"))?;
+                each(ServiceFile { service, is_in_root, file })
+            })?;
+        }
+        self.fault.get().map_or(Ok(()), |why| Err(io::Error::other(why.clone())))
+    }
+}
