@@ -11,6 +11,7 @@ use crate::compiled::Compiled;
 use crate::digest::Digest;
 use crate::impact::{Comparison, Edits, Impact, Seen, first_reason};
 use crate::index::BOOT;
+use crate::opens::{FileId, Opens};
 use crate::outline::{Difference, Shape};
 use crate::present::Present;
 use crate::table::Change;
@@ -38,6 +39,16 @@ pub struct Decision {
     pub to_load: BTreeSet<PathBuf>,
     /// Edited files that only tests load. Tests are left out on trust that others will load them.
     pub lazy: BTreeMap<PathBuf, LazyFile>,
+    /// Edited files that the boot didn't open. Tests are left out on trust that it still doesn't.
+    pub(crate) unopened: Vec<(FileId, String)>,
+}
+
+impl Decision {
+    /// A cache or `make` opens a file only once its time or size has changed.
+    pub(crate) fn check_boot(&mut self, opens: &Opens) {
+        let why = opens.reason(&std::mem::take(&mut self.unopened), true);
+        self.reasons.iter_mut().filter(|it| it.is_none()).for_each(|it| it.clone_from(&why));
+    }
 }
 
 /// The tests that used an edited file, by their places among the candidates.
@@ -93,6 +104,8 @@ pub fn decide(
     let left_out = (0..tests.len()).filter(|&at| reasons[at].is_none() && !tests[at].skipped);
     let mut to_load: BTreeSet<_> =
         left_out.clone().flat_map(|at| findings[at].at_boot.clone()).collect();
+    let trusting = left_out.clone().filter_map(|at| baselines[at].as_ref());
+    let unopened = judge.edits_by_opens(trusting)?;
     let mut lazy = BTreeMap::<PathBuf, LazyFile>::new();
     for at in left_out {
         for path in &findings[at].loads {
@@ -105,7 +118,12 @@ pub fn decide(
     lazy.retain(|path, _| !judge.has_loaded(path, steps.values()));
     let last_boot = boot.as_ref().map(|boot| &steps[&trails[&boot.trail].0.step]);
     to_load.retain(|path| !judge.has_loaded(path, last_boot));
-    Ok(Decision { reasons, boot: judge.boot(boot.as_ref())?, to_load, lazy })
+    let boot = judge.boot(boot.as_ref())?;
+    let mut decision = Decision { reasons, boot, to_load, lazy, unopened };
+    if let Some(today) = last_boot.filter(|_| decision.boot.is_none()) {
+        decision.check_boot(&today.opens);
+    }
+    Ok(decision)
 }
 
 /// For each test, why it must run whatever has changed, in an environment with allowed hosts.
@@ -259,6 +277,20 @@ impl Judge<'_> {
             }
             _ => self.baseline(last)?.reason,
         })
+    }
+
+    fn edits_by_opens<'b>(
+        &mut self,
+        baselines: impl Iterator<Item = &'b Baseline>,
+    ) -> Result<Vec<(FileId, String)>, Damaged> {
+        let (mut all, mut done) = (BTreeMap::new(), HashSet::new());
+        for baseline in baselines {
+            let impact = self.impact(baseline)?;
+            if let (Impact::Edits(edits), true) = (&*impact, done.insert(Rc::as_ptr(&impact))) {
+                all.extend(edits.by_opens.iter().cloned());
+            }
+        }
+        Ok(all.into_iter().collect())
     }
 
     fn impact(&mut self, baseline: &Baseline) -> Result<Rc<Impact>, Damaged> {

@@ -43,6 +43,7 @@ const SUITE: &str = r#"
           image: { type: "dockerfile", path: "Dockerfile", context: "app" },
           command: "cp /app/copied /tmp/copy && /usr/sbin/php-fpm* -DR -y /app/fpm.conf -d opcache.file_update_protection=0 && exec nginx -c /app/nginx.conf",
           volumes: [seeded("/app/seeds")],
+          dependsOn: ["store"],
           readyCheck: { type: "http", port: 80, path: "/index.php?page=health" },
         },
         tools: {
@@ -55,7 +56,8 @@ const SUITE: &str = r#"
         store: {
           image,
           volumes: [{ source: "store", target: "/store" }],
-          command: "read -r word < /store/early; echo $word > /tmp/word; exec sleep infinity",
+          // One that starts at once is not worth keeping.
+          command: "sleep 0.1; read -r word < /store/early; echo $word > /tmp/word; exec sleep infinity",
           readyCheck: { type: "exec", command: "test -s /tmp/word" },
         },
       },
@@ -172,27 +174,54 @@ fn stress_opens_are_seen_when_ancestors_are_replayed() {
 
 /// `test -nt` stands for any cache that only compares the times of files.
 #[test]
-fn stress_a_file_behind_a_cache_or_a_flood_of_opens_hides_no_failure() {
+fn a_cache_that_goes_by_a_files_time_hides_no_failure() {
+    let project = Project::suite(
+        r#"const app = {
+          image: { type: "registry", reference: "forkspec/debian" },
+          command: "cd /app; test source -nt made && cp source made; touch /tmp/up; exec sleep infinity",
+          readyCheck: { type: "exec", command: "test -e /tmp/up" },
+          volumes: [{ source: "app", target: "/app" }],
+        };
+        export const env = defineEnvironment({ name: "cached", services: { app } });
+        const runs = (command) => async (ctx) => expect((await ctx.exec("app", command)).stdout).toContain("one");
+        env.test("renders", runs("cd /app; test view -nt cache && cp view cache; cat cache"));
+        env.test("source", runs("cat /app/source"));
+        env.test("made", runs("cat /app/made"));"#,
+    );
+    for name in ["view", "source", "cache", "made"] {
+        project.write(&format!("app/{name}"), &format!("one {name}"));
+    }
+    project.test(&[]).passes(3);
+    let never = "app/view changed, and nothing was seen to open it";
+    let before = std::fs::metadata(project.path().join("app/view")).unwrap().modified().unwrap();
+    assert_eq!(project.trying("app/view", "one", "two"), each("renders source made", never));
+    std::fs::File::open(project.path().join("app/view")).unwrap().set_modified(before).unwrap();
+
+    // Only the boot after the edit opens it. A run that stops short must not hide that.
+    project.edit("app/source", "one", "two");
+    let run = project.test(&["--affected", "--filter", "made"]).exits(1);
+    let why = "app/source changed, and the boot opened that";
+    assert_eq!(run.selected(), each("made", why));
+    assert!(project.listed(&["--affected"]).contains(&each("renders", why)));
+}
+
+#[test]
+fn stress_a_flood_of_opens_makes_a_test_run_with_the_reason() {
     let project = Project::suite(
         r#"const app = { image: { type: "registry", reference: "forkspec/debian" }, command: "sleep infinity", volumes: [{ source: "app", target: "/app" }] };
-        export const env = defineEnvironment({ name: "unseen", services: { app } });
-        const runs = (command) => async (ctx) => expect((await ctx.exec("app", command)).stdout).toContain("one");
-        env.test("cached", runs("cd /app; test view -nt cache && cp view cache; cat cache"));
+        export const env = defineEnvironment({ name: "flood", services: { app } });
+        const runs = (command) => async (ctx) => void (await ctx.exec("app", command));
+        env.test("idles", () => {});
         env.test("reads", runs("cat /app/data"));
-        env.test("floods", runs("mkdir /tmp/many && cd /tmp/many && seq 100001 | xargs touch && echo one"));"#,
+        env.test("floods", runs("mkdir /tmp/many && cd /tmp/many && seq 100001 | xargs touch"));"#,
     )
-    .file("app/view", "one view")
-    .file("app/cache", "one, compiled")
-    .file("app/data", "one datum");
+    .file("app/data", "one");
     let why = "opened are not known: more than 100000 were opened";
     let output = project.test(&[]).passes(3).output();
     assert!(output.contains(why), "{output}");
     let flood = format!("floods: app/data changed, and the files that it {why}");
     let reads = "reads: app/data changed, and it opened that";
     assert_eq!(project.trying("app/data", "one", "two"), format!("{reads}\n{flood}"));
-
-    project.edit("app/view", "one", "two");
-    assert_eq!(failures(&project.test(&["--affected"]).exits(1)), ["cached"]);
 }
 
 #[test]
@@ -204,10 +233,7 @@ fn another_runners_tests_are_selected_by_what_their_forks_opened() {
     );
     for name in ["a", "b"] {
         project.write(&format!("app/{name}"), &format!("one {name}"));
-        project.write(
-            &format!("e2e/{name}.sh"),
-            &format!("curl -sS web:3000/{name} | grep one"),
-        );
+        project.write(&format!("e2e/{name}.sh"), &format!("curl -sS web:3000/{name} | grep one"));
     }
     let run = || project.run(&["run", "--each", "e2e/*.sh", "--affected", "--", "sh", "{}"]);
     run().exits(0);

@@ -31,7 +31,7 @@ pub struct Selection<'a> {
     pub(super) lineages: Vec<Digest>,
     /// The project's files that every test depends on.
     pub common_files: BTreeSet<String>,
-    finder: FileFinder,
+    pub(super) finder: FileFinder,
     gathered: Mutex<Gathered>,
 }
 
