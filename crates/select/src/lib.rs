@@ -12,6 +12,7 @@ mod digest;
 mod host;
 mod impact;
 mod index;
+mod opens;
 mod outline;
 mod present;
 mod run;
@@ -26,6 +27,7 @@ pub use decide::{Candidate, Decision, LazyFile, decide};
 pub use digest::Digest;
 pub use host::{HostRead, variables_named_in};
 pub use index::{BOOT, Index, Unusable};
+pub use opens::Opens;
 pub use outline::{Function, Outline};
 pub use present::{FrozenPresent, Present, Registry};
 pub use run::{

@@ -55,8 +55,10 @@ impl Selection<'_> {
             reasons: vec![Some(why); candidates.len()],
             ..Decision::default()
         });
-        let Decision { reasons, to_load, .. } = &mut decision;
-        if let Some(booted) = (!to_load.is_empty()).then(boot).flatten() {
+        let rests_on_boot = !decision.to_load.is_empty() || !decision.unopened.is_empty();
+        if let Some(booted) = rests_on_boot.then(boot).flatten() {
+            decision.check_boot(&self.finder.opens(&booted.touched));
+            let Decision { reasons, to_load, .. } = &mut decision;
             to_load.retain(|path| booted.coverage.files().all(|file| file.path != *path));
             if let Some(path) = to_load.first() {
                 let why = format!("{} changed, and the boot no longer loads it", path.display());
