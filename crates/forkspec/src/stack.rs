@@ -1,6 +1,6 @@
 //! What a project runs on, and the `index.ts` that says so.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::path::Path;
 
@@ -17,6 +17,9 @@ const OVERRIDES: [&str; 4] = [
     "docker-compose.override.yaml",
 ];
 const DOCKERFILES: [&str; 2] = ["Dockerfile", "Containerfile"];
+
+/// By the service: the name of its coverage adapter.
+pub type Adapters = BTreeMap<String, &'static str>;
 
 pub enum Stack {
     Compose(Vec<String>),
@@ -56,7 +59,7 @@ impl Stack {
     fn dockerfile(root: &Path, path: String) -> Result<Self> {
         let text = fs::read_to_string(root.join(&path))
             .with_context(|| format!("could not read {path}"))?;
-        let Some(stage) = last_stage(&text) else {
+        let Some(stage) = stage(&text, None) else {
             return Err(problem!("{path} is no Dockerfile: it has no FROM")
                 .help("give a Dockerfile, or a compose file that ends in .yaml or .yml"));
         };
@@ -70,19 +73,27 @@ impl Stack {
         }
     }
 
-    pub fn index(&self, root: &Path) -> String {
+    pub fn index(&self, root: &Path, adapters: &Adapters) -> String {
         let quoted: Vec<_> = self.files().iter().map(|file| json!(file).to_string()).collect();
         let files = quoted.join(", ");
+        let names = Vec::from_iter(BTreeSet::from_iter(adapters.values().copied())).join(", ");
+        let import = match names.as_str() {
+            "" => String::new(),
+            names => format!("\nimport {{ {names} }} from \"forkspec/coverage\";"),
+        };
         let services = match self {
             Self::Compose(_) => {
                 let files = if quoted.len() == 1 { files } else { format!("[{files}]") };
+                let line = |(key, name)| format!("\n    {}: {{ coverage: {name}() }},", json!(key));
+                let mut overrides: String = adapters.iter().map(line).collect();
+                overrides += if adapters.is_empty() { "" } else { "\n  " };
                 format!(
                     r#"import {{ defineEnvironment }} from "forkspec";
-import {{ fromCompose }} from "forkspec/components";
+import {{ fromCompose }} from "forkspec/components";{import}
 
 export const services = fromCompose({files}, {{
   // More fields by service, such as: web: {{ tls: [{{ hostname: "app.test", port: 3000 }}] }}
-  overrides: {{}},
+  overrides: {{{overrides}}},
 }});"#
                 )
             }
@@ -91,13 +102,15 @@ export const services = fromCompose({files}, {{
                     Some(port) => format!("ports: [{port}],"),
                     None => "// Name the port that it listens on.\n    ports: [],".into(),
                 };
+                let coverage: String =
+                    adapters.values().map(|name| format!("\n    coverage: {name}(),")).collect();
                 format!(
-                    r#"import {{ defineEnvironment, type Service }} from "forkspec";
+                    r#"import {{ defineEnvironment, type Service }} from "forkspec";{import}
 
 export const services = {{
   app: {{
     image: {{ type: "dockerfile", path: {files} }},
-    {ports}
+    {ports}{coverage}
   }},
 }} satisfies Record<string, Service>;"#
                 )
@@ -116,7 +129,11 @@ fn first(root: &Path, names: &[&str]) -> Option<String> {
 }
 
 #[derive(Clone, Default)]
-struct Stage {
+pub struct Stage {
+    /// The image that it starts from.
+    pub base: String,
+    /// Its last `CMD` or `ENTRYPOINT`.
+    pub command: String,
     /// The first TCP port that it exposes. A later one often has no listener.
     port: Option<u16>,
     variables: HashMap<String, String>,
@@ -132,8 +149,10 @@ impl Stage {
     }
 }
 
+/// The one named `target`, or else the last.
+///
 /// Only a guess for the user to read and correct: the build is what really parses the file.
-fn last_stage(dockerfile: &str) -> Option<Stage> {
+pub fn stage(dockerfile: &str, target: Option<&str>) -> Option<Stage> {
     let text =
         forkspec_host::text::decode(dockerfile.as_bytes()).replace('\r', "").replace("\\\n", " ");
     let (mut global, mut stages) = (Stage::default(), Vec::<(String, Stage)>::new());
@@ -144,7 +163,8 @@ fn last_stage(dockerfile: &str) -> Option<Stage> {
         match (keyword.to_ascii_uppercase().as_str(), words) {
             ("FROM", [base] | [base, _, _]) if words.get(1) != Some(&"import") => {
                 let earlier = stages.iter().find(|(name, _)| name.eq_ignore_ascii_case(base));
-                let stage = earlier.map_or(&global, |(_, stage)| stage).clone();
+                let first = || Stage { base: global.expand(base), ..global.clone() };
+                let stage = earlier.map_or_else(first, |(_, stage)| stage.clone());
                 stages.push((words.get(2).copied().unwrap_or_default().into(), stage));
             }
             ("ENV", [name, value]) if !name.contains('=') => {
@@ -155,6 +175,7 @@ fn last_stage(dockerfile: &str) -> Option<Stage> {
                     stage.variables.insert(name.into(), stage.expand(value));
                 }
             }
+            ("CMD" | "ENTRYPOINT", _) => stage.command = words.join(" "),
             ("EXPOSE", _) => {
                 let port = |word: &&str| stage.expand(word.trim_end_matches("/tcp")).parse().ok();
                 stage.port = stage.port.or_else(|| words.iter().find_map(port));
@@ -162,7 +183,8 @@ fn last_stage(dockerfile: &str) -> Option<Stage> {
             _ => {}
         }
     }
-    stages.pop().map(|(_, stage)| stage)
+    let is_target = |name: &str| target.is_none_or(|target| target.eq_ignore_ascii_case(name));
+    stages.into_iter().rfind(|(name, _)| is_target(name)).map(|(_, stage)| stage)
 }
 
 #[cfg(test)]
@@ -180,8 +202,8 @@ mod tests {
             ("FROM a\nEXPOSE $NONE ${NONE:-83}", Some(83)),
             ("FROM a\nEXPOSE 84\nRUN python <<E\nfrom os import path\nE", Some(84)),
         ] {
-            assert_eq!(last_stage(text).unwrap().port, port, "{text}");
+            assert_eq!(stage(text, None).unwrap().port, port, "{text}");
         }
-        assert!(last_stage("services: {}").is_none());
+        assert!(stage("services: {}", None).is_none());
     }
 }

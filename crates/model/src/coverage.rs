@@ -14,6 +14,8 @@ pub struct CoverageRecord {
     #[serde(default)]
     pub thread: u32,
     pub why: Option<String>,
+    /// What the image lacks for coverage by function. Nothing is missed without it.
+    pub lacks: Option<String>,
     /// Its thread runs nothing more.
     #[serde(default)]
     pub last: bool,
@@ -30,6 +32,12 @@ pub struct CoverageRecord {
     pub file: Option<PathBuf>,
     /// A line of `file`.
     pub ran: Option<u32>,
+    /// Lines of `file`, and how often each ran.
+    #[serde(default)]
+    pub hits: Vec<(u32, u64)>,
+    /// Any part of `file` may have run.
+    #[serde(default)]
+    pub whole: bool,
     /// All the lines of `file` that can run.
     pub all: Option<Vec<u32>>,
     /// Names, lines and hits.
@@ -48,6 +56,8 @@ pub enum CoverageRecordKind {
     Scripts,
     Lines,
     Open,
+    /// PHP has begun a request or, if it is `last`, has reported on one.
+    Request,
     Unknown,
 }
 

@@ -93,6 +93,8 @@ pub struct Service {
 pub enum Adapter {
     Node,
     Python,
+    Ruby,
+    Php,
     Browser,
     /// The service writes lcov or V8 reports itself, when `flush` runs or as it goes.
     Reports {

@@ -23,6 +23,18 @@ export function python(options?: unknown): unknown {
   return plain("python", options);
 }
 
+/** Every Ruby process and thread of the service. It needs CRuby 3.1 or later. */
+export function ruby(): CoverageAdapter;
+export function ruby(options?: unknown): unknown {
+  return plain("ruby", options);
+}
+
+/** Every PHP request and script of the service. Without the extension pcov, each file counts whole. */
+export function php(): CoverageAdapter;
+export function php(options?: unknown): unknown {
+  return plain("php", options);
+}
+
 /** The scripts that the service serves to `ctx.browser()`. */
 export function browser(): CoverageAdapter;
 export function browser(options?: unknown): unknown {
@@ -36,7 +48,7 @@ export function lcov(options: unknown = {}): unknown {
   return new DefinedAdapter({ type: "reports", flush: flush.optional((field) => field.nonEmptyCommand()) });
 }
 
-function plain(type: "node" | "python" | "browser", options: unknown): DefinedAdapter {
+function plain(type: "node" | "python" | "ruby" | "php" | "browser", options: unknown): DefinedAdapter {
   if (options !== undefined) Input.argument(`${type}()`, options).fail("takes no options", "remove them");
   return new DefinedAdapter({ type });
 }

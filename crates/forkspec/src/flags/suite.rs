@@ -132,7 +132,7 @@ impl Args {
         match self.project.find_or_compose()? {
             (root, Source::Suite(suite)) => self.source_of((root, suite), None),
             (root, Source::Compose(stack)) => {
-                let index = stack.index(&root);
+                let index = stack.index(&root, &Default::default());
                 self.source_of((root, MADE_UP), Some(index))
             }
         }

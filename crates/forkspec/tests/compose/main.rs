@@ -113,6 +113,7 @@ fn init_writes_a_typed_test_that_can_fail_and_overwrites_nothing() {
     project.write("Dockerfile", &dockerfile);
     let run = project.run(&["init"]).exits(0);
     assert_eq!(run.stderr, "");
+    assert!(run.stdout.contains(r#"coverage for service "app": node()"#), "{}", run.stdout);
     project.test(&[]).passes(1);
 
     let index = project.path().join("forkspec/index.ts");
@@ -124,6 +125,7 @@ fn init_writes_a_typed_test_that_can_fail_and_overwrites_nothing() {
     project.write("compose.override.yaml", worker);
     project.run(&["init"]).exits(0);
     let written = fs::read(&index).unwrap();
+    assert!(String::from_utf8_lossy(&written).contains(r#""web": { coverage: node() }"#));
     assert!(refusal(&["init"]).contains("there is a suite already"));
     assert_eq!(fs::read(&index).unwrap(), written);
     let run = project.test(&["--engine", "replay"]);

@@ -13,6 +13,8 @@ use super::{install, processes};
 /// They run scripts, and no hook sees that.
 const OTHER_RUNTIMES: [&str; 3] = ["bun", "bun.exe", "deno"];
 const PYTHON: [&str; 2] = ["py", "wsgi"];
+const RUBY: [&str; 3] = ["rb", "rake", "erb"];
+const PHP: [&str; 3] = ["php", "phtml", "inc"];
 
 impl Subject<'_> {
     /// Its image, then its volumes. A registry's image has nothing of the project.
@@ -55,7 +57,8 @@ impl Subject<'_> {
             !path.iter().any(|name| name == "node_modules")
                 && self.script(path, None).iter().any(|script| !script.sources().is_empty())
         };
-        reported.any(|file| is_any || has_extension(file, &SCRIPTS) || has_extension(file, &PYTHON))
+        let code = [&SCRIPTS[..], &PYTHON, &RUBY, &PHP].concat();
+        reported.any(|file| is_any || has_extension(file, &code))
             || self.has(&Adapter::Node)
                 && self.listings().any(|it| it.scripts.iter().any(|(path, _)| is_compiled(path)))
     }
@@ -82,6 +85,8 @@ impl Subject<'_> {
             |copy: &Path| definition.volumes.iter().any(|v| copy.starts_with(&v.target));
         let mut programs = processes::live(&self.root).into_iter().filter_map(|it| it.program());
         let has_other_runtime = programs.any(|name| OTHER_RUNTIMES.contains(&name.as_str()));
+        // As in the hooks, which leave out libraries.
+        let is_in = |copy: &Path, folder| copy.to_string_lossy().contains(folder);
         let reports = |copy: &Path, file: &Path| {
             let is_bare = copy.extension().is_none();
             let in_package = copy.iter().any(|name| name == "node_modules");
@@ -93,6 +98,12 @@ impl Subject<'_> {
                     (is_bare || has_extension(copy, &PYTHON))
                         && !(is_library(copy) && is_mounted(copy))
                 }
+                Adapter::Ruby => {
+                    (is_bare || has_extension(copy, &RUBY))
+                        && !is_in(copy, "/gems/")
+                        && !is_in(copy, "/lib/ruby/")
+                }
+                Adapter::Php => (is_bare || has_extension(copy, &PHP)) && !is_in(copy, "/vendor/"),
                 // A tool's settings may leave out any file, and another service may load that one.
                 Adapter::Reports { .. } => mentioned.contains(file) || !shared(file),
             })

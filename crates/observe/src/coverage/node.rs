@@ -1,4 +1,4 @@
-//! Has every Node.js thread of a service report.
+//! Has every Node.js thread and Ruby process of a service report.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -9,9 +9,9 @@ use forkspec_coverage::{Script, path_of_url, v8};
 use forkspec_model::coverage::{CoverageRecord, CoverageRecordKind, ScriptRun};
 use forkspec_model::environment::Adapter;
 
-use super::processes;
 use super::state::{Thread, Threads};
 use super::subject::{PATIENCE, Subject};
+use super::{install, processes};
 
 impl Threads {
     /// A service that starts again has the same process ids. Says whether the process that had this
@@ -46,16 +46,32 @@ impl Threads {
 }
 
 impl Subject<'_> {
+    /// The variable that gives a process its hook, if it should have one.
+    fn hook_of(&self, process: &processes::Process) -> Option<&'static str> {
+        match process.program()?.trim_end_matches(|last| matches!(last, '0'..='9' | '.')) {
+            "node" | "nodejs" if install::watches_scripts(self.service.definition) => {
+                Some("NODE_OPTIONS")
+            }
+            "ruby" if self.has(&Adapter::Ruby) => Some("RUBYOPT"),
+            _ => None,
+        }
+    }
+
     /// Gives the records that came meanwhile.
-    pub fn ask_node(&mut self) -> Vec<CoverageRecord> {
+    pub fn ask_threads(&mut self) -> Vec<CoverageRecord> {
         let (mut records, mut answered, mut asked) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         let deadline = Instant::now() + PATIENCE;
         let (root, mut replaced) = (self.root.clone(), None);
+        let runtime = match install::watches_scripts(self.service.definition) {
+            true if self.has(&Adapter::Ruby) => "Node.js or Ruby",
+            true => "Node.js",
+            false => "Ruby",
+        };
+        let mut threads = std::mem::take(&mut self.state.threads);
         for round in 0.. {
             // Listed first: what a process wrote before it ended is then sure to be read.
             let live = processes::live(&root);
             let new = self.read_log();
-            let threads = &mut self.state.threads;
             for record in &new {
                 let is_new = record.kind == CoverageRecordKind::Start && record.thread == 0;
                 if is_new && threads.forget(record.pid) {
@@ -75,10 +91,10 @@ impl Subject<'_> {
                     threads.range((process.pid, 0)..=(process.pid, u32::MAX)).copied().collect()
                 };
                 let open = of(&threads.open);
-                let is_node =
-                    || process.program().is_some_and(|name| name == "node" || name == "nodejs");
                 open.iter().any(|thread| !answered.contains(thread))
-                    || open.is_empty() && of(&threads.ended).is_empty() && is_node()
+                    || open.is_empty()
+                        && of(&threads.ended).is_empty()
+                        && self.hook_of(process).is_some()
             };
             let owing: Vec<_> =
                 live.iter().filter(|one| asked.contains(&one.pid)).filter(owes).collect();
@@ -91,7 +107,10 @@ impl Subject<'_> {
             threads.silent.extend(owing.iter().map(|process| process.pid));
             let why = owing.first().map(|process| match threads.open.contains(&(process.pid, 0)) {
                 true => format!("{} was too busy to report", process.describe()),
-                false => format!("{} runs without the service's NODE_OPTIONS", process.describe()),
+                false => {
+                    let variable = self.hook_of(process).unwrap_or("hook");
+                    format!("{} runs without the service's {variable}", process.describe())
+                }
             });
             // One that started during this round is not in the list yet.
             let now = processes::live(&root);
@@ -101,10 +120,11 @@ impl Subject<'_> {
             threads.ended.retain(|thread| live.iter().any(|one| one.pid == thread.0));
             let lost = lost
                 .or(replaced)
-                .map(|pid| format!("Node.js process {pid} was killed before it reported"));
+                .map(|pid| format!("{runtime} process {pid} was killed before it reported"));
             why.or(lost).into_iter().for_each(|why| self.give_up(why));
             break;
         }
+        self.state.threads = threads;
         records
     }
 

@@ -1,4 +1,4 @@
-//! Gathers what a service's Python processes have logged.
+//! Gathers what a service's Python processes have logged, and the lines of any hook.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::FileExt;
@@ -56,6 +56,11 @@ impl Subject<'_> {
             let Some(path) = &record.file else { continue };
             let (file, lists_all) = files.entry(path).or_default();
             *lists_all |= record.all.is_some();
+            file.doubtful |= record.whole;
+            for &(line, hits) in &record.hits {
+                let sum = file.lines.entry(line).or_default();
+                *sum = sum.saturating_add(hits);
+            }
             for &line in record.all.iter().flatten() {
                 file.lines.entry(line).or_default();
             }
@@ -72,7 +77,7 @@ impl Subject<'_> {
             }
         }
         for (path, (record, lists_all)) in files {
-            self.usage.loaded.extend(lists_all.then(|| path.clone()));
+            self.usage.loaded.extend((lists_all || record.doubtful).then(|| path.clone()));
             let map = self.line_map(path);
             self.take.files.extend(map.cover(&record, lists_all));
         }

@@ -17,6 +17,9 @@ pub struct TakeState {
     pub threads: Threads,
     /// Python processes that are known to lack the hook.
     pub unhooked: BTreeSet<u32>,
+    /// By the PHP process: how many of its requests owe a report.
+    #[serde(default)]
+    pub requests: BTreeMap<u32, u32>,
     pub reports: Reports,
     /// Whether a test has stopped the service since the last take.
     pub stopped: bool,

@@ -145,18 +145,26 @@ impl Subject<'_> {
         if install::watches_python(service.definition) {
             self.ask_python();
         }
-        if install::watches_scripts(service.definition) {
-            records = self.ask_node();
-        } else if install::watches_python(service.definition) {
+        if install::watches_scripts(service.definition) || self.has(&Adapter::Ruby) {
+            records = self.ask_threads();
+        } else if install::has_log(service.definition) {
             records = self.read_log();
         }
+        if self.has(&Adapter::Php) {
+            self.await_php(&mut records);
+        }
         self.collect_opens();
+        if service.definition.coverage == [Adapter::Php] {
+            // A script that has just ended is no longer a process without a hook.
+            self.read_requests(&mut records);
+        }
         if install::watches_python(service.definition) {
             self.look_ahead();
         }
         self.add_lines(&records);
         for record in records {
             self.usage.note(&record);
+            record.lacks.iter().for_each(|what| self.advise(what));
             record.why.into_iter().for_each(|why| self.give_up(why));
             record.scripts.iter().for_each(|ran| self.add_script(ran, self.has(&Adapter::Node)));
         }
@@ -183,6 +191,14 @@ impl Subject<'_> {
             }
         }
         (self.service.name().into(), self.take)
+    }
+
+    fn advise(&self, lacks: &str) {
+        let name = self.service.name();
+        let note = format!("Each file of service {name:?} counts whole, as it lacks {lacks}.");
+        if self.cache.warned.lock().unwrap().insert(note.clone()) {
+            self.scene.events.note(note);
+        }
     }
 
     /// A worker may load none of its code until it gets a job, and that is no fault.

@@ -5,6 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
+use forkspec_coverage::FileCoverage;
+
 use super::listing::{SCRIPTS, has_extension, is_library};
 use super::opens::code_of;
 use super::subject::Subject;
@@ -41,6 +43,11 @@ impl Subject<'_> {
             let is_package = is_library(&path) || path.iter().any(|name| name == "node_modules");
             if !is_package && !path.starts_with(install::REPORTS) {
                 let sources = self.sources_at(&path);
+                // Ruby reads a template once, and its descendants run what it compiled.
+                if install::watches_ruby(self.service.definition) && has_extension(&path, &["erb"])
+                {
+                    self.take.files.extend(sources.iter().cloned().map(FileCoverage::whole));
+                }
                 self.take.texts.extend(sources);
             }
         }

@@ -5,7 +5,9 @@
 //! found again, and no line number counts.
 
 mod javascript;
+mod php;
 mod python;
+mod ruby;
 #[cfg(test)]
 mod tests;
 
@@ -67,10 +69,22 @@ trait Syntax {
     fn is_function(&self, node: Node) -> bool;
     /// The part of a function that coverage doesn't count for the code around it.
     fn extent(&self, function: Node, body: Node) -> Span;
+    /// The part of a body in which coverage shows that it ran.
+    fn counted(&self, body: Node) -> Span {
+        span(body)
+    }
     /// Whether white space between its children is content.
     fn keeps_spaces(&self, node: Node) -> bool;
     /// Whether it is hashed as plain text.
     fn is_opaque(&self, node: Node) -> bool;
+    /// Whether it is a comment that no tool reads.
+    fn is_ignored(&self, node: Node, source: &str) -> bool {
+        node.is_extra() && !is_directive(source)
+    }
+    /// What counts of the text between two tokens.
+    fn gap<'a>(&self, _between: &'a str) -> &'a str {
+        ""
+    }
     /// The file's statements, in an order that is the same wherever order makes no difference.
     fn statements<'a>(&self, root: Node<'a>, _text: &str) -> Vec<Node<'a>> {
         root.children(&mut root.walk()).collect()
@@ -134,6 +148,8 @@ impl Outline {
             "ts" | "mts" | "cts" => (tree_sitter_typescript::LANGUAGE_TYPESCRIPT, javascript()),
             "tsx" => (tree_sitter_typescript::LANGUAGE_TSX, javascript()),
             "py" => (tree_sitter_python::LANGUAGE, Box::new(python::Python) as _),
+            "rb" | "rake" => (tree_sitter_ruby::LANGUAGE, Box::new(ruby::Ruby) as _),
+            "php" => (tree_sitter_php::LANGUAGE_PHP, Box::new(php::Php) as _),
             _ => return None,
         };
         let text = std::str::from_utf8(bytes).ok().filter(|text| text.len() <= MAX_BYTES)?;
@@ -198,6 +214,8 @@ struct Walk<'a> {
     outline: Outline,
     /// The file, and each body that the walk is in.
     open: Vec<Open>,
+    /// Where the last token ended, once one has been written.
+    end: Option<usize>,
 }
 
 #[derive(Default)]
@@ -214,7 +232,7 @@ impl<'a> Walk<'a> {
     fn new(text: &'a str, syntax: &'a mut dyn Syntax) -> Self {
         let shape = Shape(vec![Part { tokens: Digest::default(), end: 0 }]);
         let outline = Outline { shape, functions: Vec::new() };
-        Self { text, syntax, outline, open: vec![Open::default()] }
+        Self { text, syntax, outline, open: vec![Open::default()], end: None }
     }
 
     fn file(mut self, root: Node) -> Outline {
@@ -233,7 +251,7 @@ impl<'a> Walk<'a> {
         let (mut cursor, mut above) = (statement.walk(), vec![root]);
         loop {
             let (node, parent) = (cursor.node(), above[above.len() - 1]);
-            if self.syntax.is_function(parent) && cursor.field_name() == Some("body") {
+            if cursor.field_name() == Some("body") && self.syntax.is_function(parent) {
                 self.begin_body(node, &above);
             }
             self.note_effect(node, &above);
@@ -276,7 +294,7 @@ impl<'a> Walk<'a> {
         self.outline.functions.push(Function {
             name: name(above, self.text),
             line: function.start_position().row as u32 + 1,
-            own: vec![span(body)],
+            own: Vec::from_iter(Some(self.syntax.counted(body)).filter(|own| own.0 < own.1)),
         });
         self.open.push(Open { part, depth: above.len(), ..Open::default() });
     }
@@ -303,8 +321,17 @@ impl<'a> Walk<'a> {
 
     fn write_token(&mut self, node: Node) {
         let text = &self.text[node.byte_range()];
-        if !node.is_extra() || is_directive(text) {
+        let is_ignored = self.syntax.is_ignored(node, text);
+        let between = self.end.and_then(|end| self.text.get(end..node.start_byte()));
+        let gap = self.syntax.gap(between.unwrap_or_default());
+        if !gap.is_empty() && !(is_ignored && gap.trim_ascii().is_empty()) {
+            self.write(b' ', gap);
+        }
+        if !is_ignored {
             self.write(b't', text);
+        }
+        if !is_ignored || self.end.is_some() {
+            self.end = Some(node.end_byte());
         }
     }
 
@@ -361,6 +388,11 @@ fn cut(spans: &mut Vec<Span>, hole: Span) {
         let parts = [(start, hole.0.min(end)), (hole.1.max(start), end)];
         spans.extend(parts.into_iter().filter(|(start, end)| start < end));
     }
+}
+
+/// Its named children, but for comments.
+fn parts(node: Node) -> Vec<Node> {
+    node.named_children(&mut node.walk()).filter(|child| !child.is_extra()).collect()
 }
 
 fn has_child(node: Node, kind: &str) -> bool {

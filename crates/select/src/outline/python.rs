@@ -3,7 +3,7 @@
 use forkspec_coverage::Span;
 use tree_sitter::Node;
 
-use super::{Effect, Syntax, Way, field, has_child, span};
+use super::{Effect, Syntax, Way, field, has_child, parts, span};
 
 pub struct Python;
 
@@ -58,21 +58,17 @@ impl Syntax for Python {
     }
 }
 
-fn statements(block: Node) -> Vec<Node> {
-    block.named_children(&mut block.walk()).filter(|node| !node.is_extra()).collect()
-}
-
 fn docstring(body: Node, text: &str) -> Option<String> {
-    let mut first = *statements(body).first()?;
+    let mut first = *parts(body).first()?;
     while matches!(first.kind(), "expression_statement" | "parenthesized_expression") {
-        first = *statements(first).first()?;
+        first = *parts(first).first()?;
     }
     first.kind().ends_with("string").then(|| text[first.byte_range()].into())
 }
 
 /// The parser takes an empty block and a stray indent, which Python refuses.
 fn is_well_indented(block: Node, text: &str) -> bool {
-    let statements = statements(block);
+    let statements = parts(block);
     let before =
         |node: &Node| &text[node.start_byte() - node.start_position().column..node.start_byte()];
     let mut indents = statements.iter().map(before).filter(|indent| indent.trim().is_empty());
@@ -84,7 +80,7 @@ fn is_well_indented(block: Node, text: &str) -> bool {
 /// A keyword that is given twice, or a plain argument after one.
 fn has_bad_arguments(list: Node, text: &str) -> bool {
     let mut keywords = Vec::new();
-    statements(list).into_iter().any(|argument| match argument.kind() {
+    parts(list).into_iter().any(|argument| match argument.kind() {
         "keyword_argument" => {
             let name = field(argument, "name", text);
             keywords.push(name);

@@ -155,6 +155,120 @@ class Cart:
     );
 }
 
+const RUBY: &str = r#"# frozen_string_literal: true
+class Cart < Base
+  RATE = 2
+  before_save { audit 3 }
+  def total(start = 0)
+    items.map do |item|
+      item.price * 4
+    end
+    log "a #{start} b"
+  end
+  def self.query
+    run(<<~SQL).first
+      select 5
+    SQL
+    done -6
+  end
+  def one = seven(7)
+  def never
+    if false
+      eight
+    end
+  end
+  scope :open, -> { where %w[a b] }
+end
+__END__
+data
+"#;
+
+#[test]
+fn ruby() {
+    check(
+        "a.rb",
+        RUBY,
+        &[
+            ("* 4", "* 5", "the function at line 6"),
+            ("|item|", "|item, index|", "total()"),
+            ("} b", "}  b", "total()"),
+            ("select 5", "select 6", "query()"),
+            ("done -6", "done - 6", "query()"),
+            ("seven(7)", "seven(8)", "one()"),
+            ("audit 3", "audit 4", "the function at line 4"),
+            ("[a b]", "[ab]", "the function at line 23"),
+            ("    log", "    # why @start\n\n      log", ""),
+            ("  def total(start = 0)", "  # Sums.\n  def total(start = 0) # all", ""),
+            ("literal: true", "literal: false", "outside"),
+            ("RATE = 2", "RATE = 3", "outside"),
+            ("start = 0", "start = 1", "outside"),
+            ("  def one", "  private\n  def one", "outside"),
+            ("data", "date", "outside"),
+            ("audit 3", "audit _1", "outside"),
+            // No line of it is counted when it runs.
+            ("eight", "nine", "outside"),
+            // The parser takes these, and Ruby doesn't.
+            ("done -6", "DONE = 6", "outside"),
+            ("done -6", "class A; end", "outside"),
+            ("done -6", "break", "outside"),
+            ("done -6", "retry", "outside"),
+            ("audit 3", "yield", "outside"),
+            ("item.price * 4", "next", "the function at line 6"),
+            ("done -6", "done(", "unparsed"),
+        ],
+    );
+}
+
+const PHP: &str = r#"<?php
+namespace Shop;
+const RATE = 2;
+final class Cart {
+    /** Sums. */
+    public function total($start = 0): int {
+        $each = function ($item) use ($start) {
+            return $item * 3;
+        };
+        return sum(fn($item) => $item + 4, "a $start b");
+    }
+    function show(): void { ?> <b>five</b> <?php log(6); }
+}
+function query() {
+    return <<<SQL
+      select 7
+      SQL;
+}
+?>
+"#;
+
+#[test]
+fn php() {
+    check(
+        "a.php",
+        PHP,
+        &[
+            ("* 3", "* 4", "$each()"),
+            ("+ 4", "+ 5", "total()"),
+            ("$start b", "$start  b", "total()"),
+            ("five", "six", "show()"),
+            ("select 7", "select  7", "query()"),
+            ("        return sum", "        // why\n\n   return  sum", ""),
+            ("Sums.", "Adds.", "outside"),
+            ("RATE = 2", "RATE = 3", "outside"),
+            ("$start = 0", "$start = 1", "outside"),
+            ("<?php\n", "\n<?php\n", "outside"),
+            ("}\n?>\n", "}\n?>\n\n", "outside"),
+            ("return <<<", "yield <<<", "outside"),
+            // The parser takes these, and PHP doesn't.
+            ("log(6)", "return 6", "outside"),
+            ("log(6)", "break", "outside"),
+            ("log(6)", "while (a()) break 2", "outside"),
+            ("log(6)", "$this = 6", "outside"),
+            ("log(6)", "while (a()) break", "show()"),
+            ("log(6)", "log(", "unparsed"),
+        ],
+    );
+}
+
 #[test]
 fn a_function_owns_its_body_but_not_the_functions_in_it() {
     let own = |name: &str, text: &'static str| -> Vec<Vec<&str>> {
@@ -166,7 +280,7 @@ fn a_function_owns_its_body_but_not_the_functions_in_it() {
     assert_eq!(own("a.js", "function é(a) { b((c) => d); }"), [vec!["{ b(", "); }"], vec!["d"]]);
     assert_eq!(own("a.js", "f = (a) => (b) => c"), [vec![], vec!["c"]]);
     assert_eq!(own("a.py", "def f():\n  def g(): h\n  i"), [vec!["def g(): ", "\n  i"], vec!["h"]]);
-    assert_eq!(Outline::parse("a.rb".as_ref(), b"def f; end"), None);
+    assert_eq!(Outline::parse("a.lua".as_ref(), b"function f() end"), None);
 }
 
 #[test]
@@ -177,14 +291,26 @@ fn a_deep_tree_needs_no_stack() {
 
 proptest! {
     #[test]
+    fn no_edit_to_ruby_or_php_code_goes_unnoticed(
+        (name, text) in prop::sample::select(&[("a.rb", RUBY), ("a.php", PHP)][..]),
+        place in any::<prop::sample::Index>(),
+        added in "[a-z0-9_.,:!?@$&*({\"'-]",
+    ) {
+        let at = place.index(text.len());
+        let edited = format!("{}{added}{}", &text[..at], &text[at..]);
+        prop_assert_ne!(judge(name, text, text, &edited), "", "{}", edited);
+    }
+
+    #[test]
     fn any_text_is_parsed_or_refused(
         words in prop::collection::vec(prop::sample::select(&[
             "function f", "def f", "(a)", "()", "=>", "{", "}", ":", "\n", "\n  ", " ", "a", "é", ";",
             "`${", "`", "break", "yield", "async ", "class A", "# b", "// b", "<a>", "</a>", "'c'",
+            "\nend", " do ", "<<A\n", "\nA\n", "?>", "<?php ", "$a", "if ", "nil",
         ][..]), 0..14),
     ) {
-        let text = words.concat();
-        for name in ["a.js", "a.ts", "a.tsx", "a.py"] {
+        for name in ["a.js", "a.ts", "a.tsx", "a.py", "a.rb", "a.php"] {
+            let text = format!("{}{}", if name == "a.php" { "<?php " } else { "" }, words.concat());
             if let Some(Outline { shape, functions }) = Outline::parse(name.as_ref(), text.as_bytes()) {
                 prop_assert_eq!(shape.difference(&shape), Difference::Bodies(Vec::new()));
                 prop_assert_eq!(shape.0.len(), functions.len() + 1);

@@ -55,7 +55,7 @@ pub fn write(takes: &Takes, suite: SuiteView, folder: &Path) -> Result<()> {
     let lcov = forkspec_coverage::lcov::write(coverages);
     if suite.environment.services.iter().all(|service| service.coverage.is_empty()) {
         let problem = Problem::new("--coverage: no service has a `coverage` setting")
-            .help("give one `coverage: node()`, `python()` or `lcov()`, from forkspec/coverage");
+            .help("give one an adapter from forkspec/coverage, as in `coverage: node()`");
         suite.events.warn(problem);
     }
     write_coverage(folder, &lcov)

@@ -1,5 +1,6 @@
 //! `forkspec init`
 
+mod adapters;
 mod agents;
 mod runners;
 mod types;
@@ -59,10 +60,11 @@ fn start(args: &Args) -> Result<()> {
         Some(file) => Stack::named(&root, file)?,
         None => Stack::find(&root)?,
     };
+    let adapters = adapters::find(&root, &stack);
     // index.ts is last, so that a start that fails halfway is not taken for a suite.
     let files = [
         ("forkspec/tests/services.ts", FIRST_TEST.into()),
-        ("forkspec/index.ts", stack.index(&root)),
+        ("forkspec/index.ts", stack.index(&root, &adapters)),
     ];
     if let Some((path, _)) = files.iter().find(|(path, _)| exists(&root.join(path))) {
         return Err(
@@ -70,6 +72,9 @@ fn start(args: &Args) -> Result<()> {
         );
     }
     output::print(&format!("Found {}\n", stack.files().join(" and ")));
+    for (service, adapter) in &adapters {
+        output::print(&format!("Turned on coverage for service {service:?}: {adapter}()\n"));
+    }
     for (path, text) in &files {
         create(&root, path, text)?;
     }
