@@ -63,6 +63,9 @@ class Late {
 }
 "#;
 
+const FORKS: &str = "<?php require 'shop.php';
+if (pcntl_fork()) pcntl_wait($status); else { echo price(); posix_kill(getmypid(), 9); }\n";
+
 const FPM: &str =
     "[global]\nerror_log = /proc/self/fd/2\n[www]\nuser = www-data\nlisten = 127.0.0.1:9000
 pm = static\npm.max_children = 1\n";
@@ -84,18 +87,20 @@ fn project(prelude: &str) -> crate::Project {
         }} }} }});
         for (const name of ["price", "late", "fatal", "exhausted", "cleared", "killed"]) env.test(name, get(`http://app:8000/${{name}}`));
         env.test("script", async (ctx) => {{ expect((await ctx.exec("app", ["php", "job.php"])).stdout).toBe("4"); }});
+        env.test("forks", async (ctx) => {{ expect((await ctx.exec("app", ["php", "forks.php"])).stdout).toBe("4"); }});
         env.test("unhooked", async (ctx) => {{ expect((await ctx.exec("app", ["php", "-n", "job.php"])).stdout).toBe("4"); }});"#
     ))
     .file("app/index.php", INDEX)
     .file("app/shop.php", SHOP)
     .file("app/first.php", "<?php const PREPENDED = 1;\n")
-    .file("app/job.php", "<?php require 'shop.php'; echo four();\n")
+    .file("app/job.php", "<?php require 'shop.php'; echo four(); // No pcntl_fork().\n")
+    .file("app/forks.php", FORKS)
 }
 
 #[test]
 fn requests_report_to_their_very_end_or_are_unknown() {
     let project = project("");
-    let run = project.test(&["--coverage", ".forkspec/lcov"]).passes(8);
+    let run = project.test(&["--coverage", ".forkspec/lcov"]).passes(9);
     assert_eq!(run.record["warnings"], serde_json::json!([]));
     assert!(run.output().contains("was killed before it reported"), "{}", run.output());
     let lines = ["return 4", "in after", "in filter", "in destructor", "in fatal", "in idle"];
@@ -103,22 +108,25 @@ fn requests_report_to_their_very_end_or_are_unknown() {
         lines.map(|line| hits(&project, "app/shop.php", line)),
         [2, 1, 1, 1, 1, 0].map(Some)
     );
-    assert_eq!(selected_by(&project, "app/shop.php", "in price"), "cleared killed price unhooked");
-    assert_eq!(selected_by(&project, "app/shop.php", "in idle"), "cleared killed unhooked");
+    assert_eq!(
+        selected_by(&project, "app/shop.php", "in price"),
+        "cleared forks killed price unhooked"
+    );
+    assert_eq!(selected_by(&project, "app/shop.php", "in idle"), "cleared forks killed unhooked");
 }
 
 #[test]
 fn stress_affected_runs_all_that_a_php_edit_breaks() {
     let project = project("");
-    project.test(&[]).passes(8);
+    project.test(&[]).passes(9);
     for (file, from, to, expected) in [
         (
             "shop",
             "return 4",
             "return 5",
-            ["cleared killed price script unhooked", "price script unhooked"],
+            ["cleared forks killed price script unhooked", "forks price script unhooked"],
         ),
-        ("shop", "in filter", "filtered", ["cleared killed late unhooked", ""]),
+        ("shop", "in filter", "filtered", ["cleared forks killed late unhooked", ""]),
         ("index", "=== 4", "=== 5", ["cleared killed price", "price"]),
     ] {
         assert_eq!(ran_and_failed(&project, &format!("app/{file}.php"), from, to), expected);
@@ -128,8 +136,8 @@ fn stress_affected_runs_all_that_a_php_edit_breaks() {
 #[test]
 fn stress_without_pcov_files_count_whole_and_the_run_says_so_once() {
     let project = project("phpdismod pcov;");
-    let output = project.test(&[]).passes(8).output();
+    let output = project.test(&[]).passes(9).output();
     assert_eq!(output.matches("lacks the PHP extension pcov").count(), 1, "{output}");
-    assert_eq!(selected_by(&project, "app/shop.php", "in idle").split(' ').count(), 8);
+    assert_eq!(selected_by(&project, "app/shop.php", "in idle").split(' ').count(), 9);
     assert_eq!(selected_by(&project, "app/job.php", "echo"), "killed script unhooked");
 }

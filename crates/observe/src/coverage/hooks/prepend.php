@@ -133,8 +133,13 @@ final class Coverage
     /** A child has its parent's files, and may be killed unseen. */
     private static function mayHaveForked()
     {
-        foreach (PHP_SAPI === 'cli' ? array_diff(get_included_files(), [__FILE__]) : [] as $file) {
-            if (stripos((string) @file_get_contents($file), 'pcntl_fork') !== false) {
+        $forks = function ($text) {
+            return stripos((string) $text, 'pcntl_fork') !== false;
+        };
+        $canFork = PHP_SAPI === 'cli' && function_exists('pcntl_fork');
+        foreach ($canFork ? array_diff(get_included_files(), [__FILE__]) : [] as $file) {
+            // The second look is slower, and leaves out comments.
+            if ($forks(@file_get_contents($file)) && $forks(@php_strip_whitespace($file))) {
                 return true;
             }
         }
