@@ -324,7 +324,8 @@ impl<'a> Walk<'a> {
         let is_ignored = self.syntax.is_ignored(node, text);
         let between = self.end.and_then(|end| self.text.get(end..node.start_byte()));
         let gap = self.syntax.gap(between.unwrap_or_default());
-        if !gap.is_empty() && !(is_ignored && gap.trim_ascii().is_empty()) {
+        let gap = if is_ignored { gap.trim_ascii() } else { gap };
+        if !gap.is_empty() {
             self.write(b' ', gap);
         }
         if !is_ignored {
