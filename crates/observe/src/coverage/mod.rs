@@ -9,6 +9,7 @@ mod listing;
 mod log;
 mod node;
 mod opens;
+mod php;
 pub mod processes;
 mod python;
 mod reports;
