@@ -6,6 +6,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use forkspec_observe::Mark;
+
 use crate::baseline::{Baseline, Known, LastResult, Step, StepChain, Use, key};
 use crate::blobs::Damaged;
 use crate::decide::Candidate;
@@ -66,8 +68,13 @@ impl Judge<'_> {
             self.changed.insert(baseline.world, self.changed_since(&blobs.get(baseline.world)?)?);
         }
         let changed = &self.changed[&baseline.world];
-        // Every byte of a text counts, so there is nothing nearer.
-        if step.texts.iter().any(|text| changed.contains_key(text)) {
+        let has_opened = |path: &PathBuf| step.opens.sure.contains(&Mark::of_path(path));
+        // Every byte of a text counts, so there is nothing nearer. Code is opened too, as it loads.
+        let mut others =
+            changed.iter().filter(|(key, _)| step.files.iter().all(|it| it.path != **key));
+        if step.texts.iter().any(|text| changed.contains_key(text))
+            || others.any(|it| has_opened(it.1))
+        {
             return Ok(Suspicion::RanChangedCode);
         }
         let used =

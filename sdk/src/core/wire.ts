@@ -493,6 +493,8 @@ help: string | null, };
 export type CheckRule = "type" | "await";
 
 export type CoverageRecord = { type: CoverageRecordKind, pid: number, thread: number, why: string | null,
+/** What the image lacks for coverage by function. Nothing is missed without it. */
+lacks: string | null,
 /** Its thread runs nothing more. */
 last: boolean, scripts: Array<ScriptRun>,
 /** The browser's scripts, once for each time that a service sent one. */
@@ -503,12 +505,16 @@ texts: Array<[string, number]>,
 loads: string | null, file: string | null,
 /** A line of `file`. */
 ran: number | null,
+/** Lines of `file`, and how often each ran. */
+hits: Array<[number, number]>,
+/** Any part of `file` may have run. */
+whole: boolean,
 /** All the lines of `file` that can run. */
 all: Array<number> | null,
 /** Names, lines and hits. */
 functions: Array<[string, number, number]>, };
 
-export type CoverageRecordKind = "start" | "expect" | "scripts" | "lines" | "open" | "unknown";
+export type CoverageRecordKind = "start" | "expect" | "scripts" | "lines" | "open" | "request" | "unknown";
 
 export type ScriptRun = { url: string,
 /** Where its text is kept, if that is not the file at its URL. The name is the text's hash. */

@@ -241,3 +241,26 @@ fn another_runners_tests_are_selected_by_what_their_forks_opened() {
     let output = run().exits(1).output();
     assert!(output.contains("1 failed") && output.contains("1 unaffected"), "{output}");
 }
+
+#[test]
+fn a_head_request_counts_for_a_file_that_the_server_only_looks_at() {
+    let server = r#"const fs = require("node:fs");
+        require("node:http").createServer((request, response) => {
+          const file = "/app" + decodeURI(request.url);
+          response.setHeader("content-length", fs.statSync(file).size);
+          response.end(request.method === "HEAD" ? "" : fs.readFileSync(file));
+        }).listen(3000);"#;
+    let project = Project::suite(
+        r#"const content = `FROM forkspec/node\nCOPY app /app\nCMD ["node", "/app/server.js"]`;
+        const app = { image: { type: "dockerfile", content }, ports: [3000] };
+        export const env = defineEnvironment({ name: "heads", services: { app } });
+        for (const method of ["GET", "HEAD"])
+          env.test(method, async (ctx) => void (await ctx.fetch("http://app:3000/a b.txt", { method })));
+        env.test("neither", () => {});"#,
+    );
+    let project = project.file("app/server.js", server).file("app/a b.txt", "one");
+    project.test(&[]).passes(3);
+    let expected = "GET: app/a b.txt changed, and it opened that\n\
+        HEAD: app/a b.txt changed, and it opened a file of that name";
+    assert_eq!(project.trying("app/a b.txt", "one", "three"), expected);
+}

@@ -11,7 +11,6 @@ create schema "o'dd";
 create table "o'dd"."a""b :c \\q
 d" ("x y" int, t text, primary key ("x y", t));
 create table huge as select generate_series(1, 50001) as n;
-create table prices (id int key, price float) select 1 as id, 12345.67 as price;
 create table still as select * from huge;
 create database other;`;
 
@@ -34,6 +33,7 @@ const MYSQL = `
 create table posts (id binary(2) primary key, title text character set latin1, draft bit, tags json);
 insert into posts values (0x0001, 'café', 1, '[]'), (0x0002, 'gone', 0, null);
 create table \`a\`\`b; \\q\` (n int);
+create table prices (id int key, price float) select 1 as id, 12345.67 as price;
 create table huge as select seq from seq_1_to_50001;
 create table still as select * from huge;`;
 
