@@ -63,7 +63,8 @@ export class Copy {
     const json = join(this.root, ".forkspec/last.json");
     rmSync(json, { force: true });
     mkdirSync(join(this.root, ".forkspec"), { recursive: true });
-    const args = ["test", "--project", this.root, "--engine", "criu", "--no-check", "--json", json, ...flags];
+    const always = ["--engine", "criu", "--no-check", "--changes-time=0", "--json", json];
+    const args = ["test", "--project", this.root, ...always, ...flags];
     const output = openSync(log, "w");
     const [start, startedAt] = [performance.now(), Date.now()];
     const { status, signal } = spawnSync(this.binary, args, { stdio: ["inherit", output, output] });

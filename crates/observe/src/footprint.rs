@@ -10,7 +10,7 @@ use forkspec_model::environment::Service;
 use forkspec_traffic::Connections;
 use serde::{Deserialize, Serialize};
 
-use crate::touched::Touched;
+use crate::marks::Touched;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Footprint {

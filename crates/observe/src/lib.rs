@@ -4,6 +4,7 @@
 mod capture;
 pub mod coverage;
 mod footprint;
+mod marks;
 mod observer;
 mod opened;
 mod outside;
@@ -15,9 +16,9 @@ use std::sync::Arc;
 
 pub use capture::Capture;
 pub use footprint::{Footprint, History, Trail};
+pub use marks::{Mark, Marks, Touched};
 pub use observer::{Observer, Scene, ServiceView};
 pub use opened::may_have_opened;
-pub use touched::{Mark, Marks, Touched};
 
 /// The observers of a fork that has just been made or restored. They watch from now on.
 /// `expects_edits` says whether a later state will be given edited files.

@@ -46,3 +46,13 @@ impl ServiceView<'_> {
         &self.definition.name
     }
 }
+
+/// Whether another service may hand it a file through a volume.
+pub(crate) fn shares_volume(service: &Service, all: &[&Service]) -> bool {
+    let others = all.iter().filter(|other| other.name != service.name);
+    let is_own = |name: &String| service.volumes.iter().any(|own| own.name.as_ref() == Some(name));
+    let mut borrowed = all.iter().flat_map(|other| &other.container.volumes_from);
+    others.flat_map(|other| &other.volumes).filter_map(|it| it.name.as_ref()).any(is_own)
+        || !service.container.volumes_from.is_empty()
+        || borrowed.any(|from| from.service == service.name || from.service == service.key())
+}

@@ -4,7 +4,7 @@
 //! moved it, or have it from another through a volume. So a file is known by its content, unless it
 //! still is where its image has it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
@@ -15,15 +15,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use forkspec_host::digest;
 use forkspec_model::environment::{ImageSource, Service};
 use forkspec_sandbox::{ForkOpens, ServiceFile};
 use rustix::fs::{AtFlags, StatxAttributes, StatxFlags, statx};
-use serde::{Deserialize, Serialize};
 
 use crate::coverage::code_of;
 use crate::footprint::Footprint;
-use crate::observer::{Observer, Scene, ServiceView};
+use crate::marks::{Mark, Touched};
+use crate::observer::{Observer, Scene, ServiceView, shares_volume};
 
 /// In one step.
 const MOST_FILES: usize = 100_000;
@@ -33,69 +32,6 @@ const MOST_BYTES: u64 = 16 << 20;
 const IDLE: Duration = Duration::from_millis(100);
 /// The kernel joins the events that wait, so a pause saves work.
 const PAUSE: Duration = Duration::from_millis(10);
-
-/// Stands for a file's content, path or name.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Mark(u64);
-
-/// The files that services opened during one step.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Touched {
-    pub services: BTreeMap<String, Marks>,
-    /// Why there may be more.
-    pub unknown: Option<String>,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Marks {
-    /// Real paths in the container, outside its volumes.
-    pub paths: BTreeSet<Mark>,
-    pub contents: BTreeSet<Mark>,
-    /// Of files whose first content isn't known, as when the step has written to them.
-    pub names: BTreeSet<Mark>,
-}
-
-impl Mark {
-    /// `hash` begins as the content's SHA-256 does.
-    pub fn of_hash(hash: &[u8; 8]) -> Self {
-        Self(u64::from_be_bytes(*hash))
-    }
-
-    pub fn of(bytes: &[u8]) -> Self {
-        Self(u64::from_str_radix(&digest::of(bytes)[..16], 16).expect("a digest is in hex"))
-    }
-
-    pub fn of_path(path: &Path) -> Self {
-        Self::of(path.as_os_str().as_bytes())
-    }
-
-    pub fn of_name(path: &Path) -> Self {
-        Self::of(path.file_name().unwrap_or_default().as_bytes())
-    }
-}
-
-impl Touched {
-    pub fn is_empty(&self) -> bool {
-        self.services.is_empty() && self.unknown.is_none()
-    }
-
-    pub fn add(&mut self, other: Self) {
-        self.unknown = self.unknown.take().or(other.unknown);
-        for (service, Marks { paths, contents, names }) in other.services {
-            let own = self.services.entry(service).or_default();
-            own.paths.extend(paths);
-            own.contents.extend(contents);
-            own.names.extend(names);
-        }
-    }
-
-    #[must_use]
-    pub fn by(&self, services: &BTreeSet<String>) -> Self {
-        let mut own = self.clone();
-        own.services.retain(|name, _| services.contains(name));
-        own
-    }
-}
 
 /// Opens are read as they come, since one that waits keeps a deleted file alive.
 pub struct TouchedObserver(Arc<Mutex<Reader>>);
@@ -211,16 +147,6 @@ impl Reader {
         }
         Ok(())
     }
-}
-
-/// Whether another service may hand it a file through a volume.
-pub(crate) fn shares_volume(service: &Service, all: &[&Service]) -> bool {
-    let others = all.iter().filter(|other| other.name != service.name);
-    let is_own = |name: &String| service.volumes.iter().any(|own| own.name.as_ref() == Some(name));
-    let mut borrowed = all.iter().flat_map(|other| &other.container.volumes_from);
-    others.flat_map(|other| &other.volumes).filter_map(|it| it.name.as_ref()).any(is_own)
-        || !service.container.volumes_from.is_empty()
-        || borrowed.any(|from| from.service == service.name || from.service == service.key())
 }
 
 /// A container's root is a snapshot of its image, in which each file keeps its inode's number.

@@ -82,7 +82,7 @@ fn a_password_that_is_read_back_is_stored_nowhere() {
 }
 
 #[test]
-fn a_file_that_reaches_its_limit_says_so() {
+fn stress_a_file_that_reaches_its_limit_says_so() {
     assert!(
         text("evidence", "console", "default").ends_with("(cut here, at the limit of 64 KiB)\n")
     );

@@ -10,7 +10,7 @@ use crate::stack::bare;
 fn the_manual_is_printed_without_a_project() {
     let project = Project::empty();
     let docs = |args: &[&str]| project.run(&[&["docs"], args].concat());
-    assert!(docs(&[]).exits(0).stdout.contains(": browser, terminal\n"));
+    assert!(docs(&[]).exits(0).stdout.contains(": browser, golden-files, terminal\n"));
     assert_eq!(docs(&["agents"]).exits(0).stdout, include_str!("../../../../docs/agents.md"));
 
     let found = docs(&["--search", "Rewind SNAPSHOT"]).exits(0).stdout;

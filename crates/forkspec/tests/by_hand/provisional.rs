@@ -136,7 +136,7 @@ env.test("leaf", { dependsOn: root }, async (ctx) => {
 });"#;
 
 #[test]
-fn a_page_that_reloads_after_a_restart_has_done_so_before_the_test() {
+fn stress_a_page_that_reloads_after_a_restart_has_done_so_before_the_test() {
     for stream in ["STREAM=socket", "STREAM=events"] {
         let project = Project::suite(BROWSING).file("server.js", RELOADING).file("word", "old");
         let flags = [
@@ -177,7 +177,7 @@ env.test("leaf", { dependsOn: root }, async () => {
 });"#;
 
 #[test]
-fn only_a_service_that_may_hold_the_old_file_is_restarted() {
+fn stress_only_a_service_that_may_hold_the_old_file_is_restarted() {
     let project = Project::suite(READERS).file("server.js", READER);
     ["words/a", "words/late"].into_iter().for_each(|path| project.write(path, "old"));
     fs::create_dir(project.path().join("link")).unwrap();
@@ -219,7 +219,7 @@ env.test("asks", async () => {
 });"#;
 
 #[test]
-fn a_slow_suite_gets_a_first_answer_unasked_and_boots_meanwhile() {
+fn stress_a_slow_suite_gets_a_first_answer_unasked_and_boots_meanwhile() {
     let project = Project::suite(SLOW).file("server.js", SERVER).file("words/a", "old");
     let mut window = Window::open(&project, &["test", "--watch", "--no-check"]);
     window.until(WATCHING);

@@ -88,7 +88,7 @@ services:
 "#;
 
 #[test]
-fn each_action_of_a_rule_is_followed() {
+fn stress_each_action_of_a_rule_is_followed() {
     let project = Project::suite(SUITE).file("compose.yaml", ACTIONS).file("server.js", SERVER);
     for path in ["resynced/a", "hooked/a", "rebuilt/a", "rebuilt/b", "restarted/a"] {
         project.write(path, "1");
@@ -187,7 +187,7 @@ const RELOADING: &str = r#"services:
 "#;
 
 #[test]
-fn a_repair_does_not_wait_for_a_reloader_that_has_crashed() {
+fn stress_a_repair_does_not_wait_for_a_reloader_that_has_crashed() {
     let project = Project::suite(SUITE).file("compose.yaml", RELOADING);
     let mut watch = Watch::start(project.file("web/server.js", SERVER).file("web/a", "1"));
     watch.project.write("web/server.js", "oops(");

@@ -104,7 +104,7 @@ fn waits_timers_and_files_follow_the_clock() {
 }
 
 #[test]
-fn so_they_do_on_the_replay_engine() {
+fn stress_so_they_do_on_the_replay_engine() {
     passes("undefined", "replay");
 }
 

@@ -111,7 +111,7 @@ fn each_layout_that_docker_writes_is_loaded() {
 }
 
 #[test]
-fn an_archive_of_no_use_is_named() {
+fn stress_an_archive_of_no_use_is_named() {
     let project = project();
     let scripts = [
         "true",

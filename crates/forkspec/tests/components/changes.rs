@@ -67,7 +67,11 @@ fn a_parent_that_is_run_again_never_passes_for_the_real_one() {
         let files = changes["stores"][0]["files"].as_array().unwrap();
         json!([changes["basis"], Vec::from_iter(files.iter().map(|file| &file["path"]))])
     };
-    let failure = |args: &[&str]| summary(&project.test(args).exits(1).test("heir")["changes"]);
+    let failure = |args: &[&str]| {
+        let time =
+            if args.contains(&"--changes-time") { &[][..] } else { &["--changes-time", "30"] };
+        summary(&project.test(&[args, time].concat()).exits(1).test("heir")["changes"])
+    };
     assert_eq!(failure(&["--env", "ONCE=1"]), json!(["remadeParent", ["/tmp/id", "/tmp/own"]]));
     // That record won't do, so the test runs.
     let diff = diff_json(&project, &["heir", "--engine", "replay"]);

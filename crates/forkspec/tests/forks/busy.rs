@@ -114,7 +114,7 @@ fn stress_two_hundred_forks_of_a_busy_environment_lose_nothing() {
 }
 
 #[test]
-fn a_request_in_flight_is_answered_in_every_fork() {
+fn stress_a_request_in_flight_is_answered_in_every_fork() {
     let project = Project::suite(
         r#"
         const node = (script, ports) => ({

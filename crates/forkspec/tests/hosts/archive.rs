@@ -49,7 +49,7 @@ fn write_label(path: &Path, architecture: &str) {
 }
 
 #[test]
-fn a_packed_toolbox_runs_a_browser_suite_offline_and_no_bad_archive_replaces_it() {
+fn stress_a_packed_toolbox_runs_a_browser_suite_offline_and_no_bad_archive_replaces_it() {
     let archives = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let path = |name: &str| archives.path().join(name);
     let project = Project::suite(SUITE).file("archives", archives.path().to_str().unwrap());

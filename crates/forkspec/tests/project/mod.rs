@@ -63,9 +63,12 @@ impl Project {
         self.command(args).output().unwrap().into()
     }
 
-    /// `forkspec test`, with its record. The check has tests of its own, and would slow all others.
+    /// `forkspec test`, with its record. The check and a failure's changes have tests of their own,
+    /// and would slow all others.
     pub fn test(&self, args: &[&str]) -> Run {
-        self.record(self.command(&[&["test", "--no-check"], args].concat()))
+        let changes =
+            if args.contains(&"--changes-time") { &[][..] } else { &["--changes-time=0"] };
+        self.record(self.command(&[&["test", "--no-check"], changes, args].concat()))
     }
 
     /// Runs a `forkspec test` command, and reads its record.

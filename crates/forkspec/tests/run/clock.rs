@@ -105,7 +105,7 @@ fn a_suite_that_never_names_the_clock_keeps_its_pages_as_they_are() {
 }
 
 #[test]
-fn pytests_pages_follow_too_and_it_needs_none() {
+fn stress_pytests_pages_follow_too_and_it_needs_none() {
     let project = site()
         .file("test_pages.py", include_str!("clock/test_pages.py"))
         .file("test_plain.py", include_str!("clock/test_plain.py"));

@@ -7,7 +7,7 @@ use crate::project::{Project, Run};
 use crate::{command, link_packages, run};
 
 #[test]
-fn the_examples_tests_fail_on_one_stack_and_pass_with_a_fork_each() {
+fn stress_the_examples_tests_fail_on_one_stack_and_pass_with_a_fork_each() {
     let (project, source) =
         (Project::empty(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/guestbook"));
     let copy = "tar -C \"$0\" --exclude=node_modules --exclude=.forkspec -cf - . | tar -xf -";

@@ -83,7 +83,7 @@ fn each_unit_has_a_fork_with_what_its_setups_did() {
 }
 
 #[test]
-fn so_it_has_in_the_oldest_playwright() {
+fn stress_so_it_has_in_the_oldest_playwright() {
     isolates_and_inherits("playwright-oldest");
 }
 

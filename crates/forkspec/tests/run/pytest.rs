@@ -20,7 +20,7 @@ fn each_test_has_a_fork_with_what_its_fixtures_did() {
 }
 
 #[test]
-fn a_connection_that_a_module_keeps_is_opened_anew_for_each_test() {
+fn stress_a_connection_that_a_module_keeps_is_opened_anew_for_each_test() {
     let tests = "client = Client()\nclient.ask('add/module')\n\
         @pytest.mark.parametrize('word', 'ab')\n\
         def test_kept(word): assert client.ask(f'add/{word}') == f'module,session,{word}'\n\

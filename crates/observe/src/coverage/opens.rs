@@ -9,7 +9,7 @@ use forkspec_sandbox::opens::{FileWatcher, OpenedFile};
 
 use super::log::LOG;
 use crate::observer::ServiceView;
-use crate::touched::shares_volume;
+use crate::observer::shares_volume;
 
 /// By the service's name.
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use forkspec_model::changes::{Changes, FileChange, KeyChange, Row, RowChange, TableChanges};
 
-use super::{Texts, Walk};
+use super::walk::{Texts, Walk};
 use crate::mask::Place;
 use crate::name;
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use forkspec_model::traffic::{Call, Exchange, Traffic};
 
-use super::{Texts, Walk};
+use super::walk::{Texts, Walk};
 use crate::mask::Place;
 use crate::name;
 use crate::sql::{self, Slot};

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use forkspec_coverage::Span;
 use tree_sitter::Node;
 
-use super::{Effect, Syntax, Way, field, has_child, span};
+use super::syntax::{Effect, Syntax, Way, field, has_child, span};
 
 const LOOPS: [&str; 4] = ["for_statement", "for_in_statement", "while_statement", "do_statement"];
 

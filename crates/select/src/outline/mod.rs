@@ -8,6 +8,7 @@ mod javascript;
 mod php;
 mod python;
 mod ruby;
+mod syntax;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +18,7 @@ use forkspec_coverage::{FileCoverage, Span};
 use serde::{Deserialize, Serialize};
 use tree_sitter::{Node, Parser};
 
+use self::syntax::{Effect, Syntax, Way, field};
 use crate::digest::Digest;
 
 /// A larger file is generated, and not worth the time. It counts whole.
@@ -62,54 +64,6 @@ pub struct ChangedBody {
     pub old: std::ops::Range<u32>,
     /// The function in the new one.
     pub new: u32,
-}
-
-/// What differs between languages.
-trait Syntax {
-    fn is_function(&self, node: Node) -> bool;
-    /// The part of a function that coverage doesn't count for the code around it.
-    fn extent(&self, function: Node, body: Node) -> Span;
-    /// The part of a body in which coverage shows that it ran.
-    fn counted(&self, body: Node) -> Span {
-        span(body)
-    }
-    /// Whether white space between its children is content.
-    fn keeps_spaces(&self, node: Node) -> bool;
-    /// Whether it is hashed as plain text.
-    fn is_opaque(&self, node: Node) -> bool;
-    /// Whether it is a comment that no tool reads.
-    fn is_ignored(&self, node: Node, source: &str) -> bool {
-        node.is_extra() && !is_directive(source)
-    }
-    /// What counts of the text between two tokens.
-    fn gap<'a>(&self, _between: &'a str) -> &'a str {
-        ""
-    }
-    /// The file's statements, in an order that is the same wherever order makes no difference.
-    fn statements<'a>(&self, root: Node<'a>, _text: &str) -> Vec<Node<'a>> {
-        root.children(&mut root.walk()).collect()
-    }
-    /// What a node in a body does even if that body never runs.
-    fn effect(&mut self, way: &Way, text: &str) -> Option<Effect>;
-    /// The same for the file, once every node has been seen.
-    fn conclusion(&self, _root: Node, _text: &str) -> String {
-        String::new()
-    }
-}
-
-enum Effect {
-    /// It shows as soon as the function is defined.
-    OnDefinition(String),
-    /// It may keep the file from loading.
-    OnLoad(String),
-}
-
-/// A node, with those above it.
-struct Way<'a, 'tree> {
-    node: Node<'tree>,
-    above: &'a [Node<'tree>],
-    /// The function whose body holds it, and the nodes from that body down to its parent.
-    function: Option<(Node<'tree>, &'a [Node<'tree>])>,
 }
 
 impl Outline {
@@ -360,12 +314,6 @@ impl Open {
     }
 }
 
-/// Whether a comment may be one that a compiler, a bundler or the kernel reads.
-fn is_directive(comment: &str) -> bool {
-    let marks = ["@", "#!", "#__", "//#", "///", "webpack", "coding:", "coding="];
-    marks.iter().any(|mark| comment.contains(mark))
-}
-
 /// `above` ends with the function.
 fn name(above: &[Node], text: &str) -> Option<String> {
     let (function, parent) = (above[above.len() - 1], above[above.len() - 2]);
@@ -379,27 +327,10 @@ fn name(above: &[Node], text: &str) -> Option<String> {
     name.filter(|name| name.len() <= 60 && !name.contains('\n')).map(String::from)
 }
 
-fn span(node: Node) -> Span {
-    (node.start_byte() as u32, node.end_byte() as u32)
-}
-
 /// Functions come in the order of the text, so a hole is always in the last span.
 fn cut(spans: &mut Vec<Span>, hole: Span) {
     if let Some((start, end)) = spans.pop() {
         let parts = [(start, hole.0.min(end)), (hole.1.max(start), end)];
         spans.extend(parts.into_iter().filter(|(start, end)| start < end));
     }
-}
-
-/// Its named children, but for comments.
-fn parts(node: Node) -> Vec<Node> {
-    node.named_children(&mut node.walk()).filter(|child| !child.is_extra()).collect()
-}
-
-fn has_child(node: Node, kind: &str) -> bool {
-    node.children(&mut node.walk()).any(|child| child.kind() == kind)
-}
-
-fn field<'a>(node: Node, name: &str, text: &'a str) -> Option<&'a str> {
-    node.child_by_field_name(name).map(|child| &text[child.byte_range()])
 }

@@ -3,7 +3,7 @@
 use forkspec_coverage::Span;
 use tree_sitter::Node;
 
-use super::{Effect, Syntax, Way, field, parts, span};
+use super::syntax::{Effect, Syntax, Way, field, parts, span};
 
 const LOOPS: [&str; 5] =
     ["for_statement", "foreach_statement", "while_statement", "do_statement", "switch_statement"];

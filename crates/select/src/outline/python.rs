@@ -3,7 +3,7 @@
 use forkspec_coverage::Span;
 use tree_sitter::Node;
 
-use super::{Effect, Syntax, Way, field, has_child, parts, span};
+use super::syntax::{Effect, Syntax, Way, field, has_child, parts, span};
 
 pub struct Python;
 

@@ -3,7 +3,7 @@
 use forkspec_coverage::Span;
 use tree_sitter::Node;
 
-use super::{Effect, Syntax, Way, parts, span};
+use super::syntax::{Effect, Syntax, Way, parts, span};
 
 const METHODS: [&str; 2] = ["method", "singleton_method"];
 const LOOPS: [&str; 5] = ["while", "until", "for", "while_modifier", "until_modifier"];

@@ -27,7 +27,7 @@ fn seen(run: &Run, service: &str) -> String {
 }
 
 #[test]
-fn a_service_builds_on_others_and_selection_sees_all_that_it_reads() {
+fn stress_a_service_builds_on_others_and_selection_sees_all_that_it_reads() {
     let compose = "services:
       app:
         command: sleep infinity
@@ -61,7 +61,7 @@ fn a_service_builds_on_others_and_selection_sees_all_that_it_reads() {
 }
 
 #[test]
-fn an_image_of_the_user_s_docker_is_used_and_its_change_selects_every_test() {
+fn stress_an_image_of_the_user_s_docker_is_used_and_its_change_selects_every_test() {
     // No registry answers there.
     let name = "127.0.0.1:1/only-local";
     let compose = format!(

@@ -1,18 +1,14 @@
-//! Every text of a run's events that can hold a secret. Ids, paths and the names of services can't,
-//! and other things depend on them.
-
-mod changes;
-mod traffic;
+//! The texts of a run's events, and of a test's.
 
 use std::collections::BTreeMap;
 
-use forkspec_model::event::{Detail, Event, Failure, Text};
+use forkspec_model::event::{Detail, Event, Failure};
 use forkspec_model::run::{End, LogLine, Outcome, PlannedTest, RunEvent};
 use forkspec_model::{Location, Problem};
-use serde_json::Value;
 
-use crate::files::pieces;
-use crate::mask::{Masker, Place, apply};
+use super::traffic;
+use super::walk::{Texts, Walk};
+use crate::mask::Place;
 
 /// The SDK cuts a line of code here, and doesn't say so.
 const SOURCE_LIMIT: usize = 500;
@@ -20,125 +16,11 @@ const SOURCE_LIMIT: usize = 500;
 const TYPED: &str = "********";
 const DIFFERENT: &str = "the two values differ in a part that is masked";
 
-/// One walk over some texts.
-pub struct Walk<'a> {
-    masker: &'a mut Masker,
-    /// Without it, credentials are only learnt.
-    rewrites: bool,
-}
-
-pub trait Texts {
-    fn walk(&mut self, walk: &mut Walk);
-}
-
-impl Masker {
-    /// Remembers the credentials in the texts, and changes none.
-    pub fn learn_all(&mut self, texts: &mut (impl Texts + ?Sized)) {
-        texts.walk(&mut Walk { masker: self, rewrites: false });
-    }
-
-    /// A credential is masked also where it stands before the text that gives it away.
-    pub fn mask_all(&mut self, texts: &mut (impl Texts + ?Sized)) {
-        self.learn_all(texts);
-        texts.walk(&mut Walk { masker: self, rewrites: true });
-    }
-}
-
 impl Walk<'_> {
-    fn field(&mut self, name: Option<&str>, text: &mut String, place: Place) {
-        if self.rewrites {
-            *text = apply(text, &self.masker.edits(name, text, place));
-        } else {
-            self.masker.learn(name, text, place);
-        }
-    }
-
-    fn each<'t>(&mut self, texts: impl IntoIterator<Item = &'t mut String>, place: Place) {
-        texts.into_iter().for_each(|text| self.field(None, text, place));
-    }
-
-    /// A text that may end in the middle of a secret.
-    fn cut(&mut self, text: &mut String, is_cut: bool, place: Place) {
-        text.extend(is_cut.then_some('…'));
-        self.field(None, text, place);
-        if is_cut && text.ends_with('…') {
-            text.pop();
-        }
-    }
-
-    fn payload(&mut self, payload: &mut Option<Text>, place: Place) {
-        if let Some(Text { text, truncated }) = payload {
-            self.cut(text, *truncated, place);
-        }
-    }
-
-    fn headers(&mut self, headers: &mut [(String, String)], place: Place) {
-        for (name, value) in headers {
-            self.field(Some(name), value, place);
-            self.field(None, name, Place::Name);
-        }
-    }
-
-    fn json(&mut self, name: Option<&str>, value: &mut Value, place: Place) {
-        match value {
-            Value::String(text) => self.field(name, text, place),
-            Value::Number(number) => {
-                let mut text = number.to_string();
-                self.field(name, &mut text, place);
-                if text != number.to_string() {
-                    *value = text.into();
-                }
-            }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.json(name, item, place)),
-            Value::Object(members) => {
-                for (mut key, mut member) in std::mem::take(members) {
-                    self.json(Some(&key), &mut member, place);
-                    self.field(None, &mut key, Place::Name);
-                    members.insert(key, member);
-                }
-            }
-            Value::Null | Value::Bool(_) => {}
-        }
-    }
-
-    /// The id in a key such as `sess:ID`, or Django's `sessions.cacheID`.
-    fn learn_session(&mut self, key: &str) {
-        let Some(at) = key.to_ascii_lowercase().find("sess") else { return };
-        for part in key[at..].split([':', '.']).skip(1) {
-            let id = part.strip_prefix("cached_db").or(part.strip_prefix("cache")).unwrap_or(part);
-            self.masker.learn(Some("key"), id, Place::Text);
-        }
-    }
-
-    fn values(&mut self, values: &mut [Value], place: Place) {
-        values.iter_mut().for_each(|value| self.json(None, value, place));
-    }
-
     fn plan(&mut self, environment: &mut String, tests: &mut [PlannedTest]) {
         self.masker.publish(environment);
         self.each([environment], Place::Name);
         tests.walk(self);
-    }
-
-    /// A key may span them.
-    fn lines(&mut self, mut lines: Vec<&mut String>) {
-        if self.rewrites {
-            pieces::mask_lines(self.masker, &mut lines);
-        } else {
-            self.masker.learn(None, &pieces::join(&lines, "\n"), Place::Text);
-        }
-    }
-}
-
-impl<T: Texts> Texts for [T] {
-    fn walk(&mut self, walk: &mut Walk) {
-        self.iter_mut().for_each(|item| item.walk(walk));
-    }
-}
-
-impl<T: Texts> Texts for Option<T> {
-    fn walk(&mut self, walk: &mut Walk) {
-        self.as_mut_slice().walk(walk);
     }
 }
 
