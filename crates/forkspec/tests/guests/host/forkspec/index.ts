@@ -21,6 +21,7 @@ export const env = defineEnvironment({
       image: { type: "registry", reference: "forkspec/debian" },
       command: ["perl", "-MIO::Socket::INET", "-e", SERVE],
       ports: [8000],
+      volumes: [{ source: "page.txt", target: "/page.txt" }],
     },
   },
 });
@@ -39,5 +40,9 @@ for (const fork of ["live", "restored"]) {
     ]);
   });
 }
+
+env.test("copies", async (ctx) => {
+  expect((await ctx.exec("web", "cp /page.txt /made.txt")).exitCode).toBe(0);
+});
 
 export default env.project();
