@@ -14,6 +14,8 @@ use crate::text::{LONG, shorten};
 
 const LONGEST_HEAD: usize = 256 << 10;
 const HEADERS: usize = 200;
+/// No entry has it. A server may say 408 on a connection on which nothing was asked.
+const UNASKED: Id = Id::MAX;
 /// A body is kept if its type has one of these in it. Of a page, only an error's is.
 const DATA_TYPES: [&str; 5] = ["json", "urlencoded", "text/plain", "/xml", "graphql"];
 
@@ -132,9 +134,7 @@ fn response(bytes: &[u8], pending: &mut VecDeque<(Id, String)>, sink: &mut Sink)
     if code < 200 && code != 101 {
         return Ok(Some((length, None)));
     }
-    // A server may say 408 to a connection on which nothing was asked.
-    let (id, method) =
-        pending.pop_front().unwrap_or((sink.log.count().wrapping_sub(1 << 31), String::new()));
+    let (id, method) = pending.pop_front().unwrap_or((UNASKED, String::new()));
     let at = sink.at;
     if let Some(Entry { call: Call::Http { status, .. }, clues, .. }) = sink.entry(id) {
         *status = Some(code);
