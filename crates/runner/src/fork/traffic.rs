@@ -14,6 +14,7 @@ use forkspec_secret::mask::{self, Place};
 use forkspec_traffic::{Connections, Credential, Found, Mark, Network, Party, arrange, summary};
 use percent_encoding::percent_decode_str;
 
+use super::network::holder_name;
 use super::stack::Stack;
 
 const GATEWAY_PORTS: [u16; 2] = [80, 443];
@@ -75,10 +76,12 @@ pub fn mark(stack: &Stack) -> Result<Reply> {
 }
 
 pub fn answer(stack: &Stack, Question { since, from, to, allow_gaps }: Question) -> Result<Reply> {
+    let environment = &stack.blueprint().environment;
     let names = |key: Option<String>| -> Result<Option<Vec<String>>> {
         let replicas = key.map(|key| stack.replicas(&key)).transpose()?;
-        Ok(replicas
-            .map(|all| all.iter().map(|(service, _)| holder(stack, service.name())).collect()))
+        Ok(replicas.map(|all| {
+            all.iter().map(|(service, _)| holder_name(environment, service.name())).collect()
+        }))
     };
     let (senders, receivers) = (names(from)?, names(to)?);
     let is_wanted = |from: &Option<String>, to: &String| {
@@ -149,13 +152,6 @@ fn find_at_rest(stack: &Stack, capture: &Capture, since: Mark, allow_gaps: bool)
             std::thread::sleep(QUIET);
         }
     }
-}
-
-/// A guest in another's network goes by that one's name.
-fn holder(stack: &Stack, name: &str) -> String {
-    let environment = &stack.blueprint().environment;
-    let holder = environment.service(name).and_then(|it| environment.network_holder(it));
-    holder.map_or(name, |it| &it.name).into()
 }
 
 fn find(stack: &Stack, capture: &Capture, since: Mark, origin: Duration) -> Found {

@@ -12,7 +12,7 @@ use forkspec_sandbox::Host;
 
 use super::reach::reach;
 use crate::execute::LATE_CRASH_WINDOW;
-use crate::fork::{Attempt, RunningFork, TestFork};
+use crate::fork::{RunningFork, TestFork};
 use crate::machine::Machine;
 use crate::session::{Session, Setup};
 use crate::suite::SuiteSource;
@@ -77,10 +77,7 @@ fn step<T>(events: &Events, task: &str, work: impl FnOnce(Instant) -> Result<T>)
 
 /// Work that the test has put off for a moment is its own too.
 fn run(fork: &RunningFork, session: &Session, test: usize) -> Option<Failure> {
-    let attempt = fork.run(&session.suite.tree.tests()[test], &mut |_| ());
-    let Attempt { failure, mut events, .. } = attempt;
-    // Its ops may be all that shows a stored value to be a secret.
-    forkspec_secret::mask::shared().learn_all(&mut events[..]);
+    let failure = fork.run(&session.suite.tree.tests()[test], &mut |_| ()).failure;
     let death = fork.death_within(LATE_CRASH_WINDOW);
     failure.or(death.map(|death| Failure::new(death.message)))
 }

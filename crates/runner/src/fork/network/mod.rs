@@ -12,6 +12,12 @@ use forkspec_model::Result;
 use forkspec_model::addressing::Addresses;
 use forkspec_model::environment::{Environment, Service};
 
+/// A guest in another's network has that one's address, and so goes by its name.
+pub fn holder_name(environment: &Environment, name: &str) -> String {
+    let holder = environment.service(name).and_then(|it| environment.network_holder(it));
+    holder.map_or(name, |it| &it.name).into()
+}
+
 pub struct Network<'a> {
     environment: &'a Environment,
     addresses: Addresses,

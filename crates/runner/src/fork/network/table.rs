@@ -8,7 +8,7 @@ use forkspec_model::Result;
 use forkspec_model::shared::FAKES_PORT;
 use forkspec_sandbox::Interface;
 
-use super::Network;
+use super::{Network, holder_name};
 
 const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
@@ -19,11 +19,7 @@ impl Network<'_> {
         let mut table = Table { routes, address, published, cuts: cuts.into(), ..Table::default() };
         let (services, fakes) = (&self.environment.services, &self.environment.fakes);
         // The gateway knows a caller by its address, which a guest has from another.
-        let holder = |name: &String| {
-            let holder =
-                self.environment.service(name).and_then(|it| self.environment.network_holder(it));
-            holder.map_or(name, |it| &it.name).clone()
-        };
+        let holder = |name: &String| holder_name(self.environment, name);
         let shared =
             cuts.iter().flat_map(|(a, b)| [(holder(a), b.clone()), (a.clone(), holder(b))]);
         table.cuts.extend(shared.filter(|pair| !cuts.contains(pair)));
