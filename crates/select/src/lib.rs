@@ -15,6 +15,7 @@ mod index;
 mod opens;
 mod outline;
 mod present;
+mod rebuild;
 mod run;
 mod suspicion;
 mod table;
