@@ -1,6 +1,6 @@
 //! What a test's last pass depended on.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -21,6 +21,8 @@ use crate::world::output_key;
 pub struct Known {
     /// By the test's id.
     pub tests: HashMap<String, (LastResult, Option<Digest>)>,
+    /// The tests that have failed or been flaky of late.
+    pub failed_lately: HashSet<String>,
     pub blobs: Blobs,
 }
 

@@ -9,10 +9,11 @@ use crate::baseline::{Baseline, Holders, Known, LastResult, Output, Step, StepCh
 use crate::blobs::{Blobs, Damaged};
 use crate::compiled::Compiled;
 use crate::digest::Digest;
+use crate::exports::Exports;
 use crate::impact::{Comparison, Edits, Impact, Seen, first_reason};
 use crate::index::BOOT;
 use crate::opens::{FileId, Opens};
-use crate::outline::{Difference, Shape};
+use crate::outline::{ChangedName, Difference};
 use crate::present::Present;
 use crate::table::Change;
 use crate::world::World;
@@ -228,11 +229,11 @@ struct Judge<'a> {
 struct Memo {
     holders: HashMap<Option<Digest>, Holders>,
     /// By the world and its holders.
-    impacts: HashMap<(Digest, Option<Digest>), Rc<Impact>>,
+    impacts: HashMap<(Digest, Option<Digest>), Rc<(Impact, Exports)>>,
     /// By the world and the trail.
     findings: HashMap<[Digest; 2], Finding>,
-    /// By the old shape.
-    differences: HashMap<(PathBuf, Digest), Rc<Difference>>,
+    /// By the old shape, and the names that have changed in other files.
+    differences: HashMap<(PathBuf, Digest, BTreeSet<ChangedName>), Rc<Difference>>,
     /// Why an output's users must run, by its service, its key and its old code.
     strays: HashMap<(String, Vec<u8>, Digest), Option<String>>,
 }
@@ -240,9 +241,9 @@ struct Memo {
 impl Judge<'_> {
     fn baseline(&mut self, baseline: &Baseline) -> Result<Finding, Damaged> {
         let impact = self.impact(baseline)?;
-        let edits = match &*impact {
-            Impact::All(reason) => return Ok(Finding::because(reason)),
-            Impact::Edits(edits) => edits,
+        let (edits, exports) = match &*impact {
+            (Impact::All(reason), _) => return Ok(Finding::because(reason)),
+            (Impact::Edits(edits), exports) => (edits, exports),
         };
         let (trails, steps) = (self.trails, self.steps);
         let (mut sum, mut unjudged) = (Finding::default(), Vec::new());
@@ -256,7 +257,7 @@ impl Judge<'_> {
         for digest in unjudged.into_iter().rev() {
             let StepChain { above, step } = trails[&digest].0;
             let Finding { reason, loads, calls, .. } =
-                self.step(&steps[&step], edits, above.is_none())?;
+                self.step(&steps[&step], (edits, exports), above.is_none())?;
             // The nearest cause says most.
             sum.reason = reason.or(sum.reason);
             match above {
@@ -271,7 +272,7 @@ impl Judge<'_> {
 
     fn boot(&mut self, last: Option<&Baseline>) -> Result<Option<String>, Damaged> {
         let Some(last) = last else { return Ok(Some("no boot of it is known".into())) };
-        Ok(match &*self.impact(last)? {
+        Ok(match &self.impact(last)?.0 {
             Impact::Edits(edits) if !edits.files.is_empty() => {
                 edits.files.values().min().map(|path| format!("{} changed", path.display()))
             }
@@ -286,14 +287,14 @@ impl Judge<'_> {
         let (mut all, mut done) = (BTreeMap::new(), HashSet::new());
         for baseline in baselines {
             let impact = self.impact(baseline)?;
-            if let (Impact::Edits(edits), true) = (&*impact, done.insert(Rc::as_ptr(&impact))) {
+            if let (Impact::Edits(edits), true) = (&impact.0, done.insert(Rc::as_ptr(&impact))) {
                 all.extend(edits.by_opens.iter().cloned());
             }
         }
         Ok(all.into_iter().collect())
     }
 
-    fn impact(&mut self, baseline: &Baseline) -> Result<Rc<Impact>, Damaged> {
+    fn impact(&mut self, baseline: &Baseline) -> Result<Rc<(Impact, Exports)>, Damaged> {
         let holders = self.steps[&self.trails[&baseline.trail].1].holders;
         if let Some(known) = self.memo.impacts.get(&(baseline.world, holders)) {
             return Ok(known.clone());
@@ -309,23 +310,36 @@ impl Judge<'_> {
             blobs: self.blobs,
             present: self.present,
         };
-        let impact = Rc::new(comparison.impact()?);
+        let impact = comparison.impact()?;
+        let exports = match &impact {
+            Impact::Edits(edits) => Exports::find(&comparison, edits)?,
+            Impact::All(_) => Exports::default(),
+        };
+        let impact = Rc::new((impact, exports));
         self.memo.impacts.insert((baseline.world, holders), impact.clone());
         Ok(impact)
     }
 
-    fn step(&mut self, step: &Step, edits: &Edits, is_boot: bool) -> Result<Finding, Damaged> {
+    fn step(
+        &mut self,
+        step: &Step,
+        (edits, exports): (&Edits, &Exports),
+        is_boot: bool,
+    ) -> Result<Finding, Damaged> {
+        let changed = |key| edits.files.get(key).or(exports.users.get(key).map(|it| &it.0));
         let mut finding = Finding::default();
         for file in &step.files {
-            let Some(path) = edits.files.get(&file.path) else { continue };
-            let Finding { reason, loads, calls, .. } = self.file(file, path)?;
+            let Some(path) = changed(&file.path) else { continue };
+            let is_edited = edits.files.contains_key(&file.path);
+            let Finding { reason, loads, calls, .. } = self.file(file, path, is_edited, exports)?;
             finding.reason = finding.reason.or(reason);
             finding.loads.extend(loads);
             finding.calls.extend(calls);
         }
-        let text = step.texts.iter().find_map(|key| edits.files.get(key));
-        let text = text
-            .map(|path| format!("{} changed (it counts whole: its text is used)", path.display()));
+        let text = step.texts.iter().find_map(|key| {
+            let what = what_of(changed(key)?, edits.files.contains_key(key));
+            Some(format!("{what} (it counts whole: its text is used)"))
+        });
         finding.reason = finding.reason.or(text);
         for (service, outputs) in step.outputs.iter().filter(|_| !edits.outputs.is_empty()) {
             for output in outputs {
@@ -389,29 +403,39 @@ impl Judge<'_> {
         Ok(unknown.map(|service| format!("its coverage of service {service:?} is incomplete")))
     }
 
-    fn file(&mut self, file: &Use, path: &Path) -> Result<Finding, Damaged> {
-        let shown = path.display();
-        let whole = |why| Ok(Finding::because(format!("{shown} changed (it counts whole: {why})")));
+    /// It is edited, or else it uses a name that has changed in another.
+    fn file(
+        &mut self,
+        file: &Use,
+        path: &Path,
+        is_edited: bool,
+        exports: &Exports,
+    ) -> Result<Finding, Damaged> {
+        let (shown, what) = (path.display(), what_of(path, is_edited));
+        let whole = |why| Ok(Finding::because(format!("{what} (it counts whole: {why})")));
         let Some(outline) = self.present.outline(path) else { return whole("it can't be parsed") };
         let Some(shape) = file.shape else {
             return whole("which of its functions ran is not known");
         };
-        let difference = match self.memo.differences.entry((path.into(), shape)) {
+        let foreign = exports.users.get(&file.path).map(|it| it.1.clone()).unwrap_or_default();
+        let difference = match self.memo.differences.entry((path.into(), shape, foreign)) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(place) => {
-                let old: Shape = self.blobs.get(shape)?;
-                place.insert(Rc::new(old.difference(&outline.shape))).clone()
+                let difference = outline.since(&self.blobs.get(shape)?, &place.key().2);
+                place.insert(Rc::new(difference)).clone()
             }
         };
-        let Difference::Bodies(bodies) = &*difference else {
-            return Ok(Finding::because(format!("{shown} changed outside its functions' bodies")));
-        };
-        let used = bodies.iter().find(|body| file.ran.iter().any(|ran| body.old.contains(ran)));
-        let label = used.map(|body| outline.functions[body.new as usize].label());
+        let on_load = difference.on_load.as_ref().map(|why| format!("{shown} {why}"));
+        if let Some(reason) = on_load.or(exports.exposed.get(&file.path).cloned()) {
+            return Ok(Finding::because(reason));
+        }
+        let used = difference.among(&file.ran);
+        let if_edited =
+            |holds: bool| (is_edited && holds).then(|| path.into()).into_iter().collect();
         Ok(Finding {
-            reason: label.map(|label| format!("{shown}: {label} changed")),
-            loads: (!bodies.is_empty()).then(|| path.into()).into_iter().collect(),
-            calls: used.map(|_| path.into()).into_iter().collect(),
+            reason: used.map(|function| format!("{shown}: {}", function.what)),
+            loads: if_edited(!difference.is_empty()),
+            calls: if_edited(used.is_some()),
             ..Finding::default()
         })
     }
@@ -442,4 +466,8 @@ impl Judge<'_> {
         let shape = self.present.outline(path).map(|it| Blobs::default().put(&it.shape, &[]));
         steps.into_iter().flat_map(|step| &step.files).any(|file| file.shape == shape)
     }
+}
+
+fn what_of(path: &Path, is_edited: bool) -> String {
+    format!("{} {}", path.display(), if is_edited { "changed" } else { "uses a name that changed" })
 }

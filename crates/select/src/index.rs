@@ -19,13 +19,15 @@ use crate::digest::Digest;
 pub const BOOT: &str = "";
 
 /// Raise it with any change to the tables, to a stored type, or to how an outline is made.
-const VERSION: u32 = 6;
+const VERSION: u32 = 7;
+/// For how long a failure moves a test forward, back from the index's last write. In microseconds.
+const LATELY: i64 = 7 * 24 * 3600 * 1_000_000;
 const APPLICATION: [u8; 4] = *b"fspc";
 const SCHEMA: &str = "
     CREATE TABLE blobs (digest BLOB PRIMARY KEY, bytes BLOB NOT NULL);
     CREATE TABLE tests (
         id TEXT PRIMARY KEY, verdict INTEGER NOT NULL, baseline BLOB,
-        stamp INTEGER NOT NULL, cleared INTEGER NOT NULL
+        stamp INTEGER NOT NULL, cleared INTEGER NOT NULL, failed INTEGER NOT NULL
     ) WITHOUT ROWID;";
 const VERDICTS: [LastResult; 4] =
     [LastResult::Passed, LastResult::Failed, LastResult::Flaky, LastResult::Blocked];
@@ -52,6 +54,8 @@ struct Row {
     stamp: i64,
     /// The stamp of the last failure that a pass is known to come after.
     cleared: i64,
+    /// The stamp of its last failure of its own.
+    failed: i64,
 }
 
 impl From<Damaged> for Unusable {
@@ -103,8 +107,11 @@ impl Index {
         let transaction = self.0.transaction()?;
         let (rows, blobs) = (rows(&transaction)?, blobs(&transaction)?);
         in_use(&rows, &blobs)?;
+        let since = rows.iter().map(|row| row.stamp).max().unwrap_or(0).saturating_sub(LATELY);
+        let lately = rows.iter().filter(|row| row.failed > since.max(0));
+        let failed_lately = lately.map(|row| row.id.clone()).collect();
         let tests = rows.into_iter().map(|row| (row.id, (row.verdict, row.baseline)));
-        Ok(Known { tests: tests.collect(), blobs })
+        Ok(Known { tests: tests.collect(), failed_lately, blobs })
     }
 
     /// A verdict with no baseline keeps the old one, which still tells what was seen loaded.
@@ -116,12 +123,17 @@ impl Index {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |t| t.as_micros() as i64);
         let transaction = self.writing()?;
         for &(id, verdict, baseline) in verdicts {
-            let mut row = Row { id: id.into(), verdict, baseline, stamp: now, cleared: 0 };
+            let mut row =
+                Row { id: id.into(), verdict, baseline, stamp: now, cleared: 0, failed: 0 };
             if let Some(old) = Row::find(&transaction, id)? {
                 row.baseline = baseline.or(old.baseline);
                 row.stamp = now.max(old.stamp.saturating_add(1));
                 row.cleared =
                     if old.verdict == LastResult::Passed { old.cleared } else { old.stamp };
+                row.failed = old.failed;
+            }
+            if matches!(verdict, LastResult::Failed | LastResult::Flaky) {
+                row.failed = row.stamp;
             }
             row.write(&transaction, blobs)?;
         }
@@ -210,6 +222,7 @@ impl Row {
             baseline: row.get::<_, Option<_>>(2)?.map(Digest::from_bytes),
             stamp: row.get(3)?,
             cleared: row.get(4)?,
+            failed: row.get(5)?,
         })
     }
 
@@ -233,9 +246,12 @@ impl Row {
                 rest.extend(split(bytes)?.0);
             }
         }
-        let Self { id, verdict, baseline, stamp, cleared } = self;
-        let values = params![id, *verdict as u8, baseline.map(Digest::bytes), stamp, cleared];
-        connection.prepare_cached("REPLACE INTO tests VALUES (?, ?, ?, ?, ?)")?.execute(values)?;
+        let Self { id, verdict, baseline, stamp, cleared, failed } = self;
+        let values =
+            params![id, *verdict as u8, baseline.map(Digest::bytes), stamp, cleared, failed];
+        connection
+            .prepare_cached("REPLACE INTO tests VALUES (?, ?, ?, ?, ?, ?)")?
+            .execute(values)?;
         Ok(())
     }
 

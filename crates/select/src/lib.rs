@@ -9,6 +9,7 @@ mod blobs;
 mod compiled;
 mod decide;
 mod digest;
+mod exports;
 mod host;
 mod impact;
 mod index;

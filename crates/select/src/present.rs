@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use forkspec_context::{Project, Read, Rule};
 use forkspec_coverage::Script;
+use regex::bytes::Regex;
 
 use crate::compiled::Compiled;
 use crate::digest::Digest;
@@ -18,6 +19,7 @@ use crate::world::files_of;
 pub trait Present {
     fn digest_of(&self, read: &Read) -> Digest;
     fn digest_on_host(&self, read: &HostRead) -> Digest;
+    fn bytes(&self, path: &Path) -> Option<Vec<u8>>;
     /// None if the file is missing, or can only count whole.
     fn outline(&self, path: &Path) -> Option<Arc<Outline>>;
     /// What rules give, with Dockerfiles and ignore files. None if that can't be read.
@@ -35,6 +37,14 @@ pub trait Registry: Sync {
     fn output(&self, service: &str, key: &[u8]) -> Option<PathBuf>;
     /// The script at this path, in a service's image.
     fn script(&self, service: &str, path: &Path) -> Option<Script>;
+    /// The services' commands and variables, each in quotes.
+    fn commands(&self) -> String {
+        String::new()
+    }
+    /// A file of an installed package that is code, and has this word.
+    fn library_with(&self, _word: &Regex, _is_code: &dyn Fn(&Path) -> bool) -> Option<PathBuf> {
+        None
+    }
 }
 
 /// A service, and a path in its image.
@@ -69,6 +79,10 @@ impl<R: Registry> Present for FrozenPresent<'_, R> {
 
     fn digest_on_host(&self, read: &HostRead) -> Digest {
         once(&self.host_reads, read.clone(), || read.digest(self.project.root()))
+    }
+
+    fn bytes(&self, path: &Path) -> Option<Vec<u8>> {
+        self.project.bytes(path)
     }
 
     fn outline(&self, path: &Path) -> Option<Arc<Outline>> {

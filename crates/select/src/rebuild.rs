@@ -9,7 +9,6 @@ use crate::baseline::key;
 use crate::blobs::Damaged;
 use crate::digest::Digest;
 use crate::impact::{Comparison, Edits, never_opened};
-use crate::outline::{Difference, Shape};
 use crate::table::Change;
 use crate::world::Given;
 
@@ -128,7 +127,7 @@ impl Comparison<'_> {
         let outline = self.present.outline(Path::new(OsStr::from_bytes(&edit.path)));
         let Some((shapes, outline)) = shapes.zip(outline) else { return Ok(false) };
         for &shape in shapes {
-            if self.blobs.get::<Shape>(shape)?.difference(&outline.shape) == Difference::Outside {
+            if !outline.since(&self.blobs.get(shape)?, &BTreeSet::new()).is_within_bodies() {
                 return Ok(false);
             }
         }

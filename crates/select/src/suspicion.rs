@@ -1,7 +1,7 @@
 //! How likely each test is to fail. It decides only the order in which tests run.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -12,13 +12,17 @@ use crate::baseline::{Baseline, Known, LastResult, Step, StepChain, Use, key};
 use crate::blobs::Damaged;
 use crate::decide::Candidate;
 use crate::digest::Digest;
-use crate::outline::{ChangedBody, Difference, Shape};
+use crate::outline::Difference;
 use crate::present::Present;
 use crate::world::World;
 
+/// Nearness to the change comes first, and a recent failure decides between equals.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Suspicion(pub u8);
+
 /// By what the test did itself. What its ancestors did counts for them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Suspicion {
+enum Nearness {
     #[default]
     None,
     UsedChangedFile,
@@ -38,11 +42,14 @@ pub fn suspicions(
 ) -> Result<Vec<Suspicion>, Damaged> {
     let mut judge =
         Judge { known, world, present, changed: HashMap::new(), differences: HashMap::new() };
-    let of = |test: &Candidate| match known.tests.get(&test.id) {
-        Some((LastResult::Failed | LastResult::Flaky, _)) => Ok(Suspicion::FailedLastTime),
+    let mut nearness = |test: &Candidate| match known.tests.get(&test.id) {
+        Some((LastResult::Failed | LastResult::Flaky, _)) => Ok(Nearness::FailedLastTime),
         Some((_, Some(baseline))) => judge.baseline(&known.blobs.get(*baseline)?),
-        Some((_, None)) => Ok(Suspicion::None),
-        None => Ok(Suspicion::RanChangedCode),
+        Some((_, None)) => Ok(Nearness::None),
+        None => Ok(Nearness::RanChangedCode),
+    };
+    let of = |test| {
+        Ok(Suspicion(nearness(test)? as u8 * 2 + u8::from(known.failed_lately.contains(&test.id))))
     };
     tests.iter().map(of).collect()
 }
@@ -58,11 +65,11 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn baseline(&mut self, baseline: &Baseline) -> Result<Suspicion, Damaged> {
+    fn baseline(&mut self, baseline: &Baseline) -> Result<Nearness, Damaged> {
         let blobs = &self.known.blobs;
         let step: Step = blobs.get(blobs.get::<StepChain>(baseline.trail)?.step)?;
         if step.reads.iter().any(|(read, old)| self.present.digest_of(read) != *old) {
-            return Ok(Suspicion::RanChangedCode);
+            return Ok(Nearness::RanChangedCode);
         }
         if !self.changed.contains_key(&baseline.world) {
             self.changed.insert(baseline.world, self.changed_since(&blobs.get(baseline.world)?)?);
@@ -75,7 +82,7 @@ impl Judge<'_> {
         if step.texts.iter().any(|text| changed.contains_key(text))
             || others.any(|it| has_opened(it.1))
         {
-            return Ok(Suspicion::RanChangedCode);
+            return Ok(Nearness::RanChangedCode);
         }
         let used =
             step.files.iter().filter_map(|file| Some((file, changed.get(&file.path)?.clone())));
@@ -96,23 +103,20 @@ impl Judge<'_> {
         Ok(changed)
     }
 
-    fn file(&mut self, file: &Use, path: PathBuf) -> Result<Suspicion, Damaged> {
+    fn file(&mut self, file: &Use, path: PathBuf) -> Result<Nearness, Damaged> {
         let (Some(outline), Some(shape)) = (self.present.outline(&path), file.shape) else {
-            return Ok(Suspicion::UsedChangedFile);
+            return Ok(Nearness::UsedChangedFile);
         };
         let difference = match self.differences.entry((path, shape)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
-                place.insert(self.known.blobs.get::<Shape>(shape)?.difference(&outline.shape))
+                place.insert(outline.since(&self.known.blobs.get(shape)?, &BTreeSet::new()))
             }
         };
-        let has_run = |bodies: &[ChangedBody]| {
-            bodies.iter().any(|body| file.ran.iter().any(|ran| body.old.contains(ran)))
-        };
-        Ok(match difference {
-            Difference::Bodies(bodies) if has_run(bodies) => Suspicion::RanChangedCode,
-            Difference::Bodies(_) => Suspicion::None,
-            Difference::Outside => Suspicion::UsedChangedFile,
+        Ok(match difference.among(&file.ran) {
+            Some(_) => Nearness::RanChangedCode,
+            None if difference.is_within_bodies() => Nearness::None,
+            None => Nearness::UsedChangedFile,
         })
     }
 }

@@ -97,7 +97,7 @@ fn an_edit_selects_the_tests_that_ran_the_code() {
     assert_eq!(cart("30", "31"), with_killed("warms warmed", "app/cart.js: slow() changed"));
     let at_boot = "app/cart.js: atBoot() changed, and the boot depends on it";
     assert_eq!(cart("20", "21"), with_killed("total warms warmed data form", at_boot));
-    let outside = cart("= 2", "= 3");
+    let outside = cart("= 2", "= rate()");
     assert_eq!(outside.matches("changed outside its functions' bodies").count(), 5, "{outside}");
     let whole = "app/form.js changed (it counts whole: which of its functions ran is not known)";
     assert_eq!(project.trying("app/form.js", "/sent", "/lost"), with_killed("form", whole));

@@ -4,6 +4,7 @@ mod changed_only;
 mod editing;
 mod functions;
 mod lazy;
+mod names;
 mod opens;
 mod order;
 #[path = "../project/mod.rs"]

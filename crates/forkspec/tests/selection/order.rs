@@ -25,7 +25,7 @@ fn the_test_that_is_nearest_to_the_change_starts_first() {
         env.test("price", gets("/price"));"#,
     )
     .file("app/server.js", SERVER)
-    .file("app/prices.js", "const RATE = 2;\nexports.total = function total() { return RATE; };\n");
+    .file("app/prices.js", "let RATE = 2;\nexports.total = function total() { return RATE; };\n");
     assert_eq!(first(&project.test(&["--affected", "-j", "2"]).passes(3)), "long path");
     project.edit("app/prices.js", "= 2", "= 3");
     assert_eq!(first(&project.test(&["--affected", "-j", "2"]).passes(3)), "price");

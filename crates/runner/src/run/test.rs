@@ -4,7 +4,7 @@ use forkspec_host::Events;
 use forkspec_model::{Result, problem};
 use forkspec_plan::{Changes, Criteria, Filtered, Plan, Skip, refuse_only};
 use forkspec_sandbox::{Host, Interrupt};
-use forkspec_select::{Selection, Suspicion, write_coverage};
+use forkspec_select::{Selection, write_coverage};
 
 use super::options::Options;
 use super::reporter::Reporter;
@@ -121,7 +121,7 @@ impl<'a> Run<'a> {
 
         let execute = |plan: &Plan| {
             let suspicion = |test| suspicions.as_ref().and_then(|all| all.get(test).copied());
-            let rank = |test| suspicion(test).unwrap_or(Suspicion::None) as u8;
+            let rank = |test| suspicion(test).unwrap_or_default().0;
             let nodes = plan.nodes(pace.reuse && pace.repeat <= 1, rank);
             Executor { states: &states, pace }
                 .run(nodes, &|progress| self.reporter.progress(progress, &selection))

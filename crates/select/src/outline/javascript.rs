@@ -5,9 +5,12 @@ use std::collections::HashSet;
 use forkspec_coverage::Span;
 use tree_sitter::Node;
 
-use super::syntax::{Effect, Syntax, Way, field, has_child, span};
+use super::syntax::{Effect, Syntax, Way, field, has_child, is_directive, span};
 
 const LOOPS: [&str; 4] = ["for_statement", "for_in_statement", "while_statement", "do_statement"];
+/// Only people and type checkers read these.
+const JSDOC: [&str; 7] =
+    ["@param", "@return", "@throws", "@example", "@see", "@template", "@since"];
 
 #[derive(Default)]
 pub struct JavaScript {
@@ -40,20 +43,13 @@ impl Syntax for JavaScript {
         matches!(node.kind(), "string" | "regex")
     }
 
-    /// A declared function is hoisted, so its place among the statements doesn't matter. Code can
-    /// list exports in their order, though, and the globals of a script that is no module.
-    fn statements<'a>(&self, root: Node<'a>, text: &str) -> Vec<Node<'a>> {
-        let mut statements: Vec<_> = root.children(&mut root.walk()).collect();
-        let is_module =
-            ["import ", "export ", "exports", "require("].iter().any(|it| text.contains(it));
-        let hoisted = |statement: &Node| {
-            let declared = statement.child_by_field_name("declaration").unwrap_or(*statement);
-            let is_hoisted = is_module && declared.kind().ends_with("function_declaration");
-            let is_private = declared == *statement;
-            is_hoisted.then(|| field(declared, "name", text).filter(|_| is_private))
-        };
-        statements.sort_by_cached_key(hoisted);
-        statements
+    /// Commas between imported names go too, so that one more leaves the statement as it was.
+    fn is_ignored(&self, node: Node, source: &str) -> bool {
+        if source == "," {
+            return node.parent().is_some_and(|list| list.kind() == "named_imports");
+        }
+        let plain = || JSDOC.iter().fold(source.to_owned(), |text, tag| text.replace(tag, ""));
+        node.is_extra() && !is_directive(&plain())
     }
 
     fn effect(&mut self, way: &Way, text: &str) -> Option<Effect> {

@@ -24,10 +24,6 @@ pub trait Syntax {
     fn gap<'a>(&self, _between: &'a str) -> &'a str {
         ""
     }
-    /// The file's statements, in an order that is the same wherever order makes no difference.
-    fn statements<'a>(&self, root: Node<'a>, _text: &str) -> Vec<Node<'a>> {
-        root.children(&mut root.walk()).collect()
-    }
     /// What a node in a body does even if that body never runs.
     fn effect(&mut self, way: &Way, text: &str) -> Option<Effect>;
     /// The same for the file, once every node has been seen.
@@ -52,7 +48,7 @@ pub struct Way<'a, 'tree> {
 }
 
 /// Whether a comment may be one that a compiler, a bundler or the kernel reads.
-fn is_directive(comment: &str) -> bool {
+pub fn is_directive(comment: &str) -> bool {
     let marks = ["@", "#!", "#__", "//#", "///", "webpack", "coding:", "coding="];
     marks.iter().any(|mark| comment.contains(mark))
 }

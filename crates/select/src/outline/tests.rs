@@ -2,18 +2,21 @@ use proptest::prelude::*;
 
 use super::*;
 
-/// What replacing `from` with `to` changes: `outside`, `unparsed`, or the functions' labels.
+/// What replacing `from` with `to` changes: `outside`, `unparsed`, or the functions' labels
+/// and the public names.
 fn judge(name: &str, text: &str, from: &str, to: &str) -> String {
     assert!(text.contains(from), "{from}");
     let parse = |text: &str| Outline::parse(name.as_ref(), text.as_bytes());
     let Some(new) = parse(&text.replacen(from, to, 1)) else { return "unparsed".into() };
-    match parse(text).unwrap().shape.difference(&new.shape) {
-        Difference::Outside => "outside".into(),
-        Difference::Bodies(bodies) => {
-            let labels = bodies.iter().map(|body| new.functions[body.new as usize].label());
-            labels.collect::<Vec<_>>().join(", ")
-        }
+    let found = new.since(&parse(text).unwrap().shape, &BTreeSet::new());
+    if found.on_load.is_some() {
+        return "outside".into();
     }
+    let functions = found.functions.iter().filter(|it| !it.old.is_empty());
+    let labels = functions.map(|it| it.what.strip_suffix(" changed").unwrap_or(&it.what));
+    let public =
+        found.names.iter().filter(|it| it.is_public).map(|it| format!("public {}", it.name));
+    labels.map(String::from).chain(public).collect::<Vec<_>>().join(", ")
 }
 
 #[track_caller]
@@ -55,13 +58,13 @@ app.get("/x", async (request) => { return await load(13); });
             ("const RATE", "\n\n// the rate\nconst  RATE", ""),
             ("  return tax", "  /* with tax */\n\n  return tax", ""),
             (text, &moved, ""),
-            ("RATE = 2", "RATE = 3", "outside"),
-            ("start = 0", "start = 1", "outside"),
+            ("RATE = 2", "RATE = 3", "RATE changed, and the function at line 5 uses it"),
+            ("start = 0", "start = 1", "total, public total"),
             ("size = 0", "size = 1", "outside"),
             ("\"/x\"", "\"/y\"", "outside"),
             ("class Order {", "class Order { more() {}", "outside"),
             ("class Order", "@sealed class Order", "outside"),
-            ("function greet", "async function greet", "outside"),
+            ("function greet", "async function greet", "greet"),
             ("const RATE", "/** @jsx h */ const RATE", "outside"),
             // The compiler now keeps an import that it dropped, or drops one.
             ("return 11", "return unused()", "outside"),
@@ -89,6 +92,93 @@ fn the_order_of_functions_counts_where_code_can_list_them() {
     };
     assert_eq!(swapped("", "import 'a';\n"), "");
     assert_eq!([swapped("export ", ""), swapped("", "")], ["outside"; 2]);
+}
+
+#[test]
+fn a_definition_in_javascript_matters_to_the_code_that_spells_its_name() {
+    let text = r#""use strict";
+import { tax } from "./tax";
+const LIMIT = 3 * 60;
+const SIZES = { small: [1, -2], "large": `big` } as const;
+const PORT = 80;
+const NOW = Date.now();
+function clamp(size, most = LIMIT) { return min(size, most); }
+const pick = (name) => SIZES[name] + tax(1);
+function idle() { return "LIMIT"; }
+listen(PORT, idle);
+"#;
+    check(
+        "a.ts",
+        text,
+        &[
+            ("* 60", "* 61", "LIMIT changed, and clamp() uses it"),
+            ("-2", "-3", "SIZES changed, and pick() uses it"),
+            ("const LIMIT = 3 * 60;", "", "LIMIT was removed, and clamp() uses it"),
+            ("const PORT", "/** @param a */ function added(a) {}\nconst MORE = 1;\nconst PORT", ""),
+            ("const PORT", "export const added = () => 1;\nconst PORT", "public added"),
+            ("const PORT", "function min() {}\nconst PORT", "min was added, and clamp() uses it"),
+            ("{ tax }", "{ min, tax }", "min was added, and clamp() uses it"),
+            ("(name) =>", "(name, more) =>", "pick"),
+            ("= 80", "= 81", "outside"),
+            ("idle()", "idle(error)", "outside"),
+            ("const PORT", "function listen() {}\nconst PORT", "outside"),
+            ("Date.now()", "Date.then()", "outside"),
+            ("3 * 60", "3 * PORT", "outside"),
+            ("3 * 60", "3n * 60", "outside"),
+            ("`big`", "`${big}`", "outside"),
+            ("const LIMIT", "let LIMIT", "outside"),
+            ("{ tax }", "{ tax, unused }", "outside"),
+            ("{ tax }", "{ tax, least as min }", "outside"),
+            ("\"use", "const A = 1;\n\"use", "outside"),
+        ],
+    );
+    let late = "export {};\nconst A = 1;\nrun(() => A);\n";
+    check(
+        "a.js",
+        late,
+        &[(
+            late,
+            "export {};\nrun(() => A);\nconst A = 1;\n",
+            "A changed, and the function at line 2 uses it",
+        )],
+    );
+    check("a.js", "export {};\nconst A = 1;\nrun((b) => eval(b));", &[("1", "2", "outside")]);
+    check("a.js", "const A = 1; // exports\n", &[("1", "2", "outside")]);
+}
+
+#[test]
+fn a_definition_in_python_matters_to_the_code_that_spells_its_name() {
+    let text = r#""""Rates."""
+from typing import Optional
+DAYS = {"home": 2, "world": (12, -1.5)}
+STEP: int = 5 * 100
+WIDTH = 30
+log = getLogger(__name__)
+def days(zone: Optional[str]): return DAYS[zone]
+def label(): return f"{STEP} g"
+class Form:
+    width = WIDTH
+"#;
+    let added = |head| format!("def added({head}): pass\nclass Form");
+    check(
+        "a.py",
+        text,
+        &[
+            ("12", "13", "DAYS changed, and days() uses it, public DAYS"),
+            ("100", "101", "STEP changed, and label() uses it, public STEP"),
+            ("class Form", &added("a: int, b: Optional[str] = None"), "public added"),
+            ("class Form", &added("a: Missing"), "outside"),
+            ("class Form", &added("a=STEP"), "outside"),
+            ("class Form", "def __getattr__(name): pass\nclass Form", "outside"),
+            ("def label", "@cache\ndef label", "outside"),
+            ("30", "31", "outside"),
+            ("5 * 100", "5 / 0", "outside"),
+            ("\"home\"", "[1]", "outside"),
+        ],
+    );
+    for reflection in ["config.from_object(__name__)", "def f(): return globals()"] {
+        check("a.py", &format!("A = 1\n{reflection}\n"), &[("1", "2", "outside")]);
+    }
 }
 
 #[test]
@@ -133,13 +223,13 @@ class Cart:
             ("    if items", "    # why\n\n    if items", ""),
             ("def two(a):\n", "def two(a):  # why\n    # first\n", ""),
             (&format!("{one}{two}"), &format!("{two}{one}"), "outside"),
-            ("RATE = 2", "RATE = 3", "outside"),
+            ("RATE = 2", "RATE = 3", "public RATE"),
             ("start=0", "start=1", "outside"),
             ("\"/a\"", "\"/b\"", "outside"),
             ("size = 7", "size = 8", "outside"),
             ("Sums.", "Adds.", "outside"),
-            ("    return 6", "    'Six.'\n    return 6", "outside"),
-            ("return 6", "yield 6", "outside"),
+            ("    return 6", "    'Six.'\n    return 6", "two, public two"),
+            ("return 6", "yield 6", "two, public two"),
             ("return item * 3", "yield item * 3", "total()"),
             ("return 6", "return await a", "outside"),
             ("    return 6", "    global a\n    return 6", "outside"),
@@ -311,9 +401,9 @@ proptest! {
     ) {
         for name in ["a.js", "a.ts", "a.tsx", "a.py", "a.rb", "a.php"] {
             let text = format!("{}{}", if name == "a.php" { "<?php " } else { "" }, words.concat());
-            if let Some(Outline { shape, functions }) = Outline::parse(name.as_ref(), text.as_bytes()) {
-                prop_assert_eq!(shape.difference(&shape), Difference::Bodies(Vec::new()));
-                prop_assert_eq!(shape.0.len(), functions.len() + 1);
+            if let Some(outline) = Outline::parse(name.as_ref(), text.as_bytes()) {
+                prop_assert!(outline.since(&outline.shape, &BTreeSet::new()).is_empty());
+                prop_assert_eq!(outline.shape.parts.len(), outline.functions.len() + 1);
             }
         }
     }

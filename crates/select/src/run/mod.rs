@@ -4,6 +4,7 @@ mod affected;
 mod changed;
 mod covered;
 mod index_file;
+mod libraries;
 mod on_host;
 mod selection;
 mod suite;

@@ -12,7 +12,9 @@ use forkspec_coverage::Script;
 use forkspec_image::{ImageInputs, Images, PACKAGE_FILES, WrittenFiles};
 use forkspec_model::environment::{Environment, Service};
 use forkspec_model::{Logged, Result};
+use regex::bytes::Regex;
 
+use super::libraries;
 use super::suite::SuiteView;
 use crate::baseline::Started;
 use crate::blobs::Blobs;
@@ -153,6 +155,17 @@ impl Registry for ImageCatalogue<'_> {
 
     fn script(&self, service: &str, path: &Path) -> Option<Script> {
         self.suite.coverage.built_script(self.roots.get(service)?, path, self.suite.project)
+    }
+
+    fn commands(&self) -> String {
+        let services = self.suite.environment.services.iter();
+        services.map(|it| format!("{:?}", (&it.entrypoint, &it.command, &it.env))).collect()
+    }
+
+    fn library_with(&self, word: &Regex, is_code: &dyn Fn(&Path) -> bool) -> Option<PathBuf> {
+        let covered = self.suite.environment.services.iter().filter(|it| !it.coverage.is_empty());
+        let roots = BTreeSet::from_iter(covered.filter_map(|it| self.roots.get(&it.name)));
+        roots.into_iter().find_map(|root| libraries::find(root, word, is_code))
     }
 
     fn output(&self, service: &str, key: &[u8]) -> Option<PathBuf> {

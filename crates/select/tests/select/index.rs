@@ -134,3 +134,17 @@ fn a_chain_of_tests_takes_room_in_step_with_its_length() {
     let (short, long) = (size(60), size(240));
     assert!(long < short * 4, "{short} bytes, then {long}");
 }
+
+#[test]
+fn a_failure_is_remembered_after_a_pass_and_a_blocked_test_has_none() {
+    let file = NamedTempFile::new().unwrap();
+    for (id, first) in
+        [("0", LastResult::Failed), ("1", LastResult::Blocked), ("2", LastResult::Passed)]
+    {
+        for verdict in [first, LastResult::Passed, LastResult::Passed] {
+            record(file.path(), id, verdict, 0);
+        }
+    }
+    let known = Index::open(file.path()).unwrap().load().unwrap();
+    assert_eq!(Vec::from_iter(known.failed_lately), ["0"]);
+}

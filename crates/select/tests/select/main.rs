@@ -1,4 +1,5 @@
 mod compiled;
+mod exports;
 mod index;
 mod model;
 mod oracle;

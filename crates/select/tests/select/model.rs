@@ -69,7 +69,7 @@ impl Program {
 
     fn text(&self, module: usize) -> String {
         let mut text = "\n".repeat(self.value(Thing::Layout(module)).into());
-        text += &format!("RATE = {}\n", self.value(Thing::Constant(module)));
+        text += &format!("RATE = rate({})\n", self.value(Thing::Constant(module)));
         for function in 0..FUNCTIONS {
             let body =
                 format!("return mark{function}({})", self.value(Thing::Body(module, function)));
@@ -148,6 +148,10 @@ impl Present for Program {
 
     fn digest_of(&self, read: &Read) -> Digest {
         Digest::of([self.value(Thing::Fixture(read.to_string().parse().unwrap()))])
+    }
+
+    fn bytes(&self, _: &Path) -> Option<Vec<u8>> {
+        None
     }
 
     fn outline(&self, file: &Path) -> Option<Arc<Outline>> {
