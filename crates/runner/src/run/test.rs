@@ -120,7 +120,8 @@ impl<'a> Run<'a> {
         self.reporter.shard(&plan, || describe(&[]));
 
         let execute = |plan: &Plan| {
-            let suspicion = |test: usize| suspicions.as_ref().and_then(|all| all.get(test).copied());
+            let suspicion =
+                |test: usize| suspicions.as_ref().and_then(|all| all.get(test).copied());
             let rank = |test| suspicion(test).unwrap_or_default().0;
             let nodes = plan.nodes(pace.reuse && pace.repeat <= 1, rank);
             Executor { states: &states, pace }
