@@ -47,8 +47,12 @@ fn every_store_is_compared_or_said_to_be_unread() {
 
     let failure = run.test("changes all");
     let own = failure["logs"].as_array().unwrap().iter().find(|log| log["service"].is_null());
-    let file = project.path().join(own.unwrap()["path"].as_str().unwrap());
-    for shown in [run.output(), failure.to_string(), std::fs::read_to_string(file).unwrap()] {
+    let read = |file: &Value| {
+        std::fs::read_to_string(project.path().join(file["path"].as_str().unwrap())).unwrap()
+    };
+    for shown in
+        [run.output(), failure.to_string(), read(own.unwrap()), read(&failure["attachments"][0])]
+    {
         assert!(shown.contains("tells that [secret:") && !shown.contains("plum-42"), "{shown}");
     }
 

@@ -47,12 +47,15 @@ impl RunFolder {
         self.write_with(name, |file| file.write_all(content.as_ref()))
     }
 
-    /// The files in one of its folders, by the names that [`write`](Self::write) takes.
-    pub fn files(&self, folder: &str) -> Vec<(String, PathBuf)> {
-        let all = fs::read_dir(self.project.join(&self.folder).join(folder));
-        let named =
-            |it: fs::DirEntry| (format!("{folder}/{}", it.file_name().display()), it.path());
-        all.into_iter().flatten().flatten().map(named).collect()
+    /// Changes a file, by the path that [`write`](Self::write) gave.
+    pub fn rewrite(&self, path: &str, change: impl FnOnce(Vec<u8>) -> Vec<u8>) -> Result<()> {
+        let old =
+            fs::read(self.project.join(path)).with_context(|| format!("could not read {path}"))?;
+        let (name, new) = (&path[self.folder.len() + 1..], change(old.clone()));
+        if new != old {
+            self.write(name, new)?;
+        }
+        Ok(())
     }
 
     /// As `write`, for content that is made as it is written.

@@ -11,7 +11,7 @@ use forkspec_model::{Annotate, Location, Problem, Result, problem};
 use forkspec_observe::History;
 
 use super::engine::State;
-use super::evidence;
+use super::evidence::Kept;
 use super::executor::{Executor, Trial};
 use super::late_crash::WINDOW;
 use crate::fork::{Attempt, Runtime, TestFork};
@@ -68,7 +68,7 @@ impl<R: Runtime> Executor<'_, R> {
     /// goes wrong here is told with the changes, and is no fault of the run.
     pub(super) fn report_changes(
         &self,
-        failed: &FailedAttempt,
+        (failed, kept): (&FailedAttempt, &Kept),
         (start, fork): (&State<R>, Option<R::Fork>),
         allowance: &Allowance,
     ) {
@@ -94,7 +94,7 @@ impl<R: Runtime> Executor<'_, R> {
         };
         if let Some(changes) = compared.unwrap_or_else(why_not) {
             events.send(RunEvent::TestChanged { id: id.into(), changes: changes.into() });
-            self.pace.folder.iter().for_each(|folder| evidence::mask_again(id, folder));
+            self.pace.folder.iter().for_each(|folder| kept.mask_again(folder));
         }
     }
 

@@ -16,6 +16,7 @@ use forkspec_sandbox::Interrupt;
 
 use super::changes::{Allowance, FailedAttempt};
 use super::engine::{Start, State};
+use super::evidence::Kept;
 use super::executor::{Executor, Trial};
 use super::late_crash::{Suspects, WINDOW};
 use super::results::{Results, Ticket, Update};
@@ -349,7 +350,12 @@ impl<'a, R: Runtime> Dispatcher<'a, R> {
             return;
         }
         let failed = FailedAttempt::new(test, &ended.trial, !ended.turn.earlier_errors.is_empty());
-        let mut ticket = self.report(ended, fork.history().trail);
+        let shown = std::mem::take(&mut ended.trial.attempt.shown);
+        let Ended { turn, trial, mut ticket } = ended;
+        let outcome = self.executor.outcome(test, trial, turn.earlier_errors);
+        let kept = Kept::new(&outcome, shown);
+        states.store.forget_failure(test);
+        ticket.ran(test, outcome, fork.history().trail);
         if self.holder.is_some() {
             self.board().end.get_or_insert(Ok(End::Held(fork)));
             return;
@@ -366,6 +372,6 @@ impl<'a, R: Runtime> Dispatcher<'a, R> {
             self.board().end.get_or_insert(Ok(End::FailedFast));
         }
         let fork = states.keep_failure(test, &state, fork);
-        self.executor.report_changes(&failed, (&state, fork), &self.for_changes);
+        self.executor.report_changes((&failed, &kept), (&state, fork), &self.for_changes);
     }
 }

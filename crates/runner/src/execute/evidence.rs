@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use forkspec_host::RunFolder;
 use forkspec_model::Logged;
 use forkspec_model::event::AttachmentKind;
-use forkspec_model::run::{Attachment, ServiceLog};
+use forkspec_model::run::{Attachment, Outcome, ServiceLog};
+use forkspec_model::wire::ShownText;
+use forkspec_secret::files::screenshot;
 use forkspec_secret::mask::{self, Place};
 
 use crate::logs::excerpt;
@@ -24,15 +26,43 @@ pub fn keep(
     ServiceLog { path, ..excerpt(service, &text) }
 }
 
-/// Masks a test's logs again, for the secrets that have turned up since they were written.
-pub fn mask_again(test: &str, folder: &RunFolder) {
-    for (name, path) in folder.files(test).into_iter().filter(|(name, _)| name.ends_with(".log")) {
-        let Some(text) = std::fs::read_to_string(path).or_log("a log is unreadable") else {
-            continue;
-        };
-        let masked = mask::shared().mask(&text, Place::Text);
-        if masked != text {
-            folder.write(&name, masked).or_log("a log is not masked again");
+/// The files that were written for a test.
+pub struct Kept {
+    logs: Vec<String>,
+    attachments: Vec<Attachment>,
+    /// By the name of each picture of a page.
+    shown: BTreeMap<String, [Vec<ShownText>; 2]>,
+}
+
+impl Kept {
+    pub fn new(outcome: &Outcome, shown: BTreeMap<String, [Vec<ShownText>; 2]>) -> Self {
+        let masked = |(name, texts): (String, _)| (mask::shared().mask(&name, Place::Name), texts);
+        Self {
+            logs: outcome.logs.iter().filter_map(|log| log.path.clone()).collect(),
+            attachments: outcome.attachments.clone(),
+            shown: shown.into_iter().map(masked).collect(),
+        }
+    }
+
+    /// For the secrets that have turned up since. A picture that can't be covered is emptied.
+    pub fn mask_again(&self, folder: &RunFolder) {
+        for path in &self.logs {
+            let masked = |log| mask::shared().mask_file(AttachmentKind::Console, log);
+            folder.rewrite(path, masked).or_log("a log is not masked again");
+        }
+        for Attachment { kind, name, path } in &self.attachments {
+            let masked = |file| match (kind, self.shown.get(name)) {
+                (
+                    AttachmentKind::Screenshot
+                    | AttachmentKind::Comparison
+                    | AttachmentKind::Attached,
+                    Some([before, after]),
+                ) => {
+                    screenshot::cover(&mut mask::shared(), file, before, after).unwrap_or_default()
+                }
+                _ => mask::shared().mask_file(*kind, file),
+            };
+            folder.rewrite(path, masked).or_log("an attachment is not masked again");
         }
     }
 }

@@ -128,6 +128,7 @@ export const env = defineEnvironment({
 const seeds = env.test("seeds", (ctx) => feed(ctx, { pg: POSTGRES, my: MYSQL, cache: REDIS, app: FILES }));
 
 env.test("changes all", { dependsOn: seeds }, async (ctx) => {
+  await ctx.attach("note.txt", { body: "tells that plum-42-tart" });
   console.log("only a column tells that plum-42-tart is a secret");
   await feed(ctx, { pg: POSTGRES_TEST, my: MYSQL_TEST, cache: REDIS_TEST, app: FILES_TEST });
   throw new Error("planted");
