@@ -7,9 +7,14 @@ import { Glob } from "bun";
 import { codeSites, type Site, textSites } from "./sites";
 
 export const BODY = "function body";
+export const TEMPLATE = "template or data";
 export const OUTSIDE = "outside the reach";
 
+export const WORDS = /\d+|[A-Za-z]{3,}/g;
+
 export interface Edit {
+  /** If it is not that of its place. */
+  kind?: string;
   label: string;
   /** The new text by path, or null to delete the file. */
   writes: Record<string, string | null>;
@@ -21,8 +26,11 @@ export interface Change extends Edit {
   kind: string;
 }
 
-/** The edits of one place, such as a function or a file. Every place is drawn before any is again. */
-export type Place = (() => Edit)[];
+/**
+ * The edits of one place, such as a function or a file. Every place is drawn before any is again.
+ * `key` stands for the seed, in an edit that has a choice to make.
+ */
+export type Place = ((key: string) => Edit)[];
 
 export interface Kind {
   name: string;
@@ -73,7 +81,7 @@ export function anywhereInCode(files: Files): Place[] {
   return [...codeSites(files)].map(([path, sites]) => placeOf(path, files.get(path) ?? "", sites));
 }
 
-export function inText(files: Files, pattern = /\d+|[A-Za-z]{3,}/g): Place[] {
+export function inText(files: Files, pattern = WORDS): Place[] {
   return [...files].map(([path, text]) => placeOf(path, text, textSites(text, pattern)));
 }
 
@@ -123,7 +131,7 @@ export function renames(files: Files): Place[] {
 }
 
 /** An order that depends on nothing but the key and the number of items. */
-function shuffled<T>(items: readonly T[], key: string): T[] {
+export function shuffled<T>(items: readonly T[], key: string): T[] {
   const ranked = items.map((item, index) => ({
     item,
     rank: createHash("sha256").update(`${key}/${index}`).digest().readUIntBE(0, 6),
@@ -136,7 +144,7 @@ function* draw({ name, places }: Kind, seed: number): Generator<Edit, undefined>
   const key = `${seed}/${name}`;
   let left = shuffled(places, key).map((place, index) => shuffled(place, `${key}/${index}`));
   while (left.length > 0) {
-    for (const make of left.flatMap((place) => place.splice(0, 1))) yield make();
+    for (const make of left.flatMap((place) => place.splice(0, 1))) yield make(key);
     left = left.filter((place) => place.length > 0);
   }
 }
@@ -150,7 +158,7 @@ export function deal(kinds: readonly Kind[], seed: number, count: number): Chang
     const hand = hands.reduce((first, other) => (due(other) < due(first) ? other : first));
     const edit = hand.edits.next().value;
     hand.dealt++;
-    if (edit) changes.push({ ...edit, number: changes.length + 1, kind: hand.kind.name });
+    if (edit) changes.push({ ...edit, number: changes.length + 1, kind: edit.kind ?? hand.kind.name });
     else hands.splice(hands.indexOf(hand), 1);
   }
   return changes;

@@ -1,19 +1,20 @@
 /** `bench/selection/run`: compares `--affected` with a full run, over seeded changes. */
 
-import { createHash } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { availableParallelism, cpus, release } from "node:os";
 import { join } from "node:path";
 import { findBinary } from "../engines/options";
 import { BadInput, Problem } from "../engines/problem";
-import { type Change, deal, readFiles } from "./changes";
+import { type Change, deal } from "./changes";
 import { Copy, FULL } from "./copies";
+import { digest, digestOfFolder } from "./digest";
 import { type Options, readOptions, USAGE } from "./options";
-import { Results } from "./results";
+import { Oracle } from "./oracle";
+import { Results, type Round } from "./results";
 import { describe, tables } from "./tables";
-import { isWrong, judge, skippedNothing } from "./trial";
+import { isDoubtful, isWrong, judge, skippedNothing, type Trial } from "./trial";
 
-const digest = (data: string | Buffer): string => createHash("sha256").update(data).digest("hex");
 const title = ({ number, kind, label }: Omit<Change, "writes">): string =>
   `${String(number).padStart(3)}  ${kind}: ${label}`;
 
@@ -22,54 +23,89 @@ function workFolder({ dir, part }: Options): string {
   return part ? join(dir, `part-${part.index}`) : dir;
 }
 
-/** Adds what `results` lacks. */
-function measure(options: Options, binary: string, changes: readonly Change[], results: Results): void {
-  const { subject } = options;
+/** What a benchmark works with. */
+interface Rig {
+  covered: Copy;
+  plain: Copy;
+  log(name: string): string;
+}
+
+function setUp(options: Options, binary: string): Rig {
   const dir = workFolder(options);
+  mkdirSync(join(dir, "logs"), { recursive: true });
+  // With this in each context, no change finds its image built by an earlier benchmark.
+  const stamp = randomUUID();
+  const stamps = Object.fromEntries(
+    options.subject.contexts.map((context) => [join(context, "stamp"), stamp]),
+  );
+  const copy = (name: string): Copy => new Copy(binary, join(dir, "original"), join(dir, name)).write(stamps);
+  const log = (name: string): string => join(dir, "logs", `${name}.log`);
+  return { covered: copy("covered"), plain: copy("plain").withCoverage(null), log };
+}
+
+async function timeRound({ covered, plain, log }: Rig, round: number): Promise<Round> {
+  const times = { coveredMs: 0, plainMs: 0 };
+  const turns = [
+    ["coveredMs", covered, {}] as const,
+    ["plainMs", plain, { FORKSPEC_NO_WATCHING: "1" }] as const,
+  ];
+  // They take turns to go first, so that a drift in the machine's speed favours neither.
+  for (const [name, project, env] of round % 2 ? turns : turns.toReversed()) {
+    times[name] = Math.round((await project.pass(log(`round-${round}-${name}`), [], env)).wallMs);
+  }
+  return times;
+}
+
+async function tryChange(rig: Rig, change: Change, oracle: Oracle, options: Options): Promise<Trial> {
+  const { covered, plain, log } = rig;
+  const affected = await covered.testWith(change, ["--affected"], log(`${change.number}-affected`));
+  if (skippedNothing(affected)) return judge(change, affected, null);
+  const earlier = options.only ? undefined : oracle.recall(change);
+  if (earlier && (earlier.timed || !options.retime)) {
+    const trial = judge(change, affected, earlier);
+    if (!isDoubtful(trial)) return trial;
+  }
+  // An index could put the likely failures first.
+  rmSync(plain.index, { force: true });
+  const full = await plain.testWith(change, FULL, log(`${change.number}-full`));
+  return judge(change, affected, oracle.keep(change, full));
+}
+
+/** Adds what `results` lacks. */
+async function measure(
+  options: Options,
+  binary: string,
+  changes: readonly Change[],
+  results: Results,
+  oracle: Oracle,
+): Promise<void> {
   const left = changes.filter(({ number }) => !results.trials.some((trial) => trial.number === number));
   if (left.length === 0 && results.rounds.length >= options.rounds) return;
+  const rig = setUp(options, binary);
+  const { covered, log } = rig;
 
-  mkdirSync(join(dir, "logs"), { recursive: true });
-  const log = (name: string): string => join(dir, "logs", `${name}.log`);
-  const copy = (name: string): Copy =>
-    new Copy(binary, join(dir, "original"), join(dir, name), subject.contexts);
-  const covered = copy("covered");
-  const plain = copy("plain").withoutCoverage();
-
-  console.error("Building both copies, and taking the baseline");
-  const tests = [...covered.pass(log("baseline")).statuses.keys()];
+  console.error("Building, and taking the baseline");
+  await covered.pass(log("baseline"));
   if (!existsSync(covered.index)) throw new Problem("the full run wrote no index", `see ${log("baseline")}`);
-  const baseline = join(dir, "baseline.sqlite");
+  const baseline = join(workFolder(options), "baseline.sqlite");
   copyFileSync(covered.index, baseline);
-  // Without this, the first full run of a change would pay for images that the change leaves alone.
-  plain.test([...FULL, "--filter", `^${tests[0]?.split(" / ").at(-1)}$`], log("warm-up"));
 
   while (results.rounds.length < options.rounds) {
     const round = results.rounds.length + 1;
-    console.error(`Round ${round} of ${options.rounds}, with coverage and without`);
-    const times = { coveredMs: 0, plainMs: 0 };
-    const turns = [["coveredMs", covered] as const, ["plainMs", plain] as const];
-    // They take turns to go first, so that a drift in the machine's speed favours neither.
-    for (const [name, project] of round % 2 ? turns : turns.toReversed()) {
-      times[name] = Math.round(project.pass(log(`round-${round}-${name}`)).wallMs);
-    }
-    results.add({ round: times });
+    console.error(`Round ${round} of ${options.rounds}, with watching and coverage, and without`);
+    results.add({ round: await timeRound(rig, round) });
   }
 
   for (const change of left) {
     console.error(title(change));
     copyFileSync(baseline, covered.index);
-    const affected = covered.testWith(change, ["--affected"], log(`${change.number}-affected`));
-    const full = skippedNothing(affected)
-      ? affected
-      : plain.testWith(change, FULL, log(`${change.number}-full`));
-    const trial = judge(change, affected, full);
+    const trial = await tryChange(rig, change, oracle, options);
     console.error(describe(trial));
     results.add({ trial });
   }
 }
 
-function main(): void {
+async function main(): Promise<void> {
   const options = readOptions();
   const { subject, dir, seed, only, part } = options;
   if (options.help) {
@@ -79,7 +115,7 @@ function main(): void {
   const original = join(workFolder(options), "original");
   rmSync(original, { recursive: true, force: true });
   subject.assemble(original);
-  const dealt = deal(subject.kinds(original), seed, options.changes);
+  const dealt = deal(await subject.kinds(original, dir), seed, options.changes);
   if (dealt.length < options.changes) {
     throw new BadInput(`${subject.name} has only ${dealt.length} different changes`, "ask for fewer");
   }
@@ -93,20 +129,19 @@ function main(): void {
   const binary = findBinary();
   const file = join(dir, "results.jsonl");
   if (options.fresh) rmSync(file, { force: true });
-  const results = new Results(only ? null : file, {
-    version: 1,
-    seed,
-    project: digest(JSON.stringify([...readFiles(original, "**/*")])),
-    binary: digest(readFileSync(binary)),
-  });
-  measure(options, binary, changes, results);
+  const project = digestOfFolder(original);
+  const conditions = { version: 2, seed, project, binary: digest(readFileSync(binary)) } as const;
+  const results = new Results(only ? null : file, conditions);
+  await measure(options, binary, changes, results, new Oracle(join(dir, "full-runs"), conditions));
 
   const trials = results.trials.filter(({ number }) => number <= options.changes);
   const machine = `${availableParallelism()} × ${cpus()[0]?.model ?? "unknown CPU"}, Linux ${release()}`;
-  console.log(`\n${subject.name}, seed ${seed}, on ${machine}\n\n${tables(trials, results.rounds)}`);
+  console.log(
+    `\n${subject.name}, seed ${seed}, on ${machine}\n\n${tables(trials, results.rounds, subject.targets)}`,
+  );
 
   const wrong = trials.filter(isWrong);
-  for (const trial of trials.filter((trial) => isWrong(trial) || trial.differed.length > 0)) {
+  for (const trial of trials.filter(isDoubtful)) {
     console.error(`\n${title(trial)}\n${describe(trial)}`);
   }
   if (wrong.length > 0) {
@@ -120,7 +155,7 @@ function main(): void {
 }
 
 try {
-  main();
+  await main();
 } catch (error) {
   if (!(error instanceof Problem)) throw error;
   console.error(`x ${error.message}\n  help: ${error.help}`);

@@ -3,27 +3,35 @@
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { BadInput } from "../engines/problem";
+import { mediawiki } from "./mediawiki";
 import { radicale } from "./radicale";
+import { redmine } from "./redmine";
 import { shop } from "./shop";
 import type { Subject } from "./subject";
 import { ENOUGH_ROUNDS } from "./tables";
 
+const SUBJECTS: Subject[] = [shop, radicale, redmine, mediawiki];
+
 export const USAGE = `Compare \`forkspec test --affected\` with a full run, over seeded changes
 
-Usage: bench/selection/run [shop|radicale] [OPTIONS]
+Usage: bench/selection/run [APPLICATION] [OPTIONS]
 
   shop          examples/shop, with ${shop.changes} changes [default]
   radicale      Radicale, from PyPI, with ${radicale.changes} changes
+  redmine       examples/redmine, with ${redmine.changes} changes to code that its tests run
+  mediawiki     examples/mediawiki, with ${mediawiki.changes} such changes
 
   --changes N   Make only the first N changes
   --only 3,17   Make these changes again, and keep no result
   --part I/N    Make every Nth change, from the Ith, and no rounds. Parts can run side by side
-  --rounds N    Rounds of full runs with and without coverage [default: ${ENOUGH_ROUNDS}, with --only 0]
+  --rounds N    Rounds of full runs with and without watching and coverage
+                [default: ${ENOUGH_ROUNDS}, with --only 0]
   --seed N      [default: 1]
   --dir DIR     Where results and logs go. A run goes on from the results that it finds there
                 [default: target/bench/selection]
-  --fresh       Drop those results first
-  --list        Print the changes, and run nothing
+  --fresh       Drop those results first, but not the full runs that judged them
+  --retime      Make a full run again if another binary made it, so that its times count
+  --list        Print the changes, and make none
 
 FORKSPEC names the binary. Without it, the release binary is built.
 Exit 0: --affected got every change right, whatever the other figures. 1: it did not, no change
@@ -45,6 +53,7 @@ export interface Options {
   /** The subject's own folder. */
   dir: string;
   fresh: boolean;
+  retime: boolean;
   list: boolean;
 }
 
@@ -67,6 +76,7 @@ const FLAGS = {
   seed: { type: "string", default: "1" },
   dir: { type: "string", default: resolve(import.meta.dir, "../../target/bench/selection") },
   fresh: { type: "boolean", default: false },
+  retime: { type: "boolean", default: false },
   list: { type: "boolean", default: false },
   help: { type: "boolean", short: "h", default: false },
 } as const;
@@ -82,8 +92,11 @@ function parse(): ReturnType<typeof parseArgs<{ options: typeof FLAGS; allowPosi
 export function readOptions(): Options {
   const { values, positionals } = parse();
   const name = positionals.join(" ") || shop.name;
-  const subject = [shop, radicale].find((known) => known.name === name);
-  if (!subject) throw new BadInput(`there is no application "${name}"`, "name shop or radicale");
+  const subject = SUBJECTS.find((known) => known.name === name);
+  if (!subject) {
+    const names = SUBJECTS.map((known) => known.name).join(", ");
+    throw new BadInput(`there is no application "${name}"`, `name one of ${names}`);
+  }
   const only = values.only?.split(",").map((number) => whole("--only", number, 1));
   if (only && (values.changes !== undefined || values.fresh)) {
     throw new BadInput("--only goes with neither --changes nor --fresh", "leave one out");

@@ -18,6 +18,7 @@ import {
   OUTSIDE,
   readFiles,
   renames,
+  TEMPLATE,
 } from "./changes";
 import type { Subject } from "./subject";
 
@@ -70,7 +71,7 @@ function kinds(project: string): Kind[] {
     { name: BODY, weight: 20, places: bodies },
     { name: "constant", weight: 2, places: constants },
     { name: "added route", weight: 1, places: methods },
-    { name: "template or data", weight: 1, places: inText(read("config", "users"), /(?<== |:)\w+$/gm) },
+    { name: TEMPLATE, weight: 1, places: inText(read("config", "users"), /(?<== |:)\w+$/gm) },
     { name: "Dockerfile", weight: 1, places: inText(read("Dockerfile"), /(?<=^ENV .*)\w+$/gm) },
     { name: "added file", weight: 1, places: [[addition("radicale/added.py", "VERSION = 1\n")]] },
     { name: "deleted file", weight: 1, places: deletions(code) },
@@ -80,4 +81,11 @@ function kinds(project: string): Kind[] {
   ];
 }
 
-export const radicale: Subject = { name: "radicale", changes: 30, contexts: ["."], assemble, kinds };
+export const radicale: Subject = {
+  name: "radicale",
+  changes: 30,
+  contexts: ["."],
+  targets: { selection: [{ kind: BODY, most: 0.25 }] },
+  assemble,
+  kinds,
+};

@@ -4,7 +4,7 @@ import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs
 import { BadInput } from "../engines/problem";
 import type { Trial } from "./trial";
 
-/** A full run with coverage and one without. */
+/** A full run with watching and coverage, and one with neither. */
 export interface Round {
   coveredMs: number;
   plainMs: number;
@@ -12,7 +12,7 @@ export interface Round {
 
 /** What must be the same for two results to share a table. */
 export interface Conditions {
-  version: 1;
+  version: 2;
   seed: number;
   project: string;
   binary: string;

@@ -5,7 +5,9 @@ import { appendFileSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { BODY, deal, OUTSIDE } from "./changes";
+import { Oracle } from "./oracle";
 import { Results } from "./results";
+import { placesOf, RUN_CODE_TARGETS, unitsOf } from "./run-code";
 import { shop } from "./shop";
 import { codeSites } from "./sites";
 import { tables } from "./tables";
@@ -18,6 +20,9 @@ const run = (exitCode: number, statuses: Record<string, string>, started = true)
   statuses: new Map(Object.entries(statuses)),
   wallMs: 1000,
   failureMs: null,
+  builtMs: 0,
+  buildMs: 0,
+  timed: true,
 });
 
 test("a skipped test that the full run fails or blocks is a miss", () => {
@@ -41,6 +46,81 @@ test("a change outside the reach may start nothing", () => {
   const outside = (started: boolean) =>
     judge({ ...change, kind: OUTSIDE }, run(0, { a: "unaffected" }, started), run(0, { a: "passed" }));
   expect([true, false].map(outside).map(isWrong)).toEqual([true, false]);
+});
+
+test("the full run is charged for the build that it was spared", () => {
+  const statuses = { a: "failed", b: "unaffected" };
+  const affected = { ...run(1, statuses), builtMs: 400, buildMs: 300, failureMs: 500 };
+  const full = { ...run(1, { ...statuses, b: "passed" }), failureMs: 700 };
+  const trial = judge(change, affected, full);
+  expect(trial).toMatchObject({ fullMs: 1300, failureShare: { whole: 1 / 2, afterBuild: 1 / 6 } });
+  expect(tables([trial], [])).toContain("a third: **missed**; from the end of the build: met");
+  expect(judge(change, affected, { ...full, timed: false })).toMatchObject({
+    fullMs: null,
+    failureShare: null,
+  });
+});
+
+test("each of an application's targets is met or missed", () => {
+  const affected = run(0, { a: "passed", b: "unaffected", c: "unaffected" });
+  const harmless = judge(change, affected, run(0, { a: "passed", b: "passed", c: "passed" }));
+  const breaking = judge(change, run(1, { a: "failed" }), null);
+  const few = tables([harmless, harmless, breaking], [], RUN_CODE_TARGETS);
+  expect(few).toContain("| 1 of 3 | at least 50%: **missed** |");
+  expect(few).toContain("| median 33.3%, mean 55.6% | median at most 40%: met |");
+  const half = tables([harmless, breaking], [], RUN_CODE_TARGETS);
+  expect(half).toContain("at least 50%: met");
+  expect(half).toContain("median at most 40%: **missed**");
+});
+
+test("code that a test runs raises, unless the boot runs it too", async () => {
+  const cases = [
+    [
+      "ruby",
+      "a.rb",
+      'A = "😀"\ndef f() 1 end\ndef g() @g end\ndef h() 3 end',
+      'raise "changed"; 1',
+      "def g() nil end",
+    ],
+    [
+      "php",
+      "a.php",
+      "<?php '😀'; function f() { f(); } function g() { return $g; } function h() { h(); }",
+      "{ throw new \\Error('changed'); f();",
+      "return null;",
+    ],
+  ] as const;
+  for (const [language, path, text, raised, edited] of cases) {
+    const units = await unitsOf(new Map([[path, text]]), language);
+    const places = placesOf(units, { inBoot: [1, 2], inTests: [0, 1] }, language);
+    const texts = places.map((place) => place.map((make) => make("1").writes[path]));
+    expect(texts).toEqual([[expect.stringContaining(raised)], [expect.stringContaining(edited)], []]);
+  }
+});
+
+test("a function that runs only now and then moves no other in the draw", async () => {
+  const units = await unitsOf(new Map([["a.rb", "def f() 1 end\n".repeat(20)]]), "ruby");
+  const drawn = (inTests: number[]): string[] => {
+    const places = placesOf(units, { inBoot: [], inTests }, "ruby");
+    return deal([{ name: "", weight: 1, places }], 1, 20).map(({ label }) => label);
+  };
+  const all = [...units.keys()];
+  expect(drawn(all.slice(1))).toEqual(drawn(all).filter((label) => !label.startsWith("a.rb:1 ")));
+});
+
+test("a full run is kept for its project and change, and its times for its binary", () => {
+  const dir = mkdtempSync(join(tmpdir(), "oracle-"));
+  const oracle = (project: string, binary: string) => new Oracle(dir, { project, binary });
+  const full = run(1, { a: "failed" });
+  try {
+    oracle("p", "b").keep(change, full);
+    expect(oracle("p", "b").recall(change)).toEqual(full);
+    expect(oracle("p", "c").recall(change)).toEqual({ ...full, timed: false });
+    expect(oracle("q", "b").recall(change)).toBeUndefined();
+    expect(oracle("p", "b").recall({ ...change, writes: { a: "" } })).toBeUndefined();
+  } finally {
+    rmSync(dir, { recursive: true });
+  }
 });
 
 test("a site belongs to the innermost function, at its place in UTF-16", () => {
@@ -69,7 +149,7 @@ test("a seed gives 200 different changes of every kind, and the same again", () 
 test("results go on after a kill, and only under the same conditions", () => {
   const dir = mkdtempSync(join(tmpdir(), "results-"));
   const file = join(dir, "results.jsonl");
-  const conditions = { version: 1, seed: 1, project: "p", binary: "b" } as const;
+  const conditions = { version: 2, seed: 1, project: "p", binary: "b" } as const;
   const round = { coveredMs: 2, plainMs: 1 };
   try {
     new Results(file, conditions).add({ round });

@@ -16,6 +16,7 @@ import {
   type Place,
   readFiles,
   renames,
+  TEMPLATE,
 } from "./changes";
 import type { Subject } from "./subject";
 
@@ -74,7 +75,7 @@ function kinds(project: string): Kind[] {
     { name: BODY, weight: 16, places: bodies },
     { name: "constant", weight: 4, places: constants },
     { name: "added route", weight: 2, places: routes(read(...CODE)) },
-    { name: "template or data", weight: 3, places: inText(read(...TEMPLATES, ...DATA)) },
+    { name: TEMPLATE, weight: 3, places: inText(read(...TEMPLATES, ...DATA)) },
     { name: "SQL", weight: 2, places: inText(read(SQL), /\d+|(?<=')[\w-]+(?=')|(?<=^ {2})\w+/gm) },
     // Only ENV and CMD: an edit to an earlier step would download packages again.
     { name: "Dockerfile", weight: 1, places: inText(dockerfiles, /(?<=^(?:ENV|CMD) .*)\b\w+(?=[" \n])/gm) },
@@ -96,14 +97,15 @@ function kinds(project: string): Kind[] {
   ];
 }
 
-export const shop: Subject = {
+export const shop = {
   name: "shop",
   changes: 200,
   contexts: [".", "shipping"],
+  targets: { selection: [{ most: 0.35 }, { kind: BODY, most: 0.25 }, { kind: TEMPLATE, most: 0.25 }] },
   assemble(into) {
     const leftOut = [".forkspec", "dist", "node_modules", "forkspec/tsconfig.json"];
     const filter = (path: string): boolean => !leftOut.some((name) => path === join(EXAMPLE, name));
     cpSync(EXAMPLE, into, { recursive: true, filter });
   },
   kinds,
-};
+} satisfies Subject;

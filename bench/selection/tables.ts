@@ -3,10 +3,10 @@
 import { median } from "../engines/results";
 import { BODY, OUTSIDE } from "./changes";
 import type { Round } from "./results";
+import type { Targets } from "./subject";
 import { isWrong, type Trial } from "./trial";
 
-const MOST_SELECTED = 0.25;
-const MOST_COST = 0.2;
+const MOST_COST = 0.1;
 export const ENOUGH_ROUNDS = 5;
 
 const sum = (values: readonly number[]): number => values.reduce((a, b) => a + b, 0);
@@ -29,7 +29,7 @@ function byKind(trials: readonly Trial[]): string {
     own.length,
     own.filter((trial) => trial.broke === "test").length,
     own.filter((trial) => trial.broke === "start").length,
-    own.filter((trial) => trial.fullMs === null).length,
+    own.filter((trial) => trial.ranAll).length,
     thatBoot(own).length > 0 ? percent(median(shares(thatBoot(own)))) : "",
     sum(own.map((trial) => trial.missed.length)),
   ];
@@ -40,24 +40,52 @@ function byKind(trials: readonly Trial[]): string {
   );
 }
 
-function bodyRows(bodies: readonly Trial[]): string[][] {
-  if (bodies.length === 0) return [];
-  const selection = median(shares(bodies));
-  const mean = sum(shares(bodies)) / bodies.length;
-  const affected = bodies.map((trial) => trial.affectedMs);
-  const full = bodies.map((trial) => trial.fullMs ?? trial.affectedMs);
+const ofKind = (trials: readonly Trial[], kind: string | undefined): Trial[] =>
+  trials.filter((trial) => kind === undefined || trial.kind === kind);
+
+function selectionRows(trials: readonly Trial[], { selection }: Targets): string[][] {
+  return selection.flatMap(({ kind, most }) => {
+    const all = ofKind(trials, kind);
+    const own = shares(thatBoot(all));
+    if (own.length === 0) return [];
+    const stopped = Array.from({ length: all.length - own.length }, () => 1);
+    const withStopped = `; median ${percent(median([...own, ...stopped]))} if the ${stopped.length} that broke the start count as 100%`;
+    return [
+      [
+        `Selection, on ${own.length} changes${kind ? ` (${kind})` : ""}`,
+        `median ${percent(median(own))}, mean ${percent(sum(own) / own.length)}${stopped.length > 0 ? withStopped : ""}`,
+        `median at most ${Math.round(most * 100)}%: ${verdict(median(own) <= most)}`,
+      ],
+    ];
+  });
+}
+
+function breakingRows(trials: readonly Trial[], { breaking }: Targets): string[][] {
+  if (breaking === undefined || trials.length === 0) return [];
+  const broke = trials.filter((trial) => trial.broke === "test").length;
+  const target = `at least ${Math.round(breaking * 100)}%: ${verdict(broke >= breaking * trials.length)}`;
+  return [["Changes that broke a test", `${broke} of ${trials.length}`, target]];
+}
+
+function savingRows(bodies: readonly Trial[]): string[][] {
+  const timed = bodies.filter((trial) => trial.fullMs !== null);
+  // Without the others, those that ran all would be all that is left.
+  if (timed.length === 0 || timed.length < bodies.length) return [];
+  const affected = timed.map((trial) => trial.affectedMs);
+  const full = timed.flatMap((trial) => trial.fullMs ?? []);
   return [
     [
-      `Selection, on ${bodies.length} changes to a function's body`,
-      `median ${percent(selection)}, mean ${percent(mean)}`,
-      `median at most 25%: ${verdict(selection <= MOST_SELECTED)}`,
-    ],
-    [
-      "Time saved on those, rebuilds included",
+      `Time saved on ${timed.length} changes to a function's body, rebuilds included`,
       `${percent(1 - sum(affected) / sum(full))} of the total; median ${seconds(median(affected))} against ${seconds(median(full))}`,
       "",
     ],
   ];
+}
+
+function untimedRows(trials: readonly Trial[]): string[][] {
+  const untimed = trials.filter((trial) => trial.fullMs === null).length;
+  if (untimed === 0) return [];
+  return [["Full runs by another binary, which give no times without `--retime`", String(untimed), ""]];
 }
 
 function outsideRows(outside: readonly Trial[]): string[][] {
@@ -75,11 +103,13 @@ function outsideRows(outside: readonly Trial[]): string[][] {
 function failureRows(trials: readonly Trial[]): string[][] {
   const shares = trials.flatMap((trial) => trial.failureShare ?? []);
   if (shares.length === 0) return [];
+  const whole = median(shares.map((share) => share.whole));
+  const afterBuild = median(shares.map((share) => share.afterBuild));
   return [
     [
       `Time to the first failure against a full run's, on ${shares.length} changes that skipped a test`,
-      `median ${percent(median(shares))}, rebuilds included`,
-      `at most a third: ${verdict(median(shares) <= 1 / 3)}`,
+      `median ${percent(whole)}, rebuilds included; ${percent(afterBuild)} from the end of the build`,
+      `at most a third: ${verdict(whole <= 1 / 3)}; from the end of the build: ${verdict(afterBuild <= 1 / 3)}`,
     ],
   ];
 }
@@ -93,15 +123,18 @@ function costRows(rounds: readonly Round[]): string[][] {
   const range = `${percent(Math.min(...each))} to ${percent(Math.max(...each))}`;
   return [
     [
-      `What coverage adds to a full run, over ${rounds.length} rounds`,
+      `What watching and coverage add to a full run, over ${rounds.length} rounds`,
       `${percent(cost)}; median ${seconds(covered)} against ${seconds(plain)}; by round ${range}`,
-      `at most 20%: ${rounds.length < ENOUGH_ROUNDS ? "too few rounds" : verdict(cost <= MOST_COST)}`,
+      `at most ${MOST_COST * 100}%: ${rounds.length < ENOUGH_ROUNDS ? "too few rounds" : verdict(cost <= MOST_COST)}`,
     ],
   ];
 }
 
-export function tables(trials: readonly Trial[], rounds: readonly Round[]): string {
-  const ofKind = (kind: string): Trial[] => trials.filter((trial) => trial.kind === kind);
+export function tables(
+  trials: readonly Trial[],
+  rounds: readonly Round[],
+  targets: Targets = { selection: [] },
+): string {
   const wrong = trials.filter(isWrong).length;
   const differing = trials.filter((trial) => trial.differed.length > 0).length;
   const figures = table(
@@ -113,9 +146,12 @@ export function tables(trials: readonly Trial[], rounds: readonly Round[]): stri
         `none: ${verdict(wrong === 0)}`,
       ],
       ["Changes on which a test ran in both, with different results", String(differing), ""],
-      ...bodyRows(thatBoot(ofKind(BODY))),
+      ...breakingRows(trials, targets),
+      ...selectionRows(trials, targets),
+      ...savingRows(thatBoot(ofKind(trials, BODY))),
       ...failureRows(trials),
-      ...outsideRows(ofKind(OUTSIDE)),
+      ...untimedRows(trials),
+      ...outsideRows(ofKind(trials, OUTSIDE)),
       ...costRows(rounds),
     ],
   );
@@ -123,7 +159,9 @@ export function tables(trials: readonly Trial[], rounds: readonly Round[]): stri
 }
 
 export function describe(trial: Trial): string {
-  const full = trial.fullMs === null ? "was the full run" : `against ${seconds(trial.fullMs)}`;
+  const against =
+    trial.fullMs === null ? "judged by an earlier full run" : `against ${seconds(trial.fullMs)}`;
+  const full = trial.ranAll ? "was the full run" : against;
   const selected = trial.broke === "start" ? "" : `selected ${trial.selected} of ${trial.tests}, `;
   const broke = { nothing: "nothing", test: "a test", start: "the start" }[trial.broke];
   return [

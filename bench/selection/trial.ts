@@ -2,6 +2,7 @@
 
 import { type Change, OUTSIDE } from "./changes";
 import type { Run } from "./copies";
+import type { FullRun } from "./oracle";
 
 export interface Trial {
   number: number;
@@ -14,10 +15,12 @@ export interface Trial {
   selected: number;
   started: boolean;
   affectedMs: number;
-  /** Null where `--affected` skipped no test, and so was the full run. */
+  /** Whether `--affected` skipped no test, and so was the full run. */
+  ranAll: boolean;
+  /** Null if another binary made the full run. */
   fullMs: number | null;
-  /** The time to the first failure, over a full run's. Null unless both ran, and had one. */
-  failureShare: number | null;
+  /** The time to the first failure, over a full run's. Null unless both were timed, and had one. */
+  failureShare: { whole: number; afterBuild: number } | null;
   /** Tests that failed or were blocked in the full run, and that `--affected` skipped. */
   missed: string[];
   /** Tests that both ran, with different results. */
@@ -30,11 +33,29 @@ export function skippedNothing(run: Run): boolean {
   return run.exitCode !== 2 && ![...run.statuses.values()].includes("unaffected");
 }
 
+/** Whether the two runs disagree in any way. */
+export function isDoubtful(trial: Trial): boolean {
+  return isWrong(trial) || trial.differed.length > 0;
+}
+
 export function isWrong({ missed, faults }: Trial): boolean {
   return missed.length + faults.length > 0;
 }
 
-export function judge({ number, kind, label }: Change, affected: Run, full: Run): Trial {
+/** The full run finds the image that `--affected` built, so it is charged for that build. */
+function times(affected: Run, full: FullRun): Pick<Trial, "fullMs" | "failureShare"> {
+  if (!full.timed) return { fullMs: null, failureShare: null };
+  const spared = Math.max(0, affected.buildMs - full.buildMs);
+  const fullMs = Math.round(full.wallMs + spared);
+  if (affected.failureMs === null || full.failureMs === null) return { fullMs, failureShare: null };
+  const [own, other] = [affected.failureMs, full.failureMs + spared];
+  const afterBuild = (own - affected.builtMs) / (other - affected.builtMs);
+  return { fullMs, failureShare: { whole: own / other, afterBuild } };
+}
+
+/** `other` is null where `--affected` skipped nothing. */
+export function judge({ number, kind, label }: Change, affected: Run, other: FullRun | null): Trial {
+  const full = other ?? affected;
   const isSelected = (test: string): boolean =>
     (affected.statuses.get(test) ?? "unaffected") !== "unaffected";
   const selected = [...affected.statuses.keys()].filter(isSelected);
@@ -59,9 +80,8 @@ export function judge({ number, kind, label }: Change, affected: Run, full: Run)
     selected: selected.length,
     started: affected.started,
     affectedMs: Math.round(affected.wallMs),
-    fullMs: full === affected ? null : Math.round(full.wallMs),
-    failureShare:
-      full !== affected && affected.failureMs && full.failureMs ? affected.failureMs / full.failureMs : null,
+    ranAll: other === null,
+    ...(other ? times(affected, other) : { fullMs: Math.round(affected.wallMs), failureShare: null }),
     missed: stopped ? [] : broken.map(([test]) => test).filter((test) => !isSelected(test)),
     differed: stopped
       ? []
