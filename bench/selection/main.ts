@@ -60,8 +60,8 @@ async function tryChange(rig: Rig, change: Change, oracle: Oracle, options: Opti
   const { covered, plain, log } = rig;
   const affected = await covered.testWith(change, ["--affected"], log(`${change.number}-affected`));
   if (skippedNothing(affected)) return judge(change, affected, null);
-  const earlier = options.only ? undefined : oracle.recall(change);
-  if (earlier && (earlier.timed || !options.retime)) {
+  const earlier = options.only || options.retime ? undefined : oracle.recall(change);
+  if (earlier) {
     const trial = judge(change, affected, earlier);
     if (!isDoubtful(trial)) return trial;
   }

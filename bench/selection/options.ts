@@ -30,7 +30,7 @@ Usage: bench/selection/run [APPLICATION] [OPTIONS]
   --dir DIR     Where results and logs go. A run goes on from the results that it finds there
                 [default: target/bench/selection]
   --fresh       Drop those results first, but not the full runs that judged them
-  --retime      Make a full run again if another binary made it, so that its times count
+  --retime      Make those full runs again too. Those of another binary give no times
   --list        Print the changes, and make none
 
 FORKSPEC names the binary. Without it, the release binary is built.
