@@ -13,26 +13,38 @@ const LONGEST_MINIFIED_NAME: usize = 3;
 const LONGEST_TEMPLATE: usize = 2048;
 
 pub struct Fragment<'a> {
-    /// A project file, and a byte of it. None for code that the map doesn't lead back from.
+    /// A project file, and a byte of it. None for code that the map doesn't lead back to one.
     pub origin: Option<(&'a Path, u32)>,
     pub code: Vec<u8>,
 }
 
-/// In the order of the script.
+/// Where a stretch of the script is from.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Source<'a> {
+    Unknown,
+    /// Its turn among the pieces of packages and the like.
+    Foreign(usize),
+    Project(&'a Path, u32),
+}
+
+/// In the order of the script. Packages' code comes last and in its own order, since a minifier
+/// moves a function to the place of its only call.
 pub(crate) fn cut<'a>(script: &Text, mapping: &'a Mapping) -> Vec<Fragment<'a>> {
-    let mut starts = vec![(0, None)];
+    let mut starts = vec![(0, Source::Unknown)];
+    starts.extend(mapping.foreign.iter().zip(0..).map(|(&at, turn)| (at, Source::Foreign(turn))));
     for part in mapping.parts.iter().filter(|part| part.visible.is_some()) {
         let Some(path) = part.paths.first() else { continue };
         let points = part.points.iter();
-        starts.extend(points.map(|at| (at.generated, Some((path.as_path(), at.original)))));
+        starts.extend(points.map(|at| (at.generated, Source::Project(path, at.original))));
     }
     starts.sort_unstable();
     let ends = starts[1..].iter().map(|start| start.0).chain([script.content.len() as u32]);
     let mut fragments = Vec::with_capacity(starts.len());
-    for (&(start, origin), end) in starts.iter().zip(ends) {
+    let mut foreign = vec![Vec::new(); mapping.foreign.len()];
+    for (&(start, source), end) in starts.iter().zip(ends) {
         let (mut code, mut strays) = (Vec::new(), Vec::new());
         // A place in a map speaks only for the rest of its line.
-        let mut is_mapped = origin.is_some();
+        let mut is_mapped = source != Source::Unknown;
         let mut rest = script.slice((start, end));
         while !rest.is_empty() {
             let (kind, length) = next_token(rest);
@@ -46,9 +58,16 @@ pub(crate) fn cut<'a>(script: &Text, mapping: &'a Mapping) -> Vec<Fragment<'a>> 
                 _ => {}
             }
         }
-        fragments.extend(origin.map(|_| Fragment { origin, code }));
+        match source {
+            Source::Project(path, at) => {
+                fragments.push(Fragment { origin: Some((path, at)), code })
+            }
+            Source::Foreign(turn) => foreign[turn] = code,
+            Source::Unknown => {}
+        }
         fragments.extend((!strays.is_empty()).then_some(Fragment { origin: None, code: strays }));
     }
+    fragments.push(Fragment { origin: None, code: foreign.concat() });
     fragments
 }
 

@@ -32,8 +32,12 @@ pub(crate) struct Point {
 pub(crate) struct Mapping {
     pub parts: Vec<MappedFile>,
     pub doubtful: Vec<PathBuf>,
-    /// Some source is neither the project's nor a package's, so a build may have written it.
+    /// Some source is neither the project's nor a package's, and its text is not known.
     pub has_strangers: bool,
+    /// The bytes of the script at which code from any other source begins, in the sources' order.
+    pub foreign: Vec<u32>,
+    /// The name of each source, or the text of one that a build may have written.
+    pub modules: Vec<u8>,
 }
 
 impl Mapping {
@@ -50,16 +54,25 @@ impl Mapping {
             let is_given = content.is_some();
             let content = content.map(String::into_bytes).or_else(|| read(&path));
             let same = content.as_ref().map(|content| origins.by_content(content, &path));
-            let (paths, content) = match same.filter(|same| !same.is_empty()) {
+            let same = same.filter(|same| !same.is_empty());
+            let is_known = same.is_some() || is_package || is_bundlers_own(&name);
+            let made = content.as_deref().filter(|_| !is_known);
+            mapping.modules.extend(made.unwrap_or(name.as_bytes()).iter().chain(b"\0"));
+            if same.is_none() && (is_known || made.is_some()) {
+                let mut segments = segments.clone();
+                segments.sort_by_key(|segment| segment.original);
+                let starts = segments.iter().map(|at| script.find(at.generated.0, at.generated.1));
+                mapping.foreign.extend(starts.flatten());
+            }
+            let (paths, content) = match same {
                 Some(same) => (same, content),
-                None if is_package || is_bundlers_own(&name) => continue,
+                None if is_known => continue,
                 None => {
                     let mut alike = origins.by_path(&path);
                     if alike.is_empty() {
                         alike = origins.by_path(&named);
                     }
-                    // What has the name of a project file but other content was made by the build.
-                    mapping.has_strangers |= alike.is_empty() || content.is_some();
+                    mapping.has_strangers |= alike.is_empty() && content.is_none();
                     let only = (content.is_none() && alike.len() == 1).then(|| &alike[0]);
                     let content = only.and_then(|path| origins.read(path));
                     (alike, content)

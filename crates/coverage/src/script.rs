@@ -11,6 +11,9 @@ use crate::take::{FileCoverage, FunctionHits, Span, tidy};
 use crate::text::Text;
 use crate::v8::{self, Function, Piece};
 
+/// Nobody writes lines that are this long on average.
+const LONG_LINE: usize = 120;
+
 pub struct Script {
     text: Text,
     mapping: Mapping,
@@ -67,7 +70,7 @@ impl Script {
         Self { text, mapping, outputs, folds_results }
     }
 
-    /// The script and its map, if they are made only from the project's files and from packages.
+    /// The script and its map, if the map tells all that they are made from.
     pub fn outputs(&self) -> &[PathBuf] {
         &self.outputs
     }
@@ -93,6 +96,19 @@ impl Script {
     /// What its compiler made of each place in its sources.
     pub fn fragments(&self) -> Vec<Fragment<'_>> {
         fragments::cut(&self.text, &self.mapping)
+    }
+
+    /// Differs once a module has come, gone or moved, or one that the build wrote has changed.
+    pub fn modules(&self) -> &[u8] {
+        &self.mapping.modules
+    }
+
+    pub fn has_text(&self, text: &str) -> bool {
+        self.text.content.contains(text)
+    }
+
+    pub fn is_minified(&self) -> bool {
+        self.text.content.len() > self.text.line_count() as usize * LONG_LINE
     }
 
     /// For a script that is no file of the container.

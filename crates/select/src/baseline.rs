@@ -14,7 +14,6 @@ use crate::host::HostRead;
 use crate::opens::Opens;
 use crate::present::Present;
 use crate::table::Table;
-use crate::world::output_key;
 
 /// All that an index holds.
 #[derive(Debug, Clone, Default)]
@@ -158,7 +157,7 @@ impl Taken<'_> {
                 let is_map = path.extension().is_some_and(|extension| extension == "map");
                 let compiled = if is_map { None } else { present.compiled(name, path) };
                 Output {
-                    key: output_key(path),
+                    key: present.registry().output_key(path),
                     sources: blobs.put(&keys(sources), &[]),
                     compiled: compiled.map(|compiled| blobs.put(&*compiled, &[])),
                 }

@@ -13,6 +13,9 @@ use crate::outline::{Difference, Shape};
 use crate::table::Change;
 use crate::world::Given;
 
+const ASSETS: [&str; 12] =
+    ["css", "scss", "sass", "less", "styl", "svg", "png", "jpg", "jpeg", "gif", "webp", "avif"];
+
 impl Comparison<'_> {
     /// How a service's image differs, beyond what the `edits` of its build's files account for.
     /// It adds to `found` the outputs that they do account for.
@@ -58,6 +61,10 @@ impl Comparison<'_> {
             if output.is_edit() && copies.contains(&contents(&output)) {
                 continue;
             }
+            if self.is_bundled_with_assets(service, &output, edits, &beyond)? {
+                found.outputs.insert((service.into(), output.path.clone()));
+                continue;
+            }
             // No map tells what a build made of a file that isn't covered.
             if !uncovered.is_empty() {
                 match originals.get(&contents(&output)).filter(|_| output.is_edit()) {
@@ -93,6 +100,23 @@ impl Comparison<'_> {
             )));
         }
         Ok(None)
+    }
+
+    /// Whether an output's map accounts for it, though stylesheets or images were edited too. They
+    /// get into a script only as strings, and a string that differs shows in its compiled code.
+    fn is_bundled_with_assets(
+        &self,
+        service: &str,
+        output: &Change,
+        edits: &[Change],
+        beyond: &[&Change],
+    ) -> Result<bool, Damaged> {
+        let lists = self.seen.outputs.get(&(service, &output.path)).filter(|_| output.is_edit());
+        let (assets, code): (Vec<_>, Vec<_>) = edits.iter().cloned().partition(is_asset);
+        let is_judged = !assets.is_empty() && code.iter().all(|edit| self.is_covered(edit));
+        let Some(lists) = lists.filter(|_| is_judged) else { return Ok(false) };
+        let beyond = Vec::from_iter(beyond.iter().copied().filter(|edit| !is_asset(edit)));
+        Ok(self.unlisted_cause(lists, &code, &beyond)?.is_none())
     }
 
     fn name_of(&self, service: &str, output: &Change) -> String {
@@ -134,4 +158,9 @@ impl Comparison<'_> {
         }
         Ok(true)
     }
+}
+
+fn is_asset(edit: &Change) -> bool {
+    let extension = Path::new(OsStr::from_bytes(&edit.path)).extension();
+    edit.is_edit() && extension.is_some_and(|own| ASSETS.iter().any(|asset| own == *asset))
 }

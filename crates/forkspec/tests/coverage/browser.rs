@@ -8,6 +8,9 @@ function greet() {
 function leave() {
   sessionStorage.note = "in leave";
 }
+function idle() {
+  say("in idle");
+}
 function show() {
   say(`${leave}`);
 }
@@ -30,7 +33,7 @@ require("http").createServer(({ url }, response) => {
 "#;
 
 #[test]
-fn a_live_page_counts_by_function_and_one_that_has_gone_counts_whole() {
+fn a_page_counts_by_function_until_it_leaves_its_site() {
     let project = suite(
         r#"export const env = defineEnvironment({ name: "browser", services: { app: {
             image: { type: "registry", reference: "forkspec/node" }, volumes: [{ source: "app", target: "/app" }],
@@ -48,6 +51,14 @@ fn a_live_page_counts_by_function_and_one_that_has_gone_counts_whole() {
                 await expect(page.locator("p")).toContainText(text);
             });
         }
+        env.test("reload", { dependsOn: open }, async (ctx) => {
+            const page = await ctx.browser();
+            await page.getByRole("button", { name: "Show" }).click();
+            await page.reload();
+        });
+        env.test("away", { dependsOn: open }, async (ctx) => {
+            await (await ctx.browser()).goto("data:text/html,elsewhere");
+        });
         env.test("fetch", async (ctx) => {
             await (await ctx.browser()).goto("http://app/");
             await get("http://app/page.js?again")(ctx);
@@ -57,15 +68,22 @@ fn a_live_page_counts_by_function_and_one_that_has_gone_counts_whole() {
     .file("app/index.html", PAGE)
     .file("app/page.js", SCRIPT)
     .file("app/worker.js", "function answer() {\n  return \"in worker\";\n}\npostMessage(answer());\n");
-    project.test(&[]).passes(6);
+    project.test(&[]).passes(8);
 
     // `open` comes along as their parent.
-    assert_eq!(selected_by(&project, "app/page.js", "a remark"), "fetch leave open show");
-    assert_eq!(selected_by(&project, "app/page.js", "in greet"), "fetch greet leave open show");
-    // No test is known to call this one, and a page goes on without a script that doesn't load.
+    assert_eq!(selected_by(&project, "app/page.js", "a remark"), "away fetch open reload show");
+    assert_eq!(
+        selected_by(&project, "app/page.js", "in greet"),
+        "away fetch greet open reload show"
+    );
     assert_eq!(
         selected_by(&project, "app/page.js", "in leave"),
-        "fetch greet leave open show work"
+        "away fetch leave open reload show"
+    );
+    // No test is known to call this one, and a page goes on without a script that doesn't load.
+    assert_eq!(
+        selected_by(&project, "app/page.js", "in idle"),
+        "away fetch greet leave open reload show work"
     );
     assert_eq!(selected_by(&project, "app/worker.js", "in worker"), "open work");
 }

@@ -57,8 +57,8 @@ fn gather(scene: &Scene, subjects: &mut [&mut Subject]) -> Result<(), String> {
             }
             for subject in subjects.iter_mut() {
                 let service = subject.service;
-                for (_, _, script) in served.iter().filter(|served| served.0 == service.name()) {
-                    subject.cover(script, ran, subject.has(&Adapter::Browser));
+                for (_, path, script) in served.iter().filter(|served| served.0 == service.name()) {
+                    subject.cover(path, script, ran, subject.has(&Adapter::Browser));
                 }
             }
         }

@@ -132,9 +132,9 @@ impl Subject<'_> {
     pub fn add_script(&mut self, ran: &ScriptRun, is_wanted: bool) {
         let path = path_of_url(&ran.url);
         let script = self.script(&path, ran.source.as_deref());
-        self.usage.loaded.extend(v8::was_loaded(&ran.functions).then_some(path));
+        self.usage.loaded.extend(v8::was_loaded(&ran.functions).then(|| path.clone()));
         match &*script {
-            Some(script) => self.cover(script, ran, is_wanted),
+            Some(script) => self.cover(&path, script, ran, is_wanted),
             None => self.give_up(format!("the script {:?} ran, but can't be read", ran.url)),
         }
     }
@@ -154,9 +154,10 @@ impl Subject<'_> {
     }
 
     /// What ran where the service has no adapter must not look covered by the one that it has.
-    pub fn cover(&mut self, script: &Script, ran: &ScriptRun, is_wanted: bool) {
+    pub fn cover(&mut self, path: &Path, script: &Script, ran: &ScriptRun, is_wanted: bool) {
         let files = script.cover(&ran.functions, ran.whole || !is_wanted);
         if is_wanted {
+            self.advise_on_maps(path, script);
             let outputs = script.outputs().iter();
             self.take.outputs.extend(outputs.map(|path| (path.clone(), script.sources())));
         } else if !files.is_empty() {

@@ -3,6 +3,7 @@
 mod affected;
 mod changed;
 mod covered;
+mod hashed;
 mod index_file;
 mod on_host;
 mod selection;

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use forkspec_coverage::{Origins, Script};
-use forkspec_select::{Compiled, Outline};
+use forkspec_select::{Compiled, Outline, Strays};
 
 const SOURCES: [(&str, &str); 2] = [
     (
@@ -45,7 +45,8 @@ fn compile(flags: &[&str], (from, to): (&str, &str)) -> Compiled {
     assert!(built.expect("esbuild, which `npm ci` in ui/ installs").success());
     let (out, read) = (at("out.js".as_ref()), |path: &Path| fs::read(path).ok());
     let script = Script::new(&out, &read(&out).unwrap(), &origins, &read);
-    Compiled::new(&script, &|path| Outline::parse(path, &read(&at(path))?).map(Arc::new))
+    let outline = |path: &Path| Outline::parse(path, &read(&at(path))?).map(Arc::new);
+    Compiled::new(&script, &outline, &<[u8]>::to_vec)
 }
 
 #[test]
@@ -67,7 +68,13 @@ fn a_value_that_a_build_puts_in_shows_and_an_edit_to_a_body_does_not() {
     for flags in [&[][..], &["--minify"]] {
         let old = compile(flags, ("nothing", ""));
         for (edit, strays) in edits {
-            assert_eq!(old.strays_in(&compile(flags, edit)), strays, "{flags:?} {edit:?}");
+            // Those that stray do so in `label` alone.
+            let parts = match old.strays_in(&compile(flags, edit)) {
+                Some(Strays::Parts(files)) => files.into_values().flatten().count(),
+                Some(Strays::Anywhere) => usize::MAX,
+                None => 0,
+            };
+            assert_eq!(parts, usize::from(strays), "{flags:?} {edit:?}");
         }
     }
 }

@@ -21,7 +21,8 @@ const FEW_PROCESSES = [
   "--disable-gpu",
   "--in-process-gpu",
   // This replaces Playwright's list, so it repeats the feature that its screenshots use.
-  "--enable-features=NetworkServiceInProcess2,CDPScreenshotNewSurface",
+  // A page that keeps its main frame when it navigates also keeps its coverage.
+  "--enable-features=NetworkServiceInProcess2,CDPScreenshotNewSurface,RenderDocument:level/subframe",
 ];
 
 /** Each unknown name is reported to the user, so only what a page really loads is looked up. */

@@ -8,9 +8,10 @@ import { attempt } from "../../core/objects";
 import { within } from "../../core/waiting";
 import type { Environment } from "../../core/wire";
 import { COVERAGE_LOG, COVERAGE_UNWATCHED, ENVIRONMENT_FILE, type ScriptRun } from "../../core/wire";
+import { markDocument, type PageDocument } from "./documents";
 import { noteFetch, noteScript } from "./fetched";
 import { type LoadedScript, log } from "./log";
-import { placesOf, TAKE_SHOWN, WATCH_SHOWN } from "./shown";
+import { placesOf, TELL_SHOWN, WATCH_SHOWN } from "./shown";
 
 const FOLDER = dirname(COVERAGE_LOG);
 const ANSWER_MS = 2000;
@@ -35,10 +36,9 @@ export class ScriptWatcher {
   #page: Page | undefined;
   #session: CDPSession | undefined;
   #pages = 0;
-  /** The scripts of the counted document. */
-  readonly #live = new Map<string, LoadedScript>();
-  /** How often each has been loaded since the last take. */
-  readonly #loads = new Map<string, number>();
+  /** Those that the page has had since the last take. The last is its present one. */
+  #documents: PageDocument[] = [];
+  #shown: string[] = [];
   #whole: LoadedScript[] = [];
   /** Each excuses one read of its file by the service. */
   readonly #served: LoadedScript[] = [];
@@ -52,22 +52,28 @@ export class ScriptWatcher {
     context.on("page", () => {
       if (++this.#pages === 1) return;
       this.#session = undefined;
-      this.#loseDocument();
+      this.#loseDocuments();
     });
   }
 
   async count(page: Page): Promise<void> {
     if (this.#pages > 1) return;
     const session = await page.context().newCDPSession(page);
-    session.on("Page.frameNavigated", ({ frame }) => frame.parentId || this.#loseDocument());
+    session.on("Page.frameNavigated", ({ frame }) => frame.parentId || this.#beginDocument(session));
+    session.on(
+      "Runtime.bindingCalled",
+      ({ name, payload }) => name === TELL_SHOWN && this.#shown.push(payload),
+    );
     // Playwright doesn't see what a shared worker loads.
     session.on("Target.targetCreated", () => {
       this.#unknown = "a page started a shared worker, whose scripts can't be seen";
     });
     // Its code may be a part of any script.
-    page.on("worker", (worker) => /^https?:/.test(worker.url()) || this.#loseDocument());
+    page.on("worker", (worker) => /^https?:/.test(worker.url()) || this.#loseDocuments());
     await Promise.all([
       session.send("Page.enable"),
+      session.send("Runtime.enable"),
+      session.send("Runtime.addBinding", { name: TELL_SHOWN }),
       session.send("Page.addScriptToEvaluateOnNewDocument", { source: WATCH_SHOWN, runImmediately: true }),
       session.send("Target.setDiscoverTargets", { discover: true, filter: [{ type: "shared_worker" }] }),
       session.send("Profiler.enable"),
@@ -75,21 +81,18 @@ export class ScriptWatcher {
     ]);
     this.#page = page;
     this.#session = session;
+    this.#beginDocument(session);
   }
 
   /** `canAnswer` is false while a dialog or a crash holds up the page. */
   async take(canAnswer: boolean): Promise<void> {
     try {
-      const shown = await this.#shown(canAnswer);
-      const counted = (await this.#counts(canAnswer)).map(async ({ url, functions }) => {
-        const source = await this.#live.get(url)?.source;
-        return { url, source, functions, whole: source === undefined };
-      });
+      const counted = await this.#counted(canAnswer);
       const lost = this.#whole
         .splice(0)
         .map(async ({ url, source }) => ({ url, source: await source, whole: true }));
       const served = this.#served.splice(0).map(async ({ url, source }) => ({ url, source: await source }));
-      const scripts = await Promise.all([...counted, ...lost, ...shown]);
+      const scripts = [...counted, ...(await Promise.all(lost))];
       log({ type: "scripts", scripts, served: await Promise.all(served), why: this.#unknown });
       this.#unknown = undefined;
     } catch (error) {
@@ -97,37 +100,61 @@ export class ScriptWatcher {
     }
   }
 
-  async #shown(canAnswer: boolean): Promise<ScriptRun[]> {
-    if (this.#live.size === 0) return [];
-    const asked = canAnswer
-      ? this.#session
-          ?.send("Runtime.evaluate", { expression: TAKE_SHOWN, returnByValue: true })
-          .catch(() => {})
-      : undefined;
-    const texts: string[] | undefined = (await within(ANSWER_MS, Promise.resolve(asked)))?.result.value;
-    if (!Array.isArray(texts)) this.#loseDocument();
-    const scripts = [...this.#live.values()].map(async (load) => {
-      const source = await load.source;
-      return { url: load.url, source, shown: source ? placesOf(texts ?? [], source) : [] };
-    });
-    return (await Promise.all(scripts)).filter(({ shown }) => shown.length > 0);
+  #beginDocument(session: CDPSession): void {
+    const document: PageDocument = { scripts: [], loads: [] };
+    this.#documents.push(document);
+    this.#mark(document, session);
   }
 
-  async #counts(canAnswer: boolean): Promise<ScriptRun[]> {
-    if (this.#live.size === 0) return [];
-    const asked = canAnswer ? this.#session?.send("Profiler.takePreciseCoverage").catch(() => {}) : undefined;
-    const answer = await within(ANSWER_MS, Promise.resolve(asked));
-    if (!answer) this.#loseDocument();
-    const counts = answer?.result.filter(({ url }) => this.#live.has(url)) ?? [];
-    // A load that V8 doesn't know of was a worker's, or was run through eval.
-    for (const [url, loads] of this.#loads) {
-      const tops = counts.filter((one) => one.url === url).map((one) => one.functions?.[0]?.ranges[0]);
-      const runs = tops.reduce((sum, top) => sum + (top?.startOffset === 0 ? top.count : 0), 0);
-      const load = this.#live.get(url);
-      if (load && runs < loads) this.#whole.push(load);
+  #mark(document: PageDocument, session: CDPSession): void {
+    document.mark = undefined;
+    markDocument(session, (mark) => {
+      if (this.#documents.at(-1) === document) document.mark = mark;
+    });
+  }
+
+  async #counted(canAnswer: boolean): Promise<ScriptRun[]> {
+    if (this.#documents.every(({ scripts }) => scripts.length === 0)) return [];
+    const session = canAnswer ? this.#session : undefined;
+    const documents = [...this.#documents];
+    const present = documents.at(-1);
+    const asked = session?.send("Profiler.takePreciseCoverage").catch(() => {});
+    const counts = (await within(ANSWER_MS, Promise.resolve(asked)))?.result;
+    if (!session || !counts || !present) {
+      this.#loseDocuments();
+      return [];
     }
-    this.#loads.clear();
-    return counts;
+    const isKept = (one: PageDocument): boolean =>
+      one === this.#documents.at(-1) || counts.some(({ url }) => url === one.mark);
+    // The page may have moved on meanwhile, and what it ran since is the next take's.
+    this.#documents.splice(0, documents.length - 1);
+    this.#whole.push(...documents.flatMap((one) => (isKept(one) ? [] : one.scripts)));
+    const kept = documents.filter(isKept);
+    const loads = kept.flatMap((one) => one.loads.splice(0));
+    const texts = this.#shown.splice(0);
+    this.#mark(present, session);
+
+    const byUrl = Map.groupBy(
+      kept.flatMap((one) => one.scripts),
+      ({ url }) => url,
+    );
+    const runs = [...byUrl].map(async ([url, scripts]): Promise<ScriptRun[]> => {
+      const sources = [...new Set(await Promise.all(scripts.map(({ source }) => source)))];
+      const own = counts.filter((one) => one.url === url);
+      const tops = own.map(({ functions }) => functions[0]?.ranges[0]);
+      const starts = tops.reduce((sum, top) => sum + (top?.startOffset === 0 ? top.count : 0), 0);
+      // A load that V8 doesn't know of was a worker's, or was run through eval.
+      const isMissed = starts < loads.filter((loaded) => loaded === url).length;
+      const [source] = sources;
+      if (source === undefined || sources.length > 1)
+        return sources.map((source) => ({ url, source, whole: true }));
+      const shown = placesOf(texts, source);
+      return [
+        ...own.map(({ functions }) => ({ url, source, functions })),
+        ...(isMissed || shown.length > 0 ? [{ url, source, shown, whole: isMissed }] : []),
+      ];
+    });
+    return (await Promise.all(runs)).flat();
   }
 
   #responded(response: Response): void {
@@ -142,25 +169,24 @@ export class ScriptWatcher {
     const load = { url: response.url(), source: keep(response) };
     noteScript(load);
     if (response.status() !== 304) this.#served.push(load);
-    if (!this.#session || request.serviceWorker() || !this.#isMainFrame(response)) {
+    const document = this.#documents.at(-1);
+    if (!this.#session || !document || request.serviceWorker() || !this.#isMainFrame(response)) {
       this.#whole.push(load);
       return;
     }
-    // The same URL may have had another text.
-    const earlier = this.#live.get(load.url);
-    if (earlier) this.#whole.push(earlier, load);
-    this.#live.set(load.url, load);
-    this.#loads.set(load.url, (this.#loads.get(load.url) ?? 0) + 1);
+    document.scripts.push(load);
+    document.loads.push(load.url);
   }
 
   #isMainFrame(response: Response): boolean {
     return attempt(() => response.frame() === this.#page?.mainFrame()) ?? false;
   }
 
-  #loseDocument(): void {
-    this.#whole.push(...this.#live.values());
-    this.#live.clear();
-    this.#loads.clear();
+  #loseDocuments(): void {
+    for (const { scripts, loads } of this.#documents) {
+      this.#whole.push(...scripts.splice(0));
+      loads.length = 0;
+    }
   }
 }
 

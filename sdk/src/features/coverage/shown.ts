@@ -2,24 +2,21 @@
 
 import { unwatched } from "../../core/reads/journal";
 
-const TAKE = `Symbol.for("forkspec.shown")`;
+/** The binding through which a page tells of each, at once, since it may be gone by the test's end. */
+export const TELL_SHOWN = "__forkspecShown";
 
-/** Runs in each document, before its own scripts. */
+/** Runs in each document, before its own scripts. A test inherits what its ancestors have told. */
 export const WATCH_SHOWN = `{
-  const shown = new Set(), { apply } = Reflect;
+  const shown = new Set(), { apply } = Reflect, tell = globalThis.${TELL_SHOWN};
+  delete globalThis.${TELL_SHOWN};
   Function.prototype.toString = new Proxy(Function.prototype.toString, {
     apply(original, self) {
       const text = apply(original, self, []);
-      if (!text.endsWith("[native code] }")) shown.add(text);
+      if (!text.endsWith("[native code] }") && shown.size < shown.add(text).size) tell?.(text);
       return text;
     },
   });
-  const take = () => { const all = [...shown]; shown.clear(); return all; };
-  Object.defineProperty(globalThis, ${TAKE}, { value: take });
 }`;
-
-/** Gives the texts that were asked for since the last time. */
-export const TAKE_SHOWN = `globalThis[${TAKE}]()`;
 
 /** Where the texts are in the script that is kept at `source`. */
 export function placesOf(texts: string[], source: string): [number, number][] {

@@ -1,0 +1,117 @@
+//! The hashes that a bundler puts in its files' names, and so in every file that refers to them.
+//!
+//! Each gets a label that the next build is likely to give it too, and paths and contents are
+//! compared with the labels in place of the hashes. No two hashes share a label, so two builds that
+//! then look the same differ only by a consistent renaming. A label that goes to another file next
+//! time can only make more of them differ.
+
+mod labels;
+mod names;
+mod next;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+
+use crate::digest::Digest;
+use crate::world::output_key;
+
+/// A file that a build has made. It is no copy of one of the project's.
+pub(crate) struct Built<'a> {
+    pub path: &'a Path,
+    pub content: Digest,
+    pub read: Box<dyn Fn() -> Option<Vec<u8>> + 'a>,
+}
+
+/// By the hash: what it stands in, such as `/dist/index-#.js`. Several may have the same pattern.
+type Patterns = BTreeMap<String, String>;
+
+#[derive(Default)]
+pub(crate) struct HashedNames {
+    /// None if there is no hash.
+    finder: Option<AhoCorasick>,
+    labels: Vec<Vec<u8>>,
+    /// What stands for each content that holds a hash.
+    contents: HashMap<Digest, Digest>,
+}
+
+impl HashedNames {
+    /// `written_by_hand` gives the paths and texts of the project's files. A hash that one of them
+    /// holds is left as it is, since that reference won't follow it.
+    pub fn find(built: &[Built], written_by_hand: impl Iterator<Item = Vec<u8>>) -> Self {
+        let mut patterns = Patterns::new();
+        for file in built {
+            for (hash, pattern) in names::hash_in(file.path).into_iter().chain(next::values(file)) {
+                patterns.entry(hash).or_insert(pattern);
+            }
+        }
+        let Some(all) = finder(&patterns, MatchKind::Standard) else { return Self::default() };
+        let hashes = Vec::from_iter(patterns.keys().cloned());
+        for text in written_by_hand {
+            for found in all.find_overlapping_iter(&text) {
+                patterns.remove(&hashes[found.pattern()]);
+            }
+        }
+        let Some(finder) = finder(&patterns, MatchKind::LeftmostLongest) else {
+            return Self::default();
+        };
+
+        let texts = built.iter().filter(|file| names::may_refer(file.path)).filter_map(|file| {
+            let bytes = (file.read)()?;
+            let steady = next::without_sizes(file.path, &bytes);
+            let text = Text::new(&finder, steady.as_ref().unwrap_or(&bytes));
+            (steady.is_some() || !text.hashes.is_empty()).then_some((file, text))
+        });
+        let texts = Vec::from_iter(texts);
+        let labels = labels::deal(&patterns, &finder, &texts);
+        let contents = texts.iter().map(|(file, text)| {
+            let held = Vec::from_iter(text.hashes.iter().map(|&hash| &labels[hash]));
+            (file.content, Digest::of_value(&(text.between, held)))
+        });
+        Self { contents: contents.collect(), finder: Some(finder), labels }
+    }
+
+    /// Stands for a path in an image, whatever hash it has.
+    pub fn key(&self, path: &Path) -> Vec<u8> {
+        output_key(Path::new(OsStr::from_bytes(&self.replace(path.as_os_str().as_bytes()))))
+    }
+
+    /// Stands for a file's content, whatever hashes it holds.
+    pub fn content(&self, content: Digest) -> Digest {
+        self.contents.get(&content).copied().unwrap_or(content)
+    }
+
+    pub fn replace(&self, text: &[u8]) -> Vec<u8> {
+        self.finder.as_ref().map_or(text.into(), |it| it.replace_all_bytes(text, &self.labels))
+    }
+}
+
+/// A file's content, taken apart.
+struct Text {
+    /// In their order, each by its place among the patterns.
+    hashes: Vec<usize>,
+    between: Digest,
+}
+
+impl Text {
+    fn new(finder: &AhoCorasick, bytes: &[u8]) -> Self {
+        let (mut hashes, mut between, mut from) = (Vec::new(), Vec::new(), 0);
+        for found in finder.find_iter(bytes) {
+            hashes.push(found.pattern().as_usize());
+            between.push(Digest::of(&bytes[from..found.start()]));
+            from = found.end();
+        }
+        between.push(Digest::of(&bytes[from..]));
+        Self { hashes, between: Digest::of_value(&between) }
+    }
+}
+
+fn finder(patterns: &Patterns, kind: MatchKind) -> Option<AhoCorasick> {
+    let hashes = Some(patterns.keys()).filter(|hashes| hashes.len() > 0)?;
+    AhoCorasick::builder().match_kind(kind).build(hashes).ok()
+}
