@@ -13,20 +13,22 @@ use crate::baseline::key;
 use crate::digest::Digest;
 use crate::outline::Outline;
 
+/// By the hash of some source: the hash of its compiled code. The same source may have several.
+type Codes = BTreeMap<Digest, BTreeSet<Digest>>;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Compiled {
-    /// By a file's key and the source of one of its parts: the hash of that part's compiled code.
-    /// Parts with the same source may have several. A file with no outline is one part.
-    files: BTreeMap<String, BTreeMap<Digest, BTreeSet<Digest>>>,
-    /// Its modules in their order, and the code that is not from the project's.
-    rest: Digest,
+    /// Functions' bodies, by their file's key.
+    bodies: BTreeMap<String, Codes>,
+    /// All else. What is not from the project's files comes under the default hash.
+    rest: Codes,
 }
 
 /// Where a script has other code for a source that is the same.
 #[derive(Debug, PartialEq)]
 pub enum Strays {
-    /// The sources of those parts, by their file's key.
-    Parts(BTreeMap<String, BTreeSet<Digest>>),
+    /// The sources of those bodies, by their file's key.
+    Bodies(BTreeMap<String, BTreeSet<Digest>>),
     Anywhere,
 }
 
@@ -50,30 +52,41 @@ impl Compiled {
             let part = outline.as_ref().map_or(0, |(_, owners)| owners.at(byte));
             parts.entry((path, part)).or_default().extend(fragment.code);
         }
-        let mut compiled = Self { rest: Digest::of(without_hashes(&rest)), ..Self::default() };
+        let hash = |code: &[u8]| Digest::of(without_hashes(code));
+        let mut compiled = Self::default();
+        compiled.rest.insert(Digest::default(), [hash(&rest)].into());
         for ((path, part), code) in parts {
-            let source = outlines[path].as_ref().map(|(outline, _)| outline.shape.tokens(part));
-            let file = compiled.files.entry(key(path.as_os_str().as_bytes())).or_default();
-            let same = file.entry(source.unwrap_or_default()).or_default();
-            same.insert(Digest::of(without_hashes(&code)));
+            let outline = outlines[path].as_ref().map(|(outline, _)| outline);
+            let source = outline.map(|outline| outline.shape.tokens(part));
+            let is_body = outline.is_some_and(|it| (1..=it.functions.len()).contains(&part));
+            let same = match source.filter(|_| is_body) {
+                Some(source) => {
+                    let file = key(path.as_os_str().as_bytes());
+                    compiled.bodies.entry(file).or_default().entry(source)
+                }
+                None => compiled.rest.entry(Digest::of_value(&(path, source))),
+            };
+            same.or_default().insert(hash(&code));
         }
         compiled
     }
 
     /// None if `new` differs only in the code of what was edited.
     pub fn strays_in(&self, new: &Self) -> Option<Strays> {
-        if self.rest != new.rest {
+        if !strays(&self.rest, &new.rest).is_empty() {
             return Some(Strays::Anywhere);
         }
-        let mut strays = BTreeMap::<_, BTreeSet<_>>::new();
-        for (file, parts) in &new.files {
-            for (source, code) in parts {
-                let old = self.files.get(file).and_then(|parts| parts.get(source));
-                if old.is_some_and(|old| !code.is_subset(old)) {
-                    strays.entry(file.clone()).or_default().insert(*source);
-                }
-            }
-        }
-        (!strays.is_empty()).then_some(Strays::Parts(strays))
+        let files = self.bodies.iter().filter_map(|(file, old)| {
+            let found = strays(old, new.bodies.get(file)?);
+            (!found.is_empty()).then(|| (file.clone(), found))
+        });
+        Some(BTreeMap::from_iter(files)).filter(|files| !files.is_empty()).map(Strays::Bodies)
     }
+}
+
+fn strays(old: &Codes, new: &Codes) -> BTreeSet<Digest> {
+    let differs = |(source, code): &(&Digest, &BTreeSet<_>)| {
+        old.get(*source).is_some_and(|old| !code.is_subset(old))
+    };
+    new.iter().filter(differs).map(|(source, _)| *source).collect()
 }

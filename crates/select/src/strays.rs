@@ -50,12 +50,12 @@ impl StrayJudge {
 
 /// Coverage finds a function wherever a bundler has put its code, so it tells who ran the stray.
 fn has_run(step: &Step, strays: &Strays, blobs: &Blobs) -> Result<bool, Damaged> {
-    let Strays::Parts(files) = strays else { return Ok(true) };
+    let Strays::Bodies(files) = strays else { return Ok(true) };
     for file in &step.files {
         let Some(sources) = files.get(&file.path) else { continue };
         let Some(shape) = file.shape else { return Ok(true) };
         let shape: Shape = blobs.get(shape)?;
-        let mut parts = file.ran.iter().map(|function| *function as usize + 1).chain([0]);
+        let mut parts = file.ran.iter().map(|function| *function as usize + 1);
         if parts.any(|part| sources.contains(&shape.tokens(part))) {
             return Ok(true);
         }

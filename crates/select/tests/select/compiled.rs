@@ -70,7 +70,7 @@ fn a_value_that_a_build_puts_in_shows_and_an_edit_to_a_body_does_not() {
         for (edit, strays) in edits {
             // Those that stray do so in `label` alone.
             let parts = match old.strays_in(&compile(flags, edit)) {
-                Some(Strays::Parts(files)) => files.into_values().flatten().count(),
+                Some(Strays::Bodies(files)) => files.into_values().flatten().count(),
                 Some(Strays::Anywhere) => usize::MAX,
                 None => 0,
             };
