@@ -7,6 +7,7 @@ import { radicale } from "./radicale";
 import { shop } from "./shop";
 import type { Subject } from "./subject";
 import { ENOUGH_ROUNDS } from "./tables";
+import { vite } from "./vite";
 
 export const USAGE = `Compare \`forkspec test --affected\` with a full run, over seeded changes
 
@@ -82,7 +83,7 @@ function parse(): ReturnType<typeof parseArgs<{ options: typeof FLAGS; allowPosi
 export function readOptions(): Options {
   const { values, positionals } = parse();
   const name = positionals.join(" ") || shop.name;
-  const subject = [shop, radicale].find((known) => known.name === name);
+  const subject = [shop, radicale, vite].find((known) => known.name === name);
   if (!subject) throw new BadInput(`there is no application "${name}"`, "name shop or radicale");
   const only = values.only?.split(",").map((number) => whole("--only", number, 1));
   if (only && (values.changes !== undefined || values.fresh)) {

@@ -84,13 +84,15 @@ function pythonSites(texts: readonly string[]): Site[][] {
   return JSON.parse(stdout);
 }
 
-/** By path, for the files that are TypeScript or Python. */
+/** By path, for the files that are TypeScript, JavaScript or Python. */
 export function codeSites(files: ReadonlyMap<string, string>): Map<string, Site[]> {
   const ending = (end: string): [string, string][] => [...files].filter(([path]) => path.endsWith(end));
   const python = ending(".py");
   const found = pythonSites(python.map(([, text]) => text));
   return new Map([
-    ...ending(".ts").map(([path, text]) => [path, typeScriptSites(path, text)] as const),
+    ...[".ts", ".js", ".jsx"]
+      .flatMap(ending)
+      .map(([path, text]) => [path, typeScriptSites(path, text)] as const),
     ...python.map(([path], index) => [path, found[index] ?? []] as const),
   ]);
 }

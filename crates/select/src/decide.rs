@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use crate::baseline::{Baseline, Holders, Known, LastResult, Output, Step, StepChain, Use};
+use crate::baseline::{Baseline, Holders, Known, LastResult, Step, StepChain, Use};
 use crate::blobs::{Blobs, Damaged};
-use crate::compiled::Compiled;
 use crate::digest::Digest;
 use crate::impact::{Comparison, Edits, Impact, Seen, first_reason};
 use crate::index::BOOT;
 use crate::opens::{FileId, Opens};
 use crate::outline::{Difference, Shape};
 use crate::present::Present;
+use crate::strays::StrayJudge;
 use crate::table::Change;
 use crate::world::World;
 
@@ -233,8 +233,7 @@ struct Memo {
     findings: HashMap<[Digest; 2], Finding>,
     /// By the old shape.
     differences: HashMap<(PathBuf, Digest), Rc<Difference>>,
-    /// Why an output's users must run, by its service, its key and its old code.
-    strays: HashMap<(String, Vec<u8>, Digest), Option<String>>,
+    strays: StrayJudge,
 }
 
 impl Judge<'_> {
@@ -327,13 +326,8 @@ impl Judge<'_> {
         let text = text
             .map(|path| format!("{} changed (it counts whole: its text is used)", path.display()));
         finding.reason = finding.reason.or(text);
-        for (service, outputs) in step.outputs.iter().filter(|_| !edits.outputs.is_empty()) {
-            for output in outputs {
-                let has_changed = edits.outputs.contains(&(service.clone(), output.key.clone()));
-                if has_changed && finding.reason.is_none() {
-                    finding.reason = self.stray(service, output)?;
-                }
-            }
+        if finding.reason.is_none() {
+            finding.reason = self.memo.strays.reason(step, edits, self.present, self.blobs)?;
         }
         let place = if is_boot { ", and the boot depends on it" } else { "" };
         finding.reason = match finding.reason {
@@ -341,23 +335,6 @@ impl Judge<'_> {
             None => step.opens.reason(&edits.by_opens, is_boot).or(self.beyond_coverage(step)?),
         };
         Ok(finding)
-    }
-
-    /// A change in an output that is not in the code of an edited function.
-    fn stray(&mut self, service: &str, output: &Output) -> Result<Option<String>, Damaged> {
-        let Some(old) = output.compiled else { return Ok(None) };
-        let key = (service.to_owned(), output.key.clone(), old);
-        if !self.memo.strays.contains_key(&key) {
-            let old: Compiled = self.blobs.get(old)?;
-            let path = self.present.registry().output(service, &output.key);
-            let new = path.as_ref().and_then(|path| self.present.compiled(service, path));
-            let reason = new.is_none_or(|new| old.strays_in(&new)).then(|| {
-                let path = path.map_or("a file".into(), |path| path.display().to_string());
-                format!("the build of service {service:?} changed {path} beyond the edited code")
-            });
-            self.memo.strays.insert(key.clone(), reason);
-        }
-        Ok(self.memo.strays[&key].clone())
     }
 
     fn beyond_coverage(&self, step: &Step) -> Result<Option<String>, Damaged> {

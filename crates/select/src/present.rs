@@ -13,7 +13,7 @@ use crate::digest::Digest;
 use crate::host::HostRead;
 use crate::outline::Outline;
 use crate::table::Files;
-use crate::world::files_of;
+use crate::world::{files_of, output_key};
 
 pub trait Present {
     fn digest_of(&self, read: &Read) -> Digest;
@@ -35,6 +35,14 @@ pub trait Registry: Sync {
     fn output(&self, service: &str, key: &[u8]) -> Option<PathBuf>;
     /// The script at this path, in a service's image.
     fn script(&self, service: &str, path: &Path) -> Option<Script>;
+    /// The key of a path in an image. A hash in it makes no difference.
+    fn output_key(&self, path: &Path) -> Vec<u8> {
+        output_key(path)
+    }
+    /// Some code, with labels in place of the hashes in built files' names.
+    fn without_hashes(&self, code: &[u8]) -> Vec<u8> {
+        code.into()
+    }
 }
 
 /// A service, and a path in its image.
@@ -90,7 +98,8 @@ impl<R: Registry> Present for FrozenPresent<'_, R> {
     fn compiled(&self, service: &str, path: &Path) -> Option<Arc<Compiled>> {
         once(&self.compiled, (service.into(), path.into()), || {
             let script = self.registry.script(service, path)?;
-            Some(Arc::new(Compiled::new(&script, &|source| self.outline(source))))
+            let without_hashes = |code: &[u8]| self.registry.without_hashes(code);
+            Some(Arc::new(Compiled::new(&script, &|source| self.outline(source), &without_hashes)))
         })
     }
 

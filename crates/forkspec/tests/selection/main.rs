@@ -1,8 +1,10 @@
 mod bad_input;
+mod bundlers;
 mod bundles;
 mod changed_only;
 mod editing;
 mod functions;
+mod hashed_names;
 mod lazy;
 mod opens;
 mod order;

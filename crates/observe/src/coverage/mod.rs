@@ -18,6 +18,7 @@ mod state;
 mod subject;
 mod take;
 mod texts;
+mod unmapped;
 mod usage;
 
 pub use cache::Cache;

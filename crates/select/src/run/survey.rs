@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use forkspec_context::{Reached, Rule};
 use forkspec_coverage::Script;
@@ -13,14 +13,16 @@ use forkspec_image::{ImageInputs, Images, PACKAGE_FILES, WrittenFiles};
 use forkspec_model::environment::{Environment, Service};
 use forkspec_model::{Logged, Result};
 
+use super::hashed;
 use super::suite::SuiteView;
 use crate::baseline::Started;
 use crate::blobs::Blobs;
 use crate::digest::Digest;
+use crate::hashed::HashedNames;
 use crate::opens::FileFinder;
 use crate::present::Registry;
 use crate::table::{FileFacts, Table};
-use crate::world::{Given, Image, World, files_of, is_by_product, output_key};
+use crate::world::{Given, Image, World, files_of, is_by_product};
 
 const PACKAGE_LISTS: [&str; 2] = ["var/lib/dpkg/status", "lib/apk/db/installed"];
 
@@ -41,6 +43,7 @@ pub struct ImageCatalogue<'a> {
     roots: HashMap<String, PathBuf>,
     /// For each service that was asked about, the paths that its build wrote, by their keys.
     outputs: Mutex<HashMap<String, HashMap<Vec<u8>, PathBuf>>>,
+    hashed: OnceLock<HashedNames>,
 }
 
 impl Survey {
@@ -91,7 +94,8 @@ impl<'a> ImageCatalogue<'a> {
     pub fn new(suite: SuiteView<'a>, roots: Option<HashMap<String, PathBuf>>) -> Self {
         let images =
             if roots.is_some() { suite.images.clone() } else { suite.images.cached_only() };
-        Self { suite, images, roots: roots.unwrap_or_default(), outputs: Mutex::default() }
+        let (outputs, hashed) = Default::default();
+        Self { suite, images, roots: roots.unwrap_or_default(), outputs, hashed }
     }
 
     pub fn started(&self, service: &Service) -> Started {
@@ -116,7 +120,7 @@ impl<'a> ImageCatalogue<'a> {
                 let mode = u64::from(file.mode & !0o020) | user << 16 | group << 40;
                 (
                     path,
-                    output_key(path),
+                    self.output_key(path),
                     FileFacts { content: Digest::from_sha256(file.hash), mode },
                 )
             });
@@ -124,7 +128,9 @@ impl<'a> ImageCatalogue<'a> {
             let services = self.suite.environment.services.iter();
             let users = services.filter(|it| it.image == service.image).map(|it| &it.name);
             survey.finder.add_image(users, &files);
-            let files = files.into_iter().map(|(_, key, facts)| (key, facts));
+            let files = files.into_iter().map(|(_, key, facts)| {
+                (key, FileFacts { content: self.hashed().content(facts.content), ..facts })
+            });
             Table::new(&files.collect(), &mut survey.blobs)
         });
         Some(Image {
@@ -134,6 +140,12 @@ impl<'a> ImageCatalogue<'a> {
             id: Digest::of(&made.id),
             outputs,
         })
+    }
+
+    fn hashed(&self) -> &HashedNames {
+        let written =
+            |service: &Service| Some((&**self.roots.get(&service.name)?, self.written(service)?));
+        self.hashed.get_or_init(|| hashed::find(self.suite, &|it| self.started(it).rules, &written))
     }
 
     /// Without this, any rebuild selects every test.
@@ -155,11 +167,22 @@ impl Registry for ImageCatalogue<'_> {
         self.suite.coverage.built_script(self.roots.get(service)?, path, self.suite.project)
     }
 
+    fn output_key(&self, path: &Path) -> Vec<u8> {
+        self.hashed().key(path)
+    }
+
+    fn without_hashes(&self, code: &[u8]) -> Vec<u8> {
+        self.hashed().replace(code)
+    }
+
     fn output(&self, service: &str, key: &[u8]) -> Option<PathBuf> {
         let service = self.suite.environment.service(service)?;
         let list = || {
             let written = self.written(service).unwrap_or_default();
-            written.keys().map(|path| (output_key(as_path(path)), as_path(path).into())).collect()
+            written
+                .keys()
+                .map(|path| (self.output_key(as_path(path)), as_path(path).into()))
+                .collect()
         };
         let mut outputs = self.outputs.lock().unwrap();
         outputs.entry(service.name.clone()).or_insert_with(list).get(key).cloned()
