@@ -6,6 +6,7 @@ mod editing;
 mod functions;
 mod hashed_names;
 mod lazy;
+mod names;
 mod opens;
 mod order;
 #[path = "../project/mod.rs"]

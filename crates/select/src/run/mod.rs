@@ -5,6 +5,7 @@ mod changed;
 mod covered;
 mod hashed;
 mod index_file;
+mod libraries;
 mod on_host;
 mod selection;
 mod suite;
