@@ -42,6 +42,12 @@ impl Mark {
         Self::of(path.as_os_str().as_bytes())
     }
 
+    /// Stands for the same in one service only.
+    #[must_use]
+    pub fn within(self, service: &str) -> Self {
+        Self(self.0 ^ Self::of(service.as_bytes()).0)
+    }
+
     pub fn of_name(path: &Path) -> Self {
         Self::of(path.file_name().unwrap_or_default().as_bytes())
     }

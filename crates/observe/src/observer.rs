@@ -41,6 +41,12 @@ pub struct ServiceView<'a> {
     pub container: Arc<Container>,
 }
 
+impl Scene<'_> {
+    pub(crate) fn shares_volume(&self, service: &Service) -> bool {
+        shares_volume(service, &Vec::from_iter(self.services.iter().map(|view| view.definition)))
+    }
+}
+
 impl ServiceView<'_> {
     pub fn name(&self) -> &str {
         &self.definition.name

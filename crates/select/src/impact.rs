@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::baseline::{Holders, Step, key};
+use crate::baseline::{Held, Holders, Step, key};
 use crate::blobs::{Blobs, Damaged};
 use crate::digest::Digest;
 use crate::opens::FileId;
@@ -117,6 +117,15 @@ impl Comparison<'_> {
                 }
                 edits.by_opens.push((change.id(), change.describe()));
             }
+            for change in built.iter().chain(&mounted).filter(is_judged) {
+                if self.holders[name].unreported.contains(&key(&change.path)) {
+                    if !is_listed && built.contains(change) {
+                        return Ok(Impact::All(change.describe()));
+                    }
+                    let what = format!("{} in service {name:?}", change.describe());
+                    edits.by_opens.push((change.id().within(name), what));
+                }
+            }
             for Change { path, .. } in built.iter().chain(&mounted) {
                 edits.files.insert(key(path), Path::new(OsStr::from_bytes(path)).into());
             }
@@ -132,9 +141,7 @@ impl Comparison<'_> {
 
     pub fn is_covered(&self, change: &Change) -> bool {
         let path = key(&change.path);
-        let is_watched = |service| {
-            self.holders.get(service).is_some_and(|held| !held.unreported.contains(&path))
-        };
+        let is_watched = |service| self.holders.contains_key(service);
         change.is_edit()
             && self.seen.loaded.contains_key(path.as_str())
             && self.old.services.keys().all(is_watched)
@@ -144,8 +151,11 @@ impl Comparison<'_> {
         self.seen.opened.contains(&change.id())
     }
 
+    /// Whether its coverage, or else its own opens, tell who has used its copy of a covered file.
     pub fn reports(&self, service: &str, change: &Change) -> bool {
-        self.holders.get(service).is_some_and(|held| held.reported.contains(&key(&change.path)))
+        let path = key(&change.path);
+        let has = |held: &Held| held.reported.contains(&path) || held.unreported.contains(&path);
+        self.holders.get(service).is_some_and(has)
     }
 }
 

@@ -76,10 +76,11 @@ impl FileFinder {
         for (service, marks) in &touched.services {
             let image = self.services.get(service).map(|&at| &self.images[at]);
             let in_image = marks.paths.iter().filter_map(|path| image?.get(path));
-            opens.sure.extend(in_image.flat_map(with_alike));
-            opens.sure.extend(marks.contents.iter().flat_map(alike));
+            let both = |id: FileId| [id, id.within(service)];
+            opens.sure.extend(in_image.flat_map(with_alike).flat_map(both));
+            opens.sure.extend(marks.contents.iter().flat_map(alike).flat_map(both));
             let named = marks.names.iter().filter_map(|name| self.by_name.get(name));
-            opens.perhaps.extend(named.flatten().flat_map(with_alike));
+            opens.perhaps.extend(named.flatten().flat_map(with_alike).flat_map(both));
         }
         opens.perhaps.retain(|id| !opens.sure.contains(id));
         opens

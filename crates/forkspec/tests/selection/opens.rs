@@ -264,3 +264,29 @@ fn a_head_request_counts_for_a_file_that_the_server_only_looks_at() {
         HEAD: app/a b.txt changed, and it opened a file of that name";
     assert_eq!(project.trying("app/a b.txt", "one", "three"), expected);
 }
+
+#[test]
+fn a_service_that_only_holds_a_covered_file_counts_by_its_own_opens() {
+    let server = r#"const one = () => { return "one"; };
+        const two = () => { return "two"; };
+        require("node:http").createServer((q, a) => a.end(q.url === "/one" ? one() : two())).listen(3000);"#;
+    let project = Project::suite(
+        r#"import { node } from "forkspec/coverage";
+        const image = { type: "dockerfile", content: `FROM forkspec/node\nCOPY app /app` };
+        const app = { image, command: "node /app/server.js", ports: [3000], coverage: node() };
+        const twin = { image, command: "sleep infinity" };
+        const mounts = { image: { type: "registry", reference: "forkspec/node" }, command: "sleep infinity", volumes: [{ source: "app", target: "/srv" }] };
+        export const env = defineEnvironment({ name: "holders", services: { app, twin, mounts } });
+        for (const name of ["one", "two"]) env.test(name, async (ctx) => void (await ctx.fetch(`http://app:3000/${name}`)));
+        env.test("twin", async (ctx) => void (await ctx.exec("twin", "cat /app/server.js")));
+        env.test("mounts", async (ctx) => void (await ctx.exec("mounts", "cat /srv/server.js")));"#,
+    );
+    let project = project.file("app/server.js", server);
+    project.test(&[]).passes(4);
+    project.edit("app/server.js", r#"return "one""#, r#"return "uno""#);
+    insta::assert_snapshot!(project.test(&["--affected"]).exits(0).selected(), @r#"
+    one: app/server.js: one() changed
+    twin: app/server.js changed in service "twin", and it opened that
+    mounts: app/server.js changed in service "mounts", and it opened that
+    "#);
+}
