@@ -174,6 +174,11 @@ impl Project {
         self.require("volume source", source).map(drop)
     }
 
+    /// Where a volume's source really is, from the project's root.
+    pub fn volume_path(&self, source: &str) -> Result<PathBuf> {
+        self.require("volume source", source).map(|place| place.path)
+    }
+
     /// The files that a volume gets.
     pub fn volume(&self, source: &str) -> Result<FileSet> {
         self.select_volume(source, Need::Content)

@@ -19,6 +19,7 @@ pub const HOME: Setting = Setting("FORKSPEC_HOME");
 pub const MAX_AGE: Setting = Setting("FORKSPEC_MAX_AGE");
 pub const MEMORY_LIMIT: Setting = Setting("FORKSPEC_MEMORY_LIMIT");
 pub const NO_TRAFFIC: Setting = Setting("FORKSPEC_NO_TRAFFIC");
+pub const NO_WATCHING: Setting = Setting("FORKSPEC_NO_WATCHING");
 pub const PROCESS_LIMIT: Setting = Setting("FORKSPEC_PROCESS_LIMIT");
 pub const REGISTRY_MIRROR: Setting = Setting("FORKSPEC_REGISTRY_MIRROR");
 

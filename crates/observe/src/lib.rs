@@ -4,11 +4,13 @@
 mod capture;
 pub mod coverage;
 mod footprint;
+mod looked_up;
 mod marks;
 mod observer;
 mod opened;
 mod outside;
 pub mod reads;
+mod real_paths;
 mod started;
 mod touched;
 
@@ -16,7 +18,7 @@ use std::sync::Arc;
 
 pub use capture::Capture;
 pub use footprint::{Footprint, History, Trail};
-pub use marks::{Mark, Marks, Touched};
+pub use marks::{Mark, Marks, PROJECT, Touch, Touched, Touches, without_version};
 pub use observer::{Observer, Scene, ServiceView};
 pub use opened::may_have_opened;
 

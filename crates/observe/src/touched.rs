@@ -1,4 +1,4 @@
-//! What the files are that services open, in any language and with no adapter.
+//! What the files are that services open or look up, in any language and with no adapter.
 //!
 //! A path says little about which of the project's files was opened: a service may have linked or
 //! moved it, or have it from another through a volume. So a file is known by its content, unless it
@@ -21,7 +21,8 @@ use rustix::fs::{AtFlags, StatxAttributes, StatxFlags, statx};
 
 use crate::coverage::code_of;
 use crate::footprint::Footprint;
-use crate::marks::{Mark, Touched};
+use crate::looked_up::add_lookups;
+use crate::marks::{Mark, Touch, Touched};
 use crate::observer::{Observer, Scene, ServiceView, shares_volume};
 
 /// In one step.
@@ -66,6 +67,7 @@ impl TouchedObserver {
         let sources = all.iter().flat_map(|it| &it.volumes).filter_map(|it| it.source.as_ref());
         let sources = sources.flat_map(|source| scene.project.reach_file(source.as_ref()));
         let opens = scene.fork.opens();
+        ignored.clone().for_each(|service| opens.ignore_lookups(&service));
         let reader = Arc::new(Mutex::new(Reader {
             opens: opens.clone(),
             images: scene.services.iter().map(image).collect(),
@@ -87,9 +89,14 @@ impl TouchedObserver {
 }
 
 impl Observer for TouchedObserver {
-    fn after(&self, _: &Scene, footprint: &mut Footprint) {
+    fn after(&self, scene: &Scene, footprint: &mut Footprint) {
         let (mut reader, end) = (self.0.lock().unwrap(), ForkOpens::now());
         reader.read();
+        for view in &scene.services {
+            if let Err(error) = reader.read_lookups(scene, view) {
+                reader.touched.unknown.get_or_insert(error.to_string());
+            }
+        }
         reader.step_start = end;
         reader.noted.clear();
         footprint.touched.add(std::mem::take(&mut reader.touched));
@@ -105,6 +112,19 @@ impl Reader {
         if let Err(error) = self.opens.clone().read(|opened| self.note(opened)) {
             self.touched.unknown.get_or_insert(error.to_string());
         }
+    }
+
+    fn read_lookups(&mut self, scene: &Scene, view: &ServiceView) -> io::Result<()> {
+        let lookups = self.opens.take_lookups(view.name())?;
+        if lookups.is_empty() {
+            return Ok(());
+        }
+        add_lookups(
+            scene,
+            view,
+            &lookups,
+            self.touched.services.entry(view.name().into()).or_default(),
+        )
     }
 
     fn note(&mut self, ServiceFile { service, is_in_root, file }: ServiceFile) -> io::Result<()> {
@@ -125,9 +145,9 @@ impl Reader {
         let source = path.extension().is_some_and(|it| it == "pyc").then(|| code_of(path));
         let image = self.images.get(&service).filter(|_| is_in_root);
         let is_in_image = image.is_some_and(|it| is_at(it, path, &found));
-        let marks = self.touched.services.entry(service).or_default();
+        let marks = self.touched.services.entry(service.clone()).or_default();
         let paths = source.as_deref().into_iter().chain([path]).filter(|_| is_in_root);
-        marks.paths.extend(paths.map(Mark::of_path));
+        paths.for_each(|path| marks.note(&service, path, Touch::Opened));
         if is_in_image {
             return Ok(());
         }

@@ -1,7 +1,7 @@
 //! Containers, their network and disk, and snapshots of them all. Everything here needs root.
 //!
 //! Each module uses only those after it: `host_command`, `store`, `fork`, `kernel_state`, `criu`,
-//! `sandbox`, `kernel`, `container`, `clock`, `disk`, `network`, `system`.
+//! `sandbox`, `kernel`, `lookups`, `container`, `clock`, `disk`, `network`, `system`.
 #![allow(unsafe_code)]
 
 mod clock;
@@ -12,6 +12,7 @@ mod fork;
 pub mod host_command;
 pub mod kernel;
 mod kernel_state;
+pub mod lookups;
 mod network;
 mod sandbox;
 mod store;

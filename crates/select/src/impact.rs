@@ -1,23 +1,23 @@
 //! What has changed between the world of a baseline and the present one.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+use forkspec_observe::PROJECT;
 
 use crate::baseline::{Held, Holders, Step, key};
 use crate::blobs::{Blobs, Damaged};
+use crate::clue::Clue;
 use crate::digest::Digest;
-use crate::opens::FileId;
 use crate::present::Present;
 use crate::table::Change;
-use crate::world::{World, is_by_product};
+use crate::world::{Given, World, is_by_product};
 
 #[derive(Debug)]
 pub(crate) enum Impact {
     /// Every test is affected, for this reason.
     All(String),
-    /// Files were edited, and coverage or opens tell who has used each.
+    /// Files have changed, and coverage or the watching of files tells who has used each.
     Edits(Edits),
 }
 
@@ -27,8 +27,10 @@ pub(crate) struct Edits {
     pub files: HashMap<String, PathBuf>,
     /// The service and the key of each mapped output that has changed with them.
     pub outputs: HashSet<(String, Vec<u8>)>,
-    /// The files and outputs that count for whoever opened them, each with the words for its change.
-    pub by_opens: Vec<(FileId, String)>,
+    /// The files and outputs that count for whoever used them, each with the words for its change.
+    pub by_opens: Vec<(Clue, String)>,
+    /// The changes to builds' files, by their old and new contents.
+    pub originals: HashMap<[Option<Digest>; 2], Vec<Change>>,
 }
 
 /// What the coverage of all tests together has shown.
@@ -38,15 +40,12 @@ pub(crate) struct Seen<'a> {
     pub loaded: HashMap<&'a str, BTreeSet<Digest>>,
     /// By the service and the key: the lists of sources that an output has had.
     pub outputs: HashMap<(&'a str, &'a [u8]), BTreeSet<Digest>>,
-    /// A cache that only checks a file's time or size may stand in for one that is not among these.
-    opened: HashSet<FileId>,
 }
 
 impl<'a> Seen<'a> {
     pub fn new(steps: impl IntoIterator<Item = &'a Step>) -> Self {
         let mut seen = Self::default();
         for step in steps {
-            seen.opened.extend(&step.opens.sure);
             for file in &step.files {
                 seen.loaded.entry(&file.path).or_default().extend(file.shape);
             }
@@ -91,76 +90,75 @@ impl Comparison<'_> {
         for ((name, old), new) in old.services.iter().zip(new.services.values()) {
             let built = old.built.changes(&new.built, blobs)?;
             let mounted = old.mounted.changes(&new.mounted, blobs)?;
-            let is_judged = |change: &&Change| self.is_covered(change);
-            let is_told = |change: &&Change| is_judged(change) && self.reports(name, change);
-            let unjudged = Vec::from_iter(
-                (built.iter().filter(|change| !is_judged(change)))
-                    .chain(mounted.iter().filter(|change| !is_told(change))),
-            );
+            let beyond = built.iter().filter(|change| !self.is_shown_by_image((old, new), change));
             if let Some(reason) =
-                first_reason(unjudged.iter().copied().filter(|it| !it.needs_open()))
+                first_reason(beyond.chain(mounted.iter().filter(|it| it.leads_elsewhere())))
             {
                 return Ok(Impact::All(reason));
             }
-            let is_listed = old.image.as_ref().is_some_and(|image| image.outputs.is_some());
-            for change in unjudged {
-                // Its copies in the image were not known when it was opened.
-                if !is_listed && built.contains(change) {
-                    return Ok(Impact::All(change.describe()));
-                }
-                // If no service has a copy of it, the rebuilt image shows all that it did.
-                let is_compared = new.image.is_some()
-                    && !mounted.contains(change)
-                    && !is_by_product(&Path::new("/").join(OsStr::from_bytes(&change.path)));
-                if !self.was_opened(change) && !is_compared {
-                    return Ok(Impact::All(never_opened(&change.describe())));
-                }
-                edits.by_opens.push((change.id(), change.describe()));
-            }
-            for change in built.iter().chain(&mounted).filter(is_judged) {
-                if self.holders[name].unreported.contains(&key(&change.path)) {
-                    if !is_listed && built.contains(change) {
-                        return Ok(Impact::All(change.describe()));
-                    }
-                    let what = format!("{} in service {name:?}", change.describe());
-                    edits.by_opens.push((change.id().within(name), what));
+            for change in &built {
+                edits.originals.entry(change.contents()).or_default().push(change.clone());
+                // The image will tell more exactly.
+                if change.is_edit() || new.image.is_none() {
+                    self.add_source(name, change, false, &mut edits);
                 }
             }
-            for Change { path, .. } in built.iter().chain(&mounted) {
-                edits.files.insert(key(path), Path::new(OsStr::from_bytes(path)).into());
-            }
+            mounted.iter().for_each(|change| self.add_source(name, change, true, &mut edits));
             builds.push((name, old, new, built));
         }
         for (name, old, new, built) in builds {
+            let built = self.without_idle_additions(name, (old, new), built)?;
             if let Some(reason) = self.rebuild(name, (old, new), &built, &mut edits)? {
                 return Ok(Impact::All(reason));
             }
         }
+        // A file says more than the folder that came or went with it.
+        edits.by_opens.sort_by_key(|(_, what)| what.contains("/ was "));
         Ok(Impact::Edits(edits))
     }
 
-    pub fn is_covered(&self, change: &Change) -> bool {
-        let path = key(&change.path);
-        let is_watched = |service| self.holders.contains_key(service);
-        change.is_edit()
-            && self.seen.loaded.contains_key(path.as_str())
-            && self.old.services.keys().all(is_watched)
+    /// Whether the outputs of the two builds show all that a change to one of their files does.
+    fn is_shown_by_image(&self, (old, new): (&Given, &Given), change: &Change) -> bool {
+        let is_listed = old.image.as_ref().is_some_and(|image| image.outputs.is_some());
+        // Before the build, nothing tells where a new file goes.
+        let is_placed = new.image.is_some() || change.old.is_some() && !change.leads_elsewhere();
+        let is_compared = !is_by_product(&Path::new("/").join(change.source()));
+        self.is_covered(change) || is_listed && is_placed && is_compared
     }
 
-    pub fn was_opened(&self, change: &Change) -> bool {
-        self.seen.opened.contains(&change.id())
+    /// Of a service's volumes, or else of its build.
+    fn add_source(&self, service: &str, change: &Change, is_mounted: bool, edits: &mut Edits) {
+        let path = key(&change.path);
+        let clue = if self.is_covered(change) {
+            let reporters = self.holders.iter().filter(|(_, held)| held.reported.contains(&path));
+            let reporters: BTreeSet<_> = reporters.map(|(name, _)| name.clone()).collect();
+            let is_held = is_mounted || self.holders[service].unreported.contains(&path);
+            let is_held = is_held && !reporters.contains(service);
+            Clue::Uncovered { id: change.id(), reporters, is_held }
+        } else {
+            Clue::of(PROJECT, change).unwrap_or_else(|| Clue::of_new(PROJECT, change.source()))
+        };
+        edits.by_opens.push((clue, change.describe()));
+        if change.keeps_type() && !change.path.ends_with(b"/") {
+            edits.files.insert(path, change.source().into());
+        }
+    }
+
+    pub fn is_covered(&self, change: &Change) -> bool {
+        change.is_edit()
+            && self.seen.loaded.contains_key(key(&change.path).as_str())
+            && self.old.services.keys().all(|service| self.holders.contains_key(service))
     }
 
     /// Whether its coverage, or else its own opens, tell who has used its copy of a covered file.
     pub fn reports(&self, service: &str, change: &Change) -> bool {
         let path = key(&change.path);
-        let has = |held: &Held| held.reported.contains(&path) || held.unreported.contains(&path);
+        let is_telling = change.old.is_some_and(|old| old.is_telling());
+        let has = |held: &Held| {
+            held.reported.contains(&path) || is_telling && held.unreported.contains(&path)
+        };
         self.holders.get(service).is_some_and(has)
     }
-}
-
-pub(crate) fn never_opened(what: &str) -> String {
-    format!("{what}, and nothing was seen to open it")
 }
 
 /// A file says more than the folder that came or went with it.

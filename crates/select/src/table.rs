@@ -2,6 +2,10 @@
 //! most pieces, and only the others are read to compare them.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +14,7 @@ use crate::digest::Digest;
 
 /// How many files a piece has, on average.
 const PIECE: u32 = 128;
+const TYPE_BITS: u64 = 0o170_000;
 
 /// Paths are bytes, since a name need not be UTF-8.
 pub type Files = BTreeMap<Vec<u8>, FileFacts>;
@@ -37,6 +42,26 @@ struct Bytes<'a>(&'a [u8]);
 impl Serialize for Bytes<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_bytes(self.0)
+    }
+}
+
+impl FileFacts {
+    pub(crate) fn is_plain(&self) -> bool {
+        self.mode & TYPE_BITS == 0o100_000
+    }
+
+    pub(crate) fn is_folder(&self) -> bool {
+        self.mode & TYPE_BITS == 0o040_000
+    }
+
+    pub(crate) fn is_link(&self) -> bool {
+        self.mode & TYPE_BITS == 0o120_000
+    }
+
+    /// Whether it is a plain file that isn't empty, so that its copies can be told by their content.
+    pub(crate) fn is_telling(&self) -> bool {
+        static EMPTY: LazyLock<Digest> = LazyLock::new(|| Digest::of(""));
+        self.is_plain() && self.content != *EMPTY
     }
 }
 
@@ -90,6 +115,27 @@ impl Change {
     /// Whether it is a file before and after, and only its content differs.
     pub fn is_edit(&self) -> bool {
         self.old.zip(self.new).is_some_and(|(old, new)| old.mode == new.mode)
+    }
+
+    /// Whether it is of one type before and after.
+    pub fn keeps_type(&self) -> bool {
+        self.old.zip(self.new).is_some_and(|(old, new)| (old.mode ^ new.mode) & TYPE_BITS == 0)
+    }
+
+    pub fn contents(&self) -> [Option<Digest>; 2] {
+        [self.old, self.new].map(|facts| facts.map(|it| it.content))
+    }
+
+    /// Whether a link is gone or has another target. The kernel follows some unseen, as on the way
+    /// to a program's loader. A mode of 0 stands for a link on the way to a volume's source.
+    pub fn leads_elsewhere(&self) -> bool {
+        self.old.is_some_and(|old| old.is_link())
+            || self.old.iter().chain(&self.new).any(|it| it.mode == 0)
+    }
+
+    /// Of one of the project's files or folders.
+    pub fn source(&self) -> &Path {
+        Path::new(OsStr::from_bytes(self.path.strip_suffix(b"/").unwrap_or(&self.path)))
     }
 
     pub fn describe(&self) -> String {

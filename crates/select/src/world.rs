@@ -5,6 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use forkspec_context::Reached;
+use forkspec_observe::without_version;
 use serde::{Deserialize, Serialize};
 
 use crate::blobs::Blobs;
@@ -66,7 +67,7 @@ pub fn files_of(reached: impl IntoIterator<Item = Reached>) -> Files {
 
 /// Stands for an absolute path in a container, since the index holds only the project's paths.
 pub fn output_key(path: &Path) -> Vec<u8> {
-    Digest::of(path.as_os_str().as_bytes()).bytes().into()
+    Digest::of(without_version(path).as_os_str().as_bytes()).bytes().into()
 }
 
 /// Whether a file in an image is a log or a cache that a package manager or a compiler leaves, and

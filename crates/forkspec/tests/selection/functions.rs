@@ -6,8 +6,6 @@ use std::process::Command;
 use crate::editing::each;
 use crate::project::Project;
 
-const ALL: &str = "total warms warmed data form killed";
-
 const CART: &str = r#"// Größe: 🛒
 const RATE = 2;
 exports.total = function total() { return 10 * RATE; };
@@ -111,8 +109,7 @@ fn an_edit_selects_the_tests_that_ran_the_code() {
     project.edit("app/cart.js", "40", "41");
     assert_eq!(project.listed(&["--affected"]), killed);
     let run = project.test(&["--affected"]).exits(1);
-    let reason =
-        "the build of service \"app\" changed /data.json, which coverage doesn't map to a source";
-    assert_eq!(run.selected(), each(ALL, reason));
+    let data = "data: the build of service \"app\" changed /data.json, and it opened that";
+    assert_eq!(run.selected(), format!("{data}\n{killed}"));
     assert_eq!(run.test("data")["status"], "failed");
 }

@@ -127,14 +127,13 @@ fn selects_those_that_opened(engine: &str) {
         assert_eq!(project.trying(path, "one", "two"), each(&all, &format!("{path} changed{why}")));
     };
     selects_all("app/copied", ", and the boot opened that");
-    selects_all("app/unused", ", and nothing was seen to open it");
+    assert_eq!(project.trying("app/unused", "one", "two"), "");
     let emptied = project.trying("store/late", "one store/late\n", "");
-    assert_eq!(emptied, each(&all, "store/late changed"));
+    assert_eq!(emptied, "store: store/late changed, and it opened that");
 
     EDITED.split(' ').for_each(|path| project.edit(path, "one", "two"));
     let affected = test(&["--affected"]).exits(1);
-    // Whether a write comes before the file's content is taken is a matter of timing.
-    let selected = affected.selected().replace("a file of that name", "that");
+    let selected = affected.selected();
     insta::allow_duplicates!(insta::assert_snapshot!(selected, @r#"
     compiles: app/cart.php changed, and it opened that
     opcache: app/cart.php changed, and it opened that
@@ -192,15 +191,15 @@ fn a_cache_that_goes_by_a_files_time_hides_no_failure() {
         project.write(&format!("app/{name}"), &format!("one {name}"));
     }
     project.test(&[]).passes(3);
-    let never = "app/view changed, and nothing was seen to open it";
+    let looked = "renders: app/view changed, and it looked at that";
     let before = std::fs::metadata(project.path().join("app/view")).unwrap().modified().unwrap();
-    assert_eq!(project.trying("app/view", "one", "two"), each("renders source made", never));
+    assert_eq!(project.trying("app/view", "one", "two"), looked);
     std::fs::File::open(project.path().join("app/view")).unwrap().set_modified(before).unwrap();
 
-    // Only the boot after the edit opens it. A run that stops short must not hide that.
+    // A run that stops short must not hide that the boot goes by it.
     project.edit("app/source", "one", "two");
     let run = project.test(&["--affected", "--filter", "made"]).exits(1);
-    let why = "app/source changed, and the boot opened that";
+    let why = "app/source changed, and the boot looked at that";
     assert_eq!(run.selected(), each("made", why));
     assert!(project.listed(&["--affected"]).contains(&each("renders", why)));
 }
@@ -216,7 +215,7 @@ fn stress_a_flood_of_opens_makes_a_test_run_with_the_reason() {
         env.test("floods", runs("mkdir /tmp/many && cd /tmp/many && seq 100001 | xargs touch"));"#,
     )
     .file("app/data", "one");
-    let why = "opened are not known: more than 100000 were opened";
+    let why = "used are not known: more than 100000 were opened";
     let output = project.test(&[]).passes(3).output();
     assert!(output.contains(why), "{output}");
     let flood = format!("floods: app/data changed, and the files that it {why}");
@@ -261,32 +260,55 @@ fn a_head_request_counts_for_a_file_that_the_server_only_looks_at() {
     let project = project.file("app/server.js", server).file("app/a b.txt", "one");
     project.test(&[]).passes(3);
     let expected = "GET: app/a b.txt changed, and it opened that\n\
-        HEAD: app/a b.txt changed, and it opened a file of that name";
+        HEAD: app/a b.txt changed, and it looked at that";
     assert_eq!(project.trying("app/a b.txt", "one", "three"), expected);
 }
 
+/// It stands for a compiler: each source becomes a script with a map.
+const COMPILE: &str = r#"const fs = require("node:fs");
+fs.mkdirSync("/out");
+for (const name of fs.readdirSync("/app/src")) {
+  const text = fs.readFileSync(`/app/src/${name}`, "utf8");
+  const mappings = text.split("\n").map((_, line) => (line ? "AACA" : "AAAA")).join(";");
+  fs.writeFileSync(`/out/${name}`, `"use strict";\n${text}`);
+  fs.writeFileSync(`/out/${name}.map`, JSON.stringify({ sources: [`/app/src/${name}`], sourcesContent: [text], mappings: `;${mappings}` }));
+}"#;
+
 #[test]
-fn a_service_that_only_holds_a_covered_file_counts_by_its_own_opens() {
-    let server = r#"const one = () => { return "one"; };
-        const two = () => { return "two"; };
-        require("node:http").createServer((q, a) => a.end(q.url === "/one" ? one() : two())).listen(3000);"#;
+fn a_service_that_only_holds_a_covered_file_counts_by_its_own_uses() {
+    let server = r#"function one() {
+      return "one";
+    }
+    function two() {
+      return "two";
+    }
+    require("node:http").createServer((q, a) => a.end(q.url === "/one" ? one() : two())).listen(3000);"#;
     let project = Project::suite(
         r#"import { node } from "forkspec/coverage";
-        const image = { type: "dockerfile", content: `FROM forkspec/node\nCOPY app /app` };
-        const app = { image, command: "node /app/server.js", ports: [3000], coverage: node() };
+        const image = { type: "dockerfile", content: `FROM forkspec/node\nCOPY app /app\nRUN node /app/compile.js` };
+        const app = { image, command: "node /out/server.js", ports: [3000], coverage: node() };
         const twin = { image, command: "sleep infinity" };
-        const mounts = { image: { type: "registry", reference: "forkspec/node" }, command: "sleep infinity", volumes: [{ source: "app", target: "/srv" }] };
+        const mounts = { image: { type: "registry", reference: "forkspec/node" }, command: "sleep infinity", volumes: [{ source: "app/src", target: "/srv" }] };
         export const env = defineEnvironment({ name: "holders", services: { app, twin, mounts } });
         for (const name of ["one", "two"]) env.test(name, async (ctx) => void (await ctx.fetch(`http://app:3000/${name}`)));
-        env.test("twin", async (ctx) => void (await ctx.exec("twin", "cat /app/server.js")));
-        env.test("mounts", async (ctx) => void (await ctx.exec("mounts", "cat /srv/server.js")));"#,
+        const runs = (name, service, command) => env.test(name, async (ctx) => expect((await ctx.exec(service, command)).exitCode).toBe(0));
+        runs("source", "twin", "cat /app/src/server.js");
+        runs("output", "twin", "cat /out/server.js");
+        runs("volume", "mounts", "stat /srv/server.js");
+        runs("own-namespace", "app", "unshare -Urm cat /app/src/server.js");
+        runs("misses", "app", "test -e /out/plugin.js; true");"#,
     );
-    let project = project.file("app/server.js", server);
-    project.test(&[]).passes(4);
-    project.edit("app/server.js", r#"return "one""#, r#"return "uno""#);
+    let project = project.file("app/src/server.js", server).file("app/compile.js", COMPILE);
+    project.test(&[]).passes(7);
+    project.edit("app/src/server.js", r#"return "one""#, r#"return "uno""#);
+    project.write("app/src/plugin.js", "exports.plugin = true;");
+    project.write("app/src/unused.js", "exports.unused = true;");
     insta::assert_snapshot!(project.test(&["--affected"]).exits(0).selected(), @r#"
-    one: app/server.js: one() changed
-    twin: app/server.js changed in service "twin", and it opened that
-    mounts: app/server.js changed in service "mounts", and it opened that
+    one: app/src/server.js: one() changed
+    source: app/src/server.js changed, and it opened that in service "twin"
+    output: the build of service "twin" changed /out/server.js, and it opened that
+    volume: app/src/server.js changed, and it looked at that in service "mounts"
+    own-namespace: app/src/server.js changed, and it moved, linked or mounted that in service "app"
+    misses: the build of service "app" added /out/plugin.js, and it looked for that
     "#);
 }

@@ -34,7 +34,10 @@ fn project() -> Project {
         env.test("starts", async (ctx) => {
           await ctx.startService("late", { ...idle, volumes: [{ source: "late", target: "/late" }] });
         });
-        env.test("plain", () => {});"#,
+        env.test("plain", async (ctx) => {
+          await ctx.exec("app", "stat /v0/a.json /v1/1.sql /v1/2.sql /v2/a");
+          await ctx.exec("built", "stat /app/app.rb");
+        });"#,
     )
     .file("forkspec/helper.ts", r#"export const name = "fixtures/é 名\n.txt";"#)
     .file("fixtures/é 名\n.txt", "secret source text")
@@ -65,8 +68,8 @@ fn a_change_selects_by_the_way_in_which_it_reaches_a_test() {
     assert!(!run.has_booted());
 
     for path in ["api/app.rb", "data/a.json", "sql/1.sql", "v1/a"] {
-        let reason = format!("{path} changed, and nothing was seen to open it");
-        assert_eq!(project.trying(path, "one", "two"), each(ALL, &reason));
+        let reason = format!("{path} changed, and it looked at that");
+        assert_eq!(project.trying(path, "one", "two"), each("plain", &reason));
     }
     let cases = [
         ("api/Dockerfile", "/app", "/srv", ALL, "api/Dockerfile changed"),
@@ -85,11 +88,11 @@ fn a_change_selects_by_the_way_in_which_it_reaches_a_test() {
         assert_eq!(listed(), expected);
         fs::remove_file(at(path)).unwrap();
     };
-    adding("sql/2.sql", each(ALL, "sql/2.sql was added"));
+    adding("sql/2.sql", each("plain", "sql/2.sql was added, and it looked for that"));
     adding("fixtures/b", each("reads child", "the list of files in fixtures/ changed"));
     adding("api/Dockerfile.dockerignore", each(ALL, "api/.dockerignore was removed"));
     fs::rename(at("api/app.rb"), at("api/main.rb")).unwrap();
-    assert_eq!(listed(), each(ALL, "api/app.rb was removed"));
+    assert_eq!(listed(), each(ALL, "api/main.rb was added"));
     fs::rename(at("api/main.rb"), at("api/app.rb")).unwrap();
     assert_eq!(
         project.listed(&["--affected", "--env", "A=1"]),
@@ -134,7 +137,7 @@ fn no_filter_failure_or_kill_hides_a_change() {
 
     project.write("mode", "new");
     project.test(&["--affected", "--filter", "first"]).exits(0);
-    let rest = each("second third", "mode changed, and nothing was seen to open it");
+    let rest = each("second third", "mode changed");
     assert_eq!(
         project.listed(&["--affected"]),
         format!("first: a descendant needs it\n{rest}\n{always}")

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use forkspec_host::{Events, Home, milliseconds};
 use forkspec_model::{Context, Problem, Result, problem};
-use forkspec_sandbox::{Criu, Fork, Host, kernel};
+use forkspec_sandbox::{Criu, Fork, Host, kernel, lookups};
 use serde::Serialize;
 
 use crate::logs::last_output;
@@ -93,7 +93,8 @@ fn describe_kernel(host: &Host) -> String {
         Ok(true) => ", and AppArmor's profiles stay out of them".into(),
         Err(problem) => format!(", but {}", problem.message),
     };
-    format!("it has all that containers need{apparmor}")
+    let lookups = lookups::check().err().map(|why| format!("; --affected skips less, as {why}"));
+    format!("it has all that containers need{apparmor}{}", lookups.unwrap_or_default())
 }
 
 fn start_counter(machine: &Machine, events: &Events) -> Result<Fork> {

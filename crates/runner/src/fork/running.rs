@@ -127,7 +127,6 @@ impl TestFork for RunningFork {
     fn leave_footprint(&self) {
         let mut footprint = Footprint::default();
         self.observe(|observer, scene| observer.after(scene, &mut footprint));
-        traffic::note_unopened(self, &mut footprint.touched);
         self.history.lock().unwrap().trail.push(footprint.into());
     }
 

@@ -9,10 +9,9 @@ use forkspec_model::network::OUTSIDE;
 use forkspec_model::traffic::{Call, Exchange, Traffic, Unread, WhyUnread};
 use forkspec_model::wire::Reply;
 use forkspec_model::{Problem, Result, problem};
-use forkspec_observe::{Capture, Touched};
+use forkspec_observe::Capture;
 use forkspec_secret::mask::{self, Place};
 use forkspec_traffic::{Connections, Credential, Found, Mark, Network, Party, arrange, summary};
-use percent_encoding::percent_decode_str;
 
 use super::network::holder_name;
 use super::stack::Stack;
@@ -48,21 +47,6 @@ pub fn begin(stack: &Stack) {
 pub fn gather(stack: &Stack, origin: Duration, events: &[Event]) -> Traffic {
     let Some(capture) = &stack.capture else { return Traffic::default() };
     arrange(find(stack, capture, 0, origin), events)
-}
-
-/// A server can answer a `HEAD`, or say 304, from a file's size and time alone. Such a request
-/// counts as opening every file of the name that it asks for.
-pub fn note_unopened(stack: &Stack, touched: &mut Touched) {
-    let Some(capture) = &stack.capture else { return };
-    for Exchange { to, call, .. } in find(stack, capture, 0, Duration::ZERO).traffic.exchanges {
-        let Call::Http { method, url, status, .. } = call else { continue };
-        if method == "HEAD" || status == Some(304) {
-            let name = url.split('?').next().and_then(|path| path.rsplit('/').next());
-            let name = name.filter(|name| !name.is_empty()).unwrap_or("index.html");
-            let name = Vec::from_iter(percent_decode_str(name));
-            touched.services.entry(to).or_default().names.insert(forkspec_observe::Mark::of(&name));
-        }
-    }
 }
 
 /// For the forks of a snapshot that has just been taken.

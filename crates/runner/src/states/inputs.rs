@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 
 use forkspec_context::Project;
 use forkspec_host::digest;
+use forkspec_host::settings::NO_WATCHING;
 use forkspec_model::environment::{Environment, Service};
 use forkspec_model::fake::Fake;
 use forkspec_model::{Context, Result};
@@ -82,6 +83,7 @@ impl Inputs {
             ((program.size(), program.mtime(), program.mtime_nsec()), Self::default());
         let release = (env!("CARGO_PKG_VERSION"), harness::sdk_digest());
         inputs.add("forkspec itself", None, file);
+        inputs.add(NO_WATCHING.0, None, NO_WATCHING.is_set());
         inputs.add("forkspec itself", Some("the version of forkspec"), release);
         Ok(inputs)
     }

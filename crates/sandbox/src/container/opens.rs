@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use forkspec_agent::protocol::OWN_FOLDER;
+use forkspec_host::settings::NO_WATCHING;
 use libc::fanotify_event_metadata as Event;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -42,6 +43,9 @@ impl FileWatcher {
 
     /// Watches its volumes, and perhaps its root.
     pub fn watch_volumes(container: &Container, with_root: bool) -> io::Result<Self> {
+        if NO_WATCHING.is_set() {
+            return Err(io::Error::other(format!("{NO_WATCHING} is set")));
+        }
         Self::watch_each(container, container.mounts_of_files(with_root))
     }
 
@@ -151,6 +155,16 @@ impl Container {
         let own = self.info.settings.read_only.then_some(OWN_FOLDER);
         let root = ["/"].into_iter().chain(own).filter(move |_| with_root).map(Path::new);
         volumes.map(|mount| mount.target.as_path()).chain(root)
+    }
+
+    /// For each mount of a volume: its real path, the path that was planned for it, and which of the
+    /// fork's volumes it is, or which path below one.
+    pub fn volumes(&self) -> impl Iterator<Item = (&Path, &Path, &Path)> {
+        let mounts = self.info.mounts.iter().zip(&self.info.planned);
+        mounts.filter_map(|(mount, planned)| match &mount.source {
+            MountSource::Volume(name) => Some((&*mount.target, &**planned, Path::new(name))),
+            _ => None,
+        })
     }
 
     /// Where the runner finds one of its mounts.

@@ -1,5 +1,5 @@
-//! The files that a fork's services open. Each container is watched before any of its processes
-//! runs, or goes on from a snapshot, so that no open is missed.
+//! The files that a fork's services open or look up. Each container is watched before any of its
+//! processes runs, or goes on from a snapshot, so that nothing is missed.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -7,11 +7,13 @@ use std::io;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
+use forkspec_host::settings::NO_WATCHING;
 use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::container::Container;
 use crate::container::opens::FileWatcher;
+use crate::lookups::{Lookup, LookupWatch};
 
 /// There is one for a whole fork, since the kernel gives a user only 128 watchers.
 #[derive(Default)]
@@ -19,6 +21,8 @@ pub struct ForkOpens {
     watcher: OnceLock<io::Result<FileWatcher>>,
     /// The name of the service that has each mount, and whether as its root, by the mount's id.
     owners: Mutex<HashMap<u64, (String, bool)>>,
+    /// By the service's name, unless it is ignored.
+    lookups: Mutex<HashMap<String, io::Result<LookupWatch>>>,
     /// Why a container is not watched.
     fault: OnceLock<String>,
     since: OnceLock<(i64, i64)>,
@@ -35,6 +39,14 @@ pub struct ServiceFile {
 impl ForkOpens {
     pub(super) fn add(&self, container: &Container) {
         self.since();
+        if NO_WATCHING.is_set() {
+            self.fault.get_or_init(|| format!("{NO_WATCHING} is set"));
+            return;
+        }
+        if container.info.has_service {
+            let watch = LookupWatch::start(container);
+            self.lookups.lock().unwrap().insert(container.name().into(), watch);
+        }
         let add = || {
             let watcher = self.watcher.get_or_init(FileWatcher::new).as_ref();
             let watcher = watcher.map_err(|error| io::Error::other(error.to_string()))?;
@@ -50,6 +62,20 @@ impl ForkOpens {
         if let Some(Err(error)) = container.info.has_service.then(add) {
             let name = container.name();
             self.fault.get_or_init(|| format!("the kernel won't watch service {name:?}: {error}"));
+        }
+    }
+
+    /// Spares the work of watching what a service looks up.
+    pub fn ignore_lookups(&self, service: &str) {
+        self.lookups.lock().unwrap().remove(service);
+    }
+
+    /// A service's since the last call. An error means that some are lost.
+    pub fn take_lookups(&self, service: &str) -> io::Result<Vec<Lookup>> {
+        match self.lookups.lock().unwrap().get_mut(service) {
+            Some(Ok(watch)) => watch.take(),
+            Some(Err(error)) => Err(io::Error::other(error.to_string())),
+            None => Ok(Vec::new()),
         }
     }
 

@@ -1,7 +1,6 @@
 //! The user's own command, on the host. It keeps the host's network and files, but for the
 //! environment's addresses, which lead to the runner.
 
-mod bpf;
 mod files;
 mod redirect;
 mod view;

@@ -14,9 +14,9 @@ use forkspec_model::{Annotate, Context, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::GroupId;
-use super::bpf::Operation::{And, Or, Set};
-use super::bpf::{Map, Program, Register};
 use crate::network::tcp;
+use crate::system::bpf::Operation::{And, Or, Set};
+use crate::system::bpf::{CURRENT_CGROUP, Map, Program, RESULT, Register, STACK};
 use crate::system::{Cgroup, checked};
 
 /// The first two bytes of the addresses that stand for the environment's names.
@@ -25,14 +25,11 @@ const CONNECT_4: u32 = 10;
 const CONNECT_6: u32 = 11;
 const SEND_DATAGRAM_4: u32 = 14;
 const RANDOM: u32 = 7;
-const CURRENT_CGROUP: u32 = 80;
 
-const RESULT: Register = Register(0);
 const SCRATCH: Register = Register(1);
 const CALL: Register = Register(6);
 const ADDRESS: Register = Register(7);
 const PORT: Register = Register(8);
-const STACK: Register = Register(10);
 // Fields of `struct bpf_sock_addr`.
 const WANTED_4: (Register, i16) = (CALL, 4);
 const WANTED_6: [(Register, i16); 4] = [(CALL, 8), (CALL, 12), (CALL, 16), (CALL, 20)];

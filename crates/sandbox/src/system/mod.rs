@@ -1,6 +1,8 @@
 //! Linux plumbing that knows nothing of containers.
 
 mod apparmor;
+pub mod bpf;
+pub mod btf;
 mod cgroup;
 pub mod isolate;
 mod launch;
@@ -8,6 +10,7 @@ mod mappings;
 pub mod memory;
 mod name_service;
 pub mod ptrace;
+pub mod ring;
 pub mod size;
 pub mod status;
 mod syscall;

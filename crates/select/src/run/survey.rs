@@ -12,14 +12,15 @@ use forkspec_coverage::Script;
 use forkspec_image::{ImageInputs, Images, PACKAGE_FILES, WrittenFiles};
 use forkspec_model::environment::{Environment, Service};
 use forkspec_model::{Logged, Result};
+use forkspec_observe::without_version;
 
 use super::suite::SuiteView;
 use crate::baseline::Started;
 use crate::blobs::Blobs;
 use crate::digest::Digest;
-use crate::opens::FileFinder;
+use crate::finder::FileFinder;
 use crate::present::Registry;
-use crate::table::{FileFacts, Table};
+use crate::table::{FileFacts, Files, Table};
 use crate::world::{Given, Image, World, files_of, is_by_product, output_key};
 
 const PACKAGE_LISTS: [&str; 2] = ["var/lib/dpkg/status", "lib/apk/db/installed"];
@@ -81,8 +82,9 @@ impl Survey {
     fn table(&mut self, reached: Vec<Reached>) -> Table {
         let files = reached.iter().filter(|file| !file.is_folder);
         self.paths.extend(files.map(|file| file.path.to_string_lossy().into_owned()));
-        self.finder.add_sources(&reached);
-        Table::new(&files_of(reached), &mut self.blobs)
+        let files = files_of(reached);
+        self.finder.add_sources(&files);
+        Table::new(&files, &mut self.blobs)
     }
 }
 
@@ -114,18 +116,18 @@ impl<'a> ImageCatalogue<'a> {
             let files = files.filter(|(path, _)| !is_by_product(path)).map(|(path, file)| {
                 let (user, group) = (u64::from(file.owner.0), u64::from(file.owner.1));
                 let mode = u64::from(file.mode & !0o020) | user << 16 | group << 40;
-                (
-                    path,
-                    output_key(path),
-                    FileFacts { content: Digest::from_sha256(file.hash), mode },
-                )
+                let mut facts = FileFacts { content: Digest::from_sha256(file.hash), mode };
+                // What its key leaves out.
+                if facts.is_folder() && without_version(path) != path {
+                    facts.content = Digest::of(path.as_os_str().as_bytes());
+                }
+                (path, facts)
             });
             let files = Vec::from_iter(files);
             let services = self.suite.environment.services.iter();
             let users = services.filter(|it| it.image == service.image).map(|it| &it.name);
             survey.finder.add_image(users, &files);
-            let files = files.into_iter().map(|(_, key, facts)| (key, facts));
-            Table::new(&files.collect(), &mut survey.blobs)
+            Table::new(&by_keys(&files), &mut survey.blobs)
         });
         Some(Image {
             bases: self.bases(&inputs.bases).unwrap_or(Digest::of(&made.id)),
@@ -164,6 +166,16 @@ impl Registry for ImageCatalogue<'_> {
         let mut outputs = self.outputs.lock().unwrap();
         outputs.entry(service.name.clone()).or_insert_with(list).get(key).cloned()
     }
+}
+
+/// Two versions of one Python package share their keys.
+fn by_keys(files: &[(&Path, FileFacts)]) -> Files {
+    let mut table = Files::new();
+    for (path, facts) in files {
+        let join = |other: &mut FileFacts| other.content = Digest::of_value(&(&other, facts));
+        table.entry(output_key(path)).and_modify(join).or_insert(*facts);
+    }
+    table
 }
 
 /// A shared volume's source reaches every service that names the volume, or borrows it.

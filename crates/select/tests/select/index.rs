@@ -8,7 +8,7 @@ use crate::model::{Program, Script, Thing, candidates};
 
 fn record(path: &Path, id: &str, verdict: LastResult, version: u8) {
     let (program, mut blobs) = (Program([(Thing::Constant(0), version)].into()), Blobs::default());
-    let script = Script { calls: vec![(0, 1)], fixture: Some(0), text: None };
+    let script = Script { calls: vec![(0, 1)], fixture: Some(0), ..Script::default() };
     let baseline = (verdict == LastResult::Passed).then(|| program.pass(&[&script], &mut blobs));
     Index::open(path).unwrap().record(&[(id, verdict, baseline)], &blobs).unwrap();
 }

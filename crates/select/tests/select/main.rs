@@ -2,3 +2,4 @@ mod compiled;
 mod index;
 mod model;
 mod oracle;
+mod uses;

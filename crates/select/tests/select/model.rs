@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use forkspec_context::{Read, Rule};
 use forkspec_coverage::{Coverage, FileCoverage, Holdings, ServiceCoverage};
+use forkspec_observe::{Touch, Touched};
 use forkspec_select::{
-    Baseline, Blobs, Candidate, Compiled, Digest, FileFacts, Files, Given, Image, Outline, Present,
-    Registry, StepChain, Table, Taken, World, output_key,
+    Baseline, Blobs, Candidate, Compiled, Digest, FileFacts, FileFinder, Files, Given, Image,
+    Outline, Present, Registry, StepChain, Table, Taken, World, output_key,
 };
 
 pub const MODULES: usize = 3;
@@ -38,6 +39,8 @@ pub struct Script {
     pub fixture: Option<usize>,
     /// A module that it reads as text.
     pub text: Option<usize>,
+    /// Whether it opens the template, and the file that the build writes.
+    pub renders: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -84,15 +87,24 @@ impl Program {
     }
 
     pub fn world(&self, blobs: &mut Blobs) -> World {
-        let entry = |text: &str| FileFacts { content: Digest::of(text), mode: 0o644 };
+        self.survey(blobs).0
+    }
+
+    fn survey(&self, blobs: &mut Blobs) -> (World, FileFinder) {
+        let entry = |text: &str| FileFacts { content: Digest::of(text), mode: 0o100_644 };
         let mut files: Files =
             (0..MODULES).map(|at| (path(at).into(), entry(&self.text(at)))).collect();
-        files.insert("page.html".into(), entry(&self.value(Thing::Template).to_string()));
+        files.insert("page.html".into(), entry(&format!("<p>{}", self.value(Thing::Template))));
         let copy = |(path, entry): (&Vec<u8>, &FileFacts)| {
-            (output_key(&Path::new("/app").join(String::from_utf8_lossy(path).as_ref())), *entry)
+            (Path::new("/app").join(String::from_utf8_lossy(path).as_ref()), *entry)
         };
-        let mut outputs: Files = files.iter().map(copy).collect();
-        outputs.insert(output_key("/data.json".as_ref()), entry(&self.value(IN_BUILD).to_string()));
+        let data = ("/data.json".into(), entry(&self.value(IN_BUILD).to_string()));
+        let written = Vec::from_iter(files.iter().map(copy).chain([data]));
+        let written = Vec::from_iter(written.iter().map(|(path, entry)| (&**path, *entry)));
+        let mut finder = FileFinder::default();
+        finder.add_sources(&files);
+        finder.add_image([&"app".to_owned()].into_iter(), &written);
+        let outputs: Files = written.iter().map(|(path, it)| (output_key(path), *it)).collect();
         let id = Digest::of_value(&outputs);
         let image = Image {
             id,
@@ -102,16 +114,18 @@ impl Program {
         };
         let given =
             Given { built: Table::new(&files, blobs), image: Some(image), ..Given::default() };
-        World {
+        let world = World {
             settings: [("a setting".into(), Digest::of([self.value(Thing::Setting)]))].into(),
             services: [("app".into(), given)].into(),
             ..World::default()
-        }
+        };
+        (world, finder)
     }
 
     /// The baseline that these scripts leave, the boot's first.
     pub fn pass(&self, trail: &[&Script], blobs: &mut Blobs) -> Digest {
-        let world = self.world(blobs).store(blobs);
+        let (world, finder) = self.survey(blobs);
+        let world = world.store(blobs);
         let trail = trail.iter().enumerate().fold(None, |above, (index, script)| {
             let file = |&(module, function): &(usize, usize)| {
                 let start = self.text(module).find(&format!("mark{function}")).unwrap() as u32;
@@ -128,10 +142,19 @@ impl Program {
             };
             let coverage = Coverage { services: [("app".into(), service)].into() };
             let reads = script.fixture.map(|fixture| Read::File(fixture.to_string().into()));
+            let mut touched = Touched::default();
+            let marks = touched.services.entry("app".into()).or_default();
+            let rendered = ["/app/page.html", "/data.json"].into_iter().filter(|_| script.renders);
+            let modules = script.calls.iter().map(|call| call.0).chain(script.text);
+            for path in
+                modules.map(|it| format!("/app/{}", path(it))).chain(rendered.map(String::from))
+            {
+                marks.note("app", path.as_ref(), Touch::Opened);
+            }
             let taken = Taken {
                 reads: BTreeSet::from_iter(reads),
                 coverage: &coverage,
-                opens: Default::default(),
+                opens: finder.opens(&touched),
                 started: Vec::new(),
                 outside: None,
             };

@@ -12,8 +12,9 @@ fn script(calls: usize) -> impl Strategy<Value = Script> {
         vec((0..MODULES, 0..FUNCTIONS), 0..calls),
         prop::option::of(0..2usize),
         prop::option::weighted(0.2, 0..MODULES),
+        prop::bool::weighted(0.2),
     )
-        .prop_map(|(calls, fixture, text)| Script { calls, fixture, text })
+        .prop_map(|(calls, fixture, text, renders)| Script { calls, fixture, text, renders })
 }
 
 fn edit() -> impl Strategy<Value = (Thing, u8)> {
@@ -35,23 +36,21 @@ fn trail(scripts: &[Script], test: usize) -> Vec<&Script> {
     trail
 }
 
-fn is_affected(trail: &[&Script], then: &Program, now: &Program, loaded: &[usize]) -> bool {
+fn is_affected(trail: &[&Script], then: &Program, now: &Program) -> bool {
     let calls = || trail.iter().flat_map(|script| &script.calls);
     now.0.keys().filter(|thing| then.value(**thing) != now.value(**thing)).any(|thing| match *thing
     {
-        Thing::Body(at, _) | Thing::Constant(at) | Thing::Layout(at) if !loaded.contains(&at) => {
-            true
-        }
         Thing::Body(at, _) | Thing::Constant(at) | Thing::Layout(at)
             if trail.iter().any(|script| script.text == Some(at)) =>
         {
             true
         }
-        IN_BUILD | Thing::Template | Thing::Setting => true,
+        IN_BUILD | Thing::Template if trail.iter().any(|script| script.renders) => true,
+        Thing::Setting => true,
         Thing::Body(module, function) => calls().any(|call| *call == (module, function)),
         Thing::Constant(module) => calls().any(|call| call.0 == module),
         Thing::Fixture(fixture) => trail.iter().any(|script| script.fixture == Some(fixture)),
-        Thing::Layout(_) | Thing::Readme => false,
+        Thing::Layout(_) | Thing::Template | Thing::Readme => false,
     })
 }
 
@@ -68,14 +67,13 @@ proptest! {
         let (mut now, mut known) = (Program::default(), Known::default());
         let mut passes: Vec<Option<Program>> = vec![None; PARENTS.len()];
         let mut has_failed = [false; PARENTS.len()];
-        let mut loaded = Vec::new();
         for (edits, fates) in rounds {
             now.0.extend(edits);
             let world = now.world(&mut known.blobs);
             let reasons = decide(&candidates(), &known, &world, &now).unwrap().reasons;
             for (test, reason) in reasons.iter().enumerate() {
                 let then = passes[test].as_ref().filter(|_| !has_failed[test]);
-                let must = then.is_none_or(|then| is_affected(&trail(&scripts, test), then, &now, &loaded))
+                let must = then.is_none_or(|then| is_affected(&trail(&scripts, test), then, &now))
                     || PARENTS[test].is_some_and(|parent| reasons[parent].is_some());
                 let is_trial = reason.as_ref().is_some_and(|why| why.ends_with("must still load"));
                 prop_assert_eq!(reason.is_some() && !is_trial, must, "test {}: {:?}", test, reason);
@@ -84,7 +82,6 @@ proptest! {
             let boot = &scripts[PARENTS.len()];
             let baseline = now.pass(&[boot], &mut known.blobs);
             known.tests.insert(BOOT.into(), (LastResult::Passed, Some(baseline)));
-            loaded.extend(boot.calls.iter().map(|call| call.0));
             for test in (0..PARENTS.len()).filter(|&test| reasons[test].is_some() && fates[test] > 0) {
                 has_failed[test] = fates[test] == 1;
                 let row = known.tests.entry(test.to_string()).or_insert((LastResult::Failed, None));
@@ -93,7 +90,6 @@ proptest! {
                     let trail = trail(&scripts, test);
                     *row = (LastResult::Passed, Some(now.pass(&trail, &mut known.blobs)));
                     passes[test] = Some(now.clone());
-                    loaded.extend(trail.iter().flat_map(|script| &script.calls).map(|call| call.0));
                 }
             }
         }

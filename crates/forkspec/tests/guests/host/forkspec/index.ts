@@ -21,7 +21,10 @@ export const env = defineEnvironment({
       image: { type: "registry", reference: "forkspec/debian" },
       command: ["perl", "-MIO::Socket::INET", "-e", SERVE],
       ports: [8000],
-      volumes: [{ source: "page.txt", target: "/page.txt" }],
+      volumes: [
+        { source: "page.txt", target: "/page.txt" },
+        { source: "run", target: "/scripts" },
+      ],
     },
   },
 });
@@ -42,7 +45,7 @@ for (const fork of ["live", "restored"]) {
 }
 
 env.test("copies", async (ctx) => {
-  expect((await ctx.exec("web", "cp /page.txt /made.txt")).exitCode).toBe(0);
+  expect((await ctx.exec("web", "cp /page.txt /made.txt && cd /scripts && ! test -e new")).exitCode).toBe(0);
 });
 
 export default env.project();
