@@ -6,10 +6,13 @@
 
 mod baseline;
 mod blobs;
+mod by_use;
+mod clue;
 mod compiled;
 mod decide;
 mod digest;
 mod exports;
+mod finder;
 mod hashed;
 mod host;
 mod impact;
@@ -29,6 +32,7 @@ pub use blobs::{Blobs, Damaged};
 pub use compiled::{Compiled, Strays};
 pub use decide::{Candidate, Decision, LazyFile, decide};
 pub use digest::Digest;
+pub use finder::FileFinder;
 pub use host::{HostRead, variables_named_in};
 pub use index::{BOOT, Index, Unusable};
 pub use opens::Opens;

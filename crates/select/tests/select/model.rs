@@ -103,7 +103,7 @@ impl Program {
         let written = Vec::from_iter(written.iter().map(|(path, entry)| (&**path, *entry)));
         let mut finder = FileFinder::default();
         finder.add_sources(&files);
-        finder.add_image([&"app".to_owned()].into_iter(), &written);
+        finder.add_image([&"app".to_owned()].into_iter(), &written, &forkspec_select::output_key);
         let outputs: Files = written.iter().map(|(path, it)| (output_key(path), *it)).collect();
         let id = Digest::of_value(&outputs);
         let image = Image {

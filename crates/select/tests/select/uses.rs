@@ -75,7 +75,11 @@ impl Tree {
         if self.is_built {
             let copies = Vec::from_iter(entries.keys().map(|path| Path::new("/").join(path)));
             let copies = Vec::from_iter(copies.iter().map(|it| &**it).zip(entries.into_values()));
-            finder.add_image([&"app".to_owned()].into_iter(), &copies);
+            finder.add_image(
+                [&"app".to_owned()].into_iter(),
+                &copies,
+                &forkspec_select::output_key,
+            );
             let outputs = copies.iter().map(|(path, facts)| (output_key(path), *facts)).collect();
             let (id, outputs) = (Digest::of_value(&sources), Some(Table::new(&outputs, blobs)));
             let image = Some(Image { id, origin: id, outputs, ..Image::default() });
