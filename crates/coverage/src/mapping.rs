@@ -57,7 +57,9 @@ impl Mapping {
             let same = same.filter(|same| !same.is_empty());
             let is_known = same.is_some() || is_package || is_bundlers_own(&name);
             let made = content.as_deref().filter(|_| !is_known);
-            mapping.modules.extend(made.unwrap_or(name.as_bytes()).iter().chain(b"\0"));
+            // A bundler may give its own modules other names in each build.
+            let label = if same.is_none() && is_bundlers_own(&name) { "" } else { &name };
+            mapping.modules.extend(made.unwrap_or(label.as_bytes()).iter().chain(b"\0"));
             if same.is_none() && (is_known || made.is_some()) {
                 let mut segments = segments.clone();
                 segments.sort_by_key(|segment| segment.original);

@@ -49,10 +49,12 @@ require("http").createServer(({ url }, response) => {
 
 const INDEX: &str = r#"import "./main.css";
 import { say } from "./say.js";
-const pages = { "/cart": () => import("./cart.js"), "/help": () => import("./help.js") };
-function home() { say(`Home of ${location.hostname}`); }
-const load = pages[location.pathname];
-if (load) load().then((page) => page.show()); else home();
+const pages = {
+  "/": () => say(`Home of ${location.hostname}`),
+  "/cart": () => import("./cart.js").then((page) => page.show()),
+  "/help": () => import("./help.js").then((page) => page.show()),
+};
+pages[location.pathname]();
 "#;
 
 const CART: &str = r#"import "./cart.css";

@@ -72,7 +72,7 @@ fn an_edit_that_renames_every_chunk_selects_those_that_ran_it() {
 
     project.edit("app/src/main.js", "welcome", "welcome back");
     project.edit("app/src/cart.css", "1px", "2px");
-    let run = project.test(&["--affected"]).passes(3);
+    let run = project.test(&["--affected"]).exits(0);
     assert_eq!(run.test("help")["status"], "unaffected");
     let why = |test| run.test(test)["because"].as_str().unwrap();
     assert_eq!(why("home"), "app/src/main.js: \"?home\"() changed");

@@ -17,7 +17,8 @@ const CONFIG_EXTENSIONS: [&str; 5] = ["js", "mjs", "cjs", "ts", "mts"];
 impl Subject<'_> {
     /// `script` has run, and is at `path` in the service.
     pub fn advise_on_maps(&self, path: &Path, script: &Script) {
-        if !script.sources().is_empty() || path.iter().any(|name| name == "node_modules") {
+        let is_known = !script.sources().is_empty() || !script.modules().is_empty();
+        if is_known || path.iter().any(|name| name == "node_modules") {
             return;
         }
         let Some((folder, setting)) = self.bundler_of(path, script) else { return };
@@ -25,7 +26,7 @@ impl Subject<'_> {
         if !self.cache.warned.lock().unwrap().insert(format!("{name} {folder:?} {setting}")) {
             return;
         }
-        // A chunk of packages, or a bundler's own, has no source of the project even with maps.
+        // A bundler's own chunk may have no map though the others do.
         let is_mapped = |other: &Path| {
             other.starts_with(folder)
                 && !other.iter().any(|name| name == "node_modules")

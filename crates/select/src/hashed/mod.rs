@@ -45,16 +45,18 @@ impl HashedNames {
     /// holds is left as it is, since that reference won't follow it.
     pub fn find(built: &[Built], written_by_hand: impl Iterator<Item = Vec<u8>>) -> Self {
         let mut patterns = Patterns::new();
-        for file in built {
-            for (hash, pattern) in names::hash_in(file.path).into_iter().chain(next::values(file)) {
-                patterns.entry(hash).or_insert(pattern);
-            }
+        let named = names::hashes_in(built.iter().map(|file| file.path));
+        for (hash, pattern) in built.iter().flat_map(next::values).chain(named) {
+            patterns.entry(hash).or_insert(pattern);
         }
         let Some(all) = finder(&patterns, MatchKind::Standard) else { return Self::default() };
         let hashes = Vec::from_iter(patterns.keys().cloned());
         for text in written_by_hand {
             for found in all.find_overlapping_iter(&text) {
                 patterns.remove(&hashes[found.pattern()]);
+            }
+            if patterns.is_empty() {
+                break;
             }
         }
         let Some(finder) = finder(&patterns, MatchKind::LeftmostLongest) else {

@@ -1,26 +1,14 @@
 //! Which part of a file's name is a hash, and which files may hold such names.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 const ASSETS: [&str; 17] = [
     "js", "mjs", "cjs", "css", "wasm", "svg", "png", "jpg", "jpeg", "gif", "webp", "avif", "ico",
     "woff", "woff2", "ttf", "otf",
 ];
-const TEXTS: [&str; 13] = [
-    "html",
-    "js",
-    "mjs",
-    "cjs",
-    "css",
-    "map",
-    "json",
-    "webmanifest",
-    "svg",
-    "txt",
-    "rsc",
-    "meta",
-    "php",
-];
+const TEXTS: [&str; 12] =
+    ["html", "js", "mjs", "cjs", "css", "map", "json", "webmanifest", "svg", "txt", "rsc", "meta"];
 /// They are sorted by hash or by size, and no server reads them.
 const REPORTS: [&str; 3] = ["/.next/diagnostics/", "/.next/cache/", ".nft.json"];
 
@@ -28,8 +16,17 @@ const REPORTS: [&str; 3] = ["/.next/diagnostics/", "/.next/cache/", ".nft.json"]
 const SHORT: usize = 8;
 const TURBOPACK: usize = 13;
 
-/// The hash, and the path with `#` in its place. A word may pass for one, since a hash may look
-/// like a word. That does no harm, as it gets the same label in every build.
+/// Each hash, and its path with `#` in its place. A hash may look like a word, so a word passes for
+/// one in a folder that has others. That does no harm, as it gets the same label in every build.
+pub(super) fn hashes_in<'a>(paths: impl Iterator<Item = &'a Path>) -> Vec<(String, String)> {
+    let found = Vec::from_iter(paths.filter_map(|path| Some((path.parent(), hash_in(path)?))));
+    let is_random =
+        |hash: &str| hash.bytes().skip(1).any(|byte| matches!(byte, b'0'..=b'9' | b'A'..=b'Z'));
+    let random = found.iter().filter(|(_, (hash, _))| is_random(hash));
+    let folders = HashSet::<_>::from_iter(random.map(|(folder, _)| *folder));
+    found.into_iter().filter(|(folder, _)| folders.contains(folder)).map(|(_, hash)| hash).collect()
+}
+
 pub(super) fn hash_in(path: &Path) -> Option<(String, String)> {
     let (folder, name) = path.to_str()?.rsplit_once('/')?;
     let (stem, extension) = name.strip_suffix(".map").unwrap_or(name).rsplit_once('.')?;
@@ -72,5 +69,5 @@ fn hexadecimal(part: &str) -> Option<&str> {
 
 fn short(part: &str) -> Option<&str> {
     let is_digit = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-    ending(part, SHORT).filter(|hash| hash.bytes().all(is_digit))
+    ending(part, SHORT).filter(|hash| *hash != part && hash.bytes().all(is_digit))
 }

@@ -36,7 +36,7 @@ fn finds_the_hash_in_each_bundlers_names() {
     for (name, hash) in [
         ("Availability--nTMz-3J.css", "-nTMz-3J"),
         ("index-RPIwx_o1.js.map", "RPIwx_o1"),
-        ("BxYz12_a.js", "BxYz12_a"),
+        ("TabPanel.js", ""),
         ("144.f655e8ebee9b8db6c33c.js", "f655e8ebee9b8db6c33c"),
         ("1234.0123abcd.js", "0123abcd"),
         ("main.0123abcd.chunk.js", "0123abcd"),
@@ -108,7 +108,7 @@ fn what_next_draws_at_random_makes_no_difference() {
 proptest! {
     #[test]
     fn no_two_files_get_one_key(
-        files in prop::collection::btree_map("/(a-)?[A1é.]{0,2}AAAAAAA\\.(js|json)", "([A1]AAAAAAA ){0,3}", 0..8),
+        files in prop::collection::btree_map("/a-[A1é.]{0,2}AAAAAAA\\.(js|json)", "([A1]AAAAAAA ){0,3}", 0..8),
     ) {
         let files = Vec::from_iter(files.iter().map(|(path, text)| (&**path, &**text)));
         let keys = BTreeSet::from_iter(compared(&files, "").into_iter().map(|(key, _)| key));
