@@ -64,7 +64,11 @@ impl Mapping {
                 let mut segments = segments.clone();
                 segments.sort_by_key(|segment| segment.original);
                 let starts = segments.iter().map(|at| script.find(at.generated.0, at.generated.1));
-                mapping.foreign.extend(starts.flatten());
+                // Turbopack has places in the middle of an action's id.
+                let is_cut = |at: u32| {
+                    at > 0 && [at - 1, at].iter().all(|&it| script.byte(it).is_ascii_alphanumeric())
+                };
+                mapping.foreign.extend(starts.flatten().filter(|&at| !is_cut(at)));
             }
             let (paths, content) = match same {
                 Some(same) => (same, content),

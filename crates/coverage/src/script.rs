@@ -103,8 +103,8 @@ impl Script {
         &self.mapping.modules
     }
 
-    pub fn has_text(&self, text: &str) -> bool {
-        self.text.content.contains(text)
+    pub fn text(&self) -> &str {
+        &self.text.content
     }
 
     pub fn is_minified(&self) -> bool {

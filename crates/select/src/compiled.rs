@@ -22,6 +22,10 @@ pub struct Compiled {
     bodies: BTreeMap<String, Codes>,
     /// All else. What is not from the project's files comes under the default hash.
     rest: Codes,
+    /// The script's content, as its image's table has it.
+    pub(crate) content: Digest,
+    /// The same, less the names that a minifier may have dealt out.
+    skeleton: Digest,
 }
 
 /// Where a script has other code for a source that is the same.
@@ -53,7 +57,9 @@ impl Compiled {
             parts.entry((path, part)).or_default().extend(fragment.code);
         }
         let hash = |code: &[u8]| Digest::of(without_hashes(code));
-        let mut compiled = Self::default();
+        let text = without_hashes(script.text().as_bytes());
+        let (content, skeleton) = (Digest::of(&text), skeleton(&text));
+        let mut compiled = Self { content, skeleton, ..Self::default() };
         compiled.rest.insert(Digest::default(), [hash(&rest)].into());
         for ((path, part), code) in parts {
             let outline = outlines[path].as_ref().map(|(outline, _)| outline);
@@ -69,6 +75,12 @@ impl Compiled {
             same.or_default().insert(hash(&code));
         }
         compiled
+    }
+
+    /// Whether `new` differs only in its variables' names. Terser deals them out by how often each
+    /// letter occurs, so another hash in a chunk is enough to change them.
+    pub(crate) fn is_renamed_in(&self, new: &Self) -> bool {
+        *self == Self { content: self.content, ..new.clone() }
     }
 
     /// None if `new` differs only in the code of what was edited.
@@ -89,4 +101,16 @@ fn strays(old: &Codes, new: &Codes) -> BTreeSet<Digest> {
         old.get(*source).is_some_and(|old| !code.is_subset(old))
     };
     new.iter().filter(differs).map(|(source, _)| *source).collect()
+}
+
+/// It can't tell a name from a word in a string, but the parts' codes have the strings.
+fn skeleton(text: &[u8]) -> Digest {
+    let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"_$".contains(byte);
+    let mut kept = Vec::with_capacity(text.len());
+    for run in text.chunk_by(|one, next| is_word(one) == is_word(next)) {
+        let is_name = is_word(&run[0]) && !run[0].is_ascii_digit() && run.len() <= 2;
+        let is_property = kept.ends_with(b".") && !kept.ends_with(b"...");
+        kept.extend(if is_name && !is_property { b"_" } else { run });
+    }
+    Digest::of(kept)
 }

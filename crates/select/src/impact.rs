@@ -40,6 +40,8 @@ pub(crate) struct Seen<'a> {
     pub loaded: HashMap<&'a str, BTreeSet<Digest>>,
     /// By the service and the key: the lists of sources that an output has had.
     pub outputs: HashMap<(&'a str, &'a [u8]), BTreeSet<Digest>>,
+    /// The same for its compiled code.
+    pub compiled: HashMap<(&'a str, &'a [u8]), BTreeSet<Digest>>,
 }
 
 impl<'a> Seen<'a> {
@@ -52,6 +54,10 @@ impl<'a> Seen<'a> {
             for (service, outputs) in &step.outputs {
                 for output in outputs {
                     seen.outputs.entry((service, &output.key)).or_default().insert(output.sources);
+                    seen.compiled
+                        .entry((service, &output.key))
+                        .or_default()
+                        .extend(output.compiled);
                 }
             }
         }

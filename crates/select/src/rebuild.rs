@@ -7,6 +7,7 @@ use std::path::Path;
 
 use crate::baseline::key;
 use crate::blobs::Damaged;
+use crate::compiled::Compiled;
 use crate::digest::Digest;
 use crate::impact::{Comparison, Edits};
 use crate::table::Change;
@@ -59,6 +60,9 @@ impl Comparison<'_> {
             if output.is_edit() && copies.contains(&contents(&output)) {
                 continue;
             }
+            if uncovered.iter().all(|it| is_asset(it)) && self.is_only_renamed(service, &output)? {
+                continue;
+            }
             if self.is_bundled_with_assets(service, &output, edits, &beyond)? {
                 found.outputs.insert((service.into(), output.path.clone()));
                 continue;
@@ -74,6 +78,20 @@ impl Comparison<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// Whether a script is as it was, but for its variables' names.
+    fn is_only_renamed(&self, service: &str, output: &Change) -> Result<bool, Damaged> {
+        let known = self.seen.compiled.get(&(service, &output.path)).filter(|_| output.is_edit());
+        for &old in known.into_iter().flatten() {
+            let old: Compiled = self.blobs.get(old)?;
+            if output.old.is_some_and(|facts| facts.content == old.content) {
+                let path = self.present.registry().output(service, &output.path);
+                let new = path.and_then(|path| self.present.compiled(service, &path));
+                return Ok(new.is_some_and(|new| old.is_renamed_in(&new)));
+            }
+        }
+        Ok(false)
     }
 
     /// Whether an output's map accounts for it, though stylesheets or images were edited too. They

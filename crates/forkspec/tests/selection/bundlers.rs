@@ -39,7 +39,7 @@ fn project(packages: &str, rest: &str, pages: &str) -> Project {
 }
 
 const SERVER: &str = r#"const types = { js: "text/javascript", css: "text/css", svg: "image/svg+xml" };
-require("fs").readdirSync("dist", { recursive: true });
+for (const folder of ["dist", "dist/assets"]) require("fs").readdir(folder, () => {});
 require("http").createServer(({ url }, response) => {
   const path = url.includes(".") ? url : "/index.html";
   response.setHeader("content-type", types[path.split(".").pop()] ?? "text/html");

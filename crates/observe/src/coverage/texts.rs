@@ -40,7 +40,10 @@ impl Subject<'_> {
         for path in self.usage.texts() {
             let copied = listings.iter().filter_map(|listing| listing.copies.get(&path));
             self.take.texts.extend(copied.flatten().cloned());
-            let is_package = is_library(&path) || path.iter().any(|name| name == "node_modules");
+            // Debian's Node.js reads its own modules, whose maps name sources such as `src/index.js`.
+            let is_package = is_library(&path)
+                || path.starts_with("/usr/share/nodejs")
+                || path.iter().any(|name| name == "node_modules");
             if !is_package && !path.starts_with(install::REPORTS) {
                 let sources = self.sources_at(&path);
                 // Ruby reads a template once, and its descendants run what it compiled.

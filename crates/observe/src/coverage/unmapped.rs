@@ -58,9 +58,9 @@ impl Subject<'_> {
             let name = |extension| format!("{tool}.config.{extension}");
             CONFIG_EXTENSIONS.iter().any(|it| !self.origins().by_path(name(it).as_ref()).is_empty())
         };
-        let setting = if script.has_text("webpackChunk") {
+        let setting = if script.text().contains("webpackChunk") {
             WEBPACK
-        } else if script.has_text("vite:preloadError")
+        } else if script.text().contains("vite:preloadError")
             || has_config("vite") && within("assets").is_some()
         {
             VITE

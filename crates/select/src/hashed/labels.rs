@@ -6,14 +6,15 @@ use std::os::unix::ffi::OsStrExt;
 
 use aho_corasick::AhoCorasick;
 
-use super::{Built, Patterns, Text};
+use super::{Built, Patterns};
 use crate::digest::Digest;
 
-/// In the order of the patterns. A hash that nothing tells from another is its own label.
+/// `texts` are files, with the hashes that they hold, each by its place among the patterns. The
+/// labels come in that order. A hash that nothing tells from another is its own label.
 pub(super) fn deal(
     patterns: &Patterns,
     finder: &AhoCorasick,
-    texts: &[(&Built, Text)],
+    texts: &[(&Built, Vec<usize>)],
 ) -> Vec<Vec<u8>> {
     let pattern_of = Vec::from_iter(patterns.values());
     let mut counts = HashMap::<_, usize>::new();
@@ -35,7 +36,7 @@ pub(super) fn deal(
         }
         let Some((_, name, at)) = ready.pop_first() else { break };
         let mut turns = HashMap::<_, usize>::new();
-        for &hash in &texts[at].1.hashes {
+        for &hash in &texts[at].1 {
             if labels[hash].is_some() {
                 continue;
             }

@@ -65,15 +65,16 @@ impl HashedNames {
 
         let texts = built.iter().filter(|file| names::may_refer(file.path)).filter_map(|file| {
             let bytes = (file.read)()?;
-            let steady = next::without_sizes(file.path, &bytes);
-            let text = Text::new(&finder, steady.as_ref().unwrap_or(&bytes));
-            (steady.is_some() || !text.hashes.is_empty()).then_some((file, text))
+            let held = Vec::from_iter(finder.find_iter(&bytes).map(|it| it.pattern().as_usize()));
+            (!held.is_empty()).then_some((file, held))
         });
         let texts = Vec::from_iter(texts);
         let labels = labels::deal(&patterns, &finder, &texts);
-        let contents = texts.iter().map(|(file, text)| {
-            let held = Vec::from_iter(text.hashes.iter().map(|&hash| &labels[hash]));
-            (file.content, Digest::of_value(&(text.between, held)))
+        // They are read again, since together they may be large.
+        let contents = texts.iter().filter_map(|(file, _)| {
+            let bytes = (file.read)()?;
+            let bytes = next::without_sizes(file.path, &bytes).unwrap_or(bytes);
+            Some((file.content, Digest::of(finder.replace_all_bytes(&bytes, &labels))))
         });
         Self { contents: contents.collect(), finder: Some(finder), labels }
     }
@@ -90,26 +91,6 @@ impl HashedNames {
 
     pub fn replace(&self, text: &[u8]) -> Vec<u8> {
         self.finder.as_ref().map_or(text.into(), |it| it.replace_all_bytes(text, &self.labels))
-    }
-}
-
-/// A file's content, taken apart.
-struct Text {
-    /// In their order, each by its place among the patterns.
-    hashes: Vec<usize>,
-    between: Digest,
-}
-
-impl Text {
-    fn new(finder: &AhoCorasick, bytes: &[u8]) -> Self {
-        let (mut hashes, mut between, mut from) = (Vec::new(), Vec::new(), 0);
-        for found in finder.find_iter(bytes) {
-            hashes.push(found.pattern().as_usize());
-            between.push(Digest::of(&bytes[from..found.start()]));
-            from = found.end();
-        }
-        between.push(Digest::of(&bytes[from..]));
-        Self { hashes, between: Digest::of_value(&between) }
     }
 }
 

@@ -159,6 +159,10 @@ proptest! {
 }
 
 impl Present for Tree {
+    fn bytes(&self, _: &Path) -> Option<Vec<u8>> {
+        None
+    }
+
     fn digest_on_host(&self, read: &HostRead) -> Digest {
         unreachable!("no test runs on the host, yet one read {read}")
     }
