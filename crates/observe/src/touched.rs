@@ -13,7 +13,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use forkspec_model::environment::{ImageSource, Service};
 use forkspec_sandbox::{ForkOpens, ServiceFile};
@@ -158,7 +158,9 @@ impl Reader {
         }
         // Only now, since it may have been written while it was read.
         let found = file.metadata()?;
-        if !is_read || (found.ctime(), found.ctime_nsec()) >= self.step_start {
+        // A file that the step has made itself, as for a cache, was never one of the image's.
+        let is_new = is_in_root && born(&found).is_some_and(|time| time >= self.step_start);
+        if !is_new && (!is_read || (found.ctime(), found.ctime_nsec()) >= self.step_start) {
             marks.names.insert(Mark::of_name(path));
         }
         // A file that is a volume by itself may have another name in the project.
@@ -188,4 +190,9 @@ fn is_mount(file: &File) -> io::Result<bool> {
 
 fn modified(found: &Metadata) -> Time {
     (found.mtime(), found.mtime_nsec())
+}
+
+fn born(found: &Metadata) -> Option<Time> {
+    let since = found.created().ok()?.duration_since(UNIX_EPOCH).ok()?;
+    Some((since.as_secs().try_into().ok()?, since.subsec_nanos().into()))
 }
