@@ -9,8 +9,9 @@ import { redmine } from "./redmine";
 import { shop } from "./shop";
 import type { Subject } from "./subject";
 import { ENOUGH_ROUNDS } from "./tables";
+import { vite } from "./vite";
 
-const SUBJECTS: Subject[] = [shop, radicale, redmine, mediawiki];
+const SUBJECTS: Subject[] = [shop, radicale, vite, redmine, mediawiki];
 
 export const USAGE = `Compare \`forkspec test --affected\` with a full run, over seeded changes
 

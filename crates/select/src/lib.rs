@@ -6,10 +6,14 @@
 
 mod baseline;
 mod blobs;
+mod by_use;
+mod clue;
 mod compiled;
 mod decide;
 mod digest;
 mod exports;
+mod finder;
+mod hashed;
 mod host;
 mod impact;
 mod index;
@@ -18,15 +22,17 @@ mod outline;
 mod present;
 mod rebuild;
 mod run;
+mod strays;
 mod suspicion;
 mod table;
 mod world;
 
 pub use baseline::{Baseline, Known, LastResult, Started, StepChain, Taken};
 pub use blobs::{Blobs, Damaged};
-pub use compiled::Compiled;
+pub use compiled::{Compiled, Strays};
 pub use decide::{Candidate, Decision, LazyFile, decide};
 pub use digest::Digest;
+pub use finder::FileFinder;
 pub use host::{HostRead, variables_named_in};
 pub use index::{BOOT, Index, Unusable};
 pub use opens::Opens;

@@ -1,16 +1,20 @@
 //! What a rebuild has changed in an image, and which edits account for it.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::baseline::key;
 use crate::blobs::Damaged;
+use crate::compiled::Compiled;
 use crate::digest::Digest;
-use crate::impact::{Comparison, Edits, never_opened};
+use crate::impact::{Comparison, Edits};
 use crate::table::Change;
 use crate::world::Given;
+
+const ASSETS: [&str; 12] =
+    ["css", "scss", "sass", "less", "styl", "svg", "png", "jpg", "jpeg", "gif", "webp", "avif"];
 
 impl Comparison<'_> {
     /// How a service's image differs, beyond what the `edits` of its build's files account for.
@@ -45,7 +49,6 @@ impl Comparison<'_> {
             edits.iter().partition(|it| self.is_covered(it));
         let reported = covered.into_iter().filter(|edit| self.reports(service, edit));
         let copies: HashSet<(Option<Digest>, _)> = reported.map(contents).collect();
-        let originals: HashMap<_, _> = uncovered.iter().map(|it| (contents(it), *it)).collect();
         let mut beyond = Vec::new();
         for edit in edits {
             beyond.extend((!self.is_within_bodies(edit)?).then_some(edit));
@@ -57,46 +60,55 @@ impl Comparison<'_> {
             if output.is_edit() && copies.contains(&contents(&output)) {
                 continue;
             }
-            // No map tells what a build made of a file that isn't covered.
-            if !uncovered.is_empty() {
-                match originals.get(&contents(&output)).filter(|_| output.is_edit()) {
-                    Some(original) if self.was_opened(original) => {}
-                    Some(original) => return Ok(Some(never_opened(&original.describe()))),
-                    None => {
-                        let path = self.name_of(service, &output);
-                        let what = format!("the build of service {service:?} changed {path}");
-                        if !output.needs_open() {
-                            return Ok(Some(what));
-                        } else if !self.was_opened(&output) {
-                            return Ok(Some(never_opened(&what)));
-                        }
-                        found.by_opens.push((output.id(), what));
-                    }
-                }
+            if uncovered.iter().all(|it| is_asset(it)) && self.is_only_renamed(service, &output)? {
                 continue;
             }
+            if self.is_bundled_with_assets(service, &output, edits, &beyond)? {
+                found.outputs.insert((service.into(), output.path.clone()));
+                continue;
+            }
+            // No map tells what a build made of a file that isn't covered.
             let lists = self.seen.outputs.get(&(service, &output.path));
-            let source = match lists.filter(|_| output.is_edit()) {
-                None => "a source".into(),
-                Some(lists) => match self.unlisted_cause(lists, edits, &beyond)? {
-                    Some(source) => source,
-                    None => {
-                        found.outputs.insert((service.into(), output.path.clone()));
-                        continue;
-                    }
-                },
-            };
-            let path = self.name_of(service, &output);
-            return Ok(Some(format!(
-                "the build of service {service:?} changed {path}, which coverage doesn't map to {source}"
-            )));
+            if let Some(lists) = lists.filter(|_| uncovered.is_empty() && output.is_edit())
+                && self.unlisted_cause(lists, edits, &beyond)?.is_none()
+            {
+                found.outputs.insert((service.into(), output.path.clone()));
+            } else if let Some(reason) = self.by_use(service, &output, found) {
+                return Ok(Some(reason));
+            }
         }
         Ok(None)
     }
 
-    fn name_of(&self, service: &str, output: &Change) -> String {
-        let path = self.present.registry().output(service, &output.path);
-        path.map_or("a file".into(), |path| path.display().to_string())
+    /// Whether a script is as it was, but for its variables' names.
+    fn is_only_renamed(&self, service: &str, output: &Change) -> Result<bool, Damaged> {
+        let known = self.seen.compiled.get(&(service, &output.path)).filter(|_| output.is_edit());
+        for &old in known.into_iter().flatten() {
+            let old: Compiled = self.blobs.get(old)?;
+            if output.old.is_some_and(|facts| facts.content == old.content) {
+                let path = self.present.registry().output(service, &output.path);
+                let new = path.and_then(|path| self.present.compiled(service, &path));
+                return Ok(new.is_some_and(|new| old.is_renamed_in(&new)));
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether an output's map accounts for it, though stylesheets or images were edited too. They
+    /// get into a script only as strings, and a string that differs shows in its compiled code.
+    fn is_bundled_with_assets(
+        &self,
+        service: &str,
+        output: &Change,
+        edits: &[Change],
+        beyond: &[&Change],
+    ) -> Result<bool, Damaged> {
+        let lists = self.seen.outputs.get(&(service, &output.path)).filter(|_| output.is_edit());
+        let (assets, code): (Vec<_>, Vec<_>) = edits.iter().cloned().partition(is_asset);
+        let is_judged = !assets.is_empty() && code.iter().all(|edit| self.is_covered(edit));
+        let Some(lists) = lists.filter(|_| is_judged) else { return Ok(false) };
+        let beyond = Vec::from_iter(beyond.iter().copied().filter(|edit| !is_asset(edit)));
+        Ok(self.unlisted_cause(lists, &code, &beyond)?.is_none())
     }
 
     /// What may have changed an output, though its map doesn't list it. A compiler puts a file's
@@ -133,4 +145,9 @@ impl Comparison<'_> {
         }
         Ok(true)
     }
+}
+
+fn is_asset(edit: &Change) -> bool {
+    let extension = Path::new(OsStr::from_bytes(&edit.path)).extension();
+    edit.is_edit() && extension.is_some_and(|own| ASSETS.iter().any(|asset| own == *asset))
 }

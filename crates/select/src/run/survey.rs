@@ -5,24 +5,27 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use forkspec_context::{Reached, Rule};
 use forkspec_coverage::Script;
 use forkspec_image::{ImageInputs, Images, PACKAGE_FILES, WrittenFiles};
 use forkspec_model::environment::{Environment, Service};
 use forkspec_model::{Logged, Result};
+use forkspec_observe::without_version;
 use regex::bytes::Regex;
 
+use super::hashed;
 use super::libraries;
 use super::suite::SuiteView;
 use crate::baseline::Started;
 use crate::blobs::Blobs;
 use crate::digest::Digest;
-use crate::opens::FileFinder;
+use crate::finder::FileFinder;
+use crate::hashed::HashedNames;
 use crate::present::Registry;
-use crate::table::{FileFacts, Table};
-use crate::world::{Given, Image, World, files_of, is_by_product, output_key};
+use crate::table::{FileFacts, Files, Table};
+use crate::world::{Given, Image, World, files_of, is_by_product};
 
 const PACKAGE_LISTS: [&str; 2] = ["var/lib/dpkg/status", "lib/apk/db/installed"];
 
@@ -43,6 +46,7 @@ pub struct ImageCatalogue<'a> {
     roots: HashMap<String, PathBuf>,
     /// For each service that was asked about, the paths that its build wrote, by their keys.
     outputs: Mutex<HashMap<String, HashMap<Vec<u8>, PathBuf>>>,
+    hashed: OnceLock<HashedNames>,
 }
 
 impl Survey {
@@ -83,8 +87,9 @@ impl Survey {
     fn table(&mut self, reached: Vec<Reached>) -> Table {
         let files = reached.iter().filter(|file| !file.is_folder);
         self.paths.extend(files.map(|file| file.path.to_string_lossy().into_owned()));
-        self.finder.add_sources(&reached);
-        Table::new(&files_of(reached), &mut self.blobs)
+        let files = files_of(reached);
+        self.finder.add_sources(&files);
+        Table::new(&files, &mut self.blobs)
     }
 }
 
@@ -93,7 +98,8 @@ impl<'a> ImageCatalogue<'a> {
     pub fn new(suite: SuiteView<'a>, roots: Option<HashMap<String, PathBuf>>) -> Self {
         let images =
             if roots.is_some() { suite.images.clone() } else { suite.images.cached_only() };
-        Self { suite, images, roots: roots.unwrap_or_default(), outputs: Mutex::default() }
+        let (outputs, hashed) = Default::default();
+        Self { suite, images, roots: roots.unwrap_or_default(), outputs, hashed }
     }
 
     pub fn started(&self, service: &Service) -> Started {
@@ -116,18 +122,18 @@ impl<'a> ImageCatalogue<'a> {
             let files = files.filter(|(path, _)| !is_by_product(path)).map(|(path, file)| {
                 let (user, group) = (u64::from(file.owner.0), u64::from(file.owner.1));
                 let mode = u64::from(file.mode & !0o020) | user << 16 | group << 40;
-                (
-                    path,
-                    output_key(path),
-                    FileFacts { content: Digest::from_sha256(file.hash), mode },
-                )
+                let mut facts = FileFacts { content: Digest::from_sha256(file.hash), mode };
+                // What its key leaves out.
+                if facts.is_folder() && without_version(path) != path {
+                    facts.content = Digest::of(path.as_os_str().as_bytes());
+                }
+                (path, facts)
             });
             let files = Vec::from_iter(files);
             let services = self.suite.environment.services.iter();
             let users = services.filter(|it| it.image == service.image).map(|it| &it.name);
-            survey.finder.add_image(users, &files);
-            let files = files.into_iter().map(|(_, key, facts)| (key, facts));
-            Table::new(&files.collect(), &mut survey.blobs)
+            survey.finder.add_image(users, &files, &|path| self.output_key(path));
+            Table::new(&by_keys(&files, self.hashed()), &mut survey.blobs)
         });
         Some(Image {
             bases: self.bases(&inputs.bases).unwrap_or(Digest::of(&made.id)),
@@ -136,6 +142,12 @@ impl<'a> ImageCatalogue<'a> {
             id: Digest::of(&made.id),
             outputs,
         })
+    }
+
+    fn hashed(&self) -> &HashedNames {
+        let written =
+            |service: &Service| Some((&**self.roots.get(&service.name)?, self.written(service)?));
+        self.hashed.get_or_init(|| hashed::find(self.suite, &|it| self.started(it).rules, &written))
     }
 
     /// Without this, any rebuild selects every test.
@@ -157,6 +169,14 @@ impl Registry for ImageCatalogue<'_> {
         self.suite.coverage.built_script(self.roots.get(service)?, path, self.suite.project)
     }
 
+    fn output_key(&self, path: &Path) -> Vec<u8> {
+        self.hashed().key(path)
+    }
+
+    fn without_hashes(&self, code: &[u8]) -> Vec<u8> {
+        self.hashed().replace(code)
+    }
+
     fn commands(&self) -> String {
         let services = self.suite.environment.services.iter();
         services.map(|it| format!("{:?}", (&it.entrypoint, &it.command, &it.env))).collect()
@@ -172,11 +192,25 @@ impl Registry for ImageCatalogue<'_> {
         let service = self.suite.environment.service(service)?;
         let list = || {
             let written = self.written(service).unwrap_or_default();
-            written.keys().map(|path| (output_key(as_path(path)), as_path(path).into())).collect()
+            written
+                .keys()
+                .map(|path| (self.output_key(as_path(path)), as_path(path).into()))
+                .collect()
         };
         let mut outputs = self.outputs.lock().unwrap();
         outputs.entry(service.name.clone()).or_insert_with(list).get(key).cloned()
     }
+}
+
+/// Two versions of one Python package share their keys.
+fn by_keys(files: &[(&Path, FileFacts)], hashed: &HashedNames) -> Files {
+    let mut table = Files::new();
+    for (path, facts) in files {
+        let facts = &FileFacts { content: hashed.content(facts.content), ..*facts };
+        let join = |other: &mut FileFacts| other.content = Digest::of_value(&(&other, facts));
+        table.entry(hashed.key(path)).and_modify(join).or_insert(*facts);
+    }
+    table
 }
 
 /// A shared volume's source reaches every service that names the volume, or borrows it.

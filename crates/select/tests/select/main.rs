@@ -3,3 +3,4 @@ mod exports;
 mod index;
 mod model;
 mod oracle;
+mod uses;
