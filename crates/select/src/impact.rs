@@ -89,7 +89,8 @@ impl Comparison<'_> {
         let mut builds = Vec::new();
         for ((name, old), new) in old.services.iter().zip(new.services.values()) {
             let built = old.built.changes(&new.built, blobs)?;
-            let mounted = old.mounted.changes(&new.mounted, blobs)?;
+            let mut mounted = old.mounted.changes(&new.mounted, blobs)?;
+            mounted.sort_by_key(Change::is_of_folder);
             let beyond = built.iter().filter(|change| !self.is_shown_by_image((old, new), change));
             if let Some(reason) =
                 first_reason(beyond.chain(mounted.iter().filter(|it| it.leads_elsewhere())))
@@ -112,8 +113,6 @@ impl Comparison<'_> {
                 return Ok(Impact::All(reason));
             }
         }
-        // A file says more than the folder that came or went with it.
-        edits.by_opens.sort_by_key(|(_, what)| what.contains("/ was "));
         Ok(Impact::Edits(edits))
     }
 
@@ -139,7 +138,7 @@ impl Comparison<'_> {
             Clue::of(PROJECT, change).unwrap_or_else(|| Clue::of_new(PROJECT, change.source()))
         };
         edits.by_opens.push((clue, change.describe()));
-        if change.keeps_type() && !change.path.ends_with(b"/") {
+        if change.keeps_type() && !change.is_of_folder() {
             edits.files.insert(path, change.source().into());
         }
     }
@@ -163,5 +162,5 @@ impl Comparison<'_> {
 
 /// A file says more than the folder that came or went with it.
 pub(crate) fn first_reason<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Option<String> {
-    changes.into_iter().min_by_key(|change| change.path.ends_with(b"/")).map(Change::describe)
+    changes.into_iter().min_by_key(|change| change.is_of_folder()).map(Change::describe)
 }

@@ -133,6 +133,11 @@ impl Change {
             || self.old.iter().chain(&self.new).any(|it| it.mode == 0)
     }
 
+    /// Whether it is of one of the project's folders.
+    pub fn is_of_folder(&self) -> bool {
+        self.path.ends_with(b"/")
+    }
+
     /// Of one of the project's files or folders.
     pub fn source(&self) -> &Path {
         Path::new(OsStr::from_bytes(self.path.strip_suffix(b"/").unwrap_or(&self.path)))

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 
 use crate::editing::each;
 use crate::project::Project;
@@ -115,6 +116,22 @@ fn stress_a_test_whose_lookups_are_not_known_runs_with_the_reason() {
     let listed = project.trying("app/data", "one", "two");
     assert!(listed.contains("idles: app/data changed"), "{listed}");
     assert!(listed.contains("FORKSPEC_NO_WATCHING is set"), "{listed}");
+}
+
+#[test]
+fn stress_a_run_works_on_a_kernel_that_wont_tell_of_lookups() {
+    const HIDING: &str = r#"mount -t tmpfs none /sys/kernel/btf && exec "$@""#;
+    let project = Project::suite(IDLE).file("app/data", "one");
+    let why = "the kernel won't tell of look-ups: can't read /sys/kernel/btf/vmlinux";
+    for args in [&["doctor"][..], &["test", "--no-check"]] {
+        let mut command = Command::new("unshare");
+        command.args(["--mount", "sh", "-c", HIDING, "sh", env!("CARGO_BIN_EXE_forkspec")]);
+        let output = command.args(args).current_dir(project.path()).output().unwrap();
+        let said = String::from_utf8_lossy(&output.stdout);
+        assert!(output.status.success() && said.contains(why), "{output:?}");
+    }
+    let listed = project.trying("app/data", "one", "two");
+    assert!(listed.starts_with("idles: app/data changed") && listed.contains(why), "{listed}");
 }
 
 #[cfg(target_arch = "x86_64")]
