@@ -184,7 +184,9 @@ impl Writer<'_> {
         p.write_wide(TASK, RESULT);
         p.apply(Set, RESULT, 0);
         p.write_wide(TURN, RESULT);
-        p.look_up(&self.record, TURN.1);
+        // Linux 6.1 forgets what it knew of a key, and must know the turn to see that the loop ends.
+        p.write_wide(SPARE, RESULT);
+        p.look_up(&self.record, SPARE.1);
         p.jump_if_null(RESULT, "end");
         p.copy(RECORD, RESULT);
         p.read_wide(RESULT, OWN_CGROUP);

@@ -201,7 +201,18 @@ impl Program {
             // SAFETY: both pointers outlive the call, which makes a descriptor.
             match unsafe { make(PROG_LOAD, &mut load) } {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                loaded => return loaded,
+                Ok(program) => return Ok(program),
+                Err(error) => {
+                    let mut log = vec![0u8; 1 << 20];
+                    (load[3], load[4]) = (pair(1, log.len() as u32), log.as_mut_ptr() as u64);
+                    // SAFETY: as above, and the log has the length that is given.
+                    drop(unsafe { make(PROG_LOAD, &mut load) });
+                    let log = String::from_utf8_lossy(&log);
+                    let lines = Vec::from_iter(log.trim_end_matches('\0').lines());
+                    let end = lines[lines.len().saturating_sub(4)..].join("; ");
+                    tracing::info!("the kernel refused an eBPF program: {end}");
+                    return Err(error);
+                }
             }
         }
     }
