@@ -32,7 +32,7 @@ pub struct Marks {
     pub paths: BTreeMap<String, BTreeMap<Mark, Touches>>,
     /// Of files that were opened.
     pub contents: BTreeSet<Mark>,
-    /// Of files of which no more is known, as when the step has written to them.
+    /// Of files of which no more is known, as when a path leads through a descriptor.
     pub names: BTreeSet<Mark>,
 }
 

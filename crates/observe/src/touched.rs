@@ -1,8 +1,8 @@
 //! What the files are that services open or look up, in any language and with no adapter.
 //!
-//! A path says little about which of the project's files was opened: a service may have linked or
-//! moved it, or have it from another through a volume. So a file is known by its content, unless it
-//! still is where its image has it.
+//! Look-ups give the paths, which are followed after the step. An open is also told by the file
+//! itself, so that it counts even if a link on its way has changed by then: by its content, unless
+//! it still is where its image has it.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
@@ -17,7 +17,6 @@ use std::time::Duration;
 
 use forkspec_model::environment::{ImageSource, Service};
 use forkspec_sandbox::{ForkOpens, ServiceFile};
-use rustix::fs::{AtFlags, StatxAttributes, StatxFlags, statx};
 
 use crate::coverage::code_of;
 use crate::footprint::Footprint;
@@ -37,18 +36,12 @@ const PAUSE: Duration = Duration::from_millis(10);
 /// Opens are read as they come, since one that waits keeps a deleted file alive.
 pub struct TouchedObserver(Arc<Mutex<Reader>>);
 
-/// Seconds and nanoseconds, on the clock that stamps files.
-type Time = (i64, i64);
-
 struct Reader {
     opens: Arc<ForkOpens>,
     /// The root of each service's image. One that a test adds is not among them.
     images: HashMap<String, PathBuf>,
     /// The services that no file of the project can reach.
     ignored: HashSet<String>,
-    /// The names that volumes' sources have in the project.
-    sources: Vec<Mark>,
-    step_start: Time,
     /// The service, the path and the inode of each file of this step.
     noted: HashSet<(String, PathBuf, u64)>,
     touched: Touched,
@@ -64,16 +57,12 @@ impl TouchedObserver {
         };
         let ignored = all.iter().filter(|it| !is_reached(it)).map(|it| it.name.clone());
         let image = |view: &ServiceView| (view.name().into(), view.image.into());
-        let sources = all.iter().flat_map(|it| &it.volumes).filter_map(|it| it.source.as_ref());
-        let sources = sources.flat_map(|source| scene.project.reach_file(source.as_ref()));
         let opens = scene.fork.opens();
         ignored.clone().for_each(|service| opens.ignore_lookups(&service));
         let reader = Arc::new(Mutex::new(Reader {
             opens: opens.clone(),
             images: scene.services.iter().map(image).collect(),
             ignored: ignored.collect(),
-            sources: sources.map(|file| Mark::of_name(&file.path)).collect(),
-            step_start: opens.since(),
             noted: HashSet::new(),
             touched: Touched::default(),
         }));
@@ -90,14 +79,13 @@ impl TouchedObserver {
 
 impl Observer for TouchedObserver {
     fn after(&self, scene: &Scene, footprint: &mut Footprint) {
-        let (mut reader, end) = (self.0.lock().unwrap(), ForkOpens::now());
+        let mut reader = self.0.lock().unwrap();
         reader.read();
         for view in &scene.services {
             if let Err(error) = reader.read_lookups(scene, view) {
                 reader.touched.unknown.get_or_insert(error.to_string());
             }
         }
-        reader.step_start = end;
         reader.noted.clear();
         footprint.touched.add(std::mem::take(&mut reader.touched));
     }
@@ -148,22 +136,8 @@ impl Reader {
         let marks = self.touched.services.entry(service.clone()).or_default();
         let paths = source.as_deref().into_iter().chain([path]).filter(|_| is_in_root);
         paths.for_each(|path| marks.note(&service, path, Touch::Opened));
-        if is_in_image {
-            return Ok(());
-        }
-        marks.names.extend(source.as_deref().map(Mark::of_name));
-        let is_read = found.len() <= MOST_BYTES && modified(&found) < self.step_start;
-        if is_read {
+        if !is_in_image && found.len() <= MOST_BYTES {
             marks.contents.insert(content(&file)?);
-        }
-        // Only now, since it may have been written while it was read.
-        let found = file.metadata()?;
-        if !is_read || (found.ctime(), found.ctime_nsec()) >= self.step_start {
-            marks.names.insert(Mark::of_name(path));
-        }
-        // A file that is a volume by itself may have another name in the project.
-        if (!is_read || modified(&found) >= self.step_start) && is_mount(&file)? {
-            marks.names.extend(&self.sources);
         }
         Ok(())
     }
@@ -181,11 +155,6 @@ fn content(file: &File) -> io::Result<Mark> {
     Ok(Mark::of(&bytes))
 }
 
-fn is_mount(file: &File) -> io::Result<bool> {
-    let found = statx(file, "", AtFlags::EMPTY_PATH, StatxFlags::empty())?;
-    Ok(found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
-}
-
-fn modified(found: &Metadata) -> Time {
+fn modified(found: &Metadata) -> (i64, i64) {
     (found.mtime(), found.mtime_nsec())
 }

@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use forkspec_host::settings::NO_WATCHING;
 use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
-use rustix::time::{ClockId, clock_gettime};
 
 use crate::container::Container;
 use crate::container::opens::FileWatcher;
@@ -25,7 +24,6 @@ pub struct ForkOpens {
     lookups: Mutex<HashMap<String, io::Result<LookupWatch>>>,
     /// Why a container is not watched.
     fault: OnceLock<String>,
-    since: OnceLock<(i64, i64)>,
 }
 
 pub struct ServiceFile {
@@ -38,7 +36,6 @@ pub struct ServiceFile {
 
 impl ForkOpens {
     pub(super) fn add(&self, container: &Container) {
-        self.since();
         if NO_WATCHING.is_set() {
             self.fault.get_or_init(|| format!("{NO_WATCHING} is set"));
             return;
@@ -77,17 +74,6 @@ impl ForkOpens {
             Some(Err(error)) => Err(io::Error::other(error.to_string())),
             None => Ok(Vec::new()),
         }
-    }
-
-    /// When the watch began, as [`Self::now`] gives it.
-    pub fn since(&self) -> (i64, i64) {
-        *self.since.get_or_init(Self::now)
-    }
-
-    /// Seconds and nanoseconds. No file that changes from now on gets an earlier time.
-    pub fn now() -> (i64, i64) {
-        let now = clock_gettime(ClockId::RealtimeCoarse);
-        (now.tv_sec, now.tv_nsec)
     }
 
     /// Returns when an open waits to be read, or after `limit`.
