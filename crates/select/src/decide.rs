@@ -7,11 +7,12 @@ use std::rc::Rc;
 
 use crate::baseline::{Baseline, Holders, Known, LastResult, Output, Step, StepChain, Use};
 use crate::blobs::{Blobs, Damaged};
+use crate::clue::Clue;
 use crate::compiled::Compiled;
 use crate::digest::Digest;
 use crate::impact::{Comparison, Edits, Impact, Seen, first_reason};
 use crate::index::BOOT;
-use crate::opens::{FileId, Opens};
+use crate::opens::Opens;
 use crate::outline::{Difference, Shape};
 use crate::present::Present;
 use crate::table::Change;
@@ -40,7 +41,7 @@ pub struct Decision {
     /// Edited files that only tests load. Tests are left out on trust that others will load them.
     pub lazy: BTreeMap<PathBuf, LazyFile>,
     /// Edited files that the boot didn't open. Tests are left out on trust that it still doesn't.
-    pub(crate) unopened: Vec<(FileId, String)>,
+    pub(crate) unopened: Vec<(Clue, String)>,
 }
 
 impl Decision {
@@ -275,6 +276,7 @@ impl Judge<'_> {
             Impact::Edits(edits) if !edits.files.is_empty() => {
                 edits.files.values().min().map(|path| format!("{} changed", path.display()))
             }
+            Impact::Edits(edits) if !edits.by_opens.is_empty() => Some(edits.by_opens[0].1.clone()),
             _ => self.baseline(last)?.reason,
         })
     }
@@ -282,7 +284,7 @@ impl Judge<'_> {
     fn edits_by_opens<'b>(
         &mut self,
         baselines: impl Iterator<Item = &'b Baseline>,
-    ) -> Result<Vec<(FileId, String)>, Damaged> {
+    ) -> Result<Vec<(Clue, String)>, Damaged> {
         let (mut all, mut done) = (BTreeMap::new(), HashSet::new());
         for baseline in baselines {
             let impact = self.impact(baseline)?;

@@ -19,7 +19,7 @@ use crate::digest::Digest;
 pub const BOOT: &str = "";
 
 /// Raise it with any change to the tables, to a stored type, or to how an outline is made.
-const VERSION: u32 = 6;
+const VERSION: u32 = 7;
 const APPLICATION: [u8; 4] = *b"fspc";
 const SCHEMA: &str = "
     CREATE TABLE blobs (digest BLOB PRIMARY KEY, bytes BLOB NOT NULL);

@@ -6,9 +6,12 @@
 
 mod baseline;
 mod blobs;
+mod by_use;
+mod clue;
 mod compiled;
 mod decide;
 mod digest;
+mod finder;
 mod host;
 mod impact;
 mod index;
@@ -26,6 +29,7 @@ pub use blobs::{Blobs, Damaged};
 pub use compiled::Compiled;
 pub use decide::{Candidate, Decision, LazyFile, decide};
 pub use digest::Digest;
+pub use finder::FileFinder;
 pub use host::{HostRead, variables_named_in};
 pub use index::{BOOT, Index, Unusable};
 pub use opens::Opens;

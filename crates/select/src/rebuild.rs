@@ -1,6 +1,6 @@
 //! What a rebuild has changed in an image, and which edits account for it.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -8,7 +8,7 @@ use std::path::Path;
 use crate::baseline::key;
 use crate::blobs::Damaged;
 use crate::digest::Digest;
-use crate::impact::{Comparison, Edits, never_opened};
+use crate::impact::{Comparison, Edits};
 use crate::outline::{Difference, Shape};
 use crate::table::Change;
 use crate::world::Given;
@@ -46,7 +46,6 @@ impl Comparison<'_> {
             edits.iter().partition(|it| self.is_covered(it));
         let reported = covered.into_iter().filter(|edit| self.reports(service, edit));
         let copies: HashSet<(Option<Digest>, _)> = reported.map(contents).collect();
-        let originals: HashMap<_, _> = uncovered.iter().map(|it| (contents(it), *it)).collect();
         let mut beyond = Vec::new();
         for edit in edits {
             beyond.extend((!self.is_within_bodies(edit)?).then_some(edit));
@@ -59,45 +58,16 @@ impl Comparison<'_> {
                 continue;
             }
             // No map tells what a build made of a file that isn't covered.
-            if !uncovered.is_empty() {
-                match originals.get(&contents(&output)).filter(|_| output.is_edit()) {
-                    Some(original) if self.was_opened(original) => {}
-                    Some(original) => return Ok(Some(never_opened(&original.describe()))),
-                    None => {
-                        let path = self.name_of(service, &output);
-                        let what = format!("the build of service {service:?} changed {path}");
-                        if !output.needs_open() {
-                            return Ok(Some(what));
-                        } else if !self.was_opened(&output) {
-                            return Ok(Some(never_opened(&what)));
-                        }
-                        found.by_opens.push((output.id(), what));
-                    }
-                }
-                continue;
-            }
             let lists = self.seen.outputs.get(&(service, &output.path));
-            let source = match lists.filter(|_| output.is_edit()) {
-                None => "a source".into(),
-                Some(lists) => match self.unlisted_cause(lists, edits, &beyond)? {
-                    Some(source) => source,
-                    None => {
-                        found.outputs.insert((service.into(), output.path.clone()));
-                        continue;
-                    }
-                },
-            };
-            let path = self.name_of(service, &output);
-            return Ok(Some(format!(
-                "the build of service {service:?} changed {path}, which coverage doesn't map to {source}"
-            )));
+            if let Some(lists) = lists.filter(|_| uncovered.is_empty() && output.is_edit())
+                && self.unlisted_cause(lists, edits, &beyond)?.is_none()
+            {
+                found.outputs.insert((service.into(), output.path.clone()));
+            } else if let Some(reason) = self.by_use(service, &output, found) {
+                return Ok(Some(reason));
+            }
         }
         Ok(None)
-    }
-
-    fn name_of(&self, service: &str, output: &Change) -> String {
-        let path = self.present.registry().output(service, &output.path);
-        path.map_or("a file".into(), |path| path.display().to_string())
     }
 
     /// What may have changed an output, though its map doesn't list it. A compiler puts a file's

@@ -68,7 +68,7 @@ impl Judge<'_> {
             self.changed.insert(baseline.world, self.changed_since(&blobs.get(baseline.world)?)?);
         }
         let changed = &self.changed[&baseline.world];
-        let has_opened = |path: &PathBuf| step.opens.sure.contains(&Mark::of_path(path));
+        let has_opened = |path: &PathBuf| step.opens.has_opened(Mark::of_path(path));
         // Every byte of a text counts, so there is nothing nearer. Code is opened too, as it loads.
         let mut others =
             changed.iter().filter(|(key, _)| step.files.iter().all(|it| it.path != **key));

@@ -12,7 +12,7 @@ fs.writeFileSync("/out/bundle.js.map", JSON.stringify({ sources: ["/app/main.js"
 "#;
 
 #[test]
-fn a_file_that_changes_a_bundle_without_being_in_its_map_selects_everything() {
+fn a_file_that_changes_a_bundle_without_being_in_its_map_selects_its_users() {
     let project = Project::suite(
         r#"import { node } from "forkspec/coverage";
         const content = "FROM forkspec/node\nCOPY app /app\nRUN node /app/build.js";
@@ -29,18 +29,18 @@ fn a_file_that_changes_a_bundle_without_being_in_its_map_selects_everything() {
     .file("app/shared.js", "exports.LIMIT = 20;\nexports.sign = () => 30;\nexports.idle = () => 40;\n");
     project.test(&[]).passes(3);
     let selected = || project.test(&["--affected"]).exits(0).selected();
-    let everything = each(
-        "shared bundle served",
-        "the build of service \"app\" changed /out/bundle.js, which coverage doesn't map to app/shared.js",
-    );
+    let opened = "the build of service \"app\" changed /out/bundle.js, and it opened that";
+    let users = each("bundle served", opened);
 
     project.edit("app/shared.js", "30", "31");
-    assert_eq!(selected(), everything);
+    let found = selected();
+    assert!(found.contains(&users), "{found}");
 
     // An edit to a listed source doesn't hide one to a constant.
     project.edit("app/main.js", "\n", " // logs\n");
     project.edit("app/shared.js", "20", "21");
-    assert_eq!(selected(), everything);
+    let found = selected();
+    assert!(found.contains(&each("bundle", opened)) && found.contains("served: "), "{found}");
 
     project.edit("app/main.js", "10", "11");
     project.edit("app/shared.js", "40", "41");

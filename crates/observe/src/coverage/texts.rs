@@ -19,7 +19,7 @@ impl Subject<'_> {
             Some(Ok(opens)) => self.usage.opens.extend(opens),
             Some(Err(why)) => self.give_up(why),
             // Nothing watches a service that a test has just started, and it may share a volume.
-            None if !self.state.taken => {
+            None if !self.state.taken && self.scene.shares_volume(self.service.definition) => {
                 let Some(volumes) = self.listings().last() else { return };
                 let scripts = volumes.scripts.iter().map(|(path, _)| path);
                 let paths = volumes.copies.keys().chain(scripts);

@@ -17,8 +17,8 @@ use super::survey::{ImageCatalogue, Survey};
 use crate::baseline::{Baseline, LastResult, StepChain, Taken};
 use crate::blobs::Blobs;
 use crate::digest::Digest;
+use crate::finder::FileFinder;
 use crate::index::BOOT;
-use crate::opens::FileFinder;
 use crate::present::{FrozenPresent, Present};
 use crate::world::World;
 
@@ -191,7 +191,7 @@ impl<'a> Selection<'a> {
         let opens = self.finder.opens(&footprint.touched);
         if let Some(why) = opens.unknown.clone().filter(|it| gathered.unseen.insert(it.clone())) {
             let who = if owner.is_some() { "a test" } else { "the boot" };
-            self.suite.events.note(format!("The files that {who} opened are not known: {why}."));
+            self.suite.events.note(format!("The files that {who} used are not known: {why}."));
         }
         let taken = Taken { reads, coverage: &footprint.coverage, opens, started, outside };
         let step = taken.store(&self.present, &mut gathered.blobs);
