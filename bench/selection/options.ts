@@ -19,6 +19,7 @@ Usage: bench/selection/run [APPLICATION] [OPTIONS]
 
   shop          examples/shop, with ${shop.changes} changes [default]
   radicale      Radicale, from PyPI, with ${radicale.changes} changes
+  vite          An application built with Vite, with ${vite.changes} changes to its components
   redmine       examples/redmine, with ${redmine.changes} changes to code that its tests run
   mediawiki     examples/mediawiki, with ${mediawiki.changes} such changes
 
