@@ -88,7 +88,7 @@ pub enum MountKind {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FilePlan {
     pub path: PathBuf,
-    pub content: String,
+    pub content: Vec<u8>,
     pub mode: u32,
     /// Whether the service's user owns it rather than root.
     pub owned: bool,

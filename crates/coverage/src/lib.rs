@@ -1,6 +1,10 @@
 //! Reads coverage reports, and maps them back to a project's files.
 
+mod artifact;
+mod bytes;
 mod fragments;
+pub mod go;
+pub mod jvm;
 pub mod lcov;
 mod lines;
 mod location;
@@ -12,6 +16,7 @@ mod take;
 mod text;
 pub mod v8;
 
+pub use artifact::Artifact;
 pub use fragments::Fragment;
 pub use lines::LineMap;
 pub use location::path_of_url;

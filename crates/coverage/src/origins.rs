@@ -1,7 +1,7 @@
 //! Finds the project file that a copy was made from.
 
-use std::collections::HashMap;
-use std::ffi::OsString;
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -56,6 +56,17 @@ impl Origins {
 
     pub fn has_size(&self, size: u64) -> bool {
         self.by_size.contains_key(&size)
+    }
+
+    pub(crate) fn named(&self, name: &str) -> &[PathBuf] {
+        self.by_name.get(OsStr::new(name)).map_or(&[], Vec::as_slice)
+    }
+
+    /// In the order of their paths.
+    pub fn with_extension(&self, extension: &str) -> impl Iterator<Item = &PathBuf> {
+        let all = self.by_name.values().flatten();
+        BTreeSet::from_iter(all.filter(|path| path.extension() == Some(extension.as_ref())))
+            .into_iter()
     }
 
     pub(crate) fn read(&self, path: &Path) -> Option<Vec<u8>> {

@@ -95,6 +95,8 @@ pub enum Adapter {
     Python,
     Ruby,
     Php,
+    Go,
+    Jvm,
     Browser,
     /// The service writes lcov or V8 reports itself, when `flush` runs or as it goes.
     Reports {

@@ -54,7 +54,7 @@ hostnames: Array<string>, routes: Array<Route>, network?: ServiceNetwork, depend
 /** Empty unless the service opts in. */
 coverage: Array<Adapter>, };
 
-export type Adapter = { "type": "node" } | { "type": "python" } | { "type": "ruby" } | { "type": "php" } | { "type": "browser" } | { "type": "reports", flush: Array<string> | null, };
+export type Adapter = { "type": "node" } | { "type": "python" } | { "type": "ruby" } | { "type": "php" } | { "type": "go" } | { "type": "jvm" } | { "type": "browser" } | { "type": "reports", flush: Array<string> | null, };
 
 export type ImageSource = { "type": "dockerfile" } & Build | { "type": "registry", reference: string,
 /** None pulls it only if neither that Docker nor the cache has it. */

@@ -3,6 +3,7 @@
 import { DefinedAdapter } from "../api/define/coverage";
 import type { Command, CoverageAdapter } from "../api/types/environment";
 import { Input } from "../core/source/input";
+import type { Adapter } from "../core/wire";
 
 export type { CoverageAdapter };
 
@@ -35,6 +36,18 @@ export function php(options?: unknown): unknown {
   return plain("php", options);
 }
 
+/** Every Go program of the service that was built with `go build -cover`. */
+export function go(): CoverageAdapter;
+export function go(options?: unknown): unknown {
+  return plain("go", options);
+}
+
+/** Every JVM of the service. Java counts by function, and other languages by file. */
+export function jvm(): CoverageAdapter;
+export function jvm(options?: unknown): unknown {
+  return plain("jvm", options);
+}
+
 /** The scripts that the service serves to `ctx.browser()`. */
 export function browser(): CoverageAdapter;
 export function browser(options?: unknown): unknown {
@@ -48,7 +61,7 @@ export function lcov(options: unknown = {}): unknown {
   return new DefinedAdapter({ type: "reports", flush: flush.optional((field) => field.nonEmptyCommand()) });
 }
 
-function plain(type: "node" | "python" | "ruby" | "php" | "browser", options: unknown): DefinedAdapter {
+function plain(type: Exclude<Adapter["type"], "reports">, options: unknown): DefinedAdapter {
   if (options !== undefined) Input.argument(`${type}()`, options).fail("takes no options", "remove them");
   return new DefinedAdapter({ type });
 }

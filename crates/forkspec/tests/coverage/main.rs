@@ -4,6 +4,8 @@
 mod project;
 
 mod browser;
+mod go;
+mod jvm;
 mod node;
 mod php;
 mod python;
@@ -18,7 +20,7 @@ use project::Project;
 /// A suite with the adapters, and with `get(url)`: a test's body that expects a 200.
 fn suite(source: &str) -> Project {
     Project::suite(&format!(
-        r#"import {{ browser, lcov, node, php, python, ruby }} from "forkspec/coverage";
+        r#"import {{ browser, go, jvm, lcov, node, php, python, ruby }} from "forkspec/coverage";
         const get = (url) => async (ctx) => {{ expect((await ctx.fetch(url)).status).toBe(200); }};
         {source}"#
     ))

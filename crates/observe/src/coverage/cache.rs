@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use forkspec_context::Project;
-use forkspec_coverage::{LineMap, Origins, Script};
+use forkspec_coverage::{LineMap, Origins, Script, go, jvm};
 use forkspec_model::Logged;
 
+use super::artifacts::Artifacts;
+use super::go::Program;
 use super::listing::Listing;
 use super::root::{Root, Stamp};
 
@@ -24,6 +26,12 @@ pub struct Cache {
     pub(super) scripts: Memo<FileKey, Option<Script>>,
     pub(super) lines: Memo<FileKey, LineMap>,
     pub(super) served: Memo<(Vec<String>, String, Option<PathBuf>), Served>,
+    /// By the image, and whether Go's and the JVM's are wanted.
+    pub(super) artifacts: Memo<(PathBuf, bool, bool), Artifacts>,
+    pub(super) go_programs: Memo<FileKey, Program>,
+    /// By the file's name, which has the hash of its content, and its size.
+    pub(super) go_sources: Memo<(PathBuf, Option<u64>), Result<go::Sources, String>>,
+    jvm_sources: OnceLock<jvm::Sources>,
     pub(super) warned: Mutex<HashSet<String>>,
 }
 
@@ -46,6 +54,10 @@ impl<K: Eq + Hash, V> Memo<K, V> {
 impl Cache {
     pub(super) fn origins(&self, project: &Project) -> &Origins {
         self.origins.get_or_init(|| Origins::new(project.files()).hashed_by(project.hasher()))
+    }
+
+    pub(super) fn jvm_sources(&self, project: &Project) -> &jvm::Sources {
+        self.jvm_sources.get_or_init(|| jvm::Sources::new(self.origins(project)))
     }
 
     /// A file that a build wrote, in the root of its image.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use forkspec_coverage::Holdings;
+use forkspec_coverage::{Holdings, jvm};
 use forkspec_model::environment::{Adapter, ImageSource};
 
 use super::listing::{Listing, SCRIPTS, has_extension, is_library};
@@ -59,6 +59,7 @@ impl Subject<'_> {
         };
         let code = [&SCRIPTS[..], &PYTHON, &RUBY, &PHP].concat();
         reported.any(|file| is_any || has_extension(file, &code))
+            || !self.artifacts().is_empty()
             || self.has(&Adapter::Node)
                 && self.listings().any(|it| it.scripts.iter().any(|(path, _)| is_compiled(path)))
     }
@@ -104,6 +105,8 @@ impl Subject<'_> {
                         && !is_in(copy, "/lib/ruby/")
                 }
                 Adapter::Php => (is_bare || has_extension(copy, &PHP)) && !is_in(copy, "/vendor/"),
+                Adapter::Go => has_extension(copy, &["go"]),
+                Adapter::Jvm => has_extension(copy, &jvm::LANGUAGES),
                 // A tool's settings may leave out any file, and another service may load that one.
                 Adapter::Reports { .. } => mentioned.contains(file) || !shared(file),
             })

@@ -1,10 +1,13 @@
 //! Takes coverage from a fork. All that one take leaves for the next is in the containers' files,
 //! so it forks with them.
 
+mod artifacts;
 mod browser;
 mod cache;
+mod go;
 mod holdings;
 pub mod install;
+mod jvm;
 mod listing;
 mod log;
 mod node;

@@ -23,7 +23,28 @@ pub fn live(root: &Root) -> Vec<Process<'_>> {
     processes.filter(|process| process.path().is_some_and(|path| path != AGENT_PROGRAM)).collect()
 }
 
+/// What a process's container calls it. None once it is gone.
+pub fn inner_pid(pid: u32) -> Option<u32> {
+    let status = std::fs::read(format!("/proc/{pid}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let pids = status.lines().find_map(|line| line.strip_prefix("NSpid:"))?;
+    pids.split_whitespace().last()?.parse().ok()
+}
+
 impl Process<'_> {
+    /// A file of its folder in /proc.
+    pub fn open(&self, name: &str, flags: OFlags) -> std::io::Result<std::fs::File> {
+        self.root.open(format!("/proc/{}/{name}", self.pid), flags)
+    }
+
+    /// The address at which its program began.
+    pub fn entry(&self) -> Option<u64> {
+        const AT_ENTRY: u64 = 9;
+        let vector = self.root.read(format!("/proc/{}/auxv", self.pid).as_ref())?;
+        let words = Vec::from_iter(vector.as_chunks().0.iter().copied().map(u64::from_ne_bytes));
+        words.chunks_exact(2).find(|pair| pair[0] == AT_ENTRY).map(|pair| pair[1])
+    }
+
     fn folder(&self) -> Option<std::fs::File> {
         self.root.open(format!("/proc/{}", self.pid), OFlags::RDONLY | OFlags::DIRECTORY).ok()
     }

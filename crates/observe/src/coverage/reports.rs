@@ -10,6 +10,7 @@ use forkspec_host::digest;
 use forkspec_model::coverage::ScriptRun;
 use forkspec_sandbox::Process;
 
+use super::go::is_go_report;
 use super::install::REPORTS;
 use super::log::over_the_cap;
 use super::processes;
@@ -52,7 +53,7 @@ impl Subject<'_> {
     /// Reads those that are new or changed, and tells if there was one.
     pub fn read_reports(&mut self) -> bool {
         let mut files = self.root.walk(REPORTS.as_ref(), &|folder| !is_hidden(folder));
-        files.retain(|(path, _)| !is_hidden(path));
+        files.retain(|(path, _)| !is_hidden(path) && !is_go_report(path));
         files.sort();
         let earlier = std::mem::take(&mut self.state.reports.read);
         let mut fresh = Vec::new();

@@ -1,6 +1,7 @@
 //! What one take leaves in a container for the next.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +22,8 @@ pub struct TakeState {
     #[serde(default)]
     pub requests: BTreeMap<u32, u32>,
     pub reports: Reports,
+    #[serde(default)]
+    pub go: Go,
     /// Whether a test has stopped the service since the last take.
     pub stopped: bool,
 }
@@ -55,4 +58,14 @@ pub struct Reports {
     pub read: BTreeMap<String, Stamp>,
     /// The processes at the last take.
     pub processes: BTreeSet<u32>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Go {
+    /// Those with counters, at the last take.
+    pub processes: BTreeSet<u32>,
+    /// Those that have run, each with the files that may describe its counters.
+    pub programs: BTreeMap<PathBuf, (Option<Stamp>, Vec<PathBuf>)>,
+    /// The files of counters that have been read.
+    pub read: BTreeSet<String>,
 }

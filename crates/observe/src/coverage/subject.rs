@@ -27,6 +27,8 @@ pub struct Subject<'a> {
     pub opens: &'a ServiceOpens,
     pub usage: Usage,
     pub take: ServiceCoverage,
+    /// Whether the run has been told what the service lacks.
+    pub is_advised: bool,
 }
 
 impl Subject<'_> {
@@ -41,6 +43,18 @@ impl Subject<'_> {
     /// The first reason stands.
     pub fn give_up(&mut self, why: String) {
         self.take.unknown.get_or_insert(why);
+    }
+
+    pub fn advise(&mut self, lacks: &str) {
+        let name = self.service.name();
+        self.note_once(format!("Each file of service {name:?} counts whole, as it lacks {lacks}."));
+        self.is_advised = true;
+    }
+
+    pub fn note_once(&self, note: String) {
+        if self.cache.warned.lock().unwrap().insert(note.clone()) {
+            self.scene.events.note(note);
+        }
     }
 
     pub fn read_log(&mut self) -> Vec<CoverageRecord> {

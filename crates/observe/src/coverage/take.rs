@@ -54,6 +54,7 @@ fn take(scene: &Scene, cache: &Cache, opens: &ServiceOpens) -> Coverage {
                 opens,
                 usage: Usage::default(),
                 take: ServiceCoverage::default(),
+                is_advised: false,
             }),
             Err(_) => {
                 let unknown = Some("its container has ended".into());
@@ -161,6 +162,15 @@ impl Subject<'_> {
         if install::watches_python(service.definition) {
             self.look_ahead();
         }
+        if self.has(&Adapter::Go) {
+            self.take_go(was_stopped);
+        }
+        if self.has(&Adapter::Jvm) {
+            self.take_jvm();
+        }
+        if !self.state.taken {
+            self.add_artifacts();
+        }
         self.add_lines(&records);
         for record in records {
             self.usage.note(&record);
@@ -185,25 +195,15 @@ impl Subject<'_> {
             self.warn();
         } else if let Some(why) = &self.take.unknown {
             let name = self.service.name();
-            let note = format!("A test's coverage of service {name:?} is unknown: {why}.");
-            if self.cache.warned.lock().unwrap().insert(note.clone()) {
-                self.scene.events.note(note);
-            }
+            self.note_once(format!("A test's coverage of service {name:?} is unknown: {why}."));
         }
         (self.service.name().into(), self.take)
-    }
-
-    fn advise(&self, lacks: &str) {
-        let name = self.service.name();
-        let note = format!("Each file of service {name:?} counts whole, as it lacks {lacks}.");
-        if self.cache.warned.lock().unwrap().insert(note.clone()) {
-            self.scene.events.note(note);
-        }
     }
 
     /// A worker may load none of its code until it gets a job, and that is no fault.
     fn seems_blind(&self) -> bool {
         self.take.files.is_empty()
+            && !self.is_advised
             && self.service.definition.coverage != [Adapter::Browser]
             && (self.has_loaded_own_script() || !self.has_code_to_load())
     }

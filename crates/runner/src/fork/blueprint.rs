@@ -80,7 +80,7 @@ impl Blueprint {
         // Services with the same image share one build: that of one which needs the most from it.
         let is_first = |service: &&Service| {
             let sharing = services.iter().filter(|other| other.image == service.image);
-            sharing.min_by_key(|other| !install::watches_python(other)) == Some(service)
+            sharing.min_by_key(|other| !install::looks_at_image(other)) == Some(service)
         };
         let built = parallel(services.iter().filter(is_first), |service| {
             Ok((&service.image, image(service)?))
@@ -96,7 +96,7 @@ impl Blueprint {
         harness_plan.network = network.harness_plan();
         harness_plan.files.push(FilePlan {
             path: ENVIRONMENT_FILE.into(),
-            content,
+            content: content.into(),
             mode: 0o644,
             owned: false,
         });
@@ -142,7 +142,7 @@ impl Blueprint {
             service.files.iter().filter_map(|it| Some((it.path.clone().into(), it.owner.clone()?)));
         let files = service.files.iter().map(|file| FilePlan {
             path: PathBuf::from(&file.path),
-            content: file.content.clone(),
+            content: file.content.clone().into(),
             mode: file.mode.unwrap_or(0o644),
             owned: true,
         });

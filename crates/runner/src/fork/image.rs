@@ -13,8 +13,7 @@ use crate::suite::Workspace;
 pub struct Unpacked {
     pub root: PathBuf,
     pub config: ImageConfig,
-    /// See [`install::installed`].
-    pub installed: Vec<PathBuf>,
+    pub installed: install::Installed,
 }
 
 pub fn build_image(service: &Service, workspace: &Workspace) -> Result<Unpacked> {

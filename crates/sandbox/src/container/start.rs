@@ -206,5 +206,10 @@ fn name_files(plan: &ContainerPlan, info: &ContainerInfo, name: &str) -> [FilePl
         ("/etc/hosts", format!("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost\n{lines}")),
         ("/etc/resolv.conf", resolver),
     ]
-    .map(|(path, content)| FilePlan { path: path.into(), content, mode: 0o644, owned: false })
+    .map(|(path, content)| FilePlan {
+        path: path.into(),
+        content: content.into(),
+        mode: 0o644,
+        owned: false,
+    })
 }

@@ -19,6 +19,6 @@ function readAdapter(adapter: Input): Adapter {
     "an adapter",
     typeof adapter.value === "function"
       ? "call it: add () after its name"
-      : `use node(), python(), ruby(), php(), browser() or lcov() from "forkspec/coverage"`,
+      : `use node(), python(), ruby(), php(), go(), jvm(), browser() or lcov() from "forkspec/coverage"`,
   );
 }

@@ -9,11 +9,13 @@ use yaml_rust2::{Yaml, YamlLoader};
 use crate::stack::{self, Adapters, Stack};
 
 /// Each adapter, with the images and programs that point to it.
-const SIGNS: [(&str, &[&str]); 4] = [
+const SIGNS: [(&str, &[&str]); 6] = [
     ("node", &["node", "nodejs", "npm", "npx", "pnpm", "yarn"]),
     ("python", &["python", "gunicorn", "uvicorn", "flask", "celery", "uv"]),
     ("ruby", &["ruby", "bundle", "rails", "puma", "rackup", "sidekiq"]),
     ("php", &["php", "php-fpm", "wordpress"]),
+    ("go", &["golang"]),
+    ("jvm", &["java", "openjdk", "eclipse-temurin", "amazoncorretto", "maven", "gradle", "tomcat"]),
 ];
 
 pub fn find(root: &Path, stack: &Stack) -> Adapters {
@@ -61,8 +63,12 @@ fn of_service(folder: &Path, layers: &[&Yaml]) -> Option<&'static str> {
 }
 
 fn of_dockerfile(path: &Path, target: Option<&str>) -> Option<&'static str> {
-    let stage = stack::stage(&read(path), target)?;
-    of_words(&stage.command).or(of_words(&stage.base))
+    let text = read(path);
+    let stage = stack::stage(&text, target)?;
+    // The stage that runs a Go program tells nothing of it.
+    let builds_go = |line: &str| !line.trim_start().starts_with('#') && line.contains(" go build ");
+    let of_build = text.lines().any(builds_go).then_some("go");
+    of_words(&stage.command).or(of_words(&stage.base)).or(of_build)
 }
 
 /// By a word's name without its folder, version or tag: `/usr/bin/php8.4`, `library/ruby:3`.
@@ -97,13 +103,20 @@ services:
   blog: { image: 'php:8-fpm', volumes: ['./blog:/var/www'] }
   tool: { image: 'node:22', volumes: ['data:/data'] }
   db: { image: postgres, volumes: ['./sql:/sql'] }
+  api: { build: { context: ., dockerfile: go.Dockerfile } }
+  bank: { build: ., entrypoint: [java, -jar, bank.jar] }
   lost: { build: nowhere }";
         let root = tempfile::tempdir().unwrap();
         fs::write(root.path().join("compose.yaml"), compose).unwrap();
         let dockerfile = "FROM node:22 AS assets\nFROM ruby:3.3-slim AS base\nFROM base\nCMD ./go";
         fs::write(root.path().join("Dockerfile"), dockerfile).unwrap();
+        let dockerfile = "FROM golang\nRUN CGO_ENABLED=0 go build -o /api\nFROM scratch\nCMD /api";
+        fs::write(root.path().join("go.Dockerfile"), dockerfile).unwrap();
         let found = find(root.path(), &Stack::find(root.path()).unwrap());
         let found = Vec::from_iter(found.iter().map(|(key, adapter)| format!("{key} {adapter}")));
-        assert_eq!(found, ["assets node", "blog php", "web ruby", "worker python"]);
+        assert_eq!(
+            found,
+            ["api go", "assets node", "bank jvm", "blog php", "web ruby", "worker python"]
+        );
     }
 }
