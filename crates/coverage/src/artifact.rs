@@ -10,7 +10,7 @@ pub type Hash = [u8; 32];
 /// A Go program, a jar or a class file.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Artifact {
-    /// The project's files that it may have been compiled from.
+    /// The project's files whose edits may account for a change in it.
     pub sources: BTreeSet<PathBuf>,
     /// For a source whose code can be told from the others': the hash of its text, and of that code.
     pub code: BTreeMap<PathBuf, (Hash, Hash)>,

@@ -22,7 +22,8 @@ const MOST_BYTES: u64 = 256 << 20;
 /// None if it can't be read, or has no class of the project's.
 pub fn artifact(name: &str, mut file: impl Read + Seek, sources: &Sources) -> Option<Artifact> {
     let mut contents = Contents { sources, code: BTreeMap::new(), rest: Sha256::new() };
-    if !name.ends_with(".class") {
+    let is_class = name.ends_with(".class");
+    if !is_class {
         contents.archive(file, 0)?;
     } else if sources.may_have(name) {
         contents.class("", &read(&mut file)?)?;
@@ -30,8 +31,12 @@ pub fn artifact(name: &str, mut file: impl Read + Seek, sources: &Sources) -> Op
     let code = contents.code.into_iter();
     let code: BTreeMap<_, _> =
         code.map(|(path, (text, code))| (path, (text, code.finalize().into()))).collect();
-    let (sources, rest) = (code.keys().cloned().collect(), contents.rest.finalize().into());
-    (!code.is_empty()).then_some(Artifact { sources, code, rest })
+    if code.is_empty() {
+        return None;
+    }
+    // Any rebuild gives a jar new times. Its hashes tell whether an edit did more.
+    let sources = if is_class { code.keys().cloned().collect() } else { sources.paths() };
+    Some(Artifact { sources, code, rest: contents.rest.finalize().into() })
 }
 
 struct Contents<'a> {

@@ -45,6 +45,11 @@ impl Sources {
         self.0.keys().cloned().collect()
     }
 
+    pub(super) fn paths(&self) -> BTreeSet<PathBuf> {
+        let all = self.0.values().flat_map(|files| files.values().flatten());
+        all.map(|source| source.path.clone()).collect()
+    }
+
     /// Whether a class at this path, in a jar or a folder, may be in one of the packages.
     pub(super) fn may_have(&self, path: &str) -> bool {
         let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);

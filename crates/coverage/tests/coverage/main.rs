@@ -1,2 +1,3 @@
 mod compiled;
+mod programs;
 mod readers;

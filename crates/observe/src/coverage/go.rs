@@ -14,6 +14,7 @@ use rustix::fs::OFlags;
 
 use super::artifacts::go_binary;
 use super::install::REPORTS;
+use super::listing::is_jvm_code;
 use super::processes::{self, Process};
 use super::subject::Subject;
 
@@ -151,6 +152,9 @@ impl Subject<'_> {
         files
             .extend(sources.uncounted(binary, self.origins()).into_iter().map(FileCoverage::whole));
         let mut listed = BTreeSet::from_iter(files.iter().map(|file| file.path.clone()));
+        // No program has their code, so an edit to one takes nothing from the other edits' excuse.
+        let all = self.origins().with_extension("go");
+        listed.extend(all.filter(|file| name_of(file).ends_with("_test.go")).cloned());
         if let Some(file) = &sources.generated {
             listed.clear();
             self.note_once(format!(
@@ -159,8 +163,13 @@ impl Subject<'_> {
                 self.service.name()
             ));
         }
-        if self.artifacts().contains_key(path) {
+        let artifacts = self.artifacts();
+        if artifacts.contains_key(path) {
             self.take.outputs.insert(path.into(), listed);
+        } else {
+            // It may be any of the image's, under a new name.
+            let programs = artifacts.iter().filter(|(path, _)| !is_jvm_code(path));
+            self.take.texts.extend(programs.flat_map(|(_, it)| it.sources.iter().cloned()));
         }
         self.take.files.extend(files);
     }
@@ -169,7 +178,11 @@ impl Subject<'_> {
     fn add_programs(&mut self) {
         let artifacts = self.artifacts();
         let opens = self.usage.opens.iter().filter(|open| open.pid != std::process::id());
-        let opens = opens.filter(|open| open.is_exec || artifacts.contains_key(&open.path));
+        // CRIU opens each program that it dumps. It began outside the container, and has ended.
+        let begun = BTreeSet::from_iter(opens.clone().filter(|it| it.is_exec).map(|it| it.pid));
+        let is_own = |pid| begun.contains(&pid) || processes::inner_pid(pid).is_some();
+        let opens =
+            opens.filter(|it| it.is_exec || artifacts.contains_key(&it.path) && is_own(it.pid));
         for (path, is_exec) in BTreeSet::from_iter(opens.map(|it| (it.path.clone(), it.is_exec))) {
             if !is_exec {
                 self.take.texts.extend(artifacts[&path].sources.iter().cloned());

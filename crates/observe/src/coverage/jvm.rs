@@ -83,7 +83,7 @@ impl Subject<'_> {
         let opens = opens.filter(|open| !*hooked.entry(open.pid).or_insert_with_key(has_agent));
         for path in BTreeSet::from_iter(opens.map(|open| open.path.clone())) {
             let is_new = !self.state.taken;
-            self.take.texts.extend(artifacts[&path].sources.iter().cloned());
+            self.take.texts.extend(artifacts[&path].code.keys().cloned());
             if is_new && self.cache.image(self.service.image, self.scene.project).takes_agents() {
                 self.advise("its JAVA_TOOL_OPTIONS in a process that opens its classes");
             }
