@@ -28,7 +28,8 @@ impl Class {
         let mut bytes = Bytes(bytes.strip_prefix(b"\xca\xfe\xba\xbe")?.get(4..)?);
         let mut reader = Reader { pool: pool(&mut bytes)?, hasher: Sha256::new() };
         add(&mut reader.hasher, bytes.take(2)?);
-        let name = reader.constant(&mut bytes)?;
+        // A module's description is never loaded as a class, so it counts as a resource.
+        let name = reader.constant(&mut bytes).filter(|name| *name != b"module-info")?;
         reader.constant(&mut bytes)?;
         (0..bytes.be16()?).try_for_each(|_| reader.constant(&mut bytes).map(drop))?;
         for _fields_then_methods in 0..2 {

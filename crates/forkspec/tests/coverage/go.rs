@@ -124,6 +124,7 @@ fn project(dockerfile: &str) -> Project {
     .file("Dockerfile", dockerfile)
     .file("app/go.mod", "module example.com/app\n\ngo 1.20\n")
     .file("app/main.go", MAIN)
+    .file("app/main_test.go", "package main\n")
     .file("app/page.txt", "Hello\n")
     .file("app/shop/shop.go", SHOP)
     .file("app/cmd/tool/main.go", TOOL)
@@ -141,6 +142,8 @@ fn stress_a_stripped_go_program_in_an_empty_image_selects_by_function() {
     assert_eq!(selected_by(&project, shop, "in rate"), "again memoised panic rate");
     assert_eq!(selected_by(&project, "app/main.go", "in route"), "again page panic");
 
+    // It comes with each of these edits.
+    project.write("app/main_test.go", "package main\n\nvar edited bool\n");
     let all = "again memoised page panic price rate stamp tool";
     for (file, from, to, expected) in [
         (shop, "base + 2", "base + 3", ["again panic price tool", "again price tool"]),

@@ -125,6 +125,7 @@ fn project(dockerfile: &str) -> Project {
     .file("app/shop/Server.java", SERVER)
     .file("app/shop/Shop.java", SHOP)
     .file("app/shop/Limits.java", "package shop;\nclass Limits { static final int MOST = 10; }\n")
+    .file("app/shop/Unused.java", "package shop;\nclass Unused { int one() { return 1; } }\n")
     .file("app/tool/Tool.java", TOOL)
 }
 
@@ -147,6 +148,7 @@ fn stress_nested_jars_and_folders_of_classes_select_by_method() {
     for (file, from, to, expected) in [
         (shop, "sum + 2", "((java.util.function.IntSupplier) () -> 5).getAsInt()", ["price"; 2]),
         ("app/tool/Tool.java", "in halt", "longer text", ["halt unhooked", "halt"]),
+        ("app/shop/Unused.java", "1", "2", ["", ""]),
         (shop, "in idle", "STAMPED", [all, "stamp"]),
         ("app/shop/Limits.java", "10", "11", [all, "limit"]),
     ] {

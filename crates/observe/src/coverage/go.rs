@@ -15,6 +15,7 @@ use rustix::fs::OFlags;
 use super::artifacts::go_binary;
 use super::install::REPORTS;
 use super::listing::is_jvm_code;
+use super::opens::code_of;
 use super::processes::{self, Process};
 use super::subject::Subject;
 
@@ -42,7 +43,7 @@ impl Subject<'_> {
     /// Every run of a program must be accounted for: it goes on, or it has left its counters.
     pub fn take_go(&mut self, was_stopped: bool) {
         let (root, deadline) = (self.root.clone(), Instant::now() + PATIENCE);
-        let mut reports = 0;
+        let mut reported = Vec::new();
         let why = loop {
             let opens = self.usage.opens.len();
             let mut live = BTreeMap::new();
@@ -55,14 +56,13 @@ impl Subject<'_> {
             let read = |(process, path): &(Process, PathBuf)| self.read_memory(process, path).err();
             let unread = Vec::from_iter(live.values().filter_map(read)).pop();
             // After their memory, so that one which exits meanwhile is not counted twice.
-            for pid in self.read_counter_files() {
-                reports += 1;
-                live.retain(|&own, (process, _)| {
-                    own != pid || process.path().is_some() && was_stopped
-                });
-            }
+            reported.extend(self.read_counter_files());
+            // A service that starts again has the same process ids.
+            live.retain(|pid, (it, _)| {
+                !reported.contains(pid) || was_stopped && it.path().is_some()
+            });
             let live = BTreeSet::from_iter(live.into_keys());
-            let lost = self.ended_runs(&live, was_stopped) > reports;
+            let lost = self.ended_runs(&live, was_stopped) > reported.len();
             let lost =
                 lost.then(|| "a Go process panicked, was killed or lacked GOCOVERDIR".into());
             self.collect_opens();
@@ -121,7 +121,7 @@ impl Subject<'_> {
         })
     }
 
-    /// The descriptions that a program may have written. It is not known to have run before one is.
+    /// The descriptions that a program may have written. The first call that finds one adds its files.
     fn metas_of(&mut self, path: &Path, binary: &Binary) -> Vec<PathBuf> {
         let stamp = self.root.stamp(path);
         if let Some((_, metas)) = self.state.go.programs.get(path).filter(|it| it.0 == stamp) {
@@ -139,10 +139,10 @@ impl Subject<'_> {
         let own = binary.find_own(&Vec::from_iter(read.iter().map(|it| &it.0.meta)));
         own.iter().for_each(|&at| self.add_program(path, binary, read[at].0));
         let metas = Vec::from_iter(own.into_iter().map(|at| read[at].1.clone()));
-        self.state
-            .go
-            .programs
-            .extend((!metas.is_empty()).then(|| (path.into(), (stamp, metas.clone()))));
+        // The state is kept as JSON.
+        if !metas.is_empty() && path.to_str().is_some() {
+            self.state.go.programs.insert(path.into(), (stamp, metas.clone()));
+        }
         metas
     }
 
@@ -152,14 +152,14 @@ impl Subject<'_> {
         files
             .extend(sources.uncounted(binary, self.origins()).into_iter().map(FileCoverage::whole));
         let mut listed = BTreeSet::from_iter(files.iter().map(|file| file.path.clone()));
-        // No program has their code, so an edit to one takes nothing from the other edits' excuse.
+        // They are never compiled into it, so an edit to one can't be what has changed it.
         let all = self.origins().with_extension("go");
         listed.extend(all.filter(|file| name_of(file).ends_with("_test.go")).cloned());
         if let Some(file) = &sources.generated {
             listed.clear();
             self.note_once(format!(
-                "Any edit to {path:?} of service {:?} runs every test: it was compiled from \
-                 {file:?}, which the project lacks. Keep generated files in the project.",
+                "Any edit to the code of {path:?} in service {:?} runs every test, since its build \
+                 wrote {file:?}. To select by function, keep that file in the project.",
                 self.service.name()
             ));
         }
@@ -177,18 +177,18 @@ impl Subject<'_> {
     /// Those that have run, and those that were opened to be read.
     fn add_programs(&mut self) {
         let artifacts = self.artifacts();
-        let opens = self.usage.opens.iter().filter(|open| open.pid != std::process::id());
-        // CRIU opens each program that it dumps. It began outside the container, and has ended.
-        let begun = BTreeSet::from_iter(opens.clone().filter(|it| it.is_exec).map(|it| it.pid));
-        let is_own = |pid| begun.contains(&pid) || processes::inner_pid(pid).is_some();
-        let opens =
-            opens.filter(|it| it.is_exec || artifacts.contains_key(&it.path) && is_own(it.pid));
+        let is_inside = processes::is_inside(&self.usage.opens);
+        let opens = self.usage.opens.iter().filter(|open| {
+            open.is_exec || artifacts.contains_key(&code_of(&open.path)) && is_inside(open.pid)
+        });
         for (path, is_exec) in BTreeSet::from_iter(opens.map(|it| (it.path.clone(), it.is_exec))) {
-            if !is_exec {
-                self.take.texts.extend(artifacts[&path].sources.iter().cloned());
-                continue;
+            // One that has run and was then deleted can't be asked either.
+            if !is_exec || self.go_program(&path).is_err() {
+                let read = artifacts.get(&code_of(&path)).filter(|_| !is_jvm_code(&code_of(&path)));
+                self.take.texts.extend(read.iter().flat_map(|it| it.sources.iter().cloned()));
             }
             match &*self.go_program(&path) {
+                _ if !is_exec => {}
                 Ok(binary) if self.metas_of(&path, binary).is_empty() => {
                     self.give_up(format!("{path:?} ran without the service's GOCOVERDIR"));
                 }

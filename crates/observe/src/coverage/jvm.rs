@@ -8,7 +8,10 @@ use forkspec_coverage::jvm::report::Report;
 use rustix::fs::OFlags;
 
 use super::install::REPORTS;
+use super::listing::is_jvm_code;
 use super::log::LOG;
+use super::opens::code_of;
+use super::processes;
 use super::subject::Subject;
 
 /// Each JVM has two files with this prefix, as in the agent.
@@ -16,18 +19,16 @@ const PREFIX: &str = "/spectest/coverage/.jvm-";
 
 impl Subject<'_> {
     pub fn take_jvm(&mut self) {
-        for (path, _) in self.root.walk(REPORTS.as_ref(), &|_| false) {
-            let name = path.to_string_lossy();
-            if name.starts_with(PREFIX)
-                && name.ends_with(".classes")
-                && let Err(why) = self.read_classes(&path)
-            {
-                self.give_up(why);
-            }
+        let files = self.root.walk(REPORTS.as_ref(), &|_| false).into_iter().map(|file| file.0);
+        let is_list = |name: &str| name.starts_with(PREFIX) && name.ends_with(".classes");
+        let lists = BTreeSet::from_iter(files.filter(|path| path.to_str().is_some_and(is_list)));
+        // One that has gone leaves a JVM that can't report.
+        self.state.jvms.extend(lists);
+        for path in self.state.jvms.clone() {
+            self.read_classes(&path).unwrap_or_else(|why| self.give_up(why));
         }
-        if !self.state.taken
-            && !self.cache.image(self.service.image, self.scene.project).takes_agents()
-        {
+        let image = self.cache.image(self.service.image, self.scene.project);
+        if !self.state.taken && !image.takes_agents() {
             self.advise("a JVM with the module java.instrument: add that to jlink's --add-modules");
         }
         self.add_unhooked();
@@ -49,7 +50,7 @@ impl Subject<'_> {
         if let Some(class) = ran.stripped {
             self.advise(&format!("debug information in {class}: compile with -g:source,lines"));
         }
-        if hits[0] != 0 { Err("the agent in a JVM could not note a class".into()) } else { Ok(()) }
+        if hits[0] != 0 { Err("the agent in a JVM could not watch a class".into()) } else { Ok(()) }
     }
 
     /// Clears only those that it has seen set, so none that is set meanwhile is lost.
@@ -79,15 +80,22 @@ impl Subject<'_> {
             std::fs::read(format!("/proc/{pid}/maps"))
                 .is_ok_and(|maps| String::from_utf8_lossy(&maps).contains(PREFIX))
         };
-        let opens = opens.iter().filter(|it| !it.is_exec && artifacts.contains_key(&it.path));
+        // A JVM without the agent may open one more class, and end.
+        let (is_inside, is_wary) = (processes::is_inside(opens), self.state.has_unhooked_jvm);
+        let opens = opens.iter().filter(|it| !it.is_exec && is_jvm_code(&code_of(&it.path)));
+        let opens = opens.filter(|open| is_wary || is_inside(open.pid));
         let opens = opens.filter(|open| !*hooked.entry(open.pid).or_insert_with_key(has_agent));
-        for path in BTreeSet::from_iter(opens.map(|open| open.path.clone())) {
-            let is_new = !self.state.taken;
-            self.take.texts.extend(artifacts[&path].code.keys().cloned());
-            if is_new && self.cache.image(self.service.image, self.scene.project).takes_agents() {
-                self.advise("its JAVA_TOOL_OPTIONS in a process that opens its classes");
-            }
+        let opened = BTreeSet::from_iter(opens.map(|open| open.path.clone()));
+        self.state.has_unhooked_jvm |= !opened.is_empty();
+        // One that the image lacks may be any of its own, under a new name.
+        let image = self.cache.image(self.service.image, self.scene.project);
+        let is_any = !opened.is_subset(&image.compiled);
+        let used = artifacts.iter().filter(|(path, _)| is_any || opened.contains(*path));
+        let used = Vec::from_iter(used.flat_map(|(_, it)| it.code.keys().cloned()));
+        if !used.is_empty() && !self.state.taken && image.takes_agents() {
+            self.advise("its JAVA_TOOL_OPTIONS in a process that opens its classes");
         }
+        self.take.texts.extend(used);
     }
 }
 

@@ -1,6 +1,6 @@
 //! The files in an image or a volume that are copies of the project's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use forkspec_coverage::{Origins, jvm};
@@ -20,7 +20,7 @@ pub struct Listing {
     /// What a browser might be sent, with sizes.
     pub scripts: Vec<(PathBuf, u64)>,
     /// Jars, classes, and what may be a program.
-    pub compiled: Vec<PathBuf>,
+    pub compiled: BTreeSet<PathBuf>,
     /// Each JVM, and the library with which one loads an agent.
     jvm_libraries: Vec<PathBuf>,
 }
@@ -32,7 +32,7 @@ impl Listing {
                 self.scripts.push((path.clone(), size));
             }
             if is_jvm_code(&path) || size >= LEAST_PROGRAM {
-                self.compiled.push(path.clone());
+                self.compiled.insert(path.clone());
             }
             if path.ends_with(JVM) || path.ends_with(JVM_AGENTS) {
                 self.jvm_libraries.push(path.clone());

@@ -1,9 +1,11 @@
 //! The processes of a container, through its own /proc.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use forkspec_model::Logged;
 use forkspec_sandbox::AGENT_PROGRAM;
+use forkspec_sandbox::opens::OpenedFile;
 use rustix::fs::{OFlags, readlinkat};
 use rustix::process::{Signal, pidfd_send_signal};
 
@@ -29,6 +31,13 @@ pub fn inner_pid(pid: u32) -> Option<u32> {
     let status = String::from_utf8_lossy(&status);
     let pids = status.lines().find_map(|line| line.strip_prefix("NSpid:"))?;
     pids.split_whitespace().last()?.parse().ok()
+}
+
+/// Tells if a process that made one of `opens` may be the container's: it began among them, or goes
+/// on. CRIU is neither, and opens each file that a process has mapped.
+pub fn is_inside(opens: &[OpenedFile]) -> impl Fn(u32) -> bool + use<> {
+    let begun = BTreeSet::from_iter(opens.iter().filter(|it| it.is_exec).map(|it| it.pid));
+    move |pid| pid != std::process::id() && (begun.contains(&pid) || inner_pid(pid).is_some())
 }
 
 impl Process<'_> {

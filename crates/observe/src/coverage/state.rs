@@ -24,6 +24,12 @@ pub struct TakeState {
     pub reports: Reports,
     #[serde(default)]
     pub go: Go,
+    /// The list of classes of each JVM that has had the agent.
+    #[serde(default)]
+    pub jvms: BTreeSet<PathBuf>,
+    /// Whether a process without the agent has opened a jar or a class.
+    #[serde(default)]
+    pub has_unhooked_jvm: bool,
     /// Whether a test has stopped the service since the last take.
     pub stopped: bool,
 }

@@ -35,7 +35,13 @@ public final class Agent implements ClassFileTransformer {
     try {
       // The option was given twice.
       if (hits != null) return;
-      instrumentation.addTransformer(new Agent());
+      Agent agent = new Agent();
+      Class<?>[] early = instrumentation.getAllLoadedClasses();
+      instrumentation.addTransformer(agent);
+      // Such as a class loader that the command line names.
+      for (Class<?> loaded : early) {
+        if (!loaded.isArray() && agent.isWanted(loaded.getName().replace('.', '/'))) hit(FAILED);
+      }
       // This tells forkspec that the process has a hook. Without it, all that it opens counts whole.
       new FileOutputStream(FOLDER + "log", true).close();
     } catch (IOException | RuntimeException unhooked) {
@@ -76,7 +82,7 @@ public final class Agent implements ClassFileTransformer {
   }
 
   private boolean isWanted(String name) {
-    return packages.contains("/" + name.substring(0, Math.max(0, name.lastIndexOf('/'))));
+    return !name.startsWith("java/") && packages.contains("/" + name.substring(0, Math.max(0, name.lastIndexOf('/'))));
   }
 
   private synchronized byte[] add(ClassFile file) throws IOException {
