@@ -55,24 +55,20 @@ impl Contents<'_> {
             let entry = archive.by_index_data(index).ok()?;
             let mut content = format!("{} {}", entry.crc32(), entry.size()).into_bytes();
             let mut open = || read(&mut archive.by_index(index).ok()?);
-            match name.rsplit('.').next().unwrap_or_default() {
-                "class" if self.sources.may_have(&name) => {
-                    if open().and_then(|bytes| self.class(&name, &bytes)).is_some() {
-                        continue;
-                    }
-                }
-                kind if ARCHIVES.contains(&kind) && depth < MOST_NESTING => {
-                    if open().and_then(|it| self.archive(Cursor::new(it), depth + 1)).is_some() {
-                        content.clear();
-                    }
-                }
+            let kind = name.rsplit('.').next().unwrap_or_default();
+            let may_be_own = kind == "class" && self.sources.may_have(&name);
+            let is_nested = ARCHIVES.contains(&kind) && depth < MOST_NESTING;
+            if may_be_own && open().and_then(|bytes| self.class(&name, &bytes)).is_some() {
+                continue;
+            } else if is_nested
+                && open().and_then(|it| self.archive(Cursor::new(it), depth + 1)).is_some()
+            {
+                content.clear();
+            } else if name.starts_with("META-INF/maven/") && name.ends_with("/pom.properties") {
                 // Maven puts the time in a comment.
-                _ if name.starts_with("META-INF/maven/") && name.ends_with("/pom.properties") => {
-                    let text = open()?;
-                    let lines = text.split_inclusive(|&byte| byte == b'\n');
-                    content = lines.filter(|it| !it.starts_with(b"#")).flatten().copied().collect();
-                }
-                _ => {}
+                let text = open()?;
+                let lines = text.split_inclusive(|&byte| byte == b'\n');
+                content = lines.filter(|it| !it.starts_with(b"#")).flatten().copied().collect();
             }
             add(&mut self.rest, name);
             add(&mut self.rest, content);

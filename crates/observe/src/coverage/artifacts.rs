@@ -1,6 +1,5 @@
 //! The Go programs, jars and classes in an image. A rebuild changes them, and coverage tells why.
 
-use std::collections::BTreeMap;
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,12 +10,10 @@ use forkspec_coverage::{Artifact, jvm};
 use forkspec_model::environment::{Adapter, Service};
 use rustix::fs::OFlags;
 
-use super::cache::Cache;
+use super::cache::{Artifacts, Cache, Program};
 use super::listing::{has_extension, is_jvm_code};
 use super::root::Root;
 use super::subject::Subject;
-
-pub type Artifacts = BTreeMap<PathBuf, Artifact>;
 
 impl Cache {
     /// Those that the adapters of `service` would report on. `image` is the root of its image.
@@ -45,8 +42,7 @@ impl Cache {
     }
 }
 
-/// Otherwise how the file was built.
-pub fn go_binary(root: &Root, path: &Path) -> Result<Binary, Build> {
+pub fn go_binary(root: &Root, path: &Path) -> Program {
     let open = || root.open(path, OFlags::RDONLY).map_err(|_| Build::NotGo);
     let (build, mut bytes) = (Build::of(open()?), Vec::new());
     if build != Build::Covered || open()?.read_to_end(&mut bytes).is_err() {

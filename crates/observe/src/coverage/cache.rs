@@ -1,16 +1,14 @@
 //! What a run works out once, for all its takes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use forkspec_context::Project;
-use forkspec_coverage::{LineMap, Origins, Script, go, jvm};
+use forkspec_coverage::{Artifact, LineMap, Origins, Script, go, jvm};
 use forkspec_model::Logged;
 
-use super::artifacts::Artifacts;
-use super::go::Program;
 use super::listing::Listing;
 use super::root::{Root, Stamp};
 
@@ -18,6 +16,10 @@ use super::root::{Root, Stamp};
 pub type FileKey = (String, PathBuf, Option<Stamp>, Option<PathBuf>);
 /// The services that have a browser's script, each with its path and how it maps back.
 pub type Served = Vec<(String, PathBuf, Script)>;
+/// By their paths in an image.
+pub type Artifacts = BTreeMap<PathBuf, Artifact>;
+/// A Go program with counters, or else how the file was built.
+pub type Program = Result<go::Binary, go::Build>;
 
 #[derive(Default)]
 pub struct Cache {

@@ -13,6 +13,7 @@ use forkspec_coverage::go::{Binary, Build, Meta, Sources, counters};
 use rustix::fs::OFlags;
 
 use super::artifacts::go_binary;
+use super::cache::Program;
 use super::install::REPORTS;
 use super::listing::is_jvm_code;
 use super::opens::code_of;
@@ -27,8 +28,6 @@ const UNFINISHED: &str = "tmp.";
 const PATIENCE: Duration = Duration::from_millis(500);
 /// A read makes no sense if a function is first entered in the middle of it.
 const MOST_READS: usize = 20;
-
-pub type Program = Result<Binary, Build>;
 
 pub fn is_go_report(path: &Path) -> bool {
     let name = name_of(path);
