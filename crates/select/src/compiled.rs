@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use forkspec_coverage::Script;
+use forkspec_coverage::{Artifact, Script};
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
@@ -40,6 +40,13 @@ impl Compiled {
             same.insert(Digest::of(code));
         }
         Self(compiled)
+    }
+
+    pub fn of_artifact(artifact: &Artifact) -> Self {
+        let code = artifact.code.iter();
+        let code = code.map(|(path, (text, code))| (Digest::of_value(&(path, text)), code));
+        let all = code.chain([(Digest::default(), &artifact.rest)]);
+        Self(all.map(|(source, code)| (source, [Digest::of(code)].into())).collect())
     }
 
     /// Whether `new` has other code for a source that is the same.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use forkspec_context::{Project, Read, Rule};
-use forkspec_coverage::Script;
+use forkspec_coverage::{Artifact, Script};
 
 use crate::compiled::Compiled;
 use crate::digest::Digest;
@@ -35,6 +35,10 @@ pub trait Registry: Sync {
     fn output(&self, service: &str, key: &[u8]) -> Option<PathBuf>;
     /// The script at this path, in a service's image.
     fn script(&self, service: &str, path: &Path) -> Option<Script>;
+    /// The Go program, the jar or the class at this path.
+    fn artifact(&self, _service: &str, _path: &Path) -> Option<Artifact> {
+        None
+    }
 }
 
 /// A service, and a path in its image.
@@ -89,6 +93,9 @@ impl<R: Registry> Present for FrozenPresent<'_, R> {
 
     fn compiled(&self, service: &str, path: &Path) -> Option<Arc<Compiled>> {
         once(&self.compiled, (service.into(), path.into()), || {
+            if let Some(artifact) = self.registry.artifact(service, path) {
+                return Some(Arc::new(Compiled::of_artifact(&artifact)));
+            }
             let script = self.registry.script(service, path)?;
             Some(Arc::new(Compiled::new(&script, &|source| self.outline(source))))
         })

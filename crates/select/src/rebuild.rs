@@ -59,7 +59,7 @@ impl Comparison<'_> {
                 continue;
             }
             // No map tells what a build made of a file that isn't covered.
-            if !uncovered.is_empty() {
+            if !uncovered.is_empty() && !self.is_artifact_of(service, &output, edits, &beyond)? {
                 match originals.get(&contents(&output)).filter(|_| output.is_edit()) {
                     Some(original) if self.was_opened(original) => {}
                     Some(original) => return Ok(Some(never_opened(&original.describe()))),
@@ -93,6 +93,22 @@ impl Comparison<'_> {
             )));
         }
         Ok(None)
+    }
+
+    /// Whether it is a program or a jar that lists the edits. It shows what an edit did to it even
+    /// if no test has loaded that file, as with a unit test's.
+    fn is_artifact_of(
+        &self,
+        service: &str,
+        output: &Change,
+        edits: &[Change],
+        beyond: &[&Change],
+    ) -> Result<bool, Damaged> {
+        let Some(lists) = self.seen.outputs.get(&(service, &output.path)) else { return Ok(false) };
+        let registry = self.present.registry();
+        let path = registry.output(service, &output.path);
+        let is_artifact = path.is_some_and(|path| registry.artifact(service, &path).is_some());
+        Ok(is_artifact && self.unlisted_cause(lists, edits, beyond)?.is_none())
     }
 
     fn name_of(&self, service: &str, output: &Change) -> String {

@@ -72,7 +72,7 @@ pub fn output_key(path: &Path) -> Vec<u8> {
 /// Whether a file in an image is a log or a cache that a package manager or a compiler leaves, and
 /// that differs from one build to the next. Python checks its own cache against the source.
 pub fn is_by_product(path: &Path) -> bool {
-    const FOLDERS: [&str; 12] = [
+    const FOLDERS: [&str; 17] = [
         "/var/log/apt/",
         "/var/log/dpkg.log/",
         "/var/log/alternatives.log/",
@@ -85,6 +85,11 @@ pub fn is_by_product(path: &Path) -> bool {
         "/.cache/pip/",
         "/node-compile-cache/",
         "/__pycache__/",
+        "/.cache/go-build/",
+        "/.config/go/telemetry/",
+        "/tmp/hsperfdata_root/",
+        "/target/maven-status/",
+        "/target/maven-archiver/",
     ];
     let path = format!("{}/", path.display());
     path.ends_with(".tsbuildinfo/") || FOLDERS.iter().any(|folder| path.contains(folder))

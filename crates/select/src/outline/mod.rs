@@ -4,6 +4,8 @@
 //! Where two such hashes are equal, the gaps pair up one to one. So functions need no names to be
 //! found again, and no line number counts.
 
+mod go;
+mod java;
 mod javascript;
 mod php;
 mod python;
@@ -104,6 +106,8 @@ impl Outline {
             "py" => (tree_sitter_python::LANGUAGE, Box::new(python::Python) as _),
             "rb" | "rake" => (tree_sitter_ruby::LANGUAGE, Box::new(ruby::Ruby) as _),
             "php" => (tree_sitter_php::LANGUAGE_PHP, Box::new(php::Php) as _),
+            "go" => (tree_sitter_go::LANGUAGE, Box::new(go::Go::default()) as _),
+            "java" => (tree_sitter_java::LANGUAGE, Box::new(java::Java) as _),
             _ => return None,
         };
         let text = std::str::from_utf8(bytes).ok().filter(|text| text.len() <= MAX_BYTES)?;

@@ -17,7 +17,7 @@ fn judge(name: &str, text: &str, from: &str, to: &str) -> String {
 }
 
 #[track_caller]
-fn check(name: &str, text: &str, cases: &[(&str, &str, &str)]) {
+pub(super) fn check(name: &str, text: &str, cases: &[(&str, &str, &str)]) {
     let wrong = cases.iter().map(|case| (case, judge(name, text, case.0, case.1)));
     let wrong: Vec<_> = wrong.filter(|(case, found)| case.2 != found).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");

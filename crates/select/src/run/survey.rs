@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use forkspec_context::{Reached, Rule};
-use forkspec_coverage::Script;
+use forkspec_coverage::{Artifact, Script};
 use forkspec_image::{ImageInputs, Images, PACKAGE_FILES, WrittenFiles};
 use forkspec_model::environment::{Environment, Service};
 use forkspec_model::{Logged, Result};
@@ -153,6 +153,12 @@ impl Registry for ImageCatalogue<'_> {
 
     fn script(&self, service: &str, path: &Path) -> Option<Script> {
         self.suite.coverage.built_script(self.roots.get(service)?, path, self.suite.project)
+    }
+
+    fn artifact(&self, service: &str, path: &Path) -> Option<Artifact> {
+        let SuiteView { coverage, environment, project, .. } = self.suite;
+        let root = self.roots.get(service)?;
+        coverage.artifacts(environment.service(service)?, root, project).get(path).cloned()
     }
 
     fn output(&self, service: &str, key: &[u8]) -> Option<PathBuf> {
