@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use forkspec_coverage::Script;
+use forkspec_coverage::{Artifact, Script};
 use serde::{Deserialize, Serialize};
 
 use crate::baseline::key;
@@ -77,10 +77,19 @@ impl Compiled {
         compiled
     }
 
+    pub fn of_artifact(artifact: &Artifact) -> Self {
+        let code = artifact.code.iter();
+        let code = code.map(|(path, (text, code))| (Digest::of_value(&(path, text)), code));
+        let all = code.chain([(Digest::default(), &artifact.rest)]);
+        let rest = all.map(|(source, code)| (source, [Digest::of(code)].into())).collect();
+        Self { rest, ..Self::default() }
+    }
+
     /// Whether `new` differs only in its variables' names. Terser deals them out by how often each
     /// letter occurs, so another hash in a chunk is enough to change them.
     pub(crate) fn is_renamed_in(&self, new: &Self) -> bool {
-        *self == Self { content: self.content, ..new.clone() }
+        let is_script = self.skeleton != Digest::default();
+        is_script && *self == Self { content: self.content, ..new.clone() }
     }
 
     /// None if `new` differs only in the code of what was edited.

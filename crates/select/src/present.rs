@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use forkspec_context::{Project, Read, Rule};
-use forkspec_coverage::Script;
+use forkspec_coverage::{Artifact, Script};
 use regex::bytes::Regex;
 
 use crate::compiled::Compiled;
@@ -51,6 +51,10 @@ pub trait Registry: Sync {
     }
     /// A file of an installed package that is code, and has this word.
     fn library_with(&self, _word: &Regex, _is_code: &dyn Fn(&Path) -> bool) -> Option<PathBuf> {
+        None
+    }
+    /// The Go program, the jar or the class at this path.
+    fn artifact(&self, _service: &str, _path: &Path) -> Option<Artifact> {
         None
     }
 }
@@ -111,6 +115,9 @@ impl<R: Registry> Present for FrozenPresent<'_, R> {
 
     fn compiled(&self, service: &str, path: &Path) -> Option<Arc<Compiled>> {
         once(&self.compiled, (service.into(), path.into()), || {
+            if let Some(artifact) = self.registry.artifact(service, path) {
+                return Some(Arc::new(Compiled::of_artifact(&artifact)));
+            }
             let script = self.registry.script(service, path)?;
             let without_hashes = |code: &[u8]| self.registry.without_hashes(code);
             Some(Arc::new(Compiled::new(&script, &|source| self.outline(source), &without_hashes)))

@@ -69,7 +69,8 @@ impl Comparison<'_> {
             }
             // No map tells what a build made of a file that isn't covered.
             let lists = self.seen.outputs.get(&(service, &output.path));
-            if let Some(lists) = lists.filter(|_| uncovered.is_empty() && output.is_edit())
+            if let Some(lists) = lists.filter(|_| output.is_edit())
+                && (uncovered.is_empty() || self.is_artifact(service, &output))
                 && self.unlisted_cause(lists, edits, &beyond)?.is_none()
             {
                 found.outputs.insert((service.into(), output.path.clone()));
@@ -109,6 +110,14 @@ impl Comparison<'_> {
         let Some(lists) = lists.filter(|_| is_judged) else { return Ok(false) };
         let beyond = Vec::from_iter(beyond.iter().copied().filter(|edit| !is_asset(edit)));
         Ok(self.unlisted_cause(lists, &code, &beyond)?.is_none())
+    }
+
+    /// Whether it is a program or a jar. That shows what an edit did to it even if no test has
+    /// loaded the edited file, as with a unit test's.
+    fn is_artifact(&self, service: &str, output: &Change) -> bool {
+        let registry = self.present.registry();
+        let path = registry.output(service, &output.path);
+        path.is_some_and(|path| registry.artifact(service, &path).is_some())
     }
 
     /// What may have changed an output, though its map doesn't list it. A compiler puts a file's

@@ -1,12 +1,12 @@
 //! What a run works out once, for all its takes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use forkspec_context::Project;
-use forkspec_coverage::{LineMap, Origins, Script};
+use forkspec_coverage::{Artifact, LineMap, Origins, Script, go, jvm};
 use forkspec_model::Logged;
 
 use super::listing::Listing;
@@ -16,6 +16,10 @@ use super::root::{Root, Stamp};
 pub type FileKey = (String, PathBuf, Option<Stamp>, Option<PathBuf>);
 /// The services that have a browser's script, each with its path and how it maps back.
 pub type Served = Vec<(String, PathBuf, Script)>;
+/// By their paths in an image.
+pub type Artifacts = BTreeMap<PathBuf, Artifact>;
+/// A Go program with counters, or else how the file was built.
+pub type Program = Result<go::Binary, go::Build>;
 
 #[derive(Default)]
 pub struct Cache {
@@ -24,6 +28,12 @@ pub struct Cache {
     pub(super) scripts: Memo<FileKey, Option<Script>>,
     pub(super) lines: Memo<FileKey, LineMap>,
     pub(super) served: Memo<(Vec<String>, String, Option<PathBuf>), Served>,
+    /// By the image, and whether Go's and the JVM's are wanted.
+    pub(super) artifacts: Memo<(PathBuf, bool, bool), Artifacts>,
+    pub(super) go_programs: Memo<FileKey, Program>,
+    /// By the file's name, which has the hash of its content, and its size.
+    pub(super) go_sources: Memo<(PathBuf, Option<u64>), Result<go::Sources, String>>,
+    jvm_sources: OnceLock<jvm::Sources>,
     pub(super) warned: Mutex<HashSet<String>>,
 }
 
@@ -46,6 +56,10 @@ impl<K: Eq + Hash, V> Memo<K, V> {
 impl Cache {
     pub(super) fn origins(&self, project: &Project) -> &Origins {
         self.origins.get_or_init(|| Origins::new(project.files()).hashed_by(project.hasher()))
+    }
+
+    pub(super) fn jvm_sources(&self, project: &Project) -> &jvm::Sources {
+        self.jvm_sources.get_or_init(|| jvm::Sources::new(self.origins(project)))
     }
 
     /// A file that a build wrote, in the root of its image.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
 use forkspec_context::{Reached, Rule};
-use forkspec_coverage::Script;
+use forkspec_coverage::{Artifact, Script};
 use forkspec_image::{ImageInputs, Images, PACKAGE_FILES, WrittenFiles};
 use forkspec_model::environment::{Environment, Service};
 use forkspec_model::{Logged, Result};
@@ -186,6 +186,12 @@ impl Registry for ImageCatalogue<'_> {
         let covered = self.suite.environment.services.iter().filter(|it| !it.coverage.is_empty());
         let roots = BTreeSet::from_iter(covered.filter_map(|it| self.roots.get(&it.name)));
         roots.into_iter().find_map(|root| libraries::find(root, word, is_code))
+    }
+
+    fn artifact(&self, service: &str, path: &Path) -> Option<Artifact> {
+        let SuiteView { coverage, environment, project, .. } = self.suite;
+        let root = self.roots.get(service)?;
+        coverage.artifacts(environment.service(service)?, root, project).get(path).cloned()
     }
 
     fn output(&self, service: &str, key: &[u8]) -> Option<PathBuf> {
