@@ -71,7 +71,7 @@ impl Comparison<'_> {
             let lists = self.seen.outputs.get(&(service, &output.path));
             if let Some(lists) = lists.filter(|_| output.is_edit())
                 && (uncovered.is_empty() || self.is_artifact(service, &output))
-                && self.unlisted_cause(lists, edits, &beyond)?.is_none()
+                && self.lists_the_cause(lists, edits, &beyond)?
             {
                 found.outputs.insert((service.into(), output.path.clone()));
             } else if let Some(reason) = self.by_use(service, &output, found) {
@@ -109,7 +109,7 @@ impl Comparison<'_> {
         let is_judged = !assets.is_empty() && code.iter().all(|edit| self.is_covered(edit));
         let Some(lists) = lists.filter(|_| is_judged) else { return Ok(false) };
         let beyond = Vec::from_iter(beyond.iter().copied().filter(|edit| !is_asset(edit)));
-        Ok(self.unlisted_cause(lists, &code, &beyond)?.is_none())
+        self.lists_the_cause(lists, &code, &beyond)
     }
 
     /// Whether it is a program or a jar. That shows what an edit did to it even if no test has
@@ -120,27 +120,23 @@ impl Comparison<'_> {
         path.is_some_and(|path| registry.artifact(service, &path).is_some())
     }
 
-    /// What may have changed an output, though its map doesn't list it. A compiler puts a file's
-    /// constants into others, and a build runs code, and no map tells of either. `beyond` are the
-    /// `edits` that are not only in functions' bodies.
-    fn unlisted_cause(
+    /// Whether an output's maps list what changed it. A compiler puts a file's constants into
+    /// others, and a build runs code, and no map tells of either. `beyond` are the `edits` that are
+    /// not only in functions' bodies.
+    fn lists_the_cause(
         &self,
         lists: &BTreeSet<Digest>,
         edits: &[Change],
         beyond: &[&Change],
-    ) -> Result<Option<String>, Damaged> {
-        let name = |edit: &Change| String::from_utf8_lossy(&edit.path).into_owned();
+    ) -> Result<bool, Damaged> {
         for &list in lists {
             let sources: BTreeSet<String> = self.blobs.get(list)?;
             let is_listed = |edit: &Change| sources.contains(&key(&edit.path));
-            if let Some(edit) = beyond.iter().find(|edit| !is_listed(edit)) {
-                return Ok(Some(name(edit)));
-            }
-            if !edits.iter().any(is_listed) {
-                return Ok(Some(edits.first().map_or("a changed source".into(), name)));
+            if !(beyond.iter().copied().all(is_listed) && edits.iter().any(is_listed)) {
+                return Ok(false);
             }
         }
-        Ok(None)
+        Ok(true)
     }
 
     fn is_within_bodies(&self, edit: &Change) -> Result<bool, Damaged> {
