@@ -97,8 +97,8 @@ fn an_edit_selects_the_tests_that_ran_the_code() {
     assert_eq!(cart("20", "21"), with_killed("total warms warmed data form", at_boot));
     let outside = cart("= 2", "= rate()");
     assert_eq!(outside.matches("changed outside its functions' bodies").count(), 5, "{outside}");
-    let whole = "app/form.js changed (it counts whole: which of its functions ran is not known)";
-    assert_eq!(project.trying("app/form.js", "/sent", "/lost"), with_killed("form", whole));
+    let before_leaving = with_killed("form", "app/form.js: submit() changed");
+    assert_eq!(project.trying("app/form.js", "/sent", "/lost"), before_leaving);
     let broken = cart("return 50;", "return (");
     assert!(broken.starts_with("total: app/cart.js changed (it counts whole: it can't be parsed)"));
 
