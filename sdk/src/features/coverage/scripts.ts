@@ -14,7 +14,8 @@ import { type LoadedScript, log } from "./log";
 import { placesOf, TELL_SHOWN, WATCH_SHOWN } from "./shown";
 
 const FOLDER = dirname(COVERAGE_LOG);
-const ANSWER_MS = 2000;
+/** Past this, scripts count whole. It allows for a machine that is busy with builds. */
+const ANSWER_MS = 5000;
 
 /** Call it before the context has a page. Null if no service has an adapter for scripts. */
 export function watchScripts(context: BrowserContext): ScriptWatcher | null {
