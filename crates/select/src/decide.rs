@@ -392,9 +392,11 @@ impl Judge<'_> {
     ) -> Result<Finding, Damaged> {
         let (shown, what) = (path.display(), what_of(path, is_edited));
         let whole = |why| Ok(Finding::because(format!("{what} (it counts whole: {why})")));
-        let Some(outline) = self.present.outline(path) else { return whole("it can't be parsed") };
-        let Some(shape) = file.shape else {
-            return whole("which of its functions ran is not known");
+        let (outline, shape) = match (self.present.outline(path), file.shape) {
+            (Some(outline), Some(shape)) => (outline, shape),
+            (Some(_), None) => return whole("which of its functions ran is not known"),
+            (None, Some(_)) => return whole("it can't be parsed"),
+            (None, None) => return whole("forkspec finds no functions in it"),
         };
         let foreign = exports.users.get(&file.path).map(|it| it.1.clone()).unwrap_or_default();
         let difference = match self.memo.differences.entry((path.into(), shape, foreign)) {

@@ -86,7 +86,7 @@ fn check_pages(project: Project, config: &str, setting: &str, advice: &str) {
     assert_eq!(project.after_edit("app/src/cart.css", "1px", "2px"), "cart pay");
     assert_eq!(project.after_edit("app/src/cart.js", "sum + price", "sum - price"), "pay!");
     project.edit(config, setting, "");
-    let output = project.test(&["--filter", "help"]).passes(1).output();
+    let output = project.test(&["--filter", "help"]).exits(0).output();
     assert_eq!(output.matches(advice).count(), 1, "{output}");
 }
 
