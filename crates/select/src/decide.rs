@@ -225,12 +225,13 @@ struct Judge<'a> {
     memo: Memo,
 }
 
+type WorldAndHolders = (Digest, Option<Digest>);
+
 /// Tests share worlds, steps and files, so each is judged once.
 #[derive(Default)]
 struct Memo {
     holders: HashMap<Option<Digest>, Holders>,
-    /// By the world and its holders.
-    impacts: HashMap<(Digest, Option<Digest>), Rc<(Impact, Exports)>>,
+    impacts: HashMap<WorldAndHolders, Rc<(Impact, Exports)>>,
     /// By the world and the trail.
     findings: HashMap<[Digest; 2], Finding>,
     /// By the old shape, and the names that have changed in other files.
