@@ -25,8 +25,8 @@ impl Comparison<'_> {
     }
 
     /// A map can't account for an output if the build has changes that aren't covered. New files
-    /// are no such obstacle if they have gone into no script that coverage maps. What else they
-    /// did to such a script shows as a stray in its compiled code.
+    /// are no such obstacle if they have gone into no script or program that coverage maps. What
+    /// else they did to one shows as a stray in its compiled code.
     pub fn without_idle_additions(
         &self,
         service: &str,
@@ -38,20 +38,35 @@ impl Comparison<'_> {
         let [old, new] = [old, new].map(|given| given.image.as_ref()?.outputs.as_ref());
         let Some((old, new)) = old.zip(new).filter(|_| is_mixed) else { return Ok(changes) };
         let registry = self.present.registry();
+        let outputs = old.changes(new, self.blobs)?;
+        // A new class may take a name over in code that wasn't edited.
+        let mut new_outputs = outputs.iter().filter(|it| it.old.is_none());
+        let has_new_class = new_outputs.any(|it| {
+            let path = registry.output(service, &it.path);
+            path.is_none_or(|path| path.extension().is_some_and(|extension| extension == "class"))
+        });
         let is_free = |path: &Path| {
+            if let Some(artifact) = registry.artifact(service, path) {
+                let shows_code = !artifact.code.is_empty() && !has_new_class;
+                return shows_code || added.iter().all(|it| is_never_compiled(it));
+            }
             let sources = || registry.script(service, path).map(|script| script.sources());
             path.extension().is_some_and(|extension| extension == "map")
                 || sources().is_some_and(|all| {
                     !all.is_empty() && added.iter().all(|it| !all.contains(it.source()))
                 })
         };
-        let outputs = old.changes(new, self.blobs)?;
         let mut mapped =
             outputs.iter().filter(|it| self.seen.outputs.contains_key(&(service, &it.path)));
         let are_idle =
             mapped.all(|it| registry.output(service, &it.path).is_some_and(|it| is_free(&it)));
         Ok(if are_idle { edits.into_iter().cloned().collect() } else { changes })
     }
+}
+
+/// A Go program's code isn't compared, so only these are known to leave it as it is.
+fn is_never_compiled(added: &Change) -> bool {
+    added.is_of_folder() || added.path.ends_with(b"_test.go") || added.path.ends_with(b".md")
 }
 
 /// A copy goes by the name of the project's file.

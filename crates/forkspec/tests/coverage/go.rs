@@ -142,7 +142,8 @@ fn stress_a_stripped_go_program_in_an_empty_image_selects_by_function() {
     assert_eq!(selected_by(&project, shop, "in rate"), "again memoised panic rate");
     assert_eq!(selected_by(&project, "app/main.go", "in route"), "again page panic");
 
-    // It comes with each of these edits.
+    // They come with each of these edits.
+    project.write("app/shop/shop_test.go", "package shop\n");
     project.write("app/main_test.go", "package main\n\nvar edited bool\n");
     let all = "again memoised page panic price rate stamp tool";
     for (file, from, to, expected) in [
@@ -152,6 +153,9 @@ fn stress_a_stripped_go_program_in_an_empty_image_selects_by_function() {
     ] {
         assert_eq!(ran_and_failed(&project, file, from, to), expected, "{from}");
     }
+    // It has no function, and yet it runs.
+    project.write("app/shop/early.go", "package shop\n\nvar _ = Price()\n");
+    assert_eq!(ran_and_failed(&project, shop, "in idle", "unused")[0], all);
 }
 
 #[test]

@@ -144,6 +144,8 @@ fn stress_nested_jars_and_folders_of_classes_select_by_method() {
         assert_eq!(selected_by(&project, file, marker), tests, "{marker}");
     }
 
+    // It comes with each of these edits, and is not compiled.
+    project.write("app/test/unit/ShopTest.java", "class ShopTest {}\n");
     let all = "halt limit loads price refusal stamp tool unhooked";
     for (file, from, to, expected) in [
         (shop, "sum + 2", "((java.util.function.IntSupplier) () -> 5).getAsInt()", ["price"; 2]),

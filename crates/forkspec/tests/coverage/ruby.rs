@@ -120,3 +120,43 @@ fn stress_affected_runs_all_that_a_ruby_edit_breaks() {
         assert_eq!(ran_and_failed(&project, file, from, to), expected, "{from}");
     }
 }
+
+const SINATRA: &str = r#"require "sinatra"
+get "/inline" do
+  erb :note
+end
+get "/letter" do
+  <<TEXT
+#{status 200 + 0} in letter
+TEXT
+end
+get "/plain" do
+  <<~TEXT
+    in plain
+  TEXT
+end
+__END__
+@@ note
+<% status 200 %>
+"#;
+
+#[test]
+fn stress_a_classic_sinatra_app_selects_by_route() {
+    let project = suite(
+        r#"export const env = defineEnvironment({ name: "sinatra", services: { app: {
+            image: { type: "dockerfile", content: "FROM forkspec/debian\nRUN apt-get update && apt-get install -y --no-install-recommends ruby ruby-bootsnap\nRUN apt-get install -y --no-install-recommends ruby-sinatra ruby-rackup ruby-webrick\n" },
+            volumes: [{ source: "app", target: "/app" }], workdir: "/app", env: { APP_ENV: "production" },
+            command: ["ruby", "app.rb", "-p", "8000"], ports: [8000], coverage: ruby(),
+        } } });
+        for (const name of ["inline", "letter", "plain"]) env.test(name, get(`http://app:8000/${name}`));"#,
+    )
+    .file("app/app.rb", SINATRA);
+    project.test(&[]).passes(3);
+    for (from, to, expected) in [
+        ("200 + 0", "200 + 300", ["letter"; 2]),
+        ("in plain", "other words", ["plain", ""]),
+        ("200 %>", "500 %>", ["inline letter plain", "inline"]),
+    ] {
+        assert_eq!(ran_and_failed(&project, "app/app.rb", from, to), expected, "{from}");
+    }
+}

@@ -22,15 +22,16 @@ pub(super) fn deal(
     let alone = pattern_of.iter().map(|it| (counts[it] == 1).then(|| label(Digest::of(it))));
     let mut labels = Vec::from_iter(alone);
 
-    // A file has its turn once its own name has a label. A manifest may be sorted by the hashes,
-    // so those come last.
+    // A file has its turn once its own name has a label. Pages come first, since all else is
+    // reached from them. A manifest may be sorted by the hashes, so those come last.
+    let rank = |path: &[u8]| (path.ends_with(b".json"), !path.ends_with(b".html"));
     let (mut ready, mut waiting) = (BTreeSet::new(), HashMap::<usize, Vec<usize>>::new());
     let mut unplaced = Vec::from_iter(0..texts.len());
     loop {
         for at in unplaced.drain(..) {
             let path = texts[at].0.path.as_os_str().as_bytes();
             match labelled(path, finder, &labels) {
-                Ok(name) => drop(ready.insert((path.ends_with(b".json"), name, at))),
+                Ok(name) => drop(ready.insert((rank(path), name, at))),
                 Err(hash) => waiting.entry(hash).or_default().push(at),
             }
         }

@@ -1,9 +1,11 @@
 //! Ruby. Its functions are methods and blocks, a lambda's too.
 
+use std::iter::successors;
+
 use forkspec_coverage::Span;
 use tree_sitter::Node;
 
-use super::syntax::{Effect, Syntax, Way, parts, span};
+use super::syntax::{Effect, Syntax, Way, parts};
 
 const METHODS: [&str; 2] = ["method", "singleton_method"];
 const LOOPS: [&str; 5] = ["while", "until", "for", "while_modifier", "until_modifier"];
@@ -17,7 +19,18 @@ impl Syntax for Ruby {
     }
 
     fn extent(&self, _function: Node, body: Node) -> Span {
-        span(body)
+        self.counted(body)
+    }
+
+    fn counted(&self, body: Node) -> Span {
+        (body.start_byte() as u32, self.end_of(body) as u32)
+    }
+
+    /// The parser leaves the text of the last statement's heredocs outside the body.
+    fn end_of(&self, body: Node) -> usize {
+        let after = successors(body.next_sibling(), Node::next_sibling);
+        let texts = after.take_while(Node::is_extra).filter(|it| it.kind() == "heredoc_body");
+        texts.last().unwrap_or(body).end_byte()
     }
 
     fn keeps_spaces(&self, _node: Node) -> bool {
@@ -92,9 +105,11 @@ fn is_sure_to_count(body: Node) -> bool {
             "body_statement" | "block_body" | "begin" | "parenthesized_statements" => {
                 parts(node).first().copied()
             }
-            "nil" | "rescue" | "else" | "ensure" | "heredoc_beginning" | "empty_statement" => None,
-            "true" | "false" | "self" | "integer" | "float" | "string" | "simple_symbol" => {
-                return !is_condition && node.next_named_sibling().is_none();
+            "nil" | "rescue" | "else" | "ensure" | "empty_statement" => None,
+            "true" | "false" | "self" | "integer" | "float" | "string" | "simple_symbol"
+            | "heredoc_beginning" => {
+                let mut after = successors(node.next_named_sibling(), Node::next_named_sibling);
+                return !is_condition && after.all(|it| it.is_extra());
             }
             _ => {
                 let fields = ["condition", "operand", "left"];

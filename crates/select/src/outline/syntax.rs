@@ -12,6 +12,10 @@ pub trait Syntax {
     fn counted(&self, body: Node) -> Span {
         span(body)
     }
+    /// The byte at which a body ends, with what follows it and belongs to it.
+    fn end_of(&self, body: Node) -> usize {
+        body.end_byte()
+    }
     /// Whether white space between its children is content.
     fn keeps_spaces(&self, node: Node) -> bool;
     /// Whether it is hashed as plain text.

@@ -268,6 +268,22 @@ class Cart < Base
     end
   end
   scope :open, -> { where %w[a b] }
+  def letter
+    <<~TEXT
+      Dear #{name}
+    TEXT
+  end
+  def both
+    run(<<~A, <<~B)
+      first text
+    A
+      second text
+    B
+  end
+  wrap(<<~OUTER) { inner
+    not the block's
+  OUTER
+  }
 end
 __END__
 data
@@ -283,6 +299,10 @@ fn ruby() {
             ("|item|", "|item, index|", "total()"),
             ("} b", "}  b", "total()"),
             ("select 5", "select 6", "query()"),
+            ("~TEXT\n      Dear", "~TEXT # why\n      Hello", "letter()"),
+            ("Dear", "Hello", "letter()"),
+            ("second text", "other text", "both()"),
+            ("not the block's", "still not", "outside"),
             ("done -6", "done - 6", "query()"),
             ("seven(7)", "seven(8)", "one()"),
             ("audit 3", "audit 4", "the function at line 4"),

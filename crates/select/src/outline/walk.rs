@@ -37,6 +37,8 @@ struct Open {
     part: usize,
     /// How many nodes are above its body.
     depth: usize,
+    /// The byte at which its body ends.
+    until: usize,
     tokens: Vec<u8>,
     /// Its effects on definition, each once.
     shown: Vec<String>,
@@ -89,7 +91,10 @@ impl<'a> Walk<'a> {
             self.note_mentions(node, &above);
             self.write_token(node);
             loop {
-                if self.open.last().is_some_and(|open| open.depth == above.len()) {
+                let has_ended = |open: &Open| {
+                    open.depth == above.len() && open.until <= cursor.node().end_byte()
+                };
+                if self.open.last().is_some_and(has_ended) {
                     self.close();
                 }
                 if let Some(Defining { file, .. }) =
@@ -186,7 +191,8 @@ impl<'a> Walk<'a> {
             line: function.start_position().row as u32 + 1,
             own: Vec::from_iter(Some(self.syntax.counted(body)).filter(|own| own.0 < own.1)),
         });
-        self.open.push(Open { part, depth: above.len(), ..Open::default() });
+        let until = self.syntax.end_of(body);
+        self.open.push(Open { part, depth: above.len(), until, ..Open::default() });
     }
 
     fn close(&mut self) {

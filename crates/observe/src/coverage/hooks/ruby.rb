@@ -55,6 +55,8 @@ module ForkspecCoverage
       name = given.respond_to?(:to_path) ? given.to_path : given
       return unless name.is_a?(String) && !name.b.match?(LIBRARIES) && !name.start_with?("/proc/", "/sys/", "/dev/")
       return unless [".rb", ".rake", ".ru", ""].include?(File.extname(name)) && File.file?(name)
+      # Sinatra reads the app's file for the templates after `__END__`, which are outside every function.
+      return if caller_locations(1, 6).any? { |frame| frame.base_label == "inline_templates=" }
 
       log(%("type":"open","texts":[[#{quote(REAL_PATH.call(name))},1]]))
     rescue SystemCallError, ArgumentError
