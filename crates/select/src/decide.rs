@@ -259,8 +259,9 @@ impl Judge<'_> {
             let StepChain { above, step } = trails[&digest].0;
             let Finding { reason, loads, calls, .. } =
                 self.step(&steps[&step], (edits, exports), above.is_none())?;
-            // The nearest cause says most.
-            sum.reason = reason.or(sum.reason);
+            // The nearest cause says most, unless the boot has the same.
+            let is_new = |own: &String| !sum.reason.as_ref().is_some_and(|it| it.starts_with(own));
+            sum.reason = reason.filter(is_new).or(sum.reason);
             match above {
                 None => sum.at_boot = loads,
                 Some(_) => sum.loads.extend(&loads - &sum.at_boot),
