@@ -65,6 +65,8 @@ pub struct Outline {
     pub shape: Shape,
     /// Function `n` is part `n + 1` of the shape.
     pub functions: Vec<Function>,
+    /// Of each function: its body, less the bodies in it. So the parameters of those are its own.
+    bodies: Vec<Vec<Span>>,
     /// Of each definition, less its bodies.
     headers: Vec<Vec<Span>>,
     /// The parts in which each name is spelled.
@@ -101,7 +103,7 @@ impl Outline {
     }
 
     pub(crate) fn owners(&self) -> Owners {
-        let all = self.functions.iter().map(|function| &function.own).chain(&self.headers);
+        let all = self.bodies.iter().chain(&self.headers);
         let spans = all.zip(1..).flat_map(|(own, part)| own.iter().map(move |&at| (at, part)));
         let mut spans = Vec::from_iter(spans);
         spans.sort_unstable();

@@ -28,8 +28,8 @@ pub(super) fn check(name: &str, text: &str, cases: &[(&str, &str, &str)]) {
 
 #[test]
 fn typescript() {
-    let text = r#"import { tax } from "./tax";
-import { unused } from "./effects";
+    let text = r#"import { tax, load } from "./tax";
+import { unused } from "./effects"; import { rounded } from "./round";
 const RATE = 2;
 export function total(items: Item[], start = 0): number {
   const sum = items.map((item) => item.price * RATE);
@@ -37,7 +37,7 @@ export function total(items: Item[], start = 0): number {
 }
 function greet(name) { return `é ${name} !`; }
 class Cart { size = 0; add() { return 10; } static empty() { return 11; } }
-class Order { add() { return 12; } }
+class Order { add() { return 12 + rounded(7); } }
 const curried = (a) => (b) => a + b;
 app.get("/x", async (request) => { return await load(13); });
 "#;
@@ -68,7 +68,8 @@ app.get("/x", async (request) => { return await load(13); });
             ("const RATE", "/** @jsx h */ const RATE", "outside"),
             // The compiler now keeps an import that it dropped, or drops one.
             ("return 11", "return unused()", "outside"),
-            ("tax(sum)", "sum", "outside"),
+            ("load(13)", "13", "the function at line 12"),
+            ("rounded(7)", "7", "outside"),
             ("return 11", "return import('./more')", "outside"),
             // The parser takes these, and a runtime doesn't.
             ("return 11", "return await x", "outside"),
@@ -127,7 +128,7 @@ listen(PORT, idle);
             ("3 * 60", "3n * 60", "outside"),
             ("`big`", "`${big}`", "outside"),
             ("const LIMIT", "let LIMIT", "outside"),
-            ("{ tax }", "{ tax, unused }", "outside"),
+            ("{ tax }", "{ tax, unused }", ""),
             ("{ tax }", "{ tax, least as min }", "outside"),
             ("\"use", "const A = 1;\n\"use", "outside"),
         ],
@@ -186,6 +187,9 @@ fn jsx() {
     let text = "const Row = () => <p>{a} {b}</p>;\nfunction Cell() { return <b>x</b>; }\n";
     for name in ["a.jsx", "a.tsx", "a.js"] {
         check(name, text, &[("} {", "}{", "Row()"), (">x<", ">x <", "Cell()")]);
+        // The compiler may turn each element into a call of it.
+        let importing = format!("import {{ a }} from 'view';\n{text}");
+        check(name, &importing, &[("{ a }", "{ a, element }", "outside")]);
     }
 }
 

@@ -50,6 +50,7 @@ impl<'a> Walk<'a> {
         let outline = Outline {
             shape: Shape { parts, definitions: Vec::new() },
             functions: Vec::new(),
+            bodies: Vec::new(),
             headers: Vec::new(),
             mentions: BTreeMap::new(),
             links: Links::default(),
@@ -183,9 +184,11 @@ impl<'a> Walk<'a> {
         if let Some(parent) = parent {
             let own = &mut self.outline.functions[parent as usize].own;
             cut(own, self.syntax.extent(function, body));
+            cut(&mut self.outline.bodies[parent as usize], span(body));
         } else if let (Some(_), Some(header)) = (&self.defining, self.outline.headers.last_mut()) {
             cut(header, span(body));
         }
+        self.outline.bodies.push(vec![span(body)]);
         self.outline.functions.push(Function {
             name: name(above, self.text),
             line: function.start_position().row as u32 + 1,

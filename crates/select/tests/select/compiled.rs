@@ -60,6 +60,8 @@ fn a_value_that_a_build_puts_in_shows_and_an_edit_to_a_body_does_not() {
             ),
             false,
         ),
+        (("prices.map((price) => price * 2)", "prices"), false),
+        (("doubled.join", "doubled.filter((amount, index = 1) => amount > index).join"), false),
         (("in all", "together"), false),
         (("// Prices.", "/* Sums\n * and names. */"), false),
         (("\"en\"", "\"de\""), true),

@@ -13,6 +13,7 @@ const FACTORIES: [&str; 3] = ["React", "h", "Fragment"];
 pub struct JavaScript {
     /// Where definitions may begin. None in a script, whose names are global.
     from: Option<usize>,
+    may_have_jsx: bool,
     links: Links,
 }
 
@@ -30,7 +31,9 @@ impl JavaScript {
         let is_module =
             path.extension().is_some_and(|it| it.len() == 3 && it != "jsx" && it != "tsx")
                 || parts(root).into_iter().any(shows_module);
-        Self { from: is_module.then(|| end_of_first_string(root)), links: Links::default() }
+        let from = is_module.then(|| end_of_first_string(root));
+        let may_have_jsx = text.contains("</") || text.contains("/>");
+        Self { from, may_have_jsx, links: Links::default() }
     }
 
     /// `source` is what names the module, if anything does.
@@ -50,7 +53,7 @@ impl Names for JavaScript {
             // An import that isn't spelled again may be what JSX is compiled to.
             let is_plain = node.child_by_field_name("alias").is_none()
                 && !FACTORIES.contains(&name)
-                && text.matches(name).nth(1).is_some();
+                && (!self.may_have_jsx || text.matches(name).nth(1).is_some());
             return is_plain.then(|| Defined { name: name.into(), ..Defined::default() });
         }
         if above.len() > 1 || has_child(node, "default") || has_child(node, "decorator") {
