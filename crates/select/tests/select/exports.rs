@@ -1,17 +1,18 @@
 //! Who is selected when a public constant changes, by how other files take its module.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use forkspec_context::{Read, Rule};
-use forkspec_coverage::{Coverage, FileCoverage, Holdings, Script, ServiceCoverage};
+use forkspec_coverage::{Coverage, FileCoverage, Holdings, ServiceCoverage};
 use forkspec_select::{
     Baseline, Blobs, Compiled, Digest, FileFacts, Files, Given, HostRead, Known, LastResult,
     Outline, Present, Registry, StepChain, Table, Taken, World, decide,
 };
 
 use crate::model::candidates;
+use crate::no_images::NoImages;
 
 struct Sources(BTreeMap<String, String>);
 
@@ -136,20 +137,6 @@ impl Present for Sources {
     }
 
     fn registry(&self) -> &dyn Registry {
-        self
-    }
-}
-
-impl Registry for Sources {
-    fn bases(&self, _: &[String]) -> Option<Digest> {
-        None
-    }
-
-    fn script(&self, _: &str, _: &Path) -> Option<Script> {
-        None
-    }
-
-    fn output(&self, _: &str, _: &[u8]) -> Option<PathBuf> {
-        None
+        &NoImages
     }
 }

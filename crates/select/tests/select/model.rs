@@ -1,7 +1,7 @@
 //! A small program with a suite, simple enough to know exactly what each test depends on.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use forkspec_context::{Read, Rule};
@@ -11,6 +11,8 @@ use forkspec_select::{
     Baseline, Blobs, Candidate, Compiled, Digest, FileFacts, FileFinder, Files, Given, Image,
     Outline, Present, Registry, StepChain, Table, Taken, World, output_key,
 };
+
+use crate::no_images::NoImages;
 
 pub const MODULES: usize = 3;
 pub const FUNCTIONS: usize = 3;
@@ -191,20 +193,6 @@ impl Present for Program {
     }
 
     fn registry(&self) -> &dyn Registry {
-        self
-    }
-}
-
-impl Registry for Program {
-    fn bases(&self, _: &[String]) -> Option<Digest> {
-        None
-    }
-
-    fn script(&self, _: &str, _: &Path) -> Option<forkspec_coverage::Script> {
-        None
-    }
-
-    fn output(&self, _: &str, _: &[u8]) -> Option<PathBuf> {
-        None
+        &NoImages
     }
 }
