@@ -1,7 +1,7 @@
 //! A project, frozen for one run.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
@@ -200,7 +200,7 @@ impl Project {
     /// Where a symlink leads, as it is written. None for any other path.
     pub fn link_target(&self, path: &Path) -> Option<PathBuf> {
         let folder = self.find("folder", path.parent()?).ok()?.ok()?;
-        let link = self.children(&folder).ok()?.remove(path.file_name()?)?;
+        let link = self.child(&folder, path.file_name()?).ok()??;
         let link = Some(link).filter(|link| link.stat.file_type().is_symlink())?;
         match self.content(&link, Need::Hash).ok()?? {
             Content::Symlink(target) => Some(target),
@@ -264,8 +264,8 @@ impl Project {
                 Component::ParentDir if way.len() == 1 => return Err(outside(links.pop())),
                 Component::ParentDir => drop(way.pop()),
                 Component::Normal(name) => {
-                    let mut children = self.children(here)?;
-                    let Some(child) = children.remove(name) else {
+                    let Some(child) = self.child(here, name)? else {
+                        let children = self.children(here)?;
                         let names = children.keys().filter_map(|name| name.to_str());
                         let meant = closest(&name.to_string_lossy(), names);
                         return Ok(Err(
@@ -337,6 +337,12 @@ impl Project {
             }
         }
         Ok(())
+    }
+
+    fn child<'a>(&self, place: &Place<'a>, name: &OsStr) -> Result<Option<Place<'a>>> {
+        let Kind::Folder(nodes) = place.kind else { return Ok(self.children(place)?.remove(name)) };
+        let path = place.path.join(name);
+        Ok(nodes.get(name).map(|Node { stat, kind }| Place { path, stat: *stat, kind }))
     }
 
     fn children<'a>(&self, place: &Place<'a>) -> Result<BTreeMap<OsString, Place<'a>>> {

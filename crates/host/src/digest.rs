@@ -7,6 +7,11 @@ pub fn of(bytes: impl AsRef<[u8]>) -> String {
     format!("{:x}", Sha256::digest(bytes))
 }
 
+/// Its first eight bytes, as a number.
+pub fn short(bytes: impl AsRef<[u8]>) -> u64 {
+    u64::from_be_bytes(*Sha256::digest(bytes).first_chunk().expect("it is longer"))
+}
+
 /// `["ab", "c"]` and `["a", "bc"]` differ.
 pub fn of_list(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
     let mut hash = Sha256::new();

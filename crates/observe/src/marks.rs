@@ -64,7 +64,7 @@ impl Mark {
     }
 
     pub fn of(bytes: &[u8]) -> Self {
-        Self(u64::from_str_radix(&digest::of(bytes)[..16], 16).expect("a digest is in hex"))
+        Self(digest::short(bytes))
     }
 
     pub fn of_path(path: &Path) -> Self {

@@ -14,6 +14,9 @@ use crate::footprint::Footprint;
 pub trait Observer: Send + Sync {
     fn before(&self, _: &Scene) {}
 
+    /// Does work ahead, while the services start.
+    fn beside_boot(&self, _: &Scene) {}
+
     /// Adds what the step has used.
     fn after(&self, scene: &Scene, footprint: &mut Footprint);
 

@@ -155,6 +155,7 @@ impl Images {
         let no_cache = !is_base && self.this_run().rebuilds;
         let afresh = no_cache || plan.has_unpinned_source || build.steps.no_cache.is_some();
         let announce = || {
+            self.this_run().builds += 1;
             let changes = changes.clone().unwrap_or_default();
             self.listener.iter().for_each(|listener| listener(name, changes.clone()));
         };

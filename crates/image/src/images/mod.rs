@@ -47,6 +47,7 @@ struct ThisRun {
     rebuilds: bool,
     /// The keys that it has built or pulled.
     fresh: HashSet<String>,
+    builds: usize,
     /// The references that it takes from a registry, though the user's Docker may have them.
     pulled: HashSet<String>,
 }
@@ -96,6 +97,11 @@ impl Images {
         if !std::mem::replace(&mut run.rebuilds, true) {
             run.fresh.clear();
         }
+    }
+
+    /// How many have been built or patched so far.
+    pub fn builds(&self) -> usize {
+        self.this_run().builds
     }
 
     /// The same images, but nothing is built or pulled.

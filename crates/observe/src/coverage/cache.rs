@@ -8,9 +8,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 use forkspec_context::Project;
 use forkspec_coverage::{Artifact, LineMap, Origins, Script, go, jvm};
 use forkspec_model::Logged;
+use forkspec_model::environment::ImageSource;
 
 use super::listing::Listing;
 use super::root::{Root, Stamp};
+use crate::observer::ServiceView;
 
 /// A service, a path in it, and what tells one content there from another.
 pub type FileKey = (String, PathBuf, Option<Stamp>, Option<PathBuf>);
@@ -66,6 +68,16 @@ impl Cache {
     pub fn built_script(&self, image: &Path, path: &Path, project: &Project) -> Option<Script> {
         let root = Root::at(image).ok()?;
         Some(Script::new(path, &root.read(path)?, self.origins(project), &|at| root.read(at)))
+    }
+
+    /// None for a registry's image, which has nothing of the project.
+    pub(super) fn image_of(
+        &self,
+        service: &ServiceView,
+        project: &Project,
+    ) -> Option<Arc<Listing>> {
+        let is_built = matches!(service.definition.image, ImageSource::Dockerfile(_));
+        is_built.then(|| self.image(service.image, project))
     }
 
     pub(super) fn image(&self, image: &Path, project: &Project) -> Arc<Listing> {

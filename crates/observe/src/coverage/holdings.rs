@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use forkspec_coverage::{Holdings, jvm};
-use forkspec_model::environment::{Adapter, ImageSource};
+use forkspec_model::environment::Adapter;
 
 use super::listing::{Listing, SCRIPTS, has_extension, is_library};
 use super::subject::Subject;
@@ -17,12 +17,11 @@ const RUBY: [&str; 3] = ["rb", "rake", "erb"];
 const PHP: [&str; 3] = ["php", "phtml", "inc"];
 
 impl Subject<'_> {
-    /// Its image, then its volumes. A registry's image has nothing of the project.
+    /// Its image, then its volumes.
     pub fn listings(&self) -> impl Iterator<Item = std::sync::Arc<Listing>> {
         let (cache, project) = (self.cache, self.scene.project);
         let definition = self.service.definition;
-        let is_built = matches!(definition.image, ImageSource::Dockerfile(_));
-        let image = is_built.then(|| cache.image(self.service.image, project));
+        let image = cache.image_of(self.service, project);
         let key = format!("{} {:?}", definition.name, definition.volumes);
         let volumes = cache.listings.get(key.into(), || {
             let mut listing = Listing::default();

@@ -31,6 +31,12 @@ impl CoverageObserver {
 }
 
 impl Observer for CoverageObserver {
+    fn beside_boot(&self, Scene { services, project, .. }: &Scene) {
+        if services.iter().any(|service| !service.definition.coverage.is_empty()) {
+            services.iter().for_each(|service| drop(self.cache.image_of(service, project)));
+        }
+    }
+
     fn after(&self, scene: &Scene, footprint: &mut Footprint) {
         footprint.coverage = take(scene, &self.cache, &self.opens);
     }

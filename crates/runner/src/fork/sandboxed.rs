@@ -67,7 +67,11 @@ impl Sandboxed<'_> {
         }
         let fork = RunningFork::new(Stack::new(&self.workspace, fork, &self.blueprint, history));
         fork.observe(|observer, scene| observer.before(scene));
-        boot(&fork, groups, self.recorder.clone())?;
+        std::thread::scope(|scope| {
+            let stack: &Stack = &fork;
+            scope.spawn(|| stack.observe(|observer, scene| observer.beside_boot(scene)));
+            boot(&fork, groups, self.recorder.clone())
+        })?;
         fork.leave_footprint();
         for boot in &mut fork.history.lock().unwrap().trail {
             let kept = groups.recalled.iter().map(|group| group.touched.clone());

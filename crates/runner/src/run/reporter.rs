@@ -1,6 +1,7 @@
 //! Turns a plan, and the executor's progress, into a run's events and the index's baselines.
 
 use std::sync::RwLock;
+use std::thread::Scope;
 
 use forkspec_model::run::{Outcome, PlannedTest, RunEvent, Shard, ShardFiles, Status};
 use forkspec_plan::{Plan, ShardNumber};
@@ -58,10 +59,14 @@ impl Reporter<'_> {
         }
     }
 
-    pub fn progress(&self, update: Update, selection: &Selection) {
+    pub fn progress<'s>(&self, update: Update, selection: &'s Selection, scope: &'s Scope<'s, '_>) {
         let tree = &self.suite.tree;
         match update {
-            Update::Booted(trail) => selection.record(None, Status::Passed, trail),
+            // All that the boot loaded is parsed, which no test need wait for.
+            Update::Booted(trail) => {
+                let trail = trail.to_vec();
+                scope.spawn(move || selection.record(None, Status::Passed, &trail));
+            }
             Update::Started(test) => {
                 tracing::info!("test {:?}: started", tree.name(test));
                 self.send(RunEvent::TestStarted { id: tree.id(test).into() });

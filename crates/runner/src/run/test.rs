@@ -1,15 +1,19 @@
 //! A run, from its options to its last result: load, plan, build, execute.
 
+use std::sync::Arc;
+use std::sync::mpsc::channel;
+
 use forkspec_host::Events;
 use forkspec_model::{Result, problem};
+use forkspec_observe::Footprint;
 use forkspec_plan::{Changes, Criteria, Filtered, Plan, Skip, refuse_only};
 use forkspec_sandbox::{Host, Interrupt};
-use forkspec_select::{Selection, write_coverage};
+use forkspec_select::{Decision, Selection, Suspicion, write_coverage};
 
 use super::options::Options;
 use super::reporter::Reporter;
 use super::shard_files;
-use crate::execute::{Executor, StateCache};
+use crate::execute::{Executor, StateCache, Update};
 use crate::fork::Sandboxed;
 use crate::machine::Machine;
 use crate::provisional::{self, Question};
@@ -18,6 +22,7 @@ use crate::states::Inputs;
 use crate::suite::{LoadedSuite, SuiteSource, check_beside};
 
 type States<'a> = StateCache<'a, Sandboxed<'a>>;
+type Selected<'a> = (Selection<'a>, Option<(Decision, Vec<Suspicion>)>);
 
 struct Run<'a> {
     session: &'a Session,
@@ -93,18 +98,42 @@ impl<'a> Run<'a> {
         plan
     }
 
-    fn execute(&self, known: Option<Plan>, built: Option<States<'a>>) -> Result<()> {
-        let (suite, Options { pace, selecting, coverage, outputs, .. }) =
-            (&self.session.suite, self.options);
-        let states = built.map_or_else(|| self.session.build(None), Ok)?;
+    /// Decides which tests are affected, if it `must_decide`. After a build the environment has to
+    /// boot whatever is decided, so it does meanwhile.
+    fn select(
+        &self,
+        states: &States<'a>,
+        must_decide: bool,
+        has_built: bool,
+    ) -> Result<Selected<'a>> {
+        let suite = &self.session.suite;
         let roots = states.engine.runtime.blueprint.image_roots();
-        let settings = Inputs::defined(suite)?.for_selection();
-        let selection =
-            Selection::open(suite.view(), selecting.index.as_deref(), settings, Some(roots))?;
-        let (decision, suspicions) = known
-            .is_none()
-            .then(|| selection.decide(|test| self.filtered.runs(test), || states.boot_early()))
-            .unzip();
+        let select = |boot: &dyn Fn() -> Option<Arc<Footprint>>| {
+            let settings = Inputs::defined(suite)?.for_selection();
+            let index = self.options.selecting.index.as_deref();
+            let selection = Selection::open(suite.view(), index, settings, Some(roots))?;
+            let decided = must_decide.then(|| selection.decide(|it| self.filtered.runs(it), boot));
+            Ok((selection, decided))
+        };
+        if !(must_decide && has_built) {
+            return select(&|| states.boot_early());
+        }
+        std::thread::scope(|scope| {
+            let (tell, booted) = channel();
+            let selecting = scope.spawn(move || select(&|| booted.recv().ok().flatten()));
+            _ = tell.send(states.boot_early());
+            selecting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    fn execute(&self, known: Option<Plan>, built: Option<States<'a>>) -> Result<()> {
+        let (suite, Options { pace, coverage, outputs, .. }) = (&self.session.suite, self.options);
+        let images = &suite.workspace.machine.images;
+        let earlier_builds = images.builds();
+        let states = built.map_or_else(|| self.session.build(None), Ok)?;
+        let has_built = images.builds() > earlier_builds;
+        let (selection, decided) = self.select(&states, known.is_none(), has_built)?;
+        let (decision, suspicions) = decided.unzip();
         let affected = |reasons, boot| Changes { reasons, others: Skip::Unaffected, boot };
         let plan = known.unwrap_or_else(|| {
             self.plan(decision.as_ref().map(|it| affected(it.reasons.clone(), it.boot.clone())))
@@ -124,8 +153,10 @@ impl<'a> Run<'a> {
                 |test: usize| suspicions.as_ref().and_then(|all| all.get(test).copied());
             let rank = |test| suspicion(test).unwrap_or_default().0;
             let nodes = plan.nodes(pace.reuse && pace.repeat <= 1, rank);
-            Executor { states: &states, pace }
-                .run(nodes, &|progress| self.reporter.progress(progress, &selection))
+            std::thread::scope(|scope| {
+                let report = |update: Update| self.reporter.progress(update, &selection, scope);
+                Executor { states: &states, pace }.run(nodes, &report)
+            })
         };
         let mut ran = if plan.has_work { execute(&plan) } else { Ok(()) };
         let is_stopped =
