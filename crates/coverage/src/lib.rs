@@ -23,7 +23,7 @@ pub use location::path_of_url;
 pub use origins::Origins;
 pub use script::Script;
 pub use source_map::Reader;
-pub use take::{Coverage, FileCoverage, FunctionHits, Holdings, ServiceCoverage, Span};
+pub use take::{Coverage, FileCoverage, Form, FunctionHits, Holdings, ServiceCoverage, Span};
 
 /// The most that one take reads of a service's reports, and the largest script or map.
 pub const CAP_MIB: u64 = 64;

@@ -42,12 +42,12 @@ impl LineMap {
         });
         let visible = spans(0);
         let file = FileCoverage {
-            path: PathBuf::new(),
             whole: visible.is_none(),
             ran: spans(1).unwrap_or_default(),
             visible: visible.filter(|_| lists_all),
             lines: record.lines.iter().map(|(&line, &hits)| (line, small(hits))).collect(),
             functions: functions.collect(),
+            ..FileCoverage::default()
         };
         self.paths.iter().map(|path| FileCoverage { path: path.clone(), ..file.clone() }).collect()
     }

@@ -7,7 +7,7 @@ use crate::fragments::{self, Fragment};
 use crate::mapping::{MappedFile, Mapping, Point};
 use crate::origins::Origins;
 use crate::source_map::{Reader, SourceMap};
-use crate::take::{FileCoverage, FunctionHits, Span, tidy};
+use crate::take::{FileCoverage, Form, FunctionHits, Span, tidy};
 use crate::text::Text;
 use crate::v8::{self, Function, Piece};
 
@@ -140,6 +140,12 @@ impl Script {
                 visible: part.visible.clone().filter(|_| run.loaded),
                 lines: run.lines(&part.points),
                 functions: run.functions(part, &self.text),
+                form: match part.visible {
+                    Some(_) => {
+                        self.outputs.first().cloned().map_or(Form::Unknown, Form::CompiledInto)
+                    }
+                    None => Form::AsWritten,
+                },
             };
             let named = |path: &PathBuf| FileCoverage { path: path.clone(), ..file.clone() };
             files.extend(part.paths.iter().map(named));

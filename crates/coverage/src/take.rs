@@ -52,6 +52,18 @@ pub struct FileCoverage {
     /// Lines, from 1, with their hits. Only for reports: `uses` is what decides.
     pub lines: Vec<(u32, u32)>,
     pub functions: Vec<FunctionHits>,
+    pub form: Form,
+}
+
+/// The form in which a runtime got a file.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub enum Form {
+    #[default]
+    Unknown,
+    /// No compiler has touched it.
+    AsWritten,
+    /// As part of the script at this path in the container.
+    CompiledInto(PathBuf),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

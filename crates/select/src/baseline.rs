@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use forkspec_context::{Read, Rule};
-use forkspec_coverage::{Coverage, FileCoverage};
+use forkspec_coverage::{Coverage, FileCoverage, Form};
 use serde::{Deserialize, Serialize};
 
 use crate::blobs::Blobs;
@@ -110,6 +110,8 @@ pub(crate) struct Use {
     pub shape: Option<Digest>,
     /// Its functions that ran, in order.
     pub ran: Vec<u32>,
+    /// Whether a compiler may have dropped its imports, and no image has the result to show it.
+    pub hides_imports: bool,
 }
 
 /// By the service's name.
@@ -146,7 +148,6 @@ impl Taken<'_> {
         let Self { reads, coverage, opens, started, outside } = self;
         let mut step = Step {
             reads: reads.into_iter().map(|read| (read.clone(), present.digest_of(&read))).collect(),
-            files: coverage.files().map(|file| Use::new(file, present, blobs)).collect(),
             texts: coverage.services.values().flat_map(|service| keys(&service.texts)).collect(),
             holders: holders(coverage).map(|holders| blobs.put(&holders, &[])),
             unknown: coverage.unknown().map(|(service, _)| service.into()),
@@ -155,6 +156,7 @@ impl Taken<'_> {
             ..Step::default()
         };
         for (name, service) in &coverage.services {
+            step.files.extend(service.files.iter().map(|it| Use::new(name, it, present, blobs)));
             let outputs = Vec::from_iter(service.outputs.iter().map(|(path, sources)| {
                 let is_map = path.extension().is_some_and(|extension| extension == "map");
                 let compiled = if is_map { None } else { present.compiled(name, path) };
@@ -182,10 +184,18 @@ impl Taken<'_> {
 }
 
 impl Use {
-    fn new(file: &FileCoverage, present: &dyn Present, blobs: &mut Blobs) -> Self {
+    fn new(service: &str, file: &FileCoverage, present: &dyn Present, blobs: &mut Blobs) -> Self {
         let outline = present.outline(&file.path).filter(|_| !file.whole);
+        let path = key(file.path.as_os_str().as_bytes());
         Self {
-            path: key(file.path.as_os_str().as_bytes()),
+            hides_imports: match &file.form {
+                Form::Unknown => true,
+                Form::AsWritten => false,
+                Form::CompiledInto(script) => {
+                    !present.compiled(service, script).is_some_and(|it| it.is_made_from(&path))
+                }
+            },
+            path,
             shape: outline.as_ref().map(|outline| blobs.put(&outline.shape, &[])),
             ran: outline.map(|outline| outline.used_by(file)).unwrap_or_default(),
         }

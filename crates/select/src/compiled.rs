@@ -51,6 +51,8 @@ impl Compiled {
                 continue;
             };
             let outline = outlines.entry(path).or_insert_with(|| {
+                // Even with no code, so that it shows when the only import comes or goes.
+                parts.insert((path, 0), Vec::new());
                 outline_of(path).map(|outline| (outline.clone(), outline.owners()))
             });
             let part = outline.as_ref().map_or(0, |(_, owners)| owners.at(byte));
@@ -83,6 +85,11 @@ impl Compiled {
         let all = code.chain([(Digest::default(), &artifact.rest)]);
         let rest = all.map(|(source, code)| (source, [Digest::of(code)].into())).collect();
         Self { rest, ..Self::default() }
+    }
+
+    /// Whether it has functions that were compiled from the file with this key.
+    pub(crate) fn is_made_from(&self, file: &str) -> bool {
+        self.bodies.contains_key(file)
     }
 
     /// Whether `new` differs only in its variables' names. Terser deals them out by how often each

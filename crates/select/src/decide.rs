@@ -409,6 +409,8 @@ impl Judge<'_> {
             }
         };
         let on_load = difference.on_load.as_ref().map(|why| format!("{shown} {why}"));
+        let is_relinked = difference.in_imports && file.hides_imports;
+        let on_load = on_load.or(is_relinked.then(|| format!("{shown} uses other imports")));
         if let Some(reason) = on_load.or(exports.exposed.get(&file.path).cloned()) {
             return Ok(Finding::because(reason));
         }

@@ -19,7 +19,7 @@ use crate::digest::Digest;
 pub const BOOT: &str = "";
 
 /// Raise it with any change to the tables, to a stored type, or to how an outline is made.
-const VERSION: u32 = 8;
+const VERSION: u32 = 9;
 /// For how long a failure moves a test forward, back from the index's last write. In microseconds.
 const LATELY: i64 = 7 * 24 * 3600 * 1_000_000;
 const APPLICATION: [u8; 4] = *b"fspc";

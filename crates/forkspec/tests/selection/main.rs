@@ -6,6 +6,7 @@ mod dependencies;
 mod editing;
 mod functions;
 mod hashed_names;
+mod imports;
 mod lazy;
 mod lookups;
 mod names;

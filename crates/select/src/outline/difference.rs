@@ -9,6 +9,8 @@ use super::{Definition, Outline, Shape};
 pub struct Difference {
     /// Why it matters to all who loaded the file. It follows the file's name.
     pub on_load: Option<String>,
+    /// Whether a compiler may now have it load other modules.
+    pub in_imports: bool,
     pub functions: Vec<ChangedFunction>,
     pub names: Vec<ChangedName>,
 }
@@ -42,7 +44,7 @@ impl Difference {
     }
 
     pub fn is_within_bodies(&self) -> bool {
-        self.on_load.is_none() && self.names.is_empty()
+        self.on_load.is_none() && !self.in_imports && self.names.is_empty()
     }
 
     /// Of the functions that `ran`, the first to which it matters.
@@ -77,6 +79,7 @@ impl Outline {
         }
         pairing.definitions();
         let Pairing { same, mut found, .. } = pairing;
+        found.in_imports = old.imports != new.imports;
         for name in found.names.iter().chain(foreign) {
             let parts = self.mentions.get(&name.name).into_iter().flatten();
             if parts.clone().next() == Some(&0) || self.links.reflects {

@@ -16,6 +16,8 @@ const JSDOC: [&str; 7] =
 pub struct JavaScript {
     /// The names that are used as values, anywhere but in an import.
     used: HashSet<String>,
+    /// Each `import()` in a function.
+    lazy_imports: String,
 }
 
 impl Syntax for JavaScript {
@@ -84,9 +86,13 @@ impl Syntax for JavaScript {
                 declares_twice(node, parameters, text)
             }
             // A bundler follows these, and may then load other modules in another order.
-            "call_expression" => {
-                matches!(field(node, "function", text), Some("import" | "require"))
-                    && !field(node, "arguments", text).is_some_and(|list| list.contains("node:"))
+            "call_expression"
+                if !field(node, "arguments", text).is_some_and(|list| list.contains("node:")) =>
+            {
+                let callee = field(node, "function", text);
+                self.lazy_imports.extend((callee == Some("import")).then_some(source));
+                // Node.js looks for `require` too, to tell what a module exports.
+                callee == Some("require")
             }
             _ => false,
         };
@@ -94,14 +100,15 @@ impl Syntax for JavaScript {
     }
 
     /// TypeScript drops an import that nothing uses, and the side effects of its module with it.
-    fn conclusion(&self, root: Node, text: &str) -> String {
+    fn imports(&self, root: Node, text: &str) -> String {
         let is_kept = |import: Node| {
             let mut names = Vec::new();
             collect_names(import, text, &mut names);
             if names.iter().any(|name| self.used.contains(*name)) { '+' } else { '-' }
         };
         let statements: Vec<_> = root.children(&mut root.walk()).collect();
-        statements.into_iter().filter(|at| at.kind() == "import_statement").map(is_kept).collect()
+        let imports = statements.into_iter().filter(|at| at.kind() == "import_statement");
+        imports.map(is_kept).chain(self.lazy_imports.chars()).collect()
     }
 }
 

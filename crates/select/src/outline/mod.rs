@@ -41,6 +41,8 @@ pub struct Shape {
     /// The file comes first, and each function before those inside it.
     parts: Vec<Part>,
     definitions: Vec<Definition>,
+    /// Of what tells a compiler which other modules the file needs.
+    imports: Digest,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

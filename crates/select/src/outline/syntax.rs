@@ -34,6 +34,10 @@ pub trait Syntax {
     fn conclusion(&self, _root: Node, _text: &str) -> String {
         String::new()
     }
+    /// What tells a compiler which other modules the file needs, once every node has been seen.
+    fn imports(&self, _root: Node, _text: &str) -> String {
+        String::new()
+    }
 }
 
 pub enum Effect {

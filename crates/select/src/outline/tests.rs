@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use super::*;
 
 /// What replacing `from` with `to` changes: `outside`, `unparsed`, or the functions' labels
-/// and the public names.
+/// the public names and `imports`.
 fn judge(name: &str, text: &str, from: &str, to: &str) -> String {
     assert!(text.contains(from), "{from}");
     let parse = |text: &str| Outline::parse(name.as_ref(), text.as_bytes());
@@ -16,7 +16,8 @@ fn judge(name: &str, text: &str, from: &str, to: &str) -> String {
     let labels = functions.map(|it| it.what.strip_suffix(" changed").unwrap_or(&it.what));
     let public =
         found.names.iter().filter(|it| it.is_public).map(|it| format!("public {}", it.name));
-    labels.map(String::from).chain(public).collect::<Vec<_>>().join(", ")
+    let imports = found.in_imports.then(|| "imports".into());
+    labels.map(String::from).chain(public).chain(imports).collect::<Vec<_>>().join(", ")
 }
 
 #[track_caller]
@@ -67,10 +68,11 @@ app.get("/x", async (request) => { return await load(13); });
             ("function greet", "async function greet", "greet"),
             ("const RATE", "/** @jsx h */ const RATE", "outside"),
             // The compiler now keeps an import that it dropped, or drops one.
-            ("return 11", "return unused()", "outside"),
+            ("return 11", "return unused()", "empty(), imports"),
             ("load(13)", "13", "the function at line 12"),
-            ("rounded(7)", "7", "outside"),
-            ("return 11", "return import('./more')", "outside"),
+            ("rounded(7)", "7", "add(), imports"),
+            ("return 11", "return import('./more')", "empty(), imports"),
+            ("return 11", "return require('./more')", "outside"),
             // The parser takes these, and a runtime doesn't.
             ("return 11", "return await x", "outside"),
             ("return 11", "yield 1", "outside"),

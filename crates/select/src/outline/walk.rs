@@ -48,7 +48,7 @@ impl<'a> Walk<'a> {
     pub fn new(text: &'a str, syntax: &'a mut dyn Syntax, names: Option<Box<dyn Names>>) -> Self {
         let parts = vec![Part { tokens: Digest::default(), end: 0 }];
         let outline = Outline {
-            shape: Shape { parts, definitions: Vec::new() },
+            shape: Shape { parts, definitions: Vec::new(), imports: Digest::default() },
             functions: Vec::new(),
             bodies: Vec::new(),
             headers: Vec::new(),
@@ -67,6 +67,7 @@ impl<'a> Walk<'a> {
         let conclusion = self.syntax.conclusion(root, self.text);
         self.write(b'=', &conclusion);
         self.close();
+        self.outline.shape.imports = Digest::of(self.syntax.imports(root, self.text));
         self.outline.links = self.names.map(|names| names.links()).unwrap_or_default();
         self.outline
     }
@@ -147,7 +148,7 @@ impl<'a> Walk<'a> {
 
     fn end_definition(&mut self, file: Open) {
         let own = std::mem::replace(&mut self.open[0], file);
-        let Shape { parts, definitions } = &mut self.outline.shape;
+        let Shape { parts, definitions, .. } = &mut self.outline.shape;
         if let Some(definition) = definitions.last_mut() {
             (definition.tokens, definition.parts.end) =
                 (Digest::of(own.tokens), parts.len() as u32);
