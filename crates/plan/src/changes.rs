@@ -47,7 +47,7 @@ pub(crate) fn explain(choices: &[Choice], boot: Option<&str>) -> Vec<String> {
         .collect();
     match (rest.iter().map(|(_, count)| count).sum(), boot) {
         (0, Some(why)) if shown.is_empty() => {
-            notes.push(format!("no test is selected, but the environment must boot: {why}"))
+            notes.push(format!("no test is selected, so this run only boots: {why}"))
         }
         (0, None) if shown.is_empty() => notes.push("no test is selected".into()),
         (0, _) => {}
