@@ -104,7 +104,7 @@ fn another_version_or_kind_of_file_is_told_apart_and_left_alone() {
     let good = fs::read(&file).unwrap();
     let with = |at: usize, byte: u8| [&good[..at], &[byte], &good[at + 1..]].concat();
     let cases = [
-        (with(63, 9), Unusable::Newer),
+        (with(63, good[63] + 1), Unusable::Newer),
         (with(63, 0), Unusable::Older),
         (with(68, 0), Unusable::Foreign),
         (b"some notes".repeat(20), Unusable::Foreign),
