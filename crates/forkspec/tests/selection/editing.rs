@@ -14,6 +14,12 @@ impl Project {
         self.write(path, &text.replacen(from, to, 1));
     }
 
+    /// Gives it a real bundler, which its build then needn't download.
+    pub fn add_esbuild(&self, path: &str) {
+        let esbuild = concat!(env!("CARGO_MANIFEST_DIR"), "/../../ui/node_modules/.bin/esbuild");
+        fs::copy(esbuild, self.path().join(path)).expect("`npm ci` in ui/ installs it");
+    }
+
     /// What `list` selects, a test and its reason on each line.
     #[track_caller]
     pub fn listed(&self, flags: &[&str]) -> String {

@@ -1,7 +1,5 @@
 //! A real bundler's hashed and split output, which nginx serves from an image without the sources.
 
-use std::fs;
-
 use crate::project::Project;
 
 const DOCKERFILE: &str = r#"FROM forkspec/debian AS base
@@ -64,8 +62,7 @@ fn an_edit_that_renames_every_chunk_selects_those_that_ran_it() {
             "app/src/say.js",
             "export const say = (text) => document.querySelector('p').append(text);\n",
         );
-    let esbuild = concat!(env!("CARGO_MANIFEST_DIR"), "/../../ui/node_modules/.bin/esbuild");
-    fs::copy(esbuild, project.path().join("app/esbuild")).expect("`npm ci` in ui/ installs it");
+    project.add_esbuild("app/esbuild");
     let output = project.test(&[]).passes(4).output();
     assert_eq!(output.matches("have no source maps").count(), 1, "{output}");
     assert!(output.contains("set `devtool: \"source-map\"` in webpack's config"), "{output}");

@@ -2,8 +2,6 @@
 
 use crate::project::Project;
 
-const ESBUILD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../ui/node_modules/.bin/esbuild");
-
 const MAIN: &str = r#"import { label } from "./plugin.js";
 function greet() { console.log(label); }
 function plugins() { console.log(globalThis.plugins); }
@@ -46,7 +44,7 @@ fn it_selects_all_that_load_the_file_unless_the_import_is_seen_to_stay() {
     .file("Dockerfile", DOCKERFILE)
     .file("loader.cjs", LOADER)
     .file("app/kept/tsconfig.json", r#"{"compilerOptions":{"verbatimModuleSyntax":true}}"#);
-    std::fs::copy(ESBUILD, project.path().join("esbuild")).expect("`npm ci` in ui/ installs it");
+    project.add_esbuild("esbuild");
     let mains = ["written/main.js", "kept/main.ts", "dropped/main.ts", "loaded/main.ts"];
     for main in mains {
         let (way, _) = main.split_once('/').unwrap();

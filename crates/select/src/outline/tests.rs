@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::*;
 
-/// What replacing `from` with `to` changes: `outside`, `unparsed`, or the functions' labels
+/// What replacing `from` with `to` changes: `outside`, `unparsed`, or the functions' labels,
 /// the public names and `imports`.
 fn judge(name: &str, text: &str, from: &str, to: &str) -> String {
     assert!(text.contains(from), "{from}");
