@@ -9,6 +9,8 @@ const PAGE = `<p id="o"></p><script>
 </script>`;
 
 function serve() {
+  // The service is ready once its port is open, and a test may read its log straight away.
+  console.log(`${os.hostname()} is up`);
   net.createServer((socket) => socket.on("error", () => {}).pipe(socket)).listen(7000);
   http
     .createServer((request, response) => {
@@ -23,7 +25,7 @@ function serve() {
       };
       response.end(answers[request.url] ?? os.hostname());
     })
-    .listen(3000, "0.0.0.0", () => console.log(`${os.hostname()} is up`));
+    .listen(3000, "0.0.0.0");
 }
 
 async function probe(target) {
