@@ -134,6 +134,19 @@ fn stress_affected_runs_all_that_a_php_edit_breaks() {
 }
 
 #[test]
+fn stress_many_requests_to_a_large_program_stay_under_the_cap() {
+    let steps = "$step = 1;\n".repeat(60_000);
+    let project =
+        project("").file("app/first.php", &format!("<?php const PREPENDED = 1;\n{steps}"));
+    let many = r#"env.test("many", async (ctx) => { for (let n = 0; n < 100; n++) await get("http://app:8000/price")(ctx); });"#;
+    let suite = std::fs::read_to_string(project.path().join("forkspec/index.ts")).unwrap();
+    project.write("forkspec/index.ts", &format!("{suite}\n{many}"));
+    project.test(&["--coverage", ".forkspec/lcov"]).passes(10);
+    assert_eq!(hits(&project, "app/shop.php", "return 4"), Some(102));
+    assert_eq!(selected_by(&project, "app/shop.php", "in idle"), "cleared forks killed unhooked");
+}
+
+#[test]
 fn stress_without_pcov_files_count_whole_and_the_run_says_so_once() {
     let project = project("phpdismod pcov;");
     let output = project.test(&[]).passes(9).output();

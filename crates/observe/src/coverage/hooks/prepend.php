@@ -102,12 +102,15 @@ final class Coverage
         $counts = self::$counting && self::finish() && !self::mayHaveForked() ? self::collect($files) : [];
         $records = self::$lacks ? [['type' => 'lines', 'lacks' => self::$lacks]] : [];
         foreach ($files as $file) {
-            $record = ['type' => 'lines', 'file' => $file, 'whole' => !isset($counts[$file])];
-            if (!$record['whole']) {
-                $record['all'] = array_keys($counts[$file]);
-                foreach (array_keys($counts[$file], 1, true) as $line) {
-                    $record['hits'][] = [$line, 1];
-                }
+            $record = ['type' => 'lines', 'file' => $file];
+            if (!isset($counts[$file])) {
+                $records[] = $record + ['whole' => true];
+                continue;
+            }
+            // Apart from the hits, since the runner keeps a repeated record once.
+            $records[] = $record + ['all' => array_keys($counts[$file])];
+            foreach (array_keys($counts[$file], 1, true) as $line) {
+                $record['hits'][] = [$line, 1];
             }
             $records[] = $record;
         }
