@@ -128,7 +128,7 @@ impl Search {
 
     fn new_files(&self, folder: &Path, except: &[PathBuf]) -> Vec<PathBuf> {
         let mut find = Command::new("find");
-        find.arg(folder.join(""));
+        find.env("LC_ALL", "C").arg(folder.join(""));
         for path in except {
             find.arg("-path").arg(path).args(["-prune", "-o"]);
         }
