@@ -24,6 +24,9 @@ pub struct CoverageRecord {
     /// The browser's scripts, once for each time that a service sent one.
     #[serde(default)]
     pub served: Vec<ScriptRun>,
+    /// And once for each time that a service answered that one had not changed.
+    #[serde(default)]
+    pub confirmed: Vec<ScriptRun>,
     /// Files that were read other than to load them, and how often.
     #[serde(default)]
     pub texts: Vec<(PathBuf, u32)>,

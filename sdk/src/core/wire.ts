@@ -499,6 +499,8 @@ lacks: string | null,
 last: boolean, scripts: Array<ScriptRun>,
 /** The browser's scripts, once for each time that a service sent one. */
 served: Array<ScriptRun>,
+/** And once for each time that a service answered that one had not changed. */
+confirmed: Array<ScriptRun>,
 /** Files that were read other than to load them, and how often. */
 texts: Array<[string, number]>,
 /** A file that is about to be loaded. */

@@ -87,3 +87,44 @@ fn a_page_counts_by_function_until_it_leaves_its_site() {
     );
     assert_eq!(selected_by(&project, "app/worker.js", "in worker"), "open work");
 }
+
+/// The browser keeps `kept.js` for an hour, and asks about `asked.js` each time.
+const CACHING_SERVER: &str = r#"const fs = require("fs");
+require("http").createServer(({ url, headers }, response) => {
+  const [, verb, name] = url.split("/");
+  if (verb === "page") return response.end(`<!doctype html><script src=/script/${name}></script>`);
+  if (verb === "size") return response.end(`${fs.readFileSync(`/app/${name}`).length}`);
+  if (verb !== "script") return response.end();
+  response.setHeader("content-type", "text/javascript").setHeader("etag", '"1"');
+  response.setHeader("cache-control", name === "kept.js" ? "max-age=3600" : "no-cache");
+  if (headers["if-none-match"]) response.writeHead(304).end();
+  else response.end(fs.readFileSync(`/app/${name}`));
+}).listen(80);
+"#;
+
+#[test]
+fn a_script_from_the_browsers_cache_counts_by_function_and_hides_no_use_of_its_text() {
+    let project = suite(
+        r#"export const env = defineEnvironment({ name: "cached", services: { app: {
+            image: { type: "registry", reference: "forkspec/node" }, volumes: [{ source: "app", target: "/app" }],
+            command: ["node", "/app/server.js"], readyCheck: { type: "http", port: 80 }, coverage: [node(), browser()],
+        } } });
+        const load = async (ctx) => {
+            for (const name of ["kept", "asked"]) await (await ctx.browser()).goto(`http://app/page/${name}.js`);
+        };
+        const first = env.test("first", load);
+        const again = (name, more) => env.test(name, { dependsOn: first }, async (ctx) => { await load(ctx); await more?.(ctx); });
+        again("plain");
+        for (const name of ["kept", "asked"]) {
+            again(`read-${name}`, get(`http://app/size/${name}.js`));
+            again(`wc-${name}`, (ctx) => ctx.exec("app", ["wc", `/app/${name}.js`]));
+        }"#,
+    )
+    .file("app/server.js", CACHING_SERVER)
+    .file("app/kept.js", "// a remark\nself.kept = true;\n")
+    .file("app/asked.js", "// a remark\nself.asked = true;\n");
+    project.test(&[]).passes(6);
+
+    assert_eq!(selected_by(&project, "app/kept.js", "a remark"), "first read-kept wc-kept");
+    assert_eq!(selected_by(&project, "app/asked.js", "a remark"), "first read-asked wc-asked");
+}

@@ -13,6 +13,8 @@ RUN esbuild /src/main.js /src/cart.css --bundle --splitting --format=esm --minif
  && mkdir old && echo 'self.webpackChunk = [];' > old/main.js && echo '<script src=main.js></script>' > old/index.html
 FROM base
 COPY --from=builder /dist /var/www/html
+# Or else the files' age would decide whether the browser asks again.
+RUN echo 'expires -1;' > /etc/nginx/conf.d/revalidate.conf
 CMD ["nginx", "-g", "daemon off;"]
 "#;
 
@@ -70,7 +72,7 @@ fn an_edit_that_renames_every_chunk_selects_those_that_ran_it() {
     project.edit("app/src/main.js", "welcome", "welcome back");
     project.edit("app/src/cart.css", "1px", "2px");
     let run = project.test(&["--affected"]).exits(0);
-    assert_eq!(run.test("help")["status"], "unaffected");
+    assert_eq!(run.test("help")["status"], "unaffected", "{}", run.test("help")["because"]);
     let why = |test| run.test(test)["because"].as_str().unwrap();
     assert_eq!(why("home"), "app/src/main.js: \"?home\"() changed");
     assert!(why("cart").ends_with(".css, and it opened that"), "{}", why("cart"));

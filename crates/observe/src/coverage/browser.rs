@@ -43,10 +43,13 @@ fn gather(scene: &Scene, subjects: &mut [&mut Subject]) -> Result<(), String> {
     let mut outcome = Ok(());
     for record in records? {
         outcome = outcome.and(record.why.map_or(Ok(()), Err));
-        for ran in &record.served {
+        let served = record.served.iter().map(|ran| (ran, true));
+        for (ran, is_sent) in served.chain(record.confirmed.iter().map(|ran| (ran, false))) {
             for (name, path, _) in known(ran, &harness, subjects).iter() {
                 for subject in subjects.iter_mut().filter(|it| it.service.name() == name) {
-                    *subject.usage.served.entry(path.clone()).or_default() += 1;
+                    let answers = subject.usage.answers.entry(path.clone()).or_default();
+                    answers.all += 1;
+                    answers.sent += u32::from(is_sent);
                 }
             }
         }

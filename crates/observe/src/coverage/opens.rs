@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use forkspec_sandbox::opens::{FileWatcher, OpenedFile};
+use rustix::process::{Pid, test_kill_process};
 
 use super::log::LOG;
 use crate::observer::ServiceView;
@@ -40,9 +41,17 @@ impl ServiceOpens {
     }
 }
 
-/// For each file that was opened, how many processes without a hook did so. A hook shows itself by
-/// writing to the log, and it lasts until its process goes on as another program.
-pub fn count_unhooked(opens: &[OpenedFile]) -> BTreeMap<PathBuf, u32> {
+/// The processes without a hook that opened a file.
+#[derive(Clone, Copy, Default)]
+pub struct Openers {
+    pub all: u32,
+    /// Whether one of them has started and ended since the last take, and so is no server.
+    pub has_command: bool,
+}
+
+/// For each file that was opened. A hook shows itself by writing to the log, and it lasts until its
+/// process goes on as another program.
+pub fn count_unhooked(opens: &[OpenedFile]) -> BTreeMap<PathBuf, Openers> {
     let (mut execs, mut hooked) = (HashMap::<u32, u32>::new(), HashSet::new());
     let mut openers = BTreeMap::<PathBuf, BTreeSet<_>>::new();
     for open in opens.iter().filter(|open| open.pid != std::process::id()) {
@@ -56,8 +65,17 @@ pub fn count_unhooked(opens: &[OpenedFile]) -> BTreeMap<PathBuf, u32> {
             openers.entry(code_of(&open.path)).or_default().extend(opener);
         }
     }
-    let unhooked = |all: BTreeSet<_>| all.iter().filter(|one| !hooked.contains(*one)).count();
-    openers.into_iter().map(|(path, all)| (path, unhooked(all) as u32)).collect()
+    let unhooked = |mut all: BTreeSet<(u32, u32)>| {
+        all.retain(|one| !hooked.contains(one));
+        let has_command =
+            all.iter().any(|&(pid, count)| count > 0 && (count < execs[&pid] || has_ended(pid)));
+        Openers { all: all.len() as u32, has_command }
+    };
+    openers.into_iter().map(|(path, all)| (path, unhooked(all))).collect()
+}
+
+fn has_ended(pid: u32) -> bool {
+    Pid::from_raw(pid as i32).is_none_or(|pid| test_kill_process(pid).is_err())
 }
 
 /// The file of code that a path stands for: Python's bytecode and a source map stand for theirs.
@@ -97,6 +115,10 @@ mod tests {
             opens.map(|(pid, path, is_exec)| OpenedFile { pid, path: path.into(), is_exec });
         let counts = count_unhooked(&opens);
         let paths = ["/app/read.js", "/app/cli", "/app/loaded.js", "/app/jobs.py"];
-        assert_eq!(paths.map(|path| counts[Path::new(path)]), [2, 0, 0, 1]);
+        assert_eq!(paths.map(|path| counts[Path::new(path)].all), [2, 0, 0, 1]);
+        assert_eq!(
+            paths.map(|path| counts[Path::new(path)].has_command),
+            [true, false, false, false]
+        );
     }
 }

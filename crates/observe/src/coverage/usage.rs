@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use forkspec_model::coverage::CoverageRecord;
 use forkspec_sandbox::opens::OpenedFile;
 
-use super::opens::{code_of, count_unhooked};
+use super::opens::{Openers, code_of, count_unhooked};
 
 /// What a take learns of a service's files, by their paths in the container.
 #[derive(Default)]
@@ -18,8 +18,15 @@ pub struct Usage {
     pub reported: BTreeSet<PathBuf>,
     /// How often processes with a hook read each for another purpose. A folder was copied.
     pub read: BTreeMap<PathBuf, u32>,
-    /// How often the browser got each as a script.
-    pub served: BTreeMap<PathBuf, u32>,
+    pub answers: BTreeMap<PathBuf, Answers>,
+}
+
+/// How often the service answered the browser's request for a script.
+#[derive(Clone, Copy, Default)]
+pub struct Answers {
+    pub all: u32,
+    /// With its text.
+    pub sent: u32,
 }
 
 impl Usage {
@@ -31,20 +38,27 @@ impl Usage {
     }
 
     pub fn texts(&self) -> BTreeSet<PathBuf> {
-        let mut reads = count_unhooked(&self.opens);
-        for (path, count) in &mut reads {
-            if self.reported.contains(path) {
-                *count = 0;
-            } else if !self.loaded.contains(path) && !self.read.contains_key(path) {
-                *count = (*count).max(1);
+        let (mut reads, mut unhooked) = (self.read.clone(), count_unhooked(&self.opens));
+        for (path, openers) in &mut unhooked {
+            let is_reported = self.reported.contains(path);
+            if is_reported {
+                *openers = Openers::default();
             }
-            let mut folders = path.ancestors().skip(1);
-            *count += u32::from(folders.any(|folder| self.read.contains_key(folder)));
+            let is_explained = is_reported
+                || openers.all > 0
+                || self.loaded.contains(path)
+                || self.read.contains_key(path);
+            let is_copied = path.ancestors().skip(1).any(|folder| self.read.contains_key(folder));
+            *reads.entry(path.clone()).or_default() +=
+                u32::from(!is_explained) + u32::from(is_copied);
         }
-        for (path, count) in &self.read {
-            *reads.entry(path.clone()).or_default() += count;
-        }
-        reads.retain(|path, count| *count > self.served.get(path).copied().unwrap_or(0));
+        // nginx opens a file even to say that it has not changed. Express doesn't, so only a script
+        // that was sent explains a read that a hook saw.
+        reads.retain(|path, &mut reads| {
+            let openers = unhooked.get(path).copied().unwrap_or_default();
+            let answers = self.answers.get(path).copied().unwrap_or_default();
+            openers.has_command || reads > answers.sent || reads + openers.all > answers.all
+        });
         reads.into_keys().collect()
     }
 }

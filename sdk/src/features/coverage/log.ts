@@ -3,6 +3,9 @@
 import { unwatched } from "../../core/reads/journal";
 import { COVERAGE_LOG, type CoverageRecord } from "../../core/wire";
 
+/** Past this, scripts count whole. It allows for a machine that is busy with builds. */
+export const ANSWER_MS = 5000;
+
 /** A script that a service sent. */
 export interface LoadedScript {
   url: string;

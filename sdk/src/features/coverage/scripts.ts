@@ -8,20 +8,17 @@ import { attempt } from "../../core/objects";
 import { within } from "../../core/waiting";
 import type { Environment } from "../../core/wire";
 import { COVERAGE_LOG, COVERAGE_UNWATCHED, ENVIRONMENT_FILE, type ScriptRun } from "../../core/wire";
+import { Deliveries } from "./deliveries";
 import { markDocument, type PageDocument } from "./documents";
 import { noteFetch, noteScript } from "./fetched";
-import { type LoadedScript, log } from "./log";
+import { ANSWER_MS, type LoadedScript, log } from "./log";
 import { placesOf, TELL_SHOWN, WATCH_SHOWN } from "./shown";
-
-const FOLDER = dirname(COVERAGE_LOG);
-/** Past this, scripts count whole. It allows for a machine that is busy with builds. */
-const ANSWER_MS = 5000;
 
 /** Call it before the context has a page. Null if no service has an adapter for scripts. */
 export function watchScripts(context: BrowserContext): ScriptWatcher | null {
   if (!existsSync(ENVIRONMENT_FILE)) return null;
   const { services }: Environment = JSON.parse(readFileSync(ENVIRONMENT_FILE, "utf8"));
-  mkdirSync(FOLDER, { recursive: true });
+  mkdirSync(dirname(COVERAGE_LOG), { recursive: true });
   if (services.some(({ coverage }) => coverage.some(({ type }) => type === "node" || type === "browser"))) {
     return new ScriptWatcher(context);
   }
@@ -41,8 +38,7 @@ export class ScriptWatcher {
   #documents: PageDocument[] = [];
   #shown: string[] = [];
   #whole: LoadedScript[] = [];
-  /** Each excuses one read of its file by the service. */
-  readonly #served: LoadedScript[] = [];
+  readonly #deliveries = new Deliveries();
   #unknown: string | undefined;
 
   constructor(context: BrowserContext) {
@@ -92,9 +88,9 @@ export class ScriptWatcher {
       const lost = this.#whole
         .splice(0)
         .map(async ({ url, source }) => ({ url, source: await source, whole: true }));
-      const served = this.#served.splice(0).map(async ({ url, source }) => ({ url, source: await source }));
+      const delivered = this.#deliveries.take();
       const scripts = [...counted, ...(await Promise.all(lost))];
-      log({ type: "scripts", scripts, served: await Promise.all(served), why: this.#unknown });
+      log({ type: "scripts", scripts, ...(await delivered), why: this.#unknown });
       this.#unknown = undefined;
     } catch (error) {
       log({ type: "unknown", why: `the browser could not report: ${error}` });
@@ -163,13 +159,10 @@ export class ScriptWatcher {
     const isScript =
       request.resourceType() === "script" ||
       /(java|ecma)script/.test(response.headers()["content-type"] ?? "");
-    const hasNoText =
-      (response.status() >= 300 && response.status() !== 304) || response.headers()["content-length"] === "0";
     if (!isScript) noteFetch(response.url());
-    if (!isScript || hasNoText) return;
-    const load = { url: response.url(), source: keep(response) };
+    const load = isScript && this.#deliveries.note(response);
+    if (!load) return;
     noteScript(load);
-    if (response.status() !== 304) this.#served.push(load);
     const document = this.#documents.at(-1);
     if (!this.#session || !document || request.serviceWorker() || !this.#isMainFrame(response)) {
       this.#whole.push(load);
@@ -188,17 +181,5 @@ export class ScriptWatcher {
       this.#whole.push(...scripts.splice(0));
       loads.length = 0;
     }
-  }
-}
-
-async function keep(response: Response): Promise<string | undefined> {
-  try {
-    const body = await within(ANSWER_MS, response.body());
-    if (!body?.length) return undefined;
-    const path = `${FOLDER}/${Bun.SHA256.hash(body, "hex")}`;
-    if (!existsSync(path)) writeFileSync(path, body);
-    return path;
-  } catch {
-    return undefined;
   }
 }
