@@ -49,7 +49,8 @@ function times(affected: Run, full: FullRun): Pick<Trial, "fullMs" | "failureSha
   const fullMs = Math.round(full.wallMs + spared);
   if (affected.failureMs === null || full.failureMs === null) return { fullMs, failureShare: null };
   const [own, other] = [affected.failureMs, full.failureMs + spared];
-  const afterBuild = (own - affected.builtMs) / (other - affected.builtMs);
+  // On a busy machine, the full run may have failed in less time than the other took to build.
+  const afterBuild = (own - affected.builtMs) / Math.max(1, other - affected.builtMs);
   return { fullMs, failureShare: { whole: own / other, afterBuild } };
 }
 
