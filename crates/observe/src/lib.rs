@@ -34,6 +34,7 @@ pub fn observers(
         Box::new(reads::ReadsObserver::start(scene)),
         Box::new(started::StartedObserver::default()),
         Box::new(outside::OutsideObserver),
+        // After coverage, which reads the look-ups that this one takes.
         Box::new(touched::TouchedObserver::start(scene)),
     ];
     all.extend(expects_edits.then(|| Box::new(opened::OpenedObserver::start(scene)) as _));

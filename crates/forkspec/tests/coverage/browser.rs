@@ -128,3 +128,66 @@ fn a_script_from_the_browsers_cache_counts_by_function_and_hides_no_use_of_its_t
     assert_eq!(selected_by(&project, "app/kept.js", "a remark"), "first read-kept wc-kept");
     assert_eq!(selected_by(&project, "app/asked.js", "a remark"), "first read-asked wc-asked");
 }
+
+const NGINX: &str = "events {}\nhttp { include /etc/nginx/mime.types; server {
+    root /app; ssi on; expires -1; location = /moved.js { return 302 /app.js; } } }\n";
+
+#[test]
+fn a_script_counts_whole_where_its_bytes_are_checked_read_or_sent_elsewhere() {
+    // Of `app.js`.
+    let hash = "sha256-QrMbcapX3gkhtYc6vc0AJ3AMabL4iMwe/JItVyy8kU8=";
+    let pages = [
+        ("plain", "<script src=app.js></script>".into()),
+        ("integrity", format!("<script src=app.js integrity='{hash}'></script>")),
+        ("moved", format!("<script src=moved.js integrity='{hash}'></script>")),
+        (
+            "map",
+            format!(
+                r#"<script type=importmap>{{"integrity": {{"./app.js": "{hash}"}}}}</script><script type=module>import "./app.js"</script>"#
+            ),
+        ),
+        (
+            "loader",
+            format!(
+                "<script>document.head.appendChild(Object.assign(document.createElement('script'), {{ integrity: '{hash}', src: 'app.js' }})).remove()</script>"
+            ),
+        ),
+        (
+            "included",
+            "<script src=app.js></script><pre><!--# include file=\"app.js\" --></pre>".into(),
+        ),
+    ];
+    let project = suite(
+        r#"export const env = defineEnvironment({ name: "bytes", services: { app: {
+            image: { type: "dockerfile", content: "FROM forkspec/debian\nRUN apt-get update && apt-get install -y --no-install-recommends supervisor php-fpm nginx\n" },
+            volumes: [{ source: "app", target: "/app" }], command: "exec nginx -c /app/nginx.conf -g 'daemon off;'",
+            readyCheck: { type: "tcp", port: 80 }, coverage: browser(),
+        } } });
+        const load = (name, prepare) => async (ctx) => {
+            const page = await ctx.browser();
+            await prepare?.(page);
+            await page.goto(`http://app/${name}.html`);
+            await expect(page).toHaveTitle("ran");
+        };
+        const plain = env.test("plain", load("plain"));
+        env.test("again", { dependsOn: plain }, load("plain"));
+        env.test("included", { dependsOn: plain }, load("included"));
+        for (const name of ["integrity", "moved", "map", "loader"]) env.test(name, load(name));
+        env.test("routed", load("plain", (page) => page.route("**/app.js", async (route) => route.fulfill({ response: await route.fetch() }))));
+        env.test("body", async (ctx) => {
+            const page = await ctx.browser();
+            const [script] = await Promise.all([page.waitForResponse("**/app.js"), page.goto("http://app/plain.html")]);
+            expect(await script.text()).toContain("a remark");
+        });"#,
+    )
+    .file("app/nginx.conf", NGINX)
+    .file("app/app.js", "// a remark\ndocument.title = 'ran';\n");
+    for (name, page) in pages {
+        project.write(&format!("app/{name}.html"), &page);
+    }
+    project.test(&[]).passes(9);
+
+    // `plain` comes along as a parent.
+    let whole = "body included integrity loader map moved plain routed";
+    assert_eq!(selected_by(&project, "app/app.js", "a remark"), whole);
+}

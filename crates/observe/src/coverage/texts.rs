@@ -11,6 +11,7 @@ use super::listing::{SCRIPTS, has_extension, is_library};
 use super::opens::code_of;
 use super::subject::Subject;
 use super::{install, log};
+use crate::real_paths::{End, RealPaths};
 
 impl Subject<'_> {
     /// Adds the opens since the last call to the take's.
@@ -35,7 +36,24 @@ impl Subject<'_> {
         self.usage.loaded.extend(records.iter().filter_map(|it| it.loads.as_deref()).map(code_of));
     }
 
+    /// A server may open a script for the browser, and again for another use. The kernel's events
+    /// join the two, but its look-ups don't.
+    fn count_opens_of_scripts(&mut self) {
+        if self.usage.answers.is_empty() {
+            return;
+        }
+        let Ok(mut paths) = RealPaths::under(&self.service.container.root()) else { return };
+        for (path, times) in self.scene.fork.opens().count_opens(self.service.name()) {
+            if let End::Path(real) = paths.follow(&path)
+                && let Some(answers) = self.usage.answers.get_mut(&real)
+            {
+                answers.opens += times;
+            }
+        }
+    }
+
     pub fn add_texts(&mut self) {
+        self.count_opens_of_scripts();
         let listings: Vec<_> = self.listings().collect();
         for path in self.usage.texts() {
             let copied = listings.iter().filter_map(|listing| listing.copies.get(&path));

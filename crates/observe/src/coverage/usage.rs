@@ -27,6 +27,8 @@ pub struct Answers {
     pub all: u32,
     /// With its text.
     pub sent: u32,
+    /// How often it opened the file meanwhile, for any purpose.
+    pub opens: u32,
 }
 
 impl Usage {
@@ -57,7 +59,9 @@ impl Usage {
         reads.retain(|path, &mut reads| {
             let openers = unhooked.get(path).copied().unwrap_or_default();
             let answers = self.answers.get(path).copied().unwrap_or_default();
-            openers.has_command || reads > answers.sent || reads + openers.all > answers.all
+            let is_code = self.loaded.contains(path) || self.reported.contains(path);
+            let opens = (reads + openers.all).max(if is_code { 0 } else { answers.opens });
+            openers.has_command || reads > answers.sent || opens > answers.all
         });
         reads.into_keys().collect()
     }

@@ -76,6 +76,12 @@ impl ForkOpens {
         }
     }
 
+    /// The paths that a service has opened since its look-ups were last taken, and how often.
+    pub fn count_opens(&self, service: &str) -> Vec<(Vec<u8>, u32)> {
+        let watches = self.lookups.lock().unwrap();
+        watches.get(service).into_iter().flatten().flat_map(LookupWatch::count_opens).collect()
+    }
+
     /// Returns when an open waits to be read, or after `limit`.
     pub fn wait(&self, limit: Duration) {
         match self.watcher.get() {

@@ -7,7 +7,7 @@ mod calls;
 mod program;
 mod record;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::sync::{Mutex, MutexGuard, OnceLock};
@@ -32,11 +32,11 @@ struct Watcher {
     watched: Map,
     ring: Ring,
     tracers: [Tracer; 2],
-    /// By the cgroup's id: its records, each once.
+    /// By the cgroup's id: its records, and how often each came.
     inboxes: Mutex<Inboxes>,
 }
 
-type Inboxes = HashMap<u64, HashSet<Box<[u8]>>>;
+type Inboxes = HashMap<u64, HashMap<Box<[u8]>, u32>>;
 
 /// Of one container. Dropping it ends the watch.
 pub(crate) struct LookupWatch {
@@ -86,8 +86,10 @@ impl Watcher {
         let mut inboxes = self.inboxes.lock().unwrap();
         let keep = |record: &[u8]| {
             let inbox = record::cgroup(record).and_then(|cgroup| inboxes.get_mut(&cgroup));
-            if let Some(inbox) = inbox.filter(|it| it.len() <= MOST_PATHS && !it.contains(record)) {
-                inbox.insert(record.into());
+            let Some(inbox) = inbox.filter(|it| it.len() <= MOST_PATHS) else { return };
+            match inbox.get_mut(record) {
+                Some(times) => *times = times.saturating_add(1),
+                None => _ = inbox.insert(record.into(), 1),
             }
         };
         // SAFETY: only the holder of the lock reads.
@@ -110,16 +112,28 @@ impl LookupWatch {
     pub fn start(container: &Container) -> io::Result<Self> {
         let (watcher, cgroup) = (Watcher::shared()?, container.cgroup.path.metadata()?.ino());
         let root = statx(CWD, container.root(), AtFlags::empty(), StatxFlags::MNT_ID)?;
-        watcher.inboxes.lock().unwrap().insert(cgroup, HashSet::new());
+        watcher.inboxes.lock().unwrap().insert(cgroup, HashMap::new());
         // SAFETY: these are the lengths that the map was made with.
         unsafe { watcher.watched.set(&cgroup.to_le_bytes(), &[0; 8]) }?;
         let gaps = watcher.gaps(cgroup)?;
         Ok(Self { watcher, cgroup, root_mount: root.stx_mnt_id as u32, gaps })
     }
 
+    /// The paths that have been opened since the last take, and how often. The next take tells if some
+    /// are lost.
+    pub fn count_opens(&self) -> Vec<(Vec<u8>, u32)> {
+        let inboxes = self.watcher.deliver();
+        let opens =
+            inboxes.get(&self.cgroup).into_iter().flatten().filter_map(|(record, times)| {
+                let lookup = record::decode(record, self.root_mount)?;
+                (lookup.purpose == Purpose::Open).then_some((lookup.path, *times))
+            });
+        opens.collect()
+    }
+
     /// Those since the last call, each once. An error means that some are lost.
     pub fn take(&mut self) -> io::Result<Vec<Lookup>> {
-        let records = self.watcher.deliver().insert(self.cgroup, HashSet::new());
+        let records = self.watcher.deliver().insert(self.cgroup, HashMap::new());
         let (records, now) = (records.unwrap_or_default(), self.watcher.gaps(self.cgroup)?);
         let before = std::mem::replace(&mut self.gaps, now);
         if now.foreign != before.foreign {
@@ -127,7 +141,7 @@ impl LookupWatch {
         } else if records.len() > MOST_PATHS {
             return Err(io::Error::other(format!("more than {MOST_PATHS} were looked up")));
         }
-        let lookups = records.iter().map(|record| record::decode(record, self.root_mount));
+        let lookups = records.keys().map(|record| record::decode(record, self.root_mount));
         let lookups = lookups.collect::<Option<_>>().filter(|_| now.lost == before.lost);
         lookups.ok_or_else(|| io::Error::other("the kernel lost some look-ups"))
     }

@@ -45,10 +45,11 @@ export class Deliveries {
   }
 }
 
-/** This size is of what crossed the network. */
+/** This size is of what crossed the network. What a test's `route` answers has no address. */
 async function wasSent(response: Response): Promise<boolean> {
-  const sizes = await within(ANSWER_MS, response.request().sizes()).catch(() => undefined);
-  return sizes !== undefined && sizes.responseBodySize > 0;
+  const asked = Promise.all([response.request().sizes(), response.serverAddr()]);
+  const [sizes, address] = (await within(ANSWER_MS, asked).catch(() => undefined)) ?? [];
+  return Boolean(address && sizes && sizes.responseBodySize > 0);
 }
 
 async function keep(response: Response): Promise<string | undefined> {

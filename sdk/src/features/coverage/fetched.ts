@@ -1,8 +1,9 @@
 /**
- * Counts a script whole if it is both run by the browser and fetched as text. The service may
- * answer both from one read of the file, so only this side can tell.
+ * Counts a script whole if the browser runs it, and its text is also fetched or checked. The service
+ * may answer both from one read of the file, so only this side can tell.
  */
 
+import type { Request, Response } from "playwright-core";
 import { before } from "../../core/intercept";
 import { type LoadedScript, log } from "./log";
 
@@ -29,7 +30,10 @@ export function watchFetches(): void {
   before(globalThis, "fetch", ([target]) => noteFetch(String(Object(target).url ?? target)));
 }
 
-export function noteScript(script: LoadedScript): void {
-  scripts.set(pathOf(script.url), script);
-  if (fetched.has(pathOf(script.url))) countWhole(script);
+export function noteScript(script: LoadedScript, response: Response): void {
+  before(response, "body", () => countWhole(script));
+  for (let request: Request | null = response.request(); request; request = request.redirectedFrom()) {
+    scripts.set(pathOf(request.url()), script);
+    if (fetched.has(pathOf(request.url()))) countWhole(script);
+  }
 }

@@ -11,6 +11,7 @@ import { COVERAGE_LOG, COVERAGE_UNWATCHED, ENVIRONMENT_FILE, type ScriptRun } fr
 import { Deliveries } from "./deliveries";
 import { markDocument, type PageDocument } from "./documents";
 import { noteFetch, noteScript } from "./fetched";
+import { watchIntegrity } from "./integrity";
 import { ANSWER_MS, type LoadedScript, log } from "./log";
 import { placesOf, TELL_SHOWN, WATCH_SHOWN } from "./shown";
 
@@ -72,6 +73,7 @@ export class ScriptWatcher {
       session.send("Runtime.enable"),
       session.send("Runtime.addBinding", { name: TELL_SHOWN }),
       session.send("Page.addScriptToEvaluateOnNewDocument", { source: WATCH_SHOWN, runImmediately: true }),
+      watchIntegrity(session),
       session.send("Target.setDiscoverTargets", { discover: true, filter: [{ type: "shared_worker" }] }),
       session.send("Profiler.enable"),
       session.send("Profiler.startPreciseCoverage", { callCount: true, detailed: true }),
@@ -162,7 +164,7 @@ export class ScriptWatcher {
     if (!isScript) noteFetch(response.url());
     const load = isScript && this.#deliveries.note(response);
     if (!load) return;
-    noteScript(load);
+    noteScript(load, response);
     const document = this.#documents.at(-1);
     if (!this.#session || !document || request.serviceWorker() || !this.#isMainFrame(response)) {
       this.#whole.push(load);
