@@ -42,11 +42,11 @@ fn a_stored_state_goes_on_from_its_own_time() {
         Duration::from_millis(run.stdout.trim().parse().unwrap())
     };
     project.test(&[]).passes(3);
-    // Were the clock to go on meanwhile, the two would be further apart than this pause.
-    let (first, start) = (time(), std::time::Instant::now());
+    // The clock goes on while a command runs, however long that takes, but not in this pause.
+    let (next_day, first) = (Duration::from_secs(981_277_200), time());
     std::thread::sleep(Duration::from_secs(5));
-    let (paused, second) = (start.elapsed(), time());
-    assert!(second.abs_diff(first) < paused, "{first:?} and {second:?}");
+    let (asked, second) = (std::time::Instant::now(), time());
+    assert!((next_day..first + asked.elapsed()).contains(&second), "{first:?} and {second:?}");
 
     project.write("forkspec/index.ts", &suite("2001-02-03T09:00:00Z", "two"));
     assert!(project.test(&[]).passes(3).output().contains("kept from an earlier boot: db"));
